@@ -1,0 +1,1 @@
+"""Multiple linear regression, whole."""

@@ -1,0 +1,1 @@
+"""Frames and files, as re-readable batches of columns."""

@@ -1,0 +1,152 @@
+"""What every source of rows offers: named columns, read as often as needed, a batch at a time."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from betahat.errors import DataError, quoted, suggestion
+
+Kind = Literal["number", "date", "text", "category", "boolean", "other"]
+"""A "category" is declared to be a factor by its source; "other" (lists, say) cannot enter a model."""
+
+
+@dataclass(slots=True)
+class Levels:
+    """A factor's column: `labels[code]` is a row's level, and the code -1 is missing.
+
+    Labels may differ from batch to batch, and some may be unused. `declared` says that their order is the source's own.
+    """
+
+    codes: NDArray[np.integer[Any]]
+    labels: tuple[str, ...]
+    declared: bool = False
+
+    def __getitem__(self, rows: Any) -> Levels:
+        return Levels(self.codes[rows], self.labels, self.declared)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+
+Column = NDArray[Any] | Levels
+"""Numbers come in their own integer or float type with NaN for missing; dates as days since 1970-01-01."""
+
+
+@dataclass(slots=True)
+class Batch:
+    """Consecutive rows of some columns."""
+
+    size: int
+    columns: dict[str, Column]
+
+    def __getitem__(self, rows: slice) -> Batch:
+        return Batch(len(range(self.size)[rows]), {name: column[rows] for name, column in self.columns.items()})
+
+
+Part = Callable[[], Iterator[Batch]]
+"""A run of consecutive rows that another process can read: a call that can be sent there, and holds no file's rows."""
+
+
+class Source(ABC):
+    """Rows that can be read again and again, always in the same order."""
+
+    names: tuple[str, ...]
+    """The column names as the source spells them; a name may be repeated."""
+
+    label: str = "the data"
+    """What to call the source in messages and reports: a file's name, say."""
+
+    @abstractmethod
+    def kind(self, name: str) -> Kind:
+        """What a column holds, in every batch."""
+
+    @abstractmethod
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        """All rows of these columns, in order."""
+
+    def parts(self, names: Sequence[str]) -> Sequence[Part]:
+        """The same rows in the same order, cut up for the workers of an executor."""
+        return [Held(batch) for batch in self.batches(names)]
+
+    def check_unchanged(self) -> None:  # noqa: B027 (most sources cannot tell, and the reader checks their sums)
+        """Raise a DataError if the source is known to have changed since it was opened."""
+
+    def notes(self, names: Sequence[str]) -> tuple[str, ...]:
+        """Sentences on how these columns were read, where that took any decision."""
+        return ()
+
+    def find(self, name: str) -> str:
+        """The column that a user means: an exact match, else the only one that ignores case and outer spaces."""
+        return find_column(name, self.names)
+
+
+@dataclass(frozen=True)
+class Held:
+    """A part whose rows are already in memory."""
+
+    batch: Batch
+
+    def __call__(self) -> Iterator[Batch]:
+        yield self.batch
+
+
+def find_column(name: str, names: Sequence[str]) -> str:
+    """The one among `names` that `name` means."""
+    if names.count(name) == 1:
+        return name
+    found = [other for other in names if other == name] or [
+        other for other in names if other.strip().casefold() == name.strip().casefold()
+    ]
+    if len(found) == 1:
+        return found[0]
+    if not found:
+        raise DataError(f"There is no column {name!r}. {suggestion(name, names, 'columns')}")
+    if len(set(found)) == 1:
+        raise DataError(f"{len(found)} columns are named {found[0]!r}. Rename all but one of them.")
+    raise DataError(f"{name!r} could mean the column {quoted(found, last='or')}. Spell it exactly, in backticks.")
+
+
+def number_label(value: float) -> str:
+    """A number as a factor's level: 3 rather than 3.0."""
+    return str(int(value)) if value == int(value) and abs(value) < 1e19 else str(value)
+
+
+def natural_order(labels: Iterable[str]) -> list[str]:
+    """Labels as a person sorts them: ignoring case, with 2 before 10 and -1.5 before -1."""
+    return sorted(labels, key=_natural_key)
+
+
+def _natural_key(label: str) -> tuple[Any, ...]:
+    if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", label):
+        return ("", float(label)), label
+    pieces = re.split(r"(\d+)", label.casefold())
+    return tuple(float(piece) if place % 2 else piece for place, piece in enumerate(pieces)), label
+
+
+def joined(columns: Sequence[Column]) -> Column:
+    """One column from its consecutive pieces, with a factor's codes put on one list of labels."""
+    if len(columns) == 1:
+        return columns[0]
+    factors = [column for column in columns if isinstance(column, Levels)]
+    if not factors:
+        return np.concatenate([column for column in columns if not isinstance(column, Levels)] or [np.empty(0)])
+    places: dict[str, int] = {}
+    codes = [
+        np.array([*(places.setdefault(label, len(places)) for label in piece.labels), -1], np.int32)[piece.codes]
+        for piece in factors
+    ]
+    return Levels(np.concatenate(codes), tuple(places), all(piece.declared for piece in factors))
+
+
+def collect(source: Source, names: Sequence[str]) -> Batch:
+    """All rows of these columns as one batch in memory."""
+    batches = list(source.batches(names))
+    columns = {name: joined([batch.columns[name] for batch in batches]) for name in names}
+    return Batch(sum(batch.size for batch in batches), columns)
