@@ -1,0 +1,113 @@
+"""Pages and tables as HTML, for notebooks, saved tables and the report."""
+
+from __future__ import annotations
+
+from html import escape
+
+from betahat.table.cells import Cells, code_terms, grid, printable
+from betahat.table.page import Block, Code, Facts, Page, Paged, Tabular, as_block
+
+# Colours are the page's own or a translucent grey, so that one style suits light and dark themes.
+STYLE = """\
+.bh { line-height: 1.45; }
+.bh .bh-title { font-size: 1.15em; font-weight: 600; margin: 1em 0 .4em; overflow-wrap: anywhere; }
+.bh .bh-page .bh-page .bh-title { font-size: 1em; }
+.bh .bh-text, .bh .bh-note { max-width: 46rem; margin: .5em 0; text-align: left; overflow-wrap: anywhere; }
+.bh .bh-note { font-size: .9em; margin: .25em 0; opacity: .75; }
+.bh .bh-code { font-family: ui-monospace, Menlo, Consolas, monospace; font-size: .92em; margin: .7em 0;
+  padding: .6em .8em; border-radius: 4px; background: #8881; white-space: pre-wrap; overflow-wrap: anywhere; }
+.bh .bh-code span { display: inline-block; }
+.bh .bh-facts { display: grid; grid-template-columns: fit-content(40%) 1fr; gap: .15em 1.2em; margin: .8em 0; }
+.bh .bh-facts dt, .bh .bh-facts dd { float: none; width: auto; margin: 0; padding: 0; overflow-wrap: anywhere; }
+.bh .bh-facts dt { font-weight: normal; opacity: .75; }
+.bh .bh-table { margin: .9em 0; }
+.bh .bh-caption { font-weight: 600; margin-bottom: .3em; overflow-wrap: anywhere; }
+.bh .bh-scroll { overflow-x: auto; margin-bottom: .4em; }
+.bh .bh-table table { border-collapse: collapse; table-layout: auto; margin: 0; color: inherit; font-size: .95em;
+  border-top: 1.5px solid #888; border-bottom: 1.5px solid #888; font-variant-numeric: tabular-nums; }
+.bh .bh-table th, .bh .bh-table td { padding: .25em .7em; border: 0; text-align: left; vertical-align: top; }
+.bh .bh-table th { font-weight: 600; border-bottom: 1px solid #8889; white-space: nowrap; }
+.bh .bh-table tbody tr:nth-child(odd) { background: none; }
+.bh .bh-table tbody tr:nth-child(even) { background: #8881; }
+.bh .bh-table .bh-number { text-align: right; white-space: nowrap; }
+.bh .bh-table .bh-long { min-width: 16em; }
+.bh .bh-table .bh-gap { text-align: center; font-style: italic; opacity: .75; }
+@media print { .bh .bh-scroll { overflow: visible; } .bh tr { break-inside: avoid; } }
+"""
+
+
+def to_html(shown: Block | Paged, *, whole: bool = False, level: int = 3) -> str:
+    """A result as an HTML fragment that `STYLE` styles. A page's title is a heading of the given `level`.
+
+    >>> print(to_html("a < b"))
+    <div class="bh tex2jax_ignore mathjax_ignore"><p class="bh-text">a &lt; b</p></div>
+    """
+    # The two further classes keep a notebook from reading the text between two dollar signs as mathematics.
+    return f'<div class="bh tex2jax_ignore mathjax_ignore">{_block(as_block(shown), whole, level)}</div>'
+
+
+def document(table: Tabular) -> str:
+    """A whole table as a file of its own."""
+    return (
+        '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f"<title>{_text(table.title or 'Table')}</title>\n"
+        f"<style>\nhtml {{ color-scheme: light dark; font-family: system-ui, sans-serif; }}\n{STYLE}</style>\n"
+        f"</head>\n<body>\n{to_html(table, whole=True)}\n</body>\n</html>\n"
+    )
+
+
+def _text(text: str) -> str:
+    return escape(printable(text))
+
+
+def _element(tag: str, kind: str, content: str) -> str:
+    return f'<{tag} class="bh-{kind}">{content}</{tag}>' if content else ""
+
+
+def _block(block: Block, whole: bool, level: int) -> str:
+    if isinstance(block, str):
+        return _element("p", "text", _text(block))
+    if isinstance(block, Code):
+        lines = (" ".join(f"<span>{escape(term)}</span>" for term in terms) for terms in code_terms(block))
+        return _element("div", "code", "\n".join(lines))
+    if isinstance(block, Facts):
+        return _element("dl", "facts", "".join(f"<dt>{_text(a)}</dt><dd>{_text(b)}</dd>" for a, b in block.pairs))
+    if isinstance(block, Page):
+        title = _element(f"h{min(level, 6)}", "title", _text(block.title))
+        parts = [title, *(_block(inner, whole, level + bool(title)) for inner in block.blocks)]
+        return _element("section", "page", "\n".join(filter(None, parts)))
+    return _table(block, whole)
+
+
+def _table(table: Tabular, whole: bool) -> str:
+    seen = grid(table, whole)
+    head = "".join(f'<th scope="col"{_class(column)}>{escape(column.name)}</th>' for column in seen.columns)
+    rows = [f"<tr>{''.join(cells)}</tr>" for cells in zip(*map(_cells, seen.columns), strict=True)]
+    if seen.hidden or not rows:
+        rows.insert(seen.gap, f'<tr><td class="bh-gap" colspan="{len(seen.columns)}">{seen.remark}</td></tr>')
+    body = "\n".join(rows)
+    parts = [
+        _element("div", "caption", _text(table.title)),
+        _element("div", "scroll", f"<table>\n<thead><tr>{head}</tr></thead>\n<tbody>\n{body}\n</tbody>\n</table>"),
+        *(_element("p", "note", _text(note)) for note in table.notes),
+    ]
+    return _element("div", "table", "".join(parts))
+
+
+def _class(column: Cells) -> str:
+    if column.numeric:
+        return ' class="bh-number"'
+    return ' class="bh-long"' if max(map(len, column.texts), default=0) > 40 else ""
+
+
+def _cells(column: Cells) -> list[str]:
+    start = f"<td{_class(column)}>"
+    return [f"{start}{_number(text) if column.numeric else escape(text)}</td>" for text in column.texts]
+
+
+def _number(text: str) -> str:
+    """Figure spaces, each as wide as a digit, line up the points; a punctuation space stands for an absent point."""
+    figure = text.rstrip()
+    padding = "\u2007" * (len(text) - len(figure))
+    return escape(figure) + (padding if "." in figure or not padding else f"\u2008{padding[1:]}")
