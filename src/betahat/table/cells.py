@@ -18,6 +18,7 @@ MISSING = "–"
 MOST_ROWS = 60
 """A longer table shows only its ends, unless it is asked for whole."""
 _END_ROWS = 10
+_WIDEST_ALIGNED = 14  # lining up the points of 123,456,789 and 1.234e-08 wastes more room than it is worth
 
 # Statistics without a unit, or read only by their differences, take a fixed number of decimals.
 _DECIMALS = {
@@ -122,10 +123,7 @@ def grid(table: Tabular, whole: bool) -> Grid:
     together = _estimates_with_limits(floats, named)
     cells = []
     for name, values in columns.items():
-        if name in floats:
-            texts = together.get(name) or _floats(name, floats[name], named)
-        else:
-            texts = _others(values)
+        texts = together.get(name) or (_floats(name, floats[name], named) if name in floats else _others(values))
         cells.append(Cells(printable(name), texts, values.dtype.kind in "fiu"))
     return Grid(cells, _END_ROWS, hidden)
 
@@ -183,6 +181,8 @@ def _figures(columns: NDArray[np.float64], spreads: NDArray[np.float64], named: 
     decimals = max(0, min(int(usual), 7 - max(top, 0)))
     if top < 12 and decimals >= most - (1 if named else 2):
         return [_fixed(column, f".{decimals}f") for column in columns]
+    if not named and len(columns) == 1 and exponents[used].min() < -4:
+        return [_fixed(columns[0], f".{(wanted + exponents)[used].max():.0f}e")]
     places = wanted.tolist()
     return [_aligned([_figure(*pair) for pair in zip(column.tolist(), places, strict=True)]) for column in columns]
 
@@ -207,7 +207,8 @@ def _fixed(values: NDArray[Any], form: str) -> list[str]:
 def _aligned(texts: list[str]) -> list[str]:
     tails = [len(text) - text.index(".") if "." in text else 0 for text in texts]
     longest = max(tails)
-    return [text + " " * (longest - tail) for text, tail in zip(texts, tails, strict=True)]
+    padded = [text + " " * (longest - tail) for text, tail in zip(texts, tails, strict=True)]
+    return padded if max(map(len, padded)) <= _WIDEST_ALIGNED else texts
 
 
 def _not_finite(value: float) -> str:
