@@ -1,0 +1,1 @@
+"""betahat timed beside its peers. Run `python -m benchmarks --help`."""
