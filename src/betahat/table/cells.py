@@ -144,6 +144,8 @@ def _floats(name: str, values: NDArray[np.float64], named: bool) -> list[str]:
         return [MISSING if math.isnan(value) else p_value(value) for value in values.tolist()]
     finite = values[np.isfinite(values)]
     largest = np.abs(finite).max(initial=0)
+    if name.endswith("r_squared") and (finite[finite < 1] > 0.9999).any():  # nearly exact must not pass for exact
+        return _fixed(values, f".{min(15, 1 - _exponent(1 - finite[finite < 1].max()))}f")
     if largest < 1e12:
         if name in _DECIMALS and (finite != finite.round()).any() and largest >= 10.0 ** (1 - _DECIMALS[name]):
             return _fixed(values, f".{_DECIMALS[name]}f")

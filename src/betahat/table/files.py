@@ -89,7 +89,7 @@ def _parquet(tables: Iterable[Tabular], path: Path) -> None:
 
     import polars as pl
 
-    with tempfile.TemporaryDirectory() as folder, path.open("wb") as file:
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as folder, path.open("wb") as file:
         parts = []
         for place, table in enumerate(tables):
             parts.append(Path(folder, f"{place}.arrow"))

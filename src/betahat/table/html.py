@@ -25,7 +25,7 @@ STYLE = """\
 .bh .bh-scroll { overflow-x: auto; margin-bottom: .4em; }
 .bh .bh-table table { border-collapse: collapse; table-layout: auto; margin: 0; color: inherit; font-size: .95em;
   border-top: 1.5px solid #888; border-bottom: 1.5px solid #888; font-variant-numeric: tabular-nums; }
-.bh .bh-table th, .bh .bh-table td { padding: .25em .7em; border: 0; text-align: left; vertical-align: top; }
+.bh .bh-table th, .bh .bh-table td { padding: .25em .7em; border: 0; text-align: left; vertical-align: baseline; }
 .bh .bh-table th { font-weight: 600; border-bottom: 1px solid #8889; white-space: nowrap; }
 .bh .bh-table tbody tr:nth-child(odd) { background: none; }
 .bh .bh-table tbody tr:nth-child(even) { background: #8881; }
