@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import datetime
 import numbers
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 _BOOLEAN = ("False", "True")
 _PART_ROWS = 250_000
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
 
 
 class Frame(Source):
@@ -30,13 +33,25 @@ class Frame(Source):
         self.names = tuple(names)
         self.size = size
         self.label = label
-        self._fetch = fetch
+        self._fetch = lambda name: _dates_from_text(*fetch(name))
         self._columns: dict[str, tuple[Kind, Column]] = {}
+        self._stamps: dict[str, object] = {}
 
     def _column(self, name: str) -> tuple[Kind, Column]:
         if name not in self._columns:
             self._columns[name] = self._fetch(name)
+            self._stamps[name] = _stamp(*self._columns[name])
         return self._columns[name]
+
+    def check_unchanged(self) -> None:
+        for name, stamp in self._stamps.items():
+            try:
+                now = self._fetch(name)
+            except Exception:  # each library has its own error for a column that is gone
+                now = None
+            if now is None or _stamp(*now) != stamp:
+                raise DataError(f"Column {name!r} has changed since the fit. Fit the model again.")
+            self._columns[name] = now
 
     def kind(self, name: str) -> Kind:
         return self._column(name)[0]
@@ -49,12 +64,27 @@ class Frame(Source):
         return [Held(whole[start : start + _PART_ROWS]) for start in range(0, max(self.size, 1), _PART_ROWS)]
 
 
+def _dates_from_text(kind: Kind, column: Column) -> tuple[Kind, Column]:
+    """Text that is all ISO dates is dates, as it would be in a file."""
+    if kind == "text" and isinstance(column, Levels) and column.labels and all(map(_ISO_DATE.fullmatch, column.labels)):
+        with suppress(ValueError):
+            return "date", from_numpy(np.array([*column.labels, "NaT"], "M8[us]"))[1][column.codes]
+    return kind, column
+
+
+def _stamp(kind: Kind, column: Column) -> object:
+    """A thousand or so evenly spaced values, which show a reordering. Readers check the rest by their sums."""
+    sample = column[:: len(column) // 1024 + 1]
+    if isinstance(sample, Levels):
+        return kind, len(column), [sample.labels[code] if code >= 0 else None for code in sample.codes[:64].tolist()]
+    return kind, len(column), sample.tobytes()
+
+
 def open_frame(data: Any, label: str = "the data") -> Frame | None:
     """The source for an in-memory frame of any kind, or None if `data` is not one."""
     libraries = {kind.__module__.partition(".")[0] for kind in type(data).__mro__ if kind.__name__ == "DataFrame"}
     if "polars" in libraries:
-        held = data.clone()  # shares the columns, and is safe from later changes to the frame
-        return Frame(held.columns, lambda name: from_polars(held.get_column(name)), held.height, label)
+        return Frame(data.columns, lambda name: from_polars(data.get_column(name)), data.height, label)
     if "pandas" in libraries:
         return _pandas_frame(data, label)
     if isinstance(data, Mapping):
@@ -77,8 +107,8 @@ def _pandas_frame(data: Any, label: str) -> Frame:
 
 def _mapping_frame(data: Mapping[Any, Any], label: str) -> Frame:
     """A single value among the columns stands for every row, so that one case needs no brackets."""
-    columns = {str(key): values for key, values in data.items()}
-    sizes = {name: len(values) for name, values in columns.items() if _is_column(values)}
+    key_of = {str(key): key for key in data}
+    sizes = {name: len(data[key]) for name, key in key_of.items() if _is_column(data[key])}
     size = max(sizes.values(), default=1)
     for name, length in sizes.items():
         if length != size:
@@ -87,11 +117,11 @@ def _mapping_frame(data: Mapping[Any, Any], label: str) -> Frame:
 
     def fetch(name: str) -> tuple[Kind, Column]:
         try:
-            return from_values(columns[name] if name in sizes else [columns[name]] * size)
+            return from_values(data[key_of[name]] if name in sizes else [data[key_of[name]]] * size)
         except DataError as error:
             raise DataError(f"Column {name!r}: {error}") from None
 
-    return Frame(list(columns), fetch, size, label)
+    return Frame(list(key_of), fetch, size, label)
 
 
 def _is_column(values: Any) -> bool:
@@ -126,7 +156,7 @@ def from_numpy(values: NDArray[Any]) -> tuple[Kind, Column]:
         values = np.asarray(values)[:, 0]
     code = values.dtype.kind if values.ndim == 1 else "V"
     if code in "fiu":
-        return "number", values
+        return "number", values if values.dtype.itemsize <= 8 else values.astype(np.float64)
     if code == "b":
         return "boolean", Levels(values.astype(np.int8), _BOOLEAN, True)
     if code in "Mm":
@@ -183,7 +213,7 @@ def from_pandas(series: Any) -> tuple[Kind, Column]:
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return from_numpy(series.to_numpy())
     if dtype.name == "category":
-        labels = tuple(map(_label, series.array.categories))
+        labels = tuple(map(_label, series.array.categories.tolist()))
         return "category", Levels(series.array.codes, labels, True)
     if dtype.name.startswith("period"):
         return from_pandas(series.dt.to_timestamp())
@@ -196,6 +226,8 @@ def from_pandas(series: Any) -> tuple[Kind, Column]:
         codes, distinct = series.factorize()
     except (TypeError, NotImplementedError):
         return "other", np.full(len(series), np.nan)
+    if distinct.inferred_type == "string":
+        return "text", Levels(codes, tuple(distinct.tolist()))
     kind, column = _from_objects([*distinct.tolist(), None])
     return kind, column[codes]
 
@@ -210,20 +242,20 @@ def from_polars(series: pl.Series) -> tuple[Kind, Column]:
     if dtype.is_numeric() or dtype == pl.Null:
         return "number", series.cast(pl.Float64).to_numpy()
     if isinstance(dtype, pl.Enum):
-        return "category", Levels(_codes(series.to_physical()), tuple(dtype.categories), True)
+        return "category", Levels(_codes(series.to_physical()), tuple(dtype.categories.to_list()), True)
     if dtype == pl.Boolean:
         return "boolean", Levels(_codes(series.cast(pl.Int8)), _BOOLEAN, True)
     if dtype == pl.String:
         own = pl.Categories.random()
-        codes = _codes(series.cast(pl.Categorical(own)).to_physical())
-        return "text", Levels(codes, tuple(own.to_series()))
+        coded = series.cast(pl.Categorical(own))  # the labels last only as long as this column does
+        return "text", Levels(_codes(coded.to_physical()), tuple(own.to_series().to_list()))
     if dtype == pl.Categorical:
         # Its codes index a table that other columns share, so keep only those in use.
         used = series.unique().drop_nulls()
         shared = used.to_physical().to_numpy()
         own_code = np.full(int(shared.max(initial=0)) + 2, -1, np.int32)
         own_code[shared] = np.arange(len(shared))
-        return "category", Levels(own_code.take(_codes(series.to_physical())), tuple(used))
+        return "category", Levels(own_code.take(_codes(series.to_physical())), tuple(used.to_list()))
     if isinstance(dtype, pl.Datetime):
         return from_numpy(series.dt.replace_time_zone(None).to_numpy())
     if isinstance(dtype, pl.Date | pl.Duration):

@@ -1,0 +1,19 @@
+"""`load`."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from betahat.api.fit import Fit
+from betahat.estimation import saved
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """A saved `Fit` or autoregression. It answers every question that does not need the fitted rows.
+
+    >>> bh.fit("price ~ area", bh.example("houses")).save("model.json")
+    >>> bh.load("model.json").predict({"area": 1500})["prediction"].round(-2)
+    array([180800.])
+    """
+    return saved.read(path, {"fit": lambda content: Fit.of(saved.decode(content))})

@@ -1,0 +1,116 @@
+"""What the commands share: the options of a fit, and the way a result is printed."""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+import click
+
+from betahat.api.fit import Fit, fit
+from betahat.api.loading import load
+from betahat.cli.data_options import data_options
+from betahat.errors import BetahatError, ModelError
+from betahat.table import plain, to_text
+
+Command = Callable[..., Any]
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")
+level_option = click.option("--level", default=0.95, show_default=True, help="The coverage of intervals.")
+seed_option = click.option("--seed", default=0, show_default=True, help="The seed of simulations.")
+weights_option = click.option("--weights", metavar="COLUMN", help="Precision weights.")
+time_option = click.option("--time", metavar="COLUMN", help="The numbers or dates that put the rows in order.")
+_cov_option = click.option("--cov", default="classical", metavar="KIND", help="Robust errors: HC0 to HC3, or HAC.")
+_cluster_option = click.option("--cluster", metavar="COLUMN", help="Errors robust to correlation within its groups.")
+
+
+def scheduler_option(command: Command) -> Command:
+    """Add --scheduler; the command receives a Dask client, or None, as `executor`."""
+
+    @click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler whose workers read the files.")
+    @functools.wraps(command)
+    def connected(*arguments: Any, scheduler: str | None, **keywords: Any) -> Any:
+        with ExitStack() as stack:
+            return command(
+                *arguments, executor=stack.enter_context(_client(scheduler)) if scheduler else None, **keywords
+            )
+
+    return connected
+
+
+def _client(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise BetahatError("--scheduler needs Dask: pip install 'betahat[dask]'") from None
+    try:
+        return Client(address, timeout=10)
+    except (OSError, ValueError):
+        raise BetahatError(f"No Dask scheduler answers at {address!r}. Start one with 'dask scheduler'.") from None
+
+
+def with_fit(command: Command) -> Command:
+    """Add FORMULA, DATA... and the options of a fit; the command receives the `Fit` as its first argument.
+
+    A saved model's path may stand in place of both FORMULA and DATA.
+    """
+
+    @click.argument("formula")
+    @data_options
+    @weights_option
+    @time_option
+    @_cov_option
+    @_cluster_option
+    @scheduler_option
+    @functools.wraps(command)
+    def fitted(formula: str, data: Any, **keywords: Any) -> Any:
+        options = {name: keywords.pop(name) for name in ("weights", "time", "cov", "cluster", "executor")}
+        if data is not None:
+            return command(fit(formula, data, **options), **keywords)
+        if not os.path.exists(formula):
+            raise click.UsageError("Give a FORMULA and its DATA, or the path of a saved model.")
+        if any(value not in (None, "classical") for value in options.values()):
+            raise click.UsageError("A saved model is already fitted, and takes no options for fitting.")
+        return command(load_fit(formula), **keywords)
+
+    return fitted
+
+
+def load_fit(path: str) -> Fit:
+    model = load(path)
+    found = model if isinstance(model, Fit) else getattr(model, "fit", None)
+    if not isinstance(found, Fit):
+        raise ModelError(f"{path!r} holds no fit.")
+    return found
+
+
+def show(shown: Any, as_json: bool = False, data: Any = None) -> None:
+    """Print a result whole: as text, or as JSON of `data` (by default, of the result itself)."""
+    if as_json:
+        click.echo(json.dumps(plain(shown if data is None else data), indent=2, allow_nan=False))
+        return
+    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    text = to_text(shown, colour=colour, whole=True)
+    encoding = sys.stdout.encoding or "utf-8"
+    click.echo(text.encode(encoding, "replace").decode(encoding), color=colour)
+
+
+def parse_case(text: str) -> dict[str, Any]:
+    """One case typed as "age=20, type=detached". Values stay text, which the model reads as its columns require."""
+    case: dict[str, Any] = {}
+    name = ""
+    for piece in text.split(","):
+        if "=" in piece:
+            name, _, value = (part.strip() for part in piece.partition("="))
+            name = name.strip("`")
+            case[name] = value
+        elif name:
+            case[name] += f",{piece}"
+        else:
+            raise BetahatError(f"Write a case as 'age=20, type=detached', not {text!r}.")
+    return case

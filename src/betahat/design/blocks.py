@@ -1,0 +1,263 @@
+"""A batch of rows to cache-sized blocks of the design, with the rows that cannot be used left out."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from betahat.design.design import Design
+from betahat.design.evaluate import Evaluator, RowError
+from betahat.design.layout import Coding
+from betahat.design.levels import factor_levels
+from betahat.design.plan import Plan
+from betahat.errors import suggestion
+from betahat.formula.terms import Variable
+from betahat.linalg.doubled import Doubled, Floats, Indices, rounded
+from betahat.sources.base import Batch, Column, Levels
+
+_BLOCK_NUMBERS = 1 << 17
+
+
+def usable_rows(plan: Plan, batch: Batch, columns: Sequence[str]) -> tuple[Indices | None, Counter[str]]:
+    """The rows that have a value in each column and a weight above zero (None for all), and the others by cause."""
+    dropped: Counter[str] = Counter()
+    usable = np.ones(batch.size, bool)
+    left = batch.size
+    for key in columns:
+        column = batch.columns[key]
+        tests = {f"missing {key}": column.codes >= 0 if isinstance(column, Levels) else column == column}
+        if key == plan.weights:
+            tests["zero weight"] = column != 0
+        for cause, passed in tests.items():
+            usable &= passed
+            if (now := np.count_nonzero(usable)) < left:
+                dropped[cause], left = left - now, now
+    return np.flatnonzero(usable) if dropped else None, dropped
+
+
+def check_finite(plan: Plan, key: str, values: NDArray[Any]) -> None:
+    """Refuse an infinite value, or a negative weight, in rows that are otherwise complete."""
+    if np.isinf(values).any():
+        row = int(np.argmax(np.isinf(values)))
+        raise RowError(f"Column {key!r} is {values[row]}", row, ". Correct that value, or make it missing.")
+    if key == plan.weights and (values < 0).any():
+        row = int(np.argmax(values < 0))
+        raise RowError(f"The weight {key!r} is {values[row]:g}", row, ". Weights cannot be negative.")
+
+
+@dataclass(slots=True)
+class Block:
+    """Some used rows of the design, in working form (see Origin). Its arrays are reused for the next block."""
+
+    design: Design
+    batch: Batch
+    span: slice
+    kept: Indices | None
+    """Which rows of the span are used; None for all."""
+    dropped: Counter[str]
+    lows: Floats
+    highs: Floats
+    """The range of each numeric input."""
+    numbers: Any = None
+    shifts: Any = None
+    cells: Sequence[Indices] = ()
+    response: Any = None
+    """The left-hand side as the formula has it, before offsets and shifts."""
+    offset: Any = 0.0
+    weights: Floats | None = None
+
+    def __len__(self) -> int:
+        return self.span.stop - self.span.start if self.kept is None else len(self.kept)
+
+    @property
+    def rows(self) -> Indices:
+        """The rows' places in the batch."""
+        return np.arange(self.span.start, self.span.stop) if self.kept is None else self.kept + self.span.start
+
+    def take(self, column: Any) -> Any:
+        """This block's rows of one of the batch's columns."""
+        return column[self.span] if self.kept is None else column[self.span][self.kept]
+
+    def column(self, key: str) -> Column:
+        found: Column = self.take(self.batch.columns[key])
+        return found
+
+    def times(self, right: Floats) -> Floats:
+        """The working matrix times a vector or matrix, at a cost that does not grow with a factor's levels."""
+        return self.design.layout.structure.times(self.numbers, self.cells, right)
+
+    def matrix(self) -> Floats:
+        """The working matrix written out, one row for each row of the block."""
+        return self.design.layout.structure.matrix(self.numbers, self.cells)[:, : len(self.design.names)]
+
+
+class Blocks:
+    """The blocks of one batch. `shifts` has one value for each row of the layout's `shifted`; None asks for means.
+
+    With `fitting` false only the predictors are read. A level that the design lacks is an error, unless `lenient`:
+    then the block comes with no numbers, so that its levels can still be counted.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        batch: Batch,
+        shifts: Floats | None,
+        *,
+        fitting: bool = True,
+        precise: bool = False,
+        lenient: bool = False,
+    ) -> None:
+        plan = design.plan
+        self._design, self._batch, self._shifts = design, batch, shifts
+        self._fitting, self._precise, self._lenient = fitting, precise, lenient
+        self._needed = plan.columns if fitting else [name.key for name in plan.formula.predictors]
+        present = batch.columns if fitting else set(self._needed)
+        absent = None if fitting else np.broadcast_to(0.0, batch.size)
+        self._inputs: list[Any] = [batch.columns[key] if key in present else absent for key in plan.numeric]
+        self._gaps = any(batch.columns[key].codes.min(initial=0) < 0 for key in plan.categorical if key in present)  # type: ignore[union-attr]
+        self.factors = [factor_levels(plan, variable, batch, design.state) for variable in plan.factors]
+        self._recodings = [_recoding(own.labels, known) for own, known in zip(self.factors, design.levels, strict=True)]
+
+    def length(self) -> int:
+        """Rows to a block: few enough to stay in cache, and enough to pay for the block's tables."""
+        structure = self._design.layout.structure
+        in_cache = (_BLOCK_NUMBERS >> (1 if self._precise else 0)) // structure.height
+        return max(min(max(in_cache, 2048), 16_384), min(structure.largest_table, (1 << 22) // structure.height))
+
+    def __iter__(self) -> Iterator[Block]:
+        return self.between(0, self._batch.size, self.length())
+
+    def between(self, start: int, stop: int, length: int) -> Iterator[Block]:
+        height = self._design.layout.structure.height
+        buffer = np.empty(height * min(length, stop - start))
+        for first in range(start, stop, length):
+            span = slice(first, min(first + length, stop))
+            block = Block(self._design, self._batch, span, None, _NONE_DROPPED, _EMPTY, _EMPTY)
+            try:
+                numbers = self._read(block, buffer)
+                if len(block):
+                    self._build(block, numbers)
+            except RowError as error:
+                raise error.at(block.rows[error.row]) from None
+            yield block
+
+    def _read(self, block: Block, buffer: Floats) -> Floats:
+        """Copy in the numeric inputs. Their ranges show for free whether any row needs a closer look."""
+        plan, span = self._design.plan, block.span
+        numbers = self._copied([column[span] for column in self._inputs], block, buffer)
+        weighted = self._fitting and plan.weights is not None
+        least_weight = block.lows[plan.numeric.index(plan.weights)] if weighted else 1.0
+        if not self._gaps and least_weight > 0 and math.isfinite(sum(block.lows.tolist()) + sum(block.highs.tolist())):
+            return numbers
+        clean = {key for key, low in zip(plan.numeric, block.lows.tolist(), strict=True) if low == low}
+        suspect = [key for key in self._needed if key not in clean or (weighted and key == plan.weights)]
+        part = Batch(len(block), {key: self._batch.columns[key][span] for key in suspect})
+        block.kept, block.dropped = usable_rows(plan, part, suspect)
+        if block.kept is not None:
+            numbers = self._copied([column[span].take(block.kept) for column in self._inputs], block, buffer)
+        for place, key in enumerate(plan.numeric):
+            if key == plan.weights or np.isinf(block.lows[place]) or np.isinf(block.highs[place]):
+                check_finite(plan, key, numbers[1 + place])
+        return numbers
+
+    def _copied(self, columns: list[Any], block: Block, buffer: Floats) -> Floats:
+        size = len(block)
+        numbers = buffer[: self._design.layout.structure.height * size].reshape(-1 if size else len(columns) + 1, size)
+        if columns:
+            np.concatenate(columns, out=buffer[size : size * (1 + len(columns))])
+        inputs = numbers[1 : 1 + len(columns)]
+        block.lows = np.minimum.reduce(inputs, 1, initial=np.inf)
+        block.highs = np.maximum.reduce(inputs, 1, initial=-np.inf)
+        return numbers
+
+    def _build(self, block: Block, floats: Floats) -> None:
+        design, layout, formula = self._design, self._design.layout, self._design.formula
+        codes = self._codes(block)
+        if codes is None:
+            return
+        numbers: Any = Doubled(floats) if self._precise else floats
+        numbers[0] = 1.0
+        evaluator = Evaluator(block.column, formula.text, design.state, self._precise)
+        known: dict[Variable, list[Any]] = {}
+        try:
+            for (factors, _), row in layout.products.items():
+                for variable, _ in factors:
+                    if variable not in known:
+                        known[variable] = evaluator.values(variable.expression)
+                with np.errstate(over="raise"):
+                    numbers[row] = reduce(operator.mul, [known[variable][which] for variable, which in factors])
+        except FloatingPointError:
+            name = ":".join(variable.name for variable, _ in factors)
+            raise RowError(f"{name} is too large for a float64", 0, " or soon after. Rescale its columns.") from None
+        for offset in formula.offsets:
+            block.offset = evaluator.values(offset.expression)[0] + block.offset
+        if self._fitting and formula.response:
+            block.response = evaluator.values(formula.response.expression)[0]
+            numbers[layout.response_row] = block.response - block.offset if formula.offsets else block.response
+            if design.plan.weights is not None:
+                block.weights = np.asarray(block.column(design.plan.weights), np.float64)
+        else:
+            numbers[layout.response_row] = 0.0
+        bases = len(layout.shifted)
+        block.shifts = self._shifts
+        if block.shifts is None:
+            block.shifts = np.add.reduce(rounded(numbers)[:bases], 1) * (layout.shifted / len(block))
+        numbers[:bases] -= block.shifts[:, None]
+        cells = {coding: _cells(coding, codes) for coding in {*layout.coded, *(own[0] for own in layout.written)}}
+        for coding, row, rows in layout.written:
+            indicators = cells[coding] == np.arange(1, coding.cells + 1)[:, None]
+            numbers[rows] = numbers[row] * indicators if row else indicators
+        block.numbers, block.cells = numbers, [cells[coding] for coding in layout.coded]
+
+    def _codes(self, block: Block) -> list[Indices] | None:
+        """Each row's place among the design's levels of each factor."""
+        result = []
+        for place, (own, recoding) in enumerate(zip(self.factors, self._recodings, strict=True)):
+            theirs = block.take(own.codes)
+            codes = theirs.astype(np.intp, copy=False) if recoding is None else recoding.take(theirs)
+            if recoding is not None and codes.min() < 0:
+                if self._lenient:
+                    return None
+                row = int(np.argmin(codes))
+                label, levels = own.labels[theirs[row]], self._design.levels[place]
+                raise RowError(
+                    f"{self._design.plan.factors[place].name} is {label!r}",
+                    row,
+                    f", a level that the model was not fitted on. {suggestion(label, levels, 'levels')}",
+                )
+            result.append(codes)
+        return result
+
+
+_NONE_DROPPED: Counter[str] = Counter()
+_EMPTY: Floats = np.empty(0)
+
+
+def _recoding(labels: tuple[str, ...], levels: tuple[str, ...]) -> Indices | None:
+    if labels == levels:
+        return None
+    place = {level: code for code, level in enumerate(levels)}
+    return np.array([*(place.get(label, -1) for label in labels), -1], np.intp)
+
+
+def _cells(coding: Coding, codes: Sequence[Indices]) -> Indices:
+    """Each row's cell, counted from 1; 0 where the row is at a baseline that has no column."""
+    if len(coding.factors) == 1:
+        return codes[coding.factors[0]] if coding.skips[0] else codes[coding.factors[0]] + 1
+    cells: Any = 1
+    stride = 1
+    for factor, skip, size in zip(coding.factors, coding.skips, coding.sizes, strict=True):
+        steps = np.concatenate([np.full(skip, -coding.cells), np.arange(size) * stride])
+        cells = cells + steps.take(codes[factor])
+        stride *= size
+    result: Indices = np.maximum(cells, 0)
+    return result

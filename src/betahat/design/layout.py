@@ -1,0 +1,199 @@
+"""The design's columns: their names, R's rule for coding factors, and where each stands in a block."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import product
+
+import numpy as np
+
+from betahat.design.evaluate import width
+from betahat.design.plan import Plan
+from betahat.errors import LimitError
+from betahat.formula.syntax import Name
+from betahat.formula.terms import MAX_COLUMNS, Term, Variable
+from betahat.linalg.crossproducts import Coded, Structure
+from betahat.linalg.doubled import Floats, Indices
+from betahat.linalg.origin import Origin
+
+_MOST_WRITTEN_OUT = 6
+"""Up to this many cells, indicator columns are cheaper to write out than to count."""
+
+Product = tuple[tuple[Variable, int], ...]
+"""Numeric variables multiplied together, each with which of its columns."""
+
+
+@dataclass(frozen=True)
+class Coding:
+    """Factors crossed into cells, the first varying fastest."""
+
+    factors: tuple[int, ...]
+    """Places in the plan's factors."""
+    skips: tuple[int, ...]
+    """1 where the baseline has no column, else 0."""
+    sizes: tuple[int, ...]
+
+    @property
+    def cells(self) -> int:
+        return math.prod(self.sizes)
+
+
+@dataclass(frozen=True)
+class DesignColumn:
+    name: str
+    product: Product
+    cell: tuple[tuple[Variable, str], ...]
+    """The level of each factor where this column is not zero."""
+
+    @property
+    def key(self) -> frozenset[tuple[str, int | str]]:
+        """The same in every design that has this column."""
+        parts: tuple[tuple[Variable, int | str], ...] = (*self.product, *self.cell)
+        return frozenset((variable.key, which) for variable, which in parts)
+
+
+class Layout:
+    """A block's rows of numbers are the constant, the numeric inputs, the response, the `products`, and `written`.
+
+    Its columns are the design's, then the response, then the constant if the model has no intercept.
+    """
+
+    def __init__(self, plan: Plan, levels: Sequence[Sequence[str]]) -> None:
+        self._levels = dict(zip(plan.factors, levels, strict=True))
+        self._input_rows = {key: 1 + place for place, key in enumerate(plan.numeric)}
+        self._intercept = plan.formula.intercept
+        self.response_row = 1 + len(plan.numeric)
+        self.products: dict[tuple[Product, bool], int] = {}
+        """The row of each product, by whether it is shifted."""
+        self.columns = [DesignColumn("Intercept", (), ())] if self._intercept else []
+        self.slices: list[slice] = []
+        """Each term's columns."""
+        self._base = [0] * len(self.columns)
+        self._anchor = [0] * len(self.columns)
+        self._runs: dict[Coding, dict[int, list[int]]] = defaultdict(dict)
+        if self._intercept:
+            self._runs[Coding((), (), ())][0] = [0]
+        codings = _codings(plan, self._levels)
+        _check_width(plan, codings)
+        for term, coding in zip(plan.formula.terms, codings, strict=True):
+            self._add(term, coding)
+        self.names = tuple(column.name for column in self.columns)
+        self.has_full_factor = any(0 in runs and not any(coding.skips) for coding, runs in self._runs.items())
+        """Whether some term's indicators plainly add up to the constant."""
+        self.contrasted = {f for own in codings for f, skip in zip(own.factors, own.skips, strict=True) if skip}
+        """The factors whose baseline has no column in some term."""
+        self.does_arithmetic = bool(plan.formula.offsets or self.products) or not isinstance(
+            getattr(plan.formula.response, "expression", None), Name
+        )
+        self._place()
+
+    def _add(self, term: Term, coding: Coding) -> None:
+        skips = iter(coding.skips)
+        choices: list[list[tuple[str, int | str]]] = []
+        for variable in term.variables:
+            if variable in self._levels:
+                skip = next(skips)
+                choices.append([(f"[{'T.' * skip}{level}]", level) for level in self._levels[variable][skip:]])
+            else:
+                many = getattr(variable.expression, "function", "").endswith("poly")
+                choices.append([(f"[{i + 1}]" * many, i) for i in range(width(variable.expression))])
+        start = len(self.columns)
+        indicators = self._runs[coding].get(0)
+        for backwards in product(*reversed(choices)):
+            parts = list(zip(term.variables, reversed(backwards), strict=True))
+            column = DesignColumn(
+                ":".join(variable.name + suffix for variable, (suffix, _) in parts),
+                tuple((variable, which) for variable, (_, which) in parts if isinstance(which, int)),
+                tuple((variable, which) for variable, (_, which) in parts if isinstance(which, str)),
+            )
+            row = self._row(column.product, shifted=indicators is not None)
+            run = self._runs[coding].setdefault(row, [])
+            self._anchor.append(indicators[len(run)] if indicators and row else 0)
+            self._base.append(row)
+            run.append(len(self.columns))
+            self.columns.append(column)
+        self.slices.append(slice(start, len(self.columns)))
+
+    def _row(self, numeric: Product, shifted: bool) -> int:
+        if not numeric:
+            return 0
+        lone = numeric[0][0].expression
+        if shifted and len(numeric) == 1 and isinstance(lone, Name):
+            return self._input_rows[lone.key]
+        return self.products.setdefault((numeric, shifted), self.response_row + 1 + len(self.products))
+
+    def _place(self) -> None:
+        k = len(self.columns)
+        self.shifted: Floats = np.array(
+            [False, *[True] * len(self._input_rows), self._intercept, *(shifted for _, shifted in self.products)], float
+        )
+        """1 for each row, up to those written out, that may be shifted."""
+        height = len(self.shifted)
+        row_of = {k: self.response_row} if self._intercept else {k: self.response_row, k + 1: 0}
+        self.written: list[tuple[Coding, int, slice]] = []
+        """Indicators of a coding's cells, the row that multiplies them, and the rows that they take."""
+        self.coded: list[Coding] = []
+        coded = []
+        for coding, runs in self._runs.items():
+            if runs and coding.factors and coding.cells > _MOST_WRITTEN_OUT:
+                self.coded.append(coding)
+                coded.append(Coded(coding.cells, {row: np.array(run) for row, run in runs.items()}))
+                continue
+            for row, run in runs.items():
+                if coding.factors:
+                    self.written.append((coding, row, slice(height, height + len(run))))
+                    row_of |= {column: height + place for place, column in enumerate(run)}
+                    height += len(run)
+                else:
+                    row_of[run[0]] = row
+        columns = sorted(row_of)
+        rows = np.array([row_of[column] for column in columns])
+        self.structure = Structure(k + 2 - self._intercept, height, rows, np.array(columns), tuple(coded))
+        self.base: Indices = np.array([*self._base, self.response_row])
+        """For each design column and the response, the row whose shift it takes."""
+        self.anchor: Indices = np.array([*self._anchor, 0])
+
+    def origin(self, shifts: Floats) -> Origin:
+        return Origin(shifts.take(self.base), self.anchor)
+
+
+@lru_cache(maxsize=32)
+def layout_of(plan: Plan, levels: tuple[tuple[str, ...], ...]) -> Layout:
+    return Layout(plan, levels)
+
+
+def _codings(plan: Plan, levels: dict[Variable, Sequence[str]]) -> list[Coding]:
+    """A factor's baseline has no column where the term without that factor is spanned by an earlier term."""
+    place = {variable: i for i, variable in enumerate(levels)}
+    earlier: dict[frozenset[Variable], set[int]] = defaultdict(set)  # sets of factors as bit masks, by numeric part
+    if plan.formula.intercept:
+        earlier[frozenset()].add(0)
+    codings = []
+    for term in plan.formula.terms:
+        factors = [variable for variable in term.variables if variable in levels]
+        own = sum(1 << place[factor] for factor in factors)
+        others = earlier[frozenset(term.variables).difference(factors)]
+        margins = [own ^ (1 << place[factor]) for factor in factors]
+        skips = [int(margin in others or any(not margin & ~other for other in others)) for margin in margins]
+        sizes = [max(len(levels[factor]) - skip, 0) for factor, skip in zip(factors, skips, strict=True)]
+        codings.append(Coding(tuple(place[factor] for factor in factors), tuple(skips), tuple(sizes)))
+        others.add(own)
+    return codings
+
+
+def _check_width(plan: Plan, codings: Sequence[Coding]) -> None:
+    widths = [
+        coding.cells * math.prod(width(variable.expression) for variable in term.variables)
+        for term, coding in zip(plan.formula.terms, codings, strict=True)
+    ]
+    total = sum(widths) + plan.formula.intercept
+    if total > MAX_COLUMNS:
+        widest = plan.formula.terms[widths.index(max(widths))]
+        raise LimitError(
+            f"The model has {total:,} design columns, and the limit is {MAX_COLUMNS:,}. The widest term is "
+            f"{widest.name}, with {max(widths):,}; leave it out if it is an identifier, or merge some of its levels."
+        )

@@ -1,0 +1,123 @@
+"""A factor's levels: counted, ordered, and checked for the marks of a column that was never meant as one."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from betahat.design.evaluate import Evaluator
+from betahat.design.plan import Plan
+from betahat.errors import DataError, FormulaError, LimitError, ModelError, quoted, suggestion
+from betahat.formula.syntax import Call, Name, Number, Text, backticked
+from betahat.formula.terms import MAX_COLUMNS, Variable
+from betahat.sources.base import Batch, Levels, natural_order, number_label
+
+_DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{4}|\d\d?/\d\d?/\d\d)\b")
+
+
+def factor_levels(plan: Plan, variable: Variable, batch: Batch, state: Mapping[str, tuple[float, ...]]) -> Levels:
+    """A factor's column in a batch, which keeps it for the next caller."""
+    key = f"\0{variable.key}"
+    found = batch.columns.get(key)
+    if not isinstance(found, Levels):
+        node = variable.expression
+        inner = node.arguments[0] if isinstance(node, Call) else node
+        dates = isinstance(inner, Name) and plan.kinds[inner.name] == "date"
+        found = batch.columns[key] = Evaluator(batch.columns.__getitem__, plan.formula.text, state).levels(node, dates)
+    return found
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The number of used rows at each level. A declared order is kept whole, unused levels and all."""
+
+    counts: dict[str, int]
+    declared: bool
+
+    @classmethod
+    def of(cls, variable: Variable, column: Levels, counts: NDArray[Any]) -> Tally:
+        check_count(variable, np.count_nonzero(counts))
+        pairs = zip(column.labels, counts.tolist(), strict=True)
+        return cls({label: count for label, count in pairs if count or column.declared}, column.declared)
+
+    def merged(self, other: Tally, variable: Variable) -> Tally:
+        counts = self.counts | {label: self.counts.get(label, 0) + count for label, count in other.counts.items()}
+        check_count(variable, sum(map(bool, counts.values())))
+        return Tally(counts, self.declared and other.declared)
+
+    def levels(self, variable: Variable) -> tuple[str, ...]:
+        """The levels in use, the baseline first."""
+        used = [label for label, count in self.counts.items() if count]
+        ordered = used if self.declared else natural_order(used)
+        first = baseline(variable)
+        return tuple(sorted(ordered, key=lambda label: label != first))
+
+
+def check_count(variable: Variable, levels: int) -> None:
+    if levels > MAX_COLUMNS:
+        raise LimitError(
+            f"{variable.name} has {levels:,} or more different values, so as a factor it passes the limit of "
+            f"{MAX_COLUMNS:,} design columns. If it is an identifier, leave it out; if it holds numbers, convert it."
+        )
+
+
+def baseline(variable: Variable) -> str | None:
+    match variable.expression:
+        case Call("C", (_, Text(label))):
+            return label
+        case Call("C", (_, Number(value))):
+            return number_label(value)
+    return None
+
+
+def check_levels(plan: Plan, variable: Variable, levels: Sequence[str]) -> None:
+    node, name = variable.expression, variable.name
+    wanted = baseline(variable)
+    if wanted is not None and wanted != levels[0]:
+        message = f"The baseline {wanted!r} is not among the rows used. {suggestion(wanted, levels, 'levels')}"
+        raise FormulaError(message, plan.formula.text, node.start, node.stop)
+    if isinstance(node, Name) and plan.kinds[node.name] == "text":
+        check_not_numbers(node.name, levels)
+        spellings = Counter(level.strip().casefold() for level in levels)
+        if alike := [level for level in levels if spellings[level.strip().casefold()] > 1]:
+            raise DataError(
+                f"Levels of {name!r} differ only in letter case or outer spaces: {quoted(alike)}. "
+                f"Write lower({variable.code}) to merge them, or C({variable.code}) to keep them apart."
+            )
+    if len(levels) == 1:
+        raise ModelError(
+            f"{name} has only one level, {levels[0]!r}, in the rows used, so there is nothing to compare. Leave it out."
+        )
+
+
+def check_not_numbers(column: str, labels: Iterable[str]) -> None:
+    """Refuse text that is really a column of numbers, which as a factor would give a wrong model without a word."""
+    numbers: list[str] = []
+    words: list[str] = []
+    for label in labels:
+        (numbers if _is_number(label) else words).append(label)
+    as_factor = f"or write C({backticked(column)}) to use it as a factor"
+    if words and len(numbers) > len(words):
+        raise DataError(
+            f"Column {column!r} holds numbers, except for {quoted(words)}. "
+            f"Correct that, or make it missing, and convert the column to numbers; {as_factor}."
+        )
+    if len(dates := list(filter(_DATE.match, words))) > len(words) / 2:
+        raise DataError(f"Column {column!r} holds dates stored as text ({quoted(dates[:3])}). Convert it, {as_factor}.")
+    if not words and (len(numbers) > 20 or not all(label.strip().isdigit() for label in numbers)):
+        raise DataError(
+            f"Column {column!r} holds numbers stored as text ({quoted(numbers[:3])}). Convert it, {as_factor}."
+        )
+
+
+def _is_number(label: str) -> bool:
+    try:
+        return bool(np.isfinite(float(label.strip(" $€£%").replace(",", "").replace("_", "x"))))
+    except ValueError:
+        return False

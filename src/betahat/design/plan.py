@@ -1,0 +1,163 @@
+"""What a model reads, known before any row is: its formula, the kind of each column, and the columns beside it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from betahat.errors import DataError, FormulaError, ModelError
+from betahat.formula.syntax import Call, Expression, Name, Text
+from betahat.formula.terms import Formula, Variable, expand
+from betahat.sources.base import Kind, Source, find_column
+
+NUMERIC: tuple[Kind, ...] = ("number", "date")
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    formula: Formula
+    kinds: Mapping[str, Kind]
+    """By source column. A row is used when all of these, and their lags, have a value."""
+    weights: str | None = None
+    time: str | None = None
+    cluster: str | None = None
+    also: tuple[Name, ...] = ()
+    """Columns that a row must have although the formula does not use them, so that two models share their rows."""
+
+    @cached_property
+    def inputs(self) -> tuple[Name, ...]:
+        roles = [Name(name) for name in (self.weights, self.time, self.cluster) if name is not None]
+        return tuple(dict.fromkeys((*self.formula.inputs, *self.also, *roles)))
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """The keys of the inputs in a batch."""
+        return tuple(name.key for name in self.inputs)
+
+    @cached_property
+    def numeric(self) -> tuple[str, ...]:
+        return tuple(name.key for name in self.inputs if self.kinds[name.name] in NUMERIC)
+
+    @cached_property
+    def categorical(self) -> tuple[str, ...]:
+        return tuple(name.key for name in self.inputs if self.kinds[name.name] not in NUMERIC)
+
+    @cached_property
+    def lags(self) -> tuple[Name, ...]:
+        return tuple(name for name in self.inputs if name.lag)
+
+    @cached_property
+    def factors(self) -> tuple[Variable, ...]:
+        return tuple(variable for variable in self.formula.variables if self.is_factor(variable.expression))
+
+    def is_factor(self, expression: Expression) -> bool:
+        if isinstance(expression, Name):
+            return self.kinds[expression.name] not in NUMERIC
+        return isinstance(expression, Call) and expression.function in ("C", "lower")
+
+    def written(self, expression: Expression) -> str:
+        return self.formula.text[expression.start : expression.stop]
+
+    def check_types(self) -> None:
+        formula = self.formula
+        for variable in (*formula.variables, *formula.offsets):
+            self._check(variable.expression, number=not self.is_factor(variable.expression))
+        if formula.response:
+            self._check(formula.response.expression, number=True)
+        for role, name in (("weights", self.weights), ("time", self.time)):
+            if name is not None and self.kinds[name] not in (NUMERIC if role == "time" else ("number",)):
+                wanted = "numbers or dates" if role == "time" else "numbers"
+                raise DataError(f"The {role} column {name!r} must hold {wanted}, but holds {_HOLDS[self.kinds[name]]}.")
+
+    def _check(self, node: Expression, number: bool) -> None:
+        def error(message: str) -> FormulaError:
+            return FormulaError(message, self.formula.text, node.start, node.stop)
+
+        if isinstance(node, Text):
+            raise error("Quoted text can only be compared with a column. A name with spaces goes in backticks.")
+        if isinstance(node, Name) and number and self.kinds[node.name] not in (*NUMERIC, "boolean"):
+            raise NotNumeric(node.name, self.formula.text, node.start, node.stop)
+        if not isinstance(node, Call):
+            return
+        arguments = node.arguments
+        if node.function == "lower" and (number or not self.is_factor(arguments[0])):
+            raise error("lower() takes a column of text, and gives a factor.")
+        if node.function in ("==", "!=") and sum(isinstance(argument, Text) for argument in arguments) == 1:
+            self._check(next(argument for argument in arguments if not isinstance(argument, Text)), number=False)
+        elif node.function in ("C", "lower"):
+            self._check(arguments[0], number=False)
+        else:
+            for argument in arguments:
+                self._check(argument, number=True)
+
+
+class NotNumeric(FormulaError):
+    """A column of text stands where a number is needed. Whoever has the rows can say which values are at fault."""
+
+    def __init__(self, column: str, *place: object) -> None:
+        self.column = column
+        message = (
+            f"A number is needed here, but {column!r} holds text or categories. "
+            f'To use one of its levels as 0 or 1, compare it: I({column} == "level").'
+        )
+        super().__init__(message, *place)  # type: ignore[arg-type]
+
+
+_HOLDS: dict[Kind, str] = {
+    "number": "numbers",
+    "date": "dates",
+    "text": "text",
+    "category": "categories",
+    "boolean": "true and false",
+    "other": "values that are neither numbers, dates nor text",
+}
+
+
+def holds(kind: Kind) -> str:
+    return _HOLDS[kind]
+
+
+def make_plan(
+    text: str,
+    source: Source,
+    weights: str | None = None,
+    time: str | None = None,
+    cluster: str | None = None,
+    also: Sequence[Name] = (),
+    columns: tuple[str, ...] | None = None,
+) -> Plan:
+    """Match a formula and the columns beside it to a source. The formula sees only `columns`, if they are given."""
+    roles = (_role(source, "weights", weights), _role(source, "time", time), _role(source, "cluster", cluster))
+    formula, names = _formula(text, columns or source.names, roles, tuple(also))
+    return _plan(formula, names, tuple(map(source.kind, names)), roles, tuple(also))
+
+
+def _role(source: Source, role: str, name: str | None) -> str | None:
+    if name is not None and not isinstance(name, str):
+        raise ModelError(f"{role} must name a column, as in {role}='w'; put the values in the data as a column.")
+    return None if name is None else source.find(name)
+
+
+_Roles = tuple[str | None, str | None, str | None]
+
+
+@lru_cache(maxsize=64)
+def _formula(
+    text: str, columns: tuple[str, ...], roles: _Roles, also: tuple[Name, ...]
+) -> tuple[Formula, tuple[str, ...]]:
+    named = [name for name in roles if name is not None]
+    unique = set(columns) if len(set(columns)) == len(columns) else set()
+    formula = expand(text, columns, lambda name: name if name in unique else find_column(name, columns), named)
+    return formula, tuple(dict.fromkeys([*(name.name for name in (*formula.inputs, *also)), *named]))
+
+
+@lru_cache(maxsize=64)
+def _plan(
+    formula: Formula, names: tuple[str, ...], kinds: tuple[Kind, ...], roles: _Roles, also: tuple[Name, ...]
+) -> Plan:
+    if "other" in kinds:
+        raise DataError(f"Column {names[kinds.index('other')]!r} holds {_HOLDS['other']}. Convert it, or leave it out.")
+    plan = Plan(formula, dict(zip(names, kinds, strict=True)), *roles, also)
+    plan.check_types()
+    return plan

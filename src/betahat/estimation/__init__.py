@@ -1,0 +1,1 @@
+"""Map the rows to summaries, merge them, and solve: a frozen estimate."""

@@ -1,0 +1,271 @@
+"""The frozen result of least squares. Every answer that is not per row is a function of this alone."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from betahat.design.blocks import Block
+from betahat.design.design import Design
+from betahat.errors import ModelError
+from betahat.linalg.doubled import EPS, Floats, Indices
+from betahat.linalg.factor import Factorisation, Mask
+from betahat.linalg.origin import Origin
+
+
+class Spread(NamedTuple):
+    """A numeric input over the rows used; the mean and the standard deviation are weighted."""
+
+    low: float
+    high: float
+    mean: float
+    sd: float
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """What is remembered of the rows."""
+
+    n: int
+    dropped: Mapping[str, int]
+    """By cause, such as "missing age"; a row counts under its first cause."""
+    lows: Floats
+    highs: Floats
+    moments: Floats
+    """The weighted sums, and sums of squares, of a block's rows of numbers."""
+    counts: tuple[tuple[int, ...], ...]
+    """The rows at each level of each factor."""
+    log_weights: float
+
+
+@dataclass(frozen=True, eq=False)
+class Robust:
+    """A covariance other than the classical one: root @ middle @ middle.T @ root.T, with t on `df`."""
+
+    name: str
+    middle: Floats
+    df: int
+    notes: tuple[str, ...] = ()
+    undefined: Floats | None = None
+    """Whitened directions, as columns, along which the variance is 0/0: those of rows with leverage 1."""
+
+
+class Combinations(NamedTuple):
+    """Linear combinations of the coefficients, one to a row."""
+
+    values: Floats
+    """NaN where not estimable."""
+    whitened: Floats
+    """W, with classical covariance sigma² W W'."""
+    estimable: Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    design: Design
+    sample: Sample
+    shifts: Floats
+    """The working origin, for `Blocks`."""
+    solved: Factorisation
+    constant: Floats | None
+    """The constant column in the coordinates of `effects`, where the columns span it."""
+    robust: Robust | None = None
+
+    @property
+    def n(self) -> int:
+        return self.sample.n
+
+    @cached_property
+    def kept(self) -> Indices:
+        """The columns that are not aliased."""
+        return (~self.solved.aliased[:-1]).nonzero()[0]
+
+    @property
+    def aliased(self) -> Mask:
+        return self.solved.aliased[:-1]
+
+    @property
+    def rank(self) -> int:
+        return len(self.kept)
+
+    @property
+    def df_resid(self) -> int:
+        return self.sample.n - len(self.kept)
+
+    @property
+    def df(self) -> int:
+        """The degrees of freedom for tests and intervals, under the chosen covariance."""
+        return self.robust.df if self.robust else self.df_resid
+
+    @cached_property
+    def origin(self) -> Origin:
+        return self.design.layout.origin(self.shifts)
+
+    @cached_property
+    def solution(self) -> Floats:
+        """The coefficients, with 0 where aliased."""
+        return _coefficients(self.solved.basis)
+
+    @property
+    def coef(self) -> Floats:
+        """The coefficients, with NaN where aliased."""
+        return np.where(self.aliased, np.nan, self.solution)
+
+    @cached_property
+    def root(self) -> Floats:
+        """k by rank, with root @ root.T the inverse of X'WX on the kept columns; aliased rows are 0."""
+        return self.solved.basis[:-1].take(self.kept, 1)
+
+    @cached_property
+    def working_solution(self) -> Floats:
+        """As `solution`, for the working columns of a Block and the response less its shift."""
+        return _coefficients(self.solved.working)
+
+    @cached_property
+    def working_root(self) -> Floats:
+        return self.solved.working[:-1].take(self.kept, 1)
+
+    @cached_property
+    def _triangle(self) -> Floats:
+        return self.origin.from_working(self.solved.factor.take(self.kept, 0))
+
+    @property
+    def factor(self) -> Floats:
+        """R of X = QR, weighted: rank by k, aliased columns too. With an intercept, rows 1 on are those of centred X."""
+        return self._triangle[:, :-1]
+
+    @cached_property
+    def effects(self) -> Floats:
+        """Q'y. Least squares on any columns of `factor` for this, with `sse` added, is that submodel's fit."""
+        effects = self._triangle[:, -1]
+        return np.where(np.abs(effects) <= self.noise, 0.0, effects)
+
+    @property
+    def noise(self) -> float:
+        """For an exact fit, the largest norm that is only rounding and so counts as 0; otherwise 0."""
+        return float(self.solved.noise[-1])
+
+    @property
+    def exact(self) -> bool:
+        """Whether the response is, up to rounding, a combination of the columns."""
+        return bool(self.solved.aliased[-1])
+
+    @property
+    def centred(self) -> bool:
+        return self.constant is not None
+
+    @property
+    def sse(self) -> float:
+        return float(self.solved.factor[-1, -1]) ** 2
+
+    @cached_property
+    def ssr(self) -> float:
+        effects, constant = self.effects, self.constant
+        if self.design.formula.intercept:
+            effects = effects[1:]
+        elif constant is not None:
+            effects = effects - constant * (constant @ effects / (constant @ constant))
+        norm = float(np.linalg.norm(effects))
+        return norm**2 if norm > self.noise and self.df_model else 0.0
+
+    @property
+    def sst(self) -> float:
+        return self.ssr + self.sse
+
+    @property
+    def df_model(self) -> int:
+        return self.rank - self.centred
+
+    @property
+    def sigma(self) -> float:
+        df = self.df_resid
+        return abs(float(self.solved.factor[-1, -1])) / math.sqrt(df) if df else math.nan
+
+    @property
+    def total_weight(self) -> float:
+        return float(self.sample.moments[0, 0])
+
+    @cached_property
+    def spreads(self) -> Mapping[str, Spread]:
+        """By numeric input, such as "area" for a model in log(area)."""
+        sample, rows = self.sample, slice(1, 1 + len(self.design.plan.numeric))
+        with np.errstate(all="ignore"):
+            means, squares = sample.moments[:, rows] / self.total_weight
+            sds = np.sqrt(np.maximum(squares - means**2, 0) * self.n / max(self.n - 1, 1))
+        columns = (sample.lows, sample.highs, means + self.shifts[rows], sds)
+        return {key: Spread(*map(float, row)) for key, *row in zip(self.design.plan.numeric, *columns, strict=True)}
+
+    def combine(self, rows: Floats) -> Combinations:
+        """Rows of the design matrix, or any weights on the coefficients, as estimates."""
+        working = self.origin.to_working(rows)
+        whitened = working @ self.working_root
+        values = working @ self.working_solution
+        if self.design.formula.intercept:
+            values += rows[:, 0] * self.origin.shift[-1]
+        null = self.null_combinations
+        estimable = self.is_estimable(working @ null, np.abs(rows) @ np.abs(null), np.linalg.norm(whitened, axis=1))
+        return Combinations(np.where(estimable, values, np.nan), whitened, estimable)
+
+    @property
+    def null_combinations(self) -> Floats:
+        """For each aliased column, the combination of working columns that is zero in every fitted row."""
+        return self.solved.working[:-1, :-1][:, self.aliased]
+
+    def is_estimable(self, leftovers: Floats, sizes: Floats, reach: Floats) -> Mask:
+        """Whether the null combinations come to zero in new rows, up to their own noise and the sums' rounding."""
+        allowed = 30 * np.outer(reach, self.solved.noise[:-1][self.aliased]) + 64 * EPS * sizes
+        result: Mask = (np.abs(leftovers) <= allowed).all(axis=1)
+        return result
+
+    def reach(self, block: Block) -> Floats:
+        """x'(X'WX)⁻¹x for each row of a block. Times its weight, that is a fitted row's leverage."""
+        if self._padded_inverse is not None:
+            return self.design.layout.structure.quadratic(block.numbers, block.cells, self._padded_inverse)
+        total = np.zeros(len(block))
+        for start in range(0, self.rank, 256):
+            whitened = block.times(self.working_root[:, start : start + 256])
+            total += np.einsum("ij,ij->i", whitened, whitened)
+        return total
+
+    @cached_property
+    def _padded_inverse(self) -> Floats | None:
+        """With large factors a few entries of the inverse are quicker than a row of its root, but lose more digits."""
+        structure, root = self.design.layout.structure, self.working_root
+        inflation = np.square(root).sum(axis=1) * np.square(self.solved.factor[:, :-1]).sum(axis=0)
+        if not structure.coded or inflation.max() > 1e5:
+            return None
+        inverse: Floats = np.pad(root @ root.T, (0, structure.size + 1 - len(root)))
+        return inverse
+
+    def scatter(self, whitened: Floats) -> Floats:
+        """S with S S' the covariance, classical or robust, of the combinations whose rows are `whitened`."""
+        if self.robust is None:
+            return whitened * self.sigma
+        result: Floats = whitened @ self.robust.middle
+        if self.robust.undefined is not None:
+            along = np.abs(whitened @ self.robust.undefined).max(axis=1, initial=0)
+            result[along > 1e-7 * np.linalg.norm(whitened, axis=1)] = np.nan
+        return result
+
+    @cached_property
+    def std_errors(self) -> Floats:
+        errors: Floats = np.sqrt(np.square(self.scatter(self.root)).sum(axis=1))
+        errors[self.aliased] = np.nan
+        return errors
+
+    def require_classical(self, what: str) -> None:
+        if self.robust:
+            raise ModelError(
+                f"{what} holds only for the classical model, with independent errors of equal variance, and this fit "
+                f"uses {self.robust.name} standard errors. Use test() for hypotheses, or refit with cov='classical'."
+            )
+
+
+def _coefficients(basis: Floats) -> Floats:
+    result: Floats = 0.0 - basis[:-1, -1] / basis[-1, -1]
+    return result

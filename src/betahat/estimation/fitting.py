@@ -1,0 +1,182 @@
+"""Fit a plan to a source: look at a sample, pass over the rows, and pass again only if the first did not suffice."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from betahat.design.blocks import usable_rows
+from betahat.design.design import Design
+from betahat.design.evaluate import RowError, State
+from betahat.design.levels import Tally, check_levels, check_not_numbers, factor_levels
+from betahat.design.plan import NotNumeric, Plan, make_plan
+from betahat.design.timeline import Clock, Lagged, time_order
+from betahat.errors import DataError, FormulaError, ModelError
+from betahat.estimation.estimate import Estimate
+from betahat.estimation.passes import Passes
+from betahat.estimation.solving import dropped_phrase, rough_fit, solve
+from betahat.estimation.state import learn_state
+from betahat.estimation.summary import Recipe, Summary, summarise
+from betahat.formula.syntax import Name
+from betahat.formula.terms import mentions
+from betahat.linalg.doubled import Floats
+from betahat.sources.base import Batch, Levels, Source, collect
+from betahat.sources.frames import Frame
+from betahat.sources.opening import open_source
+
+_SAMPLE_ROWS = 2048
+
+
+def open_plan(
+    formula: str,
+    data: Any,
+    weights: str | None = None,
+    time: str | None = None,
+    cluster: str | None = None,
+    also: tuple[Name, ...] = (),
+) -> tuple[Plan, Source]:
+    """Open the data, and match the formula to it."""
+    names, factors = mentions(formula)
+    roles = [name for name in (weights, time, cluster) if isinstance(name, str)]
+    if isinstance(cluster, str) and cluster not in names:
+        factors |= {cluster}
+    source = open_source(data, (*names, *roles), factors)
+    try:
+        plan = make_plan(formula, source, weights, time, cluster, also)
+    except NotNumeric as error:
+        column = next(source.batches([error.column])).columns[error.column]
+        if isinstance(column, Levels) and source.kind(error.column) == "text":
+            check_not_numbers(error.column, column.labels)
+        raise
+    if plan.formula.response is None:
+        raise FormulaError("The formula needs a response before the ~, as in 'y ~ x'.", formula)
+    return plan, source
+
+
+def with_time(plan: Plan, source: Source, executor: Any = None) -> tuple[Source, Clock | None]:
+    """The source with the plan's lags, its times checked."""
+    spread_out = (executor is not None and not isinstance(source, Frame)) or hasattr(source, "map_parts")
+    if plan.lags and spread_out:
+        raise ModelError(
+            "A lag reaches across partitions, which workers cannot do. Fit without an executor, on a file or a frame "
+            "in memory, or add the lagged column to the data beforehand."
+        )
+    if plan.lags:
+        lagged = Lagged(source, plan.lags, plan.time)
+        return lagged, lagged.clock
+    if plan.time is not None and not spread_out:
+        time_order(
+            plan.time, np.asarray(collect(source, [plan.time]).columns[plan.time]), plan.kinds[plan.time] == "date"
+        )
+    return source, None
+
+
+def least_squares(
+    plan: Plan, source: Source, clock: Clock | None = None, executor: Any = None, saturated: bool = False
+) -> tuple[Estimate, Recipe, Summary]:
+    """`source` has the plan's lags. `saturated` allows more columns than rows."""
+    passes = Passes(source, plan.columns, executor)
+    state = learn_state(plan, passes)
+    start = passes.first(partial(_start, plan, state, clock, not passes.remote))
+    if start is None:
+        raise DataError(f"There are no rows in {source.label}.")
+    recipe, first = start
+    while True:
+        summary = passes.over(_Reusing(recipe, first) if first else partial(summarise, recipe))
+        assert summary is not None
+        first = None
+        if not summary.n:
+            if not summary.dropped:
+                raise DataError(f"There are no rows in {source.label}.")
+            raise DataError(f"No row of {source.label} can be used{dropped_phrase(summary)}.")
+        levels = tuple(tally.levels(variable) for variable, tally in summary.tallies.items())
+        for variable, own in zip(plan.factors, levels, strict=True):
+            check_levels(plan, variable, own)
+        if levels != recipe.design.levels:  # the sample missed a level
+            design = Design(plan, levels, state, clock)
+            recipe = Recipe(design, _carried_shifts(recipe, summary, design))
+            continue
+        outcome = solve(recipe, summary, saturated)
+        if isinstance(outcome, Estimate):
+            return outcome, recipe, summary
+        recipe = Recipe(recipe.design, _centre(recipe, summary), None, outcome)
+
+
+class _Reusing:
+    """`summarise`, but for a first batch that was small enough to be its own sample."""
+
+    def __init__(self, recipe: Recipe, first: Summary) -> None:
+        self._recipe = recipe
+        self._first: Summary | None = first
+
+    def __call__(self, batch: Batch) -> Summary:
+        first, self._first = self._first, None
+        return first or summarise(self._recipe, batch)
+
+
+def _start(plan: Plan, state: State, clock: Clock | None, reuse: bool, batch: Batch) -> tuple[Recipe, Summary | None]:
+    """Levels, an origin and perhaps a rough fit from evenly spaced rows; and their summary if they were all of them."""
+    factors = [factor_levels(plan, variable, batch, state) for variable in plan.factors]
+    stride = batch.size // _SAMPLE_ROWS | 1 if batch.size > 4 * _SAMPLE_ROWS else 1
+    sample = batch if stride == 1 else batch[::stride]
+    levels: tuple[tuple[str, ...], ...] = ()
+    if factors:
+        tallies = _tallies(plan, state, sample)
+        if stride > 1 and any(
+            sum(map(bool, tally.counts.values())) < len(own.labels) for tally, own in zip(tallies, factors, strict=True)
+        ):
+            tallies = _tallies(plan, state, batch)
+        levels = tuple(tally.levels(variable) for tally, variable in zip(tallies, plan.factors, strict=True))
+    design = Design(plan, levels, state, clock)
+    recipe = Recipe(design, None)
+    try:
+        summary = summarise(recipe, sample)
+    except RowError:
+        if stride == 1:
+            raise
+        return Recipe(design, np.zeros(len(design.layout.shifted))), None  # the pass will meet the first such row
+    if summary.gram is None:
+        return Recipe(design, np.zeros(len(design.layout.shifted))), None
+    if stride == 1 and reuse:
+        return Recipe(design, summary.shifts), summary
+    shifts = _centre(recipe, summary)
+    guess = rough_fit(design, summary)
+    return Recipe(design, shifts, guess), None
+
+
+def _tallies(plan: Plan, state: State, batch: Batch) -> list[Tally]:
+    kept, _ = usable_rows(plan, batch, plan.columns)
+    tallies = []
+    for variable in plan.factors:
+        column = factor_levels(plan, variable, batch, state)
+        codes = (column.codes if kept is None else column.codes[kept]).astype(np.intp, copy=False)
+        tallies.append(Tally.of(variable, column, np.bincount(codes[codes >= 0], minlength=len(column.labels))))
+    return tallies
+
+
+def _centre(recipe: Recipe, summary: Summary) -> Floats:
+    """The means, rounded to a small part of the spread, so that whole numbers stay short and multiply exactly."""
+    layout = recipe.design.layout
+    with np.errstate(all="ignore"):
+        means, squares = summary.moments[:, : len(layout.shifted)] / summary.moments[0, 0]
+        if recipe.guess is not None:  # the response's moments are then those of its residual
+            means[layout.response_row] = 0.0
+        centre = summary.shifts + means
+        step = np.ldexp(1.0, np.frexp(np.sqrt(np.maximum(squares - means**2, 0)))[1] - 7)
+        short = np.where(squares > means**2, np.rint(centre / step) * step, centre)
+    result: Floats = np.where(np.isfinite(short), short, 0.0) * layout.shifted
+    return result
+
+
+def _carried_shifts(recipe: Recipe, summary: Summary, design: Design) -> Floats:
+    """The shifts for a design with other levels, whose numeric rows are mostly the same."""
+    old, new = recipe.design.layout, design.layout
+    shifts = np.zeros(len(new.shifted))
+    if summary.gram is not None:
+        known = _centre(recipe, summary)
+        shifts[: new.response_row + 1] = known[: old.response_row + 1]
+        for product, row in new.products.items():
+            shifts[row] = known[old.products[product]] if product in old.products else 0.0
+    return shifts

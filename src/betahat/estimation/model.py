@@ -1,0 +1,167 @@
+"""An estimate together with the source that it came from, for the questions that need the rows again."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial, reduce
+from typing import Any, TypeVar
+
+import numpy as np
+
+from betahat.design.blocks import Block, Blocks
+from betahat.design.evaluate import RowError
+from betahat.errors import DataError, ModelError
+from betahat.estimation.estimate import Estimate
+from betahat.estimation.passes import Passes, in_threads
+from betahat.estimation.summary import Recipe, Summary
+from betahat.linalg.doubled import EPS, Floats, Indices
+from betahat.sources.base import Batch, Source
+
+Result = TypeVar("Result")
+
+_TASK_ROWS = 1 << 16
+
+
+@dataclass(slots=True)
+class FittedBlock:
+    """Used rows with their residuals. `block.numbers` is reused for the next block, so copy what you keep of it."""
+
+    block: Block
+    start: int
+    """The place of the block's batch in the source."""
+    residuals: Floats
+    """Not multiplied by the root of the weights; exactly 0 in an exact fit."""
+
+    @property
+    def rows(self) -> Indices:
+        """Places in the source, from 0."""
+        return self.block.rows + self.start
+
+    @property
+    def fitted(self) -> Floats:
+        fitted: Floats = self.block.response - self.residuals
+        return fitted
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    estimate: Estimate
+    source: Source
+    executor: Any = None
+    remarks: tuple[str, ...] = ()
+    """Notes beyond those that the estimate implies, such as that the model was selected."""
+    reading: tuple[str, ...] = ()
+    """Notes on how the source was read."""
+    last_pass: tuple[Recipe, Summary] | None = None
+    saved_reach: float | None = None
+
+    def map_blocks(self, function: Callable[[FittedBlock], Result], extra: Sequence[str] = ()) -> Iterator[Result]:
+        """The function of each block of used rows, in order, computed on threads of this process.
+
+        `extra` columns can be had from `block.column`, missing values and all. If the source has changed, the error
+        may come only after the last result.
+        """
+        self.source.check_unchanged()
+        sums, start = np.zeros(3), 0
+        for batch in self.source.batches(self._columns(extra)):
+            for own, result in _on_batch(self.estimate, function, start, batch):
+                sums += own
+                yield result
+            start += batch.size
+        self._check(sums)
+
+    def sum_blocks(self, function: Callable[[FittedBlock], Result], extra: Sequence[str] = ()) -> Result:
+        """The results of `map_blocks` added up with +, on the executor if there is one. `rows` has no meaning here."""
+        self.source.check_unchanged()
+        total = Passes(self.source, self._columns(extra), self.executor).over(partial(_sum, self.estimate, function))
+        self._check(total.sums if total else np.zeros(3))
+        assert total is not None
+        result: Result = total.value
+        return result
+
+    def _columns(self, extra: Sequence[str]) -> list[str]:
+        return list(dict.fromkeys((*self.estimate.design.plan.columns, *extra)))
+
+    def _check(self, sums: Floats) -> None:
+        """The rows are the fitted ones only if they are as many, and their residuals are least squares' own."""
+        estimate = self.estimate
+        count, squares, across = sums
+        sizes = (
+            np.linalg.norm(estimate.solved.factor, axis=0) + np.abs(estimate.origin.shift) * estimate.total_weight**0.5
+        )
+        rounding = 64 * EPS * (np.abs(estimate.working_solution) @ sizes[:-1] + sizes[-1]) + 2 * estimate.noise
+        residual = estimate.sse**0.5
+        slack = rounding + 1e-10 * residual
+        spread = np.linalg.norm(estimate.solved.factor[:, -1])
+        if count != estimate.n or not (
+            abs(squares**0.5 - residual) <= slack and abs(across) <= 4 * slack * (spread + slack)
+        ):
+            raise _changed(self.source.label)
+
+    @cached_property
+    def greatest_reach(self) -> float | None:
+        """The largest x'(X'WX)⁻¹x of any fitted row, or None if the rows are no longer to be had."""
+        if self.saved_reach is not None:
+            return self.saved_reach
+        try:
+            return self.sum_blocks(partial(_greatest_reach, self.estimate)).value
+        except (DataError, ModelError):
+            return None
+
+
+@dataclass(frozen=True)
+class _Greatest:
+    value: float
+
+    def __add__(self, other: _Greatest) -> _Greatest:
+        return _Greatest(max(self.value, other.value))
+
+
+def _greatest_reach(estimate: Estimate, fitted: FittedBlock) -> _Greatest:
+    return _Greatest(float(estimate.reach(fitted.block).max()))
+
+
+@dataclass(frozen=True)
+class _Total:
+    sums: Floats
+    value: Any
+
+    def __add__(self, other: _Total) -> _Total:
+        return _Total(self.sums + other.sums, self.value + other.value)
+
+
+def _sum(estimate: Estimate, function: Callable[[FittedBlock], Any], batch: Batch) -> _Total | None:
+    totals = (_Total(sums, value) for sums, value in _on_batch(estimate, function, 0, batch))
+    first = next(totals, None)
+    return first and reduce(operator.add, totals, first)
+
+
+def _changed(label: str) -> DataError:
+    return DataError(f"The rows of {label} have changed since the fit. Fit the model again.")
+
+
+def _on_batch(
+    estimate: Estimate, function: Callable[[FittedBlock], Result], start: int, batch: Batch
+) -> Iterator[tuple[Floats, Result]]:
+    blocks = Blocks(estimate.design, batch, estimate.shifts)
+    response_row, length = estimate.design.layout.response_row, blocks.length()
+
+    def task(first: int) -> list[tuple[Floats, Result]]:
+        results = []
+        for block in blocks.between(first, min(first + _TASK_ROWS, batch.size), length):
+            if len(block):
+                explained = block.times(estimate.working_solution)
+                residuals = block.numbers[response_row] - explained
+                weighted = residuals if block.weights is None else residuals * block.weights
+                sums = np.array([len(block), weighted @ residuals, weighted @ explained])
+                fitted = FittedBlock(block, start, np.zeros(len(block)) if estimate.exact else residuals)
+                results.append((sums, function(fitted)))
+        return results
+
+    try:
+        for results in in_threads(task, range(0, batch.size, _TASK_ROWS)):
+            yield from results
+    except RowError:
+        raise _changed("the data") from None

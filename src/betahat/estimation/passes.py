@@ -1,0 +1,166 @@
+"""A pass over the rows: one function mapped over the batches, here or on an executor, and merged in order."""
+
+from __future__ import annotations
+
+import operator
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache, partial
+from itertools import chain
+from typing import Any, TypeVar
+
+from betahat.design.evaluate import RowError
+from betahat.errors import ModelError
+from betahat.sources.base import Batch, Part, Source
+
+Result = TypeVar("Result")
+Item = TypeVar("Item")
+
+_this_thread = threading.local()
+
+
+class Passes:
+    """Passes over some columns of a source. A pass's results are merged with +, always in the order of the rows."""
+
+    def __init__(self, source: Source, columns: Sequence[str], executor: Any = None) -> None:
+        self._source = source
+        self._columns = columns
+        self._executor = _as_executor(executor)
+        self._begun: tuple[Batch, Iterator[Batch]] | None = None
+        self._only: Batch | None = None
+        self.remote = executor is not None or hasattr(source, "map_parts")
+
+    def first(self, function: Callable[[Batch], Result]) -> Result | None:
+        """The function of the first batch, which the next pass does not read again; None if there is none."""
+        if self.remote:
+            return _merged(self._outcomes(partial(_on_part, function, 1), first_only=True))
+        batches = self._batches()
+        batch = next(batches, None)
+        if batch is None:
+            return None
+        self._begun = batch, batches
+        return function(batch)
+
+    def over(self, function: Callable[[Batch], Result]) -> Result | None:
+        """The sum of the function over all batches; None if there are none."""
+        if self.remote:
+            return _merged(self._outcomes(partial(_on_part, function, None)))
+        return _merged(_outcome(function, batch) for batch in self._remembered(self._batches()))
+
+    def _batches(self) -> Iterator[Batch]:
+        begun, self._begun = self._begun, None
+        if begun:
+            return chain(begun[:1], begun[1])
+        return iter([self._only] if self._only else self._source.batches(self._columns))
+
+    def _remembered(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        """Keep the batch of a source that has only one, so that a small file is read once."""
+        only = None
+        for count, batch in enumerate(batches):
+            only = None if count else batch
+            yield batch
+        self._only = only
+
+    def _outcomes(self, function: Callable[[Part], Any], first_only: bool = False) -> Iterable[Any]:
+        if hasattr(self._source, "map_parts"):
+            outcomes: Iterable[Any] = self._source.map_parts(function, self._columns, first_only=first_only)
+            return outcomes
+        assert self._executor is not None
+        return self._executor.map(function, self._source.parts(self._columns)[: 1 if first_only else None])
+
+
+def _as_executor(executor: Any) -> Executor | None:
+    if executor is None or isinstance(executor, Executor):
+        return executor
+    if hasattr(executor, "get_executor"):
+        found: Executor = executor.get_executor(pure=False)
+        return found
+    raise ModelError(
+        f"executor must be a Dask client or a concurrent.futures Executor, not a {type(executor).__name__}."
+    )
+
+
+def _outcome(function: Callable[[Batch], Result], batch: Batch) -> tuple[int, Result | RowError]:
+    try:
+        return batch.size, function(batch)
+    except RowError as error:
+        return batch.size, error
+
+
+def _on_part(function: Callable[[Batch], Result], most: int | None, part: Part) -> tuple[int, Result | RowError | None]:
+    """What a worker runs. It keeps to one thread, since the executor already shares out the cores."""
+    sizes: list[int] = []
+
+    def outcomes() -> Iterator[tuple[int, Result | RowError]]:
+        for batch in part():
+            sizes.append(batch.size)
+            yield _outcome(function, batch)
+            if len(sizes) == most:
+                return
+
+    _this_thread.is_worker = True
+    try:
+        result = _merged(outcomes())
+    except RowError as error:
+        return 0, error
+    finally:
+        _this_thread.is_worker = False
+    return sum(sizes), result
+
+
+def _merged(outcomes: Iterable[tuple[int, Result | RowError | None]]) -> Result | None:
+    total: Result | None = None
+    start = 0
+    for size, result in outcomes:
+        if isinstance(result, RowError):
+            raise result.at(start + result.row)
+        if result is not None:
+            total = result if total is None else operator.add(total, result)
+        start += size
+    return total
+
+
+def cores() -> int:
+    if getattr(_this_thread, "is_worker", False):
+        return 1
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """`map`, on all cores. NumPy lets go of the interpreter, and BLAS is held to one thread meanwhile."""
+    threads = min(cores(), len(items), 8)
+    if threads < 2:
+        yield from map(function, items)
+        return
+    with single_threaded_blas():
+        pool = ThreadPoolExecutor(threads)
+        try:
+            yield from pool.map(function, items)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+_blas_lock = threading.Lock()
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """The setting is the whole process's, so only the first of several callers changes and restores it."""
+    if not _blas_lock.acquire(blocking=False):
+        yield
+        return
+    try:
+        with _blas().limit(limits=1, user_api="blas"):
+            yield
+    finally:
+        _blas_lock.release()

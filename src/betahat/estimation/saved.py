@@ -1,0 +1,222 @@
+"""A model as versioned JSON, which holds no rows. docs/saved-format.md describes each field."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import numpy as np
+
+from betahat import atomic
+from betahat.design.design import Design
+from betahat.design.plan import make_plan
+from betahat.design.timeline import Clock
+from betahat.errors import BetahatError, DataError, ModelError
+from betahat.estimation.estimate import Estimate, Robust, Sample
+from betahat.estimation.model import Model
+from betahat.estimation.state import state_sizes
+from betahat.formula.syntax import Name
+from betahat.linalg.doubled import Floats
+from betahat.linalg.factor import Factorisation
+from betahat.sources.base import Batch, Kind, Source
+from betahat.table import plain
+from betahat.version import __version__
+
+FORMAT = "betahat model"
+VERSION = 1
+
+Loaded = TypeVar("Loaded")
+
+
+class Absent(Source):
+    """The columns of a loaded model's data, without their rows."""
+
+    def __init__(self, names: Sequence[str], kinds: Mapping[str, Kind], label: str) -> None:
+        self.names = tuple(dict.fromkeys((*names, *kinds)))
+        self.label = label
+        self._kinds = kinds
+
+    def kind(self, name: str) -> Kind:
+        return self._kinds[name]
+
+    def check_unchanged(self) -> None:
+        raise ModelError("That needs the fitted rows, and a loaded model holds none. Fit the model again on its data.")
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        self.check_unchanged()
+        return iter(())
+
+
+def write(path: str | os.PathLike[str], kind: str, content: Mapping[str, Any]) -> None:
+    head = {"format": FORMAT, "version": VERSION, "written_by": __version__, "kind": kind}
+    document = {**head, "checksum": _checksum(content), "content": content}
+    atomic.write_text(path, json.dumps(document, allow_nan=False) + "\n")
+
+
+def _checksum(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def read(path: str | os.PathLike[str], decoders: Mapping[str, Callable[[Any], Loaded]]) -> Loaded:
+    """The file's content, through the decoder for its kind. Whatever a decoder trips over is reported as damage."""
+    try:
+        name = repr(os.fspath(path))
+        document = json.loads(Path(path).expanduser().read_bytes())
+    except OSError as error:
+        raise DataError(f"Cannot read the model {name}. {error.strerror}.") from None
+    except TypeError:
+        raise DataError(f"A saved model is named by its path, not by a {type(path).__name__}.") from None
+    except (ValueError, RecursionError):
+        raise DataError(
+            f"{name} is damaged, or is not a saved model: it is not whole JSON. Save the fit again."
+        ) from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise DataError(
+            f"{name} is not a saved model. Write one with fit.save(path), or 'betahat fit ... --save PATH'."
+        )
+    version = document.get("version")
+    if isinstance(version, int) and version > VERSION:
+        raise DataError(
+            f"{name} was saved by a newer betahat, in format version {version}; this one reads up to version {VERSION}. "
+            "Upgrade betahat."
+        )
+    try:
+        require(version == VERSION, "its version is unknown")
+        require(document["checksum"] == _checksum(document["content"]), "its checksum does not match its content")
+        return decoders[document["kind"]](document["content"])
+    except (BetahatError, LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError) as error:
+        cause = str(error) if isinstance(error, _Damage) else "a field is missing or malformed"
+        raise DataError(f"The saved model {name} is damaged: {cause}. Save the fit again.") from None
+
+
+class _Damage(ValueError):
+    pass
+
+
+def require(holds: object, otherwise: str = "its fields do not agree") -> None:
+    if not holds:
+        raise _Damage(otherwise)
+
+
+def array(values: Any, *shape: int, finite: bool = True) -> Floats:
+    """Numbers from JSON, of this shape; -1 allows any length."""
+    result = np.array(values, np.float64)
+    result = result.reshape([max(size, 0) for size in shape]) if not result.size else result
+    require(result.ndim == len(shape) and all(size in (-1, own) for size, own in zip(shape, result.shape, strict=True)))
+    require(not finite or np.isfinite(result).all())
+    return result
+
+
+def _texts(values: Any) -> tuple[str, ...]:
+    require(isinstance(values, list) and all(isinstance(value, str) for value in values))
+    return tuple(values)
+
+
+def _count(value: Any) -> int:
+    require(type(value) is int and 0 <= value < 2**62)
+    return int(value)
+
+
+def _packed(triangle: Floats) -> list[list[float]]:
+    return [row[i:].tolist() for i, row in enumerate(triangle)]
+
+
+def _unpacked(rows: Any, size: int) -> Floats:
+    require([len(row) for row in rows] == list(range(size, 0, -1)))
+    triangle = np.zeros((size, size))
+    for i, row in enumerate(rows):
+        triangle[i, i:] = array(row, size - i)
+    return triangle
+
+
+def encode(model: Model) -> dict[str, Any]:
+    estimate = model.estimate
+    design, sample, solved = estimate.design, estimate.sample, estimate.solved
+    plan = design.plan
+    content: dict[str, Any] = plain(
+        {
+            "formula": plan.formula.text,
+            "source": model.source.label,
+            "columns": plan.formula.columns,
+            "kinds": plan.kinds,
+            "weights": plan.weights,
+            "time": plan.time,
+            "cluster": plan.cluster,
+            "also": [(name.name, name.lag) for name in plan.also],
+            "levels": design.levels,
+            "state": design.state,
+            "clock": design.clock and asdict(design.clock),
+            "names": design.names,
+            "n": sample.n,
+            "dropped": list(sample.dropped.items()),
+            "lows": sample.lows,
+            "highs": sample.highs,
+            "moments": sample.moments[:, : 1 + len(plan.numeric)],
+            "counts": sample.counts,
+            "log_weights": sample.log_weights,
+            "shifts": estimate.shifts,
+            "aliased": solved.aliased,
+            "noise": solved.noise,
+            "constant": estimate.constant,
+            "robust": estimate.robust and asdict(estimate.robust),
+            "greatest_reach": model.greatest_reach,
+            "remarks": model.remarks,
+            "reading": model.reading,
+        }
+    )
+    return content | {name: _packed(getattr(solved, name)) for name in ("factor", "working", "basis")}
+
+
+def decode(content: Mapping[str, Any]) -> Model:
+    require(all(kind in get_args(Kind) for kind in content["kinds"].values()))
+    columns, label = _texts(content["columns"]), _texts([content["source"]])[0]
+    roles = [content[role] for role in ("weights", "time", "cluster")]
+    # Only the columns that the formula reached are there for "." to find.
+    source = Absent(columns, content["kinds"], label)
+    also = tuple(Name(_texts([name])[0], _count(lag)) for name, lag in content["also"])
+    plan = make_plan(content["formula"], source, roles[0], roles[1], roles[2], also, columns)
+    levels = tuple(map(_texts, content["levels"]))
+    require(all(len(set(own)) == len(own) > 1 for own in levels))
+    state = {key: tuple(array(content["state"][key], size).tolist()) for key, size in state_sizes(plan).items()}
+    clock = content["clock"] and Clock(content["clock"]["unit"], float(content["clock"]["step"]))
+    require(clock is None or (clock.unit in ("number", "day", "month") and 0 < clock.step < np.inf))
+    design = Design(plan, levels, state, clock)
+    require(design.names == _texts(content["names"]), "its coefficients are not those of its formula")
+    size, inputs = len(design.names) + 1, len(plan.numeric)
+    solved = Factorisation(
+        _unpacked(content["factor"], size),
+        _unpacked(content["working"], size),
+        _unpacked(content["basis"], size),
+        array(content["aliased"], size) != 0,
+        array(content["noise"], size),
+    )
+    sample = Sample(
+        _count(content["n"]),
+        {_texts([cause])[0]: _count(count) for cause, count in content["dropped"]},
+        array(content["lows"], inputs),
+        array(content["highs"], inputs),
+        array(content["moments"], 2, inputs + 1, finite=False),
+        tuple(tuple(map(_count, counts)) for counts in content["counts"]),
+        float(array(content["log_weights"])),
+    )
+    rank = size - 1 - int(solved.aliased[:-1].sum())
+    require(list(map(len, sample.counts)) == list(map(len, levels)) and sample.n >= max(rank, 1))
+    require(solved.basis[-1, -1] and solved.working[-1, -1] and sample.moments[0, 0] > 0)
+    constant = None if content["constant"] is None else array(content["constant"], rank)
+    robust = content["robust"] and _robust(content["robust"], rank)
+    estimate = Estimate(
+        design, sample, array(content["shifts"], len(design.layout.shifted)), solved, constant, robust or None
+    )
+    reach = None if content["greatest_reach"] is None else float(array(content["greatest_reach"]))
+    return Model(estimate, source, None, _texts(content["remarks"]), _texts(content["reading"]), None, reach)
+
+
+def _robust(content: Mapping[str, Any], rank: int) -> Robust:
+    undefined = None if content["undefined"] is None else array(content["undefined"], rank, -1)
+    middle = array(content["middle"], rank, -1, finite=False)
+    return Robust(_texts([content["name"]])[0], middle, _count(content["df"]), _texts(content["notes"]), undefined)

@@ -1,0 +1,176 @@
+"""From a summary to an estimate, or to the precision that another pass must have."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from betahat.design import rounding
+from betahat.design.design import Design
+from betahat.errors import DataError, ModelError, counted, listing
+from betahat.estimation.estimate import Estimate, Sample
+from betahat.estimation.summary import Recipe, Summary
+from betahat.linalg import factor, sliced
+from betahat.linalg.doubled import EPS, Doubled, Floats, rounded
+from betahat.linalg.factor import Factorisation, Sensitivity
+from betahat.linalg.origin import Origin
+
+TOLERANCE = 1e-13
+_FULL_ACCURACY_COLUMNS = 300
+"""Past this width the tolerance grows with its square, to 1e-10 at the limit, since a precise solve costs its cube."""
+
+
+def solve(recipe: Recipe, summary: Summary, saturated: bool = False) -> Estimate | int:
+    """The estimate, or else the number of slices that it needs. `saturated` allows more columns than rows."""
+    design = recipe.design
+    k = len(design.names)
+    gram = rounded(summary.gram)
+    squares = gram.diagonal()[: k + 1]
+    if not (squares.max() < 1e290 and squares.min() > 1e-290):
+        _check_magnitudes(design, summary, squares)
+    if summary.n < k and not saturated:
+        filled = np.count_nonzero(squares[:k])
+        if summary.n < filled and (filled > 1000 or not design.levels):
+            raise too_few_rows(design, summary)
+    origin = design.layout.origin(summary.shifts)
+    norms = np.sqrt(squares)
+    tolerance = TOLERANCE * max(1.0, k / _FULL_ACCURACY_COLUMNS) ** 2
+    if recipe.slices == 1:
+        solved = _in_float64(recipe, summary, gram[: k + 1, : k + 1], origin, norms, tolerance)
+        if isinstance(solved, int):
+            return solved
+    else:
+        solved = _in_doubled(recipe, summary, origin, np.arange(k + 1))
+        if recipe.slices < sliced.MAX_SLICES:
+            if (solved.aliased & (norms > 0)).any():
+                return sliced.MAX_SLICES
+            needed = _slices_for(_sensitivity(solved, solved.working, norms), summary.n, tolerance)
+            if needed > recipe.slices:
+                return needed
+    counts = tuple(
+        tuple(summary.tallies[variable].counts[level] for level in levels)
+        for variable, levels in zip(design.plan.factors, design.levels, strict=True)
+    )
+    sample = Sample(
+        summary.n, summary.dropped, summary.lows, summary.highs, summary.moments, counts, summary.log_weights
+    )
+    if design.formula.intercept:
+        estimate = Estimate(design, sample, summary.shifts, solved, solved.factor[:-1, 0][~solved.aliased[:-1]])
+    else:
+        estimate = Estimate(design, sample, summary.shifts, solved, None)
+        constant = estimate.working_root.T @ gram[:k, -1]
+        spanned = design.layout.has_full_factor
+        if not spanned and constant @ constant > gram[-1, -1] * (1 - 1e-6):
+            if recipe.slices < sliced.MAX_SLICES:
+                return sliced.MAX_SLICES
+            spanned = _in_doubled(recipe, summary, origin, np.append(np.arange(k), k + 1)).aliased[-1]
+        estimate = replace(estimate, constant=constant) if spanned else estimate
+    if not saturated and summary.n < k and estimate.rank == summary.n < np.count_nonzero(squares[:k]):
+        raise too_few_rows(design, summary)
+    return estimate
+
+
+def _in_float64(
+    recipe: Recipe, summary: Summary, gram: Floats, origin: Origin, norms: Floats, tolerance: float
+) -> Factorisation | int:
+    solved, n = factor.plain(gram, origin), summary.n
+    if solved is None:
+        return sliced.MAX_SLICES
+    working, further = solved.working, 0.0
+    if recipe.guess is not None:
+        solved = _with_guess(solved, recipe.guess, origin)
+        further = 2 * float(np.linalg.norm(recipe.guess * norms[:-1])) * abs(working[-1, -1])
+    # How far the columns stand from zero, in units of what is left of them once the others are taken out.
+    distance = float(np.abs(working.T * (np.abs(origin.shift) * math.sqrt(gram[0, 0]) + norms)).max())
+    if not distance * (rounding.SINGLE_UNIT if summary.single else rounding.UNIT) < 1e-3:
+        return sliced.MAX_SLICES
+    if recipe.design.layout.does_arithmetic:  # whose rounding, unlike a shift's, is in proportion to that distance
+        further += distance / math.sqrt(n)
+    sensitivity = _sensitivity(solved, working, norms)
+    # A coefficient near zero is held to the digits of a few standard errors, unless it is too near for chance.
+    by_chance = not ((sensitivity.sizes < 1e-10 / n) & (sensitivity.moves > 0)).any()
+    floor = min(math.sqrt(n) / 300, 0.2) if by_chance else 1e-12
+    unit = EPS * (3.0 if n < 20_000 else 1.5)  # over many blocks, the errors of the sums average out
+    if (sensitivity.worst(floor) + further) * unit <= tolerance:
+        return solved
+    return _slices_for(sensitivity, n, tolerance / 2)
+
+
+def _slices_for(sensitivity: Sensitivity, n: int, tolerance: float) -> int:
+    worst = sensitivity.worst(min(n * 1e-9, 0.2))
+    return next((slices for slices in (2, 3) if worst * sliced.unit_roundoff(slices) <= tolerance), sliced.MAX_SLICES)
+
+
+def _with_guess(solved: Factorisation, guess: Floats, origin: Origin) -> Factorisation:
+    """Put back the fit that was taken off the response."""
+    triangle, working = solved.factor.copy(), solved.working.copy()
+    triangle[:-1, -1] += triangle[:-1, :-1] @ guess
+    working[:-1, -1] -= np.where(solved.aliased[:-1], 0.0, guess) * working[-1, -1]
+    return replace(solved, factor=triangle, working=working, basis=factor.users_basis(working, origin, solved.aliased))
+
+
+def _sensitivity(solved: Factorisation, working: Floats, norms: Floats) -> Sensitivity:
+    basis = solved.basis
+    if solved.aliased.any():
+        basis, working = basis * ~solved.aliased, working * ~solved.aliased
+    return Sensitivity.of(basis, working, norms)
+
+
+def _in_doubled(recipe: Recipe, summary: Summary, origin: Origin, columns: np.ndarray) -> Factorisation:
+    """Factor the design's columns and one more: the response, or for a model with no intercept the constant."""
+    gram: Doubled = summary.gram[columns[:, None], columns]
+    raw = origin.from_working(origin.from_working(gram.high).T)
+    if columns[-1] != len(columns) - 1:
+        raw[-1] = raw[:, -1] = 0.0  # the constant has no rounding error
+    return factor.precise(gram, origin, recipe.slices, rounding.input_noise(recipe.design, summary.units, raw))
+
+
+def rough_fit(design: Design, summary: Summary) -> Floats | None:
+    """Coefficients from a sample, where they explain so much of the response that they are worth taking off it."""
+    k = len(design.names)
+    gram = rounded(summary.gram)[: k + 1, : k + 1]
+    if summary.n < 3 * k or not np.isfinite(gram).all():
+        return None
+    ridge = np.diag(gram.diagonal() * 1e-9)
+    solved = factor.plain(gram + ridge, Origin(np.zeros(k + 1), design.layout.anchor))
+    if solved is None or np.square(solved.working[:, -1]) @ gram.diagonal() < 4:
+        return None
+    guess: Floats = -solved.working[:-1, -1] / solved.working[-1, -1]
+    return guess
+
+
+def _check_magnitudes(design: Design, summary: Summary, squares: Floats) -> None:
+    response = design.formula.response
+    names = [*design.names, response.name if response else ""]
+    sizes = np.abs(np.concatenate([[0.0], summary.highs - summary.lows, np.zeros(len(summary.shifts))]))
+    sizes = np.maximum(sizes[: len(summary.shifts)], np.abs(summary.shifts)).take(design.layout.base)
+    large = ~(squares < 1e290)
+    small = (squares <= 1e-290) & (sizes > 0) & (sizes < 1e-120)
+    for broken, size in ((large, "large"), (small, "small")):
+        if broken.any():
+            name = names[int(np.flatnonzero(broken)[-1 if broken[0] else 0])]
+            raise DataError(f"The values of {name} are too {size} to square in float64. Change their unit.")
+
+
+def too_few_rows(design: Design, summary: Summary) -> ModelError:
+    widths = {term.name: columns.stop - columns.start for term, columns in design.terms.items()}
+    widest = max(widths, key=lambda name: widths[name], default="")
+    hint = (
+        f" {widest} alone takes {widths[widest]:,}; is it an identifier?"
+        if widths.get(widest, 0) > summary.n / 2
+        else ""
+    )
+    return ModelError(
+        f"The model has {counted(len(design.names), 'coefficient')} but only {counted(summary.n, 'usable row')}"
+        f"{dropped_phrase(summary)}.{hint} Use fewer terms or more rows, or search with select(method='forward')."
+    )
+
+
+def dropped_phrase(summary: Summary) -> str:
+    return (
+        f" (dropped: {listing(f'{n:,} with {cause}' for cause, n in summary.dropped.items())})"
+        if summary.dropped
+        else ""
+    )

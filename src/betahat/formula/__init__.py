@@ -1,0 +1,1 @@
+"""Formula text to immutable terms and expressions. Nothing here is ever evaluated as Python."""

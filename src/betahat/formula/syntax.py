@@ -1,0 +1,107 @@
+"""Expressions: what stands inside a call such as I(...), on the left of the tilde, or in a hypothesis."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+
+NAME = r"(?:\.(?=[^\W\d]))?[^\s\d\x00-\x40\[-^`{-\x7f](?:[\w.]|[^\s\x00-\x7f])*"
+"""A name that needs no backticks: letters of any script, digits, dots and underscores, not led by a digit."""
+
+COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+
+
+@dataclass(frozen=True)
+class Node:
+    """`start` and `stop` place a node in its text, and play no part in its identity."""
+
+    start: int = field(default=0, compare=False, kw_only=True)
+    stop: int = field(default=0, compare=False, kw_only=True)
+
+
+@dataclass(frozen=True)
+class Name(Node):
+    """A column, `lag` steps back in time."""
+
+    name: str
+    lag: int = 0
+
+    @property
+    def key(self) -> str:
+        """The name under which a batch holds these values."""
+        return f"lag({self.name},{self.lag})" if self.lag else self.name
+
+
+@dataclass(frozen=True)
+class Number(Node):
+    value: float
+
+
+@dataclass(frozen=True)
+class Text(Node):
+    value: str
+
+
+@dataclass(frozen=True)
+class Call(Node):
+    """A function or an operator. "+" takes any number of arguments, and a - b is a + neg(b)."""
+
+    function: str
+    arguments: tuple[Expression, ...]
+
+
+Expression = Name | Number | Text | Call
+
+
+def walk(expression: Expression) -> Iterator[Expression]:
+    """Every node, arguments before their call."""
+    if isinstance(expression, Call):
+        for argument in expression.arguments:
+            yield from walk(argument)
+    yield expression
+
+
+def names_in(expression: Expression) -> list[Name]:
+    return list(dict.fromkeys(node for node in walk(expression) if isinstance(node, Name)))
+
+
+def map_names(expression: Expression, change: Callable[[Name], Expression]) -> Expression:
+    if isinstance(expression, Name):
+        return change(expression)
+    if isinstance(expression, Call):
+        return replace(expression, arguments=tuple(map_names(argument, change) for argument in expression.arguments))
+    return expression
+
+
+def backticked(name: str) -> str:
+    """A column's name as a formula must spell it."""
+    return name if re.fullmatch(NAME, name) else f"`{name.replace('`', '``')}`"
+
+
+def canonical(expression: Expression) -> str:
+    """One spelling for all the ways to write an expression."""
+    match expression:
+        case Name(name, lag):
+            return f"lag({backticked(name)},{lag})" if lag else backticked(name)
+        case Number(value) | Text(value):
+            return repr(value)
+        case Call(function, arguments):
+            return f"{function}({','.join(map(canonical, arguments))})"
+
+
+def degrees(expression: Expression) -> dict[Expression, float]:
+    """The expression as a constant times a product of powers: I(2*x^3/z) gives {x: 3, z: -1}, log(x) {log(x): 1}."""
+    match expression:
+        case Number():
+            return {}
+        case Call("I" | "neg", (inner,)):
+            return degrees(inner)
+        case Call("^", (base, Number(power))):
+            return {atom: degree * power for atom, degree in degrees(base).items()}
+        case Call("*" | "/" as operator, (left, right)):
+            product = degrees(left)
+            for atom, degree in degrees(right).items():
+                product[atom] = product.get(atom, 0) + (degree if operator == "*" else -degree)
+            return product
+    return {expression: 1}

@@ -1,0 +1,275 @@
+"""A syntax tree and the data's column names to a list of terms, by the algebra of Wilkinson and Rogers as R has it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+
+from betahat.errors import BetahatError, FormulaError, LimitError
+from betahat.formula.functions import WHOLE_TERMS
+from betahat.formula.parser import Combination, Dot, Terms, parse_formula
+from betahat.formula.syntax import (
+    Call,
+    Expression,
+    Name,
+    Number,
+    Text,
+    backticked,
+    canonical,
+    map_names,
+    names_in,
+    walk,
+)
+
+MAX_COLUMNS = 10_000
+_MAX_STEPS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A column or a call. Two spellings of one expression are one variable."""
+
+    key: str
+    expression: Expression = field(compare=False)
+    name: str = field(compare=False)
+    """As written, but a lone column without its backticks."""
+    code: str = field(compare=False)
+    """As a formula must spell it."""
+
+
+@dataclass(frozen=True)
+class Term:
+    """One variable, or the interaction of several."""
+
+    variables: tuple[Variable, ...]
+
+    @cached_property
+    def name(self) -> str:
+        return ":".join(variable.name for variable in self.variables)
+
+    @property
+    def code(self) -> str:
+        return ":".join(variable.code for variable in self.variables)
+
+    @cached_property
+    def key(self) -> frozenset[str]:
+        """The same for a:b and b:a."""
+        return frozenset(variable.key for variable in self.variables)
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    """A formula with its operators expanded and its names matched to the data's columns."""
+
+    text: str
+    response: Variable | None
+    intercept: bool
+    terms: tuple[Term, ...]
+    offsets: tuple[Variable, ...]
+    columns: tuple[str, ...]
+    """The source's columns that the text reaches, in the source's order: all that it takes to expand it again."""
+
+    @cached_property
+    def variables(self) -> tuple[Variable, ...]:
+        """The variables of the terms, each once."""
+        return tuple(dict.fromkeys(variable for term in self.terms for variable in term.variables))
+
+    @cached_property
+    def predictors(self) -> tuple[Name, ...]:
+        """The columns, lagged or not, that the right-hand side reads."""
+        return _inputs((*self.variables, *self.offsets))
+
+    @cached_property
+    def inputs(self) -> tuple[Name, ...]:
+        """The same, after those of the response."""
+        return tuple(dict.fromkeys((*_inputs([self.response] if self.response else []), *self.predictors)))
+
+    def rewritten(self, terms: Iterable[str]) -> str:
+        """The text of a formula with this response, intercept and offsets, and the terms spelt by `terms`."""
+        parts = [*([] if self.intercept else ["0"]), *terms, *(offset.code for offset in self.offsets)]
+        return f"{self.response.code if self.response else ''} ~ {' + '.join(parts) or '1'}".lstrip()
+
+
+def _inputs(variables: Iterable[Variable]) -> tuple[Name, ...]:
+    return tuple(dict.fromkeys(name for variable in variables for name in names_in(variable.expression)))
+
+
+def mentions(text: str) -> tuple[tuple[str, ...], frozenset[str]]:
+    """The column names that a formula spells, and those among them that it uses only as factors."""
+    return _mentions(parse_formula(text).text)
+
+
+@lru_cache(maxsize=128)
+def _mentions(text: str) -> tuple[tuple[str, ...], frozenset[str]]:
+    syntax = parse_formula(text)
+    only_factor: dict[str, bool] = {}
+
+    def visit(node: Terms | None, as_factor: bool = False) -> None:
+        if isinstance(node, Name):
+            only_factor[node.name] = only_factor.get(node.name, True) and as_factor
+        elif isinstance(node, Combination):
+            for _, operand in node.operands:
+                visit(operand)
+        elif isinstance(node, Call):
+            with_text = any(isinstance(argument, Text) for argument in node.arguments)
+            for argument in node.arguments:
+                visit(argument, with_text or node.function in ("C", "lower"))
+
+    visit(syntax.response)
+    visit(syntax.terms)
+    return tuple(only_factor), frozenset(name for name, factor in only_factor.items() if factor)
+
+
+def expand(text: str, columns: Sequence[str], find: Callable[[str], str], reserved: Collection[str] = ()) -> Formula:
+    """The terms of a formula. `find` matches a name to one of `columns`; "." leaves out those that are `reserved`."""
+    return _Expansion(text, columns, find, reserved).formula()
+
+
+_TermSet = dict[int, None]
+"""Terms in order, each a bit mask of its variables."""
+
+
+class _Expansion:
+    def __init__(
+        self, text: str, columns: Sequence[str], find: Callable[[str], str], reserved: Collection[str]
+    ) -> None:
+        self.syntax = parse_formula(text)
+        self.text = text
+        self.columns = columns
+        self.find = find
+        self.reserved = set(reserved)
+        self.reached: set[str] = set()
+        self.bits: dict[Variable, int] = {}
+        self.intercept = True
+        self.steps = 0
+
+    def error(self, message: str, node: Terms) -> FormulaError:
+        return FormulaError(message, self.text, node.start, node.stop)
+
+    def formula(self) -> Formula:
+        response = self.variable(self.syntax.response) if self.syntax.response else None
+        if response:
+            self.check_response(response.expression)
+            self.reserved.update(name.name for name in names_in(response.expression))
+        masks = sorted(self.terms(self.syntax.terms, True), key=int.bit_count)
+        variables = list(self.bits)
+        terms, offsets = [], []
+        for mask in masks:
+            members = tuple(variables[bit] for bit in _bits(mask))
+            for member in members:
+                if member == response:
+                    raise self.error(f"The response {member.name} cannot also be a predictor.", member.expression)
+                if _is_call(member.expression, "offset") and len(members) > 1:
+                    raise self.error("An offset cannot be part of an interaction.", member.expression)
+            if _is_call(members[0].expression, "offset"):
+                offsets.append(members[0])
+            else:
+                terms.append(Term(members))
+        reached = tuple(name for name in self.columns if name in self.reached)
+        return Formula(self.text, response, self.intercept, tuple(terms), tuple(offsets), reached)
+
+    def check_response(self, response: Expression) -> None:
+        if not names_in(response):
+            raise self.error("The response must use a column. A name with spaces goes in backticks.", response)
+        if _is_call(response, *WHOLE_TERMS, "lower"):
+            raise self.error("The response must be one number for each row.", response)
+
+    def variable(self, written: Expression) -> Variable:
+        expression = map_names(written, self.column)
+        for node in walk(expression):
+            if node is not expression and _is_call(node, *WHOLE_TERMS):
+                raise self.error("This call makes a term of its own, and cannot stand inside another.", node)
+        code = self.text[written.start : written.stop]
+        lone = isinstance(written, Name) and not written.lag
+        return Variable(canonical(expression), expression, written.name if lone else code, code)  # type: ignore[union-attr]
+
+    def column(self, name: Name) -> Name:
+        try:
+            found = self.find(name.name)
+        except BetahatError as error:
+            raise self.error(str(error), name) from None
+        self.reached.add(found)
+        return Name(found, name.lag, start=name.start, stop=name.stop)
+
+    def mask(self, variable: Variable) -> int:
+        return 1 << self.bits.setdefault(variable, len(self.bits))
+
+    def terms(self, node: Terms, adding: bool) -> _TermSet:
+        if isinstance(node, Number):
+            if node.value not in (0, 1):
+                raise self.error("A number among the terms must be 0 or 1. Arithmetic goes inside I().", node)
+            self.intercept = adding == bool(node.value)
+            return {}
+        if isinstance(node, Dot):
+            names = [name for name in self.columns if name not in self.reserved]
+            self.spend(len(names), len(names))
+            inputs = [self.column(Name(name, start=node.start, stop=node.stop)) for name in names]
+            return {self.mask(Variable(canonical(one), one, one.name, backticked(one.name))): None for one in inputs}
+        if not isinstance(node, Combination):
+            return {self.mask(self.variable(node)): None}
+        result: _TermSet = {}
+        for operator, operand in node.operands:
+            if operator == "^":
+                result = self.power(result, operand, node)
+                continue
+            right = self.terms(operand, adding != (operator == "-"))
+            if operator == "-":
+                for mask in right:
+                    result.pop(mask, None)
+            elif operator == "+":
+                result |= right
+            elif not result or not right:
+                raise self.error(f"{operator} needs terms on both sides. Arithmetic goes inside I().", node)
+            elif operator == "*":
+                result = result | right | self.cross(result, right)
+            elif operator == "/":
+                result = result | self.cross({_union(result): None}, right)
+            else:
+                result = self.cross(result, right if operator == ":" else {_union(right): None})
+            self.spend(len(right), len(result))
+        return result
+
+    def power(self, base: _TermSet, exponent: Terms, node: Combination) -> _TermSet:
+        if len(base) < 2:
+            written = self.text[node.start : node.stop]
+            raise self.error(f"Among terms, a power only crosses them. For arithmetic write I({written}).", node)
+        if not isinstance(exponent, Number) or exponent.value < 1 or exponent.value % 1:
+            raise self.error("Terms are crossed to a whole power, as in (a + b + c)^2.", exponent)
+        result = base
+        for _ in range(1, int(min(exponent.value, len(base)))):
+            result = self.cross(base, result)
+        return result
+
+    def cross(self, left: _TermSet, right: _TermSet) -> _TermSet:
+        result: _TermSet = {}
+        for one in left:
+            result |= {one | other: None for other in right}
+            self.spend(len(right), len(result))
+        return result
+
+    def spend(self, steps: int, terms: int) -> None:
+        self.steps += steps
+        if terms > MAX_COLUMNS or self.steps > _MAX_STEPS:
+            raise LimitError(
+                f"The formula expands past the limit of {MAX_COLUMNS:,} design columns. "
+                "Cross fewer terms, or to a lower order."
+            )
+
+
+def _is_call(node: Expression, *functions: str) -> bool:
+    return isinstance(node, Call) and node.function in functions
+
+
+def _union(masks: Iterable[int]) -> int:
+    union = 0
+    for mask in masks:
+        union |= mask
+    return union
+
+
+def _bits(mask: int) -> Iterator[int]:
+    while mask:
+        lowest = mask & -mask
+        yield lowest.bit_length() - 1
+        mask ^= lowest

@@ -1,0 +1,1 @@
+"""Tests, intervals, predictions, the posterior and effects: functions of an estimate."""

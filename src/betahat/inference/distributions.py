@@ -1,0 +1,41 @@
+"""Student's t and Fisher's F. Tail areas are computed directly, so a tiny one keeps its digits."""
+
+from __future__ import annotations
+
+import numbers
+from typing import Any
+
+import numpy as np
+from scipy.special import fdtrc, stdtr, stdtrit
+
+from betahat.errors import BetahatError
+
+
+def checked_level(level: Any) -> float:
+    if not isinstance(level, numbers.Real) or not 0 < float(level) < 1:
+        raise BetahatError(f"level must lie between 0 and 1, such as 0.95 for 95%, not {level!r}.")
+    return float(level)
+
+
+def t_quantile(level: float, df: float) -> float:
+    """The half-width, in standard errors, of a central interval."""
+    return float(-stdtrit(df, (1 - checked_level(level)) / 2))
+
+
+def t_p_value(t: Any, df: float) -> Any:
+    """Two-sided."""
+    return 2 * stdtr(df, -np.abs(t))
+
+
+def f_p_value(f: Any, df: Any, df_resid: Any) -> Any:
+    return fdtrc(df, df_resid, f)
+
+
+def ratio(top: Any, bottom: Any) -> Any:
+    """top / bottom without a warning: NaN for 0/0, and infinite for anything else over 0."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.divide(top, bottom)
+
+
+def percent(level: float) -> str:
+    return f"{100 * level:.10g}%"

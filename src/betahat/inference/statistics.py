@@ -1,0 +1,88 @@
+"""The coefficient table and the statistics of the whole fit."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from betahat.estimation.estimate import Estimate
+from betahat.inference.distributions import f_p_value, percent, ratio, t_p_value, t_quantile
+from betahat.linalg.doubled import Floats
+from betahat.table import Table
+
+
+def t_values(estimate: Estimate) -> Floats:
+    t: Floats = ratio(estimate.solution, estimate.std_errors)
+    return t
+
+
+def coefficient_table(estimate: Estimate, level: float) -> Table:
+    coef, errors, t = estimate.coef, estimate.std_errors, t_values(estimate)
+    margin = t_quantile(level, estimate.df) * errors
+    columns = {
+        "term": estimate.design.names,
+        "estimate": coef,
+        "std_error": errors,
+        "t": t,
+        "p_value": t_p_value(t, estimate.df),
+        "lower": coef - margin,
+        "upper": coef + margin,
+    }
+    robust = f" and {estimate.robust.name} standard errors" if estimate.robust else ""
+    return Table(columns, f"Coefficients, with {percent(level)} intervals{robust}")
+
+
+def covariance(estimate: Estimate) -> Floats:
+    scatter = estimate.scatter(estimate.root)
+    scatter[estimate.aliased] = np.nan
+    result: Floats = scatter @ scatter.T
+    return result
+
+
+def r_squared(estimate: Estimate) -> float:
+    return float(ratio(estimate.ssr, estimate.sst))
+
+
+def adjusted_r_squared(estimate: Estimate) -> float:
+    return float(1 - ratio(estimate.sse * (estimate.n - estimate.centred), estimate.sst * estimate.df_resid))
+
+
+def wald(estimate: Estimate, values: Floats, whitened: Floats) -> float:
+    """F for the hypothesis that some independent combinations are all zero; NaN if their covariance is singular."""
+    scatter = estimate.scatter(whitened)
+    if not len(values) or not np.isfinite(scatter).all():
+        return math.nan
+    if not scatter.any():
+        return math.inf if values.any() else math.nan
+    sizes = np.linalg.norm(whitened, axis=1)
+    left, singular, _ = np.linalg.svd(scatter / sizes[:, None], full_matrices=False)
+    if len(singular) < len(values) or singular[-1] <= singular[0] * (1e-7 if estimate.robust else 1e-15):
+        return math.nan
+    return float(np.square(left.T @ (values / sizes) / singular).mean())
+
+
+def overall_f(estimate: Estimate) -> float:
+    """F = (SSR/p) / (SSE/(n - k)), or under a robust covariance Wald's form of the same test."""
+    if estimate.robust is None:
+        return float(ratio(ratio(estimate.ssr, estimate.df_model), estimate.sigma**2))
+    directions = np.eye(estimate.rank)
+    if estimate.constant is not None:
+        directions = np.linalg.qr(estimate.constant[:, None], mode="complete")[0].T[1:]
+    return wald(estimate, directions @ estimate.effects, directions)
+
+
+def overall_p_value(estimate: Estimate) -> float:
+    return float(f_p_value(overall_f(estimate), estimate.df_model, estimate.df))
+
+
+def information(sse: Any, n: int, k: Any, penalty: float) -> Any:
+    """n log(SSE/n) + penalty k: AIC for a penalty of 2, BIC for log n."""
+    with np.errstate(divide="ignore"):
+        return n * np.log(np.divide(sse, n)) + penalty * k
+
+
+def log_likelihood(estimate: Estimate) -> float:
+    n = estimate.n
+    return float(estimate.sample.log_weights - n * (math.log(2 * math.pi) + 1) - information(estimate.sse, n, 0, 0)) / 2

@@ -1,0 +1,1 @@
+"""Cross-products, their factorisation, rank and extended precision. Arrays only."""

@@ -1,0 +1,159 @@
+"""Factor the cross-products of [X y], find the aliased columns, and estimate the error of the result.
+
+Both routes end in a triangular basis T with T'GT = I. The last column of T is then the residual of y, from which
+the coefficients are read off, and the other columns are a square root of the inverse of X'X.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg.lapack import dpotrf, dtrtri
+
+from betahat.linalg import sliced
+from betahat.linalg.doubled import Doubled, Floats
+from betahat.linalg.origin import Origin
+
+Mask = NDArray[np.bool_]
+
+_WEAK_PIVOT = 1e-11
+_MAX_ROUNDS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Factorisation:
+    """Where column j is `aliased`, column j of a basis is instead the combination, with 1 at j, that comes to zero."""
+
+    factor: Floats
+    """Upper triangular R with R'R = G for the working columns; the rows of aliased columns are zero."""
+    working: Floats
+    """T for the working columns."""
+    basis: Floats
+    """T for the user's columns."""
+    aliased: Mask
+    noise: Floats
+    """For each aliased column, the largest norm that rounding could leave in its combination."""
+
+
+def plain(gram: Floats, origin: Origin) -> Factorisation | None:
+    """Cholesky's factorisation in float64, or None if it breaks down. Only empty columns are found aliased."""
+    factor, failed = dpotrf(gram, clean=1)
+    aliased = gram.diagonal() == 0
+    patched = failed and aliased[:-1].any() and not aliased[-1]
+    if patched:
+        factor, failed = dpotrf(gram + np.diag(aliased), clean=1)
+    if failed:
+        return None
+    working = dtrtri(factor)[0]
+    if patched:
+        factor[aliased] = 0.0
+    return Factorisation(factor, working, users_basis(working, origin, aliased), aliased, np.zeros(len(gram)))
+
+
+def users_basis(working: Floats, origin: Origin, aliased: Mask) -> Floats:
+    basis = origin.coefficients(working)
+    _clear_aliased_rows(basis, aliased)
+    return basis
+
+
+def precise(gram: Doubled, origin: Origin, slices: int, input_noise: Callable[[Floats], Floats]) -> Factorisation:
+    """The factorisation of cross-products that are known past float64.
+
+    T is any float64 matrix, and so exact; only T'GT needs long products. Factoring that in float64 gives a better T,
+    and a few rounds bring T'GT to the identity (after Ogita and Oishi). `input_noise` gives, for each column of
+    coefficients on the user's columns, the squared norm that rounding of the inputs could leave in that combination.
+    """
+    scale = np.ldexp(1.0, -np.frexp(np.sqrt(gram.high.diagonal()))[1])  # a power of two scales exactly
+    scales = np.outer(scale, scale)
+    unit = Doubled(gram.high * scales, gram.low * scales)
+    own_noise = 64 * sliced.unit_roundoff(slices) * unit.high.diagonal()
+    basis, image, inner = np.eye(len(gram)), unit, unit.high
+    for turn in range(_MAX_ROUNDS):
+        noise = input_noise(origin.coefficients(basis * scale[:, None])) + own_noise @ basis**2
+        found = inner.diagonal() <= noise
+        norms = np.sqrt(np.where(found, 1.0, inner.diagonal()))
+        floor = np.where(found, np.inf, np.maximum(_WEAK_PIVOT, noise / norms**2))
+        step, skipped = _cholesky_skipping(inner / np.outer(norms, norms), floor)
+        change = dtrtri(step)[0] / norms[:, None]
+        change[:, skipped] /= (basis.diagonal() * change.diagonal())[skipped]
+        kept = np.flatnonzero(~skipped)
+        distance = np.abs(step[kept][:, kept] - np.eye(len(kept))).max(initial=0)
+        settled = distance < (1e-3 if turn < 3 else 0.3) and (skipped == found).all()
+        if (turn and settled and not basis[found][:, kept].any()) or turn == _MAX_ROUNDS - 1:
+            break
+        basis = basis @ change
+        _clear_aliased_rows(basis, found)
+        image = sliced.product(unit, basis, slices)
+        inner = sliced.product(basis.T, image, slices).high
+    # What cancels is formed from the exact T of the last round, and only then takes that round's small change.
+    change[:, skipped] /= scale[skipped]
+    factor = np.triu(change.T @ image.high.T) / scale  # R = T'G
+    factor[skipped] = 0.0
+    unscaled = basis * scale[:, None]
+    result = origin.coefficients(unscaled, slices) @ change
+    _clear_aliased_rows(result, skipped)
+    noise = np.where(skipped, np.sqrt(noise) * change.diagonal(), 0.0)
+    # A coefficient of a null combination that its noise could explain is zero.
+    explained = np.outer(np.linalg.norm(result[:, kept[kept < len(gram) - 1]], axis=1), noise)
+    result[np.abs(result) < explained] = 0.0
+    return Factorisation(factor, unscaled @ change, result, skipped, noise)
+
+
+def _clear_aliased_rows(basis: Floats, aliased: Mask) -> None:
+    """Add multiples of the null combinations so that no other column of `basis` uses an aliased column."""
+    for j in aliased.nonzero()[0].tolist():
+        if basis[j, j + 1 :].any():
+            basis[: j + 1, j + 1 :] -= np.outer(basis[: j + 1, j] / basis[j, j], basis[j, j + 1 :])
+            basis[j, j + 1 :] = 0.0
+
+
+def _cholesky_skipping(matrix: Floats, floor: Floats) -> tuple[Floats, Mask]:
+    """Cholesky's factor in the given order, where a column whose pivot is under its floor gets a row of the identity."""
+    size = len(matrix)
+    if (matrix.diagonal() <= floor).all():
+        return np.eye(size), np.ones(size, bool)
+    factor, failed = dpotrf(matrix, clean=1)
+    if not failed and (factor.diagonal() ** 2 > floor).all():
+        return factor, np.zeros(size, bool)
+    if size == 1:
+        return np.eye(1), np.ones(1, bool)
+    half = size // 2
+    top, skipped = _cholesky_skipping(matrix[:half, :half], floor[:half])
+    corner = dtrtri(top)[0].T @ matrix[:half, half:]
+    corner[skipped] = 0.0
+    bottom, later = _cholesky_skipping(matrix[half:, half:] - corner.T @ corner, floor[half:])
+    factor = np.zeros((size, size))
+    factor[:half, :half], factor[:half, half:], factor[half:, half:] = top, corner, bottom
+    return factor, np.concatenate([skipped, later])
+
+
+class Sensitivity(NamedTuple):
+    """The worst relative error in a coefficient, a standard error or sigma, per unit of error in the cross-products.
+
+    An error E in G moves a coefficient by V E b and a variance by V E V, with V = TT' and b the residual's combination.
+    Entries of E are taken as independent, each in proportion to the norms of its two columns.
+    """
+
+    spread: float
+    """Of the standard errors and sigma."""
+    moves: Floats
+    sizes: Floats
+    """Each coefficient's error and its size, both squared and in units of SSE times its variance factor."""
+
+    @classmethod
+    def of(cls, basis: Floats, working: Floats, norms: Floats) -> Sensitivity:
+        root = basis[:-1, :-1]
+        scaled = working * norms[:, None]
+        variance = np.square(root).sum(axis=1) + 1e-300
+        reach = np.square(root @ scaled[:, :-1].T).sum(axis=1) / variance
+        residual = float(scaled[:, -1] @ scaled[:, -1])
+        return cls(max([residual, *reach.tolist()]) / 2, reach * residual, np.square(basis[:-1, -1]) / variance)
+
+    def worst(self, floor: float) -> float:
+        """A coefficient under `floor` (the root of a size) is judged against that instead of itself."""
+        return max(self.spread, math.sqrt(max((self.moves / (self.sizes + floor**2)).tolist(), default=0.0)))

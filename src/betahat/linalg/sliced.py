@@ -1,0 +1,83 @@
+"""Sums and matrix products past float64, at the speed of BLAS.
+
+Numbers are cut into slices so short that their products add up without any rounding (Ozaki, Ogita, Oishi and Rump).
+Only the last slice, which takes whatever is left, is rounded; so each slice after the first adds about 20 bits.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from betahat.linalg.doubled import EPS, Doubled, Floats, Indices, rounded
+
+MAX_SLICES = 4
+
+
+def unit_roundoff(slices: int) -> float:
+    """The error of a product, relative to the norms of its two sides."""
+    return max(EPS * 2.0 ** (-18 * (slices - 1)), EPS**2)
+
+
+def _spare_bits(terms: int) -> int:
+    """The bits that each of this many numbers may have if their sum is to be exact."""
+    return 53 - math.ceil(math.log2(max(terms, 8)))
+
+
+def cut(values: Doubled | Floats, count: int, bits: int) -> Floats:
+    """`count` arrays that add up to `values`; along the last axis, all but the last have `bits` bits on one grid."""
+    rest: Floats = rounded(values)
+    largest = np.maximum(rest.max(axis=-1, keepdims=True, initial=0), -rest.min(axis=-1, keepdims=True, initial=0))
+    # Adding a number whose last bit is the grid's step rounds to the grid.
+    rounder = np.ldexp(1.5, np.frexp(largest)[1] + 52 - bits)
+    slices = np.empty((count, *rest.shape))
+    for piece in slices[:-1]:
+        np.add(rest, rounder, out=piece)
+        piece -= rounder
+        rest = np.subtract(rest, piece, out=slices[-1])
+        rounder = rounder * 2.0**-bits
+    if isinstance(values, Doubled):
+        slices[-1] += values.low
+    return slices
+
+
+def total(parts: Floats) -> Doubled:
+    """The sum over the first axis, by halving."""
+    result = Doubled(parts)
+    while len(result) > 1:
+        half = len(result) // 2
+        result[:half] = result[:half] + result[len(result) - half :]
+        result = result[: len(result) - half]
+    return result[0]
+
+
+def gram(rows: Doubled, slices: int) -> Doubled:
+    """rows @ rows.T"""
+    count, length = rows.high.shape
+    stacked = cut(rows, slices, _spare_bits(length) // 2).reshape(slices * count, length)
+    products = (stacked @ stacked.T).reshape(slices, count, slices, count)
+    return total(products.transpose(0, 2, 1, 3).reshape(slices * slices, count, count))
+
+
+def product(left: Doubled | Floats, right: Doubled | Floats, slices: int) -> Doubled:
+    """left @ right"""
+    bits = _spare_bits(len(right)) // 2
+    rows, columns = cut(left, slices, bits), cut(right.T, slices, bits)
+    # Products of two small slices need no exactness, so they are taken together.
+    small = np.zeros((rows.shape[1], columns.shape[1]))
+    tail = np.zeros_like(columns[0])
+    for i in range(slices):
+        tail += columns[slices - 1 - i]
+        small += rows[i] @ tail.T
+    result = Doubled(small)
+    for order in reversed(range(slices - 1)):
+        for i in range(order + 1):
+            result = result + rows[i] @ columns[order - i].T
+    return result
+
+
+def sums_by_cell(cells: Indices, values: Doubled, size: int, slices: int) -> Doubled:
+    """The sum of the values in each of `size` cells."""
+    pieces = cut(values, 2 if slices == 2 else 3, _spare_bits(len(cells)))
+    return total(np.array([np.bincount(cells, piece, size) for piece in pieces]))

@@ -1,0 +1,1 @@
+"""Text, HTML and figures. Nothing here computes a statistic."""

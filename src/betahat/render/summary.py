@@ -1,0 +1,104 @@
+"""The printed summary of a fit."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from betahat.errors import counted, listing
+from betahat.estimation.estimate import Estimate
+from betahat.estimation.model import Model
+from betahat.inference import statistics
+from betahat.inference.notes import fit_notes
+from betahat.table import Code, Facts, Page, number, p_value
+
+_MOST_TERMS = 24
+
+
+def all_notes(model: Model) -> tuple[str, ...]:
+    return (*model.remarks, *fit_notes(model.estimate), *model.reading)
+
+
+def summary_page(model: Model, level: float = 0.95) -> Page:
+    estimate = model.estimate
+    formula = " ".join(estimate.design.formula.text.split())
+    table = statistics.coefficient_table(estimate, level)
+    title = formula if len(formula) <= 200 else f"{formula[:200]} ..."
+    return Page(title, [equation(estimate), table, facts(estimate), *all_notes(model)])
+
+
+def linear_text(names: Sequence[str], values: Sequence[float], digits: int = 4) -> str:
+    """A sum such as "1.5 - 2 x + 0.3 z"; the name "" is a constant."""
+    parts = [
+        f"{'-' if value < 0 else '+'} {number(abs(value), digits)} {name}".rstrip()
+        for name, value in zip(names, values, strict=True)
+    ]
+    if len(parts) > _MOST_TERMS:
+        parts[_MOST_TERMS - 4 :] = [f"+ ... ({len(parts) - _MOST_TERMS + 4:,} more)"]
+    text = " ".join(parts) or "+ 0"
+    return text[2:] if text[0] == "+" else f"-{text[2:]}"
+
+
+def equation(estimate: Estimate) -> Code:
+    formula = estimate.design.formula
+    names = [estimate.design.names[j] if j or not formula.intercept else "" for j in estimate.kept]
+    right = linear_text(names, estimate.solution[estimate.kept].tolist(), _digits(estimate))
+    offsets = "".join(f" + {offset.name}" for offset in formula.offsets)
+    return Code(f"{formula.response.name if formula.response else ''} = {right}{offsets}")
+
+
+def _digits(estimate: Estimate) -> int:
+    """Enough that the equation as printed predicts well, which takes many when its terms nearly cancel."""
+    largest = max(abs(estimate.solution * (estimate.factor**2).sum(axis=0) ** 0.5), default=0)
+    cancelling = largest / math.sqrt(estimate.sst) if estimate.sst else 0
+    return min(max(4, 3 + int(math.log10(max(cancelling, 1)))), 12)
+
+
+def facts(estimate: Estimate) -> Facts:
+    design, n = estimate.design, estimate.n
+    r_squared, f = statistics.r_squared(estimate), statistics.overall_f(estimate)
+    explained = _proportion(r_squared)
+    if not math.isnan(r_squared):
+        explained += f" (adjusted {_proportion(statistics.adjusted_r_squared(estimate))})"
+    test = "undefined"
+    if not math.isnan(f):
+        p = p_value(statistics.overall_p_value(estimate))
+        test = (
+            f"{number(f)} on {estimate.df_model:,} and {estimate.df:,} df, p {f'< {p[1:]}' if '<' in p else f'= {p}'}"
+        )
+    aic, bic = (statistics.information(estimate.sse, n, estimate.rank, cost) for cost in (2, math.log(n)))
+    pairs = {
+        "R²" if estimate.centred else "R², uncentred": explained,
+        "Sigma": f"{number(estimate.sigma)} on {estimate.df_resid:,} df",
+        "F, Wald" if estimate.robust else "F": test if estimate.df_model else "",
+        "AIC, BIC": f"{aic:,.1f}, {bic:,.1f}" if estimate.sse else "",
+        "Rows": rows_used(estimate),
+        "Weights": design.plan.weights or "",
+        "Baselines": "; ".join(f"{name} = {level}" for name, level in baselines(estimate).items()),
+    }
+    return Facts({label: text for label, text in pairs.items() if text})
+
+
+def _proportion(value: float) -> str:
+    """Four decimals, or as many more as keep a value short of 1 from being printed as 1."""
+    if math.isnan(value):
+        return "undefined"
+    return f"{value:.{min(max(4, 1 - math.floor(math.log10(1 - value))), 12) if value < 1 else 4}f}"
+
+
+def rows_used(estimate: Estimate) -> str:
+    dropped = estimate.sample.dropped
+    if not dropped:
+        return f"{estimate.n:,} used, none dropped"
+    causes = listing(f"{count:,} with {cause}" for cause, count in dropped.items())
+    return f"{estimate.n:,} used; {counted(sum(dropped.values()), 'row')} dropped: {causes}"
+
+
+def baselines(estimate: Estimate) -> dict[str, str]:
+    """The first level of each factor that is coded against it somewhere."""
+    design = estimate.design
+    return {
+        variable.name: levels[0]
+        for place, (variable, levels) in enumerate(design.factors.items())
+        if place in design.layout.contrasted
+    }
