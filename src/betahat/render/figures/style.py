@@ -1,0 +1,174 @@
+"""The one style of every picture, and the making of a Figure from panels, without pyplot."""
+
+from __future__ import annotations
+
+import io
+import math
+import re
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
+from matplotlib.ticker import MaxNLocator, ScalarFormatter
+
+from betahat.table import printable
+
+# Okabe and Ito's colours, which stay distinct under each kind of colour blindness. Groups differ in dashes too.
+BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9"
+INK, GREY, PALE = "#1F2933", "#6B7683", "#E6E9ED"
+COLOURS = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, INK, GREY)
+DASHES = ("-", (0, (5, 1.5)), (0, (1.2, 1.2)), (0, (5, 1.5, 1.2, 1.5)))
+DIVERGING = mpl.colors.LinearSegmentedColormap.from_list("betahat", ["#00456B", BLUE, "#EEEEEE", VERMILION, "#7F3800"])
+
+SIZE = (4.4, 3.2)
+"""A panel in inches. Its text is still legible when it is as narrow as a phone."""
+WIDE = (7.0, 3.2)
+
+_OTHER_SCRIPTS = ("Noto Sans", "Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic", "Nirmala UI")
+_SETTINGS: dict[Any, Any] = {
+    "font.size": 9.5,
+    "text.color": INK,
+    "text.parse_math": False,
+    "figure.dpi": 110,
+    "figure.titlesize": 11,
+    "axes.prop_cycle": mpl.rcsetup.cycler(color=COLOURS),
+    "axes.edgecolor": "#AEB6BF",
+    "axes.labelcolor": INK,
+    "axes.titlesize": 10,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.titley": 1.0,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-5, 9),
+    "grid.color": PALE,
+    "grid.linewidth": 0.6,
+    "lines.linewidth": 1.8,
+    "legend.fontsize": 8.5,
+    "legend.title_fontsize": 8.5,
+    "legend.frameon": False,
+    "date.converter": "concise",
+    "svg.fonttype": "none",
+    "svg.hashsalt": "betahat",
+    **{f"{axis}tick.{key}": value for axis in "xy" for key, value in (("major.size", 0), ("labelsize", 8.5))},
+    **{f"{axis}tick.color": "#4A5561" for axis in "xy"},
+}
+_LOCK = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One pair of axes: its title, the function that draws on it, and its size in inches."""
+
+    title: str
+    draw: Callable[[Axes], object]
+    size: tuple[float, float] = SIZE
+
+
+@cache
+def _settings() -> dict[Any, Any]:
+    """Matplotlib's defaults and then ours, so that a user's own matplotlibrc changes no report."""
+    drawn = ("axes.", "font.", "text.", "lines.", "patch.", "grid.", "legend.", "xtick.", "ytick.", "svg.", "image.")
+    defaults = {key: value for key, value in mpl.rcParamsDefault.items() if key.startswith((*drawn, "figure."))}
+    installed = {font.name for font in fontManager.ttflist}
+    return defaults | _SETTINGS | {"font.family": ["DejaVu Sans", *(f for f in _OTHER_SCRIPTS if f in installed)]}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Our settings, for as long as a figure is being made or drawn. They are global, hence the lock."""
+    with _LOCK, mpl.rc_context(_settings()), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        yield
+
+
+class StyledFigure(Figure):
+    """Matplotlib makes ticks only as it draws, so the style must be in force then too."""
+
+    def draw(self, renderer: Any) -> None:
+        with styled():
+            super().draw(renderer)
+
+    def savefig(self, *arguments: Any, **keywords: Any) -> None:
+        with styled():
+            super().savefig(*arguments, **keywords)
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        image = io.BytesIO()
+        self.savefig(image, format="png", dpi=2 * self.dpi)
+        return image.getvalue(), {"width": round(self.get_figwidth() * self.dpi)}
+
+
+class _Thousands(ScalarFormatter):
+    """Thousands are marked on an axis that reaches 10,000, so that years stay years."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        text = super().__call__(x, pos)
+        if self.axis is None or max(map(abs, self.axis.get_view_interval())) < 1e4:
+            return text
+        return re.sub(r"(?<![.\d])\d{4,}", lambda digits: f"{int(digits[0]):,}", text)
+
+
+def figure_of(panels: Sequence[Panel], title: str = "", columns: int | None = None) -> Figure:
+    """The panels in a grid, by default up to three across."""
+    columns = columns or (2 if len(panels) == 4 else min(len(panels), 3))
+    rows = math.ceil(len(panels) / columns)
+    width, height = (max(panel.size[side] for panel in panels) for side in (0, 1))
+    with styled():
+        figure = StyledFigure(figsize=(width * columns, height * rows + 0.3 * bool(title)), layout="constrained")
+        for place, panel in enumerate(panels, 1):
+            axes = figure.add_subplot(rows, columns, place)
+            for axis, ticks in ((axes.xaxis, 5), (axes.yaxis, 6)):
+                axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 2.5, 5, 10]))
+                axis.set_major_formatter(_Thousands())
+                axis.isDefault_majloc = axis.isDefault_majfmt = True  # type: ignore[attr-defined]  # dates may replace them
+            panel.draw(axes)
+            axes.set_title(short(panel.title, round(9.5 * width)))
+        if title:
+            figure.suptitle(short(title, round(9 * width * columns)), x=0.01, ha="left")
+    return figure
+
+
+def short(text: str, most: int = 36) -> str:
+    """A user's name or level, fit for a label: printable, and cut in the middle, since names often differ at the end."""
+    text = printable(text)
+    return text if len(text) <= most else f"{text[: most - most // 3 - 1]}…{text[-(most // 3) :]}"
+
+
+def label_axes(axes: Axes, x: str, y: str) -> None:
+    axes.set_xlabel(short(x, 48))
+    axes.set_ylabel(short(y, 34))
+
+
+def legend(axes: Axes, handles: Sequence[Artist], labels: Sequence[str], title: str = "") -> None:
+    """A legend under the axes, where it hides no data."""
+    texts = [short(label, 40) for label in labels]
+    columns = max(1, min(len(texts), 4, 52 // (max(map(len, texts), default=0) + 7)))
+    below = mpl.transforms.offset_copy(axes.transAxes, axes.get_figure(), y=-27, units="points")  # type: ignore[arg-type]
+    drawn = axes.legend(
+        handles,
+        [" "] * len(texts),  # a label that starts with an underscore would be left out
+        title=short(title) or None,
+        ncols=columns,
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        bbox_transform=below,
+        columnspacing=1.2,
+        handletextpad=0.5,
+        labelspacing=0.3,
+        borderpad=0,
+    )
+    for artist, text in zip(drawn.get_texts(), texts, strict=True):
+        artist.set_text(text)
