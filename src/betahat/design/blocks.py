@@ -38,7 +38,7 @@ def usable_rows(plan: Plan, batch: Batch, columns: Sequence[str]) -> tuple[Indic
             tests["zero weight"] = column != 0
         for cause, passed in tests.items():
             usable &= passed
-            if (now := np.count_nonzero(usable)) < left:
+            if (now := int(np.count_nonzero(usable))) < left:
                 dropped[cause], left = left - now, now
     return np.flatnonzero(usable) if dropped else None, dropped
 
@@ -102,8 +102,9 @@ class Block:
 class Blocks:
     """The blocks of one batch. `shifts` has one value for each row of the layout's `shifted`; None asks for means.
 
-    With `fitting` false only the predictors are read. A level that the design lacks is an error, unless `lenient`:
-    then the block comes with no numbers, so that its levels can still be counted.
+    With `fitting` false only the predictors are read. `precise` does the arithmetic in double-double, and only a
+    pass that is `summing` gets its numbers so. A level that the design lacks is an error, but in such a pass the
+    block comes with no numbers instead, so that its levels can still be counted.
     """
 
     def __init__(
@@ -114,11 +115,11 @@ class Blocks:
         *,
         fitting: bool = True,
         precise: bool = False,
-        lenient: bool = False,
+        summing: bool = False,
     ) -> None:
         plan = design.plan
         self._design, self._batch, self._shifts = design, batch, shifts
-        self._fitting, self._precise, self._lenient = fitting, precise, lenient
+        self._fitting, self._precise, self._summing = fitting, precise, summing
         self._needed = plan.columns if fitting else [name.key for name in plan.formula.predictors]
         present = batch.columns if fitting else set(self._needed)
         absent = None if fitting else np.broadcast_to(0.0, batch.size)
@@ -217,6 +218,8 @@ class Blocks:
             indicators = cells[coding] == np.arange(1, coding.cells + 1)[:, None]
             numbers[rows] = numbers[row] * indicators if row else indicators
         block.numbers, block.cells = numbers, [cells[coding] for coding in layout.coded]
+        if self._precise and not self._summing:
+            block.numbers, block.response, block.offset = map(rounded, (numbers, block.response, block.offset))
 
     def _codes(self, block: Block) -> list[Indices] | None:
         """Each row's place among the design's levels of each factor."""
@@ -225,7 +228,7 @@ class Blocks:
             theirs = block.take(own.codes)
             codes = theirs.astype(np.intp, copy=False) if recoding is None else recoding.take(theirs)
             if recoding is not None and codes.min() < 0:
-                if self._lenient:
+                if self._summing:
                     return None
                 row = int(np.argmin(codes))
                 label, levels = own.labels[theirs[row]], self._design.levels[place]

@@ -82,8 +82,9 @@ class Layout:
         for term, coding in zip(plan.formula.terms, codings, strict=True):
             self._add(term, coding)
         self.names = tuple(column.name for column in self.columns)
-        self.has_full_factor = any(0 in runs and not any(coding.skips) for coding, runs in self._runs.items())
-        """Whether some term's indicators plainly add up to the constant."""
+        whole = (runs[0] for coding, runs in self._runs.items() if 0 in runs and not any(coding.skips))
+        self.adding_to_one: list[int] = next(whole, [])
+        """Columns that plainly add up to the constant: the intercept, or all of a factor's indicators."""
         self.contrasted = {f for own in codings for f, skip in zip(own.factors, own.skips, strict=True) if skip}
         """The factors whose baseline has no column in some term."""
         self.does_arithmetic = bool(plan.formula.offsets or self.products) or not isinstance(

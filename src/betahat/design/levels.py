@@ -42,7 +42,7 @@ class Tally:
 
     @classmethod
     def of(cls, variable: Variable, column: Levels, counts: NDArray[Any]) -> Tally:
-        check_count(variable, np.count_nonzero(counts))
+        check_count(variable, int(np.count_nonzero(counts)))
         pairs = zip(column.labels, counts.tolist(), strict=True)
         return cls({label: count for label, count in pairs if count or column.declared}, column.declared)
 

@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from betahat.design.blocks import Block
+from betahat.design.blocks import Block, Blocks
 from betahat.design.design import Design
 from betahat.errors import ModelError
 from betahat.linalg.doubled import EPS, Floats, Indices
 from betahat.linalg.factor import Factorisation, Mask
 from betahat.linalg.origin import Origin
+from betahat.sources.base import Batch
 
 
 class Spread(NamedTuple):
@@ -136,7 +137,7 @@ class Estimate:
 
     @property
     def factor(self) -> Floats:
-        """R of X = QR, weighted: rank by k, aliased columns too. With an intercept, rows 1 on are those of centred X."""
+        """R of X = QR, weighted: rank by k, aliased columns too. With an intercept, rows 1 on are centred X's."""
         return self._triangle[:, :-1]
 
     @cached_property
@@ -219,8 +220,18 @@ class Estimate:
     def is_estimable(self, leftovers: Floats, sizes: Floats, reach: Floats) -> Mask:
         """Whether the null combinations come to zero in new rows, up to their own noise and the sums' rounding."""
         allowed = 30 * np.outer(reach, self.solved.noise[:-1][self.aliased]) + 64 * EPS * sizes
-        result: Mask = (np.abs(leftovers) <= allowed).all(axis=1)
-        return result
+        return np.asarray((np.abs(leftovers) <= allowed).all(axis=1))
+
+    def blocks(self, batch: Batch, fitting: bool = True) -> Blocks:
+        """Rows in this estimate's working form; with `fitting` false, rows that have only the predictors."""
+        return Blocks(self.design, batch, self.shifts, fitting=fitting, precise=self._delicate)
+
+    @cached_property
+    def _delicate(self) -> bool:
+        """Whether float64 would lose what matters of a power or a product, as it does of a timestamp's square."""
+        solved = self.solved
+        distance = self.origin.distance(solved.working.take(self.kept, 1), np.linalg.norm(solved.factor, axis=0))
+        return self.design.layout.does_arithmetic and distance > 1e5
 
     def reach(self, block: Block) -> Floats:
         """x'(X'WX)⁻¹x for each row of a block. Times its weight, that is a fitted row's leverage."""

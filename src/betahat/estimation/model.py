@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from betahat.design.blocks import Block, Blocks
+from betahat.design.blocks import Block
 from betahat.design.evaluate import RowError
 from betahat.errors import DataError, ModelError
 from betahat.estimation.estimate import Estimate
@@ -145,7 +145,7 @@ def _changed(label: str) -> DataError:
 def _on_batch(
     estimate: Estimate, function: Callable[[FittedBlock], Result], start: int, batch: Batch
 ) -> Iterator[tuple[Floats, Result]]:
-    blocks = Blocks(estimate.design, batch, estimate.shifts)
+    blocks = estimate.blocks(batch)
     response_row, length = estimate.design.layout.response_row, blocks.length()
 
     def task(first: int) -> list[tuple[Floats, Result]]:

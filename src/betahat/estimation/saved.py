@@ -82,7 +82,7 @@ def read(path: str | os.PathLike[str], decoders: Mapping[str, Callable[[Any], Lo
     version = document.get("version")
     if isinstance(version, int) and version > VERSION:
         raise DataError(
-            f"{name} was saved by a newer betahat, in format version {version}; this one reads up to version {VERSION}. "
+            f"{name} was saved by a newer betahat, in format version {version}; this one reads up to {VERSION}. "
             "Upgrade betahat."
         )
     try:

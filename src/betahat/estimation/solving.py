@@ -56,17 +56,16 @@ def solve(recipe: Recipe, summary: Summary, saturated: bool = False) -> Estimate
     sample = Sample(
         summary.n, summary.dropped, summary.lows, summary.highs, summary.moments, counts, summary.log_weights
     )
-    if design.formula.intercept:
-        estimate = Estimate(design, sample, summary.shifts, solved, solved.factor[:-1, 0][~solved.aliased[:-1]])
-    else:
-        estimate = Estimate(design, sample, summary.shifts, solved, None)
-        constant = estimate.working_root.T @ gram[:k, -1]
-        spanned = design.layout.has_full_factor
-        if not spanned and constant @ constant > gram[-1, -1] * (1 - 1e-6):
-            if recipe.slices < sliced.MAX_SLICES:
-                return sliced.MAX_SLICES
-            spanned = _in_doubled(recipe, summary, origin, np.append(np.arange(k), k + 1)).aliased[-1]
-        estimate = replace(estimate, constant=constant) if spanned else estimate
+    kept = ~solved.aliased[:-1]
+    constant = None
+    if design.layout.adding_to_one:
+        constant = solved.factor[:-1, design.layout.adding_to_one].sum(axis=1)[kept]
+    elif np.square(gram[-1, :k] @ solved.working[:-1, :-1])[kept].sum() > gram[-1, -1] * 0.99:
+        if recipe.slices < sliced.MAX_SLICES:
+            return sliced.MAX_SLICES
+        on_constant = _in_doubled(recipe, summary, origin, np.append(np.arange(k), k + 1))
+        constant = on_constant.factor[:-1, -1][kept] if on_constant.aliased[-1] else None
+    estimate = Estimate(design, sample, summary.shifts, solved, constant)
     if not saturated and summary.n < k and estimate.rank == summary.n < np.count_nonzero(squares[:k]):
         raise too_few_rows(design, summary)
     return estimate
@@ -82,8 +81,7 @@ def _in_float64(
     if recipe.guess is not None:
         solved = _with_guess(solved, recipe.guess, origin)
         further = 2 * float(np.linalg.norm(recipe.guess * norms[:-1])) * abs(working[-1, -1])
-    # How far the columns stand from zero, in units of what is left of them once the others are taken out.
-    distance = float(np.abs(working.T * (np.abs(origin.shift) * math.sqrt(gram[0, 0]) + norms)).max())
+    distance = origin.distance(working, norms)
     if not distance * (rounding.SINGLE_UNIT if summary.single else rounding.UNIT) < 1e-3:
         return sliced.MAX_SLICES
     if recipe.design.layout.does_arithmetic:  # whose rounding, unlike a shift's, is in proportion to that distance

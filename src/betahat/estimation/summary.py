@@ -77,7 +77,7 @@ class Summary:
 
 def summarise(recipe: Recipe, batch: Batch) -> Summary:
     """A large batch is cut into tasks for threads, in a way that does not depend on how many there are."""
-    blocks = Blocks(recipe.design, batch, recipe.shifts, precise=recipe.slices > 1, lenient=True)
+    blocks = Blocks(recipe.design, batch, recipe.shifts, precise=recipe.slices > 1, summing=True)
     length = batch.size if recipe.shifts is None else blocks.length()
     structure = recipe.design.layout.structure
     cost = (structure.height + 4 * len(structure.coded)) * recipe.slices**2

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from betahat.design.blocks import Block, Blocks
+from betahat.design.blocks import Block
 from betahat.design.cases import Cases
 from betahat.design.design import Design
 from betahat.design.evaluate import RowError
@@ -89,7 +89,7 @@ def _of_batch(estimate: Estimate, batch: Batch, weighted: bool) -> Predictive:
     design = estimate.design
     centre, mean_error, reach = np.full((3, batch.size), np.nan)
     outside, missing = np.zeros(batch.size, bool), np.ones(batch.size, bool)
-    blocks = Blocks(design, batch, estimate.shifts, fitting=False)
+    blocks = estimate.blocks(batch, fitting=False)
     predictors = {name.key for name in design.formula.predictors}
     ranges = [(place, key) for place, key in enumerate(design.plan.numeric) if key in predictors]
     lows, highs = estimate.sample.lows, estimate.sample.highs

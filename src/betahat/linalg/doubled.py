@@ -73,7 +73,7 @@ class Doubled:
         return self._normalised(total, error)
 
     def __sub__(self, other: Any) -> Doubled:
-        return self + -other
+        return self.__add__(-other)
 
     def __mul__(self, other: Any) -> Doubled:
         product, error = two_product(self.high, rounded(other))

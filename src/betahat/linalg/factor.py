@@ -113,7 +113,7 @@ def _clear_aliased_rows(basis: Floats, aliased: Mask) -> None:
 
 
 def _cholesky_skipping(matrix: Floats, floor: Floats) -> tuple[Floats, Mask]:
-    """Cholesky's factor in the given order, where a column whose pivot is under its floor gets a row of the identity."""
+    """Cholesky's factor in the given order; a column whose pivot is under its floor gets a row of the identity."""
     size = len(matrix)
     if (matrix.diagonal() <= floor).all():
         return np.eye(size), np.ones(size, bool)

@@ -30,6 +30,13 @@ class Origin:
         k = rows.shape[-1]
         return rows + rows.take(self.anchor[:k], -1) * self.shift[:k]
 
+    def distance(self, working: Floats, norms: Floats) -> float:
+        """How far the columns stand from zero, in units of what is left of them once the others are taken out.
+
+        `working` is a basis that whitens the working columns, and `norms` are those columns' norms.
+        """
+        return float(np.abs(working.T * (np.abs(self.shift) * norms.take(self.anchor) + norms)).max(initial=0))
+
     def coefficients(self, working: Floats, slices: int = 1) -> Floats:
         """Columns of coefficients on the working columns, as coefficients on the user's."""
         k = len(working)

@@ -1,0 +1,84 @@
+import numpy as np
+import polars as pl
+import pytest
+
+import betahat as bh
+
+HOUSES = bh.example("houses")
+
+
+def test_intervals_cover_as_stated():
+    rng = np.random.default_rng(0)
+    x, hits = np.arange(8.0), np.zeros(2)
+    for _ in range(1500):
+        row = bh.fit("y ~ x", {"x": x, "y": x + rng.normal(size=8)}).predict({"x": 9}, level=0.8).rows()[0]
+        hits += row["mean_lower"] < 9 < row["mean_upper"], row["lower"] < 9 + rng.normal() < row["upper"]
+    assert hits / 1500 == pytest.approx(0.8, abs=0.035)
+
+
+def test_extrapolation_by_range_and_by_leverage(tmp_path):
+    rng = np.random.default_rng(1)
+    a = np.linspace(0, 1, 100)
+    data = {"a": a, "b": a + rng.normal(0, 0.05, 100), "y": rng.normal(size=100)}
+    fit = bh.fit("y ~ a + b", data)
+    fit.save(tmp_path / "model.json")
+    for model in (fit, bh.load(tmp_path / "model.json")):
+        assert not model.predict(data)["extrapolated"].any()
+        flags = model.predict({"a": [0.5, 1.01, 0.9, None], "b": [0.5, 1.0, 0.1, 0.5]})["extrapolated"]
+        assert flags.tolist() == [False, True, True, False]
+
+
+@pytest.mark.parametrize(("function", "base"), [("log", np.e), ("log10", 10), ("log2", 2)])
+def test_a_log_response_in_its_own_unit(function, base):
+    natural, fit = (bh.fit(f"{name}(price) ~ age", HOUSES) for name in ("log", function))
+    row = fit.predict({"age": 30}).rows()[0]
+    assert [row["price_median"], row["price_lower"]] == pytest.approx([base ** row["prediction"], base ** row["lower"]])
+    assert row["price_mean"] == pytest.approx(row["price_median"] * np.exp(natural.sigma**2 / 2))
+
+
+def test_a_new_case_takes_its_own_weight():
+    fit = bh.fit("price ~ age", HOUSES, weights="area")
+    one, four = fit.predict({"age": [30], "area": [1]}).rows()[0], fit.predict({"age": 30, "area": 4}).rows()[0]
+    assert fit.predict({"age": 30})["upper"][0] == one["upper"]
+    own = [
+        (row["upper"] - row["prediction"]) ** 2 - (row["mean_upper"] - row["prediction"]) ** 2 for row in (one, four)
+    ]
+    assert own[0] == pytest.approx(4 * own[1])
+
+
+def test_many_levels_agree_with_the_covariance_matrix():
+    fit = bh.fit("price ~ neighborhood + age * C(condition > 4) + type", HOUSES)
+    row = HOUSES.row(17, named=True)
+    x = {"Intercept": 1, "age": row["age"], f"neighborhood[T.{row['neighborhood']}]": 1, f"type[T.{row['type']}]": 1}
+    x |= {"C(condition > 4)[T.1]": 1, "age:C(condition > 4)[T.1]": row["age"]} if row["condition"] > 4 else {}
+    vector = np.array([x.get(name, 0) for name in fit.coef])
+    found = fit.predict(row).rows()[0]
+    ratio = (found["mean_upper"] - found["prediction"]) / (found["upper"] - found["prediction"])
+    variance = vector @ fit.covariance @ vector
+    assert ratio**2 == pytest.approx(variance / (variance + fit.sigma**2))
+
+
+def test_values_typed_as_text_and_names_in_another_case():
+    fit = bh.fit("price ~ area + C(garage) + air", HOUSES.with_columns(air=pl.col("central_air") == "yes"))
+    typed = fit.predict({"AREA": "1500", "garage": "2", "air": "true"})
+    assert typed.rows() == fit.predict({"area": 1500, "garage": 2.0, "air": 1}).rows()
+
+
+def test_no_rows_and_no_predictors():
+    assert len(bh.fit("price ~ age + type", HOUSES).predict(HOUSES[:0])) == 0
+    assert bh.fit("price ~ 1", HOUSES).predict(HOUSES[:3])["prediction"] == pytest.approx([HOUSES["price"].mean()] * 3)
+
+
+@pytest.mark.parametrize(
+    ("new", "words"),
+    [
+        ({"area": 1}, "needs 'type'"),
+        ({"area": "big", "type": "duplex"}, "'area' held numbers.*'big'"),
+        ({"area": [1, 0], "type": "duplex"}, "row 2, where area is 0"),
+        ({"area": 1, "type": ["duplex", "duplx"]}, "'duplx' in row 2.*Did you mean 'duplex'"),
+        (7, "cannot be used as data"),
+    ],
+)
+def test_bad_cases(new, words):
+    with pytest.raises(bh.BetahatError, match=words):
+        bh.fit("price ~ log(area) + type", HOUSES).predict(new)
