@@ -129,3 +129,17 @@ def test_printing_loads_no_heavy_library():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "betahat.table" in loaded
     assert not {"polars", "pandas", "rich.console", "xlsxwriter"} & set(loaded)
+
+
+def test_sentences_that_would_be_cramped_go_under_their_row():
+    verdict = "The residuals bend with age, so a straight line misses part of the pattern."
+    table = Table({"check": ["curvature", "outliers"], "verdict": [verdict, "None."], "p_value": [0.001, 0.5]})
+    assert to_text(table, width=50).splitlines()[2:] == [
+        "curvature   0.0010",
+        "  verdict: The residuals bend with age, so a",
+        "    straight line misses part of the pattern.",
+        "outliers     0.500",
+        "  verdict: None.",
+    ]
+    assert to_text(table, width=120).splitlines()[2].split("  ")[1] == verdict
+    assert 'data-name="p_value"' in to_html(table)

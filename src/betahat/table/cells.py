@@ -97,6 +97,11 @@ class Cells:
     texts: list[str]
     numeric: bool
 
+    @property
+    def sentences(self) -> bool:
+        """Whether the column holds prose, rather than names or lists of them."""
+        return any(len(text) > 60 and text.endswith(".") for text in self.texts)
+
 
 @dataclass(frozen=True)
 class Grid:

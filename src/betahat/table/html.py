@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from html import escape
 
 from betahat.table.cells import Cells, code_terms, grid, printable
@@ -32,18 +33,27 @@ STYLE = """\
 .bh .bh-table .bh-number { text-align: right; white-space: nowrap; }
 .bh .bh-table .bh-long { min-width: 16em; }
 .bh .bh-table .bh-gap { text-align: center; font-style: italic; opacity: .75; }
+@media screen and (max-width: 600px) {
+  .bh .bh-table .bh-prose thead { display: none; }
+  .bh .bh-table .bh-prose tr, .bh .bh-table .bh-prose td { display: block; min-width: 0; text-align: left; }
+  .bh .bh-table .bh-prose td:first-child { font-weight: 600; }
+  .bh .bh-table .bh-prose td + td::before { content: attr(data-name) ": "; opacity: .75; }
+  .bh .bh-table .bh-prose td:empty { display: none; }
+}
 @media print { .bh .bh-scroll { overflow: visible; } .bh tr { break-inside: avoid; } }
 """
 
 
-def to_html(shown: Block | Paged, *, whole: bool = False, level: int = 3) -> str:
+def to_html(shown: Block | Paged, *, whole: bool = False, level: int = 3, headings: Mapping[str, str] = {}) -> str:
     """A result as an HTML fragment that `STYLE` styles. A page's title is a heading of the given `level`.
+
+    `headings` gives what to write over a column in place of its name.
 
     >>> print(to_html("a < b"))
     <div class="bh tex2jax_ignore mathjax_ignore"><p class="bh-text">a &lt; b</p></div>
     """
     # The two further classes keep a notebook from reading the text between two dollar signs as mathematics.
-    return f'<div class="bh tex2jax_ignore mathjax_ignore">{_block(as_block(shown), whole, level)}</div>'
+    return f'<div class="bh tex2jax_ignore mathjax_ignore">{_block(as_block(shown), whole, level, headings)}</div>'
 
 
 def document(table: Tabular) -> str:
@@ -65,7 +75,7 @@ def _element(tag: str, kind: str, content: str) -> str:
     return f'<{tag} class="bh-{kind}">{content}</{tag}>' if content else ""
 
 
-def _block(block: Block, whole: bool, level: int) -> str:
+def _block(block: Block, whole: bool, level: int, headings: Mapping[str, str]) -> str:
     if isinstance(block, str):
         return _element("p", "text", _text(block))
     if isinstance(block, Code):
@@ -75,21 +85,23 @@ def _block(block: Block, whole: bool, level: int) -> str:
         return _element("dl", "facts", "".join(f"<dt>{_text(a)}</dt><dd>{_text(b)}</dd>" for a, b in block.pairs))
     if isinstance(block, Page):
         title = _element(f"h{min(level, 6)}", "title", _text(block.title))
-        parts = [title, *(_block(inner, whole, level + bool(title)) for inner in block.blocks)]
+        parts = [title, *(_block(inner, whole, level + bool(title), headings) for inner in block.blocks)]
         return _element("section", "page", "\n".join(filter(None, parts)))
-    return _table(block, whole)
+    return _table(block, whole, headings)
 
 
-def _table(table: Tabular, whole: bool) -> str:
+def _table(table: Tabular, whole: bool, headings: Mapping[str, str]) -> str:
     seen = grid(table, whole)
-    head = "".join(f'<th scope="col"{_class(column)}>{escape(column.name)}</th>' for column in seen.columns)
-    rows = [f"<tr>{''.join(cells)}</tr>" for cells in zip(*map(_cells, seen.columns), strict=True)]
+    head = "".join(f'<th scope="col"{_class(c)}>{escape(headings.get(c.name, c.name))}</th>' for c in seen.columns)
+    prose = any(column.sentences for column in seen.columns)  # on a phone, each such row is stacked
+    rows = [f"<tr>{''.join(cells)}</tr>" for cells in zip(*(_cells(c, prose) for c in seen.columns), strict=True)]
     if seen.hidden or not rows:
         rows.insert(seen.gap, f'<tr><td class="bh-gap" colspan="{len(seen.columns)}">{seen.remark}</td></tr>')
     body = "\n".join(rows)
+    start = '<table class="bh-prose">' if prose else "<table>"
     parts = [
         _element("div", "caption", _text(table.title)),
-        _element("div", "scroll", f"<table>\n<thead><tr>{head}</tr></thead>\n<tbody>\n{body}\n</tbody>\n</table>"),
+        _element("div", "scroll", f"{start}\n<thead><tr>{head}</tr></thead>\n<tbody>\n{body}\n</tbody>\n</table>"),
         *(_element("p", "note", _text(note)) for note in table.notes),
     ]
     return _element("div", "table", "".join(parts))
@@ -101,8 +113,8 @@ def _class(column: Cells) -> str:
     return ' class="bh-long"' if max(map(len, column.texts), default=0) > 40 else ""
 
 
-def _cells(column: Cells) -> list[str]:
-    start = f"<td{_class(column)}>"
+def _cells(column: Cells, named: bool) -> list[str]:
+    start = f'<td{_class(column)} data-name="{escape(column.name)}">' if named else f"<td{_class(column)}>"
     return [f"{start}{_number(text) if column.numeric else escape(text)}</td>" for text in column.texts]
 
 

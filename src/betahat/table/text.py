@@ -12,6 +12,7 @@ from betahat.table.page import Block, Code, Facts, Page, Paged, Tabular, as_bloc
 _BOLD, _DIM, _CYAN = "1", "2", "36"
 _PROSE_WIDTH = 100  # longer lines are hard to read, however wide the terminal
 _NARROWEST_TEXT = 24  # a text column is wrapped down to this before a table is split
+_NARROWEST_SENTENCES = 40  # sentences that would get less than this go under their row instead
 _GUTTER = "  "
 
 
@@ -72,17 +73,35 @@ class _Writer:
 
     def table(self, table: Tabular) -> list[str]:
         seen = grid(table, self.whole)
-        widths = _fitted(seen.columns, self.width)
-        panels = []
+        beside, under = _parted(seen.columns, self.width)
+        widths = _fitted(beside, self.width)
+        panels: list[list[str]] = []
         for places in _panels(widths, self.width):
-            columns, room = [seen.columns[place] for place in places], [widths[place] for place in places]
+            columns, room = [beside[place] for place in places], [widths[place] for place in places]
             head, *rows = _rows(columns, room)
+            if under and not panels:
+                rows = ["\n".join([row, *self.sentences(under, place)]) for place, row in enumerate(rows)]
             if seen.hidden or not rows:
                 rows.insert(seen.gap, self.styled(seen.remark, _DIM))
             rule = self.styled("─" * _span(room), _DIM)
             panels.append([*(self.styled(line, _BOLD) for line in head.split("\n")), rule, *rows])
         notes = [line for note in table.notes for line in self.prose(note, _DIM)]
         return _spaced([self.prose(table.title, _BOLD) + _spaced(panels), notes])
+
+    def sentences(self, columns: list[Cells], row: int) -> list[str]:
+        texts = (f"{column.name}: {column.texts[row]}" for column in columns if column.texts[row])
+        filled = [_wrapped(text, min(self.width, _PROSE_WIDTH) - 4) for text in texts]
+        return [f"{'    ' if more else '  '}{line}" for lines in filled for more, line in enumerate(lines)]
+
+
+def _parted(columns: list[Cells], room: int) -> tuple[list[Cells], list[Cells]]:
+    """The columns to set side by side, and those of sentences that would be too cramped there."""
+    widths = _fitted(columns, room)
+    long = [column for column in columns[1:] if column.sentences]
+    narrowest = min((width for column, width in zip(columns, widths, strict=True) if column in long), default=room)
+    if _span(widths) <= room and narrowest >= min(_NARROWEST_SENTENCES, room):
+        return columns, []
+    return [column for column in columns if column not in long], long
 
 
 def _rows(columns: list[Cells], widths: list[int]) -> list[str]:
