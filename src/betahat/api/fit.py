@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from betahat.api import checks
 from betahat.api.named import ByName
 from betahat.estimation import saved
 from betahat.estimation.fitting import open_plan
 from betahat.estimation.model import Model
 from betahat.estimation.refitting import fit_model
+from betahat.estimation.robust import parse_covariance, with_covariance
 from betahat.inference import prediction, statistics
 from betahat.inference.distributions import t_p_value
 from betahat.linalg.doubled import Floats
@@ -38,7 +40,8 @@ def fit(
         data: A path or glob, `read(...)`, a pandas, polars or Dask frame, an Arrow table, or a mapping of arrays.
         weights: The column of precision weights. A row's variance is sigma² over its weight.
         time: The column of numbers or dates that lags follow.
-        cov: "classical", or a covariance that is robust: "HC0" to "HC3" to unequal variance, "HAC" to autocorrelation.
+        cov: "classical", or a robust covariance: "HC0" to "HC3" for unequal variance; "HAC", or "HAC(8)" to choose the
+            lag, for autocorrelation.
         cluster: The column whose groups may have correlated errors.
         executor: A Dask client or a `concurrent.futures.Executor`, whose workers then read the data.
 
@@ -46,8 +49,9 @@ def fit(
     >>> round(fit.coef["area"], 2), fit.n
     (95.92, 2930)
     """
+    parse_covariance(cov, cluster is not None)  # a misspelling should not wait for the data to be read
     plan, source = open_plan(formula, data, weights, time, cluster)
-    return Fit.of(fit_model(plan, source, executor))
+    return Fit.of(with_covariance(fit_model(plan, source, executor), cov))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -245,3 +249,7 @@ class Fit(Model, Shown):
     def page(self, level: float = 0.95) -> Page:
         """The summary, before it is set as text or HTML."""
         return summary.summary_page(self, level)
+
+    rows = checks.rows
+    press = property(checks.press)
+    predicted_r_squared = property(checks.predicted_r_squared)

@@ -25,7 +25,7 @@ level_option = click.option("--level", default=0.95, show_default=True, help="Th
 seed_option = click.option("--seed", default=0, show_default=True, help="The seed of simulations.")
 weights_option = click.option("--weights", metavar="COLUMN", help="Precision weights.")
 time_option = click.option("--time", metavar="COLUMN", help="The numbers or dates that put the rows in order.")
-_cov_option = click.option("--cov", default="classical", metavar="KIND", help="Robust errors: HC0 to HC3, or HAC.")
+_cov_option = click.option("--cov", default="classical", metavar="KIND", help="Robust errors: HC0 to HC3, HAC, HAC(8).")
 _cluster_option = click.option("--cluster", metavar="COLUMN", help="Errors robust to correlation within its groups.")
 
 

@@ -244,11 +244,16 @@ class Estimate:
         return total
 
     @cached_property
+    def inflation(self) -> float:
+        """The largest variance inflation of a working column: roughly the square of their condition number."""
+        norms = np.square(self.solved.factor[:, :-1]).sum(axis=0)
+        return float((np.square(self.working_root).sum(axis=1) * norms).max(initial=1))
+
+    @cached_property
     def _padded_inverse(self) -> Floats | None:
         """With large factors a few entries of the inverse are quicker than a row of its root, but lose more digits."""
         structure, root = self.design.layout.structure, self.working_root
-        inflation = np.square(root).sum(axis=1) * np.square(self.solved.factor[:, :-1]).sum(axis=0)
-        if not structure.coded or inflation.max() > 1e5:
+        if not structure.coded or self.inflation > 1e5:
             return None
         inverse: Floats = np.pad(root @ root.T, (0, structure.size + 1 - len(root)))
         return inverse
@@ -258,9 +263,11 @@ class Estimate:
         if self.robust is None:
             return whitened * self.sigma
         result: Floats = whitened @ self.robust.middle
+        sizes = np.linalg.norm(whitened, axis=1)
+        # Only rounding is left where the residuals must add up to zero, as in y ~ g clustered by g.
+        result[np.linalg.norm(result, axis=1) < 1e-9 * self.sigma * sizes] = np.nan
         if self.robust.undefined is not None:
-            along = np.abs(whitened @ self.robust.undefined).max(axis=1, initial=0)
-            result[along > 1e-7 * np.linalg.norm(whitened, axis=1)] = np.nan
+            result[np.abs(whitened @ self.robust.undefined).max(axis=1, initial=0) > 1e-7 * sizes] = np.nan
         return result
 
     @cached_property
