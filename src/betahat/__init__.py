@@ -6,12 +6,42 @@
 0.74
 """
 
-from betahat.api.examples import example
-from betahat.api.fit import Fit, fit
-from betahat.api.loading import load
-from betahat.errors import BetahatError, DataError, FormulaError, LimitError, ModelError
-from betahat.table import Table
+import importlib
+from typing import TYPE_CHECKING
+
 from betahat.version import __version__
+
+# A name is imported when it is first used, so that a program pays only for what it calls.
+_HOMES = {
+    "api.examples": ("example",),
+    "api.fit": ("Fit", "fit"),
+    "api.loading": ("load",),
+    "api.selection": ("Selection", "select", "submodels"),
+    "errors": ("BetahatError", "DataError", "FormulaError", "LimitError", "ModelError"),
+    "selection.noise": ("NoiseCheck",),
+    "table": ("Table",),
+}
+
+if TYPE_CHECKING:
+    from betahat.api.examples import example
+    from betahat.api.fit import Fit, fit
+    from betahat.api.loading import load
+    from betahat.api.selection import Selection, select, submodels
+    from betahat.errors import BetahatError, DataError, FormulaError, LimitError, ModelError
+    from betahat.selection.noise import NoiseCheck
+    from betahat.table import Table
+else:
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(importlib.import_module(f"betahat.{home}"), name)
+                return globals()[name]
+        raise AttributeError(f"module 'betahat' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__
+
 
 __all__ = [
     "BetahatError",
@@ -20,9 +50,13 @@ __all__ = [
     "FormulaError",
     "LimitError",
     "ModelError",
+    "NoiseCheck",
+    "Selection",
     "Table",
     "__version__",
     "example",
     "fit",
     "load",
+    "select",
+    "submodels",
 ]

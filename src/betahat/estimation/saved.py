@@ -15,7 +15,7 @@ import numpy as np
 from betahat import atomic
 from betahat.design.design import Design
 from betahat.design.plan import make_plan
-from betahat.design.timeline import Clock
+from betahat.design.timeline import Clock, Unit
 from betahat.errors import BetahatError, DataError, ModelError
 from betahat.estimation.estimate import Estimate, Robust, Sample
 from betahat.estimation.model import Model
@@ -184,7 +184,7 @@ def decode(content: Mapping[str, Any]) -> Model:
     require(all(len(set(own)) == len(own) > 1 for own in levels))
     state = {key: tuple(array(content["state"][key], size).tolist()) for key, size in state_sizes(plan).items()}
     clock = content["clock"] and Clock(content["clock"]["unit"], float(content["clock"]["step"]))
-    require(clock is None or (clock.unit in ("number", "day", "month") and 0 < clock.step < np.inf))
+    require(clock is None or (clock.unit in get_args(Unit) and 0 < clock.step < np.inf))
     design = Design(plan, levels, state, clock)
     require(design.names == _texts(content["names"]), "its coefficients are not those of its formula")
     size, inputs = len(design.names) + 1, len(plan.numeric)
