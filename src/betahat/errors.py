@@ -79,3 +79,7 @@ def choose(value: object, options: Sequence[str], what: str) -> str:
         if str(value).casefold() == option.casefold():
             return option
     raise BetahatError(f"{what} must be {quoted(options, 30, 'or')}, not {value!r}.")
+
+
+def missing_extra(what: str, extra: str) -> BetahatError:
+    return BetahatError(f"{what} needs the extra '{extra}'. In betahat's folder, run: pip install '.[{extra}]'")

@@ -15,7 +15,7 @@ import click
 from betahat.api.fit import Fit, fit
 from betahat.api.loading import load
 from betahat.cli.data_options import data_options
-from betahat.errors import BetahatError, ModelError
+from betahat.errors import BetahatError, ModelError, missing_extra
 from betahat.table import plain, to_text
 
 Command = Callable[..., Any]
@@ -47,7 +47,7 @@ def _client(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise BetahatError("--scheduler needs Dask: pip install 'betahat[dask]'") from None
+        raise missing_extra("--scheduler", "dask") from None
     try:
         return Client(address, timeout=10)
     except (OSError, ValueError):

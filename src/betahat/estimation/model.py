@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from typing import Any, TypeVar
@@ -17,11 +17,30 @@ from betahat.estimation.estimate import Estimate
 from betahat.estimation.passes import Passes, in_threads
 from betahat.estimation.summary import Recipe, Summary
 from betahat.linalg.doubled import EPS, Floats, Indices
-from betahat.sources.base import Batch, Source
+from betahat.sources.base import Batch, Kind, Source
 
 Result = TypeVar("Result")
 
 _TASK_ROWS = 1 << 16
+
+
+class Absent(Source):
+    """The columns of a loaded model's data, without their rows."""
+
+    def __init__(self, names: Sequence[str], kinds: Mapping[str, Kind], label: str) -> None:
+        self.names = tuple(dict.fromkeys((*names, *kinds)))
+        self.label = label
+        self._kinds = kinds
+
+    def kind(self, name: str) -> Kind:
+        return self._kinds[name]
+
+    def check_unchanged(self) -> None:
+        raise ModelError("That needs the fitted rows, and a loaded model holds none. Fit the model again on its data.")
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        self.check_unchanged()
+        return iter(())
 
 
 @dataclass(slots=True)
@@ -80,6 +99,12 @@ class Model:
         assert total is not None
         result: Result = total.value
         return result
+
+    def without_rows(self) -> Model:
+        """As it would be if it were saved and loaded."""
+        plan = self.estimate.design.plan
+        source = Absent(plan.formula.columns, plan.kinds, self.source.label)
+        return Model(self.estimate, source, None, self.remarks, self.reading)
 
     def _columns(self, extra: Sequence[str]) -> list[str]:
         return list(dict.fromkeys((*self.estimate.design.plan.columns, *extra)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -16,14 +16,14 @@ from betahat import atomic
 from betahat.design.design import Design
 from betahat.design.plan import make_plan
 from betahat.design.timeline import Clock, Unit
-from betahat.errors import BetahatError, DataError, ModelError
+from betahat.errors import BetahatError, DataError
 from betahat.estimation.estimate import Estimate, Robust, Sample
-from betahat.estimation.model import Model
+from betahat.estimation.model import Absent, Model
 from betahat.estimation.state import state_sizes
 from betahat.formula.syntax import Name
 from betahat.linalg.doubled import Floats
 from betahat.linalg.factor import Factorisation
-from betahat.sources.base import Batch, Kind, Source
+from betahat.sources.base import Kind
 from betahat.table import plain
 from betahat.version import __version__
 
@@ -31,25 +31,6 @@ FORMAT = "betahat model"
 VERSION = 1
 
 Loaded = TypeVar("Loaded")
-
-
-class Absent(Source):
-    """The columns of a loaded model's data, without their rows."""
-
-    def __init__(self, names: Sequence[str], kinds: Mapping[str, Kind], label: str) -> None:
-        self.names = tuple(dict.fromkeys((*names, *kinds)))
-        self.label = label
-        self._kinds = kinds
-
-    def kind(self, name: str) -> Kind:
-        return self._kinds[name]
-
-    def check_unchanged(self) -> None:
-        raise ModelError("That needs the fitted rows, and a loaded model holds none. Fit the model again on its data.")
-
-    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        self.check_unchanged()
-        return iter(())
 
 
 def write(path: str | os.PathLike[str], kind: str, content: Mapping[str, Any]) -> None:

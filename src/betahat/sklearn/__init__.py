@@ -1,0 +1,120 @@
+"""betahat's fit and its subset search as scikit-learn estimators on plain arrays. Needs the `sklearn` extra."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from betahat.api.fit import Fit
+from betahat.api.selection import select
+from betahat.errors import missing_extra
+from betahat.estimation.fitting import open_plan
+from betahat.estimation.refitting import fit_model
+from betahat.formula.syntax import backticked
+from betahat.linalg.doubled import Floats
+
+try:
+    from sklearn.base import BaseEstimator, RegressorMixin
+    from sklearn.feature_selection import SelectorMixin
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ImportError:
+    raise ImportError(str(missing_extra("betahat.sklearn", "sklearn"))) from None
+
+__all__ = ["Regressor", "SubsetSelector"]
+
+_RESPONSE, _WEIGHTS = "(response)", "(weight)"
+
+
+def _names(estimator: Any) -> list[str]:
+    return list(getattr(estimator, "feature_names_in_", [f"x{j}" for j in range(estimator.n_features_in_)]))
+
+
+def _model(estimator: Any, x: ArrayLike, y: ArrayLike, weights: ArrayLike | None) -> tuple[str, dict[str, Any]]:
+    """The formula and the columns, after scikit-learn's own checks of the arrays."""
+    matrix, response = validate_data(estimator, x, y, dtype=[np.float64, np.float32], y_numeric=True)
+    columns = dict(zip(_names(estimator), matrix.T, strict=True)) | {_RESPONSE: np.asarray(response, np.float64)}
+    if weights is not None:
+        own = columns[_WEIGHTS] = np.asarray(weights, np.float64)
+        if own.shape != (len(matrix),) or not np.isfinite(own).all() or (own < 0).any() or not own.any():
+            raise ValueError("sample_weight needs one weight for each sample: none negative, and not all zero.")
+    return f"{backticked(_RESPONSE)} ~ {'' if estimator.fit_intercept else '0 + '}.", columns
+
+
+class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """Least squares, like scikit-learn's LinearRegression. `result_` is the whole `betahat.Fit`.
+
+    An aliased feature gets the coefficient 0, where LinearRegression spreads the effect over its duplicates.
+
+    >>> houses = bh.example("houses")
+    >>> model = Regressor().fit(houses["area", "age"], houses["price"])
+    >>> model.coef_.round(1), round(model.result_.se["age"], 1)
+    (array([   95.9, -1086. ]), 29.3)
+    """
+
+    def __init__(self, fit_intercept: bool = True) -> None:
+        self.fit_intercept = fit_intercept
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit on a matrix of features, with precision weights if they are given."""
+        formula, columns = _model(self, X, y, sample_weight)
+        plan, source = open_plan(formula, columns, None if sample_weight is None else _WEIGHTS)
+        # The rows are left behind, so that pickling a pipeline does not copy its training data.
+        self.result_ = Fit.of(fit_model(plan, source, saturated=True).without_rows())
+        solution = self.result_.estimate.solution
+        self.intercept_ = float(solution[0]) if self.fit_intercept else 0.0
+        self.coef_ = solution[-self.n_features_in_ :]
+        return self
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """The predicted mean of each row. `result_.predict` gives intervals too."""
+        check_is_fitted(self)
+        predictions: Floats = validate_data(self, X, dtype=np.float64, reset=False) @ self.coef_ + self.intercept_
+        return predictions
+
+
+class SubsetSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
+    """Keep the features of the best linear model. The options are those of `betahat.select`.
+
+    >>> houses = bh.example("houses")
+    >>> selector = SubsetSelector(criterion="bic").fit(houses["area", "age", "longitude"], houses["price"])
+    >>> selector.get_feature_names_out().tolist(), selector.exact_
+    (['area', 'age'], True)
+    """
+
+    def __init__(
+        self,
+        method: str = "best",
+        criterion: str = "aic",
+        max_size: int | None = None,
+        fit_intercept: bool = True,
+        time_limit: float | None = 600,
+    ) -> None:
+        self.method = method
+        self.criterion = criterion
+        self.max_size = max_size
+        self.fit_intercept = fit_intercept
+        self.time_limit = time_limit
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Search. `table_` then lists the best models, and `exact_` says whether the first is proven so."""
+        formula, columns = _model(self, X, y, None)
+        if len(columns[_RESPONSE]) < 2:
+            raise ValueError("A search needs more than 1 sample.")
+        options = {name: getattr(self, name) for name in ("method", "criterion", "max_size", "time_limit")}
+        chosen = select(formula, columns, **options)
+        if chosen.interrupted:
+            raise KeyboardInterrupt  # or Ctrl-C would only move a grid search on to its next fit
+        self.support_ = np.isin(_names(self), chosen.terms)
+        self.table_, self.exact_ = chosen.table, chosen.exact
+        return self
+
+    def _get_support_mask(self) -> NDArray[np.bool_]:
+        check_is_fitted(self)
+        return self.support_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags

@@ -1,0 +1,35 @@
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from betahat.sklearn import Regressor, SubsetSelector
+
+rng = np.random.default_rng(0)
+X = rng.normal(size=(5000, 6))
+Y = 2 + X[:, 1] - X[:, 4] + rng.normal(size=5000)
+
+
+@pytest.mark.filterwarnings("ignore:No features were selected")
+@parametrize_with_checks([Regressor(), SubsetSelector()])
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_the_same_as_linear_regression(intercept):
+    weights = np.arange(5000) % 4
+    ours, theirs = (kind(fit_intercept=intercept).fit(X, Y, weights) for kind in (Regressor, LinearRegression))
+    assert [ours.intercept_, *ours.coef_] == pytest.approx([theirs.intercept_, *theirs.coef_])
+    assert len(pickle.dumps(ours)) < X.nbytes / 10
+
+
+def test_in_a_pipeline():
+    pipeline = make_pipeline(StandardScaler(), SubsetSelector(criterion="bic"), Regressor())
+    assert pipeline.fit(X, Y)[1].get_support(indices=True).tolist() == [1, 4]
+    assert cross_val_score(pipeline, X, Y).mean() == pytest.approx(2 / 3, abs=0.03)
