@@ -1,0 +1,239 @@
+"""`select` and `submodels`, and the `Selection` that a search returns."""
+
+from __future__ import annotations
+
+import time as clock
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from betahat.api.fit import Fit
+from betahat.errors import LimitError, counted
+from betahat.estimation.passes import single_threaded_blas
+from betahat.estimation.refitting import restrict
+from betahat.progress import Progress
+from betahat.selection import noise, tables
+from betahat.selection.candidates import Candidates
+from betahat.selection.criteria import Criterion
+from betahat.selection.enumeration import MOST_MODELS, count_models, every_model
+from betahat.selection.noise import NoiseCheck
+from betahat.selection.notes import headline, remark, search_notes, shared_notes
+from betahat.selection.search import INTERRUPTED, Outcome, Search, criterion_name, seconds, whole_number
+from betahat.table import Code, Page, Shown, Table, plain
+
+_MOST_RUNS = 100_000
+
+
+def select(
+    formula: str,
+    data: Any,
+    method: str = "best",
+    criterion: str = "aic",
+    keep: str | Iterable[str] = (),
+    *,
+    max_size: int | None = None,
+    hierarchy: bool = True,
+    top: int = 5,
+    each_size: bool = False,
+    time_limit: float | None = 600,
+    weights: str | None = None,
+    time: str | None = None,
+    executor: Any = None,
+) -> Selection:
+    """Choose among the terms of a formula. The data is read once, and every model is scored on the same rows.
+
+    Args:
+        formula: The model with every candidate term. A factor is one term.
+        data: As for `fit`; so are `weights`, `time` and `executor`.
+        method: "best" proves the optimum. "forward" adds terms, "backward" drops them, and "stepwise" goes forward
+            but may drop at any step.
+        criterion: "aic", "aicc", "bic", "cp" or "adj_r_squared".
+        keep: Terms that every model has.
+        max_size: The most terms in a model, kept ones included.
+        hierarchy: Whether an interaction needs its main effects, and a power its lower powers.
+        top: How many of the best models to list.
+        each_size: Also find the best model of each number of terms.
+        time_limit: Seconds, or None for no limit. At the limit or at Ctrl-C, the best model so far is returned.
+
+    >>> chosen = bh.select("body_mass_g ~ species * sex + island + flipper_length_mm", bh.example("penguins"))
+    >>> chosen.terms, chosen.exact
+    (('species', 'sex', 'flipper_length_mm', 'species:sex'), True)
+    """
+    search, allowed = Search.checked(method, criterion, top, each_size), seconds(time_limit)
+    candidates = Candidates.read(formula, data, keep, _size(max_size), hierarchy, weights, time, executor)
+    full = candidates.full.estimate
+    problem = search.bounded(candidates.problem, full.df_resid, max_size is not None)
+    ranking = Criterion.named(search.criterion, problem, full.sigma**2)
+    with single_threaded_blas(), Progress("Searching") as progress:
+        deadline = clock.monotonic() + allowed
+        outcome = search.run(ranking, deadline, lambda count: progress.update(count, f"({count:,} models)"))
+    return Selection(candidates, search, outcome)
+
+
+def submodels(
+    formula: str,
+    data: Any,
+    criterion: str = "aic",
+    keep: str | Iterable[str] = (),
+    *,
+    max_size: int | None = None,
+    hierarchy: bool = True,
+    weights: str | None = None,
+    time: str | None = None,
+    executor: Any = None,
+) -> Table:
+    """Every submodel of a formula, the empty one too, best first: up to 65,536 of them. The options are `select`'s.
+
+    >>> bh.submodels("price ~ area * age", bh.example("houses"))["terms"].tolist()
+    ['area + age + area:age', 'area + age', 'area', 'age', '(none)']
+    """
+    name = criterion_name(criterion)
+    candidates = Candidates.read(formula, data, keep, _size(max_size), hierarchy, weights, time, executor)
+    problem = candidates.problem
+    ranking = Criterion.named(name, problem, candidates.full.estimate.sigma**2)
+    count = count_models(problem, MOST_MODELS)
+    if count > MOST_MODELS:
+        raise LimitError(
+            f"The {len(problem.columns):,} terms have more than {MOST_MODELS:,} submodels, which is the most that can "
+            "be listed. Use select, which finds the best without trying them all, or set max_size or keep."
+        )
+    scores = []
+    with single_threaded_blas(), Progress("Scoring submodels", count) as progress:
+        for score in every_model(problem):
+            scores.append(score)
+            progress.update(len(scores))
+    title = f"{counted(count, 'submodel')}, by {ranking.label}"
+    return tables.model_table(candidates, ranking, ranking.ranked(scores), title, shared_notes(candidates))
+
+
+def _size(max_size: Any) -> int | None:
+    return None if max_size is None else whole_number(max_size, "max_size", 0)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Selection(Shown):
+    """The result of `select`. Printing it shows the chosen model and how it was found.
+
+    >>> chosen = bh.select("price ~ area + age + longitude", bh.example("houses"), method="forward")
+    >>> chosen.path["term"].tolist()
+    ['', 'area', 'age']
+    >>> chosen.fit.formula
+    'price ~ area + age'
+    """
+
+    _candidates: Candidates
+    _search: Search
+    _outcome: Outcome
+
+    @property
+    def method(self) -> str:
+        """The search that was run."""
+        return self._search.method
+
+    @property
+    def criterion(self) -> str:
+        """The criterion, which is also the name of its column in the tables."""
+        return self._search.criterion
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """The chosen terms, in the formula's order."""
+        return self._candidates.names(self._outcome.best[0].model)
+
+    @property
+    def formula(self) -> str:
+        """The chosen model's formula."""
+        terms = self._candidates.terms(self._outcome.best[0].model)
+        return self._candidates.formula.rewritten(term.code for term in terms)
+
+    @cached_property
+    def fit(self) -> Fit:
+        """The chosen model, on the rows that the search used. Its notes say that it was selected."""
+        model = restrict(self._candidates.full, self._candidates.terms(self._outcome.best[0].model))
+        return Fit.of(replace(model, remarks=(remark(self._candidates, self._search, self._outcome),)))
+
+    @property
+    def exact(self) -> bool:
+        """Whether no better model exists. Only a "best" search that ran to its end proves that."""
+        return self.method == "best" and self.finished and not self._candidates.beyond_precision
+
+    @property
+    def finished(self) -> bool:
+        """Whether the search ran to its end, and not into the time limit or Ctrl-C."""
+        return not self._outcome.stopped
+
+    @property
+    def interrupted(self) -> bool:
+        """Whether Ctrl-C ended the search."""
+        return self._outcome.stopped == INTERRUPTED
+
+    @property
+    def examined(self) -> int:
+        """The number of models that were scored or, in the exact search, bounded."""
+        return self._outcome.examined
+
+    @cached_property
+    def table(self) -> Table:
+        """The chosen model and its runners-up; `delta` is how much worse each is by the criterion."""
+        title = "The best models" if self.exact else "The best of the models examined"
+        scores = tables.leading(self._outcome, self._search.top)
+        return tables.model_table(self._candidates, self._outcome.criterion, scores, title)
+
+    @cached_property
+    def sizes(self) -> Table:
+        """The best model of each number of terms. It has no rows unless `each_size` was asked for."""
+        title = f"The best model {'' if self.exact else 'examined '}of each size"
+        return tables.model_table(self._candidates, self._outcome.criterion, self._outcome.by_size, title)
+
+    @cached_property
+    def path(self) -> Table:
+        """The start and each step taken, with the criterion after it. The exact search takes no steps."""
+        return tables.path_table(self._candidates, self._outcome)
+
+    @cached_property
+    def trace(self) -> Table:
+        """Every move that was tried at each step, best first, and which was `taken`."""
+        return tables.trace_table(self._candidates, self._outcome)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What to know when reading the result."""
+        return (*search_notes(self._candidates, self._search, self._outcome), *shared_notes(self._candidates))
+
+    def noise_check(
+        self, added: Iterable[int] | None = None, runs: int = 99, seed: int = 0, time_limit: float | None = 60
+    ) -> NoiseCheck:
+        """Judge the chosen model against chance.
+
+        First pure-noise predictors are `added` to it (1, 10, 50, 100 and 500, as far as the rows allow). Then the
+        same search is run on `runs` responses of pure noise, or on as many as `time_limit` allows.
+
+        >>> chosen = bh.select("price ~ area + age + lot", bh.example("houses"))
+        >>> chosen.noise_check(added=[1, 50], runs=19).padding["noise_predictors"]
+        array([ 0,  1, 50])
+        """
+        counts = None
+        if added is not None:
+            counts = [whole_number(count, "added", 0) for count in (added if isinstance(added, Iterable) else [added])]
+        runs, seed = whole_number(runs, "runs", 1, _MOST_RUNS), whole_number(seed, "seed", 0)
+        df_resid = self._candidates.full.estimate.df_resid
+        return noise.noise_check(self._search, self._outcome, df_resid, counts, runs, seed, seconds(time_limit))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The whole result as plain data, with None for what is undefined.
+
+        >>> bh.select("price ~ area + longitude", bh.example("houses"), criterion="bic").to_dict()["exact"]
+        True
+        """
+        facts = ("formula", "terms", "method", "criterion", "exact", "finished", "examined")
+        result: dict[str, Any] = plain(
+            {name: getattr(self, name) for name in (*facts, "table", "sizes", "path", "trace", "notes")}
+        )
+        return result | {"fit": self.fit.to_dict()}
+
+    def page(self, trace: bool = False) -> Page:
+        """The result, before it is set as text or HTML."""
+        shown = (self.trace if trace else self.path, self.table, self.sizes)
+        title = headline(self._candidates, self._search, self._outcome)
+        return Page(title, [Code(self.formula), *(table for table in shown if len(table)), *self.notes])

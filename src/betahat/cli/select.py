@@ -1,0 +1,83 @@
+"""`betahat select`"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from betahat.api.selection import select, submodels
+from betahat.cli.common import json_option, scheduler_option, seed_option, show, time_option, weights_option
+from betahat.cli.data_options import data_options
+from betahat.table import Page
+
+_ONLY_FOR_A_SEARCH = ("method", "top", "each_size", "time_limit", "trace", "noise_check", "save")
+_EXIT_INTERRUPTED = 130
+
+
+@click.command("select")
+@click.argument("formula")
+@data_options
+@click.option("--method", default="best", show_default=True, help="best, forward, backward or stepwise.")
+@click.option("--criterion", default="aic", show_default=True, help="aic, aicc, bic, cp or adj_r_squared.")
+@click.option("--keep", multiple=True, metavar="TERM", help="A term that every model has. Repeat it, or write 'a + b'.")
+@click.option("--max-size", type=int, help="The most terms in a model, kept ones included.")
+@click.option(
+    "--hierarchy/--no-hierarchy", default=True, help="Interactions and powers need their lower terms, or not."
+)
+@click.option("--top", default=5, show_default=True, help="How many of the best models to list.")
+@click.option("--each-size", is_flag=True, help="Also find the best model of each number of terms.")
+@click.option("--all", "every", is_flag=True, help="List every submodel, and do not search.")
+@click.option(
+    "--time-limit", default=600.0, show_default=True, metavar="SECONDS", help="Then settle for the best so far."
+)
+@click.option("--trace", is_flag=True, help="Show everything that each step tried.")
+@click.option("--noise-check", is_flag=True, help="Show what the same search finds in pure noise.")
+@seed_option
+@weights_option
+@time_option
+@scheduler_option
+@click.option("--save", metavar="MODEL.json", help="Save the chosen model, for 'betahat predict' and other commands.")
+@click.option("-o", "--output", metavar="FILE", help="Write the table of models: csv, xlsx, json, md, tex or html.")
+@json_option
+def command(formula: str, data: Any, every: bool, seed: int, output: str | None, as_json: bool, **options: Any) -> None:
+    """Choose among a formula's terms: by default, the proven best subset by AIC.
+
+    Ctrl-C ends a long search and prints the best model so far.
+
+    \b
+    Examples:
+      betahat select "log(price) ~ (age + log(area) + garage)^2 + type" example:houses
+      betahat select "price ~ ." example:houses --method forward --criterion bic --keep area
+      betahat select "body_mass_g ~ species * sex + island" example:penguins --all
+      betahat select "body_mass_g ~ ." example:penguins --each-size --noise-check --save model.json
+    """
+    context = click.get_current_context()
+    if data is None:
+        raise click.UsageError("Give a FORMULA and its DATA.")
+    if every:
+        for name in _ONLY_FOR_A_SEARCH:
+            if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
+                raise click.UsageError(f"--all runs no search, so it does not go with --{name.replace('_', '-')}.")
+            del options[name]
+        table = submodels(formula, data, **options)
+        if output:
+            table.save(output)
+        show(table, as_json, {"table": table, "notes": table.notes})
+        return
+
+    trace, with_noise, save = (options.pop(name) for name in ("trace", "noise_check", "save"))
+    chosen = select(formula, data, **options)
+    if save:
+        chosen.fit.save(save)
+    if output:
+        (chosen.sizes if options["each_size"] else chosen.table).save(output)
+    check = None
+    if with_noise and not chosen.interrupted:
+        check = chosen.noise_check(seed=seed, time_limit=options["time_limit"])
+    if as_json:
+        show(None, as_json, chosen.to_dict() | ({"noise_check": check} if check else {}))
+    else:
+        show(Page("", [chosen.page(trace), chosen.fit.coefficients(), *([check.page()] if check else [])]))
+    if chosen.interrupted:
+        context.exit(_EXIT_INTERRUPTED)

@@ -1,0 +1,116 @@
+"""The proven best models, by branch and bound.
+
+The kernel is fast because it works on an inverse, which aliased or nearly collinear terms do not have. So this outer
+search branches on such terms first, by projection: once one of two near twins is in the model or out of it, what is
+left of the other is harmless. Each part that has become well conditioned goes to the kernel.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from betahat.selection.engine import HANDFUL, PLAIN_COLUMNS
+from betahat.selection.leaders import Leaders
+from betahat.selection.problem import members, set_of
+from betahat.selection.projection import Projection
+from betahat.selection.stepwise import walk
+from betahat.selection.subtree import Subtree, SubtreeSearch
+
+MOST_COLUMNS = 250
+"""The most free columns that the kernel takes on."""
+_MOST_INFLATION = 1e8
+_PATIENCE = 20_000  # nodes, after which better models to beat are worth looking for
+
+
+def branch_and_bound(leaders: Leaders) -> Iterator[int]:
+    """Fill `leaders`. Yields, every few milliseconds, how many more models have been examined."""
+    problem = leaders.problem
+    yield from _follow(leaders, "forward")
+    examined = 0
+    waiting = [(Projection.of(problem, problem.kept), problem.kept, problem.everything & ~problem.kept)]
+    while waiting:
+        parent, model, free = waiting.pop()
+        if model.bit_count() > problem.max_size:
+            continue
+        base = parent.including(model)
+        free &= ~_spanned(base, free)
+        outcome = _examine(leaders, base, free)
+        if isinstance(outcome, int):
+            taken = problem.needs[outcome] | 1 << outcome
+            waiting.append((base, model, free & ~(problem.needed_by[outcome] | 1 << outcome)))
+            waiting.append((base, model | taken, free & ~taken))
+        for count in SubtreeSearch(outcome, leaders) if isinstance(outcome, Subtree) else [1]:
+            yield count
+            if examined < _PATIENCE <= examined + count:
+                yield from _improve(leaders)
+            examined += count
+
+
+def _examine(leaders: Leaders, base: Projection, free: int) -> int | Subtree | None:
+    """What to do with the models between `base` and all of `free`: branch on a term, call the kernel, or nothing."""
+    problem, score = leaders.problem, base.score
+    size, terms = base.model.bit_count(), members(free)
+    if len(terms) <= 1 or size + 1 >= problem.max_size or score.k + 1 >= problem.max_k:
+        leaders.offer(score)
+        leaders.offer_all(base.additions(problem.addable(base.model, free)))
+        return None
+    widest = terms[int(problem.widths[terms].argmax())]
+    width = int(problem.widths[terms].sum())
+    if len(terms) > min(MOST_COLUMNS, problem.n - score.k):  # too many for their joint fit to bound anything
+        return widest
+
+    whole = base.including(free)
+    sizes = np.arange(size, min(size + len(terms), problem.max_size) + 1)
+    if whole.score.sse > leaders.limits(sizes, np.array([score.k])).max():
+        return None
+    if width > (PLAIN_COLUMNS if len(problem.columns) <= HANDFUL else MOST_COLUMNS):
+        return widest
+    alone = problem.widths[terms] if problem.independent else base.additions(terms).k - score.k
+    if not alone.all():  # a term that adds nothing itself, but that others need
+        return terms[int(alone.argmin())]
+    if whole.score.k - score.k < alone.sum():
+        shared = alone - (whole.score.k - whole.removals(terms).k)
+        return terms[int(shared.argmax())]
+    subtree = Subtree.of(base, free)
+    inflation = subtree.inflation
+    if inflation.sum() <= _MOST_INFLATION:
+        return subtree
+    collinear = [term for term, value in zip(terms, inflation, strict=True) if value >= inflation.max() / 100]
+    return collinear[int(whole.removals(collinear).sse.argmax())]
+
+
+def _spanned(base: Projection, free: int) -> int:
+    """The free terms that add nothing to `base` and that no other needs: they could only pad a model."""
+    problem = base.problem
+    columns = problem.columns_of(free)
+    left = set(base.unexplained(columns))
+    if len(left) == len(columns):
+        return 0
+    useful = set_of(term for term in members(free) if not left.isdisjoint(problem.columns[term]))
+    return set_of(term for term in members(free & ~useful) if not problem.needed_by[term] & useful)
+
+
+def _follow(leaders: Leaders, method: str) -> Iterator[int]:
+    """Offer what a stepwise search meets, so that the bounds have something to beat from the start."""
+    for step in walk(leaders.criterion, method, to_the_end=leaders.each_size):
+        leaders.offer(step.origin)
+        if step.taken is None:
+            for moves in step.tried:
+                leaders.offer_all(moves)
+        yield sum(len(moves.terms) for moves in step.tried)
+
+
+def _improve(leaders: Leaders) -> Iterator[int]:
+    """Search backward too, and then around each leader until nothing nearby is better."""
+    problem = leaders.problem
+    if problem.widths.sum() <= min(problem.max_k, MOST_COLUMNS):
+        yield from _follow(leaders, "backward")
+    visited: set[int] = set()
+    while fresh := [score.model for score in (*leaders.best, *leaders.by_size) if score.model not in visited]:
+        visited.add(fresh[0])
+        here = Projection.of(problem, fresh[0])
+        for moves in here.additions(problem.addable(here.model)), here.removals(problem.removable(here.model)):
+            leaders.offer_all(moves)
+            yield len(moves.terms)

@@ -1,0 +1,136 @@
+"""Run one search to its end, to its time limit or to Ctrl-C."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from betahat.errors import BetahatError, LimitError, ModelError, choose, counted
+from betahat.selection.best import MOST_COLUMNS, branch_and_bound
+from betahat.selection.criteria import LABELS, Criterion
+from betahat.selection.leaders import Leaders
+from betahat.selection.problem import Problem, Score
+from betahat.selection.projection import score
+from betahat.selection.stepwise import Step, walk
+
+METHODS = ("best", "forward", "backward", "stepwise")
+TIMED_OUT, INTERRUPTED = "reached its time limit", "was interrupted"
+MOST_TOP = 1000
+MOST_UNBOUNDED = 2_000_000
+"""The most models that the exact search takes on where there are too many candidates for its bounds to work."""
+
+_SPELLINGS = dict.fromkeys(("adjr2", "adj_r2", "adjusted_r2", "adjusted_r_squared"), "adj_r_squared")
+
+
+def whole_number(value: Any, name: str, least: int, most: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
+        span = f"of {least} or more" if most == math.inf else f"from {least} to {most:,}"
+        raise BetahatError(f"{name} must be a whole number {span}, not {value!r:.60}.")
+    return int(value)
+
+
+def seconds(time_limit: Any) -> float:
+    if time_limit is None:
+        return math.inf
+    if isinstance(time_limit, bool) or not isinstance(time_limit, numbers.Real) or not float(time_limit) > 0:
+        raise BetahatError(f"time_limit must be a positive number of seconds, or None, not {time_limit!r:.60}.")
+    return float(time_limit)
+
+
+def criterion_name(name: Any) -> str:
+    return choose(_SPELLINGS.get(str(name).casefold(), name), list(LABELS), "criterion")
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What a search found."""
+
+    criterion: Criterion
+    best: list[Score]
+    """The chosen model and, from the exact search, its runners-up."""
+    by_size: list[Score]
+    steps: list[Step]
+    examined: int
+    stopped: str
+    """Why the search was cut short; empty if it was not."""
+
+
+@dataclass(frozen=True)
+class Search:
+    """How to search."""
+
+    method: str
+    criterion: str
+    top: int
+    each_size: bool
+
+    @staticmethod
+    def checked(method: Any, criterion: Any, top: Any, each_size: Any) -> Search:
+        method = choose(method, METHODS, "method")
+        if each_size not in (True, False):
+            raise BetahatError(f"each_size must be True or False, not {each_size!r:.60}.")
+        if each_size and method != "best":
+            raise BetahatError(f"Only method='best' finds the best model of each size. A {method} search has a path.")
+        return Search(method, criterion_name(criterion), whole_number(top, "top", 1, MOST_TOP), bool(each_size))
+
+    def bounded(self, problem: Problem, df_resid: int, has_max_size: bool) -> Problem:
+        """The problem with its limit on coefficients. `df_resid` is that of the model with every candidate."""
+        n, terms = problem.n, len(problem.columns)
+        kept = score(problem, problem.kept).k
+        if kept >= n - 2 * (self.criterion == "aicc"):
+            raise ModelError(
+                f"With {counted(n, 'usable row')}, {LABELS[self.criterion]} is undefined even for the smallest model, "
+                f"which has {counted(kept, 'coefficient')}. Keep fewer terms, or use more rows."
+            )
+        most = n - 1
+        if not df_resid:
+            if self.method == "backward":
+                raise ModelError(
+                    f"A backward search starts from all {counted(terms, 'term')}, which fit the {n:,} usable rows "
+                    "exactly. Use method='forward' or 'stepwise'."
+                )
+            # Every criterion rewards an exact fit without bound, and some set of n columns always gives one.
+            most = max(kept, min(n - 2, n if has_max_size else kept + int(n / math.log(n))))
+        free = terms - problem.kept.bit_count()
+        if self.method == "best" and (free > MOST_COLUMNS or not df_resid):
+            room = min(problem.max_size - problem.kept.bit_count(), most - kept)
+            if room > 30 or sum(math.comb(free, size) for size in range(room + 1)) > MOST_UNBOUNDED:
+                many = f"more than {MOST_COLUMNS}" if df_resid else f"enough to fit the {n:,} rows exactly"
+                raise LimitError(
+                    f"The {free:,} candidate terms are {many}, so the exact search would have to try nearly every "
+                    f"model, and its limit for that is {MOST_UNBOUNDED:,}. Use method='forward' or 'stepwise', or a "
+                    "small max_size."
+                )
+        return replace(problem, max_k=most)
+
+    def run(self, criterion: Criterion, deadline: float, report: Callable[[int], None]) -> Outcome:
+        """`deadline` is by `time.monotonic`; `report` is told the number of models examined so far."""
+        problem = criterion.problem
+        leaders = Leaders(criterion, self.top, self.each_size)
+        steps: list[Step] = []
+
+        def stepping() -> Iterator[int]:
+            yield 1
+            for step in walk(criterion, self.method):
+                steps.append(step)
+                yield sum(len(moves.terms) for moves in step.tried)
+
+        examined, stopped = 0, ""
+        try:
+            for count in branch_and_bound(leaders) if self.method == "best" else stepping():
+                examined += count
+                report(examined)
+                if time.monotonic() > deadline and not (steps and steps[-1].taken is None):
+                    stopped = TIMED_OUT
+                    break
+        except KeyboardInterrupt:
+            stopped = INTERRUPTED
+        best = leaders.best or [score(problem, problem.kept)]
+        if steps:
+            last = steps[-1].taken or steps[-1].origin
+            best = [last] if last.model.bit_count() <= problem.max_size else best
+        return Outcome(criterion, best, leaders.by_size, steps, examined, stopped)

@@ -1,0 +1,60 @@
+"""Forward, backward and stepwise search: take the best single step until none improves the criterion."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from betahat.selection.criteria import Criterion
+from betahat.selection.problem import Score
+from betahat.selection.projection import Moves, Projection
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """The moves that were tried from one model, and the model that was taken: None where the search stopped."""
+
+    origin: Score
+    tried: tuple[Moves, ...]
+    taken: Score | None
+
+
+def walk(criterion: Criterion, method: str, *, to_the_end: bool = False) -> Iterator[Step]:
+    """The steps of a search. `to_the_end` goes on while any move is left, even for the worse."""
+    problem = criterion.problem
+    here = Projection.of(problem, problem.everything if method == "backward" else problem.kept)
+    visited = {here.model}
+    while True:
+        origin, tried = here.score, []
+        if method != "backward" and origin.sse > problem.floor:
+            moves = here.additions(problem.addable(here.model))
+            allowed = moves.k <= problem.max_k
+            tried.append(Moves(moves.origin, moves.terms[allowed], moves.sse[allowed], moves.k[allowed]))
+        if method != "forward":
+            tried.append(here.removals(problem.removable(here.model)))
+        taken = _choice(criterion, origin, tried, to_the_end)
+        if taken is None or taken.model in visited:
+            yield Step(origin, tuple(tried), None)
+            return
+        yield Step(origin, tuple(tried), taken)
+        visited.add(taken.model)
+        here = here.including(taken.model) if taken.model > here.model else Projection.of(problem, taken.model)
+
+
+def _choice(criterion: Criterion, origin: Score, tried: list[Moves], to_the_end: bool) -> Score | None:
+    problem = criterion.problem
+    too_large = origin.model.bit_count() > problem.max_size or criterion.penalty[origin.k] == np.inf
+    options = [] if to_the_end or too_large else [origin]
+    for moves in tried:
+        if not len(moves.terms):
+            continue
+        idle = moves.k == origin.k
+        if moves.score(0).model < origin.model and idle.any():
+            return moves.score(int(np.flatnonzero(idle)[-1]))  # an aliased term leaves first, as in R's step
+        losses = criterion.loss(moves.sse, moves.k)
+        best = int(losses.argmin())
+        options += map(moves.score, np.flatnonzero(losses <= criterion.tied_loss(moves.sse[best], moves.k[best])))
+    choice = criterion.ranked(options)[0] if options else origin
+    return None if choice.model == origin.model else choice
