@@ -14,9 +14,9 @@ from betahat.estimation.passes import single_threaded_blas
 from betahat.estimation.refitting import restrict
 from betahat.progress import Progress
 from betahat.selection import noise, tables
-from betahat.selection.candidates import Candidates
 from betahat.selection.criteria import Criterion
 from betahat.selection.enumeration import MOST_MODELS, count_models, every_model
+from betahat.selection.full_model import Candidates
 from betahat.selection.noise import NoiseCheck
 from betahat.selection.notes import headline, remark, search_notes, shared_notes
 from betahat.selection.search import INTERRUPTED, Outcome, Search, criterion_name, seconds, whole_number

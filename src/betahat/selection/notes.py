@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from betahat.errors import counted, listing
-from betahat.selection.candidates import Candidates
+from betahat.selection.full_model import Candidates
 from betahat.selection.search import Outcome, Search
 
 _CAUTION = (

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from betahat.inference.distributions import f_p_value, ratio
-from betahat.selection.candidates import Candidates
 from betahat.selection.criteria import Criterion
+from betahat.selection.full_model import Candidates
 from betahat.selection.problem import Problem, Score, members
 from betahat.selection.search import Outcome
 from betahat.table import Table
