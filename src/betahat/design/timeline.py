@@ -2,62 +2,104 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from betahat.design.evaluate import date_label
+from betahat.design.plan import NUMERIC, holds
 from betahat.errors import DataError, counted
 from betahat.formula.syntax import Name
 from betahat.linalg.doubled import Floats, Indices
 from betahat.sources.base import Batch, Column, Kind, Levels, Source, collect
 
-_BATCH_ROWS = 1 << 16
-_SLACK = 0.15
-"""How far from a whole number of steps two times may be, as when months are written 1951.08, 1951.17."""
+Unit = Literal["number", "day", "weekday", "month"]
+
+_MONTH = 365.2425 / 12
+_MICROSECONDS = 86_400e6
+_DAY_UNITS = (("week", 7), ("day", 1), ("hour", 1 / 24), ("minute", 1 / 1440))
+_LEAST_SINGLE_SHARE = 0.4
+"""Unless this share of the times follow the one before by a single step, they are irregular rather than gappy."""
+_GATHERED_NUMBERS = 1 << 19
 
 
 @dataclass(frozen=True)
 class Clock:
-    """Times come every `step` numbers, days or calendar months."""
+    """Times come every `step` numbers, days, days from Monday to Friday, or calendar months."""
 
-    unit: Literal["number", "day", "month"]
+    unit: Unit
     step: float
 
-    def positions(self, times: Floats) -> Floats:
-        """Times (dates as days since 1970-01-01) in this clock's unit."""
-        return _months(times) if self.unit == "month" else times
+    def steps_between(self, times: Floats) -> Floats:
+        """From each time to the next. Dates are days since 1970-01-01."""
+        if self.unit == "weekday":  # a weekend falls half way between Friday and Monday
+            weeks, days = np.divmod(np.floor(times) + 3, 7)
+            times = 5 * weeks + np.minimum(days, 4.5) + times % 1
+        return np.diff(times) / (self.step * (_MONTH if self.unit == "month" else 1))
 
-    def after(self, time: float, steps: NDArray[Any]) -> Floats:
-        """The times so many steps later. The last day of a month stays the last day."""
-        if self.unit != "month":
-            return np.asarray(time + steps * self.step, np.float64)
-        day = np.datetime64(math.floor(time), "D")
-        month = day.astype("M8[M]")
-        months = month + (steps * round(self.step)).astype(np.int64)
-        ends = (months + 1).astype("M8[D]") - 1
-        dates = ends if (day + 1).astype("M8[M]") != month else np.minimum(months + (day - month), ends)
-        return np.asarray(dates.astype(np.float64) + time % 1)
+    @property
+    def slack(self) -> float:
+        """How far from a whole number of steps two times may be."""
+        if self.unit == "month":  # months differ in length, and their first working days differ more
+            return max(0.2 / self.step, 0.05)
+        if self.unit != "number":  # enough for the hour of summer time
+            return 0.05
+        return 0.02 if round(self.step, 3) == self.step else 0.15  # twelfths of a year are written 1951.08, 1951.17
+
+    def after(self, times: Floats, steps: NDArray[Any]) -> Floats:
+        """The times so many steps after the last of `times`. The earlier ones show which day of the month is meant."""
+        last = float(times[-1])
+        if self.unit in ("number", "day"):
+            return np.asarray(last + steps * self.step, np.float64)
+        days, count = _days(times), (steps * round(self.step)).astype(np.int64)
+        if self.unit == "weekday":
+            return np.asarray(np.busday_offset(days[-1], count, roll="backward").astype(np.float64) + last % 1)
+        months, ends, day = days[-1].astype("M8[M]") + count, _is_month_end(days), _day_of_month(days)
+        dates = (months + 1).astype("M8[D]") - 1
+        if not ends.all():
+            dates = np.minimum(dates, months + (day.max() if ends[-1] else day[-1]))
+        return np.asarray(dates.astype(np.float64) + last % 1)
+
+    def shown(self, times: Floats) -> NDArray[Any]:
+        """Times as users keep them: dates, dates with a time of day, whole numbers or others."""
+        whole = not (times % 1).any() and np.abs(times).max(initial=0) < 2**63
+        if self.unit == "number":
+            return times.astype(np.int64) if whole else times
+        if whole:
+            return _days(times)
+        # A float64 of days holds a date to about a microsecond, so that is used only where the step needs it.
+        fine = round(self.step * _MICROSECONDS) % 1000
+        return (
+            np.rint(times * (_MICROSECONDS if fine else 86_400e3))
+            .astype(np.int64)
+            .astype("M8[us]" if fine else "M8[ms]")
+        )
 
     def __str__(self) -> str:
         if self.unit == "number":
             return f"{self.step:.6g}"
-        larger = (("year", 12), ("month", 1)) if self.unit == "month" else _DAY_UNITS
-        for name, size in larger:
+        sizes = {"month": (("year", 12), ("month", 1)), "weekday": (("weekday", 1),), "day": _DAY_UNITS}[self.unit]
+        for name, size in sizes:
             if self.step >= size * 0.999 and abs(self.step / size - round(self.step / size)) < 1e-3:
                 return counted(round(self.step / size), name)
-        return f"{self.step * 86_400:.6g} seconds"
+        seconds = f"{self.step * 86_400:.6g}"
+        return f"{seconds} second{'s' * (seconds != '1')}"
 
 
-_DAY_UNITS = (("week", 7), ("day", 1), ("hour", 1 / 24), ("minute", 1 / 1440))
+def _days(times: Floats) -> NDArray[Any]:
+    return np.floor(times).astype(np.int64).astype("M8[D]")
 
 
-def _months(days: Floats) -> Floats:
-    return np.floor(days).astype(np.int64).astype("M8[D]").astype("M8[M]").astype(np.float64)
+def _day_of_month(days: NDArray[Any]) -> NDArray[Any]:
+    """Counted from 0."""
+    return np.asarray(days - days.astype("M8[M]"))
+
+
+def _is_month_end(days: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.asarray(_day_of_month(days + 1).astype(np.int64) == 0)
 
 
 def time_label(time: float, dates: bool) -> str:
@@ -75,65 +117,121 @@ def time_order(name: str, times: NDArray[Any], dates: bool) -> Indices:
         first, second = order[repeats[0] : repeats[0] + 2]
         raise DataError(
             f"The time {time_label(float(times[first]), dates)} is repeated in column {name!r}, in rows {first + 1:,} "
-            f"and {second + 1:,}. Each row needs a time of its own: keep one series, or combine the rows of each time."
+            f"and {second + 1:,}. Each row needs a time of its own: keep one series, combine the rows of each time, "
+            "or name a column that holds the whole date."
         )
     return order
 
 
 def ticks(name: str, times: Floats, dates: bool, clock: Clock | None = None) -> tuple[Clock, Indices]:
     """The clock of times that are in order, and each one's number of steps after the first."""
-    found = clock or _clock(times, dates)
-    gaps = np.diff(found.positions(times))
-    steps = gaps / found.step
+    if clock is not None and dates != (clock.unit != "number") and len(times):
+        fitted, found = ("numbers", "dates") if dates else ("dates", "numbers")
+        raise DataError(f"Column {name!r} held {fitted} when the model was fitted, but here it holds {found}.")
+    if not dates and clock is None:
+        _check_not_packed_dates(name, times)
+    own = clock or _clock(times, dates)
+    steps = own.steps_between(times)
     whole = np.rint(steps)
-    slack = _SLACK if found.unit == "number" and found.step % 1 else 0.01
-    off = (np.abs(steps - whole) > slack) | (whole < 1) | (whole > 2**40)
-    if clock is None and np.count_nonzero(whole == 1) < len(gaps) / 10:
-        off |= whole == 1  # so rare a step is a stray time, not the series' own
+    off = (np.abs(steps - whole) > own.slack) | (whole < 1) | (whole > 2**40)
+    if clock is None and not off.any() and np.count_nonzero(whole == 1) < _LEAST_SINGLE_SHARE * len(steps):
+        off = whole > 1
     if off.any():
         before, after = (time_label(float(time), dates) for time in times[np.argmax(off) :][:2])
-        usual = clock or Clock(found.unit, float(np.median(gaps)))
         raise DataError(
-            f"The times in column {name!r} are irregular: they mostly step by {usual}, but go from {before} to {after}. "
-            "Lags need a regular grid, which may have gaps. Correct the times, or take the rows in order without time=."
+            f"The times in column {name!r} are irregular: {'the model steps' if clock else 'some step'} by {own}, but "
+            f"they go from {before} to {after}. Lags need a regular grid, with a few gaps at most. Correct the times, "
+            "or let the order of the rows stand for time."
         )
-    return found, np.concatenate([np.zeros(min(len(times), 1)), np.cumsum(whole)]).astype(np.intp)
+    result = np.zeros(len(times), np.intp)
+    np.cumsum(whole.astype(np.intp), out=result[1:])
+    return own, result
+
+
+class Timeline(NamedTuple):
+    """The rows that have a time, earliest first, with their times and their steps after the first."""
+
+    clock: Clock
+    rows: Indices
+    times: Floats
+    ticks: Indices
+
+
+def timeline(name: str, column: Column, kind: Kind, clock: Clock | None = None) -> Timeline:
+    if kind not in NUMERIC:
+        raise DataError(f"The time column {name!r} must hold numbers or dates, but holds {holds(kind)}.")
+    times = np.asarray(column, np.float64)
+    rows = time_order(name, times, kind == "date")
+    times = times[rows]
+    clock, steps = ticks(name, times, kind == "date", clock)
+    return Timeline(clock, rows, times, steps)
+
+
+def _check_not_packed_dates(name: str, times: Floats) -> None:
+    """As numbers, 195112 and 195201 are 89 apart, and every new year would pass for a gap."""
+    for size, form in ((1, "%Y%m"), (100, "%Y%m%d")):
+        if len(times) > 1 and times[0] >= 100_001 * size and times[-1] < 300_000 * size and not (times % 1).any():
+            months, days = np.divmod(times, size)
+            valid = (months % 100 >= 1) & (months % 100 <= 12) & (days <= 31) & ((days >= 1) | (size == 1))
+            if valid.all() and np.ptp(np.diff(times)) > 0:
+                raise DataError(
+                    f"The times in column {name!r} are irregular as numbers, and look like dates, such as "
+                    f"{times[0]:.0f}. Convert them, or read them with dates={form!r}."
+                )
 
 
 def _clock(times: Floats, dates: bool) -> Clock:
     if len(times) < 2:
         return Clock("day" if dates else "number", 1.0)
     gaps = np.diff(times)
-    shortest = gaps.min()
-    if dates and shortest >= 25 and (gaps % shortest).any() and (months := np.diff(_months(times))).min() >= 1:
-        return Clock("month", float(months.min()))
-    if dates and shortest >= 28 and len(set(times - _months(times).astype("M8[M]").astype("M8[D]").astype(float))) == 1:
-        return Clock("month", float(np.diff(_months(times)).min()))
-    single = gaps[gaps <= shortest * (1 + 2 * _SLACK)]
-    exact = not (single % 1).any()
-    return Clock("day" if dates else "number", float(shortest if exact else single.mean()))
+    # On a grid the single steps are the shortest, and so many that this rank is among them despite a stray time.
+    rank = int(len(gaps) * _LEAST_SINGLE_SHARE * 0.75)
+    typical = float(gaps[0] if gaps.min() == gaps.max() else np.partition(gaps, rank)[rank])
+    single = gaps[np.abs(gaps - typical) <= 0.3 * typical]
+    mean = float(single.mean())
+    if not dates:
+        parts = max(round(1 / mean), 1) if mean > 1e-15 else 1
+        fraction = abs(mean * parts - 1) <= 0.3 / len(single) and parts > 1
+        return Clock("number", 1 / parts if fraction else typical if typical % 1 == 0 else float(f"{mean:.12g}"))
+    months = Clock("month", float(max(round(mean / _MONTH), 1)))
+    if abs(mean / _MONTH / months.step - 1) <= months.slack:
+        days = _days(times)
+        uneven = np.abs(gaps / typical - np.rint(gaps / typical)).max() > 1e-6
+        if uneven or len(np.unique(_day_of_month(days))) == 1 or _is_month_end(days).all():
+            return months
+    if abs(mean - 1) < 0.05 and times[-1] - times[0] >= 14 and np.is_busday(_days(times)).all():
+        return Clock("weekday", 1.0)
+    return Clock("day", typical if typical % 1 == 0 else max(round(mean * _MICROSECONDS), 1) / _MICROSECONDS)
 
 
 class Lagged(Source):
-    """A source with lagged columns beside its own. It holds the unlagged columns; lags are made a batch at a time."""
+    """A source with lagged columns beside its own. It holds the columns that are lagged, but none of their lags."""
 
     def __init__(self, source: Source, lags: Sequence[Name], time: str | None, clock: Clock | None = None) -> None:
         self.source = source
-        self._lags = {name.key: name for name in lags}
         self.names = source.names
         self.label = source.label
-        self._held = collect(source, list(dict.fromkeys([*(name.name for name in lags), *([time] if time else [])])))
         self.clock = clock
-        self._order: Indices | None = None
-        """None while the rows are in order with no gaps."""
-        if time:
-            times, dates = np.asarray(self._held.columns[time], np.float64), source.kind(time) == "date"
-            order = time_order(time, times, dates)
-            self.clock, self._ticks = ticks(time, times[order], dates, clock)
-            self._tick_of_row = np.full(self._held.size, -1)
-            self._tick_of_row[order] = self._ticks
-            if not np.array_equal(self._tick_of_row, np.arange(self._held.size)):
-                self._order = order
+        self._lags = {name.key: name for name in lags}
+        lagged = dict.fromkeys(name.name for name in lags)
+        self._held = collect(source, list(lagged | ({time: None} if time else {})))
+        self._direction = self._follow(time) if time else 1
+        """1 or -1 if the rows run forwards or backwards in time without a gap, and otherwise 0."""
+        self._margin = min(max((name.lag for name in lags), default=0), self._held.size) if self._direction else 1
+        self._padded = {name: _padded(self._held.columns[name], self._margin) for name in lagged}
+
+    def _follow(self, time: str) -> int:
+        size = self._held.size
+        self.clock, self._order, _, self._ticks = timeline(
+            time, self._held.columns[time], self.source.kind(time), self.clock
+        )
+        if len(self._order) == size and (size < 2 or self._ticks[-1] == size - 1):
+            for direction in (1, -1):
+                if (np.diff(self._order) == direction).all():
+                    return direction
+        self._places = np.full(size, -1)
+        self._places[self._order] = np.arange(len(self._order))
+        return 0
 
     def kind(self, name: str) -> Kind:
         return self.source.kind(self._lags[name].name if name in self._lags else name)
@@ -146,28 +244,38 @@ class Lagged(Source):
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         others = [name for name in names if name not in self._lags and name not in self._held.columns]
+        # Without gaps a lag is a view. Otherwise it is a copy, and so is made for a few rows at a time.
+        length = max(self._held.size, 1) if self._direction else max(_GATHERED_NUMBERS // max(len(names), 1), 4096)
         start = 0
         for batch in self.source.batches(others) if others else [Batch(self._held.size, {})]:
-            for first in range(0, max(batch.size, 1), _BATCH_ROWS):
-                part = batch[first : first + _BATCH_ROWS]
+            for first in range(0, max(batch.size, 1), length):
+                part = batch[first : first + length]
+                rows = slice(start, start + part.size)
                 for name in names:
-                    if name not in part.columns:
-                        part.columns[name] = self._shifted(self._lags.get(name, Name(name)), start, start + part.size)
+                    if name in self._lags:
+                        part.columns[name] = self._earlier(self._lags[name], rows)
+                    elif name not in others:
+                        part.columns[name] = self._held.columns[name][rows]
                 start += part.size
                 yield part
 
-    def _shifted(self, name: Name, start: int, stop: int) -> Column:
-        column = self._held.columns[name.name]
-        if not name.lag or (self._order is None and start >= name.lag) or start == stop:
-            return column[start - name.lag : stop - name.lag]
-        if self._order is None or not len(self._order):
-            rows = np.arange(start, stop) - name.lag
-            found = (rows >= 0) & (self._order is None)
-        else:
-            wanted = self._tick_of_row[start:stop] - name.lag
-            places = np.searchsorted(self._ticks, wanted)
-            rows, found = self._order[places], self._ticks[places] == wanted
-        if isinstance(column, Levels):
-            codes = column.codes.take(rows, mode="clip").astype(np.intp)
-            return Levels(np.where(found, codes, -1), column.labels, column.declared)
-        return np.where(found, column.take(rows, mode="clip"), np.nan)
+    def _earlier(self, name: Name, rows: slice) -> Column:
+        padded = self._padded[name.name]
+        if self._direction:
+            shift = self._margin - self._direction * min(name.lag, self._margin)
+            return padded[rows.start + shift : rows.stop + shift]
+        places = self._places[rows]
+        if not len(self._order):
+            return padded[np.zeros_like(places)]
+        wanted = np.where(places < 0, -1, self._ticks[places] - name.lag)
+        earlier = np.maximum(places - name.lag, 0)
+        across_gap = np.flatnonzero(self._ticks[earlier] != wanted)
+        earlier[across_gap] = np.searchsorted(self._ticks, wanted[across_gap])
+        return padded[np.where(self._ticks[earlier] == wanted, self._order[earlier] + self._margin, 0)]
+
+
+def _padded(column: Column, margin: int) -> Column:
+    """With so many missing values at each end."""
+    if isinstance(column, Levels):
+        return Levels(np.pad(column.codes.astype(np.int32), margin, constant_values=-1), column.labels, column.declared)
+    return np.pad(column if column.dtype.kind == "f" else column.astype(np.float64), margin, constant_values=np.nan)
