@@ -1,0 +1,153 @@
+"""Terms and coefficients by the names that users type."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+
+from betahat.design.design import Design
+from betahat.errors import BetahatError, FormulaError, ModelError, quoted, suggestion
+from betahat.formula.syntax import Call, names_in
+from betahat.formula.terms import Term, expand
+from betahat.sources.base import find_column
+
+
+def _tidy(name: str) -> str:
+    """Without what never changes a name's meaning: spaces, backticks, and the order of an interaction's parts."""
+    bare = re.sub(r"[\s`]|\b(?:np|numpy|math)\.(?=\w+\()", "", name).replace("**", "^").replace("'", '"')
+    return ":".join(sorted(bare.split(":")))
+
+
+def _loose(name: str) -> str:
+    """Also without letter case, the C() round a factor, or the T. before a level."""
+    bare = re.sub(r"\b(?:C|(?:as\.)?factor)\(([^,()]+)[^()]*\)", r"\1", name)
+    return _tidy(bare.replace("[T.", "[").replace("(Intercept)", "Intercept").casefold())
+
+
+class Spellings:
+    """Some names, each found by its exact spelling or else by a looser one that fits no other."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.longest = max(map(len, names), default=0)
+        self._places: dict[tuple[int, str], list[int]] = defaultdict(list)
+        for place, name in enumerate(names):
+            for key in enumerate((name, _tidy(name), _loose(name))):
+                self._places[key].append(place)
+
+    def find(self, name: str) -> int | None:
+        for key in enumerate((name, _tidy(name), _loose(name))):
+            if len(places := self._places.get(key, ())) == 1:
+                return places[0]
+        return None
+
+
+@lru_cache(maxsize=16)
+def spellings(names: tuple[str, ...]) -> Spellings:
+    return Spellings(names)
+
+
+def _text(name: object, what: str) -> str:
+    if not isinstance(name, str):
+        raise BetahatError(f"A {what} is named by text, such as 'age', not by {name!r:.40}.")
+    return name
+
+
+def match_coefficient(design: Design, name: str) -> int | None:
+    """As `find_coefficient`, but None if there is none."""
+    place = spellings(design.names).find(name)
+    if place is None and (term := _spelt_term(design, name)) and len(own := columns_of(design, term)) == 1:
+        return own[0]
+    return place
+
+
+def find_coefficient(design: Design, name: str) -> int:
+    """The design column that a name means. A term of one column, such as a factor of two levels, stands for it."""
+    place = match_coefficient(design, _text(name, "coefficient"))
+    if place is not None:
+        return place
+    if term := _spelt_term(design, name):
+        own = quoted((design.names[j] for j in columns_of(design, term)), 4)
+        raise ModelError(f"{name!r} has several coefficients, {own}. Name the one that you mean.")
+    for variable, levels in design.factors.items():
+        if _loose(name) == _loose(f"{variable.name}[{levels[0]}]"):
+            raise ModelError(f"There is no coefficient {name!r}: {levels[0]!r} is the baseline, so write 0 for it.")
+    raise ModelError(f"There is no coefficient {name!r}. {suggestion(name, design.names, 'coefficients')}")
+
+
+def columns_of(design: Design, term: Term) -> range:
+    return range(len(design.names))[design.layout.slices[design.formula.terms.index(term)]]
+
+
+def _spelt_term(design: Design, name: str) -> Term | None:
+    terms = design.formula.terms
+    place = spellings(tuple(term.name for term in terms)).find(name)
+    return None if place is None else terms[place]
+
+
+def find_terms(design: Design, text: str) -> list[Term]:
+    """The model's terms that some text means: one term in any spelling, or several as in a formula, "a + a:b"."""
+    if term := _spelt_term(design, _text(text, "term")):
+        return [term]
+    formula = design.formula
+    try:
+        written = expand(f"~ {text}", formula.columns, lambda name: _column(name, formula.columns))
+    except FormulaError:
+        raise _unknown(design, text) from None
+    if not written.terms or written.offsets or not written.intercept:
+        raise _unknown(design, text)
+    by_key = {term.key: term for term in formula.terms}
+    return [by_key.get(term.key) or _meant(design, term) for term in written.terms]
+
+
+def find_term(design: Design, name: str) -> Term:
+    """The one term that a name means, in any spelling: "b:a" for a:b, "k" for C(k), "x" for poly(x,2)."""
+    first, *others = find_terms(design, name)
+    if others:
+        raise ModelError(f"{name!r} names several terms, but one is needed here.")
+    return first
+
+
+def find_columns(design: Design, name: str) -> list[int]:
+    """The design columns of a coefficient, or of a term or several."""
+    place = match_coefficient(design, _text(name, "term or coefficient"))
+    if place is not None:
+        return [place]
+    if "[" in name and not _spelt_term(design, name):
+        return [find_coefficient(design, name)]
+    return [j for term in find_terms(design, name) for j in columns_of(design, term)]
+
+
+def _column(name: str, columns: Sequence[str]) -> str:
+    """An unknown name passes, so that the error can be about the term that it is in."""
+    try:
+        return find_column(name, columns)
+    except BetahatError:
+        return name
+
+
+def _meant(design: Design, written: Term) -> Term:
+    """The only term that is `written`, but with C(), lower() or poly() round some of its columns."""
+
+    def unwrapped(term: Term) -> set[object]:
+        nodes = [variable.expression for variable in term.variables]
+        wrappers = ("C", "lower", "poly", "rawpoly")
+        return {node.arguments[0] if isinstance(node, Call) and node.function in wrappers else node for node in nodes}
+
+    wanted = {variable.expression for variable in written.variables}
+    found = [term for term in design.formula.terms if unwrapped(term) == wanted]
+    if len(found) == 1:
+        return found[0]
+    raise _unknown(design, written.name)
+
+
+def _unknown(design: Design, name: str) -> ModelError:
+    terms = design.formula.terms
+    using = [
+        term.name
+        for term in terms
+        if any(column.name == name for variable in term.variables for column in names_in(variable.expression))
+    ]
+    hint = f"It enters through {quoted(using)}." if using else suggestion(name, [term.name for term in terms], "terms")
+    return ModelError(f"The model has no term {name!r:.200}. {hint}")
