@@ -18,6 +18,8 @@ _HOMES = {
     "api.loading": ("load",),
     "api.selection": ("Selection", "select", "submodels"),
     "errors": ("BetahatError", "DataError", "FormulaError", "LimitError", "ModelError"),
+    "inference.findings": ("Findings",),
+    "render.equations": ("Equations",),
     "selection.noise": ("NoiseCheck",),
     "table": ("Table",),
 }
@@ -28,6 +30,8 @@ if TYPE_CHECKING:
     from betahat.api.loading import load
     from betahat.api.selection import Selection, select, submodels
     from betahat.errors import BetahatError, DataError, FormulaError, LimitError, ModelError
+    from betahat.inference.findings import Findings
+    from betahat.render.equations import Equations
     from betahat.selection.noise import NoiseCheck
     from betahat.table import Table
 else:
@@ -46,6 +50,8 @@ else:
 __all__ = [
     "BetahatError",
     "DataError",
+    "Equations",
+    "Findings",
     "Fit",
     "FormulaError",
     "LimitError",

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from betahat.api import checks
+from betahat.api import checks, pictures
+from betahat.api import effects as _effects
 from betahat.api.named import ByName
 from betahat.estimation import saved
 from betahat.estimation.fitting import open_plan
@@ -253,3 +254,16 @@ class Fit(Model, Shown):
     rows = checks.rows
     press = property(checks.press)
     predicted_r_squared = property(checks.predicted_r_squared)
+    plot = pictures.plot
+    report = pictures.report
+    effects = _effects.effects
+    explain = _effects.explain
+    slopes = _effects.slopes
+    equations = _effects.equations
+    vertex = _effects.vertex
+    difference = _effects.difference
+    means = _effects.means
+    pairwise = _effects.pairwise
+    standardized = _effects.standardized
+    importance = _effects.importance
+    extensions = _effects.extensions

@@ -42,12 +42,12 @@ def linear_text(names: Sequence[str], values: Sequence[float], digits: int = 4) 
 def equation(estimate: Estimate) -> Code:
     formula = estimate.design.formula
     names = [estimate.design.names[j] if j or not formula.intercept else "" for j in estimate.kept]
-    right = linear_text(names, estimate.solution[estimate.kept].tolist(), _digits(estimate))
+    right = linear_text(names, estimate.solution[estimate.kept].tolist(), equation_digits(estimate))
     offsets = "".join(f" + {offset.name}" for offset in formula.offsets)
     return Code(f"{formula.response.name if formula.response else ''} = {right}{offsets}")
 
 
-def _digits(estimate: Estimate) -> int:
+def equation_digits(estimate: Estimate) -> int:
     """Enough that the equation as printed predicts well, which takes many when its terms nearly cancel."""
     largest = max(abs(estimate.solution * (estimate.factor**2).sum(axis=0) ** 0.5), default=0)
     cancelling = largest / math.sqrt(estimate.sst) if estimate.sst else 0
