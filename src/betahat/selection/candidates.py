@@ -1,152 +1,134 @@
-"""From a formula and data to a search problem: one pass over the rows, for the model with every candidate."""
+"""Terms that could be added to a fitted model: squares, interactions, unused columns, and groups typed as text."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import math
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from itertools import combinations
+from typing import Literal
 
 import numpy as np
 
-from betahat.design.plan import make_plan
-from betahat.errors import BetahatError, ModelError, counted, suggestion
+from betahat.design.evaluate import is_test
+from betahat.design.plan import Plan, make_plan
+from betahat.errors import BetahatError, LimitError, ModelError
 from betahat.estimation.estimate import Estimate
-from betahat.estimation.fitting import open_plan
 from betahat.estimation.model import Model
-from betahat.estimation.refitting import fit_model
-from betahat.formula.terms import Formula, Term, expand
-from betahat.linalg.doubled import EPS, Floats
-from betahat.selection.hierarchy import margins, needs, shared_margins
-from betahat.selection.problem import Problem, members, set_of
-from betahat.sources.base import Source
+from betahat.formula.syntax import Call, Name, backticked, degrees, names_in
+from betahat.formula.terms import Variable
+from betahat.inference.grid import is_two_valued
 
-_MOST_ERROR = 1e-3
+MOST_CANDIDATES = 20_000
 
 
 @dataclass(frozen=True, eq=False)
-class Candidates:
-    """The terms to choose from, the model that has them all, and the same as a `Problem`."""
+class Candidate:
+    """One or more terms that would enter a model together."""
 
-    formula: Formula
-    full: Model
-    problem: Problem
-
-    @staticmethod
-    def read(
-        formula: str,
-        data: Any,
-        keep: str | Iterable[str],
-        max_size: int | None,
-        hierarchy: bool,
-        weights: str | None,
-        time: str | None,
-        executor: Any,
-    ) -> Candidates:
-        if not isinstance(hierarchy, bool | np.bool_):
-            raise BetahatError(f"hierarchy must be True or False, not {hierarchy!r}.")
-        plan, source = open_plan(formula, data, weights, time)
-        written, factors = plan.formula, set(plan.factors)
-        needed = needs(written.terms, factors, hierarchy)
-        kept = set_of(_positions(keep, written, source))
-        for term in members(kept):
-            kept |= needed[term]
-        most = len(written.terms) if max_size is None else min(max_size, len(written.terms))
-        if kept.bit_count() > most:
-            raise BetahatError(
-                f"max_size is {most}, but keep puts {counted(kept.bit_count(), 'term')} in every model, "
-                "with those that they need. Raise max_size, which counts them."
-            )
-        if hidden := shared_margins(written.terms, factors):
-            plan = make_plan(written.rewritten(term.code for term in (*written.terms, *hidden)), source, weights, time)
-        full = fit_model(plan, source, executor, saturated=True)
-        estimate = full.estimate
-        vectors, noise, columns = _vectors(estimate, written.terms, {term.key for term in hidden})
-        floor = _floor(estimate, vectors[-1])
-        problem = Problem(vectors, noise, columns, needed, kept, estimate.n, written.intercept, most, estimate.n, floor)
-        if problem.total <= floor:
-            raise ModelError("The response is constant, so no term can explain it and there is nothing to select.")
-        return Candidates(written, full, problem)
-
-    def terms(self, model: int) -> tuple[Term, ...]:
-        return tuple(self.formula.terms[term] for term in members(model))
-
-    def names(self, model: int) -> tuple[str, ...]:
-        return tuple(term.name for term in self.terms(model))
+    code: str
+    """As a formula spells them."""
+    kind: Literal["square", "interaction", "column", "group"]
+    products: tuple[tuple[Variable, ...], ...]
+    """The variables of each term; a square has its variable twice."""
+    plan: Plan
+    """A plan that knows those variables."""
 
     @property
-    def beyond_precision(self) -> bool:
-        """Whether rounding the factor to float64 could change a score: the fit itself works in more digits."""
-        estimate = self.full.estimate
-        if not estimate.df_resid:
-            return False
-        norms = np.linalg.norm(estimate.factor[self.problem.intercept :], axis=0)
-        return bool((norms * np.linalg.norm(estimate.root, axis=1)).max(initial=0) * EPS > _MOST_ERROR)
+    def variables(self) -> tuple[Variable, ...]:
+        return tuple(dict.fromkeys(variable for product in self.products for variable in product))
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The keys of the columns that it reads."""
+        return tuple(dict.fromkeys(name.key for one in self.variables for name in names_in(one.expression)))
 
 
-def _positions(keep: str | Iterable[str], formula: Formula, source: Source) -> list[int]:
-    """The places of the terms that `keep` names, each as the formula spells it or as any formula could."""
-    texts = [] if keep is None else [keep] if isinstance(keep, str) or not isinstance(keep, Iterable) else list(keep)
-    if not texts:
-        return []
-    by_name = {term.name: position for position, term in enumerate(formula.terms)}
-    by_key = {term.key: position for position, term in enumerate(formula.terms)}
-    positions = []
-    for text in texts:
-        if not isinstance(text, str):
-            raise BetahatError(f"keep must name terms, as in keep=['age', 'log(area)'], not {text!r:.60}.")
-        try:
-            terms = () if text in by_name else expand(f"~ {text}", source.names, source.find).terms
-        except BetahatError:
-            terms = ()
-        if text in by_name:
-            positions.append(by_name[text])
-        elif terms and all(term.key in by_key for term in terms):
-            positions += (by_key[term.key] for term in terms)
-        else:
-            hint = suggestion(text, list(by_name), "terms")
-            raise ModelError(f"keep names {text!r}, which is not a term of the formula. {hint}")
-    return positions
+def squares(estimate: Estimate) -> list[Candidate]:
+    """The square of each numeric main effect that is not itself a power, and takes more than two values."""
+    plan = estimate.design.plan
+    present = {frozenset(degrees(variable.expression).items()) for variable in _main_effects(estimate)}
+    found = []
+    for variable in _main_effects(estimate):
+        node = variable.expression
+        powers = degrees(node)
+        if plan.is_factor(node) or list(powers.values()) != [1]:
+            continue
+        (atom,) = powers
+        polynomial = isinstance(node, Call) and node.function.endswith("poly")
+        flat = is_test(atom) or (isinstance(atom, Name) and is_two_valued(estimate, atom.key))
+        if not polynomial and not flat and frozenset({(atom, 2)}) not in present:
+            found.append(Candidate(f"I({variable.code}^2)", "square", ((variable, variable),), plan))
+    return found
 
 
-def _vectors(
-    estimate: Estimate, terms: tuple[Term, ...], hidden: set[frozenset[str]]
-) -> tuple[Floats, Floats, tuple[tuple[int, ...], ...]]:
-    """Each term's columns in the coordinates of the factor, the noise of each, and which are whose.
+def interactions(estimate: Estimate, most: int | None = None) -> list[Candidate]:
+    """Each pair of main effects that the model does not cross; with `most`, only among the strongest of them."""
+    plan, mains = estimate.design.plan, _main_effects(estimate)
+    if most is not None and math.comb(len(mains), 2) > most:
+        strongest = set(_by_strength(estimate)[: (1 + math.isqrt(1 + 8 * most)) // 2])
+        mains = [variable for variable in mains if variable in strongest]
+    if math.comb(len(mains), 2) > MOST_CANDIDATES:
+        raise LimitError(
+            f"The model's {len(mains):,} predictors make {math.comb(len(mains), 2):,} pairs, and the limit is "
+            f"{MOST_CANDIDATES:,}. Turn the interactions off, and name the ones of interest as groups."
+        )
+    present = {term.key for term in plan.formula.terms}
+    inputs = {variable: set(names_in(variable.expression)) for variable in mains}
+    plain = {variable.expression: variable for variable in mains}
+    roots = {
+        one: [plain[atom] for atom, d in degrees(one.expression).items() if d > 1 and atom in plain] for one in mains
+    }
 
-    A term gets its own copy of any column that it would have were it not for another term: those of a hidden margin
-    and, with no intercept, the constant that the first factor holds for all.
-    """
-    design, intercept = estimate.design, estimate.design.formula.intercept
-    k, factors = len(design.names), design.factors
-    spans = {term.key: range(span.start, span.stop) for term, span in design.terms.items()}
-    holder = next((term for term in design.terms if all(variable in factors for variable in term.variables)), None)
-    sources: list[int] = []
-    columns = []
-    for term in terms:
-        parts = [term, *margins(term, factors)]
-        own = [column for part in parts if part is term or part.key in hidden for column in spans[part.key]]
-        pure = not intercept and holder and all(variable in factors for variable in term.variables)
-        if holder and pure and all(part.key != holder.key for part in parts):
-            own.append(k)
-        columns.append(tuple(range(len(sources), len(sources) + len(own))))
-        sources += own
+    def lacks_lower_power(one: Variable, other: Variable) -> bool:
+        return any(frozenset((root.key, other.key)) not in present for root in roots[one])
 
-    # The last coordinate is what the full model leaves, which only the response has.
-    table = np.zeros((k + 2, estimate.rank + 1))
-    table[:k, :-1], table[-1, :-1], table[-1, -1] = estimate.factor.T, estimate.effects, estimate.sse**0.5
-    table[k, :-1] = 0.0 if estimate.constant is None else estimate.constant
-    vectors = np.ascontiguousarray(table[[*sources, -1], intercept:])
-    noise = np.zeros(len(vectors))
-    if estimate.aliased.any() or k in sources or len(set(sources)) < len(sources):
-        of_inputs = np.append(estimate.solved.noise[:-1], [0.0, 0.0])[[*sources, -1]]
-        noise = 2 * of_inputs + 8 * EPS * (estimate.rank + 1) ** 0.5 * np.linalg.norm(vectors, axis=1)
-    return vectors, noise, tuple(columns)
+    return [
+        Candidate(f"{a.code}:{b.code}", "interaction", ((a, b),), plan)
+        for a, b in combinations(mains, 2)
+        if frozenset((a.key, b.key)) not in present
+        and inputs[a].isdisjoint(inputs[b])
+        and not (lacks_lower_power(a, b) or lacks_lower_power(b, a))
+    ]
 
 
-def _floor(estimate: Estimate, response: Floats) -> float:
-    """The SSE up to which a submodel counts as exact. None does unless the full model is."""
-    if not estimate.exact:
-        return 0.0
-    norms = np.linalg.norm(estimate.factor[estimate.design.formula.intercept :], axis=0)
-    arithmetic = 64 * EPS * (np.linalg.norm(response) + norms @ np.abs(estimate.solution))
-    return float(4 * estimate.noise + arithmetic) ** 2
+def unused_columns(model: Model) -> list[Candidate]:
+    """Each column of the data that the model does not use, and that a formula could."""
+    plan = model.estimate.design.plan
+    used = {name.key for name in plan.formula.inputs} | {plan.weights, plan.cluster}
+    found = []
+    for name in dict.fromkeys(model.source.names):
+        if name not in used:
+            with suppress(BetahatError):  # a repeated name, or a column of lists
+                own = written(model, backticked(name))
+                found.append(Candidate(own.code, "column", own.products, own.plan))
+    return found
+
+
+def written(model: Model, text: str) -> Candidate:
+    """The terms that `text` spells, as one candidate."""
+    if not isinstance(text, str) or "~" in text.split("`")[0]:
+        raise ModelError(f"A group of terms is the right-hand side of a formula, such as 'a + a:b', not {text!r}.")
+    formula = model.estimate.design.formula
+    assert formula.response is not None
+    plan = make_plan(f"{formula.response.code} ~ {text}", model.source)
+    if not plan.formula.terms or plan.formula.offsets or not plan.formula.intercept:
+        raise ModelError(f"The group {text!r} must add terms, and leave the intercept and the offset as they are.")
+    terms = plan.formula.terms
+    return Candidate(" + ".join(term.code for term in terms), "group", tuple(term.variables for term in terms), plan)
+
+
+def _main_effects(estimate: Estimate) -> list[Variable]:
+    return [
+        term.variables[0]
+        for term, columns in estimate.design.terms.items()
+        if len(term.variables) == 1 and not estimate.aliased[columns].all()
+    ]
+
+
+def _by_strength(estimate: Estimate) -> list[Variable]:
+    """The main effects, by the mean of their coefficients' squared t values, up to a common factor."""
+    variances = np.square(estimate.root).sum(axis=1)
+    strengths = np.square(estimate.solution) / np.where(variances > 0, variances, 1.0)
+    means = {term.variables: strengths[columns].mean() for term, columns in estimate.design.terms.items()}
+    return sorted(_main_effects(estimate), key=lambda variable: -means[variable,])

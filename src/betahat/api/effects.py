@@ -1,0 +1,197 @@
+"""The methods of a fit that tell its effects in plain terms, and say which terms would improve it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
+
+from betahat.errors import choose
+from betahat.estimation.model import Model
+from betahat.inference.findings import Findings, findings
+from betahat.inference.grid import Average, Grid
+from betahat.inference.groups import group_coefficients
+from betahat.inference.means import difference_table, mean_table, pair_table
+from betahat.inference.sentences import meaning_table
+from betahat.inference.slopes import Scale, slope_table, vertex_table
+from betahat.inference.standardized import standardized_table
+from betahat.render.equations import Equations
+from betahat.table import Table
+
+Names = str | Sequence[str]
+Values = Mapping[str, Any]
+
+
+def _grid(fit: Model, average: str) -> Grid:
+    return Grid(fit.estimate, cast("Average", choose(average, ("equal", "proportional"), "average")))
+
+
+def effects(fit: Model, level: float = 0.95) -> Findings:
+    """The strongest effects in plain words, each told as suits the way that its predictor enters the model.
+
+    >>> print(bh.fit("log(price) ~ log(area) + age", bh.example("houses")).effects().sentences[0])
+    Each 10% more area goes with price higher by ...% (95% interval ...% to ...%).
+    """
+    return findings(fit.estimate, level)
+
+
+def explain(fit: Model, level: float = 0.95) -> Table:
+    """One sentence on what each coefficient means, with the conditions under which it does.
+
+    >>> bh.fit("price ~ age * central_air", bh.example("houses")).explain()["meaning"][1]
+    'Each further unit of age goes with price lower by ..., where central_air is ...'
+    """
+    return meaning_table(fit.estimate, level)
+
+
+def slopes(
+    fit: Model,
+    predictor: str,
+    by: Names | None = None,
+    at: Values | None = None,
+    level: float = 0.95,
+    average: str = "equal",
+) -> Table:
+    """The exact derivative of the mean in one predictor, through every term that it enters.
+
+    For a log response, further columns give the percent change, the share retained and the depreciation rate.
+
+    Args:
+        predictor: A numeric column, or a function of it in the formula: "log(area)" gives an elasticity.
+        by: Predictors to give a row for each level of; for a number, its mean and one standard deviation each way.
+        at: A value, or a list of values, by predictor. Other numbers are held at their means.
+        level: The coverage of the intervals.
+        average: The weights on the levels of other factors: "equal", or "proportional" to their rows.
+
+    >>> fit = bh.fit("log(price) ~ age * type + log(area)", bh.example("houses"))
+    >>> len(fit.slopes("age", by="type"))
+    5
+    """
+    grid = _grid(fit, average)
+    return slope_table(Scale.named(grid, predictor), grid.points(by, at), level)
+
+
+def equations(fit: Model, by: Names | None = None, level: float = 0.95) -> Equations:
+    """Each group's own intercept and slopes, and its equation. By default the groups are those of all the factors.
+
+    >>> fit = bh.fit("body_mass_g ~ flipper_length_mm * species", bh.example("penguins"))
+    >>> fit.equations().equations["species = Gentoo"]
+    'body_mass_g = -6787.3 + 54.623 flipper_length_mm'
+    """
+    return Equations.of(fit.estimate, group_coefficients(fit.estimate, by, level))
+
+
+def vertex(
+    fit: Model,
+    predictor: str,
+    by: Names | None = None,
+    at: Values | None = None,
+    level: float = 0.95,
+    average: str = "equal",
+) -> Table:
+    """Where a quadratic turns, with Fieller's interval, which is unbounded unless the curvature is clear.
+
+    The quadratic may be written with I(x^2), poly or center, or be in log(x). `by` and `at` are as for `slopes`.
+
+    >>> turn = bh.fit("log(price) ~ poly(age, 2) + log(area)", bh.example("houses")).vertex("age")
+    >>> turn["kind"][0], bool(turn["bounded"][0])
+    ('minimum', True)
+    """
+    return vertex_table(_grid(fit, average), predictor, by, at, level)
+
+
+def difference(fit: Model, first: Any, second: Any, level: float = 0.95, average: str = "equal") -> Table:
+    """The mean for one case less the mean for another. Each is a dictionary, or data with one row.
+
+    A predictor that both dictionaries leave out is taken to be the same in both.
+
+    >>> fit = bh.fit("price ~ area + age", bh.example("houses"))
+    >>> fit.difference({"area": 2000}, {"area": 1000})["difference"].round(-2)
+    array([95900.])
+    """
+    return difference_table(_grid(fit, average), first, second, level)
+
+
+def means(
+    fit: Model,
+    factor: Names,
+    by: Names | None = None,
+    at: Values | None = None,
+    level: float = 0.95,
+    average: str = "equal",
+) -> Table:
+    """The marginal mean at each level of a factor, or of several. `pairwise` gives their differences.
+
+    Other factors are averaged over, and other numbers are held at their means. The options are as for `slopes`.
+
+    >>> bh.fit("body_mass_g ~ species + sex", bh.example("penguins")).means("species")["mean"].round()
+    array([3706., 3733., 5084.])
+    """
+    return mean_table(_grid(fit, average), factor, by, at, level)
+
+
+def pairwise(
+    fit: Model,
+    factor: Names,
+    by: Names | None = None,
+    at: Values | None = None,
+    level: float = 0.95,
+    average: str = "equal",
+    slope: str | None = None,
+    adjust: str = "tukey",
+) -> Table:
+    """The difference between each pair of marginal means, or with `slope`, between each pair of slopes in that.
+
+    The p-values and intervals hold for all pairs at once, within each group of `by`. `adjust` is "tukey",
+    "bonferroni" or "none".
+
+    >>> bh.fit("body_mass_g ~ species + sex", bh.example("penguins")).pairwise("species")["p_value"].round(2)
+    array([0.83, 0.  , 0.  ])
+    """
+    return pair_table(_grid(fit, average), factor, by, at, slope, adjust, level)
+
+
+def standardized(fit: Model, level: float = 0.95) -> Table:
+    """The coefficients that the model would have if the response and each numeric predictor were standardised first.
+
+    >>> bh.fit("price ~ area + age", bh.example("houses")).standardized()["estimate"].round(2)
+    array([ 0.61, -0.41])
+    """
+    return standardized_table(fit.estimate, level)
+
+
+def importance(fit: Model, hierarchy: bool = True, seed: int = 0) -> Table:
+    """Each term's part of R²: alone, last, and averaged over all orders of entry (lmg), the greatest first.
+
+    The average is exact up to 22 terms, and beyond that is sampled, with its standard error. With `hierarchy`, an
+    interaction enters only after its main effects, and a power after its lower powers.
+
+    >>> fit = bh.fit("price ~ area + age + garage", bh.example("houses"))
+    >>> bool(abs(fit.importance()["lmg"].sum() - fit.r_squared) < 1e-12)
+    True
+    """
+    from betahat.selection.importance import importance_table
+
+    return importance_table(fit.estimate, hierarchy, seed)
+
+
+def extensions(
+    fit: Model,
+    unused: bool = False,
+    groups: Names | Mapping[str, Names] | None = None,
+    interactions: bool = True,
+    squares: bool = True,
+) -> Table:
+    """Add each two-way interaction and each square, one at a time, and rank them by AIC. This reads the data again.
+
+    Args:
+        unused: Also try each column of the data that the model does not use.
+        groups: Also try these, each as a whole: "a + a:b", a list of such, or a dictionary of them by name.
+        interactions: False leaves out the interactions.
+        squares: False leaves out the squares.
+
+    >>> bh.fit("log(price) ~ area + age", bh.example("houses")).extensions()["terms"][0]
+    'I(area^2)'
+    """
+    from betahat.selection.extensions import extension_table
+
+    return extension_table(fit, interactions, squares, unused, groups)

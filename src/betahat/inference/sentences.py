@@ -1,0 +1,258 @@
+"""What each coefficient means, in one sentence that is true of this model and not merely of a simpler one."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+
+from betahat.design.layout import DesignColumn
+from betahat.errors import listing
+from betahat.estimation.estimate import Estimate
+from betahat.formula.syntax import Call, Expression, Name, Number, names_in
+from betahat.formula.terms import Variable
+from betahat.inference.distributions import percent
+from betahat.inference.grid import Grid
+from betahat.inference.prediction import log_response
+from betahat.inference.quantities import response_name, unlogged_name
+from betahat.inference.slopes import Scale
+from betahat.inference.standardized import contrasted_factors
+from betahat.inference.statistics import coefficient_table
+from betahat.table import Table, number
+
+Interval = tuple[float, float, float]
+"""An estimate and its limits."""
+
+
+def change_words(found: Interval, level: float, unit: str = "") -> str:
+    """ "higher by 2 (95% interval 1 to 3)", or with limits on both sides of 0, "(... 1 lower to 5 higher)"."""
+    value, lower, upper = found
+
+    def size(x: float) -> str:
+        return f"{number(abs(x), 3)}{unit}"
+
+    words = f"{'lower' if value < 0 else 'higher'} by {size(value)}" if value else "no different"
+    if math.isnan(lower) or lower == upper:
+        return words
+    if lower < 0 < upper:
+        return f"{words} ({percent(level)} interval {size(lower)} lower to {size(upper)} higher)"
+    return f"{words} ({percent(level)} interval {' to '.join(map(size, sorted((lower, upper), key=abs)))})"
+
+
+def response_words(estimate: Estimate, found: Interval, level: float, step: float = 1.0) -> str:
+    """A change in the mean, as the response's name and `change_words`: in percent if the response is a logarithm."""
+    logged, values = log_response(estimate.design), np.multiply(found, step)
+    if logged and np.nanmax(np.abs(values)) * logged.log_of_base < 20:
+        value, lower, upper = 100 * np.expm1(values * logged.log_of_base)
+        return f"{unlogged_name(estimate)} {change_words((value, lower, upper), level, '%')}"
+    value, lower, upper = values
+    return f"{response_name(estimate)} {change_words((value, lower, upper), level)}"
+
+
+def step_words(scale: Scale) -> tuple[str, float]:
+    """A step along a scale as the subject of a sentence, and its length."""
+    step = scale.per_percent(10)
+    return (f"Each further {scale.unit}", 1.0) if step is None else (f"Each 10% more {scale.name.key}", step)
+
+
+def compared_words(name: str, baseline: str, level: str) -> str:
+    return f"Compared with {name} = {baseline}, {name} = {level}"
+
+
+def interval_words(found: Interval, level: float) -> str:
+    value, lower, upper = found
+    if math.isnan(lower) or lower == upper:
+        return number(value)
+    digits = (
+        min(max(4, 2 + math.ceil(math.log10(max(abs(value) / (upper - lower), 1)))), 12)
+        if math.isfinite(upper - lower)
+        else 4
+    )
+    return f"{number(value, digits)} ({percent(level)} interval {number(lower, digits)} to {number(upper, digits)})"
+
+
+def meaning_table(estimate: Estimate, level: float) -> Table:
+    table, reader = coefficient_table(estimate, level), _Reader(estimate, level)
+    limits = zip(*(table[name].tolist() for name in ("estimate", "lower", "upper")), strict=True)
+    meanings = np.array([reader.sentence(j, found) for j, found in enumerate(limits)], object)
+    note = "Each sentence compares cases that are alike in every other predictor. It does not say that one thing causes another."
+    return Table({"term": table["term"], "meaning": meanings}, "What each coefficient means", note)
+
+
+class _Reader:
+    """A coefficient is a difference in each of its variables, with every other variable at 0 or at its baseline."""
+
+    def __init__(self, estimate: Estimate, level: float) -> None:
+        self.estimate, self.level = estimate, level
+        self.design = design = estimate.design
+        self.grid, self.levels = Grid(estimate), design.factors
+        self.contrasted = contrasted_factors(design)
+        self.users: dict[Name, list[Variable]] = defaultdict(list)
+        for variable in design.formula.variables:
+            for name in names_in(variable.expression):
+                self.users[name].append(variable)
+        self.terms_with: dict[Variable, list[tuple[Variable, ...]]] = defaultdict(list)
+        for term in design.formula.terms:
+            for variable in term.variables:
+                self.terms_with[variable].append(term.variables)
+        self.tangled = estimate.solved.basis[:-1, :-1][:, estimate.aliased] != 0
+        """For each aliased column, the columns that it is a combination of."""
+
+    def sentence(self, j: int, found: Interval) -> str:
+        column, estimate = self.design.layout.columns[j], self.estimate
+        if estimate.aliased[j]:
+            return "It has no value: its column is empty, or duplicates others."
+        if self.tangled[j].any():
+            others = listing((self.design.names[i] for i in np.flatnonzero(estimate.aliased)[self.tangled[j]]), 3)
+            return f"It has no meaning alone, since the data cannot tell it apart from {others}."
+        changed = [variable for variable, _ in column.product] + [f for f, _ in column.cell if f in self.contrasted[j]]
+        if not changed:
+            return self._mean(column, found)
+        where = self._where(column, changed)
+        if not self._free_to_change(changed):
+            return self._curved(changed, found, where) or self._no_meaning(changed)
+        if len(changed) == 1:
+            return self._main_effect(column, changed[0], found, where)
+        last = changed[-1]
+        return f"{self._effect(column, changed[:-1])} is {change_words(found, self.level)} {self._step(column, last)}{where}."
+
+    def _free_to_change(self, changed: list[Variable]) -> bool:
+        """Whether a difference in each of these variables picks out only the terms that contain them all."""
+        inputs = [name for one in changed for name in names_in(one.expression)]
+        kin = {other for one in changed for other in self._kin(one)}.difference(changed)
+        if len(set(inputs)) < len(inputs) or any(map(_is_polynomial, changed)):
+            return False
+        if len(inputs) > len(changed):
+            return not kin
+        others = (own for one in kin for own in self.terms_with[one])
+        return not any({name for one in own for name in names_in(one.expression)}.issuperset(inputs) for own in others)
+
+    def _mean(self, column: DesignColumn, found: Interval) -> str:
+        variables = self.design.formula.variables
+        if any(len(users) > 1 and not self._zero_together(name, users) for name, users in self.users.items()):
+            return "It sets the height of the whole curve, and is the mean of no particular case."
+        conditions = self._conditions(column, (*variables, *self.design.formula.offsets))
+        where = f" where {listing(conditions, 6)}" if conditions else ""
+        words = f"The mean of {response_name(self.estimate)}{where} is {interval_words(found, self.level)}"
+        spreads = {
+            one.name: self.estimate.spreads.get(one.expression.key)
+            for one in variables
+            if isinstance(one.expression, Name)
+        }
+        outside = [name for name, own in spreads.items() if own and not own.low <= 0 <= own.high]
+        return f"{words}; the data do not reach {listing(outside[:1])} = 0." if outside else f"{words}."
+
+    def _zero_together(self, name: Name, users: list[Variable]) -> bool:
+        return any(all(_power_of(one.expression, base.expression) for one in users) for base in users)
+
+    def _conditions(self, column: DesignColumn, variables: Iterable[Variable]) -> list[str]:
+        cell, wanted = dict(column.cell), dict.fromkeys(variables)
+        powers = {
+            one
+            for one in wanted
+            for base in self._kin(one)
+            if base in wanted and _power_of(one.expression, base.expression) > 1
+        }
+        return [
+            f"{one.name} is {cell.get(one, self.levels[one][0]) if one in self.levels else 0}"
+            for one in wanted
+            if one not in powers
+        ]
+
+    def _kin(self, variable: Variable) -> list[Variable]:
+        return [other for name in names_in(variable.expression) for other in self.users.get(name, ())]
+
+    def _where(self, column: DesignColumn, changed: list[Variable]) -> str:
+        """The values of the other variables that matter: those of the terms that contain the changed ones."""
+        containing = [own for own in self.terms_with[changed[0]] if set(changed) <= set(own)]
+        conditions = self._conditions(column, (one for own in containing for one in own if one not in changed))
+        offsets = [one for one in self.design.formula.offsets if set(self._kin(one)) & set(changed)]
+        beyond = f", beyond what {listing(one.name for one in offsets)} adds" if offsets else ""
+        return (f", where {listing(conditions, 6)}" if conditions else "") + beyond
+
+    def _main_effect(self, column: DesignColumn, variable: Variable, found: Interval, where: str) -> str:
+        node, step = variable.expression, 1.0
+        if variable in self.levels:
+            subject = compared_words(variable.name, self.levels[variable][0], dict(column.cell)[variable])
+        elif isinstance(node, Name) and self.grid.inputs[node.key].values == (0, 1):
+            subject = compared_words(variable.name, "0", "1")
+        elif isinstance(node, Call) and node.function in ("center", "scale") and isinstance(node.arguments[0], Name):
+            scale = Scale(self.grid, node.arguments[0])
+            subject = (
+                f"Each further {scale.unit if node.function == 'center' else f'standard deviation of {scale.text}'}"
+            )
+        elif isinstance(node, Name) or len(names_in(node)) == 1:
+            subject, step = step_words(Scale(self.grid, node))
+        else:
+            subject = f"Each further unit of {variable.name}"
+        return f"{subject} goes with {response_words(self.estimate, found, self.level, step)}{where}."
+
+    def _effect(self, column: DesignColumn, variables: list[Variable]) -> str:
+        response, first = response_name(self.estimate), variables[0]
+        if len(variables) > 1:
+            steps = listing(self._step(column, one) for one in variables[1:])
+            return f"The change in {self._effect(column, [first]).replace('The', 'the', 1)} {steps}"
+        if first in self.levels:
+            return f"The difference in {response} of {first.name} = {dict(column.cell)[first]} from {self.levels[first][0]}"
+        return f"The slope of {response} in {first.name}"
+
+    def _step(self, column: DesignColumn, variable: Variable) -> str:
+        if variable in self.levels:
+            return f"for {variable.name} = {dict(column.cell)[variable]} against {self.levels[variable][0]}"
+        return f"for each further unit of {variable.name}"
+
+    def _curved(self, changed: list[Variable], found: Interval, where: str) -> str | None:
+        """The first two coefficients of a polynomial that is written out in powers."""
+        kin = list(dict.fromkeys(self._kin(changed[0])))
+        base = next((one for one in kin if all(_power_of(other.expression, one.expression) for other in kin)), None)
+        if len(changed) > 1 or base is None or base in self.levels or _is_polynomial(base):
+            return None
+        if any(len(set(kin) & set(own)) > 1 for one in kin for own in self.terms_with[one]):
+            return None
+        powers = {one: _power_of(one.expression, base.expression) for one in kin}
+        slope = f"slope of {response_name(self.estimate)} in {base.name}"
+        if powers[changed[0]] == 1:
+            return f"The {slope} is {interval_words(found, self.level)} at {base.name} = 0{where}, and changes along the curve."
+        if powers[changed[0]] != 2:
+            return None
+        value, lower, upper = (2 * one for one in found)
+        near = f" near {base.name} = 0" if max(powers.values()) > 2 else ""
+        return (
+            (
+                f"The curve bends {'down' if value < 0 else 'up'}{near}: the {slope} is "
+                f"{change_words((value, lower, upper), self.level)} for each further unit{where}."
+            )
+            if value
+            else f"The curve does not bend{near}{where}."
+        )
+
+    def _no_meaning(self, changed: list[Variable]) -> str:
+        names = listing(
+            dict.fromkeys(
+                name.key
+                for one in changed
+                for name in names_in(one.expression)
+                if len(self.users[name]) > 1 or _is_polynomial(one)
+            )
+        )
+        return f"It has no meaning alone, since other columns change with {names} too. See the slopes or the means."
+
+
+def _is_polynomial(variable: Variable) -> bool:
+    return isinstance(variable.expression, Call) and variable.expression.function.endswith("poly")
+
+
+def _power_of(node: Expression, base: Expression) -> int:
+    """p if the expression is just base^p for a whole p; otherwise 0."""
+    if node == base:
+        return 1
+    match node:
+        case Call("I", (inner,)):
+            return _power_of(inner, base)
+        case Call("^", (inner, Number(power))) if power > 1 and power % 1 == 0:
+            return _power_of(inner, base) * int(power)
+        case Call("*", (left, right)) if _power_of(left, base) and _power_of(right, base):
+            return _power_of(left, base) + _power_of(right, base)
+    return 0
