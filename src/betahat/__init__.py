@@ -13,24 +13,40 @@ from betahat.version import __version__
 
 # A name is imported when it is first used, so that a program pays only for what it calls.
 _HOMES = {
+    "api.comparing": ("compare", "side_by_side"),
     "api.examples": ("example",),
     "api.fit": ("Fit", "fit"),
     "api.loading": ("load",),
+    "api.population": ("Population", "population"),
+    "api.posterior": ("Posterior",),
+    "api.reading": ("columns", "read"),
     "api.selection": ("Selection", "select", "submodels"),
+    "api.series": ("Autoregression", "Correlogram", "acf", "ar"),
     "errors": ("BetahatError", "DataError", "FormulaError", "LimitError", "ModelError"),
+    "inference.draws": ("Draws",),
     "inference.findings": ("Findings",),
+    "inference.hypotheses": ("FTest",),
+    "inference.posterior": ("Region",),
     "render.equations": ("Equations",),
     "selection.noise": ("NoiseCheck",),
     "table": ("Table",),
 }
 
 if TYPE_CHECKING:
+    from betahat.api.comparing import compare, side_by_side
     from betahat.api.examples import example
     from betahat.api.fit import Fit, fit
     from betahat.api.loading import load
+    from betahat.api.population import Population, population
+    from betahat.api.posterior import Posterior
+    from betahat.api.reading import columns, read
     from betahat.api.selection import Selection, select, submodels
+    from betahat.api.series import Autoregression, Correlogram, acf, ar
     from betahat.errors import BetahatError, DataError, FormulaError, LimitError, ModelError
+    from betahat.inference.draws import Draws
     from betahat.inference.findings import Findings
+    from betahat.inference.hypotheses import FTest
+    from betahat.inference.posterior import Region
     from betahat.render.equations import Equations
     from betahat.selection.noise import NoiseCheck
     from betahat.table import Table
@@ -48,21 +64,35 @@ else:
 
 
 __all__ = [
+    "Autoregression",
     "BetahatError",
+    "Correlogram",
     "DataError",
+    "Draws",
     "Equations",
+    "FTest",
     "Findings",
     "Fit",
     "FormulaError",
     "LimitError",
     "ModelError",
     "NoiseCheck",
+    "Population",
+    "Posterior",
+    "Region",
     "Selection",
     "Table",
     "__version__",
+    "acf",
+    "ar",
+    "columns",
+    "compare",
     "example",
     "fit",
     "load",
+    "population",
+    "read",
     "select",
+    "side_by_side",
     "submodels",
 ]

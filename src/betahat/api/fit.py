@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from betahat.api import checks, pictures
+from betahat.api import checks, pictures, questions
 from betahat.api import effects as _effects
+from betahat.api import posterior as _posterior
 from betahat.api.named import ByName
 from betahat.estimation import saved
 from betahat.estimation.fitting import open_plan
@@ -267,3 +268,10 @@ class Fit(Model, Shown):
     standardized = _effects.standardized
     importance = _effects.importance
     extensions = _effects.extensions
+    collinearity = checks.collinearity
+    diagnose = checks.diagnose
+    sums_of_squares = questions.sums_of_squares
+    anova = questions.anova
+    test = questions.test
+    probability = questions.probability
+    posterior = _posterior.posterior

@@ -6,6 +6,7 @@ import os
 from typing import Any
 
 from betahat.api.fit import Fit
+from betahat.api.series import Autoregression
 from betahat.estimation import saved
 
 
@@ -16,4 +17,4 @@ def load(path: str | os.PathLike[str]) -> Any:
     >>> bh.load("model.json").predict({"area": 1500})["prediction"].round(-2)
     array([180800.])
     """
-    return saved.read(path, {"fit": lambda content: Fit.of(saved.decode(content))})
+    return saved.read(path, {"fit": lambda content: Fit.of(saved.decode(content)), "ar": Autoregression.decoded})

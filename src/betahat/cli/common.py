@@ -12,8 +12,8 @@ from typing import Any
 
 import click
 
+import betahat
 from betahat.api.fit import Fit, fit
-from betahat.api.loading import load
 from betahat.cli.data_options import data_options
 from betahat.errors import BetahatError, ModelError, missing_extra
 from betahat.table import plain, to_text
@@ -82,7 +82,7 @@ def with_fit(command: Command) -> Command:
 
 
 def load_fit(path: str) -> Fit:
-    model = load(path)
+    model = betahat.load(path)
     found = model if isinstance(model, Fit) else getattr(model, "fit", None)
     if not isinstance(found, Fit):
         raise ModelError(f"{path!r} holds no fit.")

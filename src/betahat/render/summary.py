@@ -57,9 +57,9 @@ def equation_digits(estimate: Estimate) -> int:
 def facts(estimate: Estimate) -> Facts:
     design, n = estimate.design, estimate.n
     r_squared, f = statistics.r_squared(estimate), statistics.overall_f(estimate)
-    explained = _proportion(r_squared)
+    explained = proportion(r_squared)
     if not math.isnan(r_squared):
-        explained += f" (adjusted {_proportion(statistics.adjusted_r_squared(estimate))})"
+        explained += f" (adjusted {proportion(statistics.adjusted_r_squared(estimate))})"
     test = "undefined"
     if not math.isnan(f):
         p = p_value(statistics.overall_p_value(estimate))
@@ -79,7 +79,7 @@ def facts(estimate: Estimate) -> Facts:
     return Facts({label: text for label, text in pairs.items() if text})
 
 
-def _proportion(value: float) -> str:
+def proportion(value: float) -> str:
     """Four decimals, or as many more as keep a value short of 1 from being printed as 1."""
     if math.isnan(value):
         return "undefined"

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from betahat.errors import DataError, quoted
 from betahat.sources.base import Batch, Column, Held, Kind, Levels, Part, Source, number_label
+from betahat.table import Table
 
 if TYPE_CHECKING:
     import polars as pl
@@ -87,6 +88,8 @@ def open_frame(data: Any, label: str = "the data") -> Frame | None:
         return Frame(data.columns, lambda name: from_polars(data.get_column(name)), data.height, label)
     if "pandas" in libraries:
         return _pandas_frame(data, label)
+    if isinstance(data, Table):
+        return _mapping_frame({name: data[name] for name in data}, label)
     if isinstance(data, Mapping):
         return _mapping_frame(data, label)
     if isinstance(data, np.ndarray) and data.dtype.names:
