@@ -57,7 +57,7 @@ def _text(name: object, what: str) -> str:
 def match_coefficient(design: Design, name: str) -> int | None:
     """As `find_coefficient`, but None if there is none."""
     place = spellings(design.names).find(name)
-    if place is None and (term := _spelt_term(design, name)) and len(own := columns_of(design, term)) == 1:
+    if place is None and (term := match_term(design, name)) and len(own := columns_of(design, term)) == 1:
         return own[0]
     return place
 
@@ -67,7 +67,7 @@ def find_coefficient(design: Design, name: str) -> int:
     place = match_coefficient(design, _text(name, "coefficient"))
     if place is not None:
         return place
-    if term := _spelt_term(design, name):
+    if term := match_term(design, name):
         own = quoted((design.names[j] for j in columns_of(design, term)), 4)
         raise ModelError(f"{name!r} has several coefficients, {own}. Name the one that you mean.")
     for variable, levels in design.factors.items():
@@ -80,7 +80,8 @@ def columns_of(design: Design, term: Term) -> range:
     return range(len(design.names))[design.layout.slices[design.formula.terms.index(term)]]
 
 
-def _spelt_term(design: Design, name: str) -> Term | None:
+def match_term(design: Design, name: str) -> Term | None:
+    """The term of this name, give or take spelling; None if there is none."""
     terms = design.formula.terms
     place = spellings(tuple(term.name for term in terms)).find(name)
     return None if place is None else terms[place]
@@ -88,7 +89,7 @@ def _spelt_term(design: Design, name: str) -> Term | None:
 
 def find_terms(design: Design, text: str) -> list[Term]:
     """The model's terms that some text means: one term in any spelling, or several as in a formula, "a + a:b"."""
-    if term := _spelt_term(design, _text(text, "term")):
+    if term := match_term(design, _text(text, "term")):
         return [term]
     formula = design.formula
     try:
@@ -114,7 +115,7 @@ def find_columns(design: Design, name: str) -> list[int]:
     place = match_coefficient(design, _text(name, "term or coefficient"))
     if place is not None:
         return [place]
-    if "[" in name and not _spelt_term(design, name):
+    if "[" in name and not match_term(design, name):
         return [find_coefficient(design, name)]
     return [j for term in find_terms(design, name) for j in columns_of(design, term)]
 

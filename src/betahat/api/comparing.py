@@ -1,0 +1,66 @@
+"""`compare` and `side_by_side`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from betahat.errors import BetahatError, counted
+from betahat.estimation.model import Model
+from betahat.estimation.refitting import refit
+from betahat.inference.comparing import nested_test
+from betahat.inference.draws import checked_count
+from betahat.inference.hypotheses import FTest
+from betahat.render.side_by_side import side_by_side_table
+from betahat.table import Table
+
+
+def _model(value: Any, function: str) -> Model:
+    """A fit, or the fit that a search or an autoregression holds."""
+    found = getattr(value, "fit", value)
+    if not isinstance(found, Model):
+        raise BetahatError(f"{function}() takes fitted models, from fit() or load(), not a {type(value).__name__}.")
+    return found
+
+
+def compare(small: Model | str, big: Model) -> FTest:
+    """The F test of a model against a larger one in which it is nested.
+
+    Nesting is judged by what the columns span, not by how they are spelt. Models that are not nested, or that differ
+    in their response, rows or weights, are refused with the cause. `small` may be a formula, which is then fitted on
+    the rows of `big`.
+
+    >>> houses = bh.example("houses")
+    >>> test = bh.compare(bh.fit("price ~ age + I(age^2)", houses), bh.fit("price ~ poly(age, 4)", houses))
+    >>> test.df, test.df_resid
+    (2, 2925)
+    """
+    larger = _model(big, "compare")
+    return nested_test(refit(larger, small) if isinstance(small, str) else _model(small, "compare"), larger)
+
+
+def side_by_side(*fits: Any, names: Sequence[str] | None = None, digits: int = 3, stars: bool = False) -> Table:
+    """The coefficients and standard errors of several fits, a column for each, as text that is ready for a paper.
+
+    The fits may also come as one list, or as a mapping from their names. `stars` marks p-values under 0.05, 0.01
+    and 0.001. `save` writes the table as tex, md, html, xlsx or csv.
+
+    >>> houses = bh.example("houses")
+    >>> table = bh.side_by_side(bh.fit("price ~ bedrooms", houses), bh.fit("price ~ bedrooms + area", houses))
+    >>> table.rows()[1]
+    {'term': 'bedrooms', '(1)': '13,889 (1,766)', '(2)': '-29,149 (1,372)'}
+    """
+    if len(fits) == 1 and isinstance(fits[0], Mapping):
+        names, fits = names or list(fits[0]), tuple(fits[0].values())
+    elif len(fits) == 1 and isinstance(fits[0], list | tuple):
+        fits = tuple(fits[0])
+    if not fits:
+        raise BetahatError("side_by_side() needs at least one fit.")
+    estimates = [_model(fit, "side_by_side").estimate for fit in fits]
+    if names is None:
+        names = [f"({place + 1})" for place in range(len(fits))]
+    labels = [str(name) for name in names] if isinstance(names, list | tuple) else []
+    if not len(labels) == len(set(labels) - {"term"}) == len(fits):
+        raise BetahatError(f"names must list {counted(len(fits), 'name')}, all different, and none of them 'term'.")
+    digits = min(checked_count(digits, "digits"), 17)
+    return side_by_side_table(dict(zip(labels, estimates, strict=True)), digits, bool(stars))

@@ -1,0 +1,236 @@
+"""The sums of squares of the whole fit, and the analysis of variance of its terms."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from betahat.design.design import Design
+from betahat.design.evaluate import width
+from betahat.design.layout import DesignColumn
+from betahat.errors import BetahatError, listing
+from betahat.estimation.estimate import Estimate
+from betahat.formula.terms import Term, Variable
+from betahat.inference.distributions import f_p_value, ratio
+from betahat.inference.statistics import overall_f
+from betahat.inference.subsets import Extra, estimable_part, extra_sum_of_squares, f_notes, f_ratio
+from betahat.linalg.doubled import Floats
+from betahat.table import Table
+
+_TYPES = {"1": 1, "2": 2, "3": 3, "I": 1, "II": 2, "III": 3}
+_MEANINGS = {
+    1: "each term after those above it",
+    2: "each term after all that do not contain it",
+    3: "each term after all others, on sum-to-zero coding",
+}
+
+
+class _Row(NamedTuple):
+    term: str
+    df: int
+    sum_sq: float
+    f: float = math.nan
+    nominal_df: int = 0
+    """The degrees of freedom that the term would have with nothing aliased."""
+
+    @classmethod
+    def of(cls, estimate: Estimate, term: Term, extra: Extra, nominal_df: int) -> _Row:
+        return cls(term.name, extra.df, extra.sum_sq, f_ratio(estimate, extra), nominal_df)
+
+
+def _table(estimate: Estimate, rows: Sequence[_Row], total: float, title: str, notes: Sequence[str]) -> Table:
+    terms, df, sum_sq, f, _ = (list(column) for column in zip(*rows, strict=True))
+    columns = {
+        "term": terms,
+        "df": df,
+        "sum_sq": sum_sq,
+        "mean_sq": ratio(sum_sq, np.where(df, df, np.nan)),
+        "f": f,
+        "p_value": f_p_value(f, df, estimate.df),
+        "share": ratio(sum_sq, total),
+    }
+    undefined = any(row.nominal_df and row.df and math.isnan(row.f) for row in rows)
+    offsets = [
+        f"The sums of squares are of the response less {listing(o.name for o in estimate.design.formula.offsets)}."
+    ]
+    return Table(
+        columns, title, [*notes, *offsets * bool(estimate.design.formula.offsets), *f_notes(estimate, undefined)]
+    )
+
+
+def _response(estimate: Estimate) -> str:
+    response, weights = estimate.design.formula.response, estimate.design.plan.weights
+    return f"{response.name if response else ''}{f', weighted by {weights}' if weights else ''}"
+
+
+def sums_of_squares_table(estimate: Estimate) -> Table:
+    """SST = SSR + SSE."""
+    rows = [
+        _Row("Regression", estimate.df_model, estimate.ssr, overall_f(estimate), estimate.df_model),
+        _Row("Error", estimate.df_resid, estimate.sse),
+        _Row("Total", estimate.n - estimate.centred, estimate.sst),
+    ]
+    notes = [] if estimate.centred else ["With no intercept, the total is uncentred: about 0, not about the mean."]
+    return _table(estimate, rows, estimate.sst, f"Sums of squares of {_response(estimate)}", notes)
+
+
+def anova_table(estimate: Estimate, kind: Any) -> Table:
+    number = _TYPES.get(str(kind).upper())
+    if number is None:
+        raise BetahatError(f"The type of an ANOVA must be 1, 2 or 3, not {kind!r}.")
+    rows = list({1: _sequential, 2: _hierarchical, 3: _marginal}[number](estimate))
+    # With no intercept the terms share out the variation about 0, even where they span the constant.
+    total = estimate.sst if estimate.design.formula.intercept else estimate.sse + estimate.effects @ estimate.effects
+    title = f"Type {number} ANOVA of {_response(estimate)}: {_MEANINGS[number]}"
+    notes = list(_notes(estimate, number, rows, total))
+    return _table(estimate, [*rows, _Row("Residuals", estimate.df_resid, estimate.sse)], total, title, notes)
+
+
+def _sequential(estimate: Estimate) -> Iterator[_Row]:
+    for term, own in estimate.design.terms.items():
+        yield _Row.of(estimate, term, extra_sum_of_squares(estimate, own, slice(own.start)), own.stop - own.start)
+
+
+def containing(design: Design) -> dict[Term, list[Term]]:
+    """For each term, the interactions that have all its variables and more."""
+    terms = design.formula.terms
+    using: dict[Variable, set[int]] = defaultdict(set)
+    for place, term in enumerate(terms):
+        for variable in term.variables:
+            using[variable].add(place)
+    return {
+        term: [terms[other] for other in sorted(set.intersection(*(using[v] for v in term.variables)) - {place})]
+        for place, term in enumerate(terms)
+    }
+
+
+def _hierarchical(estimate: Estimate) -> Iterator[_Row]:
+    slices = estimate.design.terms
+    for term, higher in containing(estimate.design).items():
+        own, given = slices[term], np.ones(len(estimate.aliased), bool)
+        for other in (term, *higher):
+            given[slices[other]] = False
+        row = _Row.of(estimate, term, extra_sum_of_squares(estimate, own, given), own.stop - own.start)
+        if estimate.robust and higher and row.df:
+            # Wald statistics of nested hypotheses subtract as sums of squares do.
+            both = extra_sum_of_squares(estimate, ~given, given)
+            given[own] = True
+            rest = extra_sum_of_squares(estimate, ~given, given)
+            difference = both.df * f_ratio(estimate, both) - (rest.df and rest.df * f_ratio(estimate, rest))
+            row = row._replace(f=float(np.maximum(difference, 0)) / row.df)
+        yield row
+
+
+_Effect = frozenset[Variable]
+"""A main effect or an interaction of factors in the sum-to-zero sense; with no factor, their unweighted mean."""
+
+
+class _Span(NamedTuple):
+    """A term's columns, and the effects that they span on sum-to-zero coding."""
+
+    columns: slice
+    factors: _Effect
+    effects: list[_Effect]
+
+
+def _marginal(estimate: Estimate) -> Iterator[_Row]:
+    """A term's hypothesis is that the effects which no other term spans are zero: contrasts of marginal means."""
+    design = estimate.design
+    spans = {term: _span(design, term, own) for term, own in design.terms.items()}
+    families: dict[frozenset[Variable], list[_Span]] = defaultdict(list)  # by the numbers that the factors multiply
+    if design.formula.intercept:
+        families[frozenset()].append(_Span(slice(0, 1), frozenset(), [frozenset()]))
+    for term, span in spans.items():
+        families[frozenset(term.variables) - span.factors].append(span)
+    for term, span in spans.items():
+        others = [other for other in families[frozenset(term.variables) - span.factors] if other is not span]
+        if not any(effect <= other.factors for other in others for effect in span.effects):
+            own = span.columns
+            yield _Row.of(estimate, term, extra_sum_of_squares(estimate, own), own.stop - own.start)
+            continue
+        taken = {effect for other in others for effect in other.effects}
+        blocks = [_contrasts(design, term, effect, [span, *others]) for effect in span.effects if effect not in taken]
+        rows = np.vstack([np.zeros((0, len(design.names))), *blocks])
+        yield _Row.of(estimate, term, estimable_part(estimate, rows), len(rows) or 1)
+
+
+def _span(design: Design, term: Term, columns: slice) -> _Span:
+    first, levels = design.layout.columns[columns.start], design.factors
+    # A factor with a column for its baseline spans the mean over its levels as well as their contrasts.
+    whole = [factor for factor, level in first.cell if level == levels[factor][0]]
+    factors = frozenset(factor for factor, _ in first.cell)
+    effects = [factors.difference(some) for size in range(len(whole) + 1) for some in combinations(whole, size)]
+    return _Span(columns, factors, effects)
+
+
+def _contrasts(design: Design, term: Term, effect: _Effect, family: Sequence[_Span]) -> Floats:
+    """Each level against the first for the effect's factors, averaged evenly over the levels of all others."""
+    levels = design.factors
+    varying = [variable for variable in term.variables if variable in effect or variable not in levels]
+    sizes = [len(levels[variable]) - 1 if variable in levels else width(variable.expression) for variable in varying]
+    rows = np.zeros((math.prod(sizes), len(design.names)))
+    for span in family:
+        if effect <= span.factors:
+            columns = design.layout.columns[span.columns]
+            parts = [_weights(variable, levels.get(variable), columns) for variable in varying]
+            crossed = reduce(
+                lambda left, right: (left[:, None] * right).reshape(-1, len(columns)), parts, np.ones((1, 1))
+            )
+            rows[:, span.columns] = crossed / math.prod(len(levels[factor]) for factor in span.factors - effect)
+    return rows
+
+
+def _weights(variable: Variable, levels: Sequence[str] | None, columns: Sequence[DesignColumn]) -> Floats:
+    """What each column adds to each contrast of a factor, or to each column of a numeric variable."""
+    if levels is None:
+        own = np.array([dict(column.product)[variable] for column in columns])
+        return np.asarray(own == np.arange(width(variable.expression))[:, None], float)
+    place = {level: code for code, level in enumerate(levels)}
+    codes = np.array([place[dict(column.cell)[variable]] for column in columns])
+    return np.asarray((codes == np.arange(1, len(levels))[:, None]) * 1.0 - (codes == 0), float)
+
+
+def _notes(estimate: Estimate, number: int, rows: Sequence[_Row], total: float) -> Iterator[str]:
+    design = estimate.design
+    if untested := [row.term for row in rows if not row.df]:
+        way_out = {
+            1: "Put such a term earlier in the formula.",
+            2: "If one factor is nested in another, write outer/inner.",
+            3: "Type 2 needs no empty cell's mean; a nested factor needs its levels numbered alike within each group.",
+        }
+        yield (
+            f"No test is possible of {listing(untested)}: with empty cells, nesting or aliased columns, "
+            f"{'the terms above it' if number == 1 else 'the other terms'} span all that it could add. {way_out[number]}"
+        )
+    if partly := [f"{row.term} ({row.df:,} of {row.nominal_df:,} df)" for row in rows if 0 < row.df < row.nominal_df]:
+        yield (
+            f"Tested only in part: {listing(partly)}. The rest cannot be estimated, for empty cells or aliased columns."
+            + " Levels whose marginal mean needs an empty cell are not compared." * (number == 3)
+        )
+    if number == 3:
+        at_zero = {
+            variable.name: None
+            for term, higher in containing(design).items()
+            for other in higher
+            for variable in other.variables
+            if variable not in term.variables and not design.plan.is_factor(variable.expression)
+        }
+        if at_zero:
+            yield (
+                f"A term that interacts with {listing(at_zero, last='or')} is tested where that is 0. "
+                "If 0 is not a value of interest, use center() or type 2."
+            )
+    if not design.formula.intercept:
+        yield "With no intercept, shares are of the variation about 0" + (
+            ", and a term that carries the constant is tested for means of 0, not for equal means."
+            if estimate.centred
+            else "."
+        )
+    if abs(sum(row.sum_sq for row in rows) + estimate.sse - total) > 1e-3 * total:
+        yield "The shares do not add to 1, since the terms overlap. Those of type 1 do."

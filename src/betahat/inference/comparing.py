@@ -1,0 +1,203 @@
+"""The F test between two fits, once it is established that they share their data and that one is nested in the other.
+
+If the smaller model's columns are among the larger's, the summaries settle both. Otherwise one pass over the rows
+measures the angles between the two spans.
+"""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+
+import numpy as np
+from scipy.linalg import solve
+
+from betahat.design.blocks import Block
+from betahat.design.cases import conformed
+from betahat.design.evaluate import RowError
+from betahat.errors import DataError, ModelError, listing, quoted
+from betahat.estimation.estimate import Estimate
+from betahat.estimation.model import Absent, FittedBlock, Model
+from betahat.inference.hypotheses import FTest
+from betahat.inference.statistics import r_squared
+from betahat.inference.subsets import Extra, complement, extra_sum_of_squares
+from betahat.linalg.doubled import EPS, Floats
+from betahat.sources.base import Batch, Kind
+from betahat.table import Table
+
+_PIECE_NUMBERS = 1 << 20
+_ANGLE = 1e-6
+"""A direction this near to a span is in it. Cross-products resolve the square of an angle to about 1e-15."""
+_SAME_DATA = "Fit both on the same rows: compare(formula, larger_fit) fits the smaller formula on the larger's."
+
+
+def nested_test(one: Model, other: Model) -> FTest:
+    """The order of the two does not matter."""
+    smaller, larger = sorted((one, other), key=lambda model: model.estimate.rank)
+    small, large = smaller.estimate, larger.estimate
+    if cause := why_not_comparable(small, large):
+        raise ModelError(f"The models cannot be compared: {cause}")
+    extra = _from_summaries(small, large) or _from_rows(small, larger)
+    if not extra.df:
+        raise ModelError(
+            f"{_label(small)!r} and {_label(large)!r} are the same model: their columns span the same space, "
+            "so there is nothing to test."
+        )
+    pair = (small, large)
+    columns = {
+        "model": [_label(own) for own in pair],
+        "df_resid": [own.df_resid for own in pair],
+        "sse": [own.sse for own in pair],
+        "sigma": [own.sigma for own in pair],
+    }
+    table = Table(columns | ({"r_squared": [r_squared(own) for own in pair]} if same_total(small, large) else {}))
+    notes = (
+        ["The test uses the larger model's covariance, which is classical."]
+        if small.robust and not large.robust
+        else []
+    )
+    return FTest.of(large, extra, [f"{_label(small)} is enough"], table, notes)
+
+
+def _label(estimate: Estimate) -> str:
+    text = " ".join(estimate.design.formula.text.split())
+    return text if len(text) <= 200 else f"{text[:200]} ..."
+
+
+def same_total(one: Estimate, other: Estimate) -> bool:
+    """Whether R² means the same for two fits of the same response on the same rows."""
+    return one.centred == other.centred and set(one.design.formula.offsets) == set(other.design.formula.offsets)
+
+
+def why_not_comparable(one: Estimate, other: Estimate) -> str | None:
+    """What shows, in their summaries, that two fits differ in their response, rows or weights."""
+    first, second = (own.design.formula.response for own in (one, other))
+    if first and second and first != second:
+        return f"their responses differ, {first.name} and {second.name}. Fit both to the same response."
+    if one.design.plan.weights != other.design.plan.weights:
+        names = [(own.design.plan.weights and repr(own.design.plan.weights)) or "none" for own in (one, other)]
+        return f"their weights differ, {listing(names)}. Give both the same weights."
+    if one.n != other.n:
+        causes = {cause: None for own in (one, other) for cause in own.sample.dropped}
+        differing = [cause for cause in causes if one.sample.dropped.get(cause) != other.sample.dropped.get(cause)]
+        why = f" (rows were dropped for {listing(differing)})" if differing else ""
+        return f"they were fitted on different rows, {one.n:,} and {other.n:,}{why}. {_SAME_DATA}"
+    counts = [
+        {
+            factor: dict(zip(levels, rows, strict=True))
+            for (factor, levels), rows in zip(own.design.factors.items(), own.sample.counts, strict=True)
+        }
+        for own in (one, other)
+    ]
+    differing = [factor.name for factor, rows in counts[0].items() if counts[1].get(factor, rows) != rows]
+    for key, (low, high, mean, _) in one.spreads.items():
+        theirs = other.spreads.get(key)
+        slack = 1e-9 * (high - low) + 16 * EPS * abs(mean)
+        if theirs and ((low, high) != (theirs.low, theirs.high) or abs(mean - theirs.mean) > slack):
+            differing.append(key)
+    if differing:
+        return f"they have {one.n:,} rows each, but not the same ones: the values of {quoted(differing)} differ. {_SAME_DATA}"
+    return None
+
+
+def _from_summaries(small: Estimate, large: Estimate) -> Extra | None:
+    """The test, if the smaller model is some of the larger's columns and has the SSE that those columns imply."""
+    places = {column.key: j for j, column in enumerate(large.design.layout.columns)}
+    given = [places.get(column.key) for column in small.design.layout.columns]
+    if None in given or set(small.design.formula.offsets) != set(large.design.formula.offsets):
+        return None
+    extra = extra_sum_of_squares(large, slice(None), given)
+    implied = math.sqrt(large.sse + extra.sum_sq)
+    agrees = abs(implied - math.sqrt(small.sse)) <= 1e-10 * implied + _rounding(small) + _rounding(large)
+    return extra if agrees and extra.df == large.rank - small.rank else None
+
+
+def _rounding(estimate: Estimate) -> float:
+    """The norm that rounding can put into the residuals, when they are computed row by row."""
+    sizes = np.linalg.norm(estimate.solved.factor, axis=0)
+    return float(64 * EPS * (np.abs(estimate.working_solution) @ sizes[:-1] + sizes[-1]) + 2 * estimate.noise)
+
+
+def _from_rows(small: Estimate, larger: Model) -> Extra:
+    large = larger.estimate
+    if isinstance(larger.source, Absent):
+        raise ModelError(
+            f"The summaries do not show that {_label(small)!r} is part of {_label(large)!r} on the same data. "
+            "That needs the fitted rows, and a loaded model holds none. Fit the larger model again on its data."
+        )
+    kinds: dict[str, Kind] = {}
+    for name in small.design.formula.predictors:
+        if name not in large.design.plan.inputs and (name.lag or name.name not in larger.source.names):
+            raise _not_nested(small, large, f"it uses {name.key}, which the other lacks")
+        kinds[name.key] = larger.source.kind(name.key)
+    gram = larger.sum_blocks(partial(_cross_products, small, large, kinds), extra=list(kinds))
+    k, own = large.rank, slice(large.rank, large.rank + small.rank)
+    # Columns: the larger's orthonormal basis, the smaller's, and the smaller's residuals.
+    residual, slack = math.sqrt(small.sse), 1e3 * (_rounding(small) + _rounding(large))
+    if not (
+        np.abs(gram[own, own] - np.eye(small.rank)).max(initial=0) < 1e-3
+        and abs(math.sqrt(gram[-1, -1]) - residual) <= 1e-8 * residual + slack
+        and np.linalg.norm(gram[own, -1]) <= 1e-7 * residual + slack
+    ):
+        raise _other_rows(large.n)
+    inside = solve(gram[:k, :k], gram[:k, k:], assume_a="pos") if k else gram[:k, k:]
+    outside = gram[k:, k:] - gram[:k, k:].T @ inside
+    beyond = outside.diagonal()[:-1] > (_ANGLE + _blur(small) + _blur(large)) ** 2
+    if beyond.any():
+        name = small.design.names[small.kept[beyond.argmax()]]
+        raise _not_nested(small, large, f"its column {name} is not a combination of the other's columns")
+    if set(small.design.formula.offsets) != set(large.design.formula.offsets):
+        # What the larger model leaves of the smaller's residuals is its own only if it spans the offsets' difference.
+        if abs(outside[-1, -1] - large.sse) > 1e-9 * small.sse + slack * (slack + residual):
+            raise _not_nested(small, large, "their offsets differ by more than a combination of the other's columns")
+    directions = complement(inside[:, :-1])
+    departures = directions @ inside[:, -1]
+    return Extra.of(large, directions, departures * (not small.exact))
+
+
+def _blur(estimate: Estimate) -> float:
+    """The angle by which rounding of the columns can turn their span."""
+    sizes = np.linalg.norm(estimate.factor, axis=0) * estimate.design.layout.does_arithmetic
+    sizes += np.linalg.norm(estimate.solved.factor[:, :-1], axis=0)
+    return min(4 * EPS * float((sizes @ np.abs(estimate.working_root)).max(initial=0)), 1e-3)
+
+
+def _cross_products(small: Estimate, large: Estimate, kinds: dict[str, Kind], fitted: FittedBlock) -> Floats:
+    block, size = fitted.block, large.rank + small.rank + 1
+    gram, step = np.zeros((size, size)), max(_PIECE_NUMBERS // size, 256)
+    theirs = {key: block.column(key) for key in large.design.plan.columns}
+    ours = {
+        name.key: conformed(name.key, block.column(name.key), kinds[name.key], small.design.plan.kinds[name.name])
+        for name in small.design.formula.predictors
+    }
+    for start in range(0, len(block), step):
+        rows = slice(start, min(start + step, len(block)))
+        wide, narrow = _rows_of(large, Batch(len(block), theirs)[rows]), _rows_of(small, Batch(len(block), ours)[rows])
+        explained = narrow.times(small.working_solution)
+        residuals = block.response[rows] - narrow.offset - small.origin.shift[-1] - explained
+        columns = np.column_stack([wide.times(large.working_root), narrow.times(small.working_root), residuals])
+        if block.weights is not None:
+            columns *= np.sqrt(block.weights[rows])[:, None]
+        gram += columns.T @ columns
+    return gram
+
+
+def _rows_of(estimate: Estimate, batch: Batch) -> Block:
+    try:
+        block = next(estimate.blocks(batch, fitting=False).between(0, batch.size, batch.size))
+    except RowError:
+        raise _other_rows(estimate.n) from None
+    if len(block) < batch.size:
+        raise _other_rows(estimate.n)
+    return block
+
+
+def _other_rows(n: int) -> DataError:
+    return DataError(f"The models cannot be compared: they have {n:,} rows each, but not the same ones. {_SAME_DATA}")
+
+
+def _not_nested(small: Estimate, large: Estimate, cause: str) -> ModelError:
+    return ModelError(
+        f"{_label(small)!r} is not nested in {_label(large)!r}: {cause}. An F test needs one model to be a special "
+        "case of the other. Compare these by AIC with side_by_side(), or each with a model that has the terms of both."
+    )

@@ -1,0 +1,228 @@
+"""The F test of any set of terms and linear equations in the coefficients."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg import qr
+
+from betahat.design.design import Design
+from betahat.errors import BetahatError, FormulaError, ModelError, listing, quoted
+from betahat.estimation.estimate import Combinations, Estimate
+from betahat.formula.parser import Parser
+from betahat.formula.syntax import COMPARISONS, Expression
+from betahat.formula.terms import Term
+from betahat.inference.anova import containing
+from betahat.inference.distributions import checked_level, f_p_value, percent, ratio, t_p_value, t_quantile
+from betahat.inference.expressions import coefficient_finder, estimated, linear_form
+from betahat.inference.lookup import columns_of, find_coefficient, find_terms, match_coefficient, match_term
+from betahat.inference.subsets import Extra, extra_sum_of_squares, f_notes, f_ratio
+from betahat.linalg.doubled import EPS, Floats, Indices
+from betahat.table import Code, Facts, Page, Shown, Table, number, p_value
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FTest(Shown):
+    """An F test, with the null hypothesis that it tests.
+
+    >>> test = bh.fit("price ~ area + bedrooms + bathrooms", bh.example("houses")).test("bedrooms", "bathrooms")
+    >>> test.df, test.df_resid, test.p_value < 0.001
+    (2, 2926, True)
+    """
+
+    hypothesis: tuple[str, ...]
+    f: float
+    df: int
+    df_resid: int
+    p_value: float
+    sum_sq: float
+    """How much larger SSE is when the hypothesis is imposed."""
+    table: Table | None
+    """For equations, each one's left side less its right; for `compare`, the two models."""
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls, estimate: Estimate, extra: Extra, hypothesis: Iterable[str], table: Table | None, notes: Iterable[str]
+    ) -> FTest:
+        f = f_ratio(estimate, extra)
+        p = float(f_p_value(f, extra.df, estimate.df))
+        notes = (*notes, *f_notes(estimate, math.isnan(f)))
+        return cls(tuple(hypothesis), f, extra.df, estimate.df, p, extra.sum_sq, table, notes)
+
+    def page(self) -> Page:
+        """The hypothesis, the test and its notes."""
+        facts = {
+            "F": f"{number(self.f)} on {self.df:,} and {self.df_resid:,} df",
+            "p-value": p_value(self.p_value),
+            "Extra sum of squares": number(self.sum_sq, 6),
+        }
+        table = [] if self.table is None else [self.table]
+        return Page("F test of the hypothesis", [Code("\n".join(self.hypothesis)), *table, Facts(facts), *self.notes])
+
+
+class _Hypothesis:
+    """Terms that are dropped, and equations: each a row of weights and a constant that together come to zero."""
+
+    def __init__(self, design: Design) -> None:
+        self.design = design
+        self.terms: dict[Term, None] = {}
+        self.equations: dict[str, Floats] = {}
+
+    def read(self, text: Any) -> None:
+        if isinstance(text, list | tuple | set | frozenset):
+            for part in sorted(text, key=str) if isinstance(text, set | frozenset) else text:
+                self.read(part)
+        elif not isinstance(text, str) or not text.strip():
+            raise BetahatError(f"A hypothesis is text, such as 'age:type' or 'a = 2*b', not {text!r:.40}.")
+        elif not self._name(text.strip()):
+            for clause in split_outside_brackets(text, ",;\n"):
+                self._clause(clause)
+
+    def _name(self, text: str) -> bool:
+        """Take the text as one term or coefficient, if it is one."""
+        if term := match_term(self.design, text):
+            self.terms[term] = None
+        elif (place := match_coefficient(self.design, text)) is not None:
+            self._zero(place)
+        else:
+            return False
+        return True
+
+    def _zero(self, place: int) -> None:
+        self.equations[f"{self.design.names[place]} = 0"] = np.eye(1, len(self.design.names) + 1, place)[0]
+
+    def _clause(self, text: str) -> None:
+        if self._name(text):
+            return
+        if split_outside_brackets(text, "=<>") != [text]:
+            self._equation(text)
+        elif len(split_outside_brackets(text, "-")) > 1:
+            raise FormulaError("A hypothesis is a list of terms, or an equation. Is '= 0' missing?", text, len(text))
+        elif "[" in text or "Intercept" in text:
+            self._zero(find_coefficient(self.design, text))
+        else:
+            self.terms |= dict.fromkeys(find_terms(self.design, text))
+
+    def _equation(self, text: str) -> None:
+        *names, last = split_outside_brackets(text, "=") or [""]
+        if last == "0" and names:  # a term of several columns can be set to 0, though to nothing else
+            wide = [term for name in names if (term := match_term(self.design, name))]
+            if len(wide) == len(names) and any(len(columns_of(self.design, term)) > 1 for term in wide):
+                self.terms |= dict.fromkeys(wide)
+                return
+        parser = Parser(text, coefficient_finder(self.design))
+        sides = [parser.sum()]
+        while parser.take("=", "=="):
+            sides.append(parser.sum())
+        if parser.next.kind in COMPARISONS:
+            message = "A hypothesis is an equation. For the chance of an inequality, use posterior().probability()."
+            raise FormulaError(message, text, parser.next.start, parser.next.stop)
+        parser.expect("end", "an operator such as * or =")
+        forms = [linear_form(self.design, side, text) for side in sides]
+        for side, form in zip(sides[:-1], forms, strict=False):
+            label, row = f"{_written(side, text)} = {_written(sides[-1], text)}", form - forms[-1]
+            if not row[:-1].any():
+                raise FormulaError("This says nothing about the coefficients.", text, side.start, sides[-1].stop)
+            self.equations[label] = row
+
+
+def _written(node: Expression, text: str) -> str:
+    return text[node.start : node.stop]
+
+
+def split_outside_brackets(text: str, signs: str) -> list[str]:
+    """The pieces of the text between those of the signs that are in no brackets or backticks."""
+    pieces, depth = [""], 0
+    for token in re.findall(r"`[^`]*`|\[[^\]]*\]|.", text, re.DOTALL):
+        depth += (token == "(") - (token == ")")
+        if depth == 0 and len(token) == 1 and token in signs:
+            pieces.append("")
+        else:
+            pieces[-1] += token
+    return [piece.strip() for piece in pieces if piece.strip()]
+
+
+def linear_test(estimate: Estimate, hypotheses: Sequence[Any], level: float) -> FTest:
+    design, stated = estimate.design, _Hypothesis(estimate.design)
+    checked_level(level)
+    stated.read(hypotheses)
+    if not stated.terms and not stated.equations:
+        raise BetahatError("Give at least one hypothesis, such as 'age:type' or 'a = b'.")
+    columns = [j for term in stated.terms for j in columns_of(design, term)]
+    extra, table = extra_sum_of_squares(estimate, columns), None
+    notes = list(_term_notes(estimate, list(stated.terms), extra.df, len(columns)))
+    if stated.equations:
+        labels, rows = list(stated.equations), np.array(list(stated.equations.values()))
+        found = estimated(estimate, rows[:, :-1], labels)
+        values = found.values + rows[:, -1]
+        if estimate.exact:
+            rounding = estimate.noise * np.linalg.norm(found.whitened, axis=1) + 8 * EPS * np.abs(rows[:, -1])
+            values[np.abs(values) <= rounding] = 0.0
+        needed = _independent(np.delete(rows, columns, axis=1), labels)
+        if len(needed) < len(labels):
+            notes.append("Some of the equations follow from the rest of the hypothesis, and add no degree of freedom.")
+        whitened = np.vstack([extra.directions, found.whitened[needed]])
+        extra = Extra.of_combinations(estimate, whitened, np.append(extra.departures, values[needed]))
+        table = _sides(estimate, labels, found._replace(values=values), level)
+    dropped = [f"{term.name} = 0{_count(len(columns_of(design, term)))}" for term in stated.terms]
+    return FTest.of(estimate, extra, [*dropped, *stated.equations], table, notes)
+
+
+def _count(columns: int) -> str:
+    return f"  ({'both' if columns == 2 else f'all {columns:,}'} coefficients)" if columns > 1 else ""
+
+
+def _independent(rows: Floats, labels: list[str]) -> Indices:
+    """Equations from which the others follow. Judged on what was typed, so the data's conditioning plays no part."""
+    scaled = rows / np.where(rows.any(axis=0), np.abs(rows).max(axis=0), 1.0)
+    sizes = np.abs(scaled[:, :-1]).max(axis=1, initial=0, keepdims=True)
+    scaled /= np.where(sizes > 0, sizes, 1.0)
+    triangle, order = qr(np.pad(scaled[:, :-1].T, ((0, 1), (0, 0))), mode="r", pivoting=True)
+    rank = np.count_nonzero(np.abs(triangle.diagonal()) > 1e-13)
+    needed, implied = order[:rank], order[rank:]
+    multiples = np.linalg.solve(triangle[:rank, :rank], triangle[:rank, rank:])
+    given, follows = scaled[implied, -1], scaled[needed, -1] @ multiples
+    clash = np.abs(given - follows) > 1e-12 * (np.abs(given) + np.abs(scaled[needed, -1]).max(initial=0))
+    if clash.any():
+        raise ModelError(f"The hypothesis contradicts itself: {labels[implied[clash][0]]!r} cannot hold with the rest.")
+    return np.sort(needed)
+
+
+def _sides(estimate: Estimate, labels: list[str], found: Combinations, level: float) -> Table:
+    errors = np.linalg.norm(estimate.scatter(found.whitened), axis=1)
+    t, margin = ratio(found.values, errors), t_quantile(level, estimate.df) * errors
+    columns = {
+        "equation": labels,
+        "estimate": found.values,
+        "std_error": errors,
+        "t": t,
+        "p_value": t_p_value(t, estimate.df),
+        "lower": found.values - margin,
+        "upper": found.values + margin,
+    }
+    return Table(columns, f"Left side less right, with {percent(level)} intervals")
+
+
+def _term_notes(estimate: Estimate, terms: list[Term], df: int, columns: int) -> Iterator[str]:
+    if not terms:
+        return
+    names = [term.name for term in terms]
+    if not df:
+        raise ModelError(
+            f"{quoted(names)} cannot be tested: the other terms span all that it adds (it is aliased with them, or "
+            "another factor is nested in it). Test them together, or leave the duplicate out of the model."
+        )
+    if df < columns:
+        yield f"Only {df:,} of the {columns:,} df of {listing(names)} can be tested, for empty cells or aliased columns."
+    above = containing(estimate.design)
+    if left := {other.name: None for term in terms for other in above[term] if other not in terms}:
+        yield (
+            f"The model keeps {listing(left)}, so this tests an effect only where the other variables there are 0, or "
+            f"at their baseline. For no effect anywhere, add {quoted(left)} to the hypothesis."
+        )
