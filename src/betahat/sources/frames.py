@@ -34,7 +34,7 @@ class Frame(Source):
         self.names = tuple(names)
         self.size = size
         self.label = label
-        self._fetch = lambda name: _dates_from_text(*fetch(name))
+        self._fetch = lambda name: dates_from_text(*fetch(name))
         self._columns: dict[str, tuple[Kind, Column]] = {}
         self._stamps: dict[str, object] = {}
 
@@ -65,7 +65,7 @@ class Frame(Source):
         return [Held(whole[start : start + _PART_ROWS]) for start in range(0, max(self.size, 1), _PART_ROWS)]
 
 
-def _dates_from_text(kind: Kind, column: Column) -> tuple[Kind, Column]:
+def dates_from_text(kind: Kind, column: Column) -> tuple[Kind, Column]:
     """Text that is all ISO dates is dates, as it would be in a file."""
     if kind == "text" and isinstance(column, Levels) and column.labels and all(map(_ISO_DATE.fullmatch, column.labels)):
         with suppress(ValueError):
