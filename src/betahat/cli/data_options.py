@@ -12,7 +12,7 @@ import click
 from betahat.sources.options import FORMATS, RAGGED, Files, Options
 
 _PARAMETERS = (
-    click.argument("data", nargs=-1, required=True),
+    click.argument("data", nargs=-1),
     click.option("--sheet", metavar="NAME", help="A workbook's sheet, by name or by number from 1."),
     click.option("--separator", metavar="SIGN", help="One character, or tab, space, aligned or none."),
     click.option("--decimal", metavar="SIGN", help="The decimal mark: '.' or ','."),
@@ -30,13 +30,15 @@ _PARAMETERS = (
 
 
 def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add `DATA...` and the reading overrides to a command, which receives them as the one keyword `data`."""
+    """Add `DATA...` and the reading overrides to a command, which receives them as the one keyword `data`.
+
+    It is None if no DATA is given, as when a saved model takes its place.
+    """
 
     @functools.wraps(command)
     def with_data(*arguments: Any, data: tuple[str, ...], **keywords: Any) -> Any:
         options = Options.checked(**{field.name: keywords.pop(field.name) for field in fields(Options)})
-        plain = len(data) == 1 and options == Options()
-        return command(*arguments, data=data[0] if plain else Files(data, options), **keywords)
+        return command(*arguments, data=Files(data, options) if data else None, **keywords)
 
     for parameter in reversed(_PARAMETERS):
         with_data = parameter(with_data)

@@ -1,0 +1,191 @@
+"""A text file as blocks of whole records, in UTF-8."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import IO, Any
+
+import numpy as np
+
+from betahat.errors import DataError
+from betahat.sources.options import override
+from betahat.sources.paths import File
+
+BLOCK_BYTES = 4 << 20
+HEAD_BYTES = 64 << 10
+HEAD_LINES = 600
+_FEWEST_HEAD_LINES = 30
+_LONGEST_CELL_BYTES = 1 << 20
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_LONE_RETURN = re.compile(rb"\r[^\r\n]")
+
+
+@dataclass(frozen=True)
+class Span:
+    """The bytes from `start` to `stop` of a file, less their first `skip` lines."""
+
+    skip: int = 0
+    start: int = 0
+    stop: int | None = None
+
+
+@dataclass(frozen=True)
+class Block:
+    data: bytes
+    span: Span = Span()
+    index: int = 0
+    last: bool = True
+    """Whether it ends the file."""
+    done: int = 0
+    """How far the reading has come, in bytes."""
+
+    @property
+    def only(self) -> bool:
+        return self.last and not self.index and not self.span.start
+
+
+@dataclass(frozen=True)
+class Text:
+    """A text file. Its encoding is None for as long as it has shown nothing but ASCII."""
+
+    file: File
+    encoding: str | None
+    translated: bool
+    """Whether its bytes must pass through a decoder before its lines can be told apart."""
+
+    @classmethod
+    def of(cls, file: File, encoding: str | None) -> Text:
+        with file.open() as stream:
+            sample = stream.read(HEAD_BYTES)
+        if len(sample) == HEAD_BYTES:
+            end = max(sample.rfind(b"\n"), sample.rfind(b"\r"), sample.rfind(b","), 0)
+            sample = sample[: end - end % 4 if b"\0" in sample else end]  # so as not to cut a character in two
+        if encoding is None and (not sample.isascii() or b"\0" in sample):
+            encoding = _encoding_of(sample, file.label)
+        if encoding in ("utf_8", "utf-8-sig"):
+            encoding = "utf-8"
+        return cls(file, encoding, encoding not in (None, "utf-8") or bool(_LONE_RETURN.search(sample)))
+
+    @property
+    def seekable(self) -> bool:
+        return not (self.translated or self.file.packing)
+
+    def head(self, least: int = 0) -> tuple[list[str], bool]:
+        """The first lines, and whether they are all."""
+        lines: list[Any] = []
+        size = 0
+        with self._open() as stream:
+            for line in stream:
+                enough = size > HEAD_BYTES and len(lines) >= least + _FEWEST_HEAD_LINES
+                if enough or len(lines) >= least + HEAD_LINES:
+                    whole = False
+                    break
+                lines.append(line)
+                size += len(line)
+            else:
+                whole = True
+        text = self.decode(self.utf8(self._bytes(lines))).removeprefix("\ufeff")
+        return io.StringIO(text, newline="\n").readlines(), whole
+
+    def blocks(self, span: Span, quotes: bool) -> Iterator[Block]:
+        """The last block takes in a short remainder, so that it holds the whole of any footer."""
+        held: Block | None = None
+        for index, (data, done) in enumerate(self._pieces(span, quotes)):
+            if held and len(data) < min(HEAD_BYTES, BLOCK_BYTES // 2):
+                held = replace(held, data=held.data + data, done=done)
+                continue
+            if held:
+                yield held
+            held = Block(data, span, held.index + 1 if held else index, False, done)
+        if held:
+            yield replace(held, last=span.stop is None)
+
+    def _pieces(self, span: Span, quotes: bool) -> Iterator[tuple[bytes, int]]:
+        with self._open() as stream:
+            if span.start:
+                stream.seek(span.start)
+            done = span.start + sum(map(len, islice(iter(stream.readline, stream.read(0)), span.skip)))
+            while span.stop is None or done < span.stop:
+                left = BLOCK_BYTES + 1 if span.stop is None else span.stop - done
+                first = stream.read(min(BLOCK_BYTES, left, self.file.size + 1 if self.seekable else left))
+                if not first:
+                    return
+                pieces = [first]
+                if len(first) < left:
+                    pieces.append(stream.readline())
+                    if quotes:
+                        pieces += self._rest_of_cell(
+                            stream, pieces, left - sum(map(len, pieces)) if span.stop else None
+                        )
+                done += sum(map(len, pieces))
+                yield self._bytes(pieces), done
+
+    def _rest_of_cell(self, stream: IO[Any], pieces: list[Any], left: int | None) -> Iterator[Any]:
+        """The lines that close a quoted cell. Past a long stretch, the odd quote was an inch sign or the like."""
+        quote = '"' if self.translated else b'"'
+        odd = sum(_count(piece, quote) for piece in pieces) % 2
+        room = _LONGEST_CELL_BYTES if left is None else min(left, _LONGEST_CELL_BYTES)
+        while odd and room > 0 and (line := stream.readline()):
+            odd ^= line.count(quote) % 2
+            room -= len(line)
+            yield line
+
+    def first_line(self, block: Block, quotes: bool) -> int:
+        """The number of a block's first line. Only a message needs it, so it is counted on demand."""
+        before = [Span(0, 0, block.span.start)] if block.span.start else []
+        count = sum(data.count(b"\n") for span in before for data, _ in self._pieces(span, False))
+        earlier = islice(self.blocks(block.span, quotes), block.index)
+        return 1 + count + block.span.skip + sum(other.data.count(b"\n") for other in earlier)
+
+    def utf8(self, data: bytes) -> bytes:
+        if self.encoding or data.isascii():
+            return data
+        encoding = _encoding_of(data, self.file.label)
+        return data if encoding == "utf_8" else data.decode(encoding).encode()
+
+    def decode(self, data: bytes) -> str:
+        with self._refusing():
+            return data.decode()
+
+    def _bytes(self, pieces: list[Any]) -> bytes:
+        if self.translated:
+            return "".join(pieces).encode("utf-8" if self.encoding else "latin-1")
+        return b"".join(pieces)
+
+    @contextmanager
+    def _open(self) -> Iterator[IO[Any]]:
+        with self._refusing(), self.file.open() as stream:
+            # Latin-1 leaves the bytes as they are, for `utf8` to judge.
+            yield io.TextIOWrapper(stream, self.encoding or "latin-1") if self.translated else stream
+
+    @contextmanager
+    def _refusing(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeError:
+            raise _undecodable(f"{self.file.label} is not all {self.encoding} text") from None
+
+
+def _count(piece: Any, quote: Any) -> int:
+    if isinstance(piece, bytes) and len(piece) > HEAD_BYTES:
+        return int(np.count_nonzero(np.frombuffer(piece, np.uint8) == quote[0])) if quote in piece else 0
+    return int(piece.count(quote))
+
+
+def _encoding_of(data: bytes, label: str) -> str:
+    from charset_normalizer import from_bytes
+
+    # Among all code pages, a table's few letters are too little to choose by: "£12" comes out as Japanese.
+    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
+    if match is None:
+        raise _undecodable(f"{label} is not a table in a known format, or text in UTF-8, UTF-16 or Windows-1252")
+    return match.encoding
+
+
+def _undecodable(problem: str) -> DataError:
+    return DataError(f"{problem}. If it is text, give its encoding, as in {override('encoding', 'cp1251')}.")

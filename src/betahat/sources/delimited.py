@@ -1,0 +1,267 @@
+"""CSV and its relatives. A regular block goes to polars; any other is split by the standard library."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import islice, pairwise
+from typing import IO
+
+import polars as pl
+
+from betahat.errors import DataError, counted
+from betahat.sources import grid
+from betahat.sources.blocks import Block, Span, Text
+from betahat.sources.grid import Cells, Grid, Shortcut
+from betahat.sources.layout import SEARCHED_ROWS, TAIL_ROWS, Layout, check_for_totals, data_end, find_layout
+from betahat.sources.numbers import PLAIN
+from betahat.sources.options import ALIGNED, NO_SEPARATOR, SEPARATORS, Options, override
+from betahat.sources.paths import File
+from betahat.sources.records import Record, regular_rows, split
+
+_DECLARED = re.compile(r'"?sep=(.)"?\s*')
+_WHOLE_LINES = 20
+
+
+class Delimited(Grid):
+    _head: list[list[str]] | None
+
+    def __init__(self, file: File, options: Options, wanted: Collection[str]) -> None:
+        self.file, self.options = file, options
+        self._text = Text.of(file, options.encoding)
+        lines, whole = self._text.head(options.header or 0)
+        self._separator, self._layout, self._skip = _choose(lines, options, wanted)
+        if not self._layout.names:
+            where = f" in line {options.header}" if options.header else ""
+            raise DataError(f"{file.label} is empty{where}: it names no columns.")
+        self.names = self._layout.names
+        self.expects_point = self._separator != ";"
+        self.total_bytes = file.size if self._text.seekable else None
+        self.notes = dict.fromkeys(self._choices())
+        self._head = self._first_rows(lines, whole)
+
+    def _choices(self) -> Iterator[str]:
+        if self._separator not in (",", NO_SEPARATOR) and not self.options.separator:
+            word = {sign: word for word, sign in SEPARATORS.items()}.get(self._separator, repr(self._separator))
+            yield f"The columns are separated by {'space' if word == 'aligned' else word}s."
+        if self._text.encoding == "cp1252" and not self.options.encoding:
+            yield "The text is not UTF-8 and was read as Windows-1252. If letters look wrong, give its encoding."
+        yield from self._layout.notes
+
+    def _first_rows(self, lines: Sequence[str], whole: bool) -> list[list[str]]:
+        rows = [record.cells for record in self._split(lines[self._skip :])]
+        if whole:
+            tail = max(len(rows) - TAIL_ROWS - (self.options.footer or 0), 0)
+            del rows[tail + data_end(rows[tail:], self._layout, self.options.footer)[0] :]
+        return [row for row in rows if len(row) > self._layout.positions[-1]]
+
+    def head(self, name: str) -> list[str]:
+        if self._head is None:
+            self._head = self._first_rows(*self._text.head(self._skip))
+        position = self._layout.position(name)
+        return [row[position] for row in self._head]
+
+    def blocks(self, span: Span | None = None) -> Iterator[Block]:
+        return self._text.blocks(span or Span(self._skip), self.options.quotes)
+
+    def cells(self, block: Block, names: Sequence[str], shortcuts: Mapping[str, Shortcut]) -> Cells:
+        data = self._body(block)
+        size = regular_rows(data, self._separator, self._layout.width, self.options.quotes) if data else None
+        if size is not None and not names:
+            return Cells(size, {})
+        if size is not None:
+            for tried in (shortcuts, {}) if shortcuts else ({},):
+                frame = self._parsed(data, names, tried)
+                if frame is not None and frame.height == size:
+                    return Cells(size, dict(zip(names, frame.get_columns(), strict=True)))
+        rows = [record.cells for record in self._records(block, data)]
+        columns = {name: self._layout.position(name) for name in names}
+        return Cells(
+            len(rows), {name: pl.Series([row[at] for row in rows], dtype=pl.String) for name, at in columns.items()}
+        )
+
+    def _parsed(self, data: bytes, names: Sequence[str], shortcuts: Mapping[str, Shortcut]) -> pl.DataFrame | None:
+        # With decimal commas polars still takes 1.234 for a fraction, and the choice holds for all its columns.
+        decimals = {shortcut.decimal for shortcut in shortcuts.values() if shortcut.dtype == pl.Float64}
+        comma = decimals == {","} and self._separator != "," and b"." not in data
+        chosen = {name: str(self._layout.position(name)) for name in names}
+        quick = {chosen[name]: one for name, one in shortcuts.items() if comma or one.decimal == "."}
+        schema = {str(at): quick[str(at)].dtype if str(at) in quick else pl.String for at in range(self._layout.width)}
+        # polars unpacks what starts like a zlib stream, such as "x^2"; and it passes over a first line that is empty.
+        guarded = data[:1] in b"x(\x1f\r\n"
+        try:
+            return pl.read_csv(
+                self._separator.join(schema).encode() + b"\n" + data if guarded else data,
+                has_header=guarded,
+                schema=schema,
+                separator=self._separator,
+                quote_char='"' if self.options.quotes else None,
+                null_values={column: one.missing for column, one in quick.items() if one.missing} or None,
+                decimal_comma=comma,
+                columns=None if list(chosen.values()) == list(schema) else [int(at) for at in chosen.values()],
+            )
+        except (pl.exceptions.PolarsError, OSError):
+            return None
+
+    def _body(self, block: Block) -> bytes:
+        """A block in UTF-8, ending in a newline, and without what lies under the data."""
+        data = self._text.utf8(block.data)
+        if not block.span.start and not block.span.skip and not block.index:
+            data = data.removeprefix("\ufeff".encode())
+        if not block.last:
+            return data
+        data = data.rstrip(b"\x1a\0") if data.endswith((b"\x1a", b"\0")) else data
+        start = self._tail_start(data)
+        lines = _lines(self._text.decode(data[start:]))
+        records = list(self._split(lines))
+        if not any(record.broken for record in records):
+            rows = [record.cells for record in records]
+            end, notes = data_end(rows, self._layout, self.options.footer)
+            check_for_totals(rows[:end], self._layout, self.options.footer, self.file.label)
+            self.notes.update(dict.fromkeys(notes))
+            if end < len(records):
+                data = data[:start] + "".join(lines[: records[end].line]).encode()
+        return data if not data or data.endswith(b"\n") else data + b"\n"
+
+    def _tail_start(self, data: bytes) -> int:
+        """A line's start, outside any quotes, some way above the last line with more than separators in it."""
+        start = len(data.rstrip(b" \r\n" + self._separator.encode()))
+        for _ in range(TAIL_ROWS + (self.options.footer or 0)):
+            start = max(data.rfind(b"\n", 0, start), 0)
+        odd = self.options.quotes and data.count(b'"', start) % 2
+        while odd and start:
+            start, stop = max(data.rfind(b"\n", 0, start), 0), start
+            odd ^= data.count(b'"', start, stop) % 2
+        return start and start + 1
+
+    def _split(self, lines: Sequence[str]) -> Iterator[Record]:
+        return split(lines, self._separator, self.options.quotes)
+
+    def _records(self, block: Block, data: bytes) -> Iterator[Record]:
+        """The rows of data in a block, each with a cell for every named column."""
+        layout, ragged = self._layout, self.options.ragged
+        least = layout.positions[-1] + 1
+        lines = _lines(self._text.decode(data))
+        for record in self._split(lines):
+            cells = record.cells
+            if record.broken:
+                raise DataError(
+                    f"{self._line(block, record)} opens a quotation that is not closed: "
+                    f"{lines[record.line].strip()!r:.80}. The file may be cut off. Correct it; or, if quotation marks "
+                    f"are plain text here, use {override('quotes', False)}."
+                )
+            # An empty cell too many is harmless, unless a comma inside a number has pushed it there.
+            too_long = len(cells) > layout.width and (
+                self._separator == "," or any(map(str.strip, cells[layout.width :]))
+            )
+            if layout.width == 1 and not too_long:
+                yield record._replace(cells=cells or [""])
+            elif not any(map(str.strip, cells)) or (layout.is_empty(cells) and not too_long):
+                self.notes["Empty rows were skipped."] = None
+            elif len(cells) >= least and not too_long:
+                yield record
+            elif cells[0].startswith("#") and cells[0][1:2] in ("", " ", "#"):
+                self.notes["Comment lines, which start with '#', were skipped."] = None
+            elif ragged == "drop":
+                self.notes["Rows of the wrong length were left out."] = None
+            elif ragged == "fill" and not too_long:
+                yield record._replace(cells=cells + [""] * least)
+            else:
+                raise self._ragged(block, record, lines[record.line].strip(), too_long)
+
+    def _ragged(self, block: Block, record: Record, line: str, too_long: bool) -> DataError:
+        cause = "A value may hold the separator without quotes around it" if too_long else "The row may be cut off"
+        fill = "" if too_long else "; 'fill' reads the absent cells as missing"
+        return DataError(
+            f"{self._line(block, record)} has {counted(len(record.cells), 'field')} where the table has "
+            f"{self._layout.width}: {line!r:.80}. {cause}. Correct this ragged row, or leave such rows out with "
+            f"{override('ragged', 'drop')}{fill}."
+        )
+
+    def _line(self, block: Block, record: Record) -> str:
+        return f"In {self.file.label}, line {self._text.first_line(block, self.options.quotes) + record.line}"
+
+    def place(self, block: Block, row: int) -> str:
+        record = next(islice(self._records(block, self._body(block)), row, None))
+        return f"line {self._text.first_line(block, self.options.quotes) + record.line}"
+
+    def spans(self) -> Sequence[Span | None]:
+        count = round(self.file.size / grid.PART_BYTES)
+        if count < 2 or not self._text.seekable or self.file.temporary:
+            return super().spans()
+        with self.file.open() as stream:
+            top = sum(len(stream.readline()) for _ in range(self._skip))
+            offsets = [top + (self.file.size - top) * part // count for part in range(1, count)]
+            cuts = sorted({cut for offset in offsets if (cut := self._cut(stream, offset))})
+        return [Span(0 if start else self._skip, start or 0, stop) for start, stop in pairwise([0, *cuts, None])]
+
+    def _cut(self, stream: IO[bytes], offset: int) -> int | None:
+        """A place between two records: the middle of a run of lines that are each a whole record.
+
+        If a quoted cell ever holds such a run, the part before the cut ends inside quotes, and is refused.
+        """
+        stream.seek(offset)
+        stream.readline()
+        run: list[int] = []
+        for line in islice(iter(stream.readline, b""), 50 * _WHOLE_LINES):
+            record = next(self._split([line.decode("latin-1")]))
+            run = [*run, stream.tell()] if len(record.cells) == self._layout.width else []
+            if len(run) == 2 * _WHOLE_LINES:
+                return run[_WHOLE_LINES]
+        return None
+
+
+def _lines(text: str) -> list[str]:
+    return io.StringIO(text, newline="").readlines()
+
+
+def _choose(lines: Sequence[str], options: Options, wanted: Collection[str]) -> tuple[str, Layout, int]:
+    """The separator that finds most of the wanted names, and then makes most rows fit; and the lines to skip."""
+    declared = _DECLARED.fullmatch(lines[0]) if lines else None
+    lines = ["\n", *lines[1:]] if declared else lines
+    lines = lines[: (options.header or 0) + SEARCHED_ROWS]
+    text = "".join(lines)
+    given = options.separator or (declared and declared[1])
+    best: tuple[tuple[int, float], str, Layout, int] | None = None
+    for separator in [given] if given else SEPARATORS.values():
+        if not given and separator not in text and separator != NO_SEPARATOR:
+            continue
+        records = list(_split_head(lines, separator, options.quotes))
+        rows = [record.cells for record in records]
+        header = None if options.header is None else sum(record.line < options.header for record in records) - 1
+        if options.header and options.header > len(lines):
+            header = len(rows)
+        row_names = text.lstrip().startswith('"') or (separator != "," and len(rows[0] if rows else ()) > 1)
+        layout = find_layout(rows, wanted, header, row_names)
+        score = layout.found, _fit(layout, rows, separator)
+        if best is None or score > best[0]:
+            best = score, separator, layout, records[layout.start].line if rows[layout.start :] else len(lines)
+        if score == (len(set(wanted)), 1.0) and layout.found > 1:
+            break
+    assert best is not None
+    return best[1:]
+
+
+def _split_head(lines: Sequence[str], separator: str, quotes: bool) -> Iterator[Record]:
+    """A stray quote in a title must not swallow the header, so the splitting starts again after it."""
+    start = 0
+    while start < len(lines):
+        offset, start = start, len(lines)
+        for line, cells, broken in split(lines[offset:], separator, quotes):
+            yield Record(offset + line, lines[offset + line].split(separator) if broken else cells)
+            if broken:
+                start = offset + line + 1
+                break
+
+
+def _fit(layout: Layout, rows: Sequence[Sequence[str]], separator: str) -> float:
+    """The share of rows as wide as the table. Spaces also occur in text, and numbers seldom name columns."""
+    body = [len(row) for row in rows[layout.start :] if row]
+    if separator == NO_SEPARATOR:
+        return 0.25  # any text is one column
+    if layout.width < 2:
+        return 0.0
+    share = body.count(layout.width) / len(body) if body else 0.9
+    fit = 0.9 * share if separator in (" ", ALIGNED) else 1 - 0.69 * (1 - share)
+    return 0.92 * fit if any(map(PLAIN.fullmatch, layout.names)) else fit

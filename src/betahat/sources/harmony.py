@@ -1,0 +1,32 @@
+"""One kind for a column, across pieces that were typed one by one."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from betahat.errors import DataError
+from betahat.sources.base import Column, Kind, Levels, number_label
+from betahat.sources.frames import dates_from_text
+
+FACTORS = ("text", "category", "boolean")
+KIND_WORDS = {"number": "numbers", "date": "dates", "text": "text", "category": "levels", "boolean": "True and False"}
+
+
+def as_kind(wanted: Kind, kind: Kind, column: Column, subject: str) -> Column:
+    """A piece of a column as the kind of the whole. `subject` starts the message if it cannot be."""
+    if wanted == "date":
+        kind, column = dates_from_text(kind, column)
+    if kind == wanted or (kind in FACTORS and wanted in FACTORS):
+        return column
+    missing = column.codes < 0 if isinstance(column, Levels) else np.isnan(column)
+    if missing.all():
+        return (
+            Levels(np.full(len(column), -1, np.int8), (), True) if wanted in FACTORS else np.full(len(column), np.nan)
+        )
+    if wanted == "text" and kind == "number" and not isinstance(column, Levels) and not np.isinf(column).any():
+        values, codes = np.unique(column[~missing], return_inverse=True)
+        spread = np.full(len(column), -1, np.int32)
+        spread[~missing] = codes
+        return Levels(spread, tuple(map(number_label, values.tolist())))
+    first, then = (KIND_WORDS.get(one, "other values") for one in (wanted, kind))
+    raise DataError(f"{subject} holds {first} in some rows and {then} in others. Give it one type.")

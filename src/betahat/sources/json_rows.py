@@ -1,0 +1,93 @@
+"""JSON Lines, which stream, and one JSON array of objects, which is read whole."""
+
+from __future__ import annotations
+
+import io
+import json
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from betahat.errors import DataError
+from betahat.sources.blocks import HEAD_LINES, Block, Span, Text
+from betahat.sources.grid import Cells, Grid, Shortcut
+from betahat.sources.layout import key
+from betahat.sources.options import Options
+from betahat.sources.paths import File
+
+
+class JsonRows(Grid):
+    """Values are taken as text, since JSON has no dates, and "NA" or "12.5" often stand among its numbers."""
+
+    may_have_totals = False
+    _head: list[dict[str, Any]] | None
+
+    def __init__(self, file: File, options: Options, wanted: Collection[str]) -> None:
+        self.file, self.options, self.notes = file, options, {}
+        self._text = Text.of(file, options.encoding)
+        lines, whole = self._text.head()
+        self._is_array = "".join(lines).lstrip().startswith("[")
+        self.total_bytes = file.size if self._text.seekable else None
+        names = dict.fromkeys(name for row in self._first_rows() for name in row)
+        if (self._is_array or not whole) and not (wanted and set(map(key, wanted)) <= set(map(key, names))):
+            names = dict.fromkeys(name for block in self.blocks() for _, row in self._objects(block) for name in row)
+        if not names:
+            raise DataError(f"{file.label} is empty.")
+        self.names = tuple(names)
+
+    def _first_rows(self) -> list[dict[str, Any]]:
+        if self._head is None:
+            block = next(self.blocks()) if self._is_array else Block("".join(self._text.head()[0]).encode())
+            self._head = [row for _, row in self._objects(block)][:HEAD_LINES]
+        return self._head
+
+    def head(self, name: str) -> list[str]:
+        return [_spelt(row.get(name)) for row in self._first_rows()]
+
+    def blocks(self, span: Span | None = None) -> Iterator[Block]:
+        blocks = self._text.blocks(Span(), False)
+        return iter([Block(b"".join(block.data for block in blocks))]) if self._is_array else blocks
+
+    def cells(self, block: Block, names: Sequence[str], shortcuts: Mapping[str, Shortcut]) -> Cells:
+        data = self._text.utf8(block.data)
+        if not self._is_array and data.startswith(b"{") and data.rstrip().endswith(b"}"):
+            try:
+                frame = pl.read_ndjson(data, schema=dict.fromkeys(names or self.names[:1], pl.String))
+            except pl.exceptions.PolarsError:
+                pass  # the standard library also takes NaN, and says which line is wrong
+            else:
+                return Cells(frame.height, {name: frame.get_column(name) for name in names})
+        rows = [row for _, row in self._objects(block)]
+        columns = {name: pl.Series([_spelt(row.get(name)) for row in rows], dtype=pl.String) for name in names}
+        return Cells(len(rows), columns)
+
+    def _objects(self, block: Block) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Each row, with its line in the block or its place in the array."""
+        text = self._text.decode(self._text.utf8(block.data)).removeprefix("\ufeff")
+        for number, line in enumerate([text] if self._is_array else io.StringIO(text, newline="\n")):
+            if not line.strip():
+                continue
+            try:
+                value = json.loads(line)
+            except (ValueError, RecursionError) as error:
+                inner = getattr(error, "lineno", 1) - 1 if self._is_array else 0
+                raise self._refusal(block, number + inner, "is cut off or is not valid JSON") from None
+            for place, row in enumerate(value) if self._is_array else [(number, value)]:
+                if not isinstance(row, dict):
+                    raise self._refusal(block, number, "holds something other than objects")
+                yield place, row
+
+    def _refusal(self, block: Block, line: int, problem: str) -> DataError:
+        return DataError(
+            f"In {self.file.label}, line {self._text.first_line(block, False) + line} {problem}. "
+            'Write one object such as {"y": 1.5, "x": 2} on each line, or one array of such objects.'
+        )
+
+    def place(self, block: Block, row: int) -> str:
+        number = list(self._objects(block))[row][0]
+        return f"object {number + 1}" if self._is_array else f"line {self._text.first_line(block, False) + number}"
+
+
+def _spelt(value: Any) -> str:
+    return "" if value is None else value if isinstance(value, str) else json.dumps(value)

@@ -1,0 +1,93 @@
+"""Numbers as people write them: decimal commas, thousands separators, currencies, percentages, and missing."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+import polars as pl
+
+_MISSING_WORDS = ("na", "n/a", "n.a.", "n.a", "nan", "-nan", "null", "<na>", "missing", ".", "..", "?", "\\n")
+_SHEET_ERRORS = ("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?", "#nv")
+MISSING = frozenset(("", *_MISSING_WORDS, *_SHEET_ERRORS))
+"""What stands for missing among numbers and dates, in lower case. Not "-" or "None", which can as well mean zero."""
+
+_CURRENCY = r"(?:US|NZ|HK|[ACR])?\$|[€£¥￥₹₩₽₺₪฿₫¢]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł|Kč"
+_GAPS = "[ '’\u00a0\u202f\u2009]"
+_EXPONENT = "[eE][-+]?[0-9]+"
+_PLAIN_SIGNS = dict(zip("−–－．，％０１２３４５６７８９", "---.,%0123456789", strict=True))
+
+WHOLE = re.compile(r"[-+]?[0-9]{1,18}")
+PLAIN = re.compile(rf"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:{_EXPONENT})?|(?i:inf|infinity))")
+POINTED = re.compile(r"[-+]?(?![1-9][0-9]{0,2}\.[0-9]{3}$)[0-9]*\.[0-9]*")
+"""A plain number whose point cannot be a thousands separator."""
+LOOSE = re.compile(
+    rf"[-+−–(]?(?:{_CURRENCY})?\s?[-+−(]?[.,]?\d[\d.,．，'’\s]*(?:{_EXPONENT})?(?:%|{_CURRENCY})?[-)]?\s?(?:%|{_CURRENCY})?"
+)
+"""Whatever might be a number."""
+MEASURED = re.compile(r"[-+]?[0-9][0-9.,]*(?: ([^\W\d]{1,12}|[^\d\s]{1,3}/[^\d\s]{1,4})| ?(°[CF]?|[a-zµ]{2,3}|[gms]))")
+"""A number with its unit."""
+
+
+def _grammar(decimal: str) -> str:
+    """Thousands come in threes, or in twos before the last as in India. A point before an exponent is decimal."""
+    other = "," if decimal == "." else "."
+    grouped = rf"[1-9][0-9]{{0,2}}(?:(?:[{other}][0-9]{{2,3}})*[{other}][0-9]{{3}}|(?:{_GAPS}[0-9]{{3}})+)"
+    ungrouped = rf"(?:[0-9]+(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:{_EXPONENT})?"
+    return rf"^[-+]?(?:{ungrouped}|{grouped}(?:[{decimal}][0-9]*)?|[0-9]*\.[0-9]*{_EXPONENT}|(?i:inf|infinity))$"
+
+
+_GRAMMARS = {decimal: _grammar(decimal) for decimal in ".,"}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The first values that show a decimal point, that show a decimal comma, and that could be read both ways."""
+
+    point: str | None = None
+    comma: str | None = None
+    either: str | None = None
+
+    @property
+    def decimal(self) -> str | None:
+        return "." if self.point else "," if self.comma else None
+
+
+def undressed(cells: pl.Series, unit: str = "") -> tuple[pl.Series, pl.Series | None]:
+    """The cells with a plain minus and no currency, percent sign or `unit`; and the sign that each had, if any did."""
+    if not cells.str.contains(r"[^-+0-9.,eE]|-$").any():
+        return cells, None
+    cells = cells.str.replace_many(_PLAIN_SIGNS)
+    signs = "|".join([_CURRENCY, "%", *([pl.escape_regex(unit)] if unit else [])])
+    found = cells.str.extract(signs, 0)
+    if has_signs := found.null_count() < len(found):
+        cells = cells.str.replace(rf"^([-+(]?)\s*(?:{_CURRENCY})\s*|\s*(?:{signs})([-)]?)$", "${1}${2}")
+    if cells.str.contains(r"[-)]$").any():
+        cells = cells.str.replace(r"^\((.*)\)$|^(.*)-$", "-${1}${2}")
+    return cells, found if has_signs else None
+
+
+def is_number(bare: pl.Series) -> pl.Series:
+    return bare.str.contains(_GRAMMARS["."]) | bare.str.contains(_GRAMMARS[","])
+
+
+def evidence(bare: pl.Series) -> Evidence:
+    marked = bare.filter(bare.str.contains("[.,][^eE]*$|,"))
+    point, comma = (marked.str.contains(grammar) for grammar in _GRAMMARS.values())
+    found = (marked.filter(mask) for mask in (point & ~comma, comma & ~point, point & comma))
+    return Evidence(*(values[0] if len(values) else None for values in found))
+
+
+def parse(bare: pl.Series, decimal: str) -> pl.Series:
+    """Floats, and null for whatever is not a number with this decimal mark."""
+    if decimal == ".":
+        plain = bare.cast(pl.Float64, strict=False)
+        if plain.null_count() == bare.null_count():
+            return plain
+    elif not bare.str.contains("[^-0-9,]").any():
+        return bare.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    cell = pl.first()
+    thousands = f"{_GAPS}|," if decimal == "." else rf"{_GAPS}|\."
+    digits = pl.when(cell.str.contains("[eE]")).then(cell).otherwise(cell.str.replace_all(thousands, ""))
+    value = digits.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return bare.to_frame().select(pl.when(cell.str.contains(_GRAMMARS[decimal])).then(value)).to_series()

@@ -1,0 +1,262 @@
+"""What a column of text holds, judged from its first values; and its cells as numbers, dates or levels."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from betahat.sources import dates, numbers
+from betahat.sources.base import Column, Kind, Levels, number_label
+from betahat.sources.frames import from_polars
+from betahat.sources.layout import tidy
+from betahat.sources.numbers import MISSING, Evidence
+from betahat.sources.options import Options, override
+
+_MISSING_TEXT = frozenset(("", "NA", "#N/A", "<NA>", "NaN", "nan"))
+_UNREMARKABLE = frozenset(("", "NA", "NaN", "nan"))
+_TRUTH = {"false": 0, "true": 1}
+_FRACTION = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+(e0)?|(\.[0-9]+)?e[-+][0-9]{1,2})")
+_MANY = 10
+"""With more distinct values than this, numbers in a column are hardly the names of levels."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    kind: Kind
+    blank: bool = False
+    """The column has no values at all."""
+    evidence: Evidence = field(default_factory=Evidence)
+    decimal: str | None = None
+    """None while only whole numbers have been seen."""
+    unit: str = ""
+    order: str | None = None
+    any_order: bool = False
+    """Its dates read the same in every order, as 01/01/2024 does."""
+    offsets: bool = True
+    verbatim: bool = False
+    factor: bool = False
+    """Its text may hold any mix of numbers and words."""
+    coded: bool = False
+    """Its levels are numbers, so missing is spelt as among numbers."""
+
+
+class Misfit(Exception):
+    """Cells that do not fit their column. The source words the message, as it knows the column and the line."""
+
+    def __init__(self, cells: pl.Series, rows: NDArray[Any], problem: str, way_out: str) -> None:
+        self.row = int(rows[0])
+        self.values: list[str] = cells.gather(rows[:1000]).unique(maintain_order=True).to_list()
+        self.problem, self.way_out = problem, way_out
+
+
+def present(cells: Sequence[str], options: Options) -> list[str]:
+    """The cells that spell a value."""
+    return [cell for cell in map(str.strip, cells) if cell.lower() not in MISSING and cell not in options.missing]
+
+
+def judge(values: Sequence[str], factor: bool, options: Options) -> Reading:
+    """A column is what most of its values are. The others are refused when they are read, with their lines."""
+    if not values:
+        return Reading("text" if factor else "number", blank=True, factor=factor)
+    if options.dates and "%" in options.dates and 2 * _count_dates(values, options.dates) > len(values):
+        return Reading("date", order=options.dates)
+    reading = _as_numbers(values, factor)
+    if reading:
+        if factor:
+            return Reading("text", decimal=options.decimal or reading.evidence.decimal, factor=True, coded=True)
+        return reading
+    distinct = list(dict.fromkeys(values))
+    truths = sum(value.lower() in _TRUTH for value in values)
+    if truths == len(values) or (not factor and 2 * truths > len(values) and len(distinct) > _MANY):
+        return Reading("boolean")
+    if dates.are_dates(distinct[:50]) and not (factor and not all(dates.are_dates([one]) for one in distinct)):
+        # Local midnights are days, and should stay a whole day apart when the clocks change.
+        return Reading("date", offsets=not all(map(dates.MIDNIGHT.fullmatch, distinct)))
+    return Reading("text", factor=factor)
+
+
+def _count_dates(values: Sequence[str], form: str) -> int:
+    return int(np.isfinite(dates.by_format(pl.Series(values), form)).sum())
+
+
+def _as_numbers(values: Sequence[str], factor: bool) -> Reading | None:
+    if all(map(numbers.PLAIN.fullmatch, values)):
+        if point := next(filter(numbers.POINTED.fullmatch, values), None):
+            return Reading("number", evidence=Evidence(point))
+        either = next((value for value in values if "." in value and "e" not in value.lower()), None)
+        return Reading("number", evidence=Evidence(either=either))
+    unit = "" if factor else _shared_unit(values)
+    if not unit and not any(map(numbers.LOOSE.fullmatch, values)):
+        return None
+    cells = pl.Series(values)
+    bare, signs = numbers.undressed(cells, unit)
+    fits = numbers.is_number(bare)
+    count, variety = int(fits.sum()), cells.filter(fits).n_unique()
+    if 2 * count <= len(values) and (variety <= _MANY // 2 or 2 * variety <= cells.n_unique()):
+        return None
+    used = [] if signs is None else signs.filter(fits).drop_nulls().mode().sort()
+    return Reading("number", evidence=numbers.evidence(bare), unit=used[0] if len(used) else "")
+
+
+def _shared_unit(values: Sequence[str]) -> str:
+    """The unit of measurements such as "12.5 kg". A few values such as "10mg" and "20mg" stay levels."""
+    if not numbers.MEASURED.fullmatch(values[0]) and not numbers.MEASURED.fullmatch(values[-1]):
+        return ""
+    matches = [match for match in map(numbers.MEASURED.fullmatch, set(values)) if match]
+    units = [match[1] or match[2] for match in matches]
+    unit = max(sorted(set(units)), key=units.count)
+    return unit if units.count(unit) > max(_MANY, len(set(values)) / 2) and unit != "th" else ""
+
+
+@dataclass(frozen=True)
+class Converter:
+    """Turns one column's cells into values. `note` takes the end of a sentence that starts with the column's name."""
+
+    name: str
+    reading: Reading
+    options: Options
+    note: Callable[[str], None]
+    settle: Callable[[str], str]
+    """The decimal mark, given a value such as 1,234 that the cells at hand do not settle."""
+
+    def __call__(self, cells: pl.Series) -> Column:
+        kind = self.reading.kind
+        if kind == "number":
+            values = self._numbers(self._without_missing(cells)) if cells.dtype == pl.String else cells
+            return without_codes(values.to_numpy(), self.options.missing)
+        if kind == "date":
+            return self._dates(self._without_missing(cells))
+        return self._levels(cells)
+
+    def _without_missing(self, cells: pl.Series) -> pl.Series:
+        cells = cells.str.strip_chars()
+        short = cells.filter(~cells.str.contains("[1-9]")).drop_nulls().unique().to_list()
+        spelt = [cell for cell in short if cell.lower() in MISSING]
+        self._note_missing(spelt)
+        missing = [*spelt, *self.options.missing]
+        return cells.set(cells.is_in(missing).fill_null(False), None) if missing else cells
+
+    def _note_missing(self, spellings: Collection[str]) -> None:
+        for spelling in sorted(set(spellings) - _UNREMARKABLE - set(self.options.missing)):
+            self.note(f"has {spelling!r}, read as missing")
+
+    def _numbers(self, cells: pl.Series) -> pl.Series:
+        reading = self.reading
+        if reading.unit != "%":
+            plain = cells.cast(pl.Float64 if reading.decimal == "." else pl.Int64, strict=False)
+            if plain.null_count() == cells.null_count():
+                return plain
+        bare, signs = numbers.undressed(cells, reading.unit)
+        decimal = reading.decimal
+        if decimal is None:
+            found = numbers.evidence(bare)
+            decimal = found.decimal or (self.settle(found.either) if found.either else ".")
+        values = numbers.parse(bare, decimal)
+        if values.null_count() > cells.null_count():
+            self._refuse_strays(cells, bare, values.is_null() & cells.is_not_null(), decimal)
+        if decimal == "," and not self.options.decimal:
+            self.note("has a decimal comma")
+        if signs is not None or reading.unit == "%":
+            self._check_signs(cells, values, signs)
+        return values
+
+    def _refuse_strays(self, cells: pl.Series, bare: pl.Series, strays: pl.Series, decimal: str) -> None:
+        words = strays & ~numbers.is_number(bare)
+        if words.any():
+            way_out = f"{self._as_missing(cells.filter(words)[0])}; for levels, write C({_in_formula(self.name)})"
+            raise Misfit(cells, _rows(words), "holds numbers, but also", way_out)
+        mark, other = ("point", ",") if decimal == "." else ("comma", ".")
+        way_out = f"Write all its numbers one way. To choose the decimal mark, use {override('decimal', other)}"
+        raise Misfit(cells, _rows(strays), f"is read with a decimal {mark}, but has", way_out)
+
+    def _check_signs(self, cells: pl.Series, values: pl.Series, signs: pl.Series | None) -> None:
+        """A bare amount among dollars is in dollars, but 0.12 among percentages may be either 0.12% or 12%."""
+        signs = pl.Series([None] * len(cells), dtype=pl.String) if signs is None else signs
+        first = signs.drop_nulls().head(1).to_list()
+        unit = self.reading.unit or (first[0] if first != ["%"] and first else "")
+        odd = (signs != unit).fill_null(unit == "%") & (values != 0).fill_null(False)
+        if odd.any():
+            problem = f"holds numbers in {unit!r}, but also" if unit else "holds plain numbers, but also"
+            raise Misfit(cells, _rows(odd), problem, "Write them all in one unit")
+        if unit:
+            self.note("is in percent: 12% is read as 12" if unit == "%" else f"is in {unit}")
+
+    def _dates(self, cells: pl.Series) -> NDArray[np.float64]:
+        days = dates.to_days(cells, self.reading.order, self.reading.offsets)
+        strays = np.flatnonzero(np.isnan(days) & cells.is_not_null().to_numpy())
+        if len(strays):
+            way_out = f"{self._as_missing(cells[int(strays[0])])}; give the dates' order or format, as in "
+            way_out += f"{override('dates', 'day-first')}; or read them as levels with {override('text', self.name)}"
+            raise Misfit(cells, strays, f"holds {self.reading.order or ''} dates, but also".replace("  ", " "), way_out)
+        return days
+
+    def _as_missing(self, value: str) -> str:
+        return f"Correct it; or, if it means missing, use {override('missing', value[:40])}"
+
+    def _levels(self, cells: pl.Series) -> Levels:
+        written = from_polars(cells)[1]
+        assert isinstance(written, Levels)
+        labels = [self._label(tidy(label)) for label in written.labels]
+        if self.reading.kind == "boolean":
+            truths = [-1 if label is None else _TRUTH.get(label.lower(), 2) for label in labels]
+            codes = np.array([*truths, -1], np.int8)[written.codes]
+            if 2 in truths:
+                rows = np.flatnonzero(codes == 2)
+                way_out = f"{self._as_missing(cells[int(rows[0])])}; for levels, use {override('text', self.name)}"
+                raise Misfit(cells, rows, "holds True and False, but also", way_out)
+            return Levels(codes, ("False", "True"), True)
+        self._refuse_late_numbers(cells, written)
+        if tuple(labels) == written.labels:
+            return written
+        places: dict[str, int] = {}
+        recoded = [-1 if label is None else places.setdefault(label, len(places)) for label in labels]
+        return Levels(np.array([*recoded, -1], np.int32)[written.codes], tuple(places))
+
+    def _label(self, text: str) -> str | None:
+        reading = self.reading
+        if not text or text in self.options.missing:
+            return None
+        if reading.verbatim:
+            return text
+        if text in _MISSING_TEXT or ((reading.coded or reading.kind == "boolean") and text.lower() in MISSING):
+            self._note_missing([text])
+            if text == "NA" and reading.kind == "text" and not reading.coded:
+                self.note("has 'NA', read as missing; to keep it as a level, read the column as text")
+            return None
+        number = text.replace(",", ".") if reading.decimal == "," else text
+        return number_label(float(number)) if _FRACTION.fullmatch(number) else text
+
+    def _refuse_late_numbers(self, cells: pl.Series, written: Levels) -> None:
+        """Sorted rows can put all the words of a numeric column first."""
+        if self.reading.factor or self.reading.verbatim or len(written.labels) <= 2 * _MANY:
+            return
+        numeric = pl.Series(written.labels).cast(pl.Float64, strict=False).is_not_null()
+        if numeric.sum() > max(2 * _MANY, 0.9 * len(numeric)):
+            rows = np.flatnonzero(np.append(numeric.to_numpy(), False)[written.codes])
+            way_out = f"If its words mean missing, name them, as in {override('missing', 'unknown')}"
+            raise Misfit(
+                cells,
+                rows,
+                "starts with words, but goes on with",
+                f"{way_out}; for levels, write C({_in_formula(self.name)})",
+            )
+
+
+def without_codes(values: NDArray[Any], missing: Sequence[str]) -> NDArray[Any]:
+    """Numbers with NaN for codes such as -999, however they are spelt."""
+    codes = [float(code) for code in missing if numbers.PLAIN.fullmatch(code)]
+    return np.where(np.isin(values, codes), np.nan, values) if codes else values
+
+
+def _rows(mask: pl.Series) -> NDArray[Any]:
+    return mask.arg_true().to_numpy()
+
+
+def _in_formula(name: str) -> str:
+    return name if name.replace(".", "_").isidentifier() else f"`{name}`"
