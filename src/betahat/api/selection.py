@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import time as clock
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from betahat.api import pictures
 from betahat.api.fit import Fit
 from betahat.errors import LimitError, counted
 from betahat.estimation.passes import single_threaded_blas
@@ -137,6 +138,20 @@ class Selection(Shown):
         return self._search.criterion
 
     @property
+    def options(self) -> dict[str, Any]:
+        """The arguments that, with the data, make `select` run this search again."""
+        candidates, plan = self._candidates, self._candidates.full.estimate.design.plan
+        return {
+            "formula": candidates.formula.text,
+            **asdict(self._search),
+            "keep": candidates.names(candidates.problem.kept),
+            "max_size": candidates.max_size,
+            "hierarchy": candidates.hierarchy,
+            "weights": plan.weights,
+            "time": plan.time,
+        }
+
+    @property
     def terms(self) -> tuple[str, ...]:
         """The chosen terms, in the formula's order."""
         return self._candidates.names(self._outcome.best[0].model)
@@ -220,13 +235,16 @@ class Selection(Shown):
         df_resid = self._candidates.full.estimate.df_resid
         return noise.noise_check(self._search, self._outcome, df_resid, counts, runs, seed, seconds(time_limit))
 
+    plot = pictures.plot_selection
+    report = pictures.report_selection
+
     def to_dict(self) -> dict[str, Any]:
         """The whole result as plain data, with None for what is undefined.
 
         >>> bh.select("price ~ area + longitude", bh.example("houses"), criterion="bic").to_dict()["exact"]
         True
         """
-        facts = ("formula", "terms", "method", "criterion", "exact", "finished", "examined")
+        facts = ("formula", "terms", "method", "criterion", "exact", "finished", "examined", "options")
         result: dict[str, Any] = plain(
             {name: getattr(self, name) for name in (*facts, "table", "sizes", "path", "trace", "notes")}
         )

@@ -11,7 +11,7 @@ from betahat.cli.common import json_option, scheduler_option, seed_option, show,
 from betahat.cli.data_options import data_options
 from betahat.table import Page
 
-_ONLY_FOR_A_SEARCH = ("method", "top", "each_size", "time_limit", "trace", "noise_check", "save")
+_ONLY_FOR_A_SEARCH = ("method", "top", "each_size", "time_limit", "trace", "noise_check", "save", "report")
 _EXIT_INTERRUPTED = 130
 
 
@@ -38,6 +38,7 @@ _EXIT_INTERRUPTED = 130
 @time_option
 @scheduler_option
 @click.option("--save", metavar="MODEL.json", help="Save the chosen model, for 'betahat predict' and other commands.")
+@click.option("--report", metavar="FILE.html", help="Write a report on the search and the chosen model.")
 @click.option("-o", "--output", metavar="FILE", help="Write the table of models: csv, xlsx, json, md, tex or html.")
 @json_option
 def command(formula: str, data: Any, every: bool, seed: int, output: str | None, as_json: bool, **options: Any) -> None:
@@ -66,18 +67,22 @@ def command(formula: str, data: Any, every: bool, seed: int, output: str | None,
         show(table, as_json, {"table": table, "notes": table.notes})
         return
 
-    trace, with_noise, save = (options.pop(name) for name in ("trace", "noise_check", "save"))
+    trace, with_noise, save, report = (options.pop(name) for name in ("trace", "noise_check", "save", "report"))
     chosen = select(formula, data, **options)
-    if save:
-        chosen.fit.save(save)
-    if output:
-        (chosen.sizes if options["each_size"] else chosen.table).save(output)
     check = None
-    if with_noise and not chosen.interrupted:
-        check = chosen.noise_check(seed=seed, time_limit=options["time_limit"])
-    if as_json:
-        show(None, as_json, chosen.to_dict() | ({"noise_check": check} if check else {}))
-    else:
-        show(Page("", [chosen.page(trace), chosen.fit.coefficients(), *([check.page()] if check else [])]))
+    try:
+        if save:
+            chosen.fit.save(save)
+        if output:
+            (chosen.sizes if options["each_size"] else chosen.table).save(output)
+        if report and not chosen.interrupted:
+            chosen.report(report, seed=seed)
+        if with_noise and not chosen.interrupted:
+            check = chosen.noise_check(seed=seed, time_limit=options["time_limit"])
+    finally:  # a long search is not to be lost to a mistyped path
+        if as_json:
+            show(None, as_json, chosen.to_dict() | ({"noise_check": check} if check else {}))
+        else:
+            show(Page("", [chosen.page(trace), chosen.fit.coefficients(), *([check.page()] if check else [])]))
     if chosen.interrupted:
         context.exit(_EXIT_INTERRUPTED)

@@ -21,6 +21,7 @@ from betahat.selection.subtree import Subtree, SubtreeSearch
 MOST_COLUMNS = 250
 """The most free columns that the kernel takes on."""
 _MOST_INFLATION = 1e8
+_LEAST_SHARE = 1e-12  # of the base's SSE; the kernel's rounding would swamp a smaller residual
 _PATIENCE = 20_000  # nodes, after which better models to beat are worth looking for
 
 
@@ -75,10 +76,11 @@ def _examine(leaders: Leaders, base: Projection, free: int) -> int | Subtree | N
         return terms[int(shared.argmax())]
     subtree = Subtree.of(base, free)
     inflation = subtree.inflation
-    if inflation.sum() <= _MOST_INFLATION:
+    if inflation.sum() > _MOST_INFLATION:
+        terms = [term for term, value in zip(terms, inflation, strict=True) if value >= inflation.max() / 100]
+    elif subtree.sse > _LEAST_SHARE or score.sse <= problem.floor:
         return subtree
-    collinear = [term for term, value in zip(terms, inflation, strict=True) if value >= inflation.max() / 100]
-    return collinear[int(whole.removals(collinear).sse.argmax())]
+    return terms[int(whole.removals(terms).sse.argmax())]
 
 
 def _spanned(base: Projection, free: int) -> int:

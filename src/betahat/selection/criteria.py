@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +17,9 @@ from betahat.selection.problem import Problem, Score, members
 
 LABELS = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "cp": "Mallows' Cp", "adj_r_squared": "adjusted R²"}
 
-_TIE = 1e-13  # residual norms that differ by this share of the response's norm are equal
+_TINY = sys.float_info.min
+_TIE = 1e-13  # residual norms are equal if they differ by this share of the response's norm,
+_WIDEST_TIE = 1e-9  # and by no more than this share of their own
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +48,7 @@ class Criterion:
         if name == "cp":
             scale, penalty = np.full(len(k), 1 / variance), 2 * k - n
         elif name == "adj_r_squared":
-            scale, penalty = (n - problem.intercept) / (n - k) / problem.total, np.full(len(k), -1.0)
+            scale, penalty = (n - problem.intercept) / (n - k) / problem.total, np.zeros(len(k))
         else:
             scale, penalty = np.full(len(k), float(n)), (math.log(n) if name == "bic" else 2) * k - n * math.log(n)
         if name == "aicc":  # Hurvich and Tsai's correction, in which sigma counts as a parameter
@@ -56,21 +59,23 @@ class Criterion:
     def label(self) -> str:
         return LABELS[self.name]
 
-    def loss(self, sse: ArrayLike, k: Any) -> Any:
+    def losses(self, sse: ArrayLike, k: Any) -> Any:
         """Lower is better. Exact fits count as equally close, so the smallest of them wins."""
-        sse = np.maximum(sse, self.problem.floor or np.finfo(float).tiny)
+        sse = np.maximum(sse, self.problem.floor or _TINY)
         return self.scale[k] * (np.log(sse) if self.logarithmic else sse) + self.penalty[k]
 
-    def tied_loss(self, sse: ArrayLike, k: Any) -> Any:
-        """The highest loss that is a tie with this one."""
-        root = np.sqrt(np.maximum(sse, self.problem.floor))
-        return self.loss(np.square(root + _TIE * self.problem.total**0.5), k)
+    def loss(self, score: Score) -> tuple[float, float]:
+        """One model's loss, at a tenth of the cost of `losses`, and the highest loss that ties with it."""
+        sse, scale = max(score.sse, self.problem.floor or _TINY), self.scale.item(score.k)
+        loss = scale * (math.log(sse) if self.logarithmic else sse) + self.penalty.item(score.k)
+        tie = 2 * min(_TIE * math.sqrt(self.problem.total / sse), _WIDEST_TIE)
+        return loss, loss + scale * (tie if self.logarithmic else tie * sse) + 4 * math.ulp(loss)
 
     def value(self, sse: ArrayLike, k: Any) -> Floats:
         """The criterion as it is reported: NaN where it is undefined, and with the logarithm of an exact fit's 0."""
-        loss = self.loss(sse, k)
+        loss = self.losses(sse, k)
         value = np.where(self.logarithmic & (np.asarray(sse) <= self.problem.floor), -np.inf, loss)
-        return np.where(np.isfinite(loss), -value if self.name == "adj_r_squared" else value, np.nan)
+        return np.where(np.isfinite(loss), 1 - value if self.name == "adj_r_squared" else value, np.nan)
 
     def largest_sse(self, loss: Floats, k: Any) -> Floats:
         """The most that a model with k coefficients can leave and still reach `loss`; negative if none can."""
@@ -84,14 +89,13 @@ class Criterion:
         """Best first. Ties go to fewer coefficients, then to fewer terms, then to the terms written first."""
         if len(scores) < 2:
             return list(scores)
-        _, sse, k = (list(part) for part in zip(*scores, strict=True))
-        losses, ties = self.loss(sse, k).tolist(), self.tied_loss(sse, k).tolist()
+        losses = [self.loss(score) for score in scores]
         groups: list[list[Score]] = []
         reach = -math.inf
         for place in sorted(range(len(scores)), key=losses.__getitem__):
-            if losses[place] > reach:
+            if losses[place][0] > reach:
                 groups.append([])
-                reach = ties[place]
+                reach = losses[place][1]
             groups[-1].append(scores[place])
         return [score for group in groups for score in (sorted(group, key=_simplicity) if group[1:] else group)]
 

@@ -30,6 +30,8 @@ class Candidates:
     formula: Formula
     full: Model
     problem: Problem
+    max_size: int | None
+    hierarchy: bool
 
     @staticmethod
     def read(
@@ -65,7 +67,7 @@ class Candidates:
         problem = Problem(vectors, noise, columns, needed, kept, estimate.n, written.intercept, most, estimate.n, floor)
         if problem.total <= floor:
             raise ModelError("The response is constant, so no term can explain it and there is nothing to select.")
-        return Candidates(written, full, problem)
+        return Candidates(written, full, problem, max_size, bool(hierarchy))
 
     def terms(self, model: int) -> tuple[Term, ...]:
         return tuple(self.formula.terms[term] for term in members(model))

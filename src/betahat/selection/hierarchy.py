@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import combinations
 
 from betahat.design.evaluate import width
-from betahat.formula.syntax import Call, Expression, Name, Number, canonical, degrees
+from betahat.formula.syntax import Call, Expression, Name, canonical, degrees, names_in
 from betahat.formula.terms import Term, Variable
 from betahat.selection.problem import set_of
 
@@ -17,6 +17,8 @@ def needs(terms: Sequence[Term], factors: Collection[Variable], hierarchy: bool)
 
     Even without `hierarchy`, a term needs its margins: x:g alone has a slope for every level, and so is x + x:g.
     """
+    if all(len(term.variables) == 1 and isinstance(term.variables[0].expression, Name) for term in terms):
+        return (0,) * len(terms)
     if not hierarchy:
         place = {term.key: position for position, term in enumerate(terms)}
         return tuple(set_of(place[part.key] for part in margins(term, factors) if part.key in place) for term in terms)
@@ -32,7 +34,7 @@ def needs(terms: Sequence[Term], factors: Collection[Variable], hierarchy: bool)
 
 def margins(term: Term, factors: Collection[Variable]) -> Iterator[Term]:
     """The terms that are `term` without some of its factors. Its indicator columns span them all."""
-    own = [variable for variable in term.variables if variable in factors]
+    own = [variable for variable in term.variables if variable in factors] if factors else []
     for count in range(1, min(len(own), len(term.variables) - 1) + 1):
         for gone in combinations(own, count):
             yield Term(tuple(variable for variable in term.variables if variable not in gone))
@@ -63,8 +65,10 @@ def _powers(expression: Expression) -> dict[str, float]:
     match expression:
         case Call("poly" | "rawpoly", (inner, *_)):
             return {atom: degree * width(expression) for atom, degree in _powers(inner).items()}
-        case Call("center" | "scale", (inner, *_)) | Call("+" | "-", (inner, Number()) | (Number(), inner)):
+        case Call("center" | "scale", (inner, *_)):
             return _powers(inner)
+        case Call("+", parts) if len(varying := [part for part in parts if names_in(part)]) == 1:
+            return _powers(varying[0])
     found = degrees(expression)
     if not found or expression in found or any(degree < 1 or degree % 1 for degree in found.values()):
         return {canonical(expression): 1}

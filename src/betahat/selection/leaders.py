@@ -40,7 +40,7 @@ class Leaders:
         return self.criterion.largest_sse(bars[:, None], np.minimum(k, len(self.criterion.scale) - 1))
 
     def offer_all(self, moves: Moves) -> None:
-        losses = self.criterion.loss(moves.sse, moves.k)
+        losses = self.criterion.losses(moves.sse, moves.k)
         for move in np.argsort(losses, kind="stable"):
             score = moves.score(move)
             if losses[move] > max(self._bar, self._size_bars[score.model.bit_count()]):
@@ -51,14 +51,14 @@ class Leaders:
         criterion, size = self.criterion, score.model.bit_count()
         if score.model in self.seen or size > self.problem.max_size or score.k > self.problem.max_k:
             return
-        loss = criterion.loss(score.sse, score.k)
+        loss, _ = criterion.loss(score)
         if loss == np.inf or loss > max(self._bar, self._size_bars[size]):
             return
         if not self._is_padded(score):
             if loss <= self._bar:
                 self.best = criterion.ranked([*self.best, score])[: self.count]
                 if len(self.best) == self.count:
-                    self._bar = criterion.tied_loss(self.best[-1].sse, self.best[-1].k)
+                    _, self._bar = criterion.loss(self.best[-1])
             if loss <= self._size_bars[size]:
                 self._lead_size(score, size)
             self.changes += 1
@@ -67,7 +67,7 @@ class Leaders:
     def _lead_size(self, score: Score, size: int) -> None:
         rivals = [self._by_size[size], score] if size in self._by_size else [score]
         leader = self._by_size[size] = self.criterion.ranked(rivals)[0]
-        self._size_bars[size] = self.criterion.tied_loss(leader.sse, leader.k)
+        _, self._size_bars[size] = self.criterion.loss(leader)
         if leader.sse <= self.problem.floor:
             self._largest = size
             self._size_bars[size + 1 :] = -np.inf

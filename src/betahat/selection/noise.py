@@ -160,7 +160,7 @@ def _findings(criterion: Criterion, found: list[tuple[Criterion, Score]]) -> dic
     basics = statistics(problem, [chosen for _, chosen in found])
     df, df_resid = basics["k"] - smallest.k, problem.n - basics["k"]
     f = ratio(ratio(np.maximum(smallest.sse - basics["sse"], 0), df), basics["sse"] / df_resid)
-    gains = [own.loss(smallest.sse, smallest.k) - own.loss(chosen.sse, chosen.k) for own, chosen in found]
+    gains = [own.loss(smallest)[0] - own.loss(chosen)[0] for own, chosen in found]
     return {
         "size": basics["size"],
         "r_squared": basics["r_squared"],

@@ -17,6 +17,8 @@ from betahat.linalg.doubled import Floats, Indices
 
 def members(terms: int) -> list[int]:
     """The positions of the terms in a set, in order."""
+    if not terms & (terms - 1):
+        return [terms.bit_length() - 1] if terms else []
     return [position for position, bit in enumerate(bin(terms)[:1:-1]) if bit == "1"]
 
 
@@ -71,6 +73,10 @@ class Problem:
         return not self.noise.any()
 
     @cached_property
+    def has_hierarchy(self) -> bool:
+        return any(self.needs)
+
+    @cached_property
     def widths(self) -> Indices:
         return np.array([len(columns) for columns in self.columns], np.intp)
 
@@ -95,7 +101,7 @@ class Problem:
             return []
         outside = ~model
         terms = members((self.everything if among is None else among) & outside)
-        return [term for term in terms if not self.needs[term] & outside]
+        return [term for term in terms if not self.needs[term] & outside] if self.has_hierarchy else terms
 
     def removable(self, model: int) -> list[int]:
         """The terms that can leave `model` one at a time."""

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.blas import dgemm
 from scipy.linalg.lapack import dgeqrf, dorgqr, dtrtri
 
 from betahat.linalg.doubled import Floats, Indices
@@ -24,8 +26,8 @@ class Moves(NamedTuple):
     sse: Floats
     k: Indices
 
-    def score(self, move: int) -> Score:
-        return Score(self.origin ^ 1 << int(self.terms[move]), float(self.sse[move]), int(self.k[move]))
+    def score(self, move: int | np.intp) -> Score:
+        return Score(self.origin ^ 1 << self.terms.item(move), self.sse.item(move), self.k.item(move))
 
 
 class Basis(NamedTuple):
@@ -54,32 +56,31 @@ class Projection:
     def of(problem: Problem, model: int) -> Projection:
         return Projection(problem, 0, (), problem.vectors, np.empty((len(problem.vectors), 0))).including(model)
 
-    @property
+    @cached_property
     def score(self) -> Score:
         response = self.residuals[-1]
         return Score(self.model, float(response @ response), len(self.live) + self.problem.intercept)
 
     def including(self, terms: int) -> Projection:
         """The projection on this model and `terms`."""
-        model, live, residuals, slopes, bases = self.model | terms, self.live, self.residuals, self.slopes, self.bases
-        projection = Projection(self.problem, model, live, residuals, slopes, bases)
+        here = self
         waiting = self.problem.columns_of(terms & ~self.model)
-        while waiting := projection.unexplained(waiting):
-            basis = projection.leading_basis(waiting)
-            inner = np.dot(residuals, basis.q)
-            new = np.dot(inner, basis.inverse_r.T)
-            earlier = slopes.take(basis.columns, 0)
-            residuals = residuals - np.dot(inner, basis.q.T)
-            slopes = np.concatenate([slopes - np.dot(new, earlier), new], axis=1)
-            live, bases = (*live, *basis.columns), (*bases, (basis, earlier))
-            projection = Projection(self.problem, model, live, residuals, slopes, bases)
+        while waiting := here.unexplained(waiting):
+            basis = here.leading_basis(waiting)
+            inner = np.dot(here.residuals, basis.q)
+            new, earlier = np.dot(inner, basis.inverse_r.T), here.slopes.take(basis.columns, 0)
+            residuals = _less_product(here.residuals, inner, basis.q.T)
+            slopes = np.concatenate([_less_product(here.slopes, new, earlier), new], axis=1)
+            live, bases = (*here.live, *basis.columns), (*here.bases, (basis, earlier))
+            here = Projection(self.problem, self.model | terms, live, residuals, slopes, bases)
             waiting = waiting[len(basis.columns) :]
-        return projection
+        return replace(self, model=self.model | terms) if here is self else here
 
     def noise(self, columns: list[int] | Indices) -> Floats:
         """The squared norm that rounding can leave of each of these vectors: its own, and that of its regressors."""
         noise = self.problem.noise
-        return np.square(noise[columns]) + np.square(self.slopes[columns]) @ np.square(noise[list(self.live)])
+        inherited: Floats = np.square(self.slopes[columns]) @ np.square(noise[list(self.live)])
+        return inherited + np.square(noise[columns])
 
     def unexplained(self, columns: list[int]) -> list[int]:
         """Those of `columns` that the model does not already span."""
@@ -173,6 +174,11 @@ def score(problem: Problem, model: int) -> Score:
     columns = problem.columns_of(model)
     corner = dgeqrf(problem.vectors.take([*columns, -1], 0).T)[0][len(columns), -1]
     return Score(model, float(corner) ** 2, len(columns) + problem.intercept)
+
+
+def _less_product(matrix: Floats, left: Floats, right: Floats) -> Floats:
+    """matrix - left @ right in one call of BLAS, which for a single column is several times as fast."""
+    return dgemm(-1.0, right.T, left.T, 1.0, matrix.T).T if matrix.size else matrix
 
 
 def _leading(passed: Mask) -> int:

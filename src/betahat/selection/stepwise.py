@@ -50,11 +50,10 @@ def _choice(criterion: Criterion, origin: Score, tried: list[Moves], to_the_end:
     for moves in tried:
         if not len(moves.terms):
             continue
-        idle = moves.k == origin.k
-        if moves.score(0).model < origin.model and idle.any():
-            return moves.score(int(np.flatnonzero(idle)[-1]))  # an aliased term leaves first, as in R's step
-        losses = criterion.loss(moves.sse, moves.k)
-        best = int(losses.argmin())
-        options += map(moves.score, np.flatnonzero(losses <= criterion.tied_loss(moves.sse[best], moves.k[best])))
+        if origin.model >> int(moves.terms[0]) & 1 and len(idle := (moves.k == origin.k).nonzero()[0]):
+            return moves.score(idle[-1])  # an aliased term leaves first, as in R's step
+        losses = criterion.losses(moves.sse, moves.k)
+        _, tie = criterion.loss(moves.score(losses.argmin()))
+        options += map(moves.score, (losses <= tie).nonzero()[0])
     choice = criterion.ranked(options)[0] if options else origin
     return None if choice.model == origin.model else choice

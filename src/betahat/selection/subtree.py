@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from scipy.linalg.lapack import dgeqrf, dtrtri
@@ -19,7 +20,7 @@ from betahat.selection import kernel
 from betahat.selection.engine import ENGINE
 from betahat.selection.kernel import FREE, IN, NODES, TOP, WORK, Stack
 from betahat.selection.leaders import Leaders
-from betahat.selection.problem import members, set_of
+from betahat.selection.problem import members
 from betahat.selection.projection import Projection, score
 
 _ROUND = 4_000_000  # in multiplications, roughly: a few milliseconds
@@ -94,7 +95,8 @@ class _Lane:
 
     def take_from(self, busy: _Lane) -> None:
         """Take over the node that has waited longest, which has the most work under it."""
-        for mine, theirs in zip(self.stack, busy.stack, strict=True):
+        for field in Stack._fields:
+            mine, theirs = getattr(self.stack, field), getattr(busy.stack, field)
             mine[0] = theirs[0]
             theirs[: busy.depth - 1] = theirs[1 : busy.depth]
         self.counters[TOP] = 0
@@ -113,7 +115,8 @@ class SubtreeSearch:
         # V carries rounding errors in proportion to its size. The limits are eased by as much, and whatever passes
         # is scored again by projection.
         self.slack = 32 * EPS * float(subtree.inverse.trace())
-        free = set_of(terms)
+        self.bits = [1 << term for term in terms]
+        free = sum(self.bits)
         linked = terms if any(self.problem.needs[term] & free for term in terms) else []
         needs = [[self.problem.needs[term] >> other & 1 for other in linked] for term in linked]
         self.needs = np.array(needs, np.bool_).reshape(len(linked), len(linked))
@@ -176,9 +179,8 @@ class SubtreeSearch:
         return search(*lane.stack, lane.counters, lane.scratch, widths, self.needs, self.limits, self.slack, work)
 
     def _found(self, lane: _Lane) -> int:
-        states = lane.stack.states[lane.depth].tolist()
-        chosen = (1 << term for term, state in zip(self.subtree.terms, states, strict=True) if state == IN)
-        return self.subtree.base.model | sum(chosen)
+        chosen = (lane.stack.states[lane.depth] == IN).tolist()
+        return self.subtree.base.model | sum(compress(self.bits, chosen))
 
     def _offer(self, model: int) -> None:
         if model not in self.leaders.seen:

@@ -71,7 +71,7 @@ def leading(outcome: Outcome, count: int) -> list[Score]:
     for step in outcome.steps:
         others[step.origin.model] = step.origin
         for moves in step.tried:
-            nearest = np.argsort(criterion.loss(moves.sse, moves.k), kind="stable")[: count + 1]
+            nearest = np.argsort(criterion.losses(moves.sse, moves.k), kind="stable")[: count + 1]
             others |= {score.model: score for score in map(moves.score, nearest)}
     others.pop(chosen.model, None)
     allowed = [score for score in others.values() if score.model.bit_count() <= criterion.problem.max_size]
