@@ -22,12 +22,16 @@ _WIDEST_ALIGNED = 14  # lining up the points of 123,456,789 and 1.234e-08 wastes
 
 # Statistics without a unit, or read only by their differences, take a fixed number of decimals.
 _DECIMALS = {
-    **dict.fromkeys(("t", "z", "f", "aic", "bic", "vif", "standardized", "studentized"), 2),
-    **dict.fromkeys(("share", "acf", "pacf"), 3),
-    **dict.fromkeys(("r_squared", "adj_r_squared"), 4),
+    **dict.fromkeys(("t", "z", "f", "aic", "bic", "vif", "aic_change", "ljung_box", "standardized", "studentized"), 2),
+    **dict.fromkeys(("share", "cumulative_share", "correlation", "acf", "pacf", "band", "bartlett_band"), 3),
+    **dict.fromkeys(("peak", "trough", "peak_by", "trough_by"), 3),
+    **dict.fromkeys(("r_squared", "adj_r_squared", "alone", "last", "lmg", "gain", "above_zero"), 4),
 }
 # An estimate and its limits are rounded alike, and finely enough to tell them apart.
-_WITH_LIMITS = ("estimate", "prediction", "slope", "mean", "difference", "mean_lower", "mean_upper", "lower", "upper")
+_WITH_LIMITS = (
+    *("estimate", "prediction", "slope", "mean", "median", "difference", "vertex"),
+    *("mean_lower", "mean_upper", "lower", "upper", "hpd_lower", "hpd_upper"),
+)
 
 # Control codes, line separators, overrides of the writing direction and halves of surrogate pairs.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -164,7 +168,8 @@ def _floats(name: str, values: NDArray[np.float64], named: bool) -> list[str]:
 def _estimates_with_limits(floats: Mapping[str, NDArray[np.float64]], named: bool) -> dict[str, list[str]]:
     if "lower" not in floats or "upper" not in floats:
         return {}
-    names = [name for name in _WITH_LIMITS if name in floats]
+    # A column with limits of its own, such as the median beside the mean of a logarithm, may be in another unit.
+    names = [name for name in _WITH_LIMITS if name in floats and (name == "mean" or f"{name}_lower" not in floats)]
     with np.errstate(invalid="ignore", over="ignore"):
         widths = np.abs(floats["upper"] - floats["lower"])
     return dict(zip(names, _figures(np.array([floats[name] for name in names]), widths, named), strict=True))
