@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from numbers import Integral
+from typing import TYPE_CHECKING
+
 from betahat.diagnostics import influence
 from betahat.errors import BetahatError
 from betahat.estimation.model import Model
 from betahat.table import Table
+
+if TYPE_CHECKING:
+    from betahat.diagnostics.collinearity import Collinearity
+    from betahat.diagnostics.diagnosis import Diagnosis
 
 
 def rows(fit: Model, dfbetas: bool = False) -> Table:
@@ -43,3 +51,36 @@ def predicted_r_squared(fit: Model) -> float:
     True
     """
     return influence.press(fit).r_squared(fit.estimate)
+
+
+def collinearity(fit: Model) -> Collinearity:
+    """Each term's variance inflation factor, generalised for terms of several columns, with advice in `notes`.
+
+    `se_factor` is how many times as wide the overlap makes the term's intervals. The table also has `correlations`,
+    `conditions` and `posterior_correlations`. No row is read.
+
+    >>> found = bh.fit("price ~ area + bedrooms + type", bh.example("houses")).collinearity()
+    >>> found.columns, found["df"]
+    (('term', 'df', 'vif', 'se_factor', 'verdict', 'overlaps'), array([1, 1, 4]))
+    """
+    from betahat.diagnostics.collinearity import Collinearity
+
+    return Collinearity(fit.estimate)
+
+
+def diagnose(fit: Model, coordinates: Sequence[str] | None = None, seed: int = 0) -> Diagnosis:
+    """Check the model against its rows, and name the remedy for each fault. This reads the data again.
+
+    Args:
+        coordinates: Two columns that place the rows on a map; by default, those named as longitude and latitude.
+        seed: For the sample that a few checks use when there are many rows.
+
+    >>> found = bh.fit("price ~ log(area) + age", bh.example("houses")).diagnose()
+    >>> found["check"][0], found["verdict"][0], found["advice"][0]
+    ('response scale', 'problem', 'use log(price) as the response')
+    """
+    from betahat.diagnostics import diagnosis
+
+    if not isinstance(seed, Integral) or int(seed) < 0:
+        raise BetahatError(f"seed must be a whole number, 0 or more, not {seed!r:.40}.")
+    return diagnosis.diagnose(fit, coordinates, int(seed))

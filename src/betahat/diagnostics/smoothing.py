@@ -21,6 +21,8 @@ class Smooth(NamedTuple):
     centre: Floats
     lower: Floats
     upper: Floats
+    separate: bool = False
+    """Whether these are the means of groups, with nothing between them."""
 
 
 def smooth(x: Floats, y: Floats) -> Smooth | None:
@@ -63,4 +65,4 @@ def group_means(codes: Indices, y: Floats, groups: int) -> Smooth:
     means = ratio(np.bincount(codes, y, groups), counts)
     df = len(y) - np.count_nonzero(counts)
     margin = t_quantile(0.95, df) * np.sqrt(ratio(ratio(np.square(y - means[codes]).sum(), df), counts))
-    return Smooth(np.arange(groups, dtype=float), means, means - margin, means + margin)
+    return Smooth(np.arange(groups, dtype=float), means, means - margin, means + margin, separate=True)

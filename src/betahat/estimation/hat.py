@@ -8,6 +8,7 @@ import numpy as np
 
 from betahat.design.blocks import Block
 from betahat.estimation.estimate import Estimate
+from betahat.estimation.model import FittedBlock, Model
 from betahat.linalg.crossproducts import CrossProducts
 from betahat.linalg.doubled import EPS, Floats
 
@@ -26,7 +27,7 @@ def leverages(estimate: Estimate, block: Block) -> Floats:
     if block.weights is not None:
         h *= block.weights
     if h.max() > 1 - _NEAR_ONE:
-        h[h > 1 - min(256 * EPS * _inflation(estimate).sum(), _NEAR_ONE)] = 1.0
+        h[h > 1 - min(256 * EPS * estimate.rank * estimate.inflation, _NEAR_ONE)] = 1.0
     return h
 
 
@@ -36,28 +37,54 @@ def whitened(estimate: Estimate, block: Block, rows: slice | np.ndarray = slice(
     return estimate.design.layout.structure.times(block.numbers[:, rows], cells, estimate.working_root)
 
 
-def pieces(estimate: Estimate, block: Block) -> Iterator[slice]:
-    """The block's rows in runs short enough to whiten at once, however many levels the factors have."""
-    step = _PIECE_NUMBERS // max(estimate.rank, 1)
-    return (slice(start, start + step) for start in range(0, len(block), step))
+def pieces(estimate: Estimate, count: int) -> Iterator[slice]:
+    """So many rows, in runs short enough to whiten at once, however many levels the factors have."""
+    step = _PIECE_NUMBERS // max(estimate.rank, 128)
+    return (slice(start, start + step) for start in range(0, count, step))
 
 
 def scaled_gram(estimate: Estimate, block: Block, scales: Floats) -> Floats:
     """The sum of s² z z' over the unweighted rows z, each with its scale s."""
     structure, root = estimate.design.layout.structure, estimate.working_root
-    if structure.coded and _inflation(estimate).max() < 1e5:  # counting by cell is quicker, but loses more digits
+    if structure.coded and estimate.inflation < 1e5:  # counting by cell is quicker, but loses more digits
         products = CrossProducts(structure, 1, weighted=True)
         products.add(block.numbers * scales, block.cells)
         gram: Floats = root.T @ products.matrix()[: len(root), : len(root)] @ root
         return gram
     gram = np.zeros((estimate.rank, estimate.rank))
-    for rows in pieces(estimate, block):
+    for rows in pieces(estimate, len(block)):
         scaled = whitened(estimate, block, rows) * scales[rows, None]
         gram += scaled.T @ scaled
     return gram
 
 
-def _inflation(estimate: Estimate) -> Floats:
-    """How much each working column magnifies rounding: the diagonal of X'WX times that of its inverse."""
-    result: Floats = np.square(estimate.working_root).sum(1) * np.square(estimate.solved.factor[:, :-1]).sum(0)
-    return result
+def in_time_order(model: Model) -> Iterator[tuple[Floats, Floats]]:
+    """Runs of weighted rows of Z with their weighted residuals, earliest first. Held only if they need sorting."""
+    estimate, time = model.estimate, model.estimate.design.plan.time
+    structure = estimate.design.layout.structure
+
+    def packed(fitted: FittedBlock) -> Floats:
+        block = fitted.block
+        return np.vstack([block.numbers, fitted.residuals, weighted(block, np.ones(len(block))), *block.cells])
+
+    if time is None or _ascends(model, time):
+        runs = (rows[:, run] for rows in model.map_blocks(packed) for run in pieces(estimate, rows.shape[1]))
+    else:
+        times, blocks = zip(*model.map_blocks(lambda own: (own.block.column(time), packed(own))), strict=True)
+        order, held = np.argsort(np.concatenate(times), kind="stable"), np.hstack(blocks)
+        runs = (held[:, order[run]] for run in pieces(estimate, len(order)))
+    for rows in runs:
+        numbers, (residuals, roots, *cells) = rows[: structure.height], rows[structure.height :]
+        z = structure.times(numbers, [own.astype(np.intp) for own in cells], estimate.working_root)
+        yield z * roots[:, None], residuals * roots
+
+
+def _ascends(model: Model, time: str) -> bool:
+    latest = np.empty(0)
+    for batch in model.source.batches([time]):
+        times = np.concatenate([latest, np.asarray(batch.columns[time])])
+        times = times[~np.isnan(times)]
+        if (times[1:] < times[:-1]).any():
+            return False
+        latest = times[-1:]
+    return True

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -12,7 +11,7 @@ import numpy as np
 
 from betahat.errors import ModelError, counted
 from betahat.estimation.estimate import Estimate, Robust
-from betahat.estimation.hat import leverages, pieces, scaled_gram, whitened
+from betahat.estimation.hat import in_time_order, leverages, pieces, scaled_gram, whitened
 from betahat.estimation.model import FittedBlock, Model
 from betahat.linalg.doubled import EPS, Floats
 from betahat.sources.base import Column, Levels, joined
@@ -149,7 +148,7 @@ def _joined_keys(columns: list[Column]) -> Column:
 def _cluster_sums(estimate: Estimate, cluster: str, fitted: FittedBlock) -> _ClusterSums:
     block, scales = fitted.block, _scales(fitted)
     keys, total = block.column(cluster), _ClusterSums(())
-    for rows in pieces(estimate, block):
+    for rows in pieces(estimate, len(block)):
         part = _ClusterSums(((keys[rows], whitened(estimate, block, rows) * scales[rows, None]),)).merged()
         total = total + part if total.parts else part
     return total
@@ -184,7 +183,7 @@ def _newey_west(model: Model, chosen: int | None) -> Robust:
     if lag >= estimate.n:
         raise ModelError(f"The lag in cov='HAC({lag})' must be less than the number of rows, {estimate.n:,}.")
     meat, earlier = np.zeros((estimate.rank, estimate.rank)), np.zeros((lag + 1, estimate.rank))
-    scores = in_time_order(model, lambda fitted: whitened(estimate, fitted.block) * _scales(fitted)[:, None])
+    scores = (z * e[:, None] for z, e in in_time_order(model))
     for block in itertools.chain(scores, [earlier[1:]]):
         rows = np.vstack([earlier, block])
         running = rows.cumsum(axis=0)
@@ -194,24 +193,3 @@ def _newey_west(model: Model, chosen: int | None) -> Robust:
     order = estimate.design.plan.time or "the rows"
     note = f"Standard errors are Newey and West's, for autocorrelation up to lag {lag:,} in the order of {order}."
     return Robust(f"HAC({lag})" if chosen is not None else "HAC", _root(meat / (lag + 1)), estimate.df_resid, (note,))
-
-
-def in_time_order(model: Model, function: Callable[[FittedBlock], Floats]) -> Iterator[Floats]:
-    """The function's rows for all used rows, earliest first. They are held in memory only if they need sorting."""
-    time = model.estimate.design.plan.time
-    if time is None or _ascends(model, time):
-        return model.map_blocks(function)
-    times, values = zip(*model.map_blocks(lambda own: (own.block.column(time), function(own))), strict=True)
-    order, rows = np.argsort(np.concatenate(times), kind="stable"), np.concatenate(values)
-    return (rows[order[start : start + 16_384]] for start in range(0, len(order), 16_384))
-
-
-def _ascends(model: Model, time: str) -> bool:
-    latest = np.empty(0)
-    for batch in model.source.batches([time]):
-        times = np.concatenate([latest, np.asarray(batch.columns[time])])
-        times = times[~np.isnan(times)]
-        if (times[1:] < times[:-1]).any():
-            return False
-        latest = times[-1:]
-    return True

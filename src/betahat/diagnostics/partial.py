@@ -1,0 +1,120 @@
+"""What an effect plot shows: a predictor's fitted curves, one for each group, and the partial residuals about them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from betahat.diagnostics.scatters import Scatters
+from betahat.errors import ModelError
+from betahat.estimation.estimate import Estimate
+from betahat.inference.grid import OTHER, Grid
+from betahat.inference.means import Curve, curve
+from betahat.linalg.doubled import Floats
+from betahat.table import number
+
+MOST_GROUPS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """The lines of an effect plot: at each value of the predictor `key`, or just one if that is empty."""
+
+    key: str
+    values: Sequence[Any]
+    labels: Sequence[str]
+    title: str
+    of_rows: Floats | None
+    """Each drawn row's group; NaN if its group is not shown."""
+
+
+@dataclass(frozen=True, eq=False)
+class Effect:
+    curve: Curve
+    groups: Groups
+    x: Floats | None = None
+    """Each drawn row's value of the predictor, or its place among the levels."""
+    y: Floats | None = None
+    """Its group's curve there, plus its residual. With no other predictors, that is the response itself."""
+
+
+def effect(
+    estimate: Estimate,
+    rows: Scatters | None,
+    predictor: str,
+    by: str | None,
+    at: Mapping[str, Any] | None,
+    level: float,
+    like: Groups | None = None,
+) -> Effect:
+    """Without `rows` there are curves only. `like` gives another model's groups, as far as this one knows them."""
+    grid = Grid(estimate)
+    key, held = grid.find(predictor), grid.points(at=at)
+    groups = like if like and like.key in grid.inputs else _groups(grid, rows, "" if by is None else grid.find(by))
+    if key == groups.key or key in held or groups.key in held:
+        raise ModelError("The predictor that is drawn, the one in by, and those in at must all be different.")
+    if any(len(values) > 1 for values in held.values()):
+        raise ModelError("In a picture, at gives one value for each predictor. For several lines, use by.")
+    lines = curve(estimate, key, at=held | ({groups.key: list(groups.values)} if groups.key else {}), level=level)
+    if rows is None or groups.of_rows is None:
+        return Effect(lines, groups)
+    x = rows.column(key).values if lines.numeric else _places(grid, rows, key, grid.inputs[key].values)
+    places = lines.x if lines.numeric else np.arange(len(lines.x))
+    y = np.full(len(x), np.nan)
+    for group, mean in enumerate(lines.mean):
+        own = groups.of_rows == group
+        y[own] = np.interp(x[own], places, mean) + rows.measures.residual[own]
+    return Effect(lines, groups, x, y)
+
+
+def _groups(grid: Grid, rows: Scatters | None, key: str) -> Groups:
+    if not key:
+        return Groups("", [None], [""], "", None if rows is None else np.zeros(len(rows.sample)))
+    own = grid.inputs[key]
+    if own.discrete:
+        values = [own.values[i] for i in np.sort(np.argsort(np.negative(own.shares), kind="stable")[:MOST_GROUPS])]
+        title = key if len(values) == len(own.values) else f"{key} (top {len(values)} of {len(own.values):,})"
+        return Groups(key, values, list(map(own.text, values)), title, rows and _places(grid, rows, key, values))
+    if rows is None:  # the median is not in a saved model
+        values = grid.spread(key)
+        return Groups(key, values, list(map(own.text, values)), key, None)
+    column = rows.column(key).values
+    typical = column[rows.sample.random]
+    median = float(np.median(typical))
+    ties_go_down = median < typical.max()
+    above = np.greater if ties_go_down else np.greater_equal
+    halves = [typical[~above(typical, median)], typical[above(typical, median)]]
+    if not len(halves[0]):
+        raise ModelError(f"{key} is {own.text(median)} in nearly every row, so it cannot be split at its median.")
+    cut = own.text(median) if own.kind == "date" else number(median)
+    labels = [f"{sign} {cut}" for sign in ("≤>" if ties_go_down else "<≥")]
+    values = [float(np.median(half)) for half in halves]
+    return Groups(key, values, labels, f"{key}, split at its median", above(column, median).astype(float))
+
+
+def _places(grid: Grid, rows: Scatters, key: str, values: Sequence[Any]) -> Floats:
+    """Each drawn row's place among some of a discrete input's values."""
+    places = {value: place for place, value in enumerate(values)}
+    if not grid.inputs[key].labelled:
+        return np.array([places.get(value, np.nan) for value in rows.column(key).values.tolist()])
+    factor, known = rows.predictor(key), set(grid.inputs[key].values)
+    recoding = np.array([places.get(label if label in known else OTHER, np.nan) for label in factor.labels])
+    result: Floats = recoding[factor.values.astype(int)]
+    return result
+
+
+def natural_steps(estimate: Estimate) -> Floats:
+    """For each column, a change that makes its coefficient comparable with the others.
+
+    That is 1 for a factor's level, and a standard deviation for a number, also where it is crossed with a level.
+    """
+    columns, constant = estimate.factor, estimate.constant
+    if constant is not None:
+        columns = columns - np.outer(constant, constant @ columns / (constant @ constant))
+    sds = np.linalg.norm(columns, axis=0) * np.sqrt(estimate.n / max(estimate.n - 1, 1) / estimate.total_weight)
+    layout = estimate.design.layout.columns
+    plain = {column.product: sd for column, sd in zip(layout, sds, strict=True) if not column.cell} | {(): 1.0}
+    return np.array([plain.get(column.product, sd) for column, sd in zip(layout, sds, strict=True)])

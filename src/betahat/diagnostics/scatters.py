@@ -1,0 +1,203 @@
+"""The rows as pictures show them: all of them or, of large data, a random sample together with the extreme ones."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from betahat.design.blocks import Blocks
+from betahat.design.evaluate import Evaluator, numbers_as_levels
+from betahat.design.plan import holds
+from betahat.diagnostics.sample import sample_rows
+from betahat.diagnostics.smoothing import Smooth, group_means, smooth
+from betahat.errors import DataError, ModelError
+from betahat.estimation.model import Model
+from betahat.estimation.saved import Absent
+from betahat.formula.syntax import Call, Name, names_in
+from betahat.formula.terms import Variable
+from betahat.inference.draws import entropy
+from betahat.inference.lookup import spellings
+from betahat.linalg.doubled import Floats
+from betahat.sources.base import Column, Levels, natural_order
+
+DRAWN_ROWS = 10_000
+ROW = "row"
+"""Stands for the order of the rows, unless a column has that name."""
+
+_RESCALINGS = ("log", "log2", "log10", "log1p", "sqrt")
+
+
+@dataclass(frozen=True, eq=False)
+class Variate:
+    """What an axis shows, for each row: NaN where it is missing, and for a factor the place among its `labels`."""
+
+    name: str
+    values: Floats
+    labels: tuple[str, ...] = ()
+    dates: bool = False
+
+    def commonest(self, most: int) -> Variate:
+        """A factor cut down to its largest levels, in their order; the others' rows become missing."""
+        counts = np.bincount(self.values[~np.isnan(self.values)].astype(int), minlength=len(self.labels))
+        kept = np.sort(np.argsort(-counts, kind="stable")[:most])
+        places = np.full(len(counts) + 1, np.nan)
+        places[kept] = np.arange(len(kept))
+        values = places[np.nan_to_num(self.values, nan=-1).astype(int)]
+        return Variate(self.name, values, tuple(self.labels[place] for place in kept))
+
+
+class Scatters:
+    """One pass over the rows. `columns` are those beyond the model's that will be asked for, as a user spells them."""
+
+    def __init__(self, model: Model, columns: Sequence[str] = (), seed: int = 0) -> None:
+        self.model, self.estimate, self._design = model, model.estimate, model.estimate.design
+        self._variables = {variable.name: variable for variable in self._design.formula.variables}
+        model.source.check_unchanged()
+        extra = [key for key in map(self._resolved, columns) if key in model.source.names]
+        self.sample = sample_rows(model, extra, DRAWN_ROWS, entropy(seed))
+        self.measures = self.sample.measures
+
+    @property
+    def thinned(self) -> bool:
+        return len(self.sample) < self.estimate.n
+
+    @property
+    def note(self) -> str:
+        """What a reader must know if not every row is drawn."""
+        drawn = f"{np.count_nonzero(self.sample.random):,} of the {self.estimate.n:,} rows"
+        return f"The points are a random {drawn}, together with the most extreme ones." * self.thinned
+
+    @cached_property
+    def root_weights(self) -> Floats:
+        weights = self._design.plan.weights
+        return np.sqrt(self.column(weights).values) if weights else np.ones(len(self.sample))
+
+    @property
+    def residuals(self) -> Variate:
+        """Pearson's, which have equal variance if the weights are right."""
+        name = "Weighted residual" if self._design.plan.weights else "Residual"
+        return Variate(name, self.measures.residual * self.root_weights)
+
+    @property
+    def fitted(self) -> Variate:
+        return Variate(f"Fitted {self.response.name}", self._untied(self.measures.fitted))
+
+    @property
+    def response(self) -> Variate:
+        response = self._design.formula.response
+        return Variate(response.name if response else "", self.measures.fitted + self.measures.residual)
+
+    def _untied(self, fitted: Floats) -> Floats:
+        """Rows with the same predictors get the same fitted value, where rounding had set them apart."""
+        order = np.argsort(fitted, kind="stable")
+        rounding = 1e-13 * np.abs(self.response.values).max()
+        first = np.diff(fitted[order], prepend=-np.inf) > rounding
+        result = np.empty_like(fitted)
+        result[order] = fitted[order][first][np.cumsum(first) - 1]
+        return result
+
+    def _resolved(self, name: str) -> str:
+        """A column of the source, one of the model's inputs or variables, or ROW."""
+        source = self.model.source
+        if not isinstance(name, str):
+            raise DataError(f"A column is named by text, such as 'age', not by {name!r:.40}.")
+        try:
+            found = name if name in self._design.plan.columns else source.find(name)
+        except DataError:
+            known = (*self._design.plan.columns, *self._variables, ROW)
+            if (place := spellings(tuple(dict.fromkeys(known))).find(name)) is None:
+                raise
+            return tuple(dict.fromkeys(known))[place]
+        if source.kind(found) == "other":
+            raise DataError(f"Column {found!r} holds {holds('other')}, and cannot be drawn.")
+        return found
+
+    def named(self, name: str) -> Variate:
+        """A column, or one of the model's variables such as log(area)."""
+        key = self._resolved(name)
+        if key in self.sample.batch.columns:
+            return self.column(key)
+        return self._evaluated(self._variables[key]) if key in self._variables else self.order
+
+    @property
+    def order(self) -> Variate:
+        """Time if the model has it, or else the row's number."""
+        time = self._design.plan.time
+        return self.column(time) if time else Variate("Row", self.measures.row.astype(float))
+
+    def column(self, key: str) -> Variate:
+        """A column of numbers that the model takes as a factor is one here too."""
+        column, dates = self.sample.batch.columns[key], self.model.source.kind(key) == "date"
+        declared: tuple[str, ...] = ()
+        for variable, levels in self._design.factors.items():
+            node = variable.expression
+            inner = node.arguments[0] if isinstance(node, Call) and node.function == "C" else node
+            if isinstance(inner, Name) and inner.key == key:
+                declared = levels
+        if declared and not isinstance(column, Levels):
+            column = numbers_as_levels(column, dates)
+        return _variate(key, column, declared, dates)
+
+    def _evaluated(self, variable: Variable) -> Variate:
+        design = self._design
+        evaluator = Evaluator(self.sample.batch.columns.__getitem__, design.formula.text, design.state)
+        if variable in design.factors:
+            return _variate(variable.name, evaluator.levels(variable.expression), design.factors[variable])
+        return _variate(variable.name, np.broadcast_to(evaluator.values(variable.expression)[0], len(self.sample)))
+
+    def predictor(self, key: str) -> Variate:
+        """A predictor's column, or its logarithm or root if the model uses nothing else of it."""
+        uses = [own for own in self._variables.values() if key in (name.key for name in names_in(own.expression))]
+        node = uses[0].expression if len(uses) == 1 else None
+        if isinstance(node, Call) and node.function in (*_RESCALINGS, "lower") and isinstance(node.arguments[0], Name):
+            return self._evaluated(uses[0])
+        return self.column(key)
+
+    def trend(self, x: Variate, y: Floats) -> Smooth | None:
+        """From the random rows alone, since the extreme ones would bend it."""
+        usable = self.sample.random & np.isfinite(x.values) & np.isfinite(y)
+        if x.labels:
+            return group_means(x.values[usable].astype(np.intp), y[usable], len(x.labels))
+        return smooth(x.values[usable], y[usable])
+
+    def correlation(self, x: Variate, y: Variate) -> float:
+        usable = self.sample.random & ~np.isnan(x.values + y.values)
+        if not usable.any():
+            return np.nan
+        weights = self.root_weights[usable]
+        a, b = ((own - np.average(own, weights=weights**2)) * weights for own in (x.values[usable], y.values[usable]))
+        varied = np.ptp(x.values[usable]) and np.ptp(y.values[usable])
+        return float(a @ b / np.linalg.norm(a) / np.linalg.norm(b)) if varied else np.nan
+
+    def added_variable(self, j: int) -> tuple[Floats, Floats]:
+        """Column j and the response, each less its regression on the other columns; their slope is the coefficient.
+
+        With V = (X'WX)⁻¹ the first is X V e_j / V_jj, and the second is that times b_j plus the residual.
+        """
+        estimate = self.estimate
+        if estimate.aliased[j]:
+            raise ModelError(f"{self._design.names[j]} is aliased: the other columns leave nothing of it to draw.")
+        direction = estimate.working_root @ estimate.root[j] / (estimate.root[j] @ estimate.root[j])
+        blocks = Blocks(self._design, self.sample.batch, estimate.shifts)
+        x = np.concatenate([block.times(direction) for block in blocks]) * self.root_weights
+        return x, estimate.solution[j] * x + self.residuals.values
+
+
+def has_rows(model: Model) -> bool:
+    """A loaded model has none."""
+    return not isinstance(model.source, Absent)
+
+
+def _variate(name: str, column: Column, levels: Sequence[str] = (), dates: bool = False) -> Variate:
+    if not isinstance(column, Levels):
+        values = column.astype(float)
+        return Variate(name, np.where(np.isfinite(values), values, np.nan), dates=dates)
+    if not levels:
+        used = [column.labels[code] for code in np.unique(column.codes[column.codes >= 0])]
+        levels = used if column.declared else natural_order(used)
+    places = {label: place for place, label in enumerate(levels)}
+    recoding = np.array([*(places.get(label, np.nan) for label in column.labels), np.nan])
+    return Variate(name, recoding[column.codes], tuple(levels))

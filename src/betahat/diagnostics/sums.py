@@ -1,0 +1,77 @@
+"""Sums over the residuals that add up block by block, so the tests built on them are exact in flat memory."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+from scipy.special import stdtrit
+
+from betahat.diagnostics.influence import Influence
+from betahat.estimation.estimate import Estimate
+from betahat.estimation.hat import pieces, scaled_gram, weighted, whitened
+from betahat.estimation.model import FittedBlock
+from betahat.linalg.doubled import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class ResidualSums:
+    powers: Floats
+    """Σ r⁰ to Σ r⁴ over the standardized residuals r that are defined."""
+    outliers: int
+    """The number of rows past `outlier_limit`."""
+    extras: Floats
+    """Cross-products of the columns: 1, e², |r|, the fitted value, its square, log weight, each predictor's square."""
+    across: Floats
+    """The whitened design times the first three of those."""
+    gram: Floats | float
+    """The cross-products of the whitened design without its weights; 0 if it has none, and they are the identity."""
+
+    @classmethod
+    def of(cls, estimate: Estimate, fitted: FittedBlock, measures: Influence, alpha: float) -> ResidualSums:
+        block, plan, defined = fitted.block, estimate.design.plan, measures.leverage < 1
+        r, ones = np.where(defined, measures.standardized, 0.0), np.ones(len(block))
+        squares = r * r
+        powers = np.array([np.count_nonzero(defined), r.sum(), r @ r, r @ squares, squares @ squares])
+        level = (measures.fitted - estimate.origin.shift[-1]) / (estimate.sst / estimate.total_weight) ** 0.5
+        columns = [
+            ones,
+            np.square(weighted(block, fitted.residuals) / estimate.sigma),
+            np.where(defined, np.abs(r), 0.8),
+        ]
+        columns += [level, level * level, 0 * ones if block.weights is None else np.log(block.weights)]
+        for name in plan.formula.predictors:
+            if (spread := estimate.spreads.get(name.key)) and spread.sd > 0:
+                columns.append(np.square((np.asarray(block.column(name.key), np.float64) - spread.mean) / spread.sd))
+        extras = np.array(columns)
+        across = sum(extras[:3, rows] @ whitened(estimate, block, rows) for rows in pieces(estimate, len(block)))
+        gram = 0.0 if block.weights is None else scaled_gram(estimate, block, ones)
+        outliers = np.count_nonzero(np.abs(measures.studentized) > outlier_limit(estimate, alpha))
+        return cls(powers, int(outliers), extras @ extras.T, np.asarray(across), gram)
+
+    def __add__(self, other: ResidualSums) -> ResidualSums:
+        return ResidualSums(*(getattr(self, own.name) + getattr(other, own.name) for own in fields(self)))
+
+    @property
+    def shape(self) -> tuple[float, float]:
+        """Skewness and excess kurtosis."""
+        _, mean, second, third, fourth = self.powers / self.powers[0]
+        variance = max(second - mean**2, 1e-30)
+        skewness = (third - 3 * mean * second + 2 * mean**3) / variance**1.5
+        return float(skewness), float(
+            (fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variance**2 - 3
+        )
+
+
+def outlier_limit(estimate: Estimate, alpha: float) -> float:
+    """Bonferroni's limit: the largest of n studentized residuals passes it with a chance of at most alpha."""
+    return float(-stdtrit(estimate.df_resid - 1, alpha / (2 * estimate.n)))
+
+
+def explained(gram: Floats, across: Floats) -> tuple[Floats, int]:
+    """The sums of squares that columns with this Gram matrix explain of some responses, and the columns' rank."""
+    sizes = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
+    values, vectors = np.linalg.eigh(gram / sizes / sizes[:, None])
+    kept = values > 1e-10 * values.max(initial=0)
+    coordinates = vectors[:, kept].T @ (across / sizes[:, None])
+    return (np.square(coordinates) / values[kept, None]).sum(axis=0), int(kept.sum())

@@ -1,0 +1,110 @@
+"""One fault sets off many alarms. Apply the best remedy, see which other alarms end, and repeat with the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from betahat.diagnostics.evidence import Evidence
+from betahat.diagnostics.finding import SHAPE, Finding
+from betahat.errors import BetahatError
+
+_MOST_TRIALS = 12
+_TRIAL_WORK = 2000
+"""Trials times coefficients: a very wide model gets fewer."""
+
+_Key = tuple[str, str]
+_Alarms = dict[_Key, Finding]
+_Checks = Mapping[str, Callable[[Evidence], list[Finding]]]
+
+
+def untangled(evidence: Evidence, findings: dict[str, list[Finding]], checks: _Checks) -> dict[str, list[Finding]]:
+    """The findings, with those that another's remedy ends marked as its side effects."""
+    causes: dict[_Key, str] = {}
+    with suppress(BetahatError):  # a trial that cannot be fitted leaves the remaining alarms standing
+        evidence, alarms = _in_memory(evidence, _alarms(findings), checks, causes)
+        # Curvature and interactions are settled apart from remedies, such as a column of regions, that would hide them.
+        direct = {key: own for key, own in alarms.items() if not own.remedy or SHAPE[0] not in own.remedy.spares}
+        if len(direct) < len(alarms) and any(check in SHAPE for check, _ in direct):
+            causes |= {key: cause for key, cause in _traced(evidence, direct, checks) if key[0] in SHAPE}
+            alarms = {key: own for key, own in alarms.items() if key not in causes}
+            causes |= {key: cause for key, cause in _traced(evidence, alarms, checks) if key[0] not in SHAPE}
+        else:
+            causes.update(_traced(evidence, alarms, checks))
+
+    def marked(check: str, finding: Finding) -> Finding:
+        cause = causes.get(_key(check, finding))
+        if cause is None or finding.verdict != "problem":
+            return finding
+        text = f"{finding.text.partition('. ')[0].rstrip('.')}, but not after mending {cause}."
+        return replace(finding, verdict="side effect", text=text, advice="")
+
+    return {check: [marked(check, finding) for finding in own] for check, own in findings.items()}
+
+
+def _key(check: str, finding: Finding) -> _Key:
+    """Findings about terms are told apart by their subject; any other check has only one."""
+    return check, finding.subject if finding.remedy and finding.remedy.term else ""
+
+
+def _alarms(findings: Mapping[str, list[Finding]]) -> _Alarms:
+    return {
+        _key(check, one): one for check, own in findings.items() for one in own if one.verdict in ("problem", "handled")
+    }
+
+
+def _remaining(trial: Evidence, alarms: _Alarms, checks: _Checks) -> _Alarms:
+    if trial.estimate.exact or trial.estimate.df_resid < 3:
+        return {}
+    raised = _alarms({check: checks[check](trial) for check in dict.fromkeys(check for check, _ in alarms)})
+    return {key: raised[key] for key in alarms if key in raised}
+
+
+def _in_memory(
+    evidence: Evidence, alarms: _Alarms, checks: _Checks, causes: dict[_Key, str]
+) -> tuple[Evidence, _Alarms]:
+    """Evidence whose rows are all at hand, and those of the alarms that show in it."""
+    if evidence.complete or len(alarms) < 2:
+        return evidence, alarms
+    trial = replace(evidence.on_sample, suspects=frozenset(subject for _, subject in alarms))
+    shown = _remaining(trial, alarms, checks)
+    if _rests_on_unsampled_rows(evidence):
+        spared = ("outliers", "influence", "autocorrelation")
+        causes |= {key: "the outliers" for key in alarms if key not in shown and key[0] not in spared}
+    return trial, shown
+
+
+def _traced(evidence: Evidence, alarms: _Alarms, checks: _Checks) -> Iterator[tuple[_Key, str]]:
+    """Each alarm that a remedy ends, with what had been mended by then."""
+    suspects, mended = frozenset(subject for _, subject in alarms), set()
+    for _ in range(min(_MOST_TRIALS, max(_TRIAL_WORK // (evidence.estimate.rank + 1), 1))):
+        remedies = {key: own.remedy for key, own in alarms.items() if own.remedy}
+        if len(alarms) < 2 or not remedies:
+            return
+        ranked = sorted(remedies, key=lambda key: -remedies[key].gain)
+        chosen = ranked[0]
+        trial = evidence.after(remedies[chosen], suspects)
+        left = _remaining(trial, {key: alarms[key] for key in alarms if key != chosen}, checks)
+        # Weights can win by treating a symptom: then a rival outlives them, and its own remedy ends the need for them.
+        rival = next((key for key in ranked if key in left and chosen[0] not in remedies[key].spares), None)
+        if rival and not remedies[chosen].term and remedies[rival].values is None:
+            other = evidence.after(remedies[rival], suspects)
+            if not _remaining(other, {chosen: alarms[chosen]}, checks):
+                chosen, trial = rival, other
+                left = _remaining(trial, {key: alarms[key] for key in alarms if key != chosen}, checks)
+        mended.add(chosen[0])
+        cause = f"the {chosen[0]}" if len(mended) == 1 else "the other problems"
+        ended = [key for key in alarms if key != chosen and key not in left]
+        yield from ((key, cause) for key in ended if key[0] not in remedies[chosen].spares)
+        evidence, alarms = trial, left
+
+
+def _rests_on_unsampled_rows(evidence: Evidence) -> bool:
+    """Whether outliers that the random rows lack weigh enough to have raised alarms by themselves."""
+    measures, missed = evidence.sample.measures, ~evidence.sample.random
+    far = missed & (np.abs(measures.studentized) > 8)
+    weight = np.square(measures.standardized[far]).sum() / evidence.estimate.df_resid
+    return bool(weight > 0.02 or np.nansum(measures.cooks_distance[far]) > 0.5)
