@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from betahat.errors import DataError, quoted, suggestion
+from betahat.sources.options import Files
 
 Kind = Literal["number", "date", "text", "category", "boolean", "other"]
 """A "category" is declared to be a factor by its source; "other" (lists, say) cannot enter a model."""
@@ -62,6 +63,9 @@ class Source(ABC):
 
     label: str = "the data"
     """What to call the source in messages and reports: a file's name, say."""
+
+    origin: Files | None = None
+    """The files as they were named, and how to read them: what it takes to open this source again."""
 
     @abstractmethod
     def kind(self, name: str) -> Kind:
