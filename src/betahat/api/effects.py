@@ -38,7 +38,7 @@ def explain(fit: Model, level: float = 0.95) -> Table:
     """One sentence on what each coefficient means, with the conditions under which it does.
 
     >>> bh.fit("price ~ age * central_air", bh.example("houses")).explain()["meaning"][1]
-    'Each further unit of age goes with price lower by ..., where central_air is ...'
+    'Each further unit of age goes with price higher by 168 (95% interval ...), where central_air is no.'
     """
     return meaning_table(fit.estimate, level)
 
@@ -75,7 +75,7 @@ def equations(fit: Model, by: Names | None = None, level: float = 0.95) -> Equat
 
     >>> fit = bh.fit("body_mass_g ~ flipper_length_mm * species", bh.example("penguins"))
     >>> fit.equations().equations["species = Gentoo"]
-    'body_mass_g = -6787.3 + 54.623 flipper_length_mm'
+    'body_mass_g = -6787 + 54.62 flipper_length_mm'
     """
     return Equations.of(fit.estimate, group_coefficients(fit.estimate, by, level))
 

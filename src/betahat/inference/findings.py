@@ -16,7 +16,7 @@ from betahat.inference.distributions import checked_level, percent
 from betahat.inference.grid import Grid
 from betahat.inference.means import mean_table, widest_difference
 from betahat.inference.quantities import response_name
-from betahat.inference.sentences import Interval, compared_words, response_words, step_words
+from betahat.inference.sentences import OTHERS_ALIKE, Interval, compared_words, response_words, step_words
 from betahat.inference.slopes import Scale, quadratic_scale, scales, slope_table, vertex_table
 from betahat.inference.subsets import extra_sum_of_squares
 from betahat.table import Page, Shown, Table, plain
@@ -51,7 +51,7 @@ class Findings(Shown):
 
 def findings(estimate: Estimate, level: float) -> Findings:
     grid, level = Grid(estimate), checked_level(level)
-    keys = _by_strength(estimate)
+    keys = by_strength(estimate)
     sentences, tables = [], []
     for key in keys[:_MOST_PREDICTORS]:
         try:
@@ -60,13 +60,13 @@ def findings(estimate: Estimate, level: float) -> Findings:
             sentence, table = f"The effect of {key} cannot be estimated apart from the other terms.", None
         sentences.append(sentence)
         tables += [table] if table is not None and 1 < len(table) <= _MOST_ROWS else []
-    notes = ["Each comparison is of cases that are alike in the other predictors, and does not by itself show a cause."]
+    notes = [OTHERS_ALIKE]
     if rest := keys[_MOST_PREDICTORS:]:
         notes.append(f"Not told here, as the weakest: {counted(len(rest), 'more predictor')}, {listing(rest, 6)}.")
     return Findings(tuple(sentences) or ("The model has no predictors.",), tuple(tables), tuple(notes) if keys else ())
 
 
-def _by_strength(estimate: Estimate) -> list[str]:
+def by_strength(estimate: Estimate) -> list[str]:
     """The inputs, by what all their terms together add to the rest, beyond what chance would."""
     columns: dict[str, list[int]] = {}
     for term, own in estimate.design.terms.items():
@@ -95,7 +95,8 @@ def _of_number(grid: Grid, key: str, level: float) -> tuple[str, Table | None]:
     by = [*grid.partners(key)[:1]] if straight else [key]
     points = grid.points(by)
     table = slope_table(scale, points, level)
-    subject, step = step_words(scale)
+    sd = estimate.spreads[key].sd if straight and straight.node == straight.name else 1.0
+    subject, step = step_words(scale, 10.0 ** math.floor(math.log10(sd)) if sd > 100 or 0 < sd < 0.1 else 1.0)
     order = [place for place in np.argsort(table["slope"]) if not math.isnan(table["slope"][place])]
     ends = sorted({order[0], order[-1]})
     parts = [
@@ -123,7 +124,8 @@ def _of_vertex(grid: Grid, key: str, level: float) -> str:
         row["lower"] < row["upper"]
     )
     depends = f"; that also depends on {listing(partners, 4)}" if partners else ""
-    return f"Along {key}, {response_name(grid.estimate)} {shape}, with its {row['kind']} at {text(row['vertex'])}{limits}{depends}."
+    turn = f"its {row['kind']} at {text(row['vertex'])}{limits}"
+    return f"Along {key}, {response_name(grid.estimate)} {shape}, with {turn}{depends}."
 
 
 def _of_factor(grid: Grid, key: str, level: float, at: Any = None) -> tuple[str, Table | None]:
@@ -135,7 +137,9 @@ def _of_factor(grid: Grid, key: str, level: float, at: Any = None) -> tuple[str,
     partners = grid.partners(key)
     depends = f"; that is an average, and depends on {listing(partners, 4)}" if partners else ""
     words = response_words(estimate, found, level)
-    sentence = f"{compared_words(key, text(points[key][low]), text(points[key][high]))} goes with {words}{ends}{depends}."
+    sentence = (
+        f"{compared_words(key, text(points[key][low]), text(points[key][high]))} goes with {words}{ends}{depends}."
+    )
     try:
         return sentence, mean_table(grid, key, None, at, level) if len(points[key]) <= _MOST_ROWS else None
     except BetahatError:  # differences can be estimable where the means are not

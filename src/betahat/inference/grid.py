@@ -22,7 +22,7 @@ from betahat.formula.parser import parse_expression
 from betahat.formula.syntax import Call, Expression, Name, Text, map_names, names_in, walk
 from betahat.formula.terms import Variable
 from betahat.inference.calculus import derivatives, varies_smoothly
-from betahat.linalg.doubled import Floats
+from betahat.linalg.doubled import Floats, Indices
 from betahat.sources.base import Batch, Column, Kind, Levels, find_column
 from betahat.sources.frames import from_values
 from betahat.table import number
@@ -47,6 +47,8 @@ class Input:
     """A factor's labels; both values of a number that takes only two; else the mean."""
     shares: tuple[float, ...]
     """Of the rows, for each value."""
+    span: float = 0.0
+    """The width of a number's range."""
 
     @property
     def discrete(self) -> bool:
@@ -57,14 +59,13 @@ class Input:
         return isinstance(self.values[0], str)
 
     def text(self, value: Any) -> str:
+        """A value in words, to a precision that suits the column's range."""
         if isinstance(value, str):
             return value
-        return (
-            date_label(round(value)) if self.kind == "date" and value % 1 and abs(value) > 1e3 else self._plain(value)
-        )
-
-    def _plain(self, value: float) -> str:
-        return date_label(value) if self.kind == "date" else number(value, 6 if value == round(value, 3) else 4)
+        if self.kind == "date" and abs(value) < 2e6:
+            return date_label(round(value) if self.span > 30 else value)
+        finer = math.ceil(math.log10(max(abs(value) / self.span, 1))) if self.span and math.isfinite(value) else 0
+        return number(value, min(max(4, 3 + finer), 15))
 
 
 def is_two_valued(estimate: Estimate, key: str) -> bool:
@@ -73,7 +74,7 @@ def is_two_valued(estimate: Estimate, key: str) -> bool:
         return True
     low, high, mean, sd = estimate.spreads[key]
     bound = (mean - low) * (high - mean)
-    return abs(sd**2 * (estimate.n - 1) / estimate.n - bound) <= 1e-9 * bound
+    return abs(sd**2 * (estimate.n - 1) / estimate.n - bound) <= 1e-11 * bound
 
 
 class Grid:
@@ -103,8 +104,10 @@ class Grid:
         if kind in NUMERIC:
             low, high, mean, _ = self.estimate.spreads[name.key]
             if low < high and is_two_valued(self.estimate, name.key):
-                return Input(name, kind, (low, high), ((high - mean) / (high - low), (mean - low) / (high - low)))
-            return Input(name, kind, (min(max(mean, low), high),), (1.0,))
+                return Input(
+                    name, kind, (low, high), ((high - mean) / (high - low), (mean - low) / (high - low)), high - low
+                )
+            return Input(name, kind, (min(max(mean, low), high),), (1.0,), high - low)
         labels = ("False", "True") if kind == "boolean" else (*dict.fromkeys(self._compared_with(name)), OTHER)
         return Input(name, kind, labels, (1 / len(labels),) * len(labels))
 
@@ -167,6 +170,9 @@ class Grid:
         column = self._column(key, values) if len(values) else np.array([np.nan])
         if (column.codes < 0).any() if isinstance(column, Levels) else not np.isfinite(column).all():
             raise DataError(f"{key} needs a value that is neither missing nor infinite.")
+        for variable in self._levels:
+            if self._keys[variable] == [key]:
+                self._codes(variable, Batch(len(column), {key: column}))
         if isinstance(column, Levels):
             return [column.labels[code] for code in column.codes]
         if not own.labelled:
@@ -184,7 +190,7 @@ class Grid:
     def _weights(self, key: str) -> Floats:
         shares = np.array(self.inputs[key].shares)
         if self.average == "commonest":
-            return (np.arange(len(shares)) == shares.argmax()).astype(np.float64)
+            return np.array(np.arange(len(shares)) == shares.argmax(), np.float64)
         return shares if self.average == "proportional" else np.full(len(shares), 1 / len(shares))
 
     def rows(self, points: Points, slope: Name | None = None) -> Floats:
@@ -209,55 +215,52 @@ class Grid:
     ) -> Floats:
         """A term's columns. A factor with an input to itself is averaged by weights, any other by enumeration."""
         keys = [key for variable in variables for key in self._keys[variable]]
+        alone = {one: self._keys[one][0] for one in variables if one in self._levels and _lone_input(one)}
         averaged = {
             variable: key
-            for variable in variables
-            if variable in self._levels and _lone_input(variable)
-            if keys.count(key := self._keys[variable][0]) == 1
-            and key not in given
-            and self.inputs[key].values == self._levels[variable]
+            for variable, key in alone.items()
+            if keys.count(key) == 1 and key not in given and self.inputs[key].values == self._levels[variable]
         }
         free = [key for key in dict.fromkeys(keys) if key not in given and key not in averaged.values()]
-        choices = [
-            [pair for pair in zip(self.inputs[k].values, self._weights(k), strict=True) if pair[1]] for k in free
-        ]
-        if math.prod(map(len, choices)) > _MOST_ENUMERATED:
-            raise LimitError(f"There are too many combinations of {listing(free)} to average. Give them values.")
         first = dict(self.design.layout.columns[columns.start].cell) if columns.start < len(self.design.names) else {}
         total: Any = 0.0
-        for choice in product(*choices):
-            held = {
-                key: self._column(key, [value])[np.zeros(size, int)]
-                for key, (value, _) in zip(free, choice, strict=True)
-            }
+        for held, weight in self._enumerated(free, size):
             batch = Batch(size, given | held)
             value, change = np.ones((1, 1)), np.zeros((1, 1))
             for variable in variables:
-                if variable in self._levels:
-                    part = (
-                        self._weights(averaged[variable])[None]
-                        if variable in averaged
-                        else self._cells(variable, batch)
-                    )
-                    part, rate = part[:, self._levels[variable].index(first[variable]) :], None
+                if levels := self._levels.get(variable):
+                    if variable in averaged:
+                        part = self._weights(averaged[variable])[None]
+                    else:
+                        part = self._codes(variable, batch)[:, None] == np.arange(len(levels))
+                    part, rate = part[:, levels.index(first[variable]) :], None
                 else:
                     part, rate = self._numbers(variable, batch, slope)
-                if slope is not None:
+                if slope is not None:  # the product rule
                     change = _crossed(change, part) + (0.0 if rate is None else _crossed(value, rate))
                 value = _crossed(value, part)
-            total = total + (value if slope is None else change) * math.prod(weight for _, weight in choice)
+            total = total + weight * (value if slope is None else change)
         result: Floats = total
         return result
 
-    def _cells(self, variable: Variable, batch: Batch) -> Floats:
+    def _enumerated(self, keys: Sequence[str], size: int) -> Iterator[tuple[dict[str, Column], float]]:
+        """Each combination of the values that stand for these inputs, as columns of this size, with its weight."""
+        weights = [self._weights(key) for key in keys]
+        if math.prod(map(np.count_nonzero, weights)) > _MOST_ENUMERATED:
+            raise LimitError(f"There are too many combinations of {listing(keys)} to average. Give them values.")
+        columns = {key: self._column(key, self.inputs[key].values) for key in keys}
+        for places in product(*map(np.flatnonzero, weights)):
+            held = {key: columns[key][np.full(size, place)] for key, place in zip(keys, places, strict=True)}
+            yield held, math.prod(own[place] for own, place in zip(weights, places, strict=True))
+
+    def _codes(self, variable: Variable, batch: Batch) -> Indices:
         found, levels = factor_levels(self.design.plan, variable, batch, self.design.state), self._levels[variable]
         place = {level: code for code, level in enumerate(levels)}
         for label in found.labels:
             if label not in place:
                 raise DataError(f"{variable.name} has no level {label!r}. {suggestion(label, levels, 'levels')}")
-        result = np.zeros((batch.size, len(levels)))
-        result[np.arange(batch.size), np.array([place[label] for label in found.labels])[found.codes]] = 1.0
-        return result
+        codes: Indices = np.array([place[label] for label in found.labels])[found.codes]
+        return codes
 
     def _numbers(self, variable: Variable, batch: Batch, slope: Name | None) -> tuple[Floats, Floats | None]:
         def stacked(columns: list[Any]) -> Floats:

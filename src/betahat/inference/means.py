@@ -98,7 +98,7 @@ def pair_table(grid: Grid, factors: Any, by: Any, at: Any, slope: Any, adjust: A
     groups = {key: [own[place] for place in left] for key, own in points.items() if key not in keys}
     sides = {"first": [labels[place] for place in left], "second": [labels[place] for place in right]}
     depends = [other for key in keys for other in grid.partners(key)] if scale is None else scale.depends_on(points)
-    unknown = np.count_nonzero(np.isnan(values))
+    unknown = int(np.isnan(values).sum())
     notes = [
         "Each difference is the first less the second. " + _adjustment_note(adjustment, each, bool(groups)),
         grid.held(key for key in dict.fromkeys(depends) if key not in points),
@@ -116,8 +116,11 @@ def widest_difference(
 ) -> tuple[tuple[float, float, float], tuple[int, int], int]:
     """The greatest mean less the least, with Tukey's limits; their places; and how many means could be compared."""
     estimate, (rows, _) = grid.estimate, estimable_rows(grid, points)
-    anchor = Quantities.of(estimate, rows).estimable.argmax()
-    values = Quantities.of(estimate, rows - rows[anchor]).values
+    if estimate.aliased.any():
+        anchor = Quantities.of(estimate, rows).estimable.argmax()
+        values = Quantities.of(estimate, rows - rows[anchor]).values
+    else:  # no standard errors are needed, which for thousands of levels would be all the work
+        values = (rows - rows[0]) @ np.append(estimate.solution, 1.0)
     if (count := np.count_nonzero(~np.isnan(values))) < 2:
         raise not_estimable(estimate, f"A difference between levels of {listing(points)}")
     order = np.argsort(values, kind="stable")

@@ -51,7 +51,7 @@ def range_quantile(level: float, means: int, df: int) -> float:
     low, high = (math.sqrt(2) * t_quantile(1 - (1 - level) / count, df) for count in (1, math.comb(means, 2)))
     for _ in range(10):
         q = np.geomspace(low, high, 17)
-        place = min(max(np.count_nonzero(range_tail(q, means, df) > 1 - level), 1), 16)
+        place = min(max(int(np.sum(range_tail(q, means, df) > 1 - level)), 1), 16)
         low, high = q[place - 1], q[place]
     return float(low + high) / 2
 

@@ -35,7 +35,7 @@ class Quantities:
     @classmethod
     def of(cls, estimate: Estimate, rows: Floats) -> Quantities:
         """Each row has a weight for each coefficient, and then a known part."""
-        finite = np.isfinite(rows).all(axis=1)
+        finite = np.asarray(np.isfinite(rows).all(axis=1))
         values, whitened, estimable = estimate.combine(np.where(finite[:, None], rows[:, :-1], 0.0))
         values[np.abs(values) <= estimate.noise * np.linalg.norm(whitened, axis=1)] = 0.0
         scatter = estimate.scatter(whitened)
@@ -99,7 +99,7 @@ def not_estimable(estimate: Estimate, what: str) -> ModelError:
 
 def grid_table(grid: Grid, points: Points, columns: dict[str, Any], title: str, notes: Iterable[str]) -> Table:
     """The points beside their answers, which are the first of `columns`."""
-    unknown = np.flatnonzero(np.isnan(next(iter(columns.values()))))
+    unknown = np.flatnonzero(np.isnan(next(iter(columns.values())))).tolist()
     labels = listing((f"({grid.label(points, place)})" for place in unknown), 4)
     blank = f"Not estimable from these data, in {counted(len(unknown), 'row')}: {labels}." if len(unknown) else ""
     return Table(grid.columns(points, columns) | columns, title, filter(None, [*notes, grid.beyond(points), blank]))
@@ -143,4 +143,4 @@ def _nestings(present: Mask) -> Iterator[tuple[int, int, Mask]]:
     for inner, outer in permutations(range(present.ndim), 2):
         pairs = present.any(axis=tuple(set(range(present.ndim)) - {inner, outer}), keepdims=True)
         if (pairs.sum(axis=outer) == 1).all():
-            yield inner, outer, pairs
+            yield inner, outer, np.asarray(pairs)

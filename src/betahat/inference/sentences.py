@@ -22,6 +22,10 @@ from betahat.inference.standardized import contrasted_factors
 from betahat.inference.statistics import coefficient_table
 from betahat.table import Table, number
 
+OTHERS_ALIKE = (
+    "Each comparison is of cases that are alike in the other predictors, and does not by itself show a cause."
+)
+
 Interval = tuple[float, float, float]
 """An estimate and its limits."""
 
@@ -51,10 +55,14 @@ def response_words(estimate: Estimate, found: Interval, level: float, step: floa
     return f"{response_name(estimate)} {change_words((value, lower, upper), level)}"
 
 
-def step_words(scale: Scale) -> tuple[str, float]:
-    """A step along a scale as the subject of a sentence, and its length."""
-    step = scale.per_percent(10)
-    return (f"Each further {scale.unit}", 1.0) if step is None else (f"Each 10% more {scale.name.key}", step)
+def step_words(scale: Scale, units: float = 1.0) -> tuple[str, float]:
+    """A step along a scale as the subject of a sentence, and its length. On a log scale it is always 10%."""
+    if step := scale.per_percent(10):
+        return f"Each 10% more {scale.name.key}", step
+    return (
+        f"Each further {scale.unit if units == 1 else f'{number(units)} ' + scale.unit.replace(' of', 's of', 1)}",
+        units,
+    )
 
 
 def compared_words(name: str, baseline: str, level: str) -> str:
@@ -77,8 +85,7 @@ def meaning_table(estimate: Estimate, level: float) -> Table:
     table, reader = coefficient_table(estimate, level), _Reader(estimate, level)
     limits = zip(*(table[name].tolist() for name in ("estimate", "lower", "upper")), strict=True)
     meanings = np.array([reader.sentence(j, found) for j, found in enumerate(limits)], object)
-    note = "Each sentence compares cases that are alike in every other predictor. It does not say that one thing causes another."
-    return Table({"term": table["term"], "meaning": meanings}, "What each coefficient means", note)
+    return Table({"term": table["term"], "meaning": meanings}, "What each coefficient means", OTHERS_ALIKE)
 
 
 class _Reader:
@@ -111,12 +118,14 @@ class _Reader:
         if not changed:
             return self._mean(column, found)
         where = self._where(column, changed)
+        if where is None:
+            return "It has no meaning alone, since it holds only where several functions of one predictor are all 0."
         if not self._free_to_change(changed):
             return self._curved(changed, found, where) or self._no_meaning(changed)
         if len(changed) == 1:
             return self._main_effect(column, changed[0], found, where)
-        last = changed[-1]
-        return f"{self._effect(column, changed[:-1])} is {change_words(found, self.level)} {self._step(column, last)}{where}."
+        effect, step = self._effect(column, changed[:-1]), self._step(column, changed[-1])
+        return f"The {effect} is {change_words(found, self.level)} {step}{where}."
 
     def _free_to_change(self, changed: list[Variable]) -> bool:
         """Whether a difference in each of these variables picks out only the terms that contain them all."""
@@ -130,47 +139,45 @@ class _Reader:
         return not any({name for one in own for name in names_in(one.expression)}.issuperset(inputs) for own in others)
 
     def _mean(self, column: DesignColumn, found: Interval) -> str:
-        variables = self.design.formula.variables
-        if any(len(users) > 1 and not self._zero_together(name, users) for name, users in self.users.items()):
-            return "It sets the height of the whole curve, and is the mean of no particular case."
-        conditions = self._conditions(column, (*variables, *self.design.formula.offsets))
-        where = f" where {listing(conditions, 6)}" if conditions else ""
-        words = f"The mean of {response_name(self.estimate)}{where} is {interval_words(found, self.level)}"
-        spreads = {
-            one.name: self.estimate.spreads.get(one.expression.key)
-            for one in variables
-            if isinstance(one.expression, Name)
-        }
-        outside = [name for name, own in spreads.items() if own and not own.low <= 0 <= own.high]
-        return f"{words}; the data do not reach {listing(outside[:1])} = 0." if outside else f"{words}."
+        formula, spreads = self.design.formula, self.estimate.spreads
+        variables = (*formula.variables, *formula.offsets)
+        where = self._conditions(column, variables)
+        if where is None:
+            return "It sets the height of the whole surface, and is the mean of no particular case."
+        words = f"The mean of {response_name(self.estimate)} is {interval_words(found, self.level)}{where}"
+        plain = (one.expression.key for one in variables if isinstance(one.expression, Name))
+        outside = next((key for key in plain if key in spreads and not spreads[key].low <= 0 <= spreads[key].high), "")
+        return f"{words}; the data do not reach {outside} = 0." if outside else f"{words}."
 
-    def _zero_together(self, name: Name, users: list[Variable]) -> bool:
-        return any(all(_power_of(one.expression, base.expression) for one in users) for base in users)
-
-    def _conditions(self, column: DesignColumn, variables: Iterable[Variable]) -> list[str]:
+    def _conditions(self, column: DesignColumn, variables: Iterable[Variable]) -> str | None:
+        """In words, that these variables are 0 or at the column's levels; None if they cannot all be."""
         cell, wanted = dict(column.cell), dict.fromkeys(variables)
-        powers = {
+        bases = [
             one
             for one in wanted
-            for base in self._kin(one)
-            if base in wanted and _power_of(one.expression, base.expression) > 1
-        }
-        return [
-            f"{one.name} is {cell.get(one, self.levels[one][0]) if one in self.levels else 0}"
-            for one in wanted
-            if one not in powers
+            if not any(base in wanted and _power_of(one.expression, base.expression) > 1 for base in self._kin(one))
         ]
+        inputs = [name for one in bases for name in names_in(one.expression)]
+        if len(set(inputs)) < len(inputs):
+            return None
+        averaged = [one for one in bases if isinstance(one.expression, Call) and one.expression.function == "poly"]
+        fixed = [
+            f"{one.name} is {cell.get(one, self.levels[one][0])}" if one in self.levels else _zero_words(one)
+            for one in bases
+            if one not in averaged
+        ]
+        over = listing(name.key for one in averaged for name in names_in(one.expression))
+        return f", where {listing(fixed, 6)}" * bool(fixed) + f", averaged over the data's {over}" * bool(over)
 
     def _kin(self, variable: Variable) -> list[Variable]:
         return [other for name in names_in(variable.expression) for other in self.users.get(name, ())]
 
-    def _where(self, column: DesignColumn, changed: list[Variable]) -> str:
+    def _where(self, column: DesignColumn, changed: list[Variable]) -> str | None:
         """The values of the other variables that matter: those of the terms that contain the changed ones."""
         containing = [own for own in self.terms_with[changed[0]] if set(changed) <= set(own)]
-        conditions = self._conditions(column, (one for own in containing for one in own if one not in changed))
-        offsets = [one for one in self.design.formula.offsets if set(self._kin(one)) & set(changed)]
-        beyond = f", beyond what {listing(one.name for one in offsets)} adds" if offsets else ""
-        return (f", where {listing(conditions, 6)}" if conditions else "") + beyond
+        where = self._conditions(column, (one for own in containing for one in own if one not in changed))
+        offsets = [one.name for one in self.design.formula.offsets if set(self._kin(one)) & set(changed)]
+        return None if where is None else where + f", beyond what {listing(offsets)} adds" * bool(offsets)
 
     def _main_effect(self, column: DesignColumn, variable: Variable, found: Interval, where: str) -> str:
         node, step = variable.expression, 1.0
@@ -193,10 +200,10 @@ class _Reader:
         response, first = response_name(self.estimate), variables[0]
         if len(variables) > 1:
             steps = listing(self._step(column, one) for one in variables[1:])
-            return f"The change in {self._effect(column, [first]).replace('The', 'the', 1)} {steps}"
-        if first in self.levels:
-            return f"The difference in {response} of {first.name} = {dict(column.cell)[first]} from {self.levels[first][0]}"
-        return f"The slope of {response} in {first.name}"
+            return f"change in the {self._effect(column, [first])} {steps}"
+        if first not in self.levels:
+            return f"slope of {response} in {first.name}"
+        return f"difference in {response} of {first.name} = {dict(column.cell)[first]} from {self.levels[first][0]}"
 
     def _step(self, column: DesignColumn, variable: Variable) -> str:
         if variable in self.levels:
@@ -214,7 +221,8 @@ class _Reader:
         powers = {one: _power_of(one.expression, base.expression) for one in kin}
         slope = f"slope of {response_name(self.estimate)} in {base.name}"
         if powers[changed[0]] == 1:
-            return f"The {slope} is {interval_words(found, self.level)} at {base.name} = 0{where}, and changes along the curve."
+            words = interval_words(found, self.level)
+            return f"The {slope} is {words} at {base.name} = 0{where}, and changes along the curve."
         if powers[changed[0]] != 2:
             return None
         value, lower, upper = (2 * one for one in found)
@@ -238,6 +246,17 @@ class _Reader:
             )
         )
         return f"It has no meaning alone, since other columns change with {names} too. See the slopes or the means."
+
+
+def _zero_words(variable: Variable) -> str:
+    match variable.expression:
+        case Call("log" | "log2" | "log10", (Name() as name,)):
+            return f"{name.key} is 1"
+        case Call("center" | "scale", (Name() as name,)):
+            return f"{name.key} is at its mean"
+        case Call("rawpoly" | "sqrt" | "log1p" | "offset", (Name() as name, *_)):
+            return f"{name.key} is 0"
+    return f"{variable.name} is 0"
 
 
 def _is_polynomial(variable: Variable) -> bool:

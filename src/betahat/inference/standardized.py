@@ -29,7 +29,7 @@ def standardized_table(estimate: Estimate, level: float) -> Table:
     if not estimate.centred or not estimate.sst:
         cause = "has no intercept to take up the means" if estimate.sst else "has a constant response"
         raise ModelError(f"Standardised coefficients are undefined, since this model {cause}.")
-    spread = math.sqrt(estimate.sst / estimate.total_weight * estimate.n / (estimate.n - 1))
+    spread = _deviation(estimate, estimate.sst)
     moments = _atom_moments(estimate)
     columns = design.layout.columns
     monomials = [_monomial(column, moments) for column in columns]
@@ -48,9 +48,10 @@ def standardized_table(estimate: Estimate, level: float) -> Table:
     rows[:, :-1][:, estimate.aliased] = 0.0  # as in the table of coefficients, the aliased columns are left out
     rows[blank] = np.nan
     found = Quantities(rows[:, :-1] @ estimate.solution, estimate.scatter(rows[:, :-1] @ estimate.root), estimate.df)
+    response = response_name(estimate) + " less its offset" * bool(design.formula.offsets)
     notes = [
-        f"Each is in standard deviations of {response_name(estimate)}{' less its offset' * bool(design.formula.offsets)}"
-        ": for one standard deviation of a numeric predictor, or for a level against its baseline.",
+        f"Each is in standard deviations of {response}: for one standard deviation of a numeric predictor, "
+        "or for a level against its baseline.",
         "Predictors are standardised before they are multiplied, so a lower term is the effect at the others' means."
         * any(
             sum(monomial.values()) + bool(column.cell) > 1 for monomial, column in zip(monomials, columns, strict=True)
@@ -61,14 +62,24 @@ def standardized_table(estimate: Estimate, level: float) -> Table:
     return Table(table, f"Standardised coefficients, {intervals(estimate, level)}", filter(None, notes))
 
 
+def _deviation(estimate: Estimate, squares: float) -> float:
+    return math.sqrt(squares / estimate.total_weight * estimate.n / (estimate.n - 1))
+
+
 def _atom_moments(estimate: Estimate) -> dict[_Atom, tuple[float, float]]:
-    """The mean and standard deviation of each numeric input, and of each variable whose sums the fit has."""
+    """The mean and standard deviation of each numeric input, and of each variable that a term's columns add up to."""
+    design, constant = estimate.design, estimate.constant
+    assert constant is not None
     found: dict[_Atom, tuple[float, float]] = {}
-    for (numeric, _), row in estimate.design.layout.products.items():
-        if len(numeric) == 1:
-            mean, square = estimate.sample.moments[:, row] / estimate.total_weight
-            variance = max(square - mean**2, 0) * estimate.n / (estimate.n - 1)
-            found[numeric[0][0].expression, numeric[0][1]] = mean + estimate.shifts[row], math.sqrt(variance)
+    contrasted = contrasted_factors(design)
+    for own in design.layout.slices:
+        sums: dict[_Atom, Any] = defaultdict(float)
+        for j, column in enumerate(design.layout.columns[own], own.start):
+            if len(column.product) == 1 and not contrasted[j]:
+                sums[column.product[0][0].expression, column.product[0][1]] += estimate.factor[:, j]
+        for atom, values in sums.items():
+            mean = constant @ values / (constant @ constant)
+            found[atom] = mean, _deviation(estimate, np.square(values - mean * constant).sum())
     for name in estimate.design.formula.predictors:
         if name.key in estimate.spreads:
             found[name, 0] = estimate.spreads[name.key][2:]

@@ -1,4 +1,4 @@
-"""What each of many candidates would add to a model, by Frisch and Waugh: regress what X leaves of it on the residual."""
+"""What each candidate would add to a model, by Frisch and Waugh: regress the residual on what X leaves of it."""
 
 from __future__ import annotations
 
@@ -119,7 +119,7 @@ def _refitted(model: Model, candidate: Candidate) -> Addition:
     after = big.estimate
     before = model.estimate if after.n == model.estimate.n else restrict(big, formula.terms).estimate
     sse = min(after.sse, before.sse)
-    return Addition(candidate, after.n, after.rank - before.rank, after.df_resid, before.sse, sse, after.sst)
+    return Addition(candidate, after.n, after.rank - before.rank, after.df_resid, before.sse, sse, before.sst)
 
 
 def _crossed(

@@ -201,7 +201,8 @@ class _Rows:
 
     def _term(self, job: Job, place: int) -> tuple[list[Any], list[Levels]]:
         """A term's numeric columns, and the factors into whose cells they are split."""
-        plan, numbers, factors = job.candidate.plan, [1.0], []
+        plan, factors = job.candidate.plan, []
+        numbers: list[Any] = [1.0]
         for variable in job.candidate.products[place]:
             if plan.is_factor(variable.expression):
                 levels = self.block.take(factor_levels(plan, variable, self.block.batch, self.design.state))
@@ -239,7 +240,7 @@ class _Rows:
         return result
 
 
-def _sparse_rows(values: Floats, places: Any, width: int) -> Any:
+def _sparse_rows(values: Any, places: Any, width: int) -> Any:
     """The matrix whose row i has `values[i]` in the columns `places[i]`."""
     from scipy.sparse import csr_array
 

@@ -58,7 +58,8 @@ def _joined(terms: Any) -> Any:
 def _notes(estimate: Estimate, found: Additions) -> Iterator[str]:
     if not estimate.exact:
         aic = information(estimate.sse, estimate.n, estimate.rank, 2)
-        yield f"The model as it stands has R² {r_squared(estimate):.4f} and AIC {aic:,.1f}. gain is the rise in R²."
+        explained = f"{'' if estimate.centred else 'uncentred '}R² {r_squared(estimate):.4f}"
+        yield f"The model as it stands has {explained} and AIC {aic:,.1f}. gain is the rise in R²."
     if not found.scored and not found.skipped:
         yield "The model has no interaction or square to offer. Try the unused columns, or name groups of terms."
     if any(one.n < estimate.n for one in found.scored):

@@ -114,7 +114,7 @@ class _Problem:
     def _factors(self, orders: Sequence[Sequence[int]]) -> Floats:
         """For each order of the same terms, the triangular factor of their columns and the response."""
         columns = np.array([np.concatenate([*(self.columns[j] for j in order), [-1]]) for order in orders], np.intp)
-        return np.linalg.qr(self.matrix.T[columns].transpose(0, 2, 1), mode="r").transpose(1, 2, 0)
+        return _triangles(self.matrix[:, columns.T])
 
     def _enter(self, stack: Floats, count: int) -> tuple[Floats, Floats]:
         """The rise in R² from each of the leading columns in turn, and the factors of what is then left."""
@@ -184,11 +184,15 @@ class _Problem:
         return later.reshape(-1, size)
 
 
+def _triangles(stack: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(stack.transpose(2, 0, 1), mode="r")).transpose(1, 2, 0)
+
+
 def _without(stack: Floats, count: int) -> Floats:
     """The factors without their leading columns: by LAPACK if they are few, else by Givens rotations on all at once."""
     size = len(stack) - count
     if stack.shape[2] < 128 or size * count > 400:
-        return np.linalg.qr(stack[:, count:].transpose(2, 0, 1), mode="r").transpose(1, 2, 0)
+        return _triangles(stack[:, count:])
     rest = stack[count:, count:].copy()
     for row in stack[:count, count:].copy():
         for j in range(size):

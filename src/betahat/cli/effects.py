@@ -1,0 +1,82 @@
+"""`betahat effects`"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from betahat.api.fit import Fit
+from betahat.cli.common import json_option, level_option, parse_case, show, with_fit
+from betahat.table import Table
+
+_TAKEN = {
+    "slopes": ("by", "at", "average"),
+    "vertex": ("by", "at", "average"),
+    "means": ("by", "at", "average"),
+    "pairwise": ("by", "at", "average", "slopes", "adjust"),
+    "difference": ("average",),
+    "equations": ("by",),
+    "explain": (),
+    "standardized": (),
+}
+"""Each question, and the options that go with it."""
+
+
+@click.command("effects")
+@with_fit
+@click.option("--slopes", metavar="PREDICTOR", help="The slope in a predictor; for a log response, in percent too.")
+@click.option("--vertex", metavar="PREDICTOR", help="Where a quadratic turns.")
+@click.option("--means", metavar="FACTOR", multiple=True, help="The marginal mean at each level.")
+@click.option("--pairwise", metavar="FACTOR", multiple=True, help="Differences among those means, or among --slopes.")
+@click.option("--difference", metavar="CASE CASE", nargs=2, help="The mean for one case less that for another.")
+@click.option("--equations", is_flag=True, help="Each group's own intercept, slopes and equation.")
+@click.option("--explain", is_flag=True, help="One sentence on each coefficient.")
+@click.option("--standardized", is_flag=True, help="The coefficients in standard deviations.")
+@click.option("--by", metavar="PREDICTOR", multiple=True, help="Answer for each level of this. Repeat for more.")
+@click.option("--at", metavar="NAME=VALUE,...", multiple=True, help="Answer at these values. Repeat for more.")
+@click.option("--average", metavar="HOW", help="Weights on other factors' levels: equal (default) or proportional.")
+@click.option("--adjust", metavar="HOW", help="For --pairwise: tukey (default), bonferroni or none.")
+@level_option
+@click.option("-o", "--output", metavar="FILE", help="Write the table: csv, xlsx, json, md, tex or html.")
+@json_option
+def command(fit: Fit, level: float, output: str | None, as_json: bool, **options: Any) -> None:
+    """Tell a model's effects in plain terms: the strongest ones, or the one that an option asks for.
+
+    \b
+    Examples:
+      betahat effects "log(price) ~ age * type + log(area)" example:houses
+      betahat effects "log(price) ~ age * type" example:houses --slopes age --by type
+      betahat effects "price ~ age * area" example:houses --slopes age --at area=1000,2000
+      betahat effects "log(price) ~ poly(age, 2)" example:houses --vertex age
+      betahat effects "body_mass_g ~ species + sex" example:penguins --pairwise species
+      betahat effects "price ~ age + area" example:houses --difference "age=5, area=1500" "age=50, area=2000"
+    """
+    given = {name: value for name, value in options.items() if value}
+    question = "pairwise" if "pairwise" in given else next((name for name in _TAKEN if name in given), None)
+    if stray := [name for name in given if name != question and name not in _TAKEN.get(question or "", ())]:
+        partner = f"does not go with --{question}" if question else "needs a question, such as --slopes or --means"
+        raise click.UsageError(f"--{stray[0]} {partner}.")
+    if output and not question:
+        raise click.UsageError("-o writes one table, so it needs a question, such as --slopes or --means.")
+    subject = given.pop(question or "", True)
+    subjects = [*map(parse_case, subject)] if question == "difference" else [] if subject is True else [subject]
+    if "at" in given:
+        given["at"] = _values(fit, given["at"])
+    if "slopes" in given:
+        given["slope"] = given.pop("slopes")
+    method: Callable[..., Any] = getattr(fit, question or "effects")
+    result = method(*subjects, level=level, **given)
+    if output:
+        (result if isinstance(result, Table) else result.table).save(output)
+    show(result, as_json, {question: result, "notes": result.notes} if isinstance(result, Table) else result.to_dict())
+
+
+def _values(fit: Fit, texts: tuple[str, ...]) -> dict[str, list[str]]:
+    """A comma parts two values, unless it is within the name of a level."""
+    levels = {level for own in fit.estimate.design.levels for level in own}
+    values: dict[str, list[str]] = {}
+    for name, text in (pair for case in texts for pair in parse_case(case).items()):
+        values.setdefault(name, []).extend([text] if text in levels else map(str.strip, text.split(",")))
+    return values
