@@ -1,0 +1,344 @@
+"""`acf` and `ar`, and what they return."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import ArrayLike
+
+from betahat.api.fit import Fit
+from betahat.errors import FormulaError, choose
+from betahat.estimation import saved
+from betahat.linalg.doubled import Floats
+from betahat.render import autoregression
+from betahat.table import Page, Shown, Table, plain
+from betahat.timeseries import process
+from betahat.timeseries.correlation import correlogram
+from betahat.timeseries.forecast import DRAWS, forecast_table, turning_table
+from betahat.timeseries.process import SPECTRUM_DRAWS, Process
+from betahat.timeseries.roots import root_table
+from betahat.timeseries.series import Series, TimeColumn, open_series
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def acf(
+    series: str,
+    data: Any,
+    lags: int | None = None,
+    time: TimeColumn = None,
+    *,
+    level: float = 0.95,
+    correlation: bool = False,
+) -> Correlogram:
+    """The autocorrelation and partial autocorrelation at lags 0 to `lags`, with their bands and Ljung-Box tests.
+
+    Args:
+        series: A column, or an expression such as "log(y)" or "I(y - lag(y))".
+        data: Any kind of data that `fit` takes.
+        lags: The longest lag; by default 10 log10(n).
+        time: The column of times. By default it is the date column, if there is exactly one; otherwise, and with
+            False, the order of the rows is time.
+        level: The coverage of the bands.
+        correlation: Add the plain correlation of y(t) with y(t - j).
+
+    >>> bh.acf("sunspots", bh.example("sunspots"), lags=3)["acf"].round(2)
+    array([1.  , 0.82, 0.45, 0.04])
+    """
+    opened = open_series(series, data, time)
+    if opened.plan.formula.terms or opened.plan.formula.offsets:
+        raise FormulaError(
+            "acf() takes one series, and no predictors. For the autocorrelation that is left by some, use "
+            "ar(formula, data, order=0).residual_acf()."
+        )
+    return Correlogram(correlogram(opened, lags, level, correlation), opened, level)
+
+
+class Correlogram(Table):
+    """The table that `acf` returns, which can also draw its series.
+
+    >>> bh.acf("sunspots", bh.example("sunspots")).columns
+    ('lag', 'acf', 'pacf', 'band', 'bartlett_band', 'ljung_box', 'p_value')
+    """
+
+    __slots__ = ("_level", "_series")
+
+    def __init__(self, table: Table, series: Series, level: float) -> None:
+        super().__init__({name: table[name] for name in table}, table.title, table.notes)
+        self._series, self._level = series, level
+
+    def plot(self, kind: str = "acf", lags: int | None = None) -> Figure:
+        """Draw "acf" (the correlogram), "series", or "lags" (y(t) against y(t - j), for 12 lags unless told).
+
+        >>> len(bh.acf("sunspots", bh.example("sunspots")).plot("lags", lags=6).axes)
+        6
+        """
+        from betahat.render.figures import series as drawing
+        from betahat.render.figures.autoregression import figure, lag_grid
+
+        match choose(kind, ("acf", "series", "lags"), "kind"):
+            case "acf":
+                table = self if lags is None else correlogram(self._series, lags, self._level)
+                panels = drawing.correlogram_panels(table, self._level)
+            case "series":
+                panels = [drawing.series_panel(self._series)]
+            case _:
+                panels = lag_grid(self._series, lags)
+        return figure(panels, self._series.name)
+
+
+def ar(
+    series: str,
+    data: Any,
+    order: int | None = None,
+    max_order: int | None = None,
+    time: TimeColumn = None,
+    *,
+    criterion: str = "aic",
+) -> Autoregression:
+    """Regress a series on its own past, by conditional least squares.
+
+    Args:
+        series: A column, an expression such as "log(y)", or a formula with other predictors: "log(y) ~ trend + temp".
+            Unless the data has a column of that name, `trend` counts the steps from 1.
+        data: Any kind of data that `fit` takes.
+        order: The number of lags. By default it is chosen.
+        max_order: The highest order to try; by default 10 log10(n), or less for a short or gappy series.
+        time: The column of times. By default it is the date column, if there is exactly one; otherwise, and with
+            False, the order of the rows is time.
+        criterion: "aic" or "bic", to choose the order by.
+
+    >>> model = bh.ar("sunspots", bh.example("sunspots"), time="year")
+    >>> model.order, model.forecast(3)["time"]
+    (9, array([2009, 2010, 2011]))
+    """
+    return Autoregression(process.estimate_process(open_series(series, data, time), order, max_order, criterion))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Autoregression(Shown):
+    """A fitted autoregression. Printing it gives its summary. Simulations are seeded; `seed=None` draws afresh.
+
+    >>> model = bh.ar("sunspots", bh.example("sunspots"), order=2)
+    >>> model.phi.round(2), round(model.intercept, 1), round(model.mean, 1)
+    (array([ 1.39, -0.69]), 14.9, 49.9)
+    """
+
+    process: Process
+
+    @classmethod
+    def decoded(cls, content: Mapping[str, Any]) -> Autoregression:
+        """From the content of a saved file, for `load`."""
+        return cls(process.decode(content))
+
+    @property
+    def order(self) -> int:
+        """The number of lags."""
+        return self.process.order
+
+    @cached_property
+    def fit(self) -> Fit:
+        """The ordinary fit of the series on its lags, with its tests, posterior and diagnostics."""
+        return Fit.of(self.process.model)
+
+    @property
+    def table(self) -> Table | None:
+        """Each order that was tried, with its AIC and BIC; None if the order was given."""
+        return self.process.scores.table() if self.process.scores else None
+
+    @property
+    def phi(self) -> Floats:
+        """The coefficients of lags 1, 2, and so on."""
+        return self.process.phi.copy()
+
+    @property
+    def intercept(self) -> float:
+        """The constant in the equation, which is not the mean of the series."""
+        estimate = self.fit.estimate
+        return float(estimate.solution[0]) if estimate.design.formula.intercept else 0.0
+
+    @property
+    def mean(self) -> float:
+        """The process mean, intercept / (1 - sum of phi). NaN if the fit is not stationary, or has other predictors."""
+        return process.process_mean(self.process).value
+
+    @property
+    def sigma(self) -> float:
+        """The standard deviation of the shocks, on n - k degrees of freedom."""
+        return self.fit.sigma
+
+    @property
+    def stationary(self) -> bool:
+        """Whether every root of the fitted equation has a modulus below 1."""
+        return self.process.stationary
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What to know when reading the numbers: what stands for time, and whether the fit is explosive."""
+        return (f"Time is {self.process.time_sentence}.", *autoregression.notes(self.process))
+
+    def stationary_probability(self, draws: int = 10_000, seed: int | None = 0) -> float:
+        """The posterior probability that the series is stationary.
+
+        >>> bh.ar("sunspots", bh.example("sunspots"), order=2).stationary_probability()
+        1.0
+        """
+        return process.stationary_probability(self.process, draws, seed)
+
+    def roots(self) -> Table:
+        """The roots of z^p - phi1 z^(p-1) - ... - phip, the largest first.
+
+        >>> bh.ar("sunspots", bh.example("sunspots"), order=2).roots()["modulus"].round(2)
+        array([0.83, 0.83])
+        """
+        return root_table(self.process.zeros)
+
+    def cycles(self, level: float = 0.95, draws: int | None = None, seed: int | None = 0) -> Table:
+        """Each cycle's period, modulus, frequency and half-life, with posterior intervals; the most lasting first.
+
+        >>> bh.ar("sunspots", bh.example("sunspots"), order=2).cycles()["period"].round(1)
+        array([10.9])
+        """
+        return process.cycles(self.process, level, draws, seed)
+
+    def spectrum(
+        self,
+        frequencies: ArrayLike | None = None,
+        level: float = 0.95,
+        draws: int = SPECTRUM_DRAWS,
+        seed: int | None = 0,
+    ) -> Table:
+        """The implied spectral density with its posterior interval, by default at 501 frequencies from 0 to 1/2.
+
+        >>> bh.ar("sunspots", bh.example("sunspots"), order=2).spectrum([0, 1 / 11])["density"].round(-2)
+        array([3100., 9600.])
+        """
+        return process.spectrum_table(self.process, frequencies, level, draws, seed)
+
+    def peaks(self) -> Table:
+        """The peaks of the spectrum, the highest first, each with its share of the variance.
+
+        >>> bh.ar("sunspots", bh.example("sunspots"), order=2).peaks()["period"].round(1)
+        array([11.4])
+        """
+        return process.peak_table(self.process)
+
+    def variance_share(
+        self, low: float, high: float, level: float = 0.95, draws: int | None = None, seed: int | None = 0
+    ) -> Table:
+        """The share of the variance at frequencies from `low` to `high`, in cycles a step, with its interval.
+
+        >>> bh.ar("sunspots", bh.example("sunspots"), order=2).variance_share(1 / 13, 1 / 9)["share"].round(2)
+        array([0.35])
+        """
+        return process.share_table(self.process, low, high, level, draws, seed)
+
+    def forecast(
+        self, steps: int = 10, future: Any = None, level: float = 0.95, draws: int = DRAWS, seed: int | None = 0
+    ) -> Table:
+        """The next values, with intervals from posterior predictive paths.
+
+        `future` is data with the other predictors' values at those steps. Rows at the end of the fitted data that
+        have the predictors but not the series serve as well.
+
+        >>> bh.ar("sunspots", bh.example("sunspots"), time="year").forecast(2).columns
+        ('step', 'time', 'prediction', 'lower', 'upper')
+        """
+        return forecast_table(self.process, steps, future, level, draws, seed)
+
+    def turning_points(
+        self, steps: int = 10, future: Any = None, window: int = 2, draws: int = DRAWS, seed: int | None = 0
+    ) -> Table:
+        """The probability that the next peak, and the next trough, falls at each step.
+
+        A peak is higher than the `window` values to either side, so `future` must reach that far past `steps`.
+
+        >>> turns = bh.ar("sunspots", bh.example("sunspots"), time="year").turning_points(10)
+        >>> int(turns["time"][turns["peak"].argmax()])
+        2012
+        """
+        return turning_table(self.process, steps, future, window, draws, seed)
+
+    def residual_acf(self, lags: int | None = None, level: float = 0.95) -> Correlogram:
+        """The autocorrelation that the model leaves, with Ljung-Box tests that allow for the fitted lags.
+
+        >>> bool(bh.ar("sunspots", bh.example("sunspots"), order=1).residual_acf(10)["p_value"][10] < 0.001)
+        True
+        """
+        table = process.residual_correlogram(self.process, lags, level)
+        return Correlogram(table, process.residual_series(self.process), level)
+
+    def plot(
+        self,
+        kind: str = "forecast",
+        steps: int = 10,
+        future: Any = None,
+        *,
+        level: float = 0.95,
+        lags: int | None = None,
+        window: int = 2,
+        seed: int | None = 0,
+    ) -> Figure:
+        """Draw "forecast" (a fan chart), "series", "acf", "lags", "residuals", "orders", "roots", "spectrum" or
+        "turning_points".
+
+        >>> bh.ar("sunspots", bh.example("sunspots"), time="year").plot("forecast", steps=20).savefig("fan.png")
+        """
+        from betahat.render.figures.autoregression import Views, figure
+
+        return figure(Views(self.process, steps, future, level, lags, window, seed).panels(kind), self.process.name)
+
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        steps: int = 10,
+        future: Any = None,
+        *,
+        level: float = 0.95,
+        window: int = 2,
+        seed: int | None = 0,
+    ) -> None:
+        """Write the whole analysis as one HTML file.
+
+        >>> bh.ar("sunspots", bh.example("sunspots"), time="year").report("sunspots.html", steps=20)
+        """
+        from betahat.render.figures.autoregression import Views
+        from betahat.render.report.autoregression import report_of
+        from betahat.render.report.document import write_report
+
+        write_report(path, report_of(Views(self.process, steps, future, level, None, window, seed)))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON. Unlike a saved fit it holds some data: the last values, which a forecast needs.
+
+        >>> bh.ar("sunspots", bh.example("sunspots"), time="year").save("model.json")
+        >>> bh.load("model.json").forecast(1)["prediction"].round(1)
+        array([31.5])
+        """
+        saved.write(path, "ar", process.encode(self.process))
+
+    def to_dict(self, level: float = 0.95, seed: int | None = 0) -> dict[str, Any]:
+        """The whole summary as plain data, with None for what is undefined.
+
+        >>> bh.ar("sunspots", bh.example("sunspots"), order=2).to_dict()["stationary"]
+        True
+        """
+        mean, fit = process.process_mean(self.process, level), self.fit.to_dict(level)
+        result: dict[str, Any] = plain(
+            {"series": self.process.name, "time": self.fit.estimate.design.plan.time}
+            | {name: getattr(self, name) for name in ("order", "phi", "intercept", "mean", "sigma", "stationary")}
+            | {"mean_lower": mean.lower, "mean_upper": mean.upper}
+            | {"stationary_probability": self.stationary_probability(seed=seed), "coefficients": fit["coefficients"]}
+            | {"roots": self.roots(), "cycles": self.cycles(level, seed=seed), "table": self.table}
+            | {"notes": self.notes, "fit": fit}
+        )
+        return result
+
+    def page(self, level: float = 0.95, seed: int | None = 0) -> Page:
+        """The summary, before it is set as text or HTML."""
+        return autoregression.summary_page(self.process, level, seed)

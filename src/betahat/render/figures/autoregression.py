@@ -1,0 +1,87 @@
+"""Each kind of picture of an autoregression, with the answers that it is drawn from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from betahat.errors import ModelError, choose
+from betahat.inference.distributions import checked_level
+from betahat.render.figures import series as drawing
+from betahat.render.figures.style import Panel, figure_of
+from betahat.selection.search import whole_number
+from betahat.timeseries import forecast, process
+from betahat.timeseries.correlation import correlogram
+from betahat.timeseries.process import Process
+from betahat.timeseries.roots import characteristic_roots
+from betahat.timeseries.series import Series
+
+_MOST_LAG_PLOTS = 36
+
+
+def figure(panels: list[Panel], name: str) -> Figure:
+    return figure_of(panels, name, columns=4 if len(panels) > 6 else None)
+
+
+def lag_grid(series: Series, lags: int | None) -> list[Panel]:
+    lags = min(12, series.n - 1) if lags is None else whole_number(lags, "lags", 1, _MOST_LAG_PLOTS)
+    return drawing.lag_panels(series, correlogram(series, lags, correlation=True))
+
+
+@dataclass(frozen=True)
+class Views:
+    of: Process
+    steps: int
+    future: Any = None
+    level: float = 0.95
+    lags: int | None = None
+    window: int = 2
+    seed: int | None = 0
+
+    def panels(self, kind: str) -> list[Panel]:
+        kinds: dict[str, Callable[[], list[Panel]]] = {
+            "forecast": self._forecast,
+            "series": lambda: [drawing.series_panel(self.of.rows_held())],
+            "acf": lambda: drawing.correlogram_panels(
+                correlogram(self.of.rows_held(), self.lags, self.level), self.level
+            ),
+            "lags": lambda: lag_grid(self.of.rows_held(), self.lags),
+            "residuals": self._residuals,
+            "orders": self._orders,
+            "roots": self._roots,
+            "spectrum": self._spectrum,
+            "turning_points": self._turning_points,
+        }
+        return kinds[choose(kind, list(kinds), "kind")]()
+
+    def _forecast(self) -> list[Panel]:
+        levels = [checked_level(self.level), *(inner for inner in (0.8, 0.5) if inner < self.level)]
+        prediction, limits = forecast.fan(self.of, self.steps, self.future, levels, forecast.DRAWS, self.seed)
+        return [drawing.fan_panel(self.of, prediction, limits, levels)]
+
+    def _residuals(self) -> list[Panel]:
+        table = process.residual_correlogram(self.of, self.lags, self.level)
+        return drawing.correlogram_panels(table, self.level, " of the residuals")
+
+    def _orders(self) -> list[Panel]:
+        if self.of.scores is None:
+            raise ModelError("The order was given, so no orders were compared. Leave it out to have it chosen.")
+        return [drawing.orders_panel(self.of.scores)]
+
+    def _roots(self) -> list[Panel]:
+        draws = self.of.draws(min(500, max(10, 4000 // max(len(self.of.phi), 1))), self.seed)
+        return [drawing.roots_panel(self.of.zeros, characteristic_roots(draws.phi))]
+
+    def _spectrum(self) -> list[Panel]:
+        peaks = process.peak_table(self.of)
+        frequencies = np.union1d(np.linspace(0, 0.5, 401), peaks["frequency"])
+        table = process.spectrum_table(self.of, frequencies, self.level, process.SPECTRUM_DRAWS, self.seed)
+        return [drawing.spectrum_panel(table, peaks, self.level)]
+
+    def _turning_points(self) -> list[Panel]:
+        table = forecast.turning_table(self.of, self.steps, self.future, self.window, forecast.DRAWS, self.seed)
+        return [drawing.turning_panel(table)]

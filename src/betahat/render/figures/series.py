@@ -1,0 +1,202 @@
+"""Pictures of a series and of its autoregression."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Circle, Patch
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from betahat.inference.distributions import percent
+from betahat.linalg.doubled import Floats
+from betahat.render.figures import marks
+from betahat.render.figures.style import BLUE, GREY, INK, VERMILION, WIDE, Panel, label_axes, legend
+from betahat.table import Table, number
+from betahat.timeseries.order import CRITERIA, Scores
+from betahat.timeseries.process import Process
+from betahat.timeseries.roots import Complexes
+from betahat.timeseries.series import Series
+
+_MOST_POINTS = 4000
+_MOST_STEMS = 120
+_SMALL = (2.5, 2.3)
+
+
+def _trace(series: Series, last: int | None = None) -> tuple[Any, Floats]:
+    """Times and values for a line that breaks at each gap. A long series keeps the extremes of each stretch."""
+    line, values = series.line, series.values
+    start = 0 if last is None else max(len(values) - int(np.argmax(series.present[::-1])) - last, 0)
+    times, values = (line.times if line else np.arange(1, len(values) + 1))[start:], values[start:]
+    gaps = np.flatnonzero(np.diff(series.ticks[start:]) > 1) + 1
+    if len(values) > 2 * _MOST_POINTS:
+        starts = np.linspace(0, len(values), _MOST_POINTS // 2, endpoint=False).astype(int)
+        extremes = np.column_stack([np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)])
+        times, values = times[starts].repeat(2), extremes.ravel()
+        gaps = np.flatnonzero(np.diff(times) > 6 * np.median(np.diff(times[::2]))) + 1
+    times, values = np.insert(times, gaps, times[gaps - 1]), np.insert(values, gaps, np.nan)
+    return (line.clock.shown(times) if line else times), values
+
+
+def _line(axes: Axes, times: Any, values: Floats, colour: str) -> Any:
+    alone = np.isnan(np.append(values[1:], np.nan)) & np.isnan(np.append(np.nan, values[:-1]))
+    axes.plot(times[alone], values[alone], ".", color=colour, markersize=2.5)
+    return axes.plot(times, values, color=colour, linewidth=1.3 if len(values) < 400 else 0.7)[0]
+
+
+def _whole_ticks(axes: Axes) -> None:
+    axes.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10]))
+
+
+def series_panel(series: Series) -> Panel:
+    def draw(axes: Axes) -> None:
+        _line(axes, *_trace(series), BLUE)
+        label_axes(axes, series.plan.time or "row", series.name)
+
+    return Panel("The series", draw, WIDE)
+
+
+def correlogram_panels(table: Table, level: float, of: str = "") -> list[Panel]:
+    lags, limit = table["lag"][1:], table["band"][1:]
+
+    def draw(column: str, axes: Axes) -> None:
+        values = table[column][1:]
+        edges = np.column_stack([lags - 0.5, lags + 0.5]).ravel()
+        axes.fill_between(edges, -limit.repeat(2), limit.repeat(2), color=GREY, alpha=0.2, linewidth=0)
+        marks.reference_line(axes)
+        if len(lags) > _MOST_STEMS:
+            axes.plot(lags, values, color=BLUE, linewidth=0.9)
+        else:
+            axes.vlines(lags, 0, values, color=BLUE, linewidth=1.5 if len(lags) < 50 else 0.9)
+            axes.plot(lags, values, "o", color=BLUE, markersize=3.5 if len(lags) < 50 else 2)
+        _whole_ticks(axes)
+        label_axes(axes, "lag", column)
+        legend(axes, [Patch(color=GREY, alpha=0.2, linewidth=0)], [f"{percent(level)} band for independent values"])
+
+    titles = {"acf": "Autocorrelation", "pacf": "Partial autocorrelation"}
+    return [Panel(title + of, partial(draw, column)) for column, title in titles.items()]
+
+
+def lag_panels(series: Series, correlations: Table) -> list[Panel]:
+    """One for each lag of the table."""
+    values = series.spaced(series.values, len(correlations))
+
+    def draw(lag: int, axes: Axes) -> None:
+        both = np.flatnonzero(~np.isnan(values[:-lag] + values[lag:]))
+        if len(both) > _MOST_POINTS:  # at random, since every so many could keep in step with a cycle
+            both = np.random.default_rng(0).choice(both, _MOST_POINTS, replace=False)
+        marks.dots(axes, values[both], values[both + lag], scale=0.8)
+        axes.locator_params(nbins=3)
+        label_axes(axes, f"at t − {lag}", "at t")
+
+    return [
+        Panel(f"Lag {lag}" + f", r = {r:.2f}" * (not math.isnan(r)), partial(draw, lag), _SMALL)
+        for lag, r in enumerate(correlations["correlation"].tolist())
+        if lag
+    ]
+
+
+def fan_panel(process: Process, prediction: Floats, limits: Floats, levels: Sequence[float]) -> Panel:
+    """`levels` run from the widest to the narrowest."""
+    steps, series, recent = np.arange(len(prediction) + 1), process.series, process.recent
+    shown = min(max(4 * len(prediction), 50), _MOST_POINTS)
+    now = len(series.values) - recent.trailing if series else 0
+
+    def at(steps: Any) -> Any:
+        times = recent.time_at(steps)
+        return now + steps if times is None else times
+
+    def draw(axes: Axes) -> None:
+        past = _trace(series, shown) if series else (at(np.arange(1 - len(recent.values), 1)), recent.values)
+        handles = [_line(axes, *past, INK)]
+        for lower, upper in np.insert(limits, 0, recent.values[-1], axis=2):
+            axes.fill_between(at(steps), lower, upper, color=BLUE, alpha=0.17, linewidth=0)
+        handles += axes.plot(at(steps), np.append(recent.values[-1], prediction), color=BLUE)
+        handles.append(Patch(color=BLUE, alpha=0.3, linewidth=0))
+        label_axes(axes, process.model.estimate.design.plan.time or ("row" if series else "step"), process.name)
+        legend(axes, handles, ["observed", "forecast", "/".join(map(percent, levels[::-1])).replace("%/", "/")])
+
+    return Panel("Forecast", draw, WIDE)
+
+
+def spectrum_panel(table: Table, peaks: Table, level: float) -> Panel:
+    def draw(axes: Axes) -> None:
+        curve = marks.band(axes, table["frequency"], [table[name] for name in ("density", "lower", "upper")], BLUE)
+        if table["density"].min() > 0:
+            axes.set_yscale("log")
+            axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value, 2)))
+            wide = np.ptp(np.log10(axes.get_ylim())) > 1.5
+            axes.yaxis.set_minor_formatter(FuncFormatter(lambda value, _: "" if wide else number(value, 2)))
+            axes.tick_params(which="minor", length=0)
+        axes.margins(x=0, y=0.1)
+        named: list[float] = []
+        for peak in peaks.rows():
+            if peak["frequency"] and len(named) < 3 and all(abs(peak["frequency"] - own) > 0.09 for own in named):
+                named.append(peak["frequency"])
+                place, side = (peak["frequency"], peak["density"]), 1 if peak["frequency"] < 0.4 else -1
+                axes.plot(*place, "o", color=VERMILION, markersize=4, zorder=4, clip_on=False)
+                text = axes.annotate(
+                    f"period {number(peak['period'], 3)}", place, (5 * side, 3), textcoords="offset points"
+                )
+                text.set(ha="left" if side > 0 else "right", fontsize=8.5)
+        label_axes(axes, "frequency, in cycles a step", "density")
+        legend(axes, [curve, Patch(color=BLUE, alpha=0.18, linewidth=0)], ["spectrum", f"{percent(level)} interval"])
+
+    return Panel("Spectrum", draw)
+
+
+def roots_panel(roots: Complexes, drawn: Complexes) -> Panel:
+    def draw(axes: Axes) -> None:
+        circle = axes.add_patch(Circle((0, 0), 1, fill=False, color=GREY, linewidth=1))
+        cloud = drawn.ravel()[:_MOST_POINTS]
+        marks.dots(axes, cloud.real, cloud.imag, faint=True, scale=0.8)
+        found = axes.plot(roots.real, roots.imag, "o", color=VERMILION, markersize=5, mec="white", mew=0.6, zorder=4)[0]
+        reach = 1.12 * max(1.0, np.abs(roots).max(initial=0))
+        axes.set(xlim=(-1.45 * reach, 1.45 * reach), ylim=(-reach, reach), aspect="equal")
+        label_axes(axes, "real part", "imaginary part")
+        dot = axes.plot([], [], "o", color=BLUE, alpha=0.4, markersize=3, mew=0)[0]
+        edge = axes.plot([], [], color=circle.get_edgecolor(), linewidth=1)[0]
+        legend(axes, [found, dot, edge], ["roots", "draws", "modulus 1"])
+
+    return Panel("Roots, and their posterior", draw)
+
+
+def turning_panel(table: Table) -> Panel:
+    def draw(axes: Axes) -> None:
+        steps = table["step"]
+        handles: list[Any] = []
+        for name, colour, side in (("peak", VERMILION, -1), ("trough", BLUE, 1)):
+            if len(steps) <= 40:
+                handles.append(axes.bar(steps + 0.2 * side, table[name], 0.4, color=colour)[0])
+            else:
+                handles += axes.plot(steps, table[name], color=colour, linestyle="-" if side < 0 else "--")
+        _whole_ticks(axes)
+        axes.set_ylim(bottom=0)
+        label_axes(axes, "steps ahead", "probability")
+        legend(axes, handles, ["next peak", "next trough"])
+
+    return Panel("Turning points", draw)
+
+
+def orders_panel(scores: Scores) -> Panel:
+    def draw(axes: Axes) -> None:
+        handles = []
+        for name, colour, dashes in zip(CRITERIA, (BLUE, VERMILION), ("-", "--"), strict=True):
+            values = scores.by(name)
+            best = int(np.argmin(values))
+            with np.errstate(invalid="ignore"):  # an exact fit's criterion is infinite
+                above = np.where(values == values[best], 0.0, values - values[best])
+            handles += axes.plot(above, color=colour, linestyle=dashes)
+            axes.plot(best, 0, "o" if name == scores.criterion else "x", color=colour, clip_on=False, zorder=4)
+        axes.set_yscale("symlog", linthresh=10)
+        axes.set_ylim(bottom=0)
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
+        _whole_ticks(axes)
+        label_axes(axes, "order", "above its least value")
+        legend(axes, handles, [name.upper() for name in CRITERIA])
+
+    return Panel(f"Order {scores.best}, by {scores.criterion.upper()}", draw)

@@ -1,0 +1,1 @@
+"""Autocorrelation and autoregressions: their order, cycles, spectrum, forecasts and turning points."""

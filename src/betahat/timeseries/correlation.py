@@ -1,0 +1,147 @@
+"""Autocorrelation, partial autocorrelation and the Ljung-Box test."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtrc, ndtri
+
+from betahat.errors import DataError, counted
+from betahat.estimation.passes import in_threads
+from betahat.inference.distributions import checked_level, percent, ratio
+from betahat.linalg.doubled import Floats
+from betahat.selection.search import whole_number
+from betahat.table import Table
+from betahat.timeseries.series import Series
+
+MOST_PARTIAL_LAGS = 10_000
+"""The partial autocorrelations cost the square of their number."""
+_TASK_VALUES = 1 << 16
+
+
+def lagged_products(x: Floats, earlier: Floats, lags: int) -> Floats:
+    """The sum over t of x[t] earlier[t - j], for j from 0 to `lags`.
+
+    The series are cut into pieces no shorter than the longest lag, so that a piece meets only itself and the one
+    before. Their short Fourier transforms stay in cache, and are summed before the one transform back.
+    """
+    width = max(64, 1 << (lags - 1).bit_length())
+    length = max(_TASK_VALUES, 4 * width)
+
+    def transforms(values: Floats, start: int) -> Any:
+        """Of the pieces from the one before `start`, each followed by as many zeros."""
+        own = values[max(start - width, 0) : start + length]
+        before = 0 if start else width
+        pieces = np.zeros(-(-(before + len(own)) // width) * width)
+        pieces[before : before + len(own)] = own
+        return np.fft.rfft(pieces.reshape(-1, width), 2 * width)
+
+    def task(start: int) -> Any:
+        now = transforms(x, start)
+        past = (now if earlier is x else transforms(earlier, start)).conj()
+        within, across = (np.einsum("ij,ij->j", now[1:], part) for part in (past[1:], past[:-1]))
+        across[1::2] *= -1  # a shift by half the period
+        return within + across
+
+    return np.fft.irfft(sum(in_threads(task, range(0, len(x), length))))[: lags + 1]
+
+
+def deviations(series: Series) -> tuple[Floats, float]:
+    """The values less their mean, with 0 for missing, and the unit that they are in, so that no square overflows."""
+    values, whole = series.values, series.n == len(series.values)
+    largest = max(np.fmax.reduce(values), -np.fmin.reduce(values))
+    unit = math.ldexp(1.0, max(math.frexp(largest)[1] - 1, -1000))
+    result = values / unit
+    for _ in range(2):  # the first mean of values far from zero is rounded coarsely
+        result -= result.mean() if whole else result[series.present].mean()
+    return result if whole else np.where(series.present, result, 0.0), unit
+
+
+def usual_lags(n: int) -> int:
+    return min(int(10 * math.log10(n)), n - 1)
+
+
+def partial_autocorrelations(acf: Floats) -> Floats:
+    """Durbin and Levinson's recursion. NaN from the lag at which no stationary series has these autocorrelations."""
+    result = np.full(len(acf), np.nan)
+    result[0] = variance = 1.0
+    phi = np.zeros(len(acf))
+    for k in range(1, min(len(acf), MOST_PARTIAL_LAGS + 1)):
+        last = (acf[k] - phi[1:k] @ acf[k - 1 : 0 : -1]) / variance if variance > 1e-14 else math.nan
+        if not abs(last) <= 1:
+            break
+        phi[1:k] -= last * phi[k - 1 : 0 : -1]
+        result[k] = phi[k] = last
+        variance *= 1 - last**2
+    return result
+
+
+def _pearson(x: Floats, present: Floats, pairs: Floats) -> Floats:
+    """The correlation of the pairs at each lag, each side about its own mean."""
+    lags, squares = len(pairs) - 1, x * x
+    sums = [lagged_products(*sides, lags) for sides in ((x, present), (present, x))]
+    spreads = [
+        lagged_products(*sides, lags) - ratio(total**2, pairs)
+        for sides, total in zip(((squares, present), (present, squares)), sums, strict=True)
+    ]
+    varies = (np.minimum(*spreads) > 1e-12 * squares.sum()) & (pairs > 1)
+    with np.errstate(all="ignore"):
+        correlation = (lagged_products(x, x, lags) - sums[0] * sums[1] / pairs) / np.sqrt(spreads[0] * spreads[1])
+    return np.where(varies, correlation.clip(-1, 1), np.nan)
+
+
+def correlogram(
+    series: Series, lags: int | None = None, level: float = 0.95, correlation: bool = False, fitted: int | None = None
+) -> Table:
+    """`fitted` is the number of lags in the model whose residuals these are."""
+    z = -float(ndtri((1 - checked_level(level)) / 2))
+    longest = len(series.values) + series.absent - 1
+    lags = (
+        min(usual_lags(series.n) + (fitted or 0), series.n - 1)
+        if lags is None
+        else whole_number(lags, "lags", 1, 10**9)
+    )
+    if lags > longest:
+        raise DataError(f"The series {series.name} is too short for {counted(lags, 'lag')}: it allows {longest:,}.")
+    lag, x = np.arange(lags + 1), series.spaced(deviations(series)[0], lags, 0.0)
+    whole = series.n == len(x)
+    present = series.spaced(series.present.astype(np.float64), lags, 0.0) if correlation or not whole else x
+    pairs = series.n - lag if whole else np.rint(lagged_products(present, present, lags))
+    divisor = np.where(pairs > 0, pairs + lag, np.nan)  # n, where nothing is missing
+    covariances = lagged_products(x, x, lags) / divisor
+    acf = (covariances / covariances[0]).clip(-1, 1)
+    pacf = partial_autocorrelations(acf)
+    band, tested = np.where(lag > 0, z / np.sqrt(divisor), np.nan), (lag > 0) & (pairs > 0)
+    squares = np.where(tested, acf**2, 0.0)
+    statistic = np.cumsum(np.where(tested, ratio(squares * divisor * (divisor + 2), pairs), 0.0))
+    df = np.cumsum(tested) - (fitted or 0)
+    columns = {
+        "lag": lag,
+        "acf": acf,
+        "pacf": pacf,
+        **({"correlation": _pearson(x, present, pairs)} if correlation else {}),
+        "band": band,
+        "bartlett_band": band * np.sqrt(1 + 2 * (np.cumsum(squares) - squares)),
+        "ljung_box": np.where(tested, statistic, np.nan),
+        "p_value": np.where(tested & (df > 0), chdtrc(np.maximum(df, 1), statistic), np.nan),
+    }
+    notes = [
+        *([f"Time is {series.time_sentence()}."] if fitted is None else []),
+        f"For independent values, {percent(level)} of the acf and pacf lie within ± band. bartlett_band is the wider "
+        "limit for the acf that allows for correlation at the shorter lags.",
+        "ljung_box and p_value test that there is no autocorrelation up to that lag"
+        + (f", with degrees of freedom less the {counted(fitted, 'fitted lag')}." if fitted else "."),
+    ]
+    if (pairs != series.n - lag).any():
+        notes.append("Each lag uses the pairs in which both values are present, and is undefined if there are none.")
+    if np.isnan(pacf).any():
+        first = int(np.argmax(np.isnan(pacf)))
+        notes.append(
+            f"The pacf is computed up to lag {MOST_PARTIAL_LAGS:,}."
+            if first > MOST_PARTIAL_LAGS
+            else f"The pacf is undefined from lag {first:,}: no stationary series has the autocorrelations up to there."
+        )
+    title = f"Autocorrelation of {series.name}, from {counted(series.n, 'value')}"
+    return Table(columns, title, (*notes, *series.source.notes(list(series.plan.kinds))))

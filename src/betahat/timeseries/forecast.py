@@ -1,0 +1,105 @@
+"""Forecasts and turning points, from posterior predictive paths."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from betahat.errors import ModelError, counted
+from betahat.inference.distributions import checked_level, percent
+from betahat.inference.prediction import log_response
+from betahat.linalg.doubled import Floats
+from betahat.selection.search import whole_number
+from betahat.table import Table
+from betahat.timeseries.paths import CEILING, bridged_steps, paths
+from betahat.timeseries.process import Process, instability
+from betahat.timeseries.recent import MAX_STEPS, MAX_WINDOW
+
+DRAWS = 20_000
+
+
+def fan(
+    process: Process, steps: int, future: Any, levels: Sequence[float], draws: int, seed: int | None
+) -> tuple[Floats, Floats]:
+    """The recursion at each step, and for each level the lower and upper limits: levels by 2 by steps."""
+    steps = whole_number(steps, "steps", 1, MAX_STEPS)
+    tails = [(1 + side * checked_level(level)) / 2 for level in levels for side in (-1, 1)]
+    found = np.zeros((1 + len(tails), steps))
+    for step, values in enumerate(paths(process, steps, future, process.draws(draws, seed))):
+        found[:, step] = values[0], *np.quantile(values[1:], tails)
+        if not np.abs(found[:, step]).max() < CEILING * 1e-10:
+            cause = instability(process) or "Too many of the plausible models are explosive."
+            raise ModelError(
+                f"The forecast grows past any number after {counted(step, 'step')}; ask for fewer. {cause}"
+            )
+    return found[0], found[1:].reshape(len(levels), 2, steps)
+
+
+def _steps(process: Process, count: int) -> dict[str, Any]:
+    steps = np.arange(1, count + 1)
+    times = process.recent.time_at(steps)
+    return {"step": steps} | ({} if times is None else {"time": times})
+
+
+def _notes(process: Process, future: Any) -> Iterator[str]:
+    recent = process.recent
+    if not process.stationary:
+        yield instability(process)
+    if recent.clock is None:
+        yield "Time is the order of the rows."
+    if recent.trailing:
+        yield f"Steps count from the last value of {process.name}, and not from the later rows that have none."
+    if bridged_steps(process):
+        yield "Some of the last values are missing. Each path draws them from what the values around them imply."
+    if recent.columns:
+        yield "The future values of the other predictors are taken as certain."
+    elif future is not None:
+        yield "The model has no predictor that needs future values, so those given were not used."
+
+
+def forecast_table(process: Process, steps: int, future: Any, level: float, draws: int, seed: int | None) -> Table:
+    prediction, ((lower, upper),) = fan(process, steps, future, [level], draws, seed)
+    columns = _steps(process, len(prediction)) | {"prediction": prediction, "lower": lower, "upper": upper}
+    notes = [
+        f"The intervals come from {counted(draws, 'simulated path')}, and include the uncertainty in the coefficients "
+        "and in sigma."
+    ]
+    if logged := log_response(process.model.estimate.design):
+        undone = logged.undo(np.array([prediction, lower, upper]))
+        notes.append(f"In the unit of {logged.name}, undoing the logarithm gives the median, not the mean.")
+        if np.isinf(undone).any():
+            notes.append("A value too large for any number in that unit is left out.")
+        names = (f"{logged.name}_{name}" for name in ("median", "lower", "upper"))
+        columns |= zip(names, np.where(np.isinf(undone), np.nan, undone), strict=True)
+    title = f"Forecast of {process.name}, with {percent(level)} intervals"
+    return Table(columns, title, (*notes, *_notes(process, future)))
+
+
+def turning_table(process: Process, steps: int, future: Any, window: int, draws: int, seed: int | None) -> Table:
+    steps, window = whole_number(steps, "steps", 1, MAX_STEPS), whole_number(window, "window", 1, MAX_WINDOW)
+    drawn = process.draws(draws, seed)
+    around: deque[Any] = deque(process.recent.values[-window:], maxlen=2 * window + 1)
+    waiting = np.ones((2, draws), bool)
+    counts = []
+    for values in paths(process, steps + window, future, drawn):
+        around.append(values[1:])
+        if len(around) == around.maxlen:
+            others = [own for place, own in enumerate(around) if place != window]
+            turns = waiting & [around[window] > reduce(np.fmax, others), around[window] < reduce(np.fmin, others)]
+            waiting &= ~turns
+            counts.append(np.count_nonzero(turns, axis=1))
+    (peak, trough), (peak_by, trough_by) = np.transpose(counts) / draws, np.cumsum(counts, axis=0).T / draws
+    columns = {"peak": peak, "trough": trough, "peak_by": peak_by, "trough_by": trough_by}
+    side = "the value" if window == 1 else f"the {window} values"
+    notes = (
+        f"A peak is a value higher than {side} before it and {side} after it, and a trough is lower than those. The "
+        "next is the first from step 1 on.",
+        "peak and trough are the probabilities that the next one falls at that step; peak_by and trough_by, that it "
+        f"has come by then. They are shares of {counted(draws, 'simulated path')}.",
+    )
+    title = f"The next peak and trough of {process.name}"
+    return Table(_steps(process, steps) | columns, title, (*notes, *_notes(process, future)))

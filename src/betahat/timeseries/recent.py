@@ -1,0 +1,173 @@
+"""What a forecast starts from: the end of the series, and the other predictors from then on."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from betahat.design.cases import conformed
+from betahat.design.plan import NUMERIC, Plan
+from betahat.design.timeline import Clock, Unit, ticks, timeline
+from betahat.errors import DataError
+from betahat.estimation import saved
+from betahat.formula.syntax import Name, names_in
+from betahat.linalg.doubled import Floats, Indices
+from betahat.sources.base import Column, Levels, collect, joined
+from betahat.sources.opening import open_source
+from betahat.table import plain
+from betahat.timeseries.order import other_terms
+from betahat.timeseries.series import TREND, Series, in_time_order, with_index
+
+MAX_STEPS = 10_000
+MAX_WINDOW = 12
+"""The most steps to either side that can define a turning point."""
+MOST_BRIDGED = 2_000
+"""How far back a forecast looks for a run of values with none missing."""
+
+
+@dataclass(frozen=True, eq=False)
+class Recent:
+    """The last observed value is step 0."""
+
+    values: Floats
+    """The series at each step up to 0, with NaN where it is missing."""
+    first: int
+    """The step at which each of `columns` begins."""
+    columns: Mapping[str, Column]
+    """The other predictors at each step, past 0 too if the data has rows after the series ends."""
+    clock: Clock | None
+    times: Floats
+    """The last few times that have a row, up to step 0."""
+    trend: int | None
+    """The count of steps at 0, if the model's trend is that count and no column of the data."""
+    trailing: int
+    """The rows of the data after step 0."""
+
+    def time_at(self, steps: Indices) -> NDArray[Any] | None:
+        return None if self.clock is None else self.clock.shown(self.clock.after(self.times, steps))
+
+
+def other_inputs(plan: Plan) -> list[Name]:
+    variables = [
+        *(variable for term in other_terms(plan.formula) for variable in term.variables),
+        *plan.formula.offsets,
+    ]
+    return list(dict.fromkeys(name for variable in variables for name in names_in(variable.expression)))
+
+
+def _supplied(plan: Plan, counts_trend: bool) -> list[str]:
+    """The predictors whose future is not known from the calendar."""
+    names = dict.fromkeys(name.name for name in other_inputs(plan))
+    return [name for name in names if name != plan.time and not (counts_trend and name == TREND)]
+
+
+def placed(column: Column, steps: Indices, first: int, last: int) -> Column:
+    """A column whose rows are at `steps`, as one value for each step from `first` to `last`."""
+    inside = (steps >= first) & (steps <= last)
+    result: Any = np.full(last + 1 - first, -1 if isinstance(column, Levels) else np.nan)
+    result[steps[inside] - first] = (column.codes if isinstance(column, Levels) else column)[inside]
+    return Levels(result, column.labels) if isinstance(column, Levels) else result
+
+
+def end_of(series: Series, reach: int) -> Recent:
+    """`reach` is the longest lag of the series in the model."""
+    end = len(series.values) - 1 - int(np.argmax(series.present[::-1]))
+    ticks = series.ticks
+    steps = ticks - ticks[end]
+    whole = series.history[: end + 1] >= reach - 1  # true somewhere, unless the formula skips lags
+    bridged = min(-int(steps[end - np.argmax(whole[::-1])]), MOST_BRIDGED + 1)
+    start = 1 - max(bridged + reach, MAX_WINDOW)
+    first = start - max((name.lag for name in other_inputs(series.plan)), default=0)
+    last, held, line = min(int(steps[-1]), MAX_STEPS + MAX_WINDOW), series.source.held.columns, series.line
+    return Recent(
+        np.asarray(placed(series.values, steps, start, 0)),
+        first,
+        {
+            name: placed(in_time_order(held[name], line), steps, first, last)
+            for name in _supplied(series.plan, series.source.adds_trend)
+        },
+        line.clock if line else None,
+        line.times[max(end - 11, 0) : end + 1] if line else np.zeros(0),
+        int(ticks[end]) + 1 if series.source.adds_trend else None,
+        len(steps) - 1 - end,
+    )
+
+
+def predictors_until(recent: Recent, plan: Plan, last: int, future: Any) -> dict[str, Column]:
+    """Each other predictor from step `recent.first` to `last`; missing where neither the data nor `future` has it."""
+    steps = np.arange(recent.first, last + 1)
+    columns = {
+        name: placed(column, recent.first + np.arange(len(column)), recent.first, last)
+        for name, column in recent.columns.items()
+    }
+    if future is not None and columns:
+        given = _future(recent, plan, last, future)
+        columns |= {name: joined([columns[name][: 1 - recent.first], column]) for name, column in given.items()}
+    if recent.trend is not None:
+        columns[TREND] = recent.trend + steps
+    if recent.clock and plan.time:
+        columns[plan.time] = recent.clock.after(recent.times, steps)
+    return columns
+
+
+def _future(recent: Recent, plan: Plan, last: int, future: Any) -> dict[str, Column]:
+    """Rows are placed by their time if they have the model's time column, and otherwise by their order."""
+    names = list(recent.columns)
+    source = open_source(
+        with_index(future, plan.time)[0], names, [name for name in names if plan.kinds[name] in ("text", "category")]
+    )
+    found = {}
+    for name in (*names, *([plan.time] if plan.time else [])):
+        try:
+            found[name] = source.find(name)
+        except DataError as error:
+            if name != plan.time:
+                raise DataError(f"The forecast needs the future values of {name!r}. {error}") from None
+    batch = collect(source, list(found.values()))
+    columns = {
+        name: conformed(own, batch.columns[own], source.kind(own), plan.kinds[name]) for name, own in found.items()
+    }
+    rows, steps = np.arange(batch.size), np.arange(1, batch.size + 1)
+    if plan.time in found and recent.clock:
+        clock, now = recent.clock, recent.times[-1]
+        line = timeline(plan.time, columns[plan.time], plan.kinds[plan.time], clock)
+        later = line.times > now
+        rows = line.rows[later]
+        steps = ticks(plan.time, np.append(now, line.times[later]), clock.unit != "number", clock)[1][1:]
+    return {name: placed(columns[name][rows], steps, 1, last) for name in names}
+
+
+def encode(recent: Recent) -> dict[str, Any]:
+    columns = {
+        name: [column.labels[code] if code >= 0 else None for code in column.codes]
+        if isinstance(column, Levels)
+        else column
+        for name, column in recent.columns.items()
+    }
+    content: dict[str, Any] = plain(vars(recent) | {"columns": columns, "clock": recent.clock and asdict(recent.clock)})
+    return content
+
+
+def decode(content: Mapping[str, Any], plan: Plan, reach: int) -> Recent:
+    values, times = saved.array(content["values"], -1, finite=False), saved.array(content["times"], -1)
+    first, trend, trailing = content["first"], content["trend"], content["trailing"]
+    longest = max((name.lag for name in other_inputs(plan)), default=0)
+    saved.require(len(values) >= max(reach, MAX_WINDOW) and np.isfinite(values[-1]) and not np.isinf(values).any())
+    saved.require(type(first) is int and first == 1 - len(values) - longest and type(trailing) is int)
+    saved.require(trend is None or (type(trend) is int and 0 < trend < 2**53))
+    clock = content["clock"] and Clock(content["clock"]["unit"], float(content["clock"]["step"]))
+    saved.require((clock is None) == (plan.time is None) == (not len(times)))
+    saved.require(clock is None or (clock.unit in get_args(Unit) and 0 < clock.step < np.inf))
+    columns: dict[str, Column] = {}
+    for name in _supplied(plan, trend is not None):
+        own = content["columns"][name]
+        if plan.kinds[name] in NUMERIC:
+            columns[name] = saved.array(own, -1, finite=False)
+        else:
+            codes = {str(label): code for code, label in enumerate(dict.fromkeys(x for x in own if x is not None))}
+            columns[name] = Levels(np.array([codes.get(label, -1) for label in own], np.intp), tuple(codes))
+    return Recent(values, first, columns, clock, times, trend, trailing)

@@ -1,0 +1,237 @@
+"""A series: the response of a formula, held in memory in the order of time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from betahat.design.blocks import check_finite, usable_rows
+from betahat.design.evaluate import Evaluator
+from betahat.design.plan import Plan
+from betahat.design.timeline import Lagged, Timeline, time_label, timeline
+from betahat.errors import DataError, FormulaError, LimitError, ModelError, counted, quoted
+from betahat.estimation.fitting import open_plan
+from betahat.formula.functions import STATEFUL
+from betahat.formula.syntax import Call, backticked, walk
+from betahat.formula.terms import Variable, mentions
+from betahat.linalg.doubled import EPS, Floats, Indices
+from betahat.linalg.factor import Mask
+from betahat.sources.base import Batch, Column, Kind, Source, collect
+from betahat.sources.opening import open_source
+
+TREND = "trend"
+_MOST_EMPTY_STEPS = 50_000_000
+
+TimeColumn = str | Literal[False] | None
+"""None takes the one date column, if there is exactly one; False takes the order of the rows."""
+
+
+class Remembering(Source):
+    """A source that reads each column once, and can have a column `trend` beside its own."""
+
+    def __init__(self, source: Source, trend: bool) -> None:
+        self._source = source
+        self.adds_trend = trend
+        self.names = (*source.names, *[TREND] * trend)
+        self.label = source.label
+        self.origin = source.origin
+        self.held = Batch(0, {})
+
+    def _own(self, names: Sequence[str]) -> list[str]:
+        return [name for name in names if not (self.adds_trend and name == TREND)]
+
+    def kind(self, name: str) -> Kind:
+        return self._source.kind(name) if self._own([name]) else "number"
+
+    def hold(self, names: Sequence[str]) -> None:
+        if unread := [name for name in self._own(names) if name not in self.held.columns]:
+            read = collect(self._source, unread)
+            self.held = Batch(read.size, self.held.columns | read.columns)
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        self.hold(names)
+        yield Batch(self.held.size, {name: self.held.columns[name] for name in names})
+
+    def check_unchanged(self) -> None:
+        self._source.check_unchanged()
+
+    def notes(self, names: Sequence[str]) -> tuple[str, ...]:
+        return self._source.notes(self._own(names))
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    plan: Plan
+    """The formula as it was written, without the lags that an autoregression adds."""
+    source: Remembering
+    line: Timeline | None
+    """None where the order of the rows is time."""
+    name: str
+    values: Floats
+    """In the order of time, with NaN for missing. A time that has no row has no value here."""
+    complete: Mask | None = None
+    """Which values have all their other predictors; None for all."""
+
+    @property
+    def response(self) -> Variable:
+        assert self.plan.formula.response
+        return self.plan.formula.response
+
+    @cached_property
+    def present(self) -> Mask:
+        return ~np.isnan(self.values)
+
+    @cached_property
+    def n(self) -> int:
+        return int(np.count_nonzero(self.present))
+
+    @property
+    def ticks(self) -> Indices:
+        return self.line.ticks if self.line else np.arange(len(self.values))
+
+    @property
+    def absent(self) -> int:
+        """The number of times on the grid that have no row."""
+        return int(self.line.ticks[-1]) + 1 - len(self.values) if self.line else 0
+
+    def spaced(self, values: Any, reach: int, filler: Any = np.nan) -> Any:
+        """One value for each step, the gaps filled. A gap is cut to `reach`, which no lag up to that can tell."""
+        if not self.absent:
+            return values
+        places = np.concatenate([[0], np.cumsum(np.minimum(np.diff(self.ticks), reach + 1))])
+        if places[-1] - len(values) > max(_MOST_EMPTY_STEPS, 4 * len(values)):
+            raise LimitError(
+                f"For {counted(reach, 'lag')}, the gaps in {self.name} hold more than the limit of "
+                f"{_MOST_EMPTY_STEPS:,} empty steps. Use fewer lags."
+            )
+        result = np.full(places[-1] + 1, filler)
+        result[places] = values
+        return result
+
+    @cached_property
+    def history(self) -> Indices:
+        """For each value, how many steps just before it have a value too; -1 where it is missing."""
+        places = np.arange(len(self.values))
+        if self.n == len(places) and not self.absent:
+            return places
+        follows = np.concatenate([[False], self.present[:-1] & (np.diff(self.ticks) == 1)])
+        return np.where(self.present, places - np.maximum.accumulate(np.where(follows, 0, places)), -1)
+
+    def time_sentence(self) -> str:
+        """What stands for time, and what is missing from it."""
+        text = "the order of the rows"
+        if self.line:
+            first, last = (time_label(float(self.line.times[end]), self.line.clock.unit != "number") for end in (0, -1))
+            text = f"{self.plan.time}, from {first} to {last} in steps of {self.line.clock}"
+        counts = {
+            "{} without a row": (self.absent, "time"),
+            "{} missing": (len(self.values) - self.n, "value"),
+            "{} without a time left out": (self.source.held.size - len(self.values), "row"),
+        }
+        return "; ".join([text, *(phrase.format(counted(*count)) for phrase, count in counts.items() if count[0])])
+
+
+def open_series(text: str, data: Any, time: TimeColumn = None) -> Series:
+    """`text` is a column's name, an expression such as "log(y)", or a formula."""
+    if not isinstance(text, str) or not text.strip():
+        raise FormulaError(f"Name the series first and the data second, as in ('y', data), not {text!r:.40}.")
+    if not (time is None or time is False or isinstance(time, str)):
+        raise ModelError("time must name a column, as in time='date', or be False for the order of the rows.")
+    formula = text if "~" in text else f"{text} ~ 1"
+    try:
+        names, factors = mentions(formula)
+    except FormulaError:  # it may yet be a column's name
+        names, factors = (text,), frozenset()
+    wanted = [name for name in names if name != TREND or name == names[0]]
+    data, index = with_index(data, time)
+    opened = open_source(data, (*wanted, *([time] if time else [])), factors)
+    if _has(opened, text):
+        formula, names = f"{backticked(text)} ~ 1", (text,)
+    source = Remembering(opened, TREND in names[1:] and not _has(opened, TREND))
+    dates = [] if time is not None else [index] if index else _date_columns(opened, names[:1])
+    plan, _ = open_plan(formula, source, time=dates[0] if len(dates) == 1 else time or None)
+    source.hold(list(plan.kinds))
+    if not source.held.size:
+        raise DataError(f"There are no rows in {source.label}.")
+    line = _timeline(plan, source, by_default=time is None)
+    if source.adds_trend:
+        trend = source.held.columns[TREND] = np.full(source.held.size, np.nan)
+        trend[line.rows if line else slice(None)] = 1 + (line.ticks if line else np.arange(len(trend)))
+    return _evaluated(plan, source, line)
+
+
+def with_index(data: Any, time: TimeColumn) -> tuple[Any, str | None]:
+    """pandas keeps times in the index. If they are there, the data with them as a column, and that column's name."""
+    if not hasattr(data, "reset_index") or hasattr(data, "npartitions"):
+        return data, None
+    frame = data.to_frame() if data.ndim == 1 else data
+    name = "index" if frame.index.name is None else str(frame.index.name)
+    dates = frame.index.inferred_type in ("datetime64", "period", "date", "datetime")
+    if name in frame.columns or not (dates or name == time):
+        return frame, None
+    return frame.reset_index(names=name), name
+
+
+def _has(source: Source, name: str) -> bool:
+    return any(own.strip().casefold() == name.strip().casefold() for own in source.names)
+
+
+def _date_columns(source: Source, besides: Sequence[str]) -> list[str]:
+    unique = [name for name in source.names if name not in besides and source.names.count(name) == 1]
+    return [name for name in unique if source.kind(name) == "date"]
+
+
+def _timeline(plan: Plan, source: Remembering, by_default: bool) -> Timeline | None:
+    if plan.time is None:
+        return None
+    try:
+        line = timeline(plan.time, source.held.columns[plan.time], plan.kinds[plan.time])
+        if not len(line.rows):
+            raise DataError(f"The time column {plan.time!r} is missing in every row.")
+    except DataError as error:
+        way_out = (
+            f" {quoted([plan.time])} was taken for time as the only date column; time=False (--no-time) takes the "
+            "order of the rows instead."
+        )
+        raise DataError(f"{error}{way_out * by_default}") from None
+    return line
+
+
+def _evaluated(plan: Plan, source: Remembering, line: Timeline | None) -> Series:
+    response = plan.formula.response
+    assert response
+    for node in walk(response.expression):
+        if isinstance(node, Call) and node.function in STATEFUL:
+            raise FormulaError(
+                f"{node.function}() changes no autocorrelation and no lag's coefficient. Leave it out of the series.",
+                plan.formula.text,
+                node.start,
+                node.stop,
+            )
+    rows = Lagged(source, plan.lags, plan.time) if plan.lags else source
+    batch = collect(rows, [name.key for name in plan.formula.inputs])
+    for key, column in batch.columns.items():
+        if isinstance(column, np.ndarray):
+            check_finite(plan, key, column)
+    values = Evaluator(batch.columns.__getitem__, plan.formula.text, {}).values(response.expression)[0]
+    kept, _ = usable_rows(plan, batch, [name.key for name in plan.formula.predictors])
+    complete = None if kept is None else in_time_order(np.bincount(kept, minlength=batch.size) > 0, line)
+    series = Series(plan, source, line, response.name, in_time_order(values, line), complete)
+    _check_varies(series)
+    return series
+
+
+def in_time_order(column: Column, line: Timeline | None) -> Any:
+    return column[line.rows] if line else column
+
+
+def _check_varies(series: Series) -> None:
+    if series.n < 2:
+        raise DataError(f"The series {series.name} is too short: it has {counted(series.n, 'value')}.")
+    low, high = float(np.fmin.reduce(series.values)), float(np.fmax.reduce(series.values))
+    if high - low <= 4 * EPS * max(abs(low), abs(high)):
+        raise DataError(f"The series {series.name} is constant, at {high:.10g}, so it has no autocorrelation to study.")
