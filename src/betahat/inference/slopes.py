@@ -226,7 +226,7 @@ def vertex_table(grid: Grid, predictor: Any, by: Any, at: Any, level: float) -> 
         )
         notes.append(f"The curvature{where} is not clearly different from 0, so the interval is unbounded{gap}.")
     if grid.inputs[key].kind == "date":
-        notes.append("Dates are in days since 1970-01-01.")
+        notes.append(f"The table counts days since 1970-01-01. As a date: {listing(map(text, vertex[known]))}.")
     notes += [grid.held(other for other in grid.inputs if other != key and other not in points), nesting]
     robust = f" from {estimate.robust.name} standard errors" if estimate.robust else ""
     title = f"Vertex of {response_name(estimate)} in {key}, with Fieller's {percent(level)} interval{robust}"
