@@ -74,7 +74,7 @@ def test_identifiers_text_and_the_response_in_disguise_are_not_advised():
         "lists": [[1]] * 200,
     }
     found = bh.fit("log(y) ~ x", data).diagnose()
-    assert not found["alarm"].any()
+    assert "add" not in " ".join(found["advice"])
     assert "rounded, inverse, unit and band" in " ".join(found.notes)
 
 

@@ -26,7 +26,7 @@ def rows(fit: Model, dfbetas: bool = False) -> Table:
     >>> rows.columns
     ('row', 'fitted', 'residual', 'standardized', 'studentized', 'leverage', 'cooks_distance')
     >>> rows.take(abs(rows["studentized"]) > 6)["row"]
-    array([ 182, 1499, 1554])
+    array([ 182, 1554])
     """
     if not isinstance(dfbetas, bool):
         raise BetahatError(f"dfbetas must be True or False, not {dfbetas!r:.40}.")

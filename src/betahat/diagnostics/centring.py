@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -22,25 +22,25 @@ class Centring(NamedTuple):
 
 
 def centring(
-    estimate: Estimate, inflated: Collection[Term], overlap: Callable[[Term, Sequence[Term]], float], least: float
+    estimate: Estimate, inflated: Collection[Term], overlap: Callable[[Term, Term], float], least: float
 ) -> Centring | None:
     """The same model with those variables centred whose higher terms `overlap` their lower ones by `least` or more."""
     formula = estimate.design.formula
     terms = {_monomial(term): term for term in formula.terms}
-    atoms: dict[Expression, str] = {}
-    eased: set[Term] = set()
-    for atom, code in _off_centre(estimate).items():
-        steps = [(term, _lowered(own, atom)) for own, term in terms.items() if atom in dict(own)]
-        if any(lower and lower not in terms for _, lower in steps):
-            continue  # without every lower term, centring would give another model
-        for term, lower in steps:
-            if lower and {term, terms[lower]} & set(inflated) and overlap(term, [terms[lower]]) >= least / 2:
-                atoms[atom] = code
-                eased |= {term, terms[lower]}
+    lower_terms: dict[Expression, dict[Term, Term]] = {}
+    codes = _off_centre(estimate)
+    for atom in codes:
+        steps = {term: _lowered(own, atom) for own, term in terms.items() if atom in dict(own)}
+        if all(lower in terms for lower in steps.values() if lower):  # otherwise centring would give another model
+            lower_terms[atom] = {term: terms[lower] for term, lower in steps.items() if lower}
+    pairs = [pair for own in lower_terms.values() for pair in own.items() if not set(pair).isdisjoint(inflated)]
+    higher = {term for term, lower in pairs if overlap(term, lower) >= least / 2}
+    eased = {term for pair in pairs if pair[0] in higher for term in pair}
+    atoms = {atom: codes[atom] for atom, own in lower_terms.items() if higher & own.keys()}
     if not atoms:
         return None
-    codes = (":".join(_centred(variable, atoms) for variable in term.variables) for term in formula.terms)
-    return Centring([term for term in formula.terms if term in eased], formula.rewritten(codes))
+    spelt = (":".join(_centred(variable, atoms) for variable in term.variables) for term in formula.terms)
+    return Centring([term for term in formula.terms if term in eased], formula.rewritten(spelt))
 
 
 def _monomial(term: Term) -> _Monomial:

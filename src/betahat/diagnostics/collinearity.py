@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -29,7 +29,7 @@ class Collinearity(PagedTable):
 
     >>> found = bh.fit("price ~ area + bedrooms + bathrooms", bh.example("houses")).collinearity()
     >>> found.correlations["area"].round(2)
-    array([1.  , 0.52, 0.72])
+    array([1.  , 0.52, 0.71])
     """
 
     def __init__(self, estimate: Estimate) -> None:
@@ -97,9 +97,9 @@ class Collinearity(PagedTable):
                 "Posterior correlations hold only for the classical model, and are left out."
             )
 
-    def _overlap(self, term: Term, others: Sequence[Term]) -> float:
-        """The worst inflation that `others` alone cause in `term`: 1/(1 - r²) for their first canonical correlation."""
-        own, theirs = self._places[term], np.concatenate([self._places[other] for other in others])
+    def _overlap(self, term: Term, other: Term) -> float:
+        """The worst inflation that `other` alone causes in `term`: 1/(1 - r²) for their first canonical correlation."""
+        own, theirs = self._places[term], self._places[other]
         if not len(own) or not len(theirs):
             return 1.0
         first, second = (np.linalg.qr(self._unit[:, places])[0] for places in (own, theirs))
@@ -137,7 +137,7 @@ class Collinearity(PagedTable):
         terms = [
             ", ".join(dict.fromkeys(owners.get(j, "Intercept") for j in estimate.kept[own > 0.5])) for own in shares
         ]
-        note = "Over 30 marks a near dependence. One between the Intercept and a single term only says that it is far from 0."
+        note = "Over 30 marks a near dependence; with the Intercept and one term, only that the term is far from 0."
         indices = singular.max(initial=0) / singular
         return Table({"condition_index": indices[::-1], "terms": terms[::-1]}, "Condition indices", note)
 
@@ -174,7 +174,7 @@ def _standardised(estimate: Estimate) -> tuple[Indices, Floats]:
 
 def _log_volume(columns: Floats) -> float:
     """log det(A'A)"""
-    return float(2 * np.log(np.abs(np.linalg.qr(columns, mode="r").diagonal())).sum())
+    return float(2 * np.log(np.abs(np.diagonal(np.linalg.qr(columns, mode="r")))).sum())
 
 
 def _verdict(inflation: float) -> str:

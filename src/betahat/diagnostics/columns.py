@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import takewhile
 
 import numpy as np
 
@@ -39,7 +40,7 @@ def unsuitable(evidence: Evidence, name: str) -> str | None:
     responses = [response[present] for response in (evidence.response, *own[:1])]
     if not timelike and any(_follows(values, response, factor) for response in responses):
         return "made from the response"
-    if not factor and any(_is_ratio(values, responses[-1], other[present]) for other in _numeric(evidence, name)):
+    if not factor and any(_is_ratio(values, responses[-1], other[present]) for other in _earlier(evidence, name)):
         return "made from the response"
     return None
 
@@ -55,11 +56,14 @@ def _follows(values: Floats, response: Floats, factor: bool) -> bool:
         return False
     # A strong factor also parts the responses, but leaves gaps between its groups.
     spread = np.sqrt(np.mean(np.square(response - means[groups])))
-    return bool(len(counts) > len(values) / 3 or np.median(steps[edges]) <= spread / 2 or not spread)
+    widest = spread * (0.5 if len(counts) <= 5 else 3)
+    return bool(len(counts) > len(values) / 3 or np.median(steps[edges]) <= widest or not spread)
 
 
-def _numeric(evidence: Evidence, but: str) -> list[Floats]:
-    return [own for key, own in evidence.rows.batch.columns.items() if key != but and not isinstance(own, Levels)]
+def _earlier(evidence: Evidence, name: str) -> list[Floats]:
+    """The model's numeric columns, then the others up to this one: a derived column follows its parts."""
+    columns = takewhile(lambda pair: pair[0] != name, evidence.rows.batch.columns.items())
+    return [own for _, own in columns if not isinstance(own, Levels)]
 
 
 def _is_ratio(values: Floats, response: Floats, other: Floats) -> bool:

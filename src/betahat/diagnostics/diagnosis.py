@@ -92,7 +92,6 @@ class Diagnosis(PagedTable):
 
 def diagnose(model: Model, coordinates: Sequence[str] | None = None, seed: int = 0) -> Diagnosis:
     estimate = model.estimate
-    model.source.check_unchanged()
     formula, places = estimate.design.formula.text, spatial.coordinate_columns(model.source, coordinates)
     if estimate.exact or estimate.df_resid < 3:
         reason = "The fit is exact." if estimate.exact else "Too few rows are left over to check the fit with."

@@ -47,7 +47,8 @@ class Evidence:
     @cached_property
     def _pass(self) -> tuple[RowSample, ResidualSums]:
         size = SAMPLE_ROWS if self.suspects is None else self.estimate.n
-        sampler, total = Sampler(self.model, self.others, size, self.seed), []
+        sampler = Sampler(self.model, self.others, size, self.seed)
+        total: list[ResidualSums] = []
 
         def of_block(fitted: FittedBlock) -> tuple[RowSample, ResidualSums]:
             measures = influence(self.estimate, fitted)

@@ -27,7 +27,7 @@ class _Offer(NamedTuple):
     subject: str
     candidate: candidates.Candidate
     plain: bool = True
-    """False for a higher power, which is advised only where the plain term is not."""
+    """False for a higher power, which is advised only if it does twice as much as the plain term."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class _Scores:
 
 
 def curvature(evidence: Evidence) -> list[Finding]:
-    """The square of each numeric predictor or, where that shows nothing, the square and the cube."""
+    """The square of each numeric predictor or, where that does much more, the square and the cube."""
     found = _findings(evidence, "curvature", "The effect is curved for", "curvature in {}", "predictor")
     return found or not_checked("No numeric predictor has a curve left to try.")
 
@@ -72,8 +72,9 @@ def _findings(evidence: Evidence, check: str, fault: str, absence: str, unit: st
     real = [pair for pair in scored if pair[1].p_value < evidence.alpha / len(tried)]
     large: dict[str, tuple[_Offer, Addition]] = {}
     for offer, addition in sorted(real, key=lambda pair: not pair[0].plain):
-        if _share(addition) >= LEAST_SHARE:
-            large.setdefault(offer.subject, (offer, addition))
+        plainer = large.get(offer.subject)
+        if _share(addition) >= (2 * _share(plainer[1]) if plainer else LEAST_SHARE):
+            large[offer.subject] = offer, addition
     if not large:
         offer, addition = (real or scored)[0]
         text = f"No sign of {absence.format(counted(len({own.subject for own in tried}), unit))}."

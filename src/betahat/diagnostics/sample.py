@@ -32,7 +32,9 @@ class RowSample:
 
     def take(self, rows: Indices) -> RowSample:
         columns = {key: _taken(column, rows) for key, column in self.batch.columns.items()}
-        return RowSample(Influence(*(own[rows] for own in self.measures)), Batch(len(rows), columns), self.random[rows])
+        return RowSample(
+            Influence._make(own[rows] for own in self.measures), Batch(len(rows), columns), self.random[rows]
+        )
 
 
 class Sampler:

@@ -52,13 +52,14 @@ def response_scale(evidence: Evidence) -> list[Finding]:
 
     ratio = n * math.log(by_power[current] / sse.min())
     statistics = (Statistic("Box-Cox", ratio, 1, chdtrc(1, ratio)), Statistic("Box-Cox power", best))
+    power_text = f"the best power is {best:z.2f}, where 0 is the log"
     least = min(by_power[power] for power in _LADDER)
     chosen = next(power for power in _LADDER if not worse(power, least, 0.05))
     if not worse(current, by_power[chosen], evidence.alpha):
-        text = f"No other scale of {name.key} is clearly better (the best power is {best:z.2f}, where 0 is the log)."
+        text = f"No other scale of {name.key} is clearly better ({power_text})."
         return [Finding("ok", text, "", statistics)]
     code = _LADDER[chosen].format(backticked(name.name))
-    text = f"The model suits {code} better than {formula.response.code} (the best power is {best:z.2f}, where 0 is the log)."
+    text = f"The model suits {code} better than {formula.response.code} ({power_text})."
     remedy = Remedy(bic_gain(n, by_power[chosen] / by_power[current], 0.5), response=code)
     return [Finding("problem", text, f"use {code} as the response", statistics, code, remedy)]
 

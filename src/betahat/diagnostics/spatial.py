@@ -87,7 +87,7 @@ def regional_clustering(evidence: Evidence) -> list[Finding]:
     nearby = np.zeros(len(evidence.rows))
     nearby[placed] = links @ residuals
     left = 1 - (residuals @ nearby[placed]) ** 2 / (residuals @ residuals) / (nearby @ nearby)
-    gain = bic_gain(n, left, 1) / 2  # each pair of neighbours has explained one another
+    gain = bic_gain(n, float(left), 1) / 2  # each pair of neighbours has explained one another
     remedy = Remedy(gain, predictor=nearby, spares=(*FORM, "response scale"))
     if share_a_cluster(evidence, placed.repeat(k), placed[nearest.ravel()]):
         return [

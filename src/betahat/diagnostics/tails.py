@@ -127,7 +127,7 @@ def influence(evidence: Evidence) -> list[Finding]:
 
 
 def _chance(distance: float, leverages: Floats, k: int, df: int) -> float:
-    """Bonferroni's bound: row i reaches this distance when r² = D k (1 - h)/h, and its t is then r √((df-1)/(df-r²))."""
+    """Bonferroni's bound: row i reaches this distance when r² = D k (1 - h)/h, which gives its t."""
     squares = distance * k * (1 - leverages) / leverages
     squares = squares[squares < df]
     return min(1.0, float(t_p_value(np.sqrt(squares * (df - 1) / (df - squares)), df - 1).sum()))
@@ -137,4 +137,4 @@ def _without(evidence: Evidence, rows: Indices, cost: float) -> Remedy:
     """Leave rows out. Each costs so many parameters: an outlier must pay for having been picked among n."""
     estimate, dropped = evidence.estimate, np.isin(evidence.rows.measures.row, rows)
     left = 1 - np.square(evidence.scaled[dropped]).sum() / estimate.df_resid
-    return Remedy(bic_gain(estimate.n, left, cost * len(rows)), weights=1.0 - dropped, spares=_ROW_CHECKS)
+    return Remedy(bic_gain(estimate.n, left, cost * len(rows)), weights=np.where(dropped, 0.0, 1.0), spares=_ROW_CHECKS)

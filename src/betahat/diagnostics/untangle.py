@@ -89,8 +89,9 @@ def _traced(evidence: Evidence, alarms: _Alarms, checks: _Checks) -> Iterator[tu
         trial = evidence.after(remedies[chosen], suspects)
         left = _remaining(trial, {key: alarms[key] for key in alarms if key != chosen}, checks)
         # Weights can win by treating a symptom: then a rival outlives them, and its own remedy ends the need for them.
-        rival = next((key for key in ranked if key in left and chosen[0] not in remedies[key].spares), None)
-        if rival and not remedies[chosen].term and remedies[rival].values is None:
+        rivals = (key for key in ranked if key in left and remedies[key].values is None)
+        rival = next((key for key in rivals if chosen[0] not in remedies[key].spares), None)
+        if rival and not remedies[chosen].term:
             other = evidence.after(remedies[rival], suspects)
             if not _remaining(other, {chosen: alarms[chosen]}, checks):
                 chosen, trial = rival, other

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, ndtri
 
 from betahat.design.levels import factor_levels
 from betahat.diagnostics.evidence import Evidence
@@ -92,10 +92,9 @@ def _patterns(evidence: Evidence) -> Iterator[_Pattern]:
 
 
 def _smooth_variance(driver: Floats, squares: Floats) -> Floats:
-    """A log variance that is quadratic in the driver's rank, by Fisher scoring with short steps."""
+    """A log variance that is quadratic in the driver's normal scores, by Fisher scoring with short steps."""
     _, places, counts = np.unique(driver, return_inverse=True, return_counts=True)
-    ranks = (counts.cumsum() - counts / 2)[places] / len(driver) - 0.5
-    basis = np.vander(ranks, 3)
+    basis = np.vander(ndtri((counts.cumsum() - counts / 2) / len(driver))[places], 3)
     solver, logs = np.linalg.pinv(basis, 1e-9), np.zeros(len(driver))
     for _ in range(12):
         step = basis @ (solver @ (squares * np.exp(-logs) - 1))

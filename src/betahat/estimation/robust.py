@@ -165,7 +165,7 @@ def _clustered(model: Model, cluster: str, corrected: bool) -> Robust:
     note = f"Standard errors are clustered by {cluster}: {groups:,} clusters, so t and F have {groups - 1:,} df."
     if groups < _FEW_CLUSTERS:
         note += f" With fewer than {_FEW_CLUSTERS} clusters they tend to be too small."
-    return Robust("clustered", _root(factor * sums.T @ sums), groups - 1, (note,))
+    return Robust("clustered" if corrected else "clustered HC0", _root(factor * sums.T @ sums), groups - 1, (note,))
 
 
 def default_lag(n: int) -> int:
