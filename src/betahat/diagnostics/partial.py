@@ -11,7 +11,7 @@ import numpy as np
 from betahat.diagnostics.scatters import Scatters
 from betahat.errors import ModelError
 from betahat.estimation.estimate import Estimate
-from betahat.inference.grid import OTHER, Grid
+from betahat.inference.grid import OTHER, Grid, Input
 from betahat.inference.means import Curve, curve
 from betahat.linalg.doubled import Floats
 from betahat.table import number
@@ -35,6 +35,7 @@ class Groups:
 class Effect:
     curve: Curve
     groups: Groups
+    input: Input
     x: Floats | None = None
     """Each drawn row's value of the predictor, or its place among the levels."""
     y: Floats | None = None
@@ -59,15 +60,21 @@ def effect(
     if any(len(values) > 1 for values in held.values()):
         raise ModelError("In a picture, at gives one value for each predictor. For several lines, use by.")
     lines = curve(estimate, key, at=held | ({groups.key: list(groups.values)} if groups.key else {}), level=level)
+    own = grid.inputs[key]
     if rows is None or groups.of_rows is None:
-        return Effect(lines, groups)
-    x = rows.column(key).values if lines.numeric else _places(grid, rows, key, grid.inputs[key].values)
-    places = lines.x if lines.numeric else np.arange(len(lines.x))
+        return Effect(lines, groups, own)
+    x = _places(grid, rows, key, own.values) if own.discrete else rows.column(key).values
+    places = np.arange(len(lines.x)) if own.discrete else lines.x
     y = np.full(len(x), np.nan)
     for group, mean in enumerate(lines.mean):
-        own = groups.of_rows == group
-        y[own] = np.interp(x[own], places, mean) + rows.measures.residual[own]
-    return Effect(lines, groups, x, y)
+        members = groups.of_rows == group
+        y[members] = np.interp(x[members], places, mean) + rows.measures.residual[members]
+    return Effect(lines, groups, own, x, y)
+
+
+def commonest(factor: Input, most: int) -> list[int]:
+    """The places of the largest levels, in their order."""
+    return sorted(np.argsort(np.negative(factor.shares), kind="stable")[:most].tolist())
 
 
 def _groups(grid: Grid, rows: Scatters | None, key: str) -> Groups:
@@ -75,7 +82,7 @@ def _groups(grid: Grid, rows: Scatters | None, key: str) -> Groups:
         return Groups("", [None], [""], "", None if rows is None else np.zeros(len(rows.sample)))
     own = grid.inputs[key]
     if own.discrete:
-        values = [own.values[i] for i in np.sort(np.argsort(np.negative(own.shares), kind="stable")[:MOST_GROUPS])]
+        values = [own.values[place] for place in commonest(own, MOST_GROUPS)]
         title = key if len(values) == len(own.values) else f"{key} (top {len(values)} of {len(own.values):,})"
         return Groups(key, values, list(map(own.text, values)), title, rows and _places(grid, rows, key, values))
     if rows is None:  # the median is not in a saved model

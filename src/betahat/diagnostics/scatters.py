@@ -19,6 +19,7 @@ from betahat.estimation.saved import Absent
 from betahat.formula.syntax import Call, Name, names_in
 from betahat.formula.terms import Variable
 from betahat.inference.draws import entropy
+from betahat.inference.grid import is_two_valued
 from betahat.inference.lookup import spellings
 from betahat.linalg.doubled import Floats
 from betahat.sources.base import Column, Levels, natural_order
@@ -149,7 +150,13 @@ class Scatters:
         return _variate(variable.name, np.broadcast_to(evaluator.values(variable.expression)[0], len(self.sample)))
 
     def predictor(self, key: str) -> Variate:
-        """A predictor's column, or its logarithm or root if the model uses nothing else of it."""
+        """A predictor's column, or its logarithm or root if the model uses nothing else of it.
+
+        A number that takes only two values is a factor.
+        """
+        column = self.sample.batch.columns[key]
+        if not isinstance(column, Levels) and is_two_valued(self.estimate, key):
+            return _variate(key, numbers_as_levels(column, self.model.source.kind(key) == "date"))
         uses = [own for own in self._variables.values() if key in (name.key for name in names_in(own.expression))]
         node = uses[0].expression if len(uses) == 1 else None
         if isinstance(node, Call) and node.function in (*_RESCALINGS, "lower") and isinstance(node.arguments[0], Name):

@@ -31,13 +31,14 @@ STYLE = """\
 .bh .bh-table tbody tr:nth-child(odd) { background: none; }
 .bh .bh-table tbody tr:nth-child(even) { background: #8881; }
 .bh .bh-table .bh-number { text-align: right; white-space: nowrap; }
+.bh .bh-table .bh-short { white-space: nowrap; }
 .bh .bh-table .bh-long { min-width: 16em; }
 .bh .bh-table .bh-gap { text-align: center; font-style: italic; opacity: .75; }
 @media screen and (max-width: 600px) {
   .bh .bh-table .bh-prose thead { display: none; }
   .bh .bh-table .bh-prose tr, .bh .bh-table .bh-prose td { display: block; min-width: 0; text-align: left; }
   .bh .bh-table .bh-prose td:first-child { font-weight: 600; }
-  .bh .bh-table .bh-prose td + td::before { content: attr(data-name) ": "; opacity: .75; }
+  .bh .bh-table .bh-prose td + td:not(:nth-child(2):last-child)::before { content: attr(data-name) ": "; opacity: .75; }
   .bh .bh-table .bh-prose td:empty { display: none; }
 }
 @media print { .bh .bh-scroll { overflow: visible; } .bh tr { break-inside: avoid; } }
@@ -110,7 +111,8 @@ def _table(table: Tabular, whole: bool, headings: Mapping[str, str]) -> str:
 def _class(column: Cells) -> str:
     if column.numeric:
         return ' class="bh-number"'
-    return ' class="bh-long"' if max(map(len, column.texts), default=0) > 40 else ""
+    longest = max(map(len, column.texts), default=0)
+    return ' class="bh-long"' if longest > 40 else ' class="bh-short"' if longest <= 24 else ""
 
 
 def _cells(column: Cells, named: bool) -> list[str]:

@@ -5,19 +5,21 @@ from __future__ import annotations
 import io
 import math
 import re
+import textwrap
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 import matplotlib as mpl
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
+from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.ticker import MaxNLocator, ScalarFormatter
 
 from betahat.table import printable
@@ -111,6 +113,19 @@ class StyledFigure(Figure):
         return image.getvalue(), {"width": round(self.get_figwidth() * self.dpi)}
 
 
+class _Roomy(MaxNLocator):
+    """As many ticks along the bottom as their labels have room for."""
+
+    def __call__(self) -> Any:
+        axis: Any = self.axis
+        low, high = axis.get_view_interval()
+        digits = max(len(f"{abs(end):,.0f}") for end in (low, high)) + (low < 0)
+        decimals = max(0.0, 1.3 - math.log10(abs(high - low) or 1))
+        inches = axis.axes.get_position().width * axis.axes.figure.get_figwidth()
+        self.set_params(nbins=min(max(int(inches / (0.075 * min(digits + decimals, 11) + 0.15)), 2), 7))
+        return super().__call__()
+
+
 class _Thousands(ScalarFormatter):
     """Thousands are marked on an axis that reaches 10,000, so that years stay years."""
 
@@ -121,28 +136,43 @@ class _Thousands(ScalarFormatter):
         return re.sub(r"(?<![.\d])\d{4,}", lambda digits: f"{int(digits[0]):,}", text)
 
 
-def figure_of(panels: Sequence[Panel], title: str = "", columns: int | None = None) -> Figure:
-    """The panels in a grid, by default up to three across."""
+def figure_of(
+    panels: Sequence[Panel],
+    title: str = "",
+    columns: int | None = None,
+    note: str = "",
+    layout: Literal["constrained", "tight"] = "constrained",
+) -> Figure:
+    """The panels in a grid, by default up to three across, with a note in small type under them."""
     columns = columns or (2 if len(panels) == 4 else min(len(panels), 3))
     rows = math.ceil(len(panels) / columns)
     width, height = (max(panel.size[side] for panel in panels) for side in (0, 1))
+    lines = textwrap.wrap(printable(note), round(15 * width * columns))
     with styled():
-        figure = StyledFigure(figsize=(width * columns, height * rows + 0.3 * bool(title)), layout="constrained")
+        inches = width * columns, height * rows + 0.3 * bool(title) + 0.15 * len(lines)
+        figure = StyledFigure(figsize=inches, layout=_one_pass_layout() if layout == "tight" else layout)
         for place, panel in enumerate(panels, 1):
             axes = figure.add_subplot(rows, columns, place)
-            for axis, ticks in ((axes.xaxis, 5), (axes.yaxis, 6)):
-                axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 2.5, 5, 10]))
+            for axis, locator in ((axes.xaxis, _Roomy), (axes.yaxis, MaxNLocator)):
+                axis.set_major_locator(locator(7, steps=[1, 2, 5, 10]))
                 axis.set_major_formatter(_Thousands())
                 axis.isDefault_majloc = axis.isDefault_majfmt = True  # type: ignore[attr-defined]  # dates may replace them
             panel.draw(axes)
             axes.set_title(short(panel.title, round(9.5 * width)))
         if title:
             figure.suptitle(short(title, round(9 * width * columns)), x=0.01, ha="left")
+        if lines:
+            figure.supxlabel("\n".join(lines), x=0.01, ha="left", size=7.5, color=GREY)
     return figure
 
 
+def _one_pass_layout() -> TightLayoutEngine:
+    """With any padding the engine measures everything twice, so the margin comes from its rectangle."""
+    return TightLayoutEngine(pad=0, rect=(0.01, 0.01, 0.985, 0.99))
+
+
 def short(text: str, most: int = 36) -> str:
-    """A user's name or level, fit for a label: printable, and cut in the middle, since names often differ at the end."""
+    """A user's name or level, as a label: printable, and cut in the middle, since names often differ at the end."""
     text = printable(text)
     return text if len(text) <= most else f"{text[: most - most // 3 - 1]}…{text[-(most // 3) :]}"
 

@@ -1,0 +1,213 @@
+"""Each kind of picture that `plot` offers: what it is to show by default, and which options it takes."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from matplotlib.figure import Figure
+
+from betahat.api.posterior import posterior
+from betahat.diagnostics.scatters import Scatters, has_rows
+from betahat.diagnostics.spatial import coordinate_columns
+from betahat.errors import BetahatError, LimitError, ModelError, quoted, suggestion
+from betahat.estimation.model import Model
+from betahat.inference.distributions import checked_level
+from betahat.inference.draws import Draws
+from betahat.inference.findings import by_strength
+from betahat.inference.grid import several
+from betahat.inference.lookup import find_columns
+from betahat.inference.prediction import log_response
+from betahat.render.figures import coefficients, effects, pairs, residuals
+from betahat.render.figures.posterior import contours, draws_histogram
+from betahat.render.figures.style import Panel, figure_of
+
+Item = TypeVar("Item")
+Drawn = tuple[list[Panel], str]
+"""Panels, and a line to go under them."""
+
+MOST_PANELS = 24
+_BY_DEFAULT = 9
+
+
+def _diagnostics(fit: Model, *, seed: int = 0) -> Drawn:
+    rows = Scatters(fit, seed=seed)
+    kinds = (residuals.against_fitted, residuals.normal_quantiles, residuals.scale_location, residuals.influence)
+    return [panel(rows) for panel in kinds], rows.note
+
+
+def _one_panel(panel: Callable[[Scatters], Panel]) -> Callable[..., Drawn]:
+    def kind(fit: Model, *, seed: int = 0) -> Drawn:
+        rows = Scatters(fit, seed=seed)
+        return [panel(rows)], rows.note
+
+    return kind
+
+
+def _residuals(fit: Model, *columns: str, seed: int = 0) -> Drawn:
+    rows = Scatters(fit, _limited(columns), seed)
+    panels = [residuals.against(rows, rows.named(name)) for name in columns]
+    return panels or [residuals.against_fitted(rows)], rows.note
+
+
+def _predictors(fit: Model, *, seed: int = 0) -> Drawn:
+    keys, cut = _strongest_predictors(fit)
+    rows = Scatters(fit, seed=seed)
+    return [residuals.against(rows, rows.predictor(key)) for key in keys], f"{cut} {rows.note}"
+
+
+def _added_variable(fit: Model, *terms: str, seed: int = 0) -> Drawn:
+    columns, cut = _columns(fit, terms, _BY_DEFAULT)
+    rows = Scatters(fit, seed=seed)
+    return [residuals.added_variable(rows, j) for j in _limited(columns)], f"{cut} {rows.note}"
+
+
+def _map(fit: Model, *columns: str, seed: int = 0) -> Drawn:
+    fit.source.check_unchanged()
+    names = coordinate_columns(fit.source, columns or None)
+    if names is None:
+        raise ModelError("No columns of longitude and latitude were found. Name two columns after 'map'.")
+    rows = Scatters(fit, names, seed)
+    return [residuals.residual_map(rows, *map(rows.named, names))], rows.note
+
+
+def _pairs(fit: Model, *columns: str, seed: int = 0) -> Drawn:
+    rows = Scatters(fit, columns, seed)
+    if columns:
+        return [pairs.scatter_matrix(rows, [rows.named(name) for name in columns])], rows.note
+    numbers = [own for own in map(rows.predictor, by_strength(fit.estimate)) if not own.labels]
+    shown = numbers[: pairs.MOST_VARIATES - 1]
+    cut = _cut(len(shown), len(numbers), "numeric predictors")
+    return [pairs.scatter_matrix(rows, [*shown, rows.response])], f"{cut} {rows.note}"
+
+
+def _coefficients(fit: Model, *terms: str, level: float = 0.95, scaled: bool = False) -> Drawn:
+    if not isinstance(scaled, bool):
+        raise BetahatError(f"scaled must be True or False, not {scaled!r:.40}.")
+    columns, _ = _columns(fit, terms, len(fit.estimate.kept))
+    return [coefficients.forest(fit.estimate, columns, level, scaled)], ""
+
+
+def _effect(
+    fit: Model,
+    *predictors: str,
+    by: str | None = None,
+    at: Mapping[str, Any] | None = None,
+    compare: Model | Sequence[Model] | None = None,
+    level: float = 0.95,
+    seed: int = 0,
+) -> Drawn:
+    others = several(compare)
+    if not all(isinstance(other, Model) for other in others):
+        raise BetahatError("compare must be another fit, or a list of them.")
+    if by is not None and not predictors:
+        raise BetahatError("With by, name the predictor to draw as well, as in plot('effect', 'age', by='type').")
+    keys, cut = (predictors, "") if predictors else _strongest_predictors(fit)
+    rows = Scatters(fit, seed=seed) if has_rows(fit) else None
+    estimates = [other.estimate for other in others]
+    drawn = [effects.effect_panel(fit.estimate, rows, key, by, at, level, estimates) for key in _limited(keys)]
+    held = drawn[0][1] if len(drawn) == 1 else "The other predictors are held at their means or commonest levels."
+    points = f"Points are partial residuals. {rows.note}" if rows and held else rows.note if rows else ""
+    return [panel for panel, _ in drawn], f"{cut} {held} {points}"
+
+
+def _posterior(fit: Model, *quantities: str, draws: int = 10_000, level: float = 0.95, seed: int = 0) -> Drawn:
+    found, cut = posterior(fit, draws, seed), ""
+    if quantities:
+        named = {name: found.derive(name) for name in _limited(quantities)}
+    else:
+        columns, cut = _columns(fit, (), _BY_DEFAULT - 1)
+        names = [fit.estimate.design.names[j] for j in columns]
+        named = {name: found.coef[name] for name in names} | {"(sigma)" if "sigma" in names else "sigma": found.sigma}
+    return [draws_histogram(own, f"Posterior of {name}", name, level) for name, own in named.items()], cut
+
+
+def _predictive(fit: Model, *, new: Any = None, draws: int = 10_000, level: float = 0.95, seed: int = 0) -> Drawn:
+    if new is None:
+        raise BetahatError("Give the cases to predict, as in plot('predictive', new={'age': 20}) or --case age=20.")
+    _limited(range(len(posterior(fit, 1, seed).predict(new).names)))
+    found = posterior(fit, draws, seed).predict(new, original=log_response(fit.estimate.design) is not None)
+    if not found.names:
+        raise BetahatError("The new data has no rows.")
+    response = effects.response_scale(fit.estimate)[0]
+    cases = (Draws.of(found[:, place], [name]) for place, name in enumerate(found.names))
+    return [draws_histogram(own, f"Predicted {own.names[0]}", response, level) for own in cases], ""
+
+
+def _hpd(fit: Model, *names: str, level: float = 0.95) -> Drawn:
+    found = posterior(fit)
+    levels = [checked_level(level), *(inner for inner in (0.8, 0.5) if inner < level)]
+    regions = [found.region(*names, level=own) for own in levels]
+    if len(regions[0].names) != 2:
+        raise ModelError(
+            f"Contours need just two coefficients, not {quoted(regions[0].names, 5)}. Name two after 'hpd'."
+        )
+    return [contours(regions)], ""
+
+
+KINDS: dict[str, Callable[..., Drawn]] = {
+    "diagnostics": _diagnostics,
+    "residuals": _residuals,
+    "predictors": _predictors,
+    "fitted": _one_panel(residuals.observed),
+    "qq": _one_panel(residuals.normal_quantiles),
+    "scale-location": _one_panel(residuals.scale_location),
+    "influence": _one_panel(residuals.influence),
+    "added-variable": _added_variable,
+    "map": _map,
+    "pairs": _pairs,
+    "coefficients": _coefficients,
+    "effect": _effect,
+    "posterior": _posterior,
+    "predictive": _predictive,
+    "hpd": _hpd,
+}
+_OTHER_NAMES = {"leverage": "influence", "scatter-matrix": "pairs", "effects": "effect", "contours": "hpd"}
+
+
+def fit_figure(fit: Model, kind: Any, names: Sequence[Any], options: Mapping[str, Any]) -> Figure:
+    spelt = str(kind).strip().casefold().replace("_", "-").replace(" ", "-")
+    function = KINDS.get(_OTHER_NAMES.get(spelt, spelt))
+    if function is None:
+        hint = "That is a picture of a selection." if spelt == "path" else suggestion(spelt, list(KINDS), "kinds")
+        raise BetahatError(f"A fit has no picture of the kind {kind!r:.60}. {hint}")
+    parameters = inspect.signature(function).parameters.values()
+    allowed = [own.name for own in parameters if own.kind is own.KEYWORD_ONLY]
+    takes_names = any(own.kind is own.VAR_POSITIONAL for own in parameters)
+    flat = [name for own in names for name in several(own)]
+    if flat and not takes_names:
+        raise BetahatError(f"The picture {spelt!r} takes no names, but was given {quoted(flat)}.")
+    if stray := [name for name in options if name not in allowed]:
+        hint = f" What it is to show comes after the kind, as in plot({spelt!r}, 'age')." * takes_names
+        raise BetahatError(f"The picture {spelt!r} takes the options {quoted(allowed)}, but not {quoted(stray)}.{hint}")
+    panels, note = function(fit, *flat, **options)
+    return figure_of(panels, note=" ".join(note.split()))
+
+
+def _limited(items: Sequence[Item]) -> Sequence[Item]:
+    if len(items) > MOST_PANELS:
+        raise LimitError(f"That makes {len(items):,} panels, and a picture holds at most {MOST_PANELS}. Ask for fewer.")
+    return items
+
+
+def _cut(shown: int, total: int, what: str) -> str:
+    return f"These are the {shown} strongest of {total:,} {what}." if shown < total else ""
+
+
+def _strongest_predictors(fit: Model) -> tuple[Sequence[str], str]:
+    keys = by_strength(fit.estimate)
+    if not keys:
+        raise ModelError("The model has no predictors to draw.")
+    return keys[:_BY_DEFAULT], _cut(_BY_DEFAULT, len(keys), "predictors")
+
+
+def _columns(fit: Model, terms: Sequence[str], most: int) -> tuple[list[int], str]:
+    """Those of the terms or coefficients named, or else the strongest."""
+    estimate = fit.estimate
+    if terms:
+        return list(dict.fromkeys(j for term in terms for j in find_columns(estimate.design, term))), ""
+    slopes = coefficients.slopes_of(estimate) or estimate.kept.tolist()
+    if not slopes:
+        raise ModelError("The model has no coefficient to draw.")
+    return coefficients.strongest(estimate, slopes, most), _cut(most, len(slopes), "coefficients")

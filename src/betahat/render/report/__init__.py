@@ -1,0 +1,1 @@
+"""Reports: one HTML file that loads nothing from outside, reads on a phone, and prints well."""

@@ -1,0 +1,170 @@
+"""What a report is made of, and its setting as one HTML file. All text in it is plain text, never markup."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import TypeAlias
+
+import jinja2
+from markupsafe import Markup
+
+from betahat.atomic import output_path, write_text
+from betahat.errors import BetahatError
+from betahat.render.figures.style import Panel
+from betahat.render.report.svg import inline_svg
+from betahat.table import STYLE, Block, Table, printable, to_html
+from betahat.version import __version__
+
+_HEADINGS = {
+    "std_error": "Std. error",
+    "p_value": "p",
+    "t": "t",
+    "df": "df",
+    "f": "F",
+    "sum_sq": "Sum of squares",
+    "mean_sq": "Mean square",
+    "r_squared": "R²",
+    "adj_r_squared": "Adjusted R²",
+    "cooks_distance": "Cook's distance",
+    "aicc": "AICc",
+    "aic_change": "Change in AIC",
+    "aic_fooled": "AIC fooled",
+    "noise_predictors": "Noise predictors",
+    "se_factor": "SE factor",
+    "percent_change": "Change, %",
+    "percent_lower": "Lower, %",
+    "percent_upper": "Upper, %",
+    "median_lower": "Its lower",
+    "median_upper": "Its upper",
+    "lmg": "LMG",
+    "lmg_error": "Its error",
+    **{name: name.upper() for name in ("aic", "bic", "vif", "gvif", "acf", "pacf")},
+    **{
+        name: name.capitalize()
+        for name in (
+            *("term", "terms", "estimate", "lower", "upper", "share", "slope", "mean", "row", "fitted", "residual"),
+            *("studentized", "leverage", "step", "action", "size", "rank", "prediction", "period", "modulus"),
+            *("observed", "meaning", "verdict", "overlaps", "gain", "alone", "last", "median", "delta", "change"),
+            *("response",),
+        )
+    },
+}
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """Panels side by side, or one under another on a phone, with a line on how to read them."""
+
+    panels: Sequence[Panel]
+    caption: str = ""
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """Pictures side by side, each with a caption of its own."""
+
+    pictures: Sequence[Pictures]
+    title: str = ""
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Points:
+    """Sentences as a list, with a picture beside them if there is room."""
+
+    sentences: Sequence[str]
+    beside: Pictures | None = None
+    title: str = ""
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    verdict: str
+    advice: str = ""
+    status: str = "alarm"
+    """One of alarm, aside (worth knowing), fine, and skipped (does not apply)."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    findings: Sequence[Finding]
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A command or a program, to be copied exactly."""
+
+    text: str
+    title: str = ""
+
+
+Part: TypeAlias = Block | Pictures | Gallery | Points | Findings | Listing
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Part]
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    subtitle: str
+    highlights: Sequence[tuple[str, str]]
+    """A few figures for the head of the page, each with its label."""
+    sections: Sequence[Section]
+    kind: str = "Regression report"
+
+
+def _as_headed(block: Block) -> Block:
+    """A note whose sentence starts with a column's name calls the column what its heading does."""
+    if not isinstance(block, Table):
+        return block
+
+    def heading(name: re.Match[str]) -> str:
+        return _HEADINGS.get(name[0], name[0]) if name[0] in block else name[0]
+
+    notes = [re.sub(r"(?:^|(?<=\. ))\w+", heading, note) for note in block.notes]
+    return Table({name: block[name] for name in block}, block.title, notes)
+
+
+def report_html(report: Report) -> str:
+    numbers = itertools.count(1)
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    environment.finalize = lambda value: value if isinstance(value, Markup) else printable(str(value))
+    environment.filters.update(
+        kind=lambda part: type(part).__name__,
+        anchor=lambda title: re.sub(r"\W+", "-", title.lower()),
+        block=lambda block: Markup(to_html(_as_headed(block), whole=True, headings=_HEADINGS)),
+        steps=lambda advice: re.split(r"; (?=add )", advice),
+        svg=lambda panel: Markup(inline_svg(panel, f"p{next(numbers)}")),
+    )
+    template, style = (files(__package__).joinpath(name).read_text("utf-8") for name in ("report.html", "report.css"))
+    sections = [section for section in report.sections if section.blocks]
+    return environment.from_string(template).render(
+        report=report, sections=sections, style=Markup(STYLE + style), version=__version__
+    )
+
+
+def check_path(path: str | os.PathLike[str]) -> None:
+    """A name with another suffix promises another format, or is the data's own."""
+    if output_path(path).suffix.lower() not in (".html", ".htm", ""):
+        raise BetahatError(
+            f"A report is an HTML file, so its name must end in .html, unlike {os.fspath(path)!r}. "
+            "For a PDF, print it from a browser."
+        )
+
+
+def write_report(path: str | os.PathLike[str], report: Report) -> None:
+    check_path(path)
+    write_text(path, report_html(report) + "\n")

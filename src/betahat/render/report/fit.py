@@ -1,0 +1,262 @@
+"""The report of a fit: its sections, in the order that a reader needs them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from betahat.diagnostics.diagnosis import Diagnosis, diagnose
+from betahat.diagnostics.finding import LEAST_SHARE
+from betahat.diagnostics.scatters import Scatters, has_rows
+from betahat.diagnostics.spatial import coordinate_columns
+from betahat.errors import BetahatError, counted
+from betahat.estimation.model import Model
+from betahat.inference import statistics
+from betahat.inference.anova import anova_table
+from betahat.inference.distributions import checked_level, percent
+from betahat.inference.findings import by_strength, findings
+from betahat.inference.grid import Grid
+from betahat.inference.notes import fit_notes
+from betahat.inference.prediction import log_response
+from betahat.inference.sentences import meaning_table
+from betahat.render import summary
+from betahat.render.figures import coefficients, residuals
+from betahat.render.figures.effects import effect_panel
+from betahat.render.report import checks
+from betahat.render.report.document import Gallery, Part, Pictures, Points, Report, Section
+from betahat.render.report.parts import NO_ROWS, as_far_as_applies, first_rows, without
+from betahat.render.report.provenance import provenance
+from betahat.selection import candidates
+from betahat.selection.extensions import extension_table
+from betahat.selection.importance import importance_table
+from betahat.selection.search import whole_number
+from betahat.table import number, p_value
+
+_MOST_SENTENCES = 5
+_MOST_EFFECTS = 6
+_MOST_EXPLAINED = 16
+_MOST_PAIRS = 120
+_MOST_EXTENSIONS = 6
+_MOST_SHARED_OUT = 40
+_FOR_SPECIALISTS = ("std_error", "t", "retained", "depreciation")
+_PROMISING = -2.0
+"""A smaller change in AIC than this is no evidence for either model."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    title: str | None = None
+    level: float = 0.95
+    coordinates: Sequence[str] | None = None
+    seed: int = 0
+
+    @classmethod
+    def checked(cls, title: Any, level: Any, coordinates: Any, seed: Any) -> Settings:
+        if title is not None and not isinstance(title, str):
+            raise BetahatError(f"title must be text, not {title!r:.40}.")
+        return cls(title, checked_level(level), coordinates, whole_number(seed, "seed", 0))
+
+    @property
+    def changed(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value != getattr(Settings, name)}
+
+
+def fit_report(model: Model, settings: Settings) -> Report:
+    parts = FitSections(model, settings)
+    sections = [*parts.sections(), provenance(model, report_options=settings.changed)]
+    return Report(*parts.heading(), parts.highlights(), sections)
+
+
+def fit_sections(model: Model) -> list[Section]:
+    return FitSections(model, Settings()).sections()
+
+
+class FitSections:
+    """What several sections show is worked out once."""
+
+    def __init__(self, model: Model, settings: Settings) -> None:
+        self._model, self._estimate, self._settings = model, model.estimate, settings
+        self._formula = model.estimate.design.formula
+        self._response = self._formula.response.name if self._formula.response else ""
+        self._places = coordinate_columns(model.source, settings.coordinates) if has_rows(model) else None
+        self._findings = findings(model.estimate, settings.level)
+        self._predictors = by_strength(model.estimate)
+
+    @cached_property
+    def _diagnosis(self) -> Diagnosis | None:
+        return diagnose(self._model, self._places, self._settings.seed) if has_rows(self._model) else None
+
+    @cached_property
+    def _rows(self) -> Scatters | None:
+        if self._diagnosis is None:
+            return None
+        columns = [*(self._places or ()), *checks.left_out(self._model, self._diagnosis)]
+        return Scatters(self._model, columns, self._settings.seed)
+
+    def heading(self) -> tuple[str, str]:
+        """The title, and the line under it."""
+        formula, title = " ".join(self._formula.text.split()), self._settings.title
+        if len(formula) > 140:
+            formula = f"{self._response} on {counted(len(self._formula.terms), 'term')}"
+        plan, robust = self._estimate.design.plan, self._estimate.robust
+        method = f"Least squares, weighted by {plan.weights}," if plan.weights else "Least squares"
+        line = f"{method} on {counted(self._estimate.n, 'row')} of {self._model.source.label}"
+        line += f", with {robust.name} standard errors" if robust else ""
+        return (title, f"{formula} · {line}") if title else (formula, line)
+
+    def highlights(self) -> list[tuple[str, str]]:
+        estimate, dropped = self._estimate, sum(self._estimate.sample.dropped.values())
+        explained = "variation explained (R²)" if estimate.centred else "R², uncentred"
+        tiles = [
+            (_share(statistics.r_squared(estimate)), explained),
+            (self._typical_error(), "typical error" + " at weight 1" * bool(estimate.design.plan.weights)),
+            (f"{estimate.n:,}", f"rows used, {dropped:,} dropped" if dropped else "rows used"),
+        ]
+        return [*tiles, *checks.highlight(self._diagnosis)]
+
+    def _typical_error(self) -> str:
+        """s; for a logged response, the factor that it stands for."""
+        sigma, logged = self._estimate.sigma, log_response(self._estimate.design)
+        if not logged or logged.function == "log1p" or not 0 < sigma < 5:
+            return number(sigma, 3)
+        factor = float(logged.undo(sigma))
+        return f"{number(100 * (factor - 1), 2)}%" if factor < 1.5 else f"× {number(factor, 2)}"
+
+    def sections(self) -> list[Section]:
+        parts = {
+            "What was found": self._found(),
+            "What is wrong": checks.what_is_wrong(self._estimate, self._diagnosis),
+            "The model": self._model_parts(),
+            "Analysis of variance": chain(as_far_as_applies(self._variance()), self._importance()),
+            "Effects": self._effects(),
+            "Diagnostics": checks.diagnostics(self._estimate, self._diagnosis, self._rows, self._places),
+            "Extensions": self._extensions(),
+        }
+        return [Section(title, as_far_as_applies(own)) for title, own in parts.items()]
+
+    def _found(self) -> Iterator[Part]:
+        caption = "Each point is a row. The nearer the points lie to the line, the better the model fits."
+        rows = self._rows if self._predictors else None
+        picture = rows and Pictures([residuals.observed(rows)], f"{caption} {rows.note}")
+        told = self._findings.sentences[:_MOST_SENTENCES]
+        yield Points([*self._overall(), *told, *self._model.remarks], picture, note="".join(self._findings.notes[:1]))
+
+    def _overall(self) -> Iterator[str]:
+        estimate = self._estimate
+        r_squared, p = statistics.r_squared(estimate), statistics.overall_p_value(estimate)
+        if not estimate.df_model:
+            if estimate.rank and estimate.df_resid and not self._formula.offsets and self._formula.intercept:
+                (row,) = statistics.coefficient_table(estimate, self._settings.level).take(0).rows()
+                limits = f"{percent(self._settings.level)} interval {number(row['lower'])} to {number(row['upper'])}"
+                yield f"The mean of {self._response} is {number(row['estimate'])} ({limits})."
+        elif estimate.exact or not estimate.df_resid:
+            yield f"The model reproduces {self._response} exactly, so nothing is left to judge its uncertainty by."
+        else:
+            about = "" if estimate.centred else " about 0"
+            sentence = f"The model explains {_share(r_squared)} of the variation in {self._response}{about}"
+            if p > 0.05:
+                yield f"{sentence}, which is no more than chance alone could give (p = {p_value(p)})."
+            elif p > 0.001:
+                yield f"{sentence}, more than chance is likely to give (p = {p_value(p)})."
+            else:
+                yield f"{sentence}{', far more than chance would give' * (not math.isnan(p))}."
+
+    def _model_parts(self) -> Iterator[Part]:
+        estimate, level = self._estimate, self._settings.level
+        yield summary.equation(estimate)
+        yield summary.facts(estimate)
+        yield first_rows(statistics.coefficient_table(estimate, level))
+        yield from fit_notes(estimate)
+        if len(slopes := coefficients.slopes_of(estimate)) > 1:
+            caption = (
+                f"The change in {self._response} for one standard deviation of a number, or for a level against its "
+                "baseline, so that the terms can be compared. A grey square marks an interval that includes 0."
+            )
+            yield Pictures([coefficients.forest(estimate, slopes, level, scaled=True)], caption)
+        if 0 < len(estimate.design.names) <= _MOST_EXPLAINED:
+            yield meaning_table(estimate, level)
+
+    def _variance(self) -> Iterator[Part]:
+        if self._formula.terms:
+            yield first_rows(anova_table(self._estimate, 2))
+        else:
+            yield "The model has no terms to share the variation among."
+
+    def _importance(self) -> Iterator[Part]:
+        if 1 < len(self._formula.terms) <= _MOST_SHARED_OUT and self._estimate.ssr:
+            table = importance_table(self._estimate, True, self._settings.seed)
+            yield table if table["lmg_error"].any() else without(table, "lmg_error")
+
+    def _effects(self) -> Iterator[Part]:
+        if not self._predictors:
+            yield "The model has no predictors, and so no effects."
+            return
+        shown, logged = self._predictors[:_MOST_EFFECTS], log_response(self._estimate.design)
+        centre = f"median of {logged.name}" if logged else f"mean of {self._response}"
+        points = " The other predictors are held fixed, and each point is a row adjusted to those fixed values." * (
+            len(self._predictors) > 1
+        )
+        yield (
+            f"Each picture shows the {centre} as one predictor changes, with its {percent(self._settings.level)} "
+            f"interval.{points if self._rows else ''}"
+            + f" These are the {len(shown)} strongest of {len(self._predictors):,} predictors."
+            * (shown != self._predictors)
+        )
+        grid = Grid(self._estimate)
+        drawn = [part for key in shown for part in as_far_as_applies(self._effect(key, grid))]
+        yield Gallery([part for part in drawn if isinstance(part, Pictures)])
+        yield from (part for part in drawn if isinstance(part, str))
+        if more := self._findings.sentences[_MOST_SENTENCES:]:
+            yield Points(more, title="The weaker predictors")
+        yield from (without(table, *_FOR_SPECIALISTS) for table in self._findings.tables)
+
+    def _effect(self, key: str, grid: Grid) -> Iterator[Part]:
+        """A number is drawn by whatever it interacts with; a factor only by another factor, which saves a repeat."""
+        partners = [
+            other for other in grid.partners(key) if grid.inputs[other].discrete or not grid.inputs[key].discrete
+        ]
+        by = min(
+            partners, key=lambda other: (not grid.inputs[other].discrete, self._predictors.index(other)), default=None
+        )
+        panel, held = effect_panel(self._estimate, self._rows, key, by, level=self._settings.level)
+        yield Pictures([panel], held)
+
+    def _extensions(self) -> Iterator[Part]:
+        if not has_rows(self._model):
+            yield NO_ROWS
+            return
+        if self._estimate.exact or self._estimate.df_resid < 2:
+            yield "The model leaves nothing for a further term to explain."
+            return
+        pairs = [pair.code for pair in candidates.interactions(self._estimate, _MOST_PAIRS)]
+        table = extension_table(self._model, False, True, False, pairs)
+        tried = "one further term" if len(table) == 1 else f"{len(table):,} squares and interactions"
+        promising = np.flatnonzero(table["aic_change"] < _PROMISING)
+        r_squared = statistics.r_squared(self._estimate)
+        if not len(table):
+            yield "The model has no square or interaction left to try."
+        elif not len(promising):
+            yield f"Of {tried} tried, none lowers AIC by more than {-_PROMISING:g}, so none is worth adding."
+        else:
+            best = table.take(promising[:_MOST_EXTENSIONS])
+            yield (
+                f"Of {tried} tried one at a time, {len(promising):,} lower{'s' * (len(promising) == 1)} AIC by more "
+                f"than {-_PROMISING:g}. The best is {best['terms'][0]}, which takes R² from "
+                f"{r_squared:.3f} to {best['r_squared'][0]:.3f}"
+                + (": too little to matter." if best["gain"][0] < LEAST_SHARE * (1 - r_squared) else ".")
+            )
+            yield without(best, "n", "aic", *(("f", "p_value") if self._estimate.robust else ()))
+
+
+def _share(value: float) -> str:
+    """Never 100% for what falls short of it."""
+    if math.isnan(value):
+        return "undefined"
+    decimals = 1 if value <= 0.999 or value >= 1 else min(-math.floor(math.log10(1 - value)) - 2, 9)
+    return f"{100 * value:.{decimals}f}%".replace("100.0%", "100%")

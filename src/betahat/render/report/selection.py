@@ -1,0 +1,101 @@
+"""The report of a search: how the model was chosen, and then the chosen model's own report."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from betahat.errors import counted, listing
+from betahat.estimation.model import Model
+from betahat.render.figures import selection as figures
+from betahat.render.report.document import Gallery, Part, Pictures, Points, Report, Section
+from betahat.render.report.fit import FitSections, Settings
+from betahat.render.report.parts import as_far_as_applies, first_rows
+from betahat.render.report.provenance import provenance
+from betahat.selection import tables
+from betahat.selection.full_model import Candidates
+from betahat.selection.noise import noise_check
+from betahat.selection.notes import headline, search_notes, shared_notes
+from betahat.selection.search import Outcome, Search
+from betahat.table import Code, number
+
+_NOISE_RUNS = 99
+_MOST_EXAMINED = 5_000
+"""A longer search is not repeated on noise. A count, unlike a time limit, gives the same report every time."""
+_MOST_MODELS = 20
+_USUAL = {"top": 5, "each_size": False, "keep": (), "hierarchy": True}
+
+
+def selection_report(
+    candidates: Candidates, search: Search, outcome: Outcome, fit: Model, options: Mapping[str, Any], settings: Settings
+) -> Report:
+    """`options` are the arguments that make `select` run the search again."""
+    given = {name: value for name, value in options.items() if name != "formula" and value != _USUAL.get(name)}
+    parts = FitSections(fit, settings)
+    found, wrong, *others = parts.sections()
+    points, *rest = found.blocks
+    assert isinstance(points, Points)
+    points = replace(points, sentences=[_choice(candidates, outcome), *points.sentences])
+    sections = [
+        Section(found.title, [points, *rest]),
+        wrong,
+        Section("The search", list(_search(candidates, search, outcome))),
+        Section("Against noise", as_far_as_applies(_noise(candidates, search, outcome, settings.seed))),
+        *others,
+        provenance(candidates.full, "select", options=given, report_options=settings.changed),
+    ]
+    title, line = parts.heading()
+    subtitle = f"{headline(candidates, search, outcome)}. {line}"
+    return Report(title, subtitle, parts.highlights(), sections, "Model selection report")
+
+
+def _choice(candidates: Candidates, outcome: Outcome) -> str:
+    chosen, *runner_up = tables.leading(outcome, 2)
+    kept, every = candidates.names(chosen.model), [term.name for term in candidates.formula.terms]
+    left = [name for name in every if name not in kept]
+    if kept and left:
+        sentence = f"The search kept {listing(kept, 6)}, and left out {listing(left, 6)}."
+    else:
+        sentence = f"The search kept {'every one' if kept else 'none'} of the {counted(len(every), 'candidate term')}."
+    if runner_up and outcome.criterion.name in ("aic", "aicc", "bic", "cp"):
+        first, second = tables.values(outcome.criterion, [chosen, *runner_up])
+        if abs(gap := float(tables.difference(second, first))) < 2:
+            sentence += f" The next best model is only {number(abs(gap), 2)} behind in {outcome.criterion.label}, so the choice is close."
+    return sentence
+
+
+def _search(candidates: Candidates, search: Search, outcome: Outcome) -> Iterator[Part]:
+    criterion = outcome.criterion
+    better = "Higher" if criterion.name == "adj_r_squared" else "Lower"
+    yield "The candidates were the terms of this formula:"
+    yield Code(" ".join(candidates.formula.text.split()))
+    yield " ".join([*search_notes(candidates, search, outcome), *shared_notes(candidates)])
+    what = "Each row is a step, read from the top" if outcome.steps else "Each point is one of the best models"
+    yield Gallery(
+        [
+            Pictures([figures.path(candidates, outcome)], f"{what}. {better} {criterion.label} is better."),
+            Pictures(
+                [figures.membership(candidates, outcome)],
+                "Each column is a model, the chosen one first. A term that all of them have is secure; one that comes "
+                "and goes is not settled by these data.",
+            ),
+        ]
+    )
+    if outcome.steps:
+        yield first_rows(tables.path_table(candidates, outcome))
+    leading = tables.leading(outcome, min(search.top, _MOST_MODELS))
+    yield tables.model_table(
+        candidates, criterion, leading, "The leading models", ["Delta is the distance from the best."]
+    )
+    if outcome.by_size:
+        yield tables.model_table(candidates, criterion, outcome.by_size, "The best model of each size")
+
+
+def _noise(candidates: Candidates, search: Search, outcome: Outcome, seed: int) -> Iterator[Part]:
+    if outcome.stopped or outcome.examined > _MOST_EXAMINED:
+        yield "This search is too long to repeat on noise here. Use noise_check(), or betahat select --noise-check."
+        return
+    check = noise_check(search, outcome, candidates.full.estimate.df_resid, None, _NOISE_RUNS, seed, math.inf)
+    yield from (check.verdict, check.comparison, check.padding)
