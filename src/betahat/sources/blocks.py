@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import codecs
 import io
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,12 +18,12 @@ from betahat.errors import DataError
 from betahat.sources.options import override
 from betahat.sources.paths import File
 
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 8 << 20
 HEAD_BYTES = 64 << 10
 HEAD_LINES = 600
 _FEWEST_HEAD_LINES = 30
 _LONGEST_CELL_BYTES = 1 << 20
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _LONE_RETURN = re.compile(rb"\r[^\r\n]")
 
 
@@ -67,7 +69,7 @@ class Text:
             sample = sample[: end - end % 4 if b"\0" in sample else end]  # so as not to cut a character in two
         if encoding is None and (not sample.isascii() or b"\0" in sample):
             encoding = _encoding_of(sample, file.label)
-        if encoding in ("utf_8", "utf-8-sig"):
+        if encoding == "utf-8-sig":
             encoding = "utf-8"
         return cls(file, encoding, encoding not in (None, "utf-8") or bool(_LONE_RETURN.search(sample)))
 
@@ -110,26 +112,28 @@ class Text:
             if span.start:
                 stream.seek(span.start)
             done = span.start + sum(map(len, islice(iter(stream.readline, stream.read(0)), span.skip)))
-            while span.stop is None or done < span.stop:
-                left = BLOCK_BYTES + 1 if span.stop is None else span.stop - done
-                first = stream.read(min(BLOCK_BYTES, left, self.file.size + 1 if self.seekable else left))
-                if not first:
-                    return
-                pieces = [first]
-                if len(first) < left:
-                    pieces.append(stream.readline())
-                    if quotes:
-                        pieces += self._rest_of_cell(
-                            stream, pieces, left - sum(map(len, pieces)) if span.stop else None
-                        )
+            stop = math.inf if span.stop is None else span.stop
+            while done < stop and (pieces := self._lines_of_a_block(stream, done, span.stop)):
+                if quotes:
+                    pieces += self._rest_of_cell(stream, pieces, stop - done - sum(map(len, pieces)))
                 done += sum(map(len, pieces))
                 yield self._bytes(pieces), done
 
-    def _rest_of_cell(self, stream: IO[Any], pieces: list[Any], left: int | None) -> Iterator[Any]:
+    def _lines_of_a_block(self, stream: IO[Any], start: int, stop: int | None) -> list[Any]:
+        if not self.seekable:
+            return [piece for piece in (stream.read(BLOCK_BYTES), stream.readline()) if piece]
+        # Find the line's end first, so that the block is read in one piece and never copied.
+        stop = self.file.size if stop is None else stop
+        if start + BLOCK_BYTES < stop:
+            stop = min(stream.seek(start + BLOCK_BYTES) + len(stream.readline()), stop)
+            stream.seek(start)
+        return [data] if (data := stream.read(max(stop - start, 0))) else []
+
+    def _rest_of_cell(self, stream: IO[Any], pieces: list[Any], left: float) -> Iterator[Any]:
         """The lines that close a quoted cell. Past a long stretch, the odd quote was an inch sign or the like."""
         quote = '"' if self.translated else b'"'
         odd = sum(_count(piece, quote) for piece in pieces) % 2
-        room = _LONGEST_CELL_BYTES if left is None else min(left, _LONGEST_CELL_BYTES)
+        room = min(left, _LONGEST_CELL_BYTES)
         while odd and room > 0 and (line := stream.readline()):
             odd ^= line.count(quote) % 2
             room -= len(line)
@@ -146,7 +150,8 @@ class Text:
         if self.encoding or data.isascii():
             return data
         encoding = _encoding_of(data, self.file.label)
-        return data if encoding == "utf_8" else data.decode(encoding).encode()
+        with self._refusing():
+            return data if encoding == "utf-8" else data.decode(encoding).encode()
 
     def decode(self, data: bytes) -> str:
         with self._refusing():
@@ -168,7 +173,9 @@ class Text:
         try:
             yield
         except UnicodeError:
-            raise _undecodable(f"{self.file.label} is not all {self.encoding} text") from None
+            raise _undecodable(
+                f"{self.file.label} is not all {self.encoding or 'UTF-8 or Windows-1252'} text"
+            ) from None
 
 
 def _count(piece: Any, quote: Any) -> int:
@@ -178,13 +185,13 @@ def _count(piece: Any, quote: Any) -> int:
 
 
 def _encoding_of(data: bytes, label: str) -> str:
-    from charset_normalizer import from_bytes
+    import chardet
 
-    # Among all code pages, a table's few letters are too little to choose by: "£12" comes out as Japanese.
-    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
-    if match is None:
+    # Among all code pages, a table's few letters are too little to choose by.
+    name = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data))["encoding"]
+    if name is None:
         raise _undecodable(f"{label} is not a table in a known format, or text in UTF-8, UTF-16 or Windows-1252")
-    return match.encoding
+    return codecs.lookup(name).name
 
 
 def _undecodable(problem: str) -> DataError:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice, pairwise
 from typing import IO
 
@@ -22,6 +23,7 @@ from betahat.sources.records import Record, regular_rows, split
 
 _DECLARED = re.compile(r'"?sep=(.)"?\s*')
 _WHOLE_LINES = 20
+_ROWS_AT_ONCE = 2000
 
 
 class Delimited(Grid):
@@ -67,19 +69,31 @@ class Delimited(Grid):
 
     def cells(self, block: Block, names: Sequence[str], shortcuts: Mapping[str, Shortcut]) -> Cells:
         data = self._body(block)
-        size = regular_rows(data, self._separator, self._layout.width, self.options.quotes) if data else None
-        if size is not None and not names:
-            return Cells(size, {})
-        if size is not None:
-            for tried in (shortcuts, {}) if shortcuts else ({},):
-                frame = self._parsed(data, names, tried)
-                if frame is not None and frame.height == size:
-                    return Cells(size, dict(zip(names, frame.get_columns(), strict=True)))
-        rows = [record.cells for record in self._records(block, data)]
-        columns = {name: self._layout.position(name) for name in names}
-        return Cells(
-            len(rows), {name: pl.Series([row[at] for row in rows], dtype=pl.String) for name, at in columns.items()}
-        )
+        if data and self._separator != ALIGNED and (quick := self._regular_cells(data, names, shortcuts)):
+            return quick
+        positions = [self._layout.position(name) for name in names]
+        rows = ([record.cells[at] for at in positions] for record in self._records(block, data))
+        size, columns = 0, {name: pl.Series(dtype=pl.String) for name in names}
+        while some := list(islice(rows, _ROWS_AT_ONCE)):
+            size += len(some)
+            for column, cells in zip(columns.values(), zip(*some, strict=True), strict=True):
+                column.append(pl.Series(cells, dtype=pl.String))
+        return Cells(size, columns)
+
+    def _regular_cells(self, data: bytes, names: Sequence[str], shortcuts: Mapping[str, Shortcut]) -> Cells | None:
+        count = partial(regular_rows, data, self._separator, self._layout.width, self.options.quotes)
+        # When polars reads every column it refuses a long row, and a short one leaves a null in the last column.
+        self_checking = len(names) == self._layout.width and self._separator != " " and b'"' not in data
+        size = None if self_checking else count()
+        if not names or (size is None and not self_checking):
+            return None if size is None else Cells(size, {})
+        for tried in (shortcuts, {}) if shortcuts else ({},):
+            if (frame := self._parsed(data, names, tried)) is not None:
+                columns = {name: frame.get_column(str(self._layout.position(name))) for name in names}
+                if self_checking:
+                    size = count() if columns[self.names[-1]].has_nulls() else frame.height
+                return Cells(frame.height, columns) if size == frame.height else None
+        return None
 
     def _parsed(self, data: bytes, names: Sequence[str], shortcuts: Mapping[str, Shortcut]) -> pl.DataFrame | None:
         # With decimal commas polars still takes 1.234 for a fraction, and the choice holds for all its columns.
@@ -99,7 +113,7 @@ class Delimited(Grid):
                 quote_char='"' if self.options.quotes else None,
                 null_values={column: one.missing for column, one in quick.items() if one.missing} or None,
                 decimal_comma=comma,
-                columns=None if list(chosen.values()) == list(schema) else [int(at) for at in chosen.values()],
+                columns=None if len(chosen) == len(schema) else sorted(map(int, chosen.values())),
             )
         except (pl.exceptions.PolarsError, OSError):
             return None
@@ -234,10 +248,11 @@ def _choose(lines: Sequence[str], options: Options, wanted: Collection[str]) -> 
             header = len(rows)
         row_names = text.lstrip().startswith('"') or (separator != "," and len(rows[0] if rows else ()) > 1)
         layout = find_layout(rows, wanted, header, row_names)
-        score = layout.found, _fit(layout, rows, separator)
+        fit = _fit(layout, rows, separator)
+        score = layout.found, fit - 0.01 * min(layout.start, 5)
         if best is None or score > best[0]:
             best = score, separator, layout, records[layout.start].line if rows[layout.start :] else len(lines)
-        if score == (len(set(wanted)), 1.0) and layout.found > 1:
+        if fit == 1 and layout.found == len(set(wanted)) > 1:
             break
     assert best is not None
     return best[1:]
@@ -260,8 +275,8 @@ def _fit(layout: Layout, rows: Sequence[Sequence[str]], separator: str) -> float
     body = [len(row) for row in rows[layout.start :] if row]
     if separator == NO_SEPARATOR:
         return 0.25  # any text is one column
-    if layout.width < 2:
-        return 0.0
+    if layout.width < 2 or (not layout.named and layout.start):
+        return 0.0  # as for "y" above 1,5 and 2,5
     share = body.count(layout.width) / len(body) if body else 0.9
     fit = 0.9 * share if separator in (" ", ALIGNED) else 1 - 0.69 * (1 - share)
     return 0.92 * fit if any(map(PLAIN.fullmatch, layout.names)) else fit

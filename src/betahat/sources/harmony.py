@@ -2,14 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 import numpy as np
 
 from betahat.errors import DataError
 from betahat.sources.base import Column, Kind, Levels, number_label
 from betahat.sources.frames import dates_from_text
+from betahat.sources.numbers import PLAIN
 
 FACTORS = ("text", "category", "boolean")
 KIND_WORDS = {"number": "numbers", "date": "dates", "text": "text", "category": "levels", "boolean": "True and False"}
+
+
+def without(column: Column, missing: Collection[str]) -> Column:
+    """The column with these levels, or numeric codes such as -999 however they are spelt, made missing."""
+    if not missing:
+        return column
+    if isinstance(column, Levels):
+        kept = [-1 if label.strip() in missing else code for code, label in enumerate(column.labels)]
+        return Levels(np.array([*kept, -1], np.int32)[column.codes], column.labels, column.declared)
+    codes = [float(code) for code in missing if PLAIN.fullmatch(code)]
+    return np.where(np.isin(column, codes), np.nan, column) if codes else column
 
 
 def as_kind(wanted: Kind, kind: Kind, column: Column, subject: str) -> Column:

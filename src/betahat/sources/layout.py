@@ -7,6 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice, pairwise
 from statistics import median_high
 
@@ -22,7 +23,9 @@ _JUDGED_COLUMNS = 40
 _MOMENT = re.compile(r"\d+[-/.:]\d+[-+/.:\dTZ ]*")
 _RULE = re.compile(r"[-=+:_ ]*")
 _UNIT = re.compile(r"[(\[].*[)\]]|[^\d<>\s][^\s]{0,11}( [^\s]+)?")
-_REMARK = re.compile(r"(?i)[*©†]|#\s|\(\d+ rows?\)|(sources?|notes?|quelle|fuente|updated|generated|exported)\b.*[: ]")
+_REMARK = re.compile(
+    r"(?i)[*©†]|```|#\s|\(\d+ rows?\)|(sources?|notes?|quelle|fuente|updated|generated|exported)\b.*[: ]"
+)
 _TOTAL = re.compile(
     r"(?i)((grand|sub|overall)[- ]?)?(totals?|totaal|totale|totalt|sum|summe|suma|gesamt(summe)?|insgesamt"
     r"|итого|合计|合計)( \(.*\)| all.*| général| general)?:?"
@@ -41,12 +44,21 @@ class Layout:
     found: int
     """How many of the wanted names it has."""
     notes: tuple[str, ...]
+    named: bool = True
+    """Whether a row names the columns."""
 
     def position(self, name: str) -> int:
-        return self.positions[self.names.index(name)]
+        return self._position_of[name]
+
+    @cached_property
+    def _position_of(self) -> dict[str, int]:
+        return dict(zip(self.names, self.positions, strict=True))
 
     def is_empty(self, row: Row) -> bool:
-        return not any(row[place].strip() for place in self.positions if place < len(row))
+        for place in self.positions:  # noqa: SIM110 (a generator costs more than the test, which most rows fail at once)
+            if place < len(row) and row[place].strip():
+                return False
+        return True
 
 
 def tidy(text: str) -> str:
@@ -148,9 +160,9 @@ def find_layout(rows: Sequence[Row], wanted: Collection[str], header: int | None
     if top is None:
         below = [index for index in below if header == -1 or len(_filled(rows[index])) >= 0.6 * sample.typical]
         notes.append("No row names the columns, so they are V1, V2 and so on.")
-    elif header is None and (above := [rows[index] for index in sample.used if index < top]):
-        notes.append(f"Skipped {counted(len(above), 'row')} above the header, from {_shown(above[0])}.")
     start = below[0] if top is None else top + 1
+    if header is None and (above := [rows[index] for index in sample.used if index < (start if top is None else top)]):
+        notes.append(f"Skipped {counted(len(above), 'row')} above the table, from {_shown(above[0])}.")
     if top is not None and len(below) > 2 and sample.is_trimming(under := sample.rows[below[0]]):
         start = below.pop(0) + 1
         notes += [] if _RULE.fullmatch("".join(under)) else [f"Skipped the units under the header: {_shown(under)}."]
@@ -164,10 +176,11 @@ def find_layout(rows: Sequence[Row], wanted: Collection[str], header: int | None
     if width < len(names) or (top is not None and width > len(sample.rows[top]) and _any_from(body, len(names))):
         width = len(names)
     positions = _table_columns(names, body, keys)
-    if left_out := [place for place in range(1, len(names)) if place not in positions and _any_at(body, place)]:
+    if left_out := [place for place in set(range(1, len(names))).difference(positions) if _any_at(body, place)]:
         notes.append(f"Left out {counted(len(left_out), 'column')} without a name or beside the table.")
     kept = tuple(names[place] for place in positions)
-    return Layout(kept, positions, width, skipped + start, len(keys.intersection(map(key, kept))), tuple(notes))
+    found = len(keys.intersection(map(key, kept)))
+    return Layout(kept, positions, width, skipped + start, found, tuple(notes), top is not None)
 
 
 def _any_at(rows: Sequence[Row], place: int) -> bool:

@@ -62,6 +62,13 @@ def _open_other(data: Any) -> Source:
 
 
 def _open_files(places: Sequence[Any], options: Options, wanted: Collection[str], factors: Collection[str]) -> Source:
+    source = _opened(places, options, wanted, factors)
+    if all(isinstance(place, str | os.PathLike) for place in places):
+        source.origin = Files(tuple(places), options)
+    return source
+
+
+def _opened(places: Sequence[Any], options: Options, wanted: Collection[str], factors: Collection[str]) -> Source:
     if len(places) == 1 and isinstance(places[0], str) and places[0].startswith("example:"):
         from betahat.sources.examples import example_source
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import codecs
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -130,7 +130,7 @@ def _encoding(value: Any, name: str) -> str:
     return codecs.lookup(value).name
 
 
-_CHECKS = {
+_CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "sheet": _sheet,
     "separator": _separator,
     "decimal": _decimal,

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from betahat.sources import dates, numbers
 from betahat.sources.base import Column, Kind, Levels, number_label
 from betahat.sources.frames import from_polars
+from betahat.sources.harmony import without
 from betahat.sources.layout import tidy
 from betahat.sources.numbers import MISSING, Evidence
 from betahat.sources.options import Options, override
@@ -100,7 +101,7 @@ def _as_numbers(values: Sequence[str], factor: bool) -> Reading | None:
     count, variety = int(fits.sum()), cells.filter(fits).n_unique()
     if 2 * count <= len(values) and (variety <= _MANY // 2 or 2 * variety <= cells.n_unique()):
         return None
-    used = [] if signs is None else signs.filter(fits).drop_nulls().mode().sort()
+    used = [] if signs is None else sorted(signs.filter(fits).drop_nulls().mode())
     return Reading("number", evidence=numbers.evidence(bare), unit=used[0] if len(used) else "")
 
 
@@ -129,7 +130,7 @@ class Converter:
         kind = self.reading.kind
         if kind == "number":
             values = self._numbers(self._without_missing(cells)) if cells.dtype == pl.String else cells
-            return without_codes(values.to_numpy(), self.options.missing)
+            return without(values.to_numpy(), self.options.missing)
         if kind == "date":
             return self._dates(self._without_missing(cells))
         return self._levels(cells)
@@ -236,9 +237,9 @@ class Converter:
         """Sorted rows can put all the words of a numeric column first."""
         if self.reading.factor or self.reading.verbatim or len(written.labels) <= 2 * _MANY:
             return
-        numeric = pl.Series(written.labels).cast(pl.Float64, strict=False).is_not_null()
-        if numeric.sum() > max(2 * _MANY, 0.9 * len(numeric)):
-            rows = np.flatnonzero(np.append(numeric.to_numpy(), False)[written.codes])
+        numeric = [bool(numbers.PLAIN.fullmatch(label)) for label in written.labels]
+        if sum(numeric) > max(2 * _MANY, 0.9 * len(numeric)):
+            rows = np.flatnonzero(np.array([*numeric, False])[written.codes])
             way_out = f"If its words mean missing, name them, as in {override('missing', 'unknown')}"
             raise Misfit(
                 cells,
@@ -246,12 +247,6 @@ class Converter:
                 "starts with words, but goes on with",
                 f"{way_out}; for levels, write C({_in_formula(self.name)})",
             )
-
-
-def without_codes(values: NDArray[Any], missing: Sequence[str]) -> NDArray[Any]:
-    """Numbers with NaN for codes such as -999, however they are spelt."""
-    codes = [float(code) for code in missing if numbers.PLAIN.fullmatch(code)]
-    return np.where(np.isin(values, codes), np.nan, values) if codes else values
 
 
 def _rows(mask: pl.Series) -> NDArray[Any]:

@@ -36,8 +36,9 @@ def split(lines: Sequence[str], separator: str, quotes: bool) -> Iterator[Record
     elif separator == " ":
         lines = [line.strip().replace("\t", " ") + "\n" for line in lines]
     csv.field_size_limit(max(csv.field_size_limit(), 1 << 24))
-    quoting = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True, quoting=quoting)
+    reader = csv.reader(
+        lines, delimiter=separator, skipinitialspace=True, strict=True, quotechar='"' if quotes else None
+    )
     start = 0
     while start < len(lines):
         try:
@@ -65,7 +66,7 @@ def regular_rows(data: bytes, separator: str, width: int, quotes: bool) -> int |
 
     polars checks none of this for the columns that it skips, and pads a short row without a word. `data` ends a line.
     """
-    if separator == ALIGNED or (separator == " " and any(odd in data for odd in (b"  ", b"\n ", b" \n", b" \r"))):
+    if separator == " " and (data.startswith(b" ") or any(odd in data for odd in (b"  ", b"\n ", b" \n", b" \r"))):
         return None
     values = np.frombuffer(data, np.uint8)
     separators = _where(values, ord(separator))

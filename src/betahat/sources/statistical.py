@@ -11,11 +11,10 @@ import numpy as np
 from betahat.errors import DataError, listing
 from betahat.sources.base import Batch, Column, Kind, Levels, find_column, number_label
 from betahat.sources.frames import Frame, from_polars
-from betahat.sources.harmony import as_kind
+from betahat.sources.harmony import as_kind, without
 from betahat.sources.layout import key
 from betahat.sources.options import Options
 from betahat.sources.paths import File
-from betahat.sources.readings import without_codes
 
 _READERS = {"stata": "read_dta", "spss": "read_sav", "sas": "read_sas7bdat", "xport": "read_xport"}
 
@@ -63,11 +62,7 @@ class Statistical(Frame):
         if name not in self._held.columns:
             self._held = self._read()[0]
         kind, column = from_polars(self._held.get_column(name))
-        if isinstance(column, Levels):
-            blank = np.array([*(label.strip() in ("", *self._options.missing) for label in column.labels), True])
-            column = Levels(np.where(blank[column.codes], -1, column.codes), column.labels, column.declared)
-        elif kind == "number":
-            column = without_codes(column, self._options.missing)
+        column = column if kind == "date" else without(column, ("", *self._options.missing))
         if kind in ("number", "text") and self._labels.get(name):
             kind, column = self._labelled(name, kind, column)
         if name in self._verbatim:

@@ -6,18 +6,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 
-import numpy as np
 import polars as pl
 
 from betahat.errors import DataError
 from betahat.progress import Progress
 from betahat.sources.ahead import ahead
-from betahat.sources.base import Batch, Column, Kind, Levels, Part, Source, find_column
+from betahat.sources.base import Batch, Column, Kind, Part, Source, find_column
 from betahat.sources.frames import from_polars, open_frame
-from betahat.sources.harmony import as_kind
+from betahat.sources.harmony import as_kind, without
 from betahat.sources.options import Options
 from betahat.sources.paths import File
-from betahat.sources.readings import without_codes
 
 SLICE_CELLS = 2_500_000
 _SLICES_IN_PART = 4
@@ -70,12 +68,7 @@ class Lazy(Source):
 
     def _converted(self, series: pl.Series) -> Column:
         kind, column = from_polars(series)
-        if missing := self._options.missing:
-            if isinstance(column, Levels):
-                gone = np.array([*(label in missing for label in column.labels), True])
-                column = Levels(np.where(gone[column.codes], -1, column.codes), column.labels, column.declared)
-            elif kind == "number":
-                column = without_codes(column, missing)
+        column = column if kind == "date" else without(column, self._options.missing)
         return as_kind(self._kinds[series.name], kind, column, f"In {self.label}, column {series.name!r}")
 
 
