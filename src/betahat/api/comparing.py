@@ -48,7 +48,7 @@ def side_by_side(*fits: Any, names: Sequence[str] | None = None, digits: int = 3
     >>> houses = bh.example("houses")
     >>> table = bh.side_by_side(bh.fit("price ~ bedrooms", houses), bh.fit("price ~ bedrooms + area", houses))
     >>> table.rows()[1]
-    {'term': 'bedrooms', '(1)': '13,889 (1,766)', '(2)': '-29,149 (1,372)'}
+    {'term': 'bedrooms', '(1)': '13,889 (1,765)', '(2)': '-29,149 (1,372)'}
     """
     if len(fits) == 1 and isinstance(fits[0], Mapping):
         names, fits = names or list(fits[0]), tuple(fits[0].values())

@@ -12,7 +12,7 @@ import numpy as np
 from betahat.api.named import ByName
 from betahat.design.cases import Cases
 from betahat.design.design import Design
-from betahat.errors import BetahatError, ModelError, counted
+from betahat.errors import BetahatError, ModelError
 from betahat.formula.syntax import names_in
 from betahat.inference.distributions import percent, t_quantile
 from betahat.inference.draws import check_size, checked_count, checked_number, entropy
@@ -80,7 +80,7 @@ class Population(Shown):
         response = self._design.formula.response
         return response.name if response else ""
 
-    def _means(self, cases: Cases) -> Floats:
+    def _means(self, cases: Cases) -> tuple[Floats, list[str]]:
         return stated_means(self._design, np.array(list(self.coef.values())), cases)
 
     def predict(self, new: Any, level: float = 0.95) -> Table:
@@ -89,13 +89,13 @@ class Population(Shown):
         >>> bh.population("y ~ x", coef=[1, 2], sigma=3).predict({"x": 2})["upper"].round(2)
         array([10.88])
         """
-        margin, means = t_quantile(level, math.inf) * self.sigma, self._means(Cases(self._design, new))
+        margin, (means, notes) = t_quantile(level, math.inf) * self.sigma, self._means(Cases(self._design, new))
         columns = {"prediction": means, "lower": means - margin, "upper": means + margin}
         if logged := log_response(self._design):
             originals = {"median": means, "mean": means + self.sigma**2 * logged.log_of_base / 2}
             originals |= {"lower": columns["lower"], "upper": columns["upper"]}
             columns |= {f"{logged.name}_{name}": logged.undo(values) for name, values in originals.items()}
-        return Table(columns, f"Mean {self._response}, and the middle {percent(level)} of cases", _lacking(means))
+        return Table(columns, f"Mean {self._response}, and the middle {percent(level)} of cases", notes)
 
     def probability(self, event: str, new: Any) -> Table:
         """For each case, the normal probability of an event such as "income > 40".
@@ -104,9 +104,9 @@ class Population(Shown):
         >>> model.probability("income > 40", {"school": 16, "work": 0, "female": 1})["probability"].round(5)
         array([0.04562])
         """
-        asked, means = read_event(self._design, event), self._means(Cases(self._design, new))
+        asked, (means, notes) = read_event(self._design, event), self._means(Cases(self._design, new))
         columns = {"probability": asked.probability(means, self.sigma, math.inf), "prediction": means}
-        return Table(columns, f"Probability that {asked.text}", _lacking(means))
+        return Table(columns, f"Probability that {asked.text}", notes)
 
     def simulate(self, new: Any, seed: Any = None, repeat: int = 1) -> Table:
         """The cases, each `repeat` times, with a simulated response: data that `fit` takes with the same formula.
@@ -124,12 +124,12 @@ class Population(Shown):
                 "The response's own column is among the predictors, so it cannot be simulated case by case."
             )
         cases = Cases(design, new)
-        means = self._means(cases)
+        means, notes = self._means(cases)
         check_size(len(means) * times, len(cases.source.names) + 1, "Simulate fewer rows at a time.")
         errors = np.random.default_rng(entropy(seed)).normal(0, self.sigma, len(means) * times)
         name, values = response_column(design, np.tile(means, times) + errors)
         columns = {key: np.tile(column, times) for key, column in case_columns(design, cases).items()}
-        return Table(columns | {name: values}, f"Simulated from {' '.join(self.formula.split())}", _lacking(values))
+        return Table(columns | {name: values}, f"Simulated from {' '.join(self.formula.split())}", notes)
 
     def page(self) -> Page:
         """The equation, before it is set as text or HTML."""
@@ -138,8 +138,3 @@ class Population(Shown):
         parts = [linear_text(names, list(self.coef.values()), 8), *(offset.name for offset in formula.offsets), "error"]
         facts = Facts({"Error": f"normal, with mean 0 and standard deviation {number(self.sigma, 8)}"})
         return Page("A stated model", [Code(f"{self._response} = {' + '.join(parts)}"), facts])
-
-
-def _lacking(values: Floats) -> list[str]:
-    count = np.count_nonzero(np.isnan(values))
-    return [f"No answer for {counted(count, 'row')} with a missing value."] if count else []

@@ -146,7 +146,7 @@ class Posterior(Shown):
 
         >>> posterior = bh.fit("log(price) ~ age + log(area)", bh.example("houses")).posterior(seed=1)
         >>> [round(limit, 4) for limit in posterior.derive("1 - exp(age)").hpd(0.95)]
-        [0.006, 0.0066]
+        [0.0058, 0.0063]
         """
         node, places = self._read(expression)
         name = " ".join(expression.split())
@@ -168,8 +168,8 @@ class Posterior(Shown):
         """The probability of a condition such as "age < 0" or "0 < a < b": exact for one linear inequality.
 
         >>> posterior = bh.fit("price ~ area + age", bh.example("houses")).posterior()
-        >>> round(posterior.probability("10 * area > -age"), 3)
-        0.001
+        >>> round(posterior.probability("area > 95"), 1)
+        0.7
         """
         node, _ = self._read(condition)
         if not isinstance(node, Call) or not is_test(node) or node.function in ("==", "!="):
@@ -233,7 +233,7 @@ class Posterior(Shown):
         if logged and original:
             values, response = logged.undo(values), logged.name
         names = [f"{'mean ' * bool(mean)}{response}, case {place + 1}" for place in range(len(values))]
-        lacking = np.count_nonzero(np.isnan(values[:, 0]))
+        lacking = int(np.isnan(values[:, 0]).sum())
         notes = [f"No draws for {counted(lacking, 'case')} with a missing value, or not estimable."] if lacking else []
         return Draws.of(values.T, names, notes)
 

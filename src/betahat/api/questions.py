@@ -45,7 +45,7 @@ def test(fit: Model, *hypotheses: str | Sequence[str], level: float = 0.95) -> F
     >>> fit.test("species:sex").df
     2
     >>> round(fit.test("species[T.Gentoo] = 2 * sex[T.male]").p_value, 2)
-    0.66
+    0.67
     """
     return linear_test(fit.estimate, hypotheses, level)
 
@@ -57,6 +57,6 @@ def probability(fit: Model, event: str, new: Any) -> Table:
 
     >>> fit = bh.fit("log(price) ~ log(area) + age", bh.example("houses"))
     >>> fit.probability("price > 200000", {"area": 1500, "age": 20})["probability"].round(2)
-    array([0.43])
+    array([0.42])
     """
     return probability_table(fit, event, new)

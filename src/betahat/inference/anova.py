@@ -86,7 +86,7 @@ def anova_table(estimate: Estimate, kind: Any) -> Table:
         raise BetahatError(f"The type of an ANOVA must be 1, 2 or 3, not {kind!r}.")
     rows = list({1: _sequential, 2: _hierarchical, 3: _marginal}[number](estimate))
     # With no intercept the terms share out the variation about 0, even where they span the constant.
-    total = estimate.sst if estimate.design.formula.intercept else estimate.sse + estimate.effects @ estimate.effects
+    total = estimate.sst if estimate.design.formula.intercept else estimate.sse + math.fsum(estimate.effects**2)
     title = f"Type {number} ANOVA of {_response(estimate)}: {_MEANINGS[number]}"
     notes = list(_notes(estimate, number, rows, total))
     return _table(estimate, [*rows, _Row("Residuals", estimate.df_resid, estimate.sse)], total, title, notes)
@@ -200,13 +200,15 @@ def _notes(estimate: Estimate, number: int, rows: Sequence[_Row], total: float) 
     design = estimate.design
     if untested := [row.term for row in rows if not row.df]:
         way_out = {
-            1: "Put such a term earlier in the formula.",
+            1: "Put it earlier in the formula.",
             2: "If one factor is nested in another, write outer/inner.",
             3: "Type 2 needs no empty cell's mean; a nested factor needs its levels numbered alike within each group.",
         }
+        lone = any(term.name in untested and len(term.variables) == 1 for term in design.formula.terms)
+        others = "the terms above it" if number == 1 else "the other terms"
         yield (
             f"No test is possible of {listing(untested)}: with empty cells, nesting or aliased columns, "
-            f"{'the terms above it' if number == 1 else 'the other terms'} span all that it could add. {way_out[number]}"
+            f"{others} span all that such a term could add." + f" {way_out[number]}" * lone
         )
     if partly := [f"{row.term} ({row.df:,} of {row.nominal_df:,} df)" for row in rows if 0 < row.df < row.nominal_df]:
         yield (

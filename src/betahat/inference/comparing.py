@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.linalg import solve
@@ -44,7 +45,7 @@ def nested_test(one: Model, other: Model) -> FTest:
             "so there is nothing to test."
         )
     pair = (small, large)
-    columns = {
+    columns: dict[str, Any] = {
         "model": [_label(own) for own in pair],
         "df_resid": [own.df_resid for own in pair],
         "sse": [own.sse for own in pair],
@@ -66,14 +67,19 @@ def _label(estimate: Estimate) -> str:
 
 def same_total(one: Estimate, other: Estimate) -> bool:
     """Whether R² means the same for two fits of the same response on the same rows."""
-    return one.centred == other.centred and set(one.design.formula.offsets) == set(other.design.formula.offsets)
+    return one.centred == other.centred and _same_offsets(one, other)
+
+
+def _same_offsets(one: Estimate, other: Estimate) -> bool:
+    return set(one.design.formula.offsets) == set(other.design.formula.offsets)
 
 
 def why_not_comparable(one: Estimate, other: Estimate) -> str | None:
     """What shows, in their summaries, that two fits differ in their response, rows or weights."""
     first, second = (own.design.formula.response for own in (one, other))
-    if first and second and first != second:
-        return f"their responses differ, {first.name} and {second.name}. Fit both to the same response."
+    if first != second:
+        responses = listing(own.name if own else "none" for own in (first, second))
+        return f"their responses differ, {responses}. Fit both to the same response."
     if one.design.plan.weights != other.design.plan.weights:
         names = [(own.design.plan.weights and repr(own.design.plan.weights)) or "none" for own in (one, other)]
         return f"their weights differ, {listing(names)}. Give both the same weights."
@@ -96,7 +102,7 @@ def why_not_comparable(one: Estimate, other: Estimate) -> str | None:
         if theirs and ((low, high) != (theirs.low, theirs.high) or abs(mean - theirs.mean) > slack):
             differing.append(key)
     if differing:
-        return f"they have {one.n:,} rows each, but not the same ones: the values of {quoted(differing)} differ. {_SAME_DATA}"
+        return f"they have {one.n:,} rows each, but the values of {quoted(differing)} differ. {_SAME_DATA}"
     return None
 
 
@@ -104,7 +110,7 @@ def _from_summaries(small: Estimate, large: Estimate) -> Extra | None:
     """The test, if the smaller model is some of the larger's columns and has the SSE that those columns imply."""
     places = {column.key: j for j, column in enumerate(large.design.layout.columns)}
     given = [places.get(column.key) for column in small.design.layout.columns]
-    if None in given or set(small.design.formula.offsets) != set(large.design.formula.offsets):
+    if None in given or not _same_offsets(small, large):
         return None
     extra = extra_sum_of_squares(large, slice(None), given)
     implied = math.sqrt(large.sse + extra.sum_sq)
@@ -146,10 +152,11 @@ def _from_rows(small: Estimate, larger: Model) -> Extra:
     if beyond.any():
         name = small.design.names[small.kept[beyond.argmax()]]
         raise _not_nested(small, large, f"its column {name} is not a combination of the other's columns")
-    if set(small.design.formula.offsets) != set(large.design.formula.offsets):
-        # What the larger model leaves of the smaller's residuals is its own only if it spans the offsets' difference.
-        if abs(outside[-1, -1] - large.sse) > 1e-9 * small.sse + slack * (slack + residual):
-            raise _not_nested(small, large, "their offsets differ by more than a combination of the other's columns")
+    # What the larger model leaves of the smaller's residuals must be its own, to a thousandth of a unit of F.
+    allowed = 1e-3 * large.sse / max(large.df_resid, 1) + 1e-9 * small.sse + slack * (slack + residual)
+    if abs(outside[-1, -1] - large.sse) > allowed:
+        cause = "its fitted values are" if _same_offsets(small, large) else "their offsets differ by what is"
+        raise _not_nested(small, large, f"{cause} not a combination of the other's columns")
     directions = complement(inside[:, :-1])
     departures = directions @ inside[:, -1]
     return Extra.of(large, directions, departures * (not small.exact))
@@ -159,7 +166,7 @@ def _blur(estimate: Estimate) -> float:
     """The angle by which rounding of the columns can turn their span."""
     sizes = np.linalg.norm(estimate.factor, axis=0) * estimate.design.layout.does_arithmetic
     sizes += np.linalg.norm(estimate.solved.factor[:, :-1], axis=0)
-    return min(4 * EPS * float((sizes @ np.abs(estimate.working_root)).max(initial=0)), 1e-3)
+    return min(EPS * float(np.linalg.norm(sizes[:, None] * estimate.working_root, axis=0).max(initial=0)), 1e-3)
 
 
 def _cross_products(small: Estimate, large: Estimate, kinds: dict[str, Kind], fitted: FittedBlock) -> Floats:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from betahat.errors import BetahatError, LimitError
+from betahat.errors import BetahatError, LimitError, counted
 from betahat.inference.distributions import checked_level, percent
 from betahat.linalg.doubled import Floats
 from betahat.table import Page, Table
@@ -48,7 +48,7 @@ class Draws(np.ndarray[Any, np.dtype[np.float64]]):
     >>> posterior = bh.fit("log(price) ~ age + log(area)", bh.example("houses")).posterior(draws=20_000, seed=1)
     >>> loss = posterior.derive("1 - exp(age)")
     >>> loss.shape, round(float(np.median(loss)), 4), loss.above(0)
-    ((20000,), 0.0063, 1.0)
+    ((20000,), 0.0061, 1.0)
     """
 
     names: Sequence[str] = ()
@@ -127,7 +127,7 @@ class Draws(np.ndarray[Any, np.dtype[np.float64]]):
         columns |= dict(zip(("lower", "upper", "hpd_lower", "hpd_upper"), limits, strict=True))
         columns["above_zero"] = self.above(0)
         names = list(self.names) or [""] * math.prod(self.shape[1:])
-        title = f"From {len(self):,} draws, with {percent(level)} equal-tailed and highest-density intervals"
+        title = f"From {counted(len(self), 'draw')}, with {percent(level)} equal-tailed and highest-density intervals"
         return Table({"quantity": names} | {name: np.ravel(own) for name, own in columns.items()}, title, self.notes)
 
     def page(self) -> Page:

@@ -153,8 +153,8 @@ def estimated(estimate: Estimate, rows: Floats, labels: list[str]) -> Combinatio
         aliased = np.flatnonzero(estimate.aliased)
         culprits = [estimate.design.names[j] for j in (aliased[overlap != 0] if overlap.any() else aliased)]
         raise ModelError(
-            f"{labels[place]!r:.200} cannot be estimated: it depends on the coefficient of {quoted(culprits, 4)}, which "
-            "the data cannot tell from others (an aliased column or an empty cell; the fit's notes say which). "
+            f"{labels[place]!r:.200} cannot be estimated: it depends on the coefficient of {quoted(culprits, 4)}, "
+            "which the data cannot tell from others (an aliased column or an empty cell; the fit's notes say which). "
             "Leave out the duplicate, or ask about a combination that the data do determine."
         )
     return found

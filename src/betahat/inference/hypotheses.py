@@ -102,9 +102,11 @@ class _Hypothesis:
             return
         if split_outside_brackets(text, "=<>") != [text]:
             self._equation(text)
-        elif len(split_outside_brackets(text, "-")) > 1:
+            return
+        names_coefficient = "[" in text or "Intercept" in text
+        if len(split_outside_brackets(text, "+-*" if names_coefficient else "-")) > 1:
             raise FormulaError("A hypothesis is a list of terms, or an equation. Is '= 0' missing?", text, len(text))
-        elif "[" in text or "Intercept" in text:
+        if names_coefficient:
             self._zero(find_coefficient(self.design, text))
         else:
             self.terms |= dict.fromkeys(find_terms(self.design, text))
@@ -219,7 +221,7 @@ def _term_notes(estimate: Estimate, terms: list[Term], df: int, columns: int) ->
             "another factor is nested in it). Test them together, or leave the duplicate out of the model."
         )
     if df < columns:
-        yield f"Only {df:,} of the {columns:,} df of {listing(names)} can be tested, for empty cells or aliased columns."
+        yield f"Only {df:,} of the {columns:,} df of {listing(names)} can be tested: the rest are aliased."
     above = containing(estimate.design)
     if left := {other.name: None for term in terms for other in above[term] if other not in terms}:
         yield (

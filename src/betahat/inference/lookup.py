@@ -38,7 +38,7 @@ class Spellings:
 
     def find(self, name: str) -> int | None:
         for key in enumerate((name, _tidy(name), _loose(name))):
-            if len(places := self._places.get(key, ())) == 1:
+            if len(places := self._places.get(key, [])) == 1:
                 return places[0]
         return None
 

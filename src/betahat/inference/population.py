@@ -12,18 +12,21 @@ from betahat.design.blocks import Blocks
 from betahat.design.cases import Cases, conformed
 from betahat.design.design import Design
 from betahat.design.evaluate import RowError
-from betahat.design.levels import baseline
+from betahat.design.levels import baseline, factor_levels
 from betahat.design.plan import make_plan
 from betahat.errors import BetahatError, FormulaError, ModelError, counted, quoted, suggestion
 from betahat.estimation.model import Absent
 from betahat.estimation.state import state_sizes
-from betahat.formula.syntax import Name, backticked, names_in
+from betahat.formula.syntax import Name, names_in
 from betahat.formula.terms import Variable, mentions
 from betahat.inference.draws import checked_number
 from betahat.inference.lookup import find_coefficient
 from betahat.inference.probability import unwrapped
 from betahat.linalg.doubled import Floats
 from betahat.sources.base import Kind, Levels, collect, natural_order, number_label
+
+_UNNAMED = "\0"
+"""Stands for a baseline until the cases show what it is called."""
 
 
 def stated_design(formula: str, names: Sequence[str], levels: Any) -> Design:
@@ -70,19 +73,45 @@ def _levels(
         labels = [_label(level) for level in stated[column]]
     elif kinds[column] == "boolean":
         labels = ["False", "True"]
-    elif first is not None or not all(named.values()):
-        labels = sorted(
-            natural_order({*named, *([] if first is None else [first])}), key=lambda own: named.get(own, False)
-        )
     else:
-        labels = []
+        baselines = [label for label, contrasted in named.items() if not contrasted]
+        first = first if first is not None else natural_order(baselines)[0] if baselines else _UNNAMED
+        labels = natural_order({first, *named})
     if len(labels) < 2 or len(set(labels)) < len(labels) or (first is not None and first not in labels):
-        example = ["baseline", *named] if named else ["a", "b"]
         raise ModelError(
-            f"State the levels of {factor.name}, two or more and each once, with the baseline first: "
-            f"levels={{{column!r}: {example}}}. Or name the baseline: C({backticked(column)}, baseline=...)."
+            f"{factor.name} needs two or more levels, each stated once. {_how_to_state(factor, ['a', 'b'])}"
         )
     return tuple(sorted(labels, key=lambda label: label != first))
+
+
+def _how_to_state(factor: Variable, levels: Sequence[str]) -> str:
+    return f"List them with the baseline first: levels={{{names_in(factor.expression)[0].name!r}: {list(levels)[:6]}}}."
+
+
+def _with_baselines(design: Design, cases: Cases) -> tuple[Design, list[str]]:
+    """A baseline that was never named is the cases' one level that has no coefficient, if a fit would choose it too."""
+    strays: dict[Variable, set[str]] = {factor: set() for factor, own in design.factors.items() if own[0] == _UNNAMED}
+    for batch in cases.batches() if strays else ():
+        for factor, found in strays.items():
+            column = factor_levels(design.plan, factor, batch, {})
+            found.update(column.labels[code] for code in np.unique(column.codes) if code >= 0)
+    levels, notes = dict(design.factors), []
+    for factor, found in strays.items():
+        named = levels[factor][1:]
+        if unknown := natural_order(found.difference(named)):
+            first = unknown[0].strip().casefold()
+            if (
+                len(unknown) > 1
+                or natural_order([first, *map(str.casefold, named)])[0] != first
+                or first in map(str.casefold, named)
+            ):
+                raise ModelError(
+                    f"{factor.name} has no coefficient for {quoted(unknown)}, and its baseline was not named. "
+                    f"{_how_to_state(factor, [unknown[0], *named])}"
+                )
+            levels[factor] = (unknown[0], *named)
+            notes.append(f"The baseline of {factor.name} is taken to be {unknown[0]!r}, which has no coefficient.")
+    return Design(design.plan, tuple(levels.values()), {}), notes
 
 
 def stated_coefficients(design: Design, coef: Any) -> Floats:
@@ -96,16 +125,20 @@ def stated_coefficients(design: Design, coef: Any) -> Floats:
         if lacking := [name for j, name in enumerate(names) if j not in given]:
             raise ModelError(f"No value is given for {quoted(lacking)}. Every coefficient needs one, if only 0.")
         coef = [given[j][1] for j in range(len(names))]
-    if isinstance(coef, str) or not np.iterable(coef) or len(values := list(coef)) != len(names):
+    if isinstance(coef, str | set | frozenset) or not np.iterable(coef) or len(values := list(coef)) != len(names):
         raise ModelError(f"coef must give {counted(len(names), 'number')}, by name or in this order: {quoted(names)}.")
     return np.array(
         [checked_number(value, f"The coefficient {name!r}") for name, value in zip(names, values, strict=True)]
     )
 
 
-def stated_means(design: Design, coef: Floats, cases: Cases) -> Floats:
-    """X beta, plus any offset; NaN where a case lacks a value."""
-    return np.concatenate([np.zeros(0), *_means(design, coef, cases)])
+def stated_means(design: Design, coef: Floats, cases: Cases) -> tuple[Floats, list[str]]:
+    """X beta, plus any offset, with notes; NaN where a case lacks a value."""
+    design, notes = _with_baselines(design, cases)
+    means = np.concatenate([np.zeros(0), *_means(design, coef, cases)])
+    if lacking := int(np.isnan(means).sum()):
+        notes.append(f"No answer for {counted(lacking, 'row')} with a missing value.")
+    return means, notes
 
 
 def _means(design: Design, coef: Floats, cases: Cases) -> Iterator[Floats]:

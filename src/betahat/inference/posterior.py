@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import qr, solve_triangular
 from scipy.special import chdtri, fdtri, poch, stdtr
 
 from betahat.errors import BetahatError, ModelError, counted, listing, quoted
@@ -47,7 +47,7 @@ def marginal_table(estimate: Estimate, level: float) -> Table:
         spread = math.sqrt(df / (df - 2))
         # With so many rows the difference of the moments is all rounding, and the limit is right to 5 digits.
         sigma_sd = math.sqrt(estimate.sse / (df - 2) - mean**2) if df < 1e6 else estimate.sigma / math.sqrt(2 * df)
-    columns = {
+    columns: dict[str, Any] = {
         "term": [*estimate.design.names, "sigma"],
         "median": np.append(estimate.coef, median),
         "sd": np.append(scale * spread, sigma_sd),
@@ -154,7 +154,7 @@ class Region(Shown):
         """
         reach = self.radius * np.linalg.norm(self._root, axis=1)
         limits = {"lower": self.centre - reach, "upper": self.centre + reach}
-        return Table({"term": self.names, "estimate": self.centre} | limits, "Its extent along each coefficient")
+        return Table({"term": self.names, "estimate": self.centre, **limits}, "Its extent along each coefficient")
 
     def page(self) -> Page:
         """The region's extent, and where zero stands."""
@@ -184,7 +184,7 @@ def joint_region(estimate: Estimate, names: Sequence[Any], level: float) -> Regi
             f"{quoted(design.names[j] for j in named)} cannot be estimated apart from the other columns, for an "
             "aliased column or an empty cell; the fit's notes say which. Leave the duplicate out of the model."
         )
-    root, centre = np.linalg.qr(estimate.scatter(estimate.root[columns]).T, mode="r").T, estimate.solution[columns]
+    root, centre = qr(estimate.scatter(estimate.root[columns]).T, mode="economic")[1].T, estimate.solution[columns]
     labels = tuple(design.names[j] for j in columns)
     return Region(labels, centre, level, estimate.df_resid, _outside(root, centre, estimate.df_resid), root)
 

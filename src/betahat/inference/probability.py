@@ -29,7 +29,7 @@ from betahat.linalg.doubled import Floats
 from betahat.sources.base import find_column
 from betahat.table import Table
 
-_LOGS = {"log": np.exp, "log2": np.exp2, "log10": lambda z: 10.0**z, "log1p": np.expm1}
+_LOGS: dict[str, Callable[[Any], Any]] = {"log": np.exp, "log2": np.exp2, "log10": lambda z: 10.0**z, "log1p": np.expm1}
 
 
 @dataclass(frozen=True)
@@ -217,8 +217,8 @@ def probability_table(model: Model, event: str, new: Any) -> Table:
         notes.append(
             f"Each new case has its own weight, {weights}." if cases.weights else "Each new case has weight 1."
         )
-    if lacking := np.count_nonzero(np.isnan(columns["prediction"])):
+    if lacking := int(np.isnan(columns["prediction"]).sum()):
         notes.append(f"No probability for {counted(lacking, 'row')} with a missing value, or not estimable.")
-    if far := np.count_nonzero(columns["extrapolated"]):
+    if far := int(columns["extrapolated"].sum()):
         notes.append(f"Extrapolated: {counted(far, 'row')} beyond the fitted rows.")
     return Table(columns, f"Probability that {asked.text}", notes)

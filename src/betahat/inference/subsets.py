@@ -16,7 +16,7 @@ from scipy.linalg import qr, solve_triangular
 from betahat.estimation.estimate import Estimate
 from betahat.inference.distributions import ratio
 from betahat.inference.statistics import wald
-from betahat.linalg.doubled import Floats
+from betahat.linalg.doubled import Floats, Indices
 from betahat.linalg.factor import Mask, users_basis
 from betahat.linalg.origin import Origin
 
@@ -70,8 +70,28 @@ def extra_sum_of_squares(estimate: Estimate, added: Any, given: Any = None) -> E
         return Extra(np.zeros((0, estimate.rank)), np.zeros(0))
     first, last = int(left_out.argmax()), int(np.searchsorted(estimate.kept, stop))
     window = estimate.kept[first:last]
-    if (larger & ~smaller)[window].all() and not smaller[window[0] :].any():
+    later = window[0] + np.flatnonzero(smaller[window[0] :])
+    if larger[window].all() and not len(later):
         return Extra.of(estimate, np.eye(len(window), estimate.rank, first))
+    if larger[window].all() and 4 * len(later) < len(window) and not estimate.aliased[later].any():
+        found = complement(
+            _columns(estimate, later, smaller)[first:last]
+        )  # far fewer columns than the inverse has rows
+    else:
+        found = _from_inverse(estimate, window, smaller, larger)
+    directions = np.zeros((len(found), estimate.rank))
+    directions[:, first:last] = found
+    return Extra.of(estimate, directions)
+
+
+def _columns(estimate: Estimate, columns: Indices, subset: Mask) -> Floats:
+    """Columns of the factor, about the working origin wherever that leaves the subset's span as it is."""
+    working = estimate.solved.factor[np.ix_(estimate.kept, columns)]
+    return np.where(subset[estimate.origin.anchor[columns]], working, estimate.factor[:, columns])
+
+
+def _from_inverse(estimate: Estimate, window: Indices, smaller: Mask, larger: Mask) -> Floats:
+    """What is orthogonal to the smaller set of columns but not to the larger, in the coordinates of `window`."""
     basis = _basis(estimate, smaller, larger)
 
     def orthogonal_to(columns: Mask) -> Floats:
@@ -82,13 +102,9 @@ def extra_sum_of_squares(estimate: Estimate, added: Any, given: Any = None) -> E
     outside, rows = orthogonal_to(larger), orthogonal_to(smaller)
     if (larger & estimate.aliased).any() and len(outside):
         outside, rows = _orthonormal(outside), _orthonormal(rows)
-        found = complement(rows @ outside.T) @ rows
-    else:
-        own = basis[np.ix_(window[(larger & ~smaller)[window]], window)] if len(outside) else rows
-        found = _orthonormal(np.vstack([outside, own]))[len(outside) :]
-    directions = np.zeros((len(found), estimate.rank))
-    directions[:, first:last] = found
-    return Extra.of(estimate, directions)
+        return complement(rows @ outside.T) @ rows
+    own = basis[np.ix_(window[(larger & ~smaller)[window]], window)] if len(outside) else rows
+    return _orthonormal(np.vstack([outside, own]))[len(outside) :]
 
 
 def f_ratio(estimate: Estimate, extra: Extra) -> float:
