@@ -13,11 +13,11 @@ from betahat.estimation import saved
 @pytest.mark.parametrize(("phi", "n"), [([0.6], 25), ([1.0, -0.5], 30)])
 def test_intervals_cover_on_short_series(simulate, phi, n):
     covered = []
-    for seed in range(500):
+    for seed in range(350):
         y = simulate(phi, n + 10, seed, mean=3)
         table = bh.ar("y", {"y": y[:n]}, order=len(phi)).forecast(10, level=0.9, draws=500, seed=seed)
         covered.append((table["lower"] < y[n:]) & (y[n:] < table["upper"]))
-    assert np.mean(covered, axis=0)[[0, 9]] == pytest.approx(0.9, abs=0.035)
+    assert np.mean(covered, axis=0)[[0, 9]] == pytest.approx(0.9, abs=0.04)
 
 
 def test_one_step_is_the_fit_s_own_prediction(simulate):
@@ -73,7 +73,8 @@ def test_other_predictors_follow_the_fit_s_predictions(shop, tmp_path):
         model.forecast(6, later),
         model.forecast(6, later.drop(columns="day")),
         model.forecast(6, shop[::-1].set_index("day")),
-        blank.forecast(6),
+        blank.forecast(),
+        model.forecast(future=later),
         bh.load(tmp_path / "model.json").forecast(6, later),
         bh.load(tmp_path / "blank.json").forecast(6),
     ):

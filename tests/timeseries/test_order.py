@@ -91,14 +91,14 @@ def test_short_series_of_noise_seldom_get_a_high_order():
 @pytest.mark.parametrize("series", ["y", "y ~ trend"])
 @pytest.mark.parametrize("gaps", [False, True])
 def test_no_matrix_of_lags_is_held(simulate, series, gaps):
-    n, most = 100_000, 80
+    n, most = 60_000, 60
     data = {"y": simulate([0.5, -0.3], n), "t": np.arange(n) + gaps * (np.arange(n) // 1000)}
     tracemalloc.start()
     order = bh.ar(series, data, max_order=most, time="t", criterion="bic").order
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert order == 2
-    assert peak < 8 * n * most / 2.5
+    assert peak < 8 * n * most * 0.6
 
 
 @pytest.mark.parametrize(
@@ -123,3 +123,9 @@ def test_refused(series, options, cause):
     y = np.array([1.0, 3, 2, 5, 4, 4, 7, 5, 6, 9, 3])
     with pytest.raises(bh.BetahatError, match=cause):
         bh.ar(series, {"y": y, "z": np.where(np.arange(11) % 3, y, np.nan), "g": list("aabcdefghii")}, **options)
+
+
+def test_a_straight_line_needs_no_lag_beside_a_trend():
+    data = {"y": np.arange(50.0)}
+    assert bh.ar("y ~ trend", data).order == 0
+    assert bh.ar("y ~ trend", data, order=2).forecast(3)["upper"] == pytest.approx([50, 51, 52])

@@ -42,13 +42,13 @@ def test_a_long_series_is_drawn_with_its_extremes():
     assert (len(drawn), drawn.min(), drawn.max()) == (4000, y.min(), y.max())
 
 
-@pytest.mark.parametrize("case", ["noise", "exact", "explosive", "predictors", "loaded"])
+@pytest.mark.parametrize("case", ["noise", "exact", "explosive", "predictors"])
 def test_every_kind_of_model_has_a_report(case, simulate, tmp_path):
     name = "<b>$y^{$"
     y = {"exact": np.sin(np.arange(60.0)), "explosive": simulate([1.02], 60)}.get(case, simulate([], 60))
     data = {name: y, "x": simulate([], 60, seed=1), "day": pd.date_range("2020-01-01", periods=60)}
     model = bh.ar(f"`{name}` ~ x" if case == "predictors" else name, data, criterion="bic")
-    if case == "loaded":
+    if case in ("explosive", "predictors"):  # and loaded
         model.save(tmp_path / "model.json")
         model = bh.load(tmp_path / "model.json")
     model.report(tmp_path / "report.html")
@@ -97,11 +97,9 @@ def test_future_values_come_from_a_file(tmp_path, monkeypatch, simulate):
     assert [row["prediction"] for row in found] == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(("name", "periods"), [("soi", (20, 80)), ("eeg", (11, 14))])
-def test_worked_series(reference_data, name, periods, tmp_path):
+@pytest.mark.parametrize(("name", "frequencies"), [("soi", (0, 0.05)), ("eeg", (1 / 14, 1 / 11))])
+def test_worked_series(reference_data, name, frequencies):
     path = reference_data / "worked" / f"{name}.csv"
-    found = json.loads(
-        run("ar", name, path, "--steps", 12, "--turning-points", "--spectrum", "-o", tmp_path / "r.html", "--json")
-    )
+    found = json.loads(run("ar", name, path, "--steps", 12, "--turning-points", "--spectrum", "--json"))
     assert found["stationary"]
-    assert periods[0] < found["peaks"][0]["period"] < periods[1]
+    assert frequencies[0] <= found["peaks"][0]["frequency"] < frequencies[1]

@@ -86,6 +86,7 @@ DAYS = np.datetime64("2020-01-01") + np.arange(10)
         ("log(y - 1)", {"y": Y}, None, "no finite value in row 1"),
         ("scale(y)", {"y": Y}, None, "Leave it out"),
         ("z", {"y": Y}, None, "no column 'z'"),
+        ("sea levl", {"sea level": Y}, None, "Did you mean 'sea level'"),
         ("y", {"y": list("abcdefghij")}, None, "holds text"),
         ("y", {"y": Y, "t": [1, 2, 3, 3, 4, 5, 6, 7, 8, 9]}, "t", "3 is repeated"),
         ("y", {"y": Y, "t": [1, 2, 3, 3.5, 4, 5, 6, 7, 8, 9]}, "t", "irregular"),
@@ -99,3 +100,11 @@ DAYS = np.datetime64("2020-01-01") + np.arange(10)
 def test_refused(function, series, data, time, cause):
     with pytest.raises(bh.BetahatError, match=cause):
         function(series, data, time=time)
+
+
+def test_a_model_outlives_changes_to_its_data(simulate):
+    data = {"y": simulate([0.5], 50)}
+    model = bh.ar("y", data, order=1)
+    before = str(model), model.fit.residuals.tolist()
+    data["y"][:] = 0
+    assert (str(model), model.fit.residuals.tolist()) == before

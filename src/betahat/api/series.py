@@ -239,12 +239,17 @@ class Autoregression(Shown):
         return process.share_table(self.process, low, high, level, draws, seed)
 
     def forecast(
-        self, steps: int = 10, future: Any = None, level: float = 0.95, draws: int = DRAWS, seed: int | None = 0
+        self,
+        steps: int | None = None,
+        future: Any = None,
+        level: float = 0.95,
+        draws: int = DRAWS,
+        seed: int | None = 0,
     ) -> Table:
         """The next values, with intervals from posterior predictive paths.
 
         `future` is data with the other predictors' values at those steps. Rows at the end of the fitted data that
-        have the predictors but not the series serve as well.
+        have the predictors but not the series serve as well. `steps` is by default as many as those reach, or 10.
 
         >>> bh.ar("sunspots", bh.example("sunspots"), time="year").forecast(2).columns
         ('step', 'time', 'prediction', 'lower', 'upper')
@@ -252,7 +257,7 @@ class Autoregression(Shown):
         return forecast_table(self.process, steps, future, level, draws, seed)
 
     def turning_points(
-        self, steps: int = 10, future: Any = None, window: int = 2, draws: int = DRAWS, seed: int | None = 0
+        self, steps: int | None = None, future: Any = None, window: int = 2, draws: int = DRAWS, seed: int | None = 0
     ) -> Table:
         """The probability that the next peak, and the next trough, falls at each step.
 
@@ -276,7 +281,7 @@ class Autoregression(Shown):
     def plot(
         self,
         kind: str = "forecast",
-        steps: int = 10,
+        steps: int | None = None,
         future: Any = None,
         *,
         level: float = 0.95,
@@ -296,7 +301,7 @@ class Autoregression(Shown):
     def report(
         self,
         path: str | os.PathLike[str],
-        steps: int = 10,
+        steps: int | None = None,
         future: Any = None,
         *,
         level: float = 0.95,

@@ -18,8 +18,6 @@ from betahat.errors import ModelError
 from betahat.sources.opening import open_source
 from betahat.table import Page, Table
 
-_USUAL_STEPS = 10
-
 
 @click.command("ar")
 @click.argument("series")
@@ -59,7 +57,6 @@ def command(series: str, data: Any, steps: int | None, future: Any, as_json: boo
     output, level, seed, window = (options[name] for name in ("output", "level", "seed", "window"))
     reports = output is not None and Path(output).suffix.lower() in (".html", ".htm")
     forecasts = steps is not None or future is not None or (output is not None and not reports)
-    steps = _USUAL_STEPS if steps is None else steps
     future = future and open_source(future)  # once, since standard input cannot be read again
     tables: dict[str, Table] = {}
     if forecasts:

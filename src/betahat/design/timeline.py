@@ -36,7 +36,7 @@ class Clock:
     def steps_between(self, times: Floats) -> Floats:
         """From each time to the next. Dates are days since 1970-01-01."""
         if self.unit == "weekday":  # a weekend falls half way between Friday and Monday
-            weeks, days = np.divmod(np.floor(times) + 3, 7)
+            weeks, days = _weeks_and_days(times)
             times = 5 * weeks + np.minimum(days, 4.5) + times % 1
         return np.diff(times) / (self.step * (_MONTH if self.unit == "month" else 1))
 
@@ -93,6 +93,12 @@ def _days(times: Floats) -> NDArray[Any]:
     return np.floor(times).astype(np.int64).astype("M8[D]")
 
 
+def _weeks_and_days(times: Floats) -> tuple[Indices, Indices]:
+    """With Monday as day 0."""
+    days = np.floor(times).astype(np.intp) + 3
+    return days // 7, days % 7
+
+
 def _day_of_month(days: NDArray[Any]) -> NDArray[Any]:
     """Counted from 0."""
     return np.asarray(days - days.astype("M8[M]"))
@@ -128,6 +134,8 @@ def ticks(name: str, times: Floats, dates: bool, clock: Clock | None = None) -> 
     if clock is not None and dates != (clock.unit != "number") and len(times):
         fitted, found = ("numbers", "dates") if dates else ("dates", "numbers")
         raise DataError(f"Column {name!r} held {fitted} when the model was fitted, but here it holds {found}.")
+    if clock is None and len(times) > 100 and np.ptp(np.diff(times)) == 0:
+        return _clock(times[:100], dates), np.arange(len(times))
     if not dates and clock is None:
         _check_not_packed_dates(name, times)
     own = clock or _clock(times, dates)
@@ -187,7 +195,7 @@ def _clock(times: Floats, dates: bool) -> Clock:
     # On a grid the single steps are the shortest, and so many that this rank is among them despite a stray time.
     rank = int(len(gaps) * _LEAST_SINGLE_SHARE * 0.75)
     typical = float(gaps[0] if gaps.min() == gaps.max() else np.partition(gaps, rank)[rank])
-    single = gaps[np.abs(gaps - typical) <= 0.3 * typical]
+    single = gaps[(gaps >= 0.7 * typical) & (gaps <= 1.3 * typical)]
     mean = float(single.mean())
     if not dates:
         parts = max(round(1 / mean), 1) if mean > 1e-15 else 1
@@ -199,7 +207,7 @@ def _clock(times: Floats, dates: bool) -> Clock:
         uneven = np.abs(gaps / typical - np.rint(gaps / typical)).max() > 1e-6
         if uneven or len(np.unique(_day_of_month(days))) == 1 or _is_month_end(days).all():
             return months
-    if abs(mean - 1) < 0.05 and times[-1] - times[0] >= 14 and np.is_busday(_days(times)).all():
+    if abs(mean - 1) < 0.05 and times[-1] - times[0] >= 14 and gaps.max() > 2 and (_weeks_and_days(times)[1] < 5).all():
         return Clock("weekday", 1.0)
     return Clock("day", typical if typical % 1 == 0 else max(round(mean * _MICROSECONDS), 1) / _MICROSECONDS)
 

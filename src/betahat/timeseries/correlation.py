@@ -18,16 +18,29 @@ from betahat.timeseries.series import Series
 
 MOST_PARTIAL_LAGS = 10_000
 """The partial autocorrelations cost the square of their number."""
+_MOST_DIRECT_LAGS = 64
 _TASK_VALUES = 1 << 16
 
 
 def lagged_products(x: Floats, earlier: Floats, lags: int) -> Floats:
-    """The sum over t of x[t] earlier[t - j], for j from 0 to `lags`.
+    """The sum over t of x[t] earlier[t - j], for j from 0 to `lags`."""
+    if lags > _MOST_DIRECT_LAGS:
+        return _by_transform(x, earlier, lags)
+
+    def task(start: int) -> Floats:
+        past = earlier[max(start - lags, 0) : start + _TASK_VALUES]
+        return np.correlate(past if start else np.append(np.zeros(lags), past), x[start : start + _TASK_VALUES])[::-1]
+
+    return np.asarray(sum(in_threads(task, range(0, len(x), _TASK_VALUES))))
+
+
+def _by_transform(x: Floats, earlier: Floats, lags: int) -> Floats:
+    """The same at a cost that hardly grows with the lags.
 
     The series are cut into pieces no shorter than the longest lag, so that a piece meets only itself and the one
     before. Their short Fourier transforms stay in cache, and are summed before the one transform back.
     """
-    width = max(64, 1 << (lags - 1).bit_length())
+    width = 1 << (lags - 1).bit_length()
     length = max(_TASK_VALUES, 4 * width)
 
     def transforms(values: Floats, start: int) -> Any:
@@ -108,7 +121,7 @@ def correlogram(
     lag, x = np.arange(lags + 1), series.spaced(deviations(series)[0], lags, 0.0)
     whole = series.n == len(x)
     present = series.spaced(series.present.astype(np.float64), lags, 0.0) if correlation or not whole else x
-    pairs = series.n - lag if whole else np.rint(lagged_products(present, present, lags))
+    pairs: Any = series.n - lag if whole else np.rint(lagged_products(present, present, lags))
     divisor = np.where(pairs > 0, pairs + lag, np.nan)  # n, where nothing is missing
     covariances = lagged_products(x, x, lags) / divisor
     acf = (covariances / covariances[0]).clip(-1, 1)

@@ -15,18 +15,27 @@ from betahat.inference.prediction import log_response
 from betahat.linalg.doubled import Floats
 from betahat.selection.search import whole_number
 from betahat.table import Table
-from betahat.timeseries.paths import CEILING, bridged_steps, paths
+from betahat.timeseries.paths import CEILING, bridged_steps, paths, steps_supplied
 from betahat.timeseries.process import Process, instability
 from betahat.timeseries.recent import MAX_STEPS, MAX_WINDOW
 
 DRAWS = 20_000
+_USUAL_STEPS = 10
+
+
+def _horizon(process: Process, steps: int | None, future: Any, beyond: int = 0) -> int:
+    """By default as far as the other predictors are known, if the model has any, less the steps looked `beyond`."""
+    if steps is not None:
+        return whole_number(steps, "steps", 1, MAX_STEPS)
+    supplied = steps_supplied(process, future)
+    return max(supplied - beyond, 1) if supplied else _USUAL_STEPS
 
 
 def fan(
-    process: Process, steps: int, future: Any, levels: Sequence[float], draws: int, seed: int | None
+    process: Process, steps: int | None, future: Any, levels: Sequence[float], draws: int, seed: int | None
 ) -> tuple[Floats, Floats]:
     """The recursion at each step, and for each level the lower and upper limits: levels by 2 by steps."""
-    steps = whole_number(steps, "steps", 1, MAX_STEPS)
+    steps = _horizon(process, steps, future)
     tails = [(1 + side * checked_level(level)) / 2 for level in levels for side in (-1, 1)]
     found = np.zeros((1 + len(tails), steps))
     for step, values in enumerate(paths(process, steps, future, process.draws(draws, seed))):
@@ -61,7 +70,9 @@ def _notes(process: Process, future: Any) -> Iterator[str]:
         yield "The model has no predictor that needs future values, so those given were not used."
 
 
-def forecast_table(process: Process, steps: int, future: Any, level: float, draws: int, seed: int | None) -> Table:
+def forecast_table(
+    process: Process, steps: int | None, future: Any, level: float, draws: int, seed: int | None
+) -> Table:
     prediction, ((lower, upper),) = fan(process, steps, future, [level], draws, seed)
     columns = _steps(process, len(prediction)) | {"prediction": prediction, "lower": lower, "upper": upper}
     notes = [
@@ -79,8 +90,9 @@ def forecast_table(process: Process, steps: int, future: Any, level: float, draw
     return Table(columns, title, (*notes, *_notes(process, future)))
 
 
-def turning_table(process: Process, steps: int, future: Any, window: int, draws: int, seed: int | None) -> Table:
-    steps, window = whole_number(steps, "steps", 1, MAX_STEPS), whole_number(window, "window", 1, MAX_WINDOW)
+def turning_table(process: Process, steps: int | None, future: Any, window: int, draws: int, seed: int | None) -> Table:
+    window = whole_number(window, "window", 1, MAX_WINDOW)
+    steps = _horizon(process, steps, future, beyond=window)
     drawn = process.draws(draws, seed)
     around: deque[Any] = deque(process.recent.values[-window:], maxlen=2 * window + 1)
     waiting = np.ones((2, draws), bool)

@@ -64,17 +64,20 @@ def check_linear(formula: Formula) -> None:
 def _usable_rows(series: Series, most: int) -> Indices:
     """For each order up to `most`, the number of rows that have all that it needs."""
     history = series.history if series.complete is None else series.history[series.complete]
-    return np.cumsum(np.bincount(np.minimum(history, most) + 1, minlength=most + 2)[:0:-1])[::-1]
+    return len(history) - np.cumsum(np.bincount(history[history < most] + 1, minlength=most + 1))
 
 
-def fit_order(series: Series, order: int) -> Model:
-    """The ordinary fit on lags 1 to `order` and the formula's own terms, on every row that has them."""
+def fit_order(series: Series, order: int, lags_last: bool = False) -> Model:
+    """The ordinary fit on lags 1 to `order` and the formula's own terms, on every row that has them.
+
+    Of two columns that duplicate each other the later is aliased; `lags_last` makes that the lag.
+    """
     formula = series.plan.formula
     lags = [f"lag({series.response.code},{lag})" for lag in range(1, order + 1)]
     others = [term.code for term in formula.terms if not 0 < own_lag(formula, term) <= order]
     rows, least = int(_usable_rows(series, order)[-1]), formula.intercept + len(lags) + len(others)
     if rows > least:
-        text = formula.rewritten([*lags, *others])
+        text = formula.rewritten([*others, *lags] if lags_last else [*lags, *others])
         model = fit_model(make_plan(text, series.source, time=series.plan.time), series.source, saturated=True)
         if model.estimate.df_resid:
             return model
@@ -127,7 +130,7 @@ def score_orders(series: Series, most: int | None, criterion: str) -> Scores:
     sse = _sse_of_plain_lags(series, most) if plain and rows > most + 1 else None
     if sse is not None:
         return Scores(criterion, rows, sse, np.arange(1, most + 2))
-    return _nested(series, fit_order(series, most), most, criterion)
+    return _nested(series, fit_order(series, most, lags_last=True), most, criterion)
 
 
 def _usual_most(series: Series, others: int) -> int:
@@ -151,7 +154,7 @@ def _nested(series: Series, largest: Model, most: int, criterion: str) -> Scores
     for lag, column in lag_columns(estimate.design).items():
         enters[column] = 0 if lag in fixed else lag
     columns = estimate.kept[np.argsort(enters[estimate.kept], kind="stable")]
-    effects = np.linalg.qr(np.column_stack([estimate.factor[:, columns], estimate.effects]), mode="r")[:, -1]
+    effects = np.linalg.qr(estimate.factor[:, columns])[0].T @ estimate.effects
     ranks = np.searchsorted(enters[columns], np.arange(most + 1), side="right")
     left_out = np.append(np.cumsum(effects[::-1] ** 2)[::-1], 0.0)[ranks]
     return Scores(criterion, estimate.n, estimate.sse + np.where(left_out > estimate.noise**2, left_out, 0.0), ranks)
@@ -177,4 +180,4 @@ def _sse_of_plain_lags(series: Series, most: int) -> Floats | None:
     if not 1e-100 < unit < 1e100 or np.linalg.eigvalsh(gram)[0] < 1e-7 * np.einsum("i,i", x, x):
         return None
     effects = np.linalg.cholesky(np.roll(gram, -1, axis=(0, 1)))[-1]  # with the series after its lags
-    return np.cumsum(effects[::-1] ** 2)[::-1] * unit**2
+    return np.cumsum((effects[::-1] * unit) ** 2)[::-1]

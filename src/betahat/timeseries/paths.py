@@ -14,10 +14,11 @@ from betahat.design.evaluate import RowError
 from betahat.design.plan import make_plan
 from betahat.errors import DataError, ModelError, counted, quoted
 from betahat.linalg.doubled import Floats
-from betahat.sources.base import Batch, Levels
+from betahat.linalg.factor import Mask
+from betahat.sources.base import Batch, Column, Levels
 from betahat.timeseries.order import other_terms
 from betahat.timeseries.process import Parameters, Process
-from betahat.timeseries.recent import MOST_BRIDGED, other_inputs, predictors_until
+from betahat.timeseries.recent import MAX_STEPS, MOST_BRIDGED, other_inputs, predictors_until
 
 CEILING = 1e280
 """An explosive path is held here, where a sum of lags cannot yet overflow."""
@@ -34,6 +35,20 @@ def bridged_steps(process: Process) -> int:
             f"{process.name} have no such run. Use a lower order, or fill in the missing values."
         )
     return int(whole[0])
+
+
+def _missing(column: Column) -> Mask:
+    return column.codes < 0 if isinstance(column, Levels) else ~np.isfinite(column)
+
+
+def steps_supplied(process: Process, future: Any) -> int:
+    """How far the other predictors are known; 0 if the model needs none."""
+    recent, plan = process.recent, process.model.estimate.design.plan
+    if not recent.columns:
+        return 0
+    columns = predictors_until(recent, plan, MAX_STEPS, future)
+    known = {name: int(np.argmax([*_missing(columns[name][1 - recent.first :]), True])) for name in recent.columns}
+    return min(MAX_STEPS, *(known[name.name] + name.lag for name in other_inputs(plan) if name.name in known))
 
 
 def paths(process: Process, last: int, future: Any, draws: Parameters) -> Iterator[Floats]:
@@ -68,7 +83,9 @@ def _start(process: Process, drift: Floats, sigma: Floats, random: np.random.Gen
         shocks = np.zeros((bridged, len(values)))
         for step, row in enumerate(shocks):
             row[step : step + reach + 1] = np.append(-process.phi[::-1], 1.0)
-        triangle = np.linalg.qr(np.column_stack([shocks[:, missing], drift - shocks @ np.nan_to_num(values)]), mode="r")
+        triangle: Any = np.linalg.qr(
+            np.column_stack([shocks[:, missing], drift - shocks @ np.nan_to_num(values)]), mode="r"
+        )
         needed = slice(int(np.searchsorted(missing, bridged)), len(missing))
         noise = sigma * random.standard_normal((len(missing[needed]), len(sigma)))
         drawn = np.linalg.solve(triangle[needed, needed], triangle[needed, -1:] + noise)
@@ -86,8 +103,7 @@ def _other_columns(process: Process, first: int, last: int, future: Any) -> tupl
         inputs[name.key] = own = columns[name.name][
             first - name.lag - recent.first : last + 1 - name.lag - recent.first
         ]
-        missing = own.codes < 0 if isinstance(own, Levels) else ~np.isfinite(own)
-        if missing.any():
+        if (missing := _missing(own)).any():
             raise _lacking(process, name.name, first + int(np.argmax(missing)) - name.lag, last - name.lag, future)
     formula = design.formula.rewritten(term.code for term in other_terms(design.formula))
     rows, offsets = np.zeros((last + 1 - first, len(design.names))), np.zeros(last + 1 - first)
@@ -100,16 +116,16 @@ def _other_columns(process: Process, first: int, last: int, future: Any) -> tupl
             rows[:, own_columns], offsets = batch_matrix(smaller, Batch(len(rows), inputs))
         except RowError as error:
             raise DataError(f"{error.args[0]} at step {first + error.row:,} of the forecast{error.args[2]}") from None
-        if not estimate.aliased[list(process.lags.values())].any():
-            _check_estimable(process, rows, first)
+        _check_estimable(process, rows, first)
     return rows, offsets
 
 
 def _check_estimable(process: Process, rows: Floats, first: int) -> None:
-    estimate = process.model.estimate
-    if estimate.aliased.any():
+    """Where only the other predictors duplicate each other, they must go on doing so."""
+    estimate, lags = process.model.estimate, list(process.lags.values())
+    if estimate.aliased.any() and not estimate.solved.basis[lags, :-1][:, estimate.aliased].any():
         typical = rows.copy()
-        typical[:, list(process.lags.values())] = process.recent.values[-1]
+        typical[:, lags] = process.recent.values[-1]
         if not (estimable := estimate.combine(typical).estimable).all():
             raise ModelError(
                 f"Step {first + int(np.argmin(estimable)):,} cannot be forecast: the fitted rows had no such "

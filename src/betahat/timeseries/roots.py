@@ -99,7 +99,7 @@ def cycle_table(roots: Complexes, drawn: Complexes | None, level: float, unit: s
         return Table(point, "Cycles", notes)
     matched = _matched(cycles, drawn)
     frequency_limits, modulus_limits = limits(frequency(matched), level), limits(np.abs(matched), level)
-    columns = {}
+    columns: dict[str, Floats] = {}
     for name, values, (lower, upper) in (
         ("period", 1 / frequencies, ratio(1, frequency_limits[::-1])),
         ("modulus", moduli, modulus_limits),

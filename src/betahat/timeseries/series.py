@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -31,7 +33,7 @@ TimeColumn = str | Literal[False] | None
 
 
 class Remembering(Source):
-    """A source that reads each column once, and can have a column `trend` beside its own."""
+    """A source that keeps a copy of each column that is read, and can have a column `trend` beside its own."""
 
     def __init__(self, source: Source, trend: bool) -> None:
         self._source = source
@@ -49,15 +51,13 @@ class Remembering(Source):
 
     def hold(self, names: Sequence[str]) -> None:
         if unread := [name for name in self._own(names) if name not in self.held.columns]:
+            self._source.check_unchanged()
             read = collect(self._source, unread)
-            self.held = Batch(read.size, self.held.columns | read.columns)
+            self.held = Batch(read.size, self.held.columns | copy.deepcopy(read.columns))
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         self.hold(names)
         yield Batch(self.held.size, {name: self.held.columns[name] for name in names})
-
-    def check_unchanged(self) -> None:
-        self._source.check_unchanged()
 
     def notes(self, names: Sequence[str]) -> tuple[str, ...]:
         return self._source.notes(self._own(names))
@@ -149,8 +149,8 @@ def open_series(text: str, data: Any, time: TimeColumn = None) -> Series:
     wanted = [name for name in names if name != TREND or name == names[0]]
     data, index = with_index(data, time)
     opened = open_source(data, (*wanted, *([time] if time else [])), factors)
-    if _has(opened, text):
-        formula, names = f"{backticked(text)} ~ 1", (text,)
+    if _has(opened, text) or (names == (text,) and not set(text) & set("~(`")):
+        formula, names = f"{backticked(opened.find(text))} ~ 1", (opened.find(text),)
     source = Remembering(opened, TREND in names[1:] and not _has(opened, TREND))
     dates = [] if time is not None else [index] if index else _date_columns(opened, names[:1])
     plan, _ = open_plan(formula, source, time=dates[0] if len(dates) == 1 else time or None)
@@ -181,7 +181,7 @@ def _has(source: Source, name: str) -> bool:
 
 
 def _date_columns(source: Source, besides: Sequence[str]) -> list[str]:
-    unique = [name for name in source.names if name not in besides and source.names.count(name) == 1]
+    unique = [name for name, count in Counter(source.names).items() if count == 1 and name not in besides]
     return [name for name in unique if source.kind(name) == "date"]
 
 

@@ -35,7 +35,7 @@ def lag_grid(series: Series, lags: int | None) -> list[Panel]:
 @dataclass(frozen=True)
 class Views:
     of: Process
-    steps: int
+    steps: int | None = None
     future: Any = None
     level: float = 0.95
     lags: int | None = None

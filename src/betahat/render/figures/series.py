@@ -31,7 +31,8 @@ def _trace(series: Series, last: int | None = None) -> tuple[Any, Floats]:
     """Times and values for a line that breaks at each gap. A long series keeps the extremes of each stretch."""
     line, values = series.line, series.values
     start = 0 if last is None else max(len(values) - int(np.argmax(series.present[::-1])) - last, 0)
-    times, values = (line.times if line else np.arange(1, len(values) + 1))[start:], values[start:]
+    times: Any = line.times if line else np.arange(1, len(values) + 1)
+    times, values = times[start:], values[start:]
     gaps = np.flatnonzero(np.diff(series.ticks[start:]) > 1) + 1
     if len(values) > 2 * _MOST_POINTS:
         starts = np.linspace(0, len(values), _MOST_POINTS // 2, endpoint=False).astype(int)
@@ -152,11 +153,10 @@ def spectrum_panel(table: Table, peaks: Table, level: float) -> Panel:
 def roots_panel(roots: Complexes, drawn: Complexes) -> Panel:
     def draw(axes: Axes) -> None:
         circle = axes.add_patch(Circle((0, 0), 1, fill=False, color=GREY, linewidth=1))
-        cloud = drawn.ravel()[:_MOST_POINTS]
+        cloud = drawn[np.abs(drawn) < 1.5 * max(1.0, np.abs(roots).max(initial=0))][:_MOST_POINTS]
         marks.dots(axes, cloud.real, cloud.imag, faint=True, scale=0.8)
         found = axes.plot(roots.real, roots.imag, "o", color=VERMILION, markersize=5, mec="white", mew=0.6, zorder=4)[0]
-        reach = 1.12 * max(1.0, np.abs(roots).max(initial=0))
-        axes.set(xlim=(-1.45 * reach, 1.45 * reach), ylim=(-reach, reach), aspect="equal")
+        axes.set_aspect("equal", adjustable="datalim")
         label_axes(axes, "real part", "imaginary part")
         dot = axes.plot([], [], "o", color=BLUE, alpha=0.4, markersize=3, mew=0)[0]
         edge = axes.plot([], [], color=circle.get_edgecolor(), linewidth=1)[0]

@@ -38,6 +38,7 @@ def report_of(views: Views) -> Report:
         Section("Forecast", list(_forecast(views))),
         Section("Cycles", list(_cycles(views, cycles))),
         Section("Turning points", list(_turning_points(views))),
+        Section("The order", list(_orders(views))),
         _provenance(views),
     ]
     subtitle = f"{process.model.source.label}. Time is {process.time_sentence}."
@@ -63,9 +64,12 @@ def _model(views: Views) -> Iterator[Part]:
     yield statistics.coefficient_table(estimate, views.level)
     if process.series and not estimate.exact and estimate.n > 1:
         yield Pictures(views.panels("residuals"), "If the model has enough lags, about 1 in 20 lie outside a 95% band.")
-    if process.scores:
+
+
+def _orders(views: Views) -> Iterator[Part]:
+    if views.of.scores:
         yield Pictures(views.panels("orders"), "Orders within about 2 of the least value fit almost as well.")
-        yield process.scores.table()
+        yield views.of.scores.table()
 
 
 def _forecast(views: Views) -> Iterator[Part]:
@@ -118,10 +122,9 @@ def _turning_points(views: Views) -> Iterator[Part]:
 
 def _provenance(views: Views) -> Section:
     process = views.of
-    own: dict[str, Any] = {"steps": views.steps}
-    own |= {
+    own = {
         name: getattr(views, name)
-        for name in ("level", "window", "seed")
+        for name in ("steps", "level", "window", "seed")
         if getattr(views, name) != getattr(Views, name)
     }
     section = provenance(process.model, "ar", _subject(process), _options(process), own)
