@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from betahat.errors import DataError, quoted
+from betahat.errors import BetahatError, DataError, quoted
 from betahat.sources.base import Batch, Column, Held, Kind, Levels, Part, Source, number_label
 from betahat.table import Table
 
@@ -34,31 +34,35 @@ class Frame(Source):
         self.names = tuple(names)
         self.size = size
         self.label = label
-        self._fetch = lambda name: dates_from_text(*fetch(name))
-        self._columns: dict[str, tuple[Kind, Column]] = {}
-        self._stamps: dict[str, object] = {}
+        self._fetch = fetch
+        self._columns: dict[str, Column] = {}
+        self._stamps: dict[str, tuple[Kind, object]] = {}
 
-    def _column(self, name: str) -> tuple[Kind, Column]:
+    def _column(self, name: str) -> Column:
         if name not in self._columns:
-            self._columns[name] = self._fetch(name)
-            self._stamps[name] = _stamp(*self._columns[name])
+            try:
+                kind, column = dates_from_text(*self._fetch(name))
+            except BetahatError:
+                raise
+            except Exception as error:  # each library has its own error for a column that is gone
+                raise _changed(name) from error
+            stamp = kind, _stamp(column)
+            if self._stamps.setdefault(name, stamp) != stamp or len(column) != self.size:
+                raise _changed(name)
+            self._columns[name] = column
         return self._columns[name]
 
     def check_unchanged(self) -> None:
-        for name, stamp in self._stamps.items():
-            try:
-                now = self._fetch(name)
-            except Exception:  # each library has its own error for a column that is gone
-                now = None
-            if now is None or _stamp(*now) != stamp:
-                raise DataError(f"Column {name!r} has changed since the fit. Fit the model again.")
-            self._columns[name] = now
+        """Each column is fetched afresh when it is next needed, and is checked then."""
+        self._columns = {}
 
     def kind(self, name: str) -> Kind:
-        return self._column(name)[0]
+        if name not in self._stamps:
+            self._column(name)
+        return self._stamps[name][0]
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        yield Batch(self.size, {name: self._column(name)[1] for name in names})
+        yield Batch(self.size, {name: self._column(name) for name in names})
 
     def parts(self, names: Sequence[str]) -> Sequence[Part]:
         whole = next(self.batches(names))
@@ -73,12 +77,16 @@ def dates_from_text(kind: Kind, column: Column) -> tuple[Kind, Column]:
     return kind, column
 
 
-def _stamp(kind: Kind, column: Column) -> object:
+def _changed(name: str) -> DataError:
+    return DataError(f"Column {name!r} has changed since the fit. Fit the model again.")
+
+
+def _stamp(column: Column) -> object:
     """A thousand or so evenly spaced values, which show a reordering. Readers check the rest by their sums."""
     sample = column[:: len(column) // 1024 + 1]
     if isinstance(sample, Levels):
-        return kind, len(column), [sample.labels[code] if code >= 0 else None for code in sample.codes[:64].tolist()]
-    return kind, len(column), sample.tobytes()
+        return [sample.labels[code] if code >= 0 else None for code in sample.codes[:64].tolist()]
+    return sample.tobytes()
 
 
 def open_frame(data: Any, label: str = "the data") -> Frame | None:
