@@ -19,7 +19,7 @@ _MATRIX = "x <- as.matrix(d[-1]); y <- d$y"
 
 
 def run(quick: bool) -> Iterator[Result]:
-    best = [(20, 0.8)] if quick else [(50, 0), (60, 0), (70, 0), (50, 0.5), (60, 0.5), (50, 0.8), (60, 0.8)]
+    best = [(20, 0.8)] if quick else [(50, 0), (60, 0), (70, 0), (50, 0.5), (50, 0.8)]
     for predictors, neighbours in best:
         data = _data(1000, predictors, neighbours)
         ours = partial(bh.select, "y ~ .", data)

@@ -22,14 +22,15 @@ MOST_COLUMNS = 250
 """The most free columns that the kernel takes on."""
 _MOST_INFLATION = 1e8
 _LEAST_SHARE = 1e-12  # of the base's SSE; the kernel's rounding would swamp a smaller residual
-_PATIENCE = 20_000  # nodes, after which better models to beat are worth looking for
+_PATIENCE = 20_000  # the kernel's nodes after which better models to beat are worth looking for
+_OUTER_NODE = 50  # what a step of this search costs, in those
 
 
 def branch_and_bound(leaders: Leaders) -> Iterator[int]:
     """Fill `leaders`. Yields, every few milliseconds, how many more models have been examined."""
     problem = leaders.problem
     yield from _follow(leaders, "forward")
-    examined = 0
+    patience: float = _PATIENCE - 2 * len(problem.columns) ** 2  # a large search is sure to be long
     waiting = [(Projection.of(problem, problem.kept), problem.kept, problem.everything & ~problem.kept)]
     while waiting:
         parent, model, free = waiting.pop()
@@ -44,9 +45,10 @@ def branch_and_bound(leaders: Leaders) -> Iterator[int]:
             waiting.append((base, model | taken, free & ~taken))
         for count in SubtreeSearch(outcome, leaders) if isinstance(outcome, Subtree) else [1]:
             yield count
-            if examined < _PATIENCE <= examined + count:
+            patience -= count + _OUTER_NODE
+            if patience < 0:
+                patience = np.inf
                 yield from _improve(leaders)
-            examined += count
 
 
 def _examine(leaders: Leaders, base: Projection, free: int) -> int | Subtree | None:
@@ -105,8 +107,10 @@ def _follow(leaders: Leaders, method: str) -> Iterator[int]:
 
 
 def _improve(leaders: Leaders) -> Iterator[int]:
-    """Search backward too, and then around each leader until nothing nearby is better."""
+    """Search the other ways too, and then around each leader until nothing nearby is better."""
     problem = leaders.problem
+    if not leaders.each_size:
+        yield from _follow(leaders, "stepwise")
     if problem.widths.sum() <= min(problem.max_k, MOST_COLUMNS):
         yield from _follow(leaders, "backward")
     visited: set[int] = set()

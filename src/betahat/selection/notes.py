@@ -36,6 +36,8 @@ def search_notes(candidates: Candidates, search: Search, outcome: Outcome) -> It
     examined = counted(outcome.examined, "model")
     if outcome.stopped:
         yield f"The search {outcome.stopped} after {examined}. This is the best so far, and a better one may exist."
+        if search.method == "best" and full.aliased.any() and full.df_resid:
+            yield "Each aliased candidate multiplies the work. Write a set of 0/1 columns as one factor, or drop one."
     elif search.method != "best":
         yield f"Examined {examined}. A {search.method} search can miss the best one; method='best' cannot."
     elif not candidates.beyond_precision:
