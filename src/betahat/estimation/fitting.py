@@ -43,10 +43,13 @@ def open_plan(
     if isinstance(cluster, str) and cluster not in names:
         factors |= {cluster}
     source = open_source(data, (*names, *roles), factors)
+    if source is data:
+        source = source.as_they_are(set(names) - factors)
     try:
         plan = make_plan(formula, source, weights, time, cluster, also)
     except NotNumeric as error:
-        column = next(source.batches([error.column])).columns[error.column]
+        first = next(source.batches([error.column]), None)
+        column = first and first.columns[error.column]
         if isinstance(column, Levels) and source.kind(error.column) == "text":
             check_not_numbers(error.column, column.labels)
         raise

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from betahat.design.design import Design
-from betahat.design.plan import Plan, make_plan
+from betahat.design.plan import Plan
 from betahat.design.timeline import Lagged
 from betahat.estimation.estimate import Estimate
-from betahat.estimation.fitting import least_squares, with_time
+from betahat.estimation.fitting import least_squares, open_plan, with_time
 from betahat.estimation.model import Model
 from betahat.estimation.solving import solve
 from betahat.estimation.summary import Recipe, Summary
@@ -32,23 +32,23 @@ def _unlagged(model: Model) -> Source:
     return model.source.source if isinstance(model.source, Lagged) else model.source
 
 
-def _on_same_rows(model: Model, formula: str) -> Plan:
+def _on_same_rows(model: Model, formula: str) -> tuple[Plan, Source]:
     plan = model.estimate.design.plan
     also = tuple(dict.fromkeys((*plan.formula.inputs, *plan.also)))
-    return make_plan(formula, _unlagged(model), plan.weights, plan.time, plan.cluster, also)
+    return open_plan(formula, _unlagged(model), plan.weights, plan.time, plan.cluster, also)
 
 
 def refit(model: Model, formula: str, saturated: bool = False) -> Model:
     """Another formula on this model's rows and weights, less any rows that lack one of its further columns."""
     model.source.check_unchanged()
-    return fit_model(_on_same_rows(model, formula), _unlagged(model), model.executor, saturated)
+    return fit_model(*_on_same_rows(model, formula), model.executor, saturated)
 
 
 def restrict(model: Model, terms: Iterable[Term]) -> Model:
     """The model with only these of its terms, on the same rows: from its summary, wherever that holds the answer."""
     old = model.estimate.design
     formula = old.formula.rewritten(term.code for term in terms)
-    plan = _on_same_rows(model, formula)
+    plan, _ = _on_same_rows(model, formula)
     design = Design(plan, tuple(old.factors[variable] for variable in plan.factors), old.state, old.clock)
     smaller = _part_of(*model.last_pass, design) if model.last_pass else None
     estimate = solve(*smaller) if smaller else None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -81,6 +81,10 @@ class Source(ABC):
 
     def check_unchanged(self) -> None:  # noqa: B027 (most sources cannot tell, and the reader checks their sums)
         """Raise a DataError if the source is known to have changed since it was opened."""
+
+    def as_they_are(self, names: Collection[str]) -> Source:
+        """The same rows, with these columns in their own kind although an earlier formula had them read as factors."""
+        return self
 
     def notes(self, names: Sequence[str]) -> tuple[str, ...]:
         """Sentences on how these columns were read, where that took any decision."""

@@ -38,6 +38,12 @@ class Several(Source):
         if isinstance(source, Written) and len(self._sources) > _KEPT_HEADS:
             source.grid.forget_head()
 
+    def as_they_are(self, names: Collection[str]) -> Source:
+        factors = self._factors.difference(map(key, names))
+        if factors == self._factors:
+            return self
+        return Several((source.as_they_are(names) for source in self._sources), names, factors)
+
     def kind(self, name: str) -> Kind:
         if name not in self._kinds:
             self._kinds[name] = self._agreed(name)

@@ -46,6 +46,10 @@ class Written(Source):
         except DataError as error:
             raise DataError("\n".join([str(error), *(f"{self.label}: {note}" for note in self.grid.notes)])) from None
 
+    def as_they_are(self, names: Collection[str]) -> Source:
+        factors = self._factors.difference(map(key, names))
+        return self if factors == self._factors else Written(self.grid, factors)
+
     def kind(self, name: str) -> Kind:
         return self.reading(name).kind
 
