@@ -97,7 +97,8 @@ def on_workers(path: Path) -> Iterator[Result]:
                 n_workers=workers,
                 threads_per_worker=1,
                 host="127.0.0.1",
-                dashboard_address=None,
+                dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
                 env={"POLARS_MAX_THREADS": "1"},
             )
             client = stack.enter_context(Client(stack.enter_context(cluster), set_as_default=False))

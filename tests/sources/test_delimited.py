@@ -65,6 +65,9 @@ SAVED = {
     "empty rows": CLEAN.replace("\n4,", "\n\n,,\n4,") + "\n,,\n \n",
     "separator row": CLEAN.replace("\n4,", "\n,,\n4,"),
     "notes below": CLEAN + "\nProvisional\nSource: a survey, 2024\n",
+    "prose below": CLEAN + "\nMeasured in May, by two people, twice, at noon\nSource: ours, 2024, draft\n",
+    "dated below": CLEAN + "Printed: 1 May,,\n",
+    "title with the names": "A table of y and x by g\n" + CLEAN.replace(",", " "),
     "write.csv": each_line(lambda n, line: f'"{n or ""}",{line}'),
     "write.table": each_line(lambda n, line: f'"{n}" {line.replace(",", " ")}' if n else quote_all(line, " ")),
     "one-short header": each_line(lambda n, line: f"{n},{line}" if n else line),
@@ -116,6 +119,7 @@ def test_unusual_tables(text, expected, write, values):
         ("1,234,5,\n7,8,c\n", "line 7 has 4 fields"),
         ("1,2,b,4\n7,8\n", "line 7 has 4 fields"),
         ("7,8", "line 7 has 2 fields.*cut off"),
+        ("Smith, John Paul,a b,c d\n", "line 7 has 4 fields"),
         ("7", "line 7 has 1 field "),
         ('7,8,"c', "line 7 opens a quotation"),
         ('7,8,"Big\n9,9,c\n1,1,"Small\n', "line 7 opens a quotation"),
@@ -131,6 +135,11 @@ def test_unquoted_decimal_commas_are_not_taken_for_row_names(write, values):
         values(write("y,x\n4,1,5\n9,2,5\n7,3,5\n"), "y", "x")
 
 
+def test_stray_words_in_the_first_row_are_not_taken_for_units(write, values):
+    with pytest.raises(DataError, match="in line 2"):
+        values(write("y,x\nn.d.,bdl\n1,2\n3,4\n5,6\n"), "y", "x")
+
+
 def test_overrides_of_the_layout(write, values):
     ragged = write("y,x\n1,2\n3\n5,6\n8,8\n")
     assert values(ragged, ragged="fill")["x"] == [2, None, 6, 8]
@@ -142,7 +151,9 @@ def test_overrides_of_the_layout(write, values):
     assert values(write("город,y\nКиев,1\n".encode("cp1251")), encoding="cp1251")["город"] == ["Киев"]
 
 
-@pytest.mark.parametrize("last", ["9.75,162,Total", "9.75,162,", "1.95,32.4,Grand total:", "\n9.75,162,TOTAL\n\nDraft"])
+@pytest.mark.parametrize(
+    "last", ["9.75,162,Total", "1,1,Total 2024", "9.75,162,", "1.95,32.4,Grand total:", "\n9.75,162,TOTAL\n\nDraft"]
+)
 def test_a_totals_row_is_refused(last, write, values):
     path = write(CLEAN + last)
     with pytest.raises(DataError, match=r"totals row.*footer=1"):

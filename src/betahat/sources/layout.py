@@ -23,12 +23,13 @@ _JUDGED_COLUMNS = 40
 _MOMENT = re.compile(r"\d+[-/.:]\d+[-+/.:\dTZ ]*")
 _RULE = re.compile(r"[-=+:_ ]*")
 _UNIT = re.compile(r"[(\[].*[)\]]|[^\d<>\s][^\s]{0,11}( [^\s]+)?")
+_NO_VALUE = re.compile(r"(?i)n[./]?[dr]\.?|bdl|lo[dq]|none|nil|unknown|pending|refused|error|tbd|x+|\?+")
 _REMARK = re.compile(
     r"(?i)[*©†]|```|#\s|\(\d+ rows?\)|(sources?|notes?|quelle|fuente|updated|generated|exported)\b.*[: ]"
 )
 _TOTAL = re.compile(
     r"(?i)((grand|sub|overall)[- ]?)?(totals?|totaal|totale|totalt|sum|summe|suma|gesamt(summe)?|insgesamt"
-    r"|итого|合计|合計)( \(.*\)| all.*| général| general)?:?"
+    r"|итого|合计|合計)( .*)?:?"
 )
 _AVERAGE = re.compile(r"(?i)(average|avg\.?|mean|median|overall|all):?")
 
@@ -111,7 +112,9 @@ class _Sample:
         if _RULE.fullmatch(joined := "".join(row)):
             return "---" in joined or "===" in joined
         words = [cell for cell in self.numeric_cells(row) if cell.lower() not in MISSING]
-        if not words or any(_is_value(word) or not _UNIT.fullmatch(word) for word in words):
+        if not words or any(
+            _is_value(word) or _NO_VALUE.fullmatch(word) or not _UNIT.fullmatch(word) for word in words
+        ):
             return False
         return len(set(words)) > 1 or words[0][0] in "([" or (len(words) > 1 and len(words[0]) <= 3)
 
@@ -123,7 +126,7 @@ class _Sample:
         hits = {}
         for index in self.used:
             hits[index] = len({key(cell) for cell in self.rows[index]}.intersection(wanted)) if wanted else 0
-            if hits[index] == len(wanted) > 1:
+            if hits[index] == len(wanted) > 1 and len(self.rows[index]) <= len(self.rows[self.used[-1]]):
                 return index
         most = max(hits.values())
         equals = [index for index in self.used if hits[index] == most]
@@ -246,12 +249,19 @@ def _is_remark(row: Row, layout: Layout) -> bool:
         return False
     if len(layout.names) == 1:
         return bool(_REMARK.match(cells[0]))
-    return len(cells) == 1 or cells[0].endswith(":") or (len(row) < layout.width and bool(_REMARK.match(cells[0])))
+    if len(cells) == 1 or cells[0].endswith(":"):
+        return True
+    if len(row) == layout.width:
+        return ":" in cells[0] and bool(_REMARK.match(cells[0]))
+    return bool(_REMARK.match(cells[0])) or 2 * sum(map(_is_value, cells)) < len(cells) - 1
 
 
 def _is_sentence(row: Row, layout: Layout) -> bool:
-    text = " ".join(_filled(row))
-    return bool(_REMARK.match(text)) or (text.count(" ") >= 3 and (len(row) >= layout.width or text.endswith(".")))
+    first, *others = _filled(row)
+    if _REMARK.match(" ".join([first, *others])):
+        return True
+    wordy = first.count(" ") >= 3 or ": " in first
+    return wordy and not others and (len(row) >= layout.width or first.endswith("."))
 
 
 def check_for_totals(rows: Sequence[Row], layout: Layout, footer: int | None, label: str) -> None:
@@ -266,7 +276,8 @@ def check_for_totals(rows: Sequence[Row], layout: Layout, footer: int | None, la
                 continue
             above = [other[column].strip() for other in rows[:-count] if column < len(other) and other[column].strip()]
             identifies = len(above) > 5 and (len(set(above)) == len(above) or all(map(_is_value, above)))
-            if word not in above and (total or identifies) and any(map(_is_value, row)):
+            is_level = any(other.split()[0] == word.split()[0] for other in above)
+            if not is_level and (total or identifies) and any(map(_is_value, row)):
                 raise TotalsError.of(label, f"the row {_shown(row)}", (footer or 0) + count)
 
 
