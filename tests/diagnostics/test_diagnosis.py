@@ -168,3 +168,20 @@ def test_commands(tmp_path):
     assert top == whole["row"][np.argsort(-whole["cooks_distance"])[:3]].tolist()
     run(rows, "--dfbetas", "-o", str(tmp_path / "rows.csv"))
     assert len((tmp_path / "rows.csv").read_text().splitlines()) == len(whole) + 1
+
+
+def test_a_code_for_missing_is_named_although_its_row_has_leverage_one():
+    x, e = noise(2)
+    fit = bh.fit("y ~ x", {"x": [*x[1:], 999_999_999], "y": [*(x + e)[1:], 0]})
+    assert alarms(fit) == {"influence"}
+    assert "row 200" in fit.diagnose()["advice"][0]
+
+
+def test_a_coefficient_for_each_pair_of_rows_is_not_taken_for_a_fault():
+    x, e = noise(2, 300, 5)
+    assert not alarms(bh.fit("y ~ C(pair) + x", {"pair": np.arange(300) // 2, "x": x, "y": x + e}))
+
+
+def test_a_log_is_advised_where_a_square_would_not_do():
+    x, e = noise(2)
+    assert bh.fit("y ~ x", {"x": np.exp(x), "y": x + e / 3}).diagnose()["advice"][0].startswith("add log(x):")

@@ -20,7 +20,7 @@ from betahat.table import Block, Page, Table, number, plain
 
 MODERATE, HIGH = 5.0, 10.0
 """Variance inflation, per degree of freedom."""
-_WIDEST_MATRIX = 8
+_WIDEST_MATRIX = 6
 _STRONGEST = 10
 
 

@@ -27,7 +27,7 @@ class _Offer(NamedTuple):
     subject: str
     candidate: candidates.Candidate
     plain: bool = True
-    """False for a higher power, which is advised only if it does twice as much as the plain term."""
+    """False for an alternative, advised only if it does twice as much, or removes a quarter of what is left."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class _Scores:
 
 
 def curvature(evidence: Evidence) -> list[Finding]:
-    """The square of each numeric predictor or, where that does much more, the square and the cube."""
+    """The square of each numeric predictor or, where that does much more, its cube or its log."""
     found = _findings(evidence, "curvature", "The effect is curved for", "curvature in {}", "predictor")
     return found or not_checked("No numeric predictor has a curve left to try.")
 
@@ -72,8 +72,8 @@ def _findings(evidence: Evidence, check: str, fault: str, absence: str, unit: st
     real = [pair for pair in scored if pair[1].p_value < evidence.alpha / len(tried)]
     large: dict[str, tuple[_Offer, Addition]] = {}
     for offer, addition in sorted(real, key=lambda pair: not pair[0].plain):
-        plainer = large.get(offer.subject)
-        if _share(addition) >= (2 * _share(plainer[1]) if plainer else LEAST_SHARE):
+        rival = _share(large[offer.subject][1]) if offer.subject in large else 0.0
+        if _share(addition) >= max(LEAST_SHARE, min(2 * rival, rival + (1 - rival) / 4)):
             large[offer.subject] = offer, addition
     if not large:
         offer, addition = (real or scored)[0]
@@ -140,7 +140,7 @@ def _scores(evidence: Evidence) -> _Scores:
     return _Scores(scored, tried, left_out)
 
 
-def _offers(evidence: Evidence, left_out: dict[str, list[str]]) -> Iterator[_Offer]:
+def _curves(evidence: Evidence) -> Iterator[_Offer]:
     model, estimate = evidence.model, evidence.estimate
     lacking = {candidate.variables[0]: candidate for candidate in candidates.squares(estimate)}
     present = [degrees(variable.expression) for variable in estimate.design.formula.variables]
@@ -149,13 +149,21 @@ def _offers(evidence: Evidence, left_out: dict[str, list[str]]) -> Iterator[_Off
         if variable in lacking:
             yield _Offer(FORM[0], variable.name, lacking[variable])
             yield _Offer(FORM[0], variable.name, candidates.written(model, f"I({code}^2) + I({code}^3)"), False)
-        elif {node: 2} in present and (power := 1 + max(own.get(node, 0) for own in present if len(own) == 1)) == 3:
-            yield _Offer(FORM[0], variable.name, candidates.written(model, f"I({code}^{power:g})"))
+            spread = estimate.spreads.get(node.key) if isinstance(node, Name) else None
+            if spread and 0 < spread.low < spread.high / 10:
+                yield _Offer(FORM[0], variable.name, candidates.written(model, f"log({code})"), False)
+        elif {node: 2} in present and {node: 3} not in present:
+            yield _Offer(FORM[0], variable.name, candidates.written(model, f"I({code}^3)"))
         elif isinstance(node, Call) and node.function.endswith("poly") and isinstance(inner := node.arguments[0], Name):
             higher = getattr(node.arguments[1], "value", 0) + 1
             if higher <= 3 and not inner.lag:
                 yield _Offer(FORM[0], inner.name, candidates.written(model, f"I({backticked(inner.name)}^{higher:g})"))
-    for candidate in candidates.interactions(estimate, _MOST_PAIRS):
+
+
+def _offers(evidence: Evidence, left_out: dict[str, list[str]]) -> Iterator[_Offer]:
+    model = evidence.model
+    yield from _curves(evidence)
+    for candidate in candidates.interactions(model.estimate, _MOST_PAIRS):
         yield _Offer(FORM[1], ":".join(variable.name for variable in candidate.variables), candidate)
     for candidate in candidates.unused_columns(model):
         name, code = candidate.columns[0], candidate.code

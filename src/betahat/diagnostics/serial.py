@@ -27,17 +27,20 @@ def autocorrelation(evidence: Evidence) -> list[Finding]:
     if not timed and ((steps >= 0).all() or (steps <= 0).all()):
         return not_checked("The rows are sorted by the response, so their order says nothing. Name a time column.")
     longest = max(1, min(_LONGEST, estimate.df_resid // 8))
-    gram, across, first = _lagged_sums(evidence.model, longest)
+    gram, across, induced, first = _lagged_sums(evidence.model, longest)
     left = gram - across.T @ across
     shares = {p: explained(left[1 : p + 1, 1 : p + 1], gram[1 : p + 1, :1])[0][0] / gram[0, 0] for p in (1, longest)}
     tests = [Statistic(f"Breusch-Godfrey, order {p}", n * r2, p, chdtrc(p, n * r2)) for p, r2 in shares.items()]
     durbin_watson = (gram[0, 0] + gram[1, 1] - 2 * gram[0, 1] - first) / gram[0, 0]
     statistics = (*tests, Statistic("Durbin-Watson", durbin_watson))
 
-    real = [int(test.df) for test in tests if test.p_value < evidence.alpha / len(tests)]
+    # Least squares itself correlates residuals, strongly so within a small group that has its own coefficient.
+    excess = gram[1:, :1] + induced[:, None]
+    shares = {p: explained(left[1 : p + 1, 1 : p + 1], excess[:p])[0][0] / gram[0, 0] for p in shares}
+    real = [p for p, share in shares.items() if chdtrc(p, estimate.df_resid * share) < evidence.alpha / len(shares)]
     large = [p for p in real if shares[p] - p / n >= LEAST_SHARE]
     correlations = gram[0, 1:] / gram[0, 0]
-    lag = 1 + int(np.argmax(np.abs(correlations[: max(large, default=1)])))
+    lag = 1 + int(np.argmax(np.abs(excess[: max(large, default=1)])))
     order = f"the order of {plan.time or 'the rows'}"
     size = f"correlation {correlations[lag - 1]:z.2f} at lag {lag}, Durbin-Watson {durbin_watson:.2f}"
     if not large:
@@ -50,7 +53,7 @@ def autocorrelation(evidence: Evidence) -> list[Finding]:
     earlier[places[lag:]] = evidence.rows.measures.residual[places[:-lag]]
     # The order of a file may only reflect how it was sorted, so it excuses no fault in the model's form.
     spared = ("regional clustering",) if timed else (*SHAPE, "regional clustering")
-    remedy = Remedy(bic_gain(n, 1 - shares[large[-1]], large[-1]), predictor=earlier, spares=spared)
+    remedy = Remedy(bic_gain(n, 1 - min(shares[large[-1]], 0.999), large[-1]), predictor=earlier, spares=spared)
     response = plan.formula.response
     assert response is not None
     own = {name.name for name in names_in(response.expression)}
@@ -81,15 +84,20 @@ def _hac(n: int, rho: float, lag: int) -> str:
     )
 
 
-def _lagged_sums(model: Model, longest: int) -> tuple[Floats, Floats, float]:
-    """E'E and Z'E, where column j of E is the residual j rows earlier (0 before the start); and the first residual²."""
-    gram, across = np.zeros((longest + 1, longest + 1)), np.zeros((model.estimate.rank, longest + 1))
-    recent, first = np.zeros(longest), None
+def _lagged_sums(model: Model, longest: int) -> tuple[Floats, Floats, Floats, float]:
+    """E'E and Z'E, where column j of E is the residual j rows earlier, over s, and 0 before the start.
+
+    Then the sums of the hat matrix's diagonals 1 to `longest`, and the first residual's square.
+    """
+    rank = model.estimate.rank
+    gram, across, induced = np.zeros((longest + 1, longest + 1)), np.zeros((rank, longest + 1)), np.zeros(longest)
+    run, rows, first = np.zeros(longest), np.zeros((longest, rank)), None
     for z, residuals in in_time_order(model):
-        run = np.concatenate([recent, residuals / model.estimate.sigma])
+        run = np.concatenate([run[-longest:], residuals / model.estimate.sigma])
+        rows = np.vstack([rows[-longest:], z])
         first = run[longest] ** 2 if first is None else first
         lagged = np.ascontiguousarray(sliding_window_view(run, longest + 1)[:, ::-1])
         gram += lagged.T @ lagged
         across += z.T @ lagged
-        recent = run[-longest:]
-    return gram, across, float(first or 0.0)
+        induced += [np.vdot(rows[longest:], rows[longest - j : -j]) for j in range(1, longest + 1)]
+    return gram, across, induced, float(first or 0.0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -108,6 +109,8 @@ def influence(evidence: Evidence) -> list[Finding]:
     chances = np.array([_chance(own, leverages, estimate.rank, estimate.df_resid) for own in distances[large[:20]]])
     statistics = (Statistic("Cook's distance", distances[order[0]], p_value=chances[0] if len(large) else math.nan),)
     largest = f"Cook's distance {number(distances[order[0]], 2)}, in row {measures.row[order[0]]}"
+    if stray := _stray_value(evidence):
+        return [replace(stray, statistics=statistics)]
     alone = ""
     if count := estimate.n - int(evidence.sums.powers[0]):
         rows = measures.row[measures.leverage == 1]
@@ -124,6 +127,26 @@ def influence(evidence: Evidence) -> list[Finding]:
     else:
         text = f"No single row moves the fit much (at most {largest})."
     return [Finding("ok", text + alone, "", statistics)]
+
+
+def _stray_value(evidence: Evidence) -> Finding | None:
+    """A value so wild, such as 999999999 for "unknown", that its row has leverage 1 and so no Cook's distance."""
+    sample = evidence.sample
+    alone = sample.measures.leverage == 1
+    for name in evidence.estimate.design.formula.predictors if alone.any() and not alone.all() else ():
+        if name.key in evidence.estimate.spreads:
+            values = np.asarray(sample.batch.columns[name.key], np.float64)
+            width = np.ptp(values[~alone])
+            wild = alone & (np.abs(values - values[~alone].mean()) > 1000 * width)
+            if width and wild.any():
+                rows = sample.measures.row[wild]
+                text = (
+                    f"{name.key} is {number(values[wild][0])} in row {rows[0]}, so far out that it alone sets a slope."
+                )
+                advice = f"check {named_rows(rows)} for errors, such as a code that stands for a missing value"
+                remedy = replace(_without(evidence, rows, 0), gain=math.inf)
+                return Finding("problem", text, advice, remedy=remedy)
+    return None
 
 
 def _chance(distance: float, leverages: Floats, k: int, df: int) -> float:
