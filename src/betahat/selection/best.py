@@ -43,9 +43,10 @@ def branch_and_bound(leaders: Leaders) -> Iterator[int]:
             taken = problem.needs[outcome] | 1 << outcome
             waiting.append((base, model, free & ~(problem.needed_by[outcome] | 1 << outcome)))
             waiting.append((base, model | taken, free & ~taken))
+        patience -= _OUTER_NODE
         for count in SubtreeSearch(outcome, leaders) if isinstance(outcome, Subtree) else [1]:
             yield count
-            patience -= count + _OUTER_NODE
+            patience -= count
             if patience < 0:
                 patience = np.inf
                 yield from _improve(leaders)
