@@ -91,14 +91,14 @@ def test_short_series_of_noise_seldom_get_a_high_order():
 @pytest.mark.parametrize("series", ["y", "y ~ trend"])
 @pytest.mark.parametrize("gaps", [False, True])
 def test_no_matrix_of_lags_is_held(simulate, series, gaps):
-    n, most = 60_000, 60
+    n, peaks = 60_000, []
     data = {"y": simulate([0.5, -0.3], n), "t": np.arange(n) + gaps * (np.arange(n) // 1000)}
-    tracemalloc.start()
-    order = bh.ar(series, data, max_order=most, time="t", criterion="bic").order
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert order == 2
-    assert peak < 8 * n * most * 0.6
+    for most in (10, 60):
+        tracemalloc.start()
+        assert bh.ar(series, data, max_order=most, time="t", criterion="bic").order == 2
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] - peaks[0] < 8 * n * 50 / 3
 
 
 @pytest.mark.parametrize(
@@ -129,3 +129,11 @@ def test_a_straight_line_needs_no_lag_beside_a_trend():
     data = {"y": np.arange(50.0)}
     assert bh.ar("y ~ trend", data).order == 0
     assert bh.ar("y ~ trend", data, order=2).forecast(3)["upper"] == pytest.approx([50, 51, 52])
+
+
+def test_the_fit_is_an_ordinary_one(gappy):
+    fit = bh.ar("sunspots ~ trend", gappy, order=2, time="year").fit
+    plain = bh.fit(fit.formula, gappy.assign(trend=gappy.year - 1699), time="year")
+    assert fit.anova()["f"] == pytest.approx(plain.anova()["f"], nan_ok=True)
+    assert fit.rows()["leverage"] == pytest.approx(plain.rows()["leverage"])
+    assert fit.diagnose()["verdict"].tolist() == plain.diagnose()["verdict"].tolist()

@@ -126,7 +126,7 @@ def time_order(name: str, times: NDArray[Any], dates: bool) -> Indices:
             f"and {second + 1:,}. Each row needs a time of its own: keep one series, combine the rows of each time, "
             "or name a column that holds the whole date."
         )
-    return order
+    return np.asarray(order, np.intp)
 
 
 def ticks(name: str, times: Floats, dates: bool, clock: Clock | None = None) -> tuple[Clock, Indices]:
