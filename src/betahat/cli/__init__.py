@@ -1,18 +1,24 @@
-"""The `betahat` command. Each module here that defines `command` is one subcommand, imported when it is called."""
+"""The `betahat` command. Each subcommand is `command` in the module of its name, imported when it is called."""
 
 from __future__ import annotations
 
 import importlib
-import pkgutil
+from dataclasses import fields
 from typing import Any
 
 import click
 
 from betahat.errors import BetahatError, suggestion
+from betahat.sources.options import Options
 from betahat.table import printable
 from betahat.version import __version__
 
-_NOT_COMMANDS = ("common", "data_options")
+_COMMANDS = (
+    *("report", "fit", "predict", "columns"),
+    *("anova", "test", "compare", "effects", "importance", "posterior", "probability", "population"),
+    *("select", "extensions", "diagnose", "rows", "collinearity", "plot", "ar", "acf"),
+)
+_READING = {field.name for field in fields(Options)}
 
 
 class _InputError(click.ClickException):
@@ -21,7 +27,7 @@ class _InputError(click.ClickException):
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [module.name for module in pkgutil.iter_modules(__path__) if module.name not in _NOT_COMMANDS]
+        return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         known = self.list_commands(ctx)
@@ -30,6 +36,8 @@ class _Commands(click.Group):
                 return None
             ctx.fail(f"There is no command {cmd_name!r}. {suggestion(cmd_name, known, 'commands')}")
         command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        # Help lists a command's own options before the many that every command has for reading files.
+        command.params.sort(key=lambda parameter: parameter.name in _READING)
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
