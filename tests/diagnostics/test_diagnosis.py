@@ -185,3 +185,10 @@ def test_a_coefficient_for_each_pair_of_rows_is_not_taken_for_a_fault():
 def test_a_log_is_advised_where_a_square_would_not_do():
     x, e = noise(2)
     assert bh.fit("y ~ x", {"x": np.exp(x), "y": x + e / 3}).diagnose()["advice"][0].startswith("add log(x):")
+
+
+@pytest.mark.parametrize(("curve", "far", "expected"), [(1, 60, {"curvature", "outliers"}), (0, 3000, {"outliers"})])
+def test_a_gross_outlier_outside_the_random_sample_is_no_side_effect(curve, far, expected):
+    x, e = noise(2, 200_000)
+    x[777], e[777] = 0.5, far
+    assert alarms(bh.fit("y ~ x", {"x": x, "y": x + curve * x * x + e})) - {"influence"} == expected

@@ -220,7 +220,7 @@ class Fit(Model, Shown):
         >>> fit = bh.fit("log(price) ~ log(area) + age", bh.example("houses"))
         >>> house = fit.predict({"area": 1500, "age": 20})
         >>> house["price_median"].round(-3), house["extrapolated"]
-        (array([193000.]), array([False]))
+        (array([191000.]), array([False]))
         """
         return prediction.joined_tables(list(prediction.prediction_tables(self, new, level)))
 

@@ -107,9 +107,9 @@ def _effect(
     rows = Scatters(fit, seed=seed) if has_rows(fit) else None
     estimates = [other.estimate for other in others]
     drawn = [effects.effect_panel(fit.estimate, rows, key, by, at, level, estimates) for key in _limited(keys)]
-    held = drawn[0][1] if len(drawn) == 1 else "The other predictors are held at their means or commonest levels."
+    held = drawn[0].held if len(drawn) == 1 else "The other predictors are held at their means or commonest levels."
     points = f"Points are partial residuals. {rows.note}" if rows and held else rows.note if rows else ""
-    return [panel for panel, _ in drawn], f"{cut} {held} {points}"
+    return [own.panel for own in drawn], f"{cut} {held} {points} {max(own.beyond for own in drawn)}"
 
 
 def _posterior(fit: Model, *quantities: str, draws: int = 10_000, level: float = 0.95, seed: int = 0) -> Drawn:

@@ -1,4 +1,4 @@
-"""The methods that draw: `plot` and `report`, of a fit and of a selection. Matplotlib is imported at their first use."""
+"""The methods that draw: `plot` and `report`, of a fit and of a selection. Only they import matplotlib."""
 
 from __future__ import annotations
 

@@ -17,6 +17,7 @@ from betahat.diagnostics.paged import PagedTable
 from betahat.diagnostics.untangle import untangled
 from betahat.errors import BetahatError, DataError, counted, listing
 from betahat.estimation.model import Model
+from betahat.estimation.passes import single_threaded_blas
 from betahat.selection.candidates import unused_columns
 from betahat.table import Block, Facts, Page, Table, plain
 
@@ -96,8 +97,9 @@ def diagnose(model: Model, coordinates: Sequence[str] | None = None, seed: int =
     if estimate.exact or estimate.df_resid < 3:
         reason = "The fit is exact." if estimate.exact else "Too few rows are left over to check the fit with."
         return Diagnosis(formula, dict.fromkeys(CHECKS, not_checked(reason)), ())
-    evidence = _gathered(model, places, seed)
-    findings = untangled(evidence, {name: check(evidence) for name, check in CHECKS.items()}, CHECKS)
+    with single_threaded_blas():  # the matrices are small, and the passes have threads of their own
+        evidence = _gathered(model, places, seed)
+        findings = untangled(evidence, {name: check(evidence) for name, check in CHECKS.items()}, CHECKS)
     return Diagnosis(formula, findings, list(_notes(evidence)))
 
 

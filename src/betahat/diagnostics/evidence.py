@@ -120,10 +120,21 @@ class Evidence:
         """The evidence on the same model, fitted to `rows` alone."""
         return self.after(Remedy(0.0), frozenset())
 
+    def with_worst(self, suspects: frozenset[str]) -> Evidence:
+        """As `on_sample`, with the few worst rows too, so that no remedy is credited with mending an unseen row."""
+        kept, measures = self.sample.random.copy(), self.sample.measures
+        for sizes in (np.abs(measures.studentized), measures.cooks_distance):
+            kept[np.argsort(-sizes)[:3]] = True
+        kept |= measures.leverage == 1
+        return self._refitted(self.sample.take(np.flatnonzero(kept)).batch, Remedy(0.0), suspects)
+
     def after(self, remedy: Remedy, suspects: frozenset[str]) -> Evidence:
         """The evidence on a model that has the remedy, fitted to `rows` in memory."""
+        return self._refitted(self.rows.batch, remedy, suspects)
+
+    def _refitted(self, batch: Batch, remedy: Remedy, suspects: frozenset[str]) -> Evidence:
         plan, source = self.estimate.design.plan, self.model.source
-        formula, columns = plan.formula, dict(self.rows.batch.columns)
+        formula, columns = plan.formula, dict(batch.columns)
         kinds = {**plan.kinds, **{name: source.kind(name) for name in self.others}}
 
         def added(values: Floats) -> str:
@@ -138,7 +149,7 @@ class Evidence:
         response = remedy.response if remedy.values is None else added(remedy.values)
         text = (response or formula.response.code) + formula.rewritten(terms).removeprefix(formula.response.code)
         weights = plan.weights if remedy.weights is None else added(self.weights * remedy.weights)
-        held = _Held(Batch(len(self.rows), columns), kinds)
+        held = _Held(Batch(batch.size, columns), kinds)
         estimate, recipe, summary = least_squares(make_plan(text, held, weights, plan.time), held)
         model = Model(estimate, held, last_pass=(recipe, summary))
         return replace(self, model=model, alpha=_TRIAL_ALPHA, suspects=suspects)

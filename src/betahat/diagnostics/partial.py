@@ -61,6 +61,8 @@ def effect(
         raise ModelError("In a picture, at gives one value for each predictor. For several lines, use by.")
     lines = curve(estimate, key, at=held | ({groups.key: list(groups.values)} if groups.key else {}), level=level)
     own = grid.inputs[key]
+    if np.count_nonzero((~np.isnan(lines.mean)).any(axis=0)) < 2:
+        raise ModelError(f"The effect of {key} cannot be estimated apart from the other terms, so it cannot be drawn.")
     if rows is None or groups.of_rows is None:
         return Effect(lines, groups, own)
     x = _places(grid, rows, key, own.values) if own.discrete else rows.column(key).values
@@ -84,7 +86,9 @@ def _groups(grid: Grid, rows: Scatters | None, key: str) -> Groups:
     if own.discrete:
         values = [own.values[place] for place in commonest(own, MOST_GROUPS)]
         title = key if len(values) == len(own.values) else f"{key} (top {len(values)} of {len(own.values):,})"
-        return Groups(key, values, list(map(own.text, values)), title, rows and _places(grid, rows, key, values))
+        return Groups(
+            key, values, list(map(own.text, values)), title, _places(grid, rows, key, values) if rows else None
+        )
     if rows is None:  # the median is not in a saved model
         values = grid.spread(key)
         return Groups(key, values, list(map(own.text, values)), key, None)

@@ -22,7 +22,7 @@ class NormalPlot(NamedTuple):
     expected: Floats
     observed: Floats
     rows: Indices
-    count: int
+    n: int
 
 
 def normal_plot(scatters: Scatters) -> NormalPlot:

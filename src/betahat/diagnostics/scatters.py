@@ -14,8 +14,7 @@ from betahat.design.plan import holds
 from betahat.diagnostics.sample import sample_rows
 from betahat.diagnostics.smoothing import Smooth, group_means, smooth
 from betahat.errors import DataError, ModelError
-from betahat.estimation.model import Model
-from betahat.estimation.saved import Absent
+from betahat.estimation.model import Absent, Model
 from betahat.formula.syntax import Call, Name, names_in
 from betahat.formula.terms import Variable
 from betahat.inference.draws import entropy

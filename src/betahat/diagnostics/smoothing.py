@@ -33,7 +33,7 @@ def smooth(x: Floats, y: Floats) -> Smooth | None:
     if len(values) < _FEWEST_VALUES:
         return group_means(codes, y, len(values))._replace(x=values)
     grid = np.union1d(np.linspace(values[0], values[-1], 36), np.quantile(x, np.linspace(0.02, 0.98, 24)))
-    weights = loess_weights(x, grid, max(_SPAN, min(1.0, 25 / len(x))))
+    weights = loess_weights(x, grid, min(1.0, _SPAN + 15 / len(x)))
     centre = weights @ y
     squares = np.square(y - np.interp(x, grid, centre))
     # Each point's own squared residual stands for its variance, so that the band is honest where the spread is unequal.
@@ -63,6 +63,6 @@ def group_means(codes: Indices, y: Floats, groups: int) -> Smooth:
     """Limits come from the spread within groups, pooled, since a group may have one member. An empty group is NaN."""
     counts = np.bincount(codes, minlength=groups)
     means = ratio(np.bincount(codes, y, groups), counts)
-    df = len(y) - np.count_nonzero(counts)
+    df = len(y) - int(np.count_nonzero(counts))
     margin = t_quantile(0.95, df) * np.sqrt(ratio(ratio(np.square(y - means[codes]).sum(), df), counts))
     return Smooth(np.arange(groups, dtype=float), means, means - margin, means + margin, separate=True)

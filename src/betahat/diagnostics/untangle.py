@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-import numpy as np
-
 from betahat.diagnostics.evidence import Evidence
 from betahat.diagnostics.finding import SHAPE, Finding
 from betahat.errors import BetahatError
@@ -25,7 +23,10 @@ def untangled(evidence: Evidence, findings: dict[str, list[Finding]], checks: _C
     """The findings, with those that another's remedy ends marked as its side effects."""
     causes: dict[_Key, str] = {}
     with suppress(BetahatError):  # a trial that cannot be fitted leaves the remaining alarms standing
-        evidence, alarms = _in_memory(evidence, _alarms(findings), checks, causes)
+        alarms = _alarms(findings)
+        if not evidence.complete and len(alarms) > 1:  # an alarm that does not show on the sample stands
+            evidence = evidence.with_worst(frozenset(subject for _, subject in alarms))
+            alarms = _remaining(evidence, alarms, checks)
         # Curvature and interactions are settled apart from remedies, such as a column of regions, that would hide them.
         direct = {key: own for key, own in alarms.items() if not own.remedy or SHAPE[0] not in own.remedy.spares}
         if len(direct) < len(alarms) and any(check in SHAPE for check, _ in direct):
@@ -63,20 +64,6 @@ def _remaining(trial: Evidence, alarms: _Alarms, checks: _Checks) -> _Alarms:
     return {key: raised[key] for key in alarms if key in raised}
 
 
-def _in_memory(
-    evidence: Evidence, alarms: _Alarms, checks: _Checks, causes: dict[_Key, str]
-) -> tuple[Evidence, _Alarms]:
-    """Evidence whose rows are all at hand, and those of the alarms that show in it."""
-    if evidence.complete or len(alarms) < 2:
-        return evidence, alarms
-    trial = replace(evidence.on_sample, suspects=frozenset(subject for _, subject in alarms))
-    shown = _remaining(trial, alarms, checks)
-    if _rests_on_unsampled_rows(evidence):
-        spared = ("outliers", "influence", "autocorrelation")
-        causes |= {key: "the outliers" for key in alarms if key not in shown and key[0] not in spared}
-    return trial, shown
-
-
 def _traced(evidence: Evidence, alarms: _Alarms, checks: _Checks) -> Iterator[tuple[_Key, str]]:
     """Each alarm that a remedy ends, with what had been mended by then."""
     suspects, mended = frozenset(subject for _, subject in alarms), set()
@@ -101,11 +88,3 @@ def _traced(evidence: Evidence, alarms: _Alarms, checks: _Checks) -> Iterator[tu
         ended = [key for key in alarms if key != chosen and key not in left]
         yield from ((key, cause) for key in ended if key[0] not in remedies[chosen].spares)
         evidence, alarms = trial, left
-
-
-def _rests_on_unsampled_rows(evidence: Evidence) -> bool:
-    """Whether outliers that the random rows lack weigh enough to have raised alarms by themselves."""
-    measures, missed = evidence.sample.measures, ~evidence.sample.random
-    far = missed & (np.abs(measures.studentized) > 8)
-    weight = np.square(measures.standardized[far]).sum() / evidence.estimate.df_resid
-    return bool(weight > 0.02 or np.nansum(measures.cooks_distance[far]) > 0.5)

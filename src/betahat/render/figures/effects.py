@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,6 +14,7 @@ from betahat.diagnostics.partial import Effect, commonest, effect
 from betahat.diagnostics.scatters import Scatters
 from betahat.errors import ModelError
 from betahat.estimation.estimate import Estimate
+from betahat.inference.grid import Grid
 from betahat.inference.prediction import log_response
 from betahat.linalg.doubled import Floats
 from betahat.render.figures import marks
@@ -32,6 +33,14 @@ class _Line:
     curve: Floats
     """Centre, lower and upper."""
     dots: tuple[Floats, Floats]
+
+
+class EffectPanel(NamedTuple):
+    panel: Panel
+    held: str
+    """A sentence on the other predictors."""
+    beyond: str
+    """A sentence on the rows that are drawn at the edge, if any are."""
 
 
 def response_scale(estimate: Estimate) -> tuple[str, Callable[[Any], Any]]:
@@ -57,6 +66,18 @@ def _lines(found: Effect, undo: Callable[[Any], Any], prefix: str = "") -> list[
     return lines
 
 
+def _view(lines: Sequence[_Line]) -> tuple[float, float]:
+    """Limits for the points, so that a few wild rows do not flatten the curves. Those rows are drawn at the edge."""
+    values = np.concatenate([line.dots[1] for line in lines])
+    if len(values) < 200:
+        return -np.inf, np.inf
+    marked = np.concatenate([np.quantile(values, [0.02, 0.98]), *(line.curve.ravel() for line in lines)])
+    low, high = np.nanmin(marked), np.nanmax(marked)
+    if np.ptp(values) <= 3 * (high - low) or high == low:
+        return -np.inf, np.inf
+    return low - 0.4 * (high - low), high + 0.4 * (high - low)
+
+
 def effect_panel(
     estimate: Estimate,
     rows: Scatters | None,
@@ -65,24 +86,40 @@ def effect_panel(
     at: Mapping[str, Any] | None = None,
     level: float = 0.95,
     others: Sequence[Estimate] = (),
-) -> tuple[Panel, str]:
-    """The panel, and a sentence on the other predictors. The curves of `others` are laid over the first model's."""
+) -> EffectPanel:
+    """The curves of `others` are laid over the first model's."""
     found, (response, undo) = effect(estimate, rows, predictor, by, at, level), response_scale(estimate)
     key = found.curve.predictor
     names = _model_names([estimate, *others]) if others else [""]
     lines = _lines(found, undo, names[0])
     for other, name in zip(others, names[1:], strict=True):
-        lines += _overlaid(found, response, other, name, at, level)
+        lines += _overlaid(found, response, other, name, Grid(estimate).points(at=at), level)
     dates = found.input.kind == "date"
     count = sum(len(line.dots[0]) for line in lines)
     colours = [COLOURS[place % len(COLOURS)] for place in range(len(lines))] if len(lines) > 1 else [VERMILION]
     dot_colours = [BLUE] if len(lines) == 1 else [GREY] * len(lines) if others and not by else colours
     levels = commonest(found.input, _MOST_LEVELS) if found.input.discrete else []
 
+    low, high = _view(lines)
+    beyond = sum(np.count_nonzero((line.dots[1] < low) | (line.dots[1] > high)) for line in lines)
+
+    def points(axes: Axes, place: int, along: Any, values: Floats) -> None:
+        def flipped(first: Any, second: Any) -> tuple[Any, Any]:
+            return (second, first) if levels else (first, second)
+
+        inside = (values >= low) & (values <= high)
+        marks.dots(axes, *flipped(along[inside], values[inside]), dot_colours[place], count, faint=True)
+        for edge, outside, marker in zip(
+            (low, high), (values < low, values > high), "<>" if levels else "v^", strict=True
+        ):
+            if outside.any():
+                at_edge = flipped(along[outside], np.full(np.count_nonzero(outside), edge))
+                axes.plot(*at_edge, marker, color=dot_colours[place], markersize=3.5, mew=0, alpha=0.6)
+
     def curves(axes: Axes) -> list[Line2D]:
         along = marks.as_dates if dates else np.asarray
         for place in np.argsort([-len(line.dots[0]) for line in lines], kind="stable"):
-            marks.dots(axes, along(lines[place].dots[0]), lines[place].dots[1], dot_colours[place], count, faint=True)
+            points(axes, int(place), along(lines[place].dots[0]), lines[place].dots[1])
         label_axes(axes, key, response)
         return [
             marks.band(axes, along(line.x), list(line.curve), colours[place], DASHES[place % len(DASHES)])
@@ -96,7 +133,7 @@ def effect_panel(
         for place, line in enumerate(lines):
             heights = row_of + (place - (len(lines) - 1) / 2) * step
             x = marks.jittered(heights[line.dots[0].astype(int)], 0.33 * step)
-            marks.dots(axes, line.dots[1][~np.isnan(x)], x[~np.isnan(x)], dot_colours[place], count, faint=True)
+            points(axes, place, x[~np.isnan(x)], line.dots[1][~np.isnan(x)])
             marker = _MARKERS[place % len(_MARKERS)]
             handles.append(marks.intervals(axes, heights[levels], list(line.curve[:, levels]), colours[place], marker))
         marks.name_rows(axes, [found.input.text(found.input.values[place]) for place in levels])
@@ -109,15 +146,17 @@ def effect_panel(
             legend(axes, handles, [line.label for line in lines], found.groups.title)
 
     width, height = marks.size_for_rows(round(len(levels) * (1 + 0.5 * (len(lines) - 1)))) if levels else SIZE
-    return Panel(f"Effect of {key}", draw, (width, height + 0.45 * (len(lines) > 1))), found.curve.held
+    panel = Panel(f"Effect of {key}", draw, (width, height + (0.2 + 0.08 * len(lines)) * (len(lines) > 1)))
+    return EffectPanel(panel, found.curve.held, "Triangles mark rows that lie beyond the edge." * bool(beyond))
 
 
 def _overlaid(
-    first: Effect, response: str, other: Estimate, name: str, at: Mapping[str, Any] | None, level: float
+    first: Effect, response: str, other: Estimate, name: str, at: Mapping[str, Any], level: float
 ) -> list[_Line]:
     own, undo = response_scale(other)
     if own != response:
         raise ModelError(f"Models that are drawn together need one response, but these have {response} and {own}.")
+    at = {key: value for key, value in at.items() if key in Grid(other).inputs}
     found = effect(other, None, first.curve.predictor, None, at, level, first.groups)
     if (found.input.discrete or first.input.discrete) and found.input.values != first.input.values:
         raise ModelError(

@@ -32,10 +32,12 @@ def dots(axes: Axes, x: Any, y: Any, colour: str = BLUE, among: int = 0, faint: 
         "rasterized": count > _MOST_AS_SHAPES,
         "zorder": 1.6,
     }
-    lone = _lone(x, y) if len(x) > 1000 and not faint else np.zeros(len(x), bool)
+    lone = _lone(x, y) if len(x) > 1000 else np.zeros(len(x), bool)
     axes.plot(x[~lone], y[~lone], "o", markersize=scale * dot_size(count), alpha=opacity, **style)
     if lone.any():
-        axes.plot(x[lone], y[lone], "o", markersize=scale * dot_size(count) + 0.4, alpha=0.6, **style)
+        axes.plot(
+            x[lone], y[lone], "o", markersize=scale * dot_size(count) + 0.4, alpha=0.45 if faint else 0.6, **style
+        )
 
 
 def _lone(x: Any, y: Any) -> Any:

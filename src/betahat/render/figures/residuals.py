@@ -104,7 +104,7 @@ def scale_location(rows: Scatters) -> Panel:
 def normal_quantiles(rows: Scatters) -> Panel:
     require_residuals(rows)
     points = normal_plot(rows)
-    scores, lower, upper = envelope(points.count)
+    scores, lower, upper = envelope(points.n)
     outside = (points.observed < np.interp(points.expected, scores, lower)) | (
         points.observed > np.interp(points.expected, scores, upper)
     )
@@ -139,7 +139,7 @@ def influence(rows: Scatters) -> Panel:
                 axes.plot(grid, np.minimum(contour, 9 * height).reshape(-1, 1) * [1, -1], "--", color=VERMILION, lw=0.9)
                 axes.text(grid[-1], -contour[-1], f"{distance:g}", color=VERMILION, size=7.5, ha="right", va="bottom")
         marks.name_points(axes, h, r, measures.row[shown], cooks)
-        alone = np.count_nonzero(~shown)
+        alone = int(np.count_nonzero(~shown))
         label_axes(
             axes, f"Leverage ({counted(alone, 'row')} at 1 not shown)" if alone else "Leverage", "Standardized residual"
         )
@@ -184,7 +184,7 @@ def residual_map(rows: Scatters, east: Variate, north: Variate) -> Panel:
         size, dense = (marks.dot_size(len(x)) + 1.4) ** 2, len(x) > _MOST_DOTS_ON_MAP
         drawn = axes.scatter(x, y, size, residuals.values[shown], linewidths=0.3, rasterized=dense, **style)
         bar = axes.figure.colorbar(drawn, ax=axes, label=residuals.name, extend="both", aspect=28, pad=0.02)
-        bar.outline.set_visible(False)  # type: ignore[operator]
+        bar.outline.set_visible(False)
         if stretch:
             axes.set_aspect(stretch, adjustable="datalim")
         label_axes(axes, east.name, north.name)

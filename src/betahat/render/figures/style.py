@@ -20,7 +20,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.layout_engine import TightLayoutEngine
-from matplotlib.ticker import MaxNLocator, ScalarFormatter
+from matplotlib.rcsetup import cycler
+from matplotlib.ticker import FixedLocator, MaxNLocator, ScalarFormatter
 
 from betahat.table import printable
 
@@ -42,7 +43,7 @@ _SETTINGS: dict[Any, Any] = {
     "text.parse_math": False,
     "figure.dpi": 110,
     "figure.titlesize": 11,
-    "axes.prop_cycle": mpl.rcsetup.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.edgecolor": "#AEB6BF",
     "axes.labelcolor": INK,
     "axes.titlesize": 10,
@@ -156,14 +157,21 @@ def figure_of(
             for axis, locator in ((axes.xaxis, _Roomy), (axes.yaxis, MaxNLocator)):
                 axis.set_major_locator(locator(7, steps=[1, 2, 5, 10]))
                 axis.set_major_formatter(_Thousands())
-                axis.isDefault_majloc = axis.isDefault_majfmt = True  # type: ignore[attr-defined]  # dates may replace them
+                axis.isDefault_majloc = axis.isDefault_majfmt = True  # dates may replace them
             panel.draw(axes)
-            axes.set_title(short(panel.title, round(9.5 * width)))
+            _set_title(axes, panel.title, round(9.5 * width))
         if title:
             figure.suptitle(short(title, round(9 * width * columns)), x=0.01, ha="left")
         if lines:
             figure.supxlabel("\n".join(lines), x=0.01, ha="left", size=7.5, color=GREY)
     return figure
+
+
+def _set_title(axes: Axes, title: str, room: int) -> None:
+    """Where rows have long names the axes are narrow, and the title runs leftwards over those names."""
+    title, named = short(title, room), isinstance(axes.yaxis.get_major_locator(), FixedLocator)
+    margin = max((len(label.get_text()) for label in axes.get_yticklabels()), default=0) if named else 0
+    axes.set_title(title, loc="right" if len(title) + 0.8 * margin > room + 6 else "left")
 
 
 def _one_pass_layout() -> TightLayoutEngine:
@@ -178,7 +186,7 @@ def short(text: str, most: int = 36) -> str:
 
 
 def label_axes(axes: Axes, x: str, y: str) -> None:
-    axes.set_xlabel(short(x, 48))
+    axes.set_xlabel(short(x, 44))
     axes.set_ylabel(short(y, 34))
 
 

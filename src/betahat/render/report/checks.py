@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,6 +15,7 @@ from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
 from betahat.formula.syntax import backticked, names_in
 from betahat.inference.findings import by_strength
+from betahat.inference.notes import fit_notes
 from betahat.render.figures import coefficients, pairs, residuals
 from betahat.render.report.document import Finding, Findings, Gallery, Part, Pictures
 from betahat.render.report.parts import NO_ROWS, as_far_as_applies, first_rows
@@ -26,9 +28,14 @@ _MOST_INFLUENTIAL = 5
 _MOST_INFLATED = 20
 
 
+def subjects(diagnosis: Diagnosis | None, check: str) -> list[str]:
+    """The term at fault, if the check found one."""
+    return [row["subject"] for row in (diagnosis.rows() if diagnosis else ()) if row["check"] == check and row["alarm"]]
+
+
 def left_out(model: Model, diagnosis: Diagnosis) -> list[str]:
     """The column that the diagnosis most wants in the model, if any."""
-    wanted = {row["subject"] for row in diagnosis.rows() if row["check"] == "left-out columns" and row["alarm"]}
+    wanted = set(subjects(diagnosis, "left-out columns"))
     return [name for name in model.source.names if {name, backticked(name)} & wanted]
 
 
@@ -49,10 +56,7 @@ def _findings(diagnosis: Diagnosis, *verdicts: str) -> list[Finding]:
 
 def what_is_wrong(estimate: Estimate, diagnosis: Diagnosis | None) -> Iterator[Part]:
     problems = _findings(diagnosis, "problem") if diagnosis else []
-    if estimate.aliased.any():
-        names = listing(estimate.design.names[j] for j in np.flatnonzero(estimate.aliased))
-        verdict = f"The data cannot tell {names} from the other columns, so no coefficient is given. See The model."
-        problems.append(Finding("Aliasing", verdict, status="aside"))
+    problems += _overlaps(estimate)
     if diagnosis is None:
         yield from (Findings(problems), NO_ROWS)
         return
@@ -74,6 +78,22 @@ def what_is_wrong(estimate: Estimate, diagnosis: Diagnosis | None) -> Iterator[P
     yield " ".join(f"{lead}: {listing(named[verdict], 12)}." for verdict, lead in leads.items() if len(named[verdict]))
 
 
+def _overlaps(estimate: Estimate) -> Iterator[Finding]:
+    """These break no assumption, and so are not counted as problems, but they decide what the coefficients mean."""
+    if estimate.aliased.any():
+        notes = [note for note in fit_notes(estimate) if "aliased" in note]
+        more = f" {estimate.aliased.sum() - 3:,} more are aliased." if len(notes) > 3 else ""
+        yield Finding("Aliased columns", " ".join(notes[:3]) + more, status="aside")
+    if len(estimate.design.terms) > 1:
+        found = Collinearity(estimate)
+        if len(names := found["term"][found["verdict"] == "high"]):
+            verdict = (
+                f"Other terms carry much the same information as {listing(names, 5)}, so single coefficients are "
+                "unsteady, though predictions within the data are not. The diagnostics say more."
+            )
+            yield Finding("Collinearity", verdict, status="aside")
+
+
 def diagnostics(
     estimate: Estimate, diagnosis: Diagnosis | None, rows: Scatters | None, places: tuple[str, str] | None
 ) -> Iterator[Part]:
@@ -91,9 +111,9 @@ def _of_rows(diagnosis: Diagnosis, rows: Scatters, places: tuple[str, str] | Non
         yield Findings(_findings(diagnosis, "side effect", "handled", "ok", "not checked"), "The other checks")
     yield from diagnosis.notes
     yield Gallery(list(_four_views(rows)), "The residuals", rows.note)
-    keys = by_strength(estimate)
+    keys = [key for key in by_strength(estimate) if np.ptp(rows.column(key).values)]
     suspects = " ".join(diagnosis["subject"][diagnosis["alarm"]])
-    shown = sorted(keys, key=lambda key: key not in suspects)[:_MOST_PREDICTORS]
+    shown = sorted(keys, key=lambda key: not re.search(rf"(?<!\w){re.escape(key)}(?!\w)", suspects))[:_MOST_PREDICTORS]
     others = [rows.named(name) for name in left_out(rows.model, diagnosis)]
     in_order = estimate.design.plan.time or "autocorrelation" in diagnosis["check"][diagnosis["alarm"]]
     others += [rows.order] if in_order and rows.order.name not in shown else []
@@ -184,5 +204,5 @@ def _collinearity(estimate: Estimate, rows: Scatters | None) -> Iterator[Part]:
         own for own in map(rows.predictor, [key for key in by_strength(estimate) if key in inflated]) if not own.labels
     ][:4]
     if len(numbers) > 1:
-        caption = "Predictors whose points lie along a line carry much the same information, so the data can hardly part their effects."
+        caption = "Predictors whose points lie along a line carry much the same information."
         yield Pictures([pairs.scatter_matrix(rows, numbers)], caption)

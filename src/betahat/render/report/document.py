@@ -11,7 +11,7 @@ from importlib.resources import files
 from typing import TypeAlias
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from betahat.atomic import output_path, write_text
 from betahat.errors import BetahatError
@@ -20,6 +20,7 @@ from betahat.render.report.svg import inline_svg
 from betahat.table import STYLE, Block, Table, printable, to_html
 from betahat.version import __version__
 
+_ESTIMATE = re.compile(r"(?<= )(-?\d[\d.,e+-]*%?) (\([\d.]+% interval [^()]*\))")
 _HEADINGS = {
     "std_error": "Std. error",
     "p_value": "p",
@@ -138,6 +139,12 @@ def _as_headed(block: Block) -> Block:
     return Table({name: block[name] for name in block}, block.title, notes)
 
 
+def _stressed(sentence: str) -> Markup:
+    """An estimate stands out and its interval steps back, so that a sentence can be read at a glance."""
+    escaped = str(escape(printable(sentence)))
+    return Markup(_ESTIMATE.sub(r'<b>\1</b> <span class="interval">\2</span>', escaped))
+
+
 def report_html(report: Report) -> str:
     numbers = itertools.count(1)
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
@@ -146,6 +153,7 @@ def report_html(report: Report) -> str:
         kind=lambda part: type(part).__name__,
         anchor=lambda title: re.sub(r"\W+", "-", title.lower()),
         block=lambda block: Markup(to_html(_as_headed(block), whole=True, headings=_HEADINGS)),
+        stressed=_stressed,
         steps=lambda advice: re.split(r"; (?=add )", advice),
         svg=lambda panel: Markup(inline_svg(panel, f"p{next(numbers)}")),
     )

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, combinations
 from typing import Any
 
 import numpy as np
@@ -36,12 +36,14 @@ from betahat.selection import candidates
 from betahat.selection.extensions import extension_table
 from betahat.selection.importance import importance_table
 from betahat.selection.search import whole_number
-from betahat.table import number, p_value
+from betahat.table import Table, number, p_value
 
 _MOST_SENTENCES = 5
 _MOST_EFFECTS = 6
 _MOST_EXPLAINED = 16
 _MOST_PAIRS = 120
+_MANY_ROWS = 200_000
+_MOST_HELD = 4
 _MOST_EXTENSIONS = 6
 _MOST_SHARED_OUT = 40
 _FOR_SPECIALISTS = ("std_error", "t", "retained", "depreciation")
@@ -106,7 +108,9 @@ class FitSections:
             formula = f"{self._response} on {counted(len(self._formula.terms), 'term')}"
         plan, robust = self._estimate.design.plan, self._estimate.robust
         method = f"Least squares, weighted by {plan.weights}," if plan.weights else "Least squares"
-        line = f"{method} on {counted(self._estimate.n, 'row')} of {self._model.source.label}"
+        line = f"{method} on {counted(self._estimate.n, 'row')} of {self._model.source.label}".removesuffix(
+            " of the data"
+        )
         line += f", with {robust.name} standard errors" if robust else ""
         return (title, f"{formula} · {line}") if title else (formula, line)
 
@@ -143,7 +147,7 @@ class FitSections:
     def _found(self) -> Iterator[Part]:
         caption = "Each point is a row. The nearer the points lie to the line, the better the model fits."
         rows = self._rows if self._predictors else None
-        picture = rows and Pictures([residuals.observed(rows)], f"{caption} {rows.note}")
+        picture = Pictures([residuals.observed(rows)], f"{caption} {rows.note}") if rows else None
         told = self._findings.sentences[:_MOST_SENTENCES]
         yield Points([*self._overall(), *told, *self._model.remarks], picture, note="".join(self._findings.notes[:1]))
 
@@ -199,9 +203,10 @@ class FitSections:
             return
         shown, logged = self._predictors[:_MOST_EFFECTS], log_response(self._estimate.design)
         centre = f"median of {logged.name}" if logged else f"mean of {self._response}"
-        points = " The other predictors are held fixed, and each point is a row adjusted to those fixed values." * (
-            len(self._predictors) > 1
-        )
+        points = (
+            " The other predictors are held at their means or commonest levels, and each point is a row adjusted "
+            "to those values."
+        ) * (len(self._predictors) > 1)
         yield (
             f"Each picture shows the {centre} as one predictor changes, with its {percent(self._settings.level)} "
             f"interval.{points if self._rows else ''}"
@@ -224,8 +229,24 @@ class FitSections:
         by = min(
             partners, key=lambda other: (not grid.inputs[other].discrete, self._predictors.index(other)), default=None
         )
-        panel, held = effect_panel(self._estimate, self._rows, key, by, level=self._settings.level)
-        yield Pictures([panel], held)
+        drawn = effect_panel(self._estimate, self._rows, key, by, level=self._settings.level)
+        yield Pictures([drawn.panel], f"{drawn.held * (len(self._predictors) <= _MOST_HELD)} {drawn.beyond}".strip())
+
+    def _tried_terms(self) -> tuple[Table, str]:
+        """Where every pair would take too long, those of the strongest predictors and any that the checks suspect."""
+        most = _MOST_PAIRS if self._estimate.n <= _MANY_ROWS else _MOST_PAIRS // 8
+        mains = [term for term in self._formula.terms if len(term.variables) == 1]
+        if math.comb(len(mains), 2) <= most:
+            table = extension_table(self._model, True, True, False, None)
+            return table, f"Each square and interaction was added by itself ({len(table):,} in all)."
+        pairs = [pair.code for pair in candidates.interactions(self._estimate, most)]
+        if suspects := checks.subjects(self._diagnosis, "interactions"):
+            pairs += [f"{a.code}:{b.code}" for a, b in combinations(mains, 2) if f"{a.name}:{b.name}" in suspects]
+        table = extension_table(self._model, False, True, False, pairs)
+        return (
+            table,
+            f"Each square, and each of the likeliest interactions, was added by itself ({len(table):,} in all).",
+        )
 
     def _extensions(self) -> Iterator[Part]:
         if not has_rows(self._model):
@@ -234,20 +255,18 @@ class FitSections:
         if self._estimate.exact or self._estimate.df_resid < 2:
             yield "The model leaves nothing for a further term to explain."
             return
-        pairs = [pair.code for pair in candidates.interactions(self._estimate, _MOST_PAIRS)]
-        table = extension_table(self._model, False, True, False, pairs)
-        tried = "one further term" if len(table) == 1 else f"{len(table):,} squares and interactions"
+        table, tried = self._tried_terms()
         promising = np.flatnonzero(table["aic_change"] < _PROMISING)
         r_squared = statistics.r_squared(self._estimate)
         if not len(table):
             yield "The model has no square or interaction left to try."
         elif not len(promising):
-            yield f"Of {tried} tried, none lowers AIC by more than {-_PROMISING:g}, so none is worth adding."
+            yield f"{tried} None lowers AIC by more than {-_PROMISING:g}, so none is worth adding."
         else:
             best = table.take(promising[:_MOST_EXTENSIONS])
             yield (
-                f"Of {tried} tried one at a time, {len(promising):,} lower{'s' * (len(promising) == 1)} AIC by more "
-                f"than {-_PROMISING:g}. The best is {best['terms'][0]}, which takes R² from "
+                f"{tried} AIC falls by more than {-_PROMISING:g} for {len(promising):,} of them. "
+                f"The best is {best['terms'][0]}, which takes R² from "
                 f"{r_squared:.3f} to {best['r_squared'][0]:.3f}"
                 + (": too little to matter." if best["gain"][0] < LEAST_SHARE * (1 - r_squared) else ".")
             )

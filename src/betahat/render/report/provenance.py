@@ -95,7 +95,7 @@ def _reproduction(
 ) -> Iterator[Part]:
     source = model.source.source if isinstance(model.source, Lagged) else model.source
     title, files = "To make this report again", source.origin
-    paths, moved = _shown_paths(files.paths) if files else ([], False)
+    paths = _shown_paths(files.paths) if files else []
     if files and (command != "select" or set(own) <= {"seed"}):  # that command has no other options for its report
         reading = {name: value for name, value in asdict(files.options).items() if value != getattr(Options, name)}
         if "separator" in reading:
@@ -106,8 +106,8 @@ def _reproduction(
         yield Listing(" ".join(["betahat", *map(shell_word, words)]), title)
         if "-" in paths:
             yield "The data goes to the command's standard input."
-        elif moved:
-            yield "Run it in the folder that holds the data."
+        elif not paths[0].startswith("example:"):
+            yield "Run it in the folder from which that path leads to the data."
     else:
         data = f"bh.{Files(tuple(paths), files.options)!r}" if files else "data"
         call = _call(f"bh.{'fit' if command == 'report' else command}", [repr(subject), data], options)
@@ -118,20 +118,19 @@ def _reproduction(
         yield f"This model was held to the rows that also have {listing(others)}. Leave any other rows out first."
 
 
-def _shown_paths(paths: Sequence[Any]) -> tuple[list[str], bool]:
+def _shown_paths(paths: Sequence[Any]) -> list[str]:
     """Paths from the working folder or else, so as not to give away where they are kept, from their own."""
     texts = [os.fspath(path) for path in paths]
     if texts == ["-"] or texts[0].startswith("example:"):
-        return texts, False
+        return texts
     whole = [Path(os.path.abspath(os.path.expanduser(text))) for text in texts]
     here = Path.cwd()
-    moved = here == here.parent or not all(path.is_relative_to(here) for path in whole)
-    if moved:
+    if here == here.parent or not all(path.is_relative_to(here) for path in whole):
         here = Path(os.path.commonpath([path.parent for path in whole]))
         while re.search(r"[*?[]", str(here)) and not here.is_dir():
             here = here.parent
     shown = [path.relative_to(here).as_posix() for path in whole]
-    return [f"./{text}" if text.startswith(("-", "~")) else text for text in shown], moved
+    return [f"./{text}" if text.startswith(("-", "~")) else text for text in shown]
 
 
 def _flag(name: str, value: Any) -> list[str]:

@@ -62,7 +62,9 @@ def _choice(candidates: Candidates, outcome: Outcome) -> str:
     if runner_up and outcome.criterion.name in ("aic", "aicc", "bic", "cp"):
         first, second = tables.values(outcome.criterion, [chosen, *runner_up])
         if abs(gap := float(tables.difference(second, first))) < 2:
-            sentence += f" The next best model is only {number(abs(gap), 2)} behind in {outcome.criterion.label}, so the choice is close."
+            sentence += (
+                f" The choice is close: the runner-up is {number(abs(gap), 2)} behind in {outcome.criterion.label}."
+            )
     return sentence
 
 

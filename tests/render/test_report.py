@@ -1,0 +1,208 @@
+"""The report: its content, the command that it ends with, and how it behaves in a browser."""
+
+import html
+import json
+import re
+import runpy
+import shlex
+import shutil
+import subprocess
+
+import numpy as np
+import polars as pl
+import pytest
+from click.testing import CliRunner
+from render.awkward import FITS, HOSTILE, hostile_fit, table
+
+import betahat as bh
+from betahat.cli import main
+from betahat.render.report.provenance import shell_word
+
+SECTIONS = [
+    *("What was found", "What is wrong", "The model", "Analysis of variance"),
+    *("Effects", "Diagnostics", "Extensions", "The data"),
+]
+REASONS = {
+    "mean only": "The model has no predictors, and so no effects.",
+    "aliased, with leverage 1": "The effect of twice cannot be estimated apart from the other terms, so it cannot be",
+    "exact": "The fit is exact, so its residuals are all 0",
+    "constant response": "The response is constant",
+    "saturated": "as many coefficients as rows",
+    "one row to spare": "Too few rows",
+    "weighted, no intercept": "9 rows dropped: 9 with missing gaps",
+    "clustered": "cluster='k'",
+    "lags and dates": "time='day', cov='HAC'",
+}
+
+
+def prose(path):
+    return html.unescape(re.sub(r"<(svg|style)\b.*?</\1>|<[^>]*>", "", path.read_text("utf-8"), flags=re.DOTALL))
+
+
+def headings(path):
+    return re.findall("<h2>(.*)</h2>", path.read_text("utf-8"))
+
+
+def listing(path):
+    return html.unescape(re.search("<pre>(.*)</pre>", path.read_text("utf-8"), re.DOTALL)[1]).strip()
+
+
+def run(*words):
+    result = CliRunner().invoke(main, words, catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.output
+
+
+@pytest.fixture(scope="module")
+def houses(tmp_path_factory):
+    path = tmp_path_factory.mktemp("report") / "houses.html"
+    run("report", "log(price) ~ age * type + log(area)", "example:houses", "-o", str(path))
+    return path
+
+
+@pytest.fixture(scope="module")
+def browser():
+    sync_api, chromium = pytest.importorskip("playwright.sync_api"), shutil.which("chromium")
+    if chromium is None:
+        pytest.skip("chromium is not installed")
+    with sync_api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+OVERFLOWING = """() => [...document.querySelectorAll("body *")].filter(element => {
+    const frame = element.closest("svg")?.getBoundingClientRect(), box = element.getBoundingClientRect();
+    if (frame && element.tagName == "text")
+        return box.left < frame.left - 2 || box.right > frame.right + 2 || box.bottom > frame.bottom + 2;
+    const scrolls = element.parentElement.closest(".bh-scroll") && !matchMedia("print").matches;
+    return !element.parentElement.closest("svg") && !scrolls && box.right > innerWidth + 0.5;
+}).map(element => element.outerHTML.slice(0, 200))"""
+
+
+def opened(browser, path):
+    """The page, once it is known to load nothing, to log nothing, and to fit a phone, a screen and A4 paper."""
+    page, events = browser.new_page(), []
+    page.on("request", lambda request: request.url.startswith("data:") or events.append(request.url))
+    for kind in ("console", "pageerror", "dialog"):
+        page.on(kind, events.append)
+    page.goto(path.as_uri())
+    for width, media in ((320, "screen"), (390, "screen"), (680, "print"), (1200, "screen")):
+        page.set_viewport_size({"width": width, "height": 800})
+        page.emulate_media(media=media)
+        assert page.evaluate(OVERFLOWING) == [], width
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert events == [path.as_uri()]
+    return page
+
+
+def test_the_houses_report_has_its_parts_in_order(houses):
+    assert headings(houses) == SECTIONS
+    text = prose(houses)
+    assert "explains 74.5% of the variation" in text  # R's summary(lm(...))$r.squared is 0.7446
+    assert text.index("add neighborhood") < text.index("log(price) = 6.791")
+    assert listing(houses) == 'betahat report "log(price) ~ age * type + log(area)" example:houses -o report.html'
+    assert "://" not in houses.read_text("utf-8")
+
+
+def test_the_houses_report_in_a_browser(browser, houses):
+    page = opened(browser, houses)
+    assert page.locator("svg").count() >= 12
+    assert page.locator("figure:not(:has(figcaption))").count() == 0
+    ids = page.eval_on_selector_all("[id]", "elements => elements.map(element => element.id)")
+    links = page.eval_on_selector_all("[href^='#']", "elements => elements.map(e => e.getAttribute('href').slice(1))")
+    assert len(set(ids)) == len(ids) and set(links) <= set(ids)
+
+
+def test_names_stay_text_in_a_browser(browser, tmp_path):
+    title = "</title><script>alert(1)</script>" + "W" * 150
+    hostile_fit().report(tmp_path / "odd.html", title=title)
+    page = opened(browser, tmp_path / "odd.html")
+    assert page.title() == title
+    assert page.locator("script, img, i").count() == 0
+    assert set(HOSTILE[:-1]) <= set(page.locator("svg text").all_text_contents())
+    assert set(HOSTILE[:-1]) <= set(page.locator("td").all_text_contents())
+    assert "{{ 7*7 }}\\x1b[31m" in page.inner_text("body")
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_every_valid_fit_has_a_report_that_says_what_does_not_apply(name, tmp_path):
+    FITS[name]().report(path := tmp_path / "report.html")
+    assert headings(path) == SECTIONS
+    assert REASONS.get(name, "") in prose(path)
+    assert not re.search(r"\b(nan|None|inf)\b(?! lowers| of the checks)", prose(path))
+
+
+def test_a_saved_model_has_a_report_without_its_rows(tmp_path):
+    bh.fit("y ~ x", table()).save(tmp_path / "model.json")
+    run("report", str(tmp_path / "model.json"), "-o", str(path := tmp_path / "report.html"))
+    assert "needs the rows" in prose(path) and "Effect of x" in path.read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["report", "`it's $y` ~ x", "--weights", "w", "--cov", "HC1", "--level", "0.9", "--title", 'A "b"', "-o"],
+        ["select", "`it's $y` ~ x + w", "--method", "forward", "--keep", "x", "--no-hierarchy", "--report"],
+    ],
+)
+def test_the_last_command_makes_the_same_bytes_and_gives_no_folder_away(words, tmp_path, monkeypatch):
+    folder, data = tmp_path / "secret project", table(20)
+    folder.mkdir()
+    frame = pl.DataFrame({"it's $y": [-999, *data["y"][1:]], "x": data["x"], "w": data["w"]}, strict=False)
+    frame.write_csv(folder / "my data.csv", separator="\t")
+    reading = ["--separator", "tab", "--missing", "-999.0"]
+    run(*words[:2], str(folder / "my data.csv"), *reading, *words[2:], str(first := tmp_path / "first.html"))
+    assert "secret" not in first.read_text("utf-8") and "1 row dropped" in prose(first)
+    monkeypatch.chdir(folder)
+    run(*shlex.split(listing(first))[1:])
+    assert (folder / "report.html").read_bytes() == first.read_bytes()
+
+
+def test_the_code_for_a_frame_makes_the_same_bytes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    bh.select("line ~ x + z", table(), criterion="bic").report("first.html", title="Lines")
+    assert headings(tmp_path / "first.html") == [*SECTIONS[:2], "The search", "Against noise", *SECTIONS[2:]]
+    (tmp_path / "again.py").write_text(listing(tmp_path / "first.html"))
+    runpy.run_path("again.py", {"data": table()})
+    assert (tmp_path / "report.html").read_bytes() == (tmp_path / "first.html").read_bytes()
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="bash is not installed")
+def test_a_shell_reads_back_every_word():
+    words = [*HOSTILE, "", "a b", "`x`", "!$", "*.csv", "~", "y ~ x\n + 'z\\", "\u202e"]
+    printed = subprocess.run(["bash", "-c", f"printf '%s\\0' {' '.join(map(shell_word, words))}"], capture_output=True)
+    assert printed.stdout.decode().split("\0")[:-1] == words
+
+
+def test_a_bad_call_is_refused_before_anything_is_written(tmp_path):
+    data = table()
+    fit, kept = bh.fit("y ~ x", data), tmp_path / "data.csv"
+    kept.write_text("precious")
+    for path, options, message in [
+        (kept, {}, "must end in .html"),
+        (tmp_path / "r.html", {"level": 95}, "level"),
+        (tmp_path / "r.html", {"title": 3}, "title"),
+        (tmp_path / "r.html", {"coordinates": ("x", "g")}, "must hold numbers"),
+    ]:
+        with pytest.raises(bh.BetahatError, match=message):
+            fit.report(path, **options)
+    data["y"][:] = np.flip(data["y"])
+    with pytest.raises(bh.DataError, match="changed"):
+        fit.report(tmp_path / "r.html")
+    assert list(tmp_path.iterdir()) == [kept] and kept.read_text() == "precious"
+
+
+def test_the_plot_command(tmp_path):
+    words = ["plot", "body_mass_g ~ bill_depth_mm + sex", "example:penguins", "-k", "effect", "--of", "bill_depth_mm"]
+    words += ["--at", "sex=male", "--compare", "body_mass_g ~ poly(bill_depth_mm, 2)", "--json", "-o"]
+    paths = [tmp_path / name for name in ("a.svg", "b.svg")]
+    assert [json.loads(run(*words, str(path)))["path"] for path in paths] == list(map(str, paths))
+    assert paths[0].read_bytes() == paths[1].read_bytes() and b"poly(bill_depth_mm, 2)" in paths[0].read_bytes()
+    refused = CliRunner().invoke(main, [*words, str(tmp_path / "a.docx")])
+    assert refused.exit_code == 2 and "must end in" in refused.output
+
+
+def test_the_temperature_report_leads_with_its_known_faults(reference_data, browser, tmp_path):
+    fit = bh.fit("tmax ~ latitude + longitude + elevation", reference_data / "worked" / "us_march_temperature.csv")
+    fit.report(tmp_path / "report.html")
+    wrong = opened(browser, tmp_path / "report.html").inner_text("#what-is-wrong")
+    assert all(words in wrong for words in ("latitude:longitude", "I(longitude^2)", "Regional clustering"))
