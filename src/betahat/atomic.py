@@ -7,9 +7,32 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from betahat.errors import BetahatError
+
+_inputs: ContextVar[set[str] | None] = ContextVar("inputs", default=None)
+
+
+@contextmanager
+def sparing_inputs() -> Iterator[None]:
+    """Within this, no output replaces a file that has been read: on a command line that is one slip of the hand."""
+    token = _inputs.set(set())
+    try:
+        yield
+    finally:
+        _inputs.reset(token)
+
+
+def note_input(path: str | os.PathLike[str]) -> None:
+    if (inputs := _inputs.get()) is not None:
+        inputs.add(os.fspath(path))
+
+
+def _check_not_input(target: Path) -> None:
+    if target.exists() and any(os.path.exists(path) and target.samefile(path) for path in _inputs.get() or ()):
+        raise OSError(errno.EEXIST, "It is an input of this command, and would be lost. Give another name")
 
 
 def output_path(path: str | os.PathLike[str]) -> Path:
@@ -39,6 +62,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         target = Path(os.path.realpath(given))  # write through a link, as `open` does
         if not target.parent.is_dir():
             raise OSError(errno.ENOENT, f"There is no folder {str(given.parent)!r}")
+        _check_not_input(target)
         mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
         if mode is not None and not os.access(target, os.W_OK):
             raise OSError(errno.EACCES, "The file is read-only")
@@ -46,6 +70,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         try:
             temporary.touch(0o666 if mode is None else 0o600, exist_ok=False)
             yield temporary
+            _check_not_input(target)  # rows that stream to the output are opened only now
             with temporary.open("rb+") as written:
                 os.fsync(written.fileno())
             if mode is not None:

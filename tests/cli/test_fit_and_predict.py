@@ -45,7 +45,15 @@ def test_a_failed_prediction_leaves_the_old_output(tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model.json", "new.csv", "out.csv"]
 
 
-@pytest.mark.parametrize("options", [["fit", "y ~ x", "{}", "-o", "{}"], ["fit", "y ~ x", "{}", "--save", "{}"]])
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["fit", "y ~ x", "{}", "-o", "{}"],
+        ["fit", "y ~ x", "{}", "--save", "{}"],
+        ["rows", "y ~ x", "{}*", "-o", "{}"],
+        ["population", "z ~ x", "{}", "--coef", "1, 2", "--sigma", "1", "-o", "{}"],
+    ],
+)
 def test_an_output_never_replaces_an_input(tmp_path, options):
     (tmp_path / "data.csv").write_text(text := "x,y\n1,2\n2,1\n3,5\n")
     result = run(*(option.format(tmp_path / "data.csv") for option in options))

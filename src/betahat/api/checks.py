@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import TYPE_CHECKING
 
+from betahat.arguments import seed_number
 from betahat.diagnostics import influence
 from betahat.errors import BetahatError
 from betahat.estimation.model import Model
@@ -81,6 +81,4 @@ def diagnose(fit: Model, coordinates: Sequence[str] | None = None, seed: int = 0
     """
     from betahat.diagnostics import diagnosis
 
-    if not isinstance(seed, Integral) or int(seed) < 0:
-        raise BetahatError(f"seed must be a whole number, 0 or more, not {seed!r:.40}.")
-    return diagnosis.diagnose(fit, coordinates, int(seed))
+    return diagnosis.diagnose(fit, coordinates, seed_number(seed))

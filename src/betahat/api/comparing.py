@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from betahat.arguments import whole_number
 from betahat.errors import BetahatError, counted
 from betahat.estimation.model import Model
 from betahat.estimation.refitting import refit
 from betahat.inference.comparing import nested_test
-from betahat.inference.draws import checked_count
 from betahat.inference.hypotheses import FTest
 from betahat.render.side_by_side import side_by_side_table
 from betahat.table import Table
@@ -62,5 +62,5 @@ def side_by_side(*fits: Any, names: Sequence[str] | None = None, digits: int = 3
     labels = [str(name) for name in names] if isinstance(names, list | tuple) else []
     if not len(labels) == len(set(labels) - {"term"}) == len(fits):
         raise BetahatError(f"names must list {counted(len(fits), 'name')}, all different, and none of them 'term'.")
-    digits = min(checked_count(digits, "digits"), 17)
+    digits = min(whole_number(digits, "digits", 1), 17)
     return side_by_side_table(dict(zip(labels, estimates, strict=True)), digits, bool(stars))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TypeVar
 
 from betahat.errors import BetahatError, suggestion
+from betahat.inference.lookup import spellings
 
 Value = TypeVar("Value")
 
@@ -14,15 +15,11 @@ class UnknownCoefficientError(BetahatError, KeyError):
 
 
 class ByName(dict[str, Value]):
-    """A dictionary in design order. Looking a name up forgives its spaces and backticks, and ** for ^."""
+    """A dictionary in design order. Looking a name up forgives spaces, backticks, letter case and the like."""
 
     def __missing__(self, name: str) -> Value:
-        found = [known for known in self if _bare(known) == _bare(str(name))]
-        if len(found) == 1:
-            return self[found[0]]
+        names = tuple(self)
+        if (place := spellings(names).find(str(name))) is not None:
+            return self[names[place]]
         hint = suggestion(str(name), list(self), "coefficients")
         raise UnknownCoefficientError(f"There is no coefficient {name!r}. {hint}")
-
-
-def _bare(name: str) -> str:
-    return "".join(name.split()).replace("`", "").replace("**", "^")

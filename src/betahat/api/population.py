@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from betahat.api.named import ByName
+from betahat.arguments import entropy, finite_number, whole_number
 from betahat.design.cases import Cases
 from betahat.design.design import Design
 from betahat.errors import BetahatError, ModelError
 from betahat.formula.syntax import names_in
 from betahat.inference.distributions import percent, t_quantile
-from betahat.inference.draws import check_size, checked_count, checked_number, entropy
+from betahat.inference.draws import check_size
 from betahat.inference.population import (
     case_columns,
     response_column,
@@ -52,7 +53,7 @@ def population(
         coef = dict(coef.items())
     names = [str(name) for name in coef] if isinstance(coef, Mapping) else []
     design = stated_design(formula, names, {} if levels is None else levels)
-    if checked_number(sigma, "sigma") < 0:
+    if finite_number(sigma, "sigma") < 0:
         raise BetahatError(f"sigma is a standard deviation, and cannot be {sigma!r}.")
     values = stated_coefficients(design, coef).tolist()
     return Population(formula, ByName(zip(design.names, values, strict=True)), float(sigma), design)
@@ -116,7 +117,7 @@ class Population(Shown):
         >>> data.columns, round(bh.fit("log(y) ~ x", data).coef["x"], 2)
         (('x', 'y'), 0.2)
         """
-        design, times = self._design, checked_count(repeat, "repeat")
+        design, times = self._design, whole_number(repeat, "repeat", 1)
         assert design.formula.response is not None
         own = {name.name for name in names_in(design.formula.response.expression)}
         if any(name.name in own for name in design.formula.predictors):

@@ -10,13 +10,14 @@ import numpy as np
 from scipy.special import stdtr
 
 from betahat.api.named import ByName
+from betahat.arguments import entropy, whole_number
 from betahat.design.cases import Cases, batch_matrix
 from betahat.design.evaluate import Evaluator, is_test
 from betahat.errors import DataError, FormulaError, ModelError, counted
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
 from betahat.formula.syntax import Call, Expression, names_in
-from betahat.inference.draws import Draws, check_size, checked_count, entropy
+from betahat.inference.draws import Draws, check_size
 from betahat.inference.expressions import (
     ConditionParser,
     NotLinear,
@@ -47,7 +48,7 @@ def posterior(fit: Model, draws: int = 10_000, seed: Any = None) -> Posterior:
     ((4000,), 96)
     """
     require_posterior(fit.estimate)
-    count = checked_count(draws, "draws")
+    count = whole_number(draws, "draws", 1)
     check_size(count, len(fit.estimate.design.names) + 1, "Ask for fewer draws.")
     return Posterior(Sampler(fit.estimate, count, entropy(seed)), fit.remarks)
 

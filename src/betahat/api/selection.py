@@ -10,9 +10,10 @@ from typing import Any
 
 from betahat.api import pictures
 from betahat.api.fit import Fit
+from betahat.arguments import seed_number, whole_number
 from betahat.errors import LimitError, counted
-from betahat.estimation.passes import single_threaded_blas
 from betahat.estimation.refitting import restrict
+from betahat.linalg.threads import single_threaded_blas
 from betahat.progress import Progress
 from betahat.selection import noise, tables
 from betahat.selection.criteria import Criterion
@@ -20,7 +21,7 @@ from betahat.selection.enumeration import MOST_MODELS, count_models, every_model
 from betahat.selection.full_model import Candidates
 from betahat.selection.noise import NoiseCheck
 from betahat.selection.notes import headline, remark, search_notes, shared_notes
-from betahat.selection.search import INTERRUPTED, Outcome, Search, criterion_name, seconds, whole_number
+from betahat.selection.search import INTERRUPTED, Outcome, Search, criterion_name, seconds
 from betahat.table import Code, Page, Shown, Table, plain
 
 _MOST_RUNS = 100_000
@@ -231,7 +232,7 @@ class Selection(Shown):
         counts = None
         if added is not None:
             counts = [whole_number(count, "added", 0) for count in (added if isinstance(added, Iterable) else [added])]
-        runs, seed = whole_number(runs, "runs", 1, _MOST_RUNS), whole_number(seed, "seed", 0)
+        runs, seed = whole_number(runs, "runs", 1, _MOST_RUNS), seed_number(seed)
         df_resid = self._candidates.full.estimate.df_resid
         return noise.noise_check(self._search, self._outcome, df_resid, counts, runs, seed, seconds(time_limit))
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from betahat.atomic import sparing_inputs
 from betahat.errors import BetahatError, suggestion
 from betahat.sources.options import Options
 from betahat.table import printable
@@ -42,7 +43,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with sparing_inputs():
+                return super().invoke(ctx)
         except BetahatError as error:
             raise _InputError("\n".join(map(printable, str(error).split("\n")))) from None
 

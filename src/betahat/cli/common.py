@@ -20,6 +20,9 @@ from betahat.table import plain, to_text
 
 Command = Callable[..., Any]
 
+_IN_ASCII = {"─": "-", "–": "-", "−": "-", "²": "2", "·": "*", "×": "x", "±": "+/-", "∞": "inf", "…": "..."}
+"""For output whose encoding lacks a sign, as a file's does on Windows."""
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")
 level_option = click.option("--level", default=0.95, show_default=True, help="The coverage of intervals.")
 seed_option = click.option("--seed", default=0, show_default=True, help="The seed of simulations.")
@@ -97,7 +100,8 @@ def show(shown: Any, as_json: bool = False, data: Any = None) -> None:
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     text = to_text(shown, colour=colour, whole=True)
     encoding = sys.stdout.encoding or "utf-8"
-    click.echo(text.encode(encoding, "replace").decode(encoding), color=colour)
+    lacking = {ord(sign): spelt for sign, spelt in _IN_ASCII.items() if not sign.encode(encoding, "ignore")}
+    click.echo(text.translate(lacking).encode(encoding, "replace").decode(encoding), color=colour)
 
 
 def parse_case(text: str) -> dict[str, Any]:

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 
 from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator, RowError
-from betahat.design.layout import Coding
 from betahat.design.levels import factor_levels
 from betahat.design.plan import Plan
 from betahat.errors import suggestion
@@ -23,7 +22,8 @@ from betahat.formula.terms import Variable
 from betahat.linalg.doubled import Doubled, Floats, Indices, rounded
 from betahat.sources.base import Batch, Column, Levels
 
-_BLOCK_NUMBERS = 1 << 17
+_BLOCK_NUMBERS = 3 << 17
+_MOST_BLOCK_NUMBERS = 1 << 22
 
 
 def usable_rows(plan: Plan, batch: Batch, columns: Sequence[str]) -> tuple[Indices | None, Counter[str]]:
@@ -68,7 +68,10 @@ class Block:
     """The range of each numeric input."""
     numbers: Any = None
     shifts: Any = None
+    codes: Sequence[Indices] = ()
+    """Each row's level of each factor."""
     cells: Sequence[Indices] = ()
+    """Each row's cell in each of the structure's `coded`."""
     response: Any = None
     """The left-hand side as the formula has it, before offsets and shifts."""
     offset: Any = 0.0
@@ -129,10 +132,11 @@ class Blocks:
         self._recodings = [_recoding(own.labels, known) for own, known in zip(self.factors, design.levels, strict=True)]
 
     def length(self) -> int:
-        """Rows to a block: few enough to stay in cache, and enough to pay for the block's tables."""
+        """Rows to a block: few enough to stay in cache, and enough to pay for the block's calls and tables."""
         structure = self._design.layout.structure
-        in_cache = (_BLOCK_NUMBERS >> (1 if self._precise else 0)) // structure.height
-        return max(min(max(in_cache, 2048), 16_384), min(structure.largest_table, (1 << 22) // structure.height))
+        longest = 16_384 if structure.coded or self._precise else 32_768  # the longer a sum, the more it is rounded
+        wanted = max(min(_BLOCK_NUMBERS // structure.height, longest), structure.largest_table, 4096)
+        return min(wanted, max(_MOST_BLOCK_NUMBERS // structure.height, 2048))
 
     def __iter__(self) -> Iterator[Block]:
         return self.between(0, self._batch.size, self.length())
@@ -212,12 +216,17 @@ class Blocks:
         block.shifts = self._shifts
         if block.shifts is None:
             block.shifts = np.add.reduce(rounded(numbers)[:bases], 1) * (layout.shifted / len(block))
-        numbers[:bases] -= block.shifts[:, None]
-        cells = {coding: _cells(coding, codes) for coding in {*layout.coded, *(own[0] for own in layout.written)}}
+        if self._precise:
+            numbers[: layout.response_row].shift(block.shifts[: layout.response_row, None])
+            numbers[layout.response_row : bases] -= block.shifts[layout.response_row :, None]
+        else:
+            numbers[:bases] -= block.shifts[:, None]
+        cells = {coding: coding.of(codes) for coding in layout.codings}
         for coding, row, rows in layout.written:
             indicators = cells[coding] == np.arange(1, coding.cells + 1)[:, None]
             numbers[rows] = numbers[row] * indicators if row else indicators
-        block.numbers, block.cells = numbers, [cells[coding] for coding in layout.coded]
+        block.numbers, block.codes = numbers, codes
+        block.cells = [cells[coded.coding] for coded in layout.structure.coded]
         if self._precise and not self._summing:
             block.numbers, block.response, block.offset = map(rounded, (numbers, block.response, block.offset))
 
@@ -250,17 +259,3 @@ def _recoding(labels: tuple[str, ...], levels: tuple[str, ...]) -> Indices | Non
         return None
     place = {level: code for code, level in enumerate(levels)}
     return np.array([*(place.get(label, -1) for label in labels), -1], np.intp)
-
-
-def _cells(coding: Coding, codes: Sequence[Indices]) -> Indices:
-    """Each row's cell, counted from 1; 0 where the row is at a baseline that has no column."""
-    if len(coding.factors) == 1:
-        return codes[coding.factors[0]] if coding.skips[0] else codes[coding.factors[0]] + 1
-    cells: Any = 1
-    stride = 1
-    for factor, skip, size in zip(coding.factors, coding.skips, coding.sizes, strict=True):
-        steps = np.concatenate([np.full(skip, -coding.cells), np.arange(size) * stride])
-        cells = cells + steps.take(codes[factor])
-        stride *= size
-    result: Indices = np.maximum(cells, 0)
-    return result

@@ -75,6 +75,8 @@ class Evaluator:
 
     def values(self, expression: Expression) -> list[Any]:
         """One array for each column that the expression gives: several for a polynomial, else one."""
+        if isinstance(expression, Name):
+            return [self._number(expression)]
         with np.errstate(all="raise", under="ignore"):
             return self._checked(expression) if _is_polynomial(expression) else [self._number(expression)]
 

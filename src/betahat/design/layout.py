@@ -16,30 +16,16 @@ from betahat.design.plan import Plan
 from betahat.errors import LimitError
 from betahat.formula.syntax import Name
 from betahat.formula.terms import MAX_COLUMNS, Term, Variable
-from betahat.linalg.crossproducts import Coded, Structure
 from betahat.linalg.doubled import Floats, Indices
 from betahat.linalg.origin import Origin
+from betahat.linalg.structure import Coded, Coding, Structure
 
 _MOST_WRITTEN_OUT = 6
 """Up to this many cells, indicator columns are cheaper to write out than to count."""
+_PLAIN = Coding((), (), ())
 
 Product = tuple[tuple[Variable, int], ...]
 """Numeric variables multiplied together, each with which of its columns."""
-
-
-@dataclass(frozen=True)
-class Coding:
-    """Factors crossed into cells, the first varying fastest."""
-
-    factors: tuple[int, ...]
-    """Places in the plan's factors."""
-    skips: tuple[int, ...]
-    """1 where the baseline has no column, else 0."""
-    sizes: tuple[int, ...]
-
-    @property
-    def cells(self) -> int:
-        return math.prod(self.sizes)
 
 
 @dataclass(frozen=True)
@@ -76,7 +62,7 @@ class Layout:
         self._anchor = [0] * len(self.columns)
         self._runs: dict[Coding, dict[int, list[int]]] = defaultdict(dict)
         if self._intercept:
-            self._runs[Coding((), (), ())][0] = [0]
+            self._runs[_PLAIN][0] = [0]
         codings = _codings(plan, self._levels)
         _check_width(plan, codings)
         for term, coding in zip(plan.formula.terms, codings, strict=True):
@@ -137,23 +123,23 @@ class Layout:
         row_of = {k: self.response_row} if self._intercept else {k: self.response_row, k + 1: 0}
         self.written: list[tuple[Coding, int, slice]] = []
         """Indicators of a coding's cells, the row that multiplies them, and the rows that they take."""
-        self.coded: list[Coding] = []
-        coded = []
+        coded: list[Coded] = []
+        written: list[Coded] = []
         for coding, runs in self._runs.items():
-            if runs and coding.factors and coding.cells > _MOST_WRITTEN_OUT:
-                self.coded.append(coding)
-                coded.append(Coded(coding.cells, {row: np.array(run) for row, run in runs.items()}))
-                continue
-            for row, run in runs.items():
-                if coding.factors:
-                    self.written.append((coding, row, slice(height, height + len(run))))
-                    row_of |= {column: height + place for place, column in enumerate(run)}
-                    height += len(run)
-                else:
-                    row_of[run[0]] = row
-        columns = sorted(row_of)
+            if runs and coding.factors:
+                own = Coded(coding, {row: np.array(run) for row, run in runs.items()})
+                (coded if coding.cells > _MOST_WRITTEN_OUT else written).append(own)
+        row_of |= {run[0]: row for row, run in self._runs[_PLAIN].items()}
+        plain = Coded(_PLAIN, {row: np.array([column]) for column, row in row_of.items()})
+        for own in written:
+            for row, run in own.columns.items():
+                self.written.append((own.coding, row, slice(height, height + len(run))))
+                row_of |= {column: height + place for place, column in enumerate(run.tolist())}
+                height += len(run)
+        columns = np.array(sorted(row_of))
         rows = np.array([row_of[column] for column in columns])
-        self.structure = Structure(k + 2 - self._intercept, height, rows, np.array(columns), tuple(coded))
+        self.structure = Structure(k + 2 - self._intercept, height, rows, columns, tuple(coded), (plain, *written))
+        self.codings = [own.coding for own in (*coded, *written)]
         self.base: Indices = np.array([*self._base, self.response_row])
         """For each design column and the response, the row whose shift it takes."""
         self.anchor: Indices = np.array([*self._anchor, 0])

@@ -17,7 +17,7 @@ from betahat.diagnostics.paged import PagedTable
 from betahat.diagnostics.untangle import untangled
 from betahat.errors import BetahatError, DataError, counted, listing
 from betahat.estimation.model import Model
-from betahat.estimation.passes import single_threaded_blas
+from betahat.linalg.threads import single_threaded_blas
 from betahat.selection.candidates import unused_columns
 from betahat.table import Block, Facts, Page, Table, plain
 

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from betahat.arguments import entropy
 from betahat.design.blocks import Blocks
 from betahat.design.evaluate import Evaluator, numbers_as_levels
 from betahat.design.plan import holds
@@ -17,7 +18,6 @@ from betahat.errors import DataError, ModelError
 from betahat.estimation.model import Absent, Model
 from betahat.formula.syntax import Call, Name, names_in
 from betahat.formula.terms import Variable
-from betahat.inference.draws import entropy
 from betahat.inference.grid import is_two_valued
 from betahat.inference.lookup import spellings
 from betahat.linalg.doubled import Floats

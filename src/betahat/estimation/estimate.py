@@ -272,7 +272,8 @@ class Estimate:
 
     @cached_property
     def std_errors(self) -> Floats:
-        errors: Floats = np.sqrt(np.square(self.scatter(self.root)).sum(axis=1))
+        scatter = self.scatter(self.root)
+        errors: Floats = np.sqrt(np.vecdot(scatter, scatter))
         errors[self.aliased] = np.nan
         return errors
 

@@ -16,12 +16,13 @@ from betahat.design.timeline import Clock, Lagged, time_order
 from betahat.errors import DataError, FormulaError, ModelError
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.passes import Passes
-from betahat.estimation.solving import dropped_phrase, rough_fit, solve
+from betahat.estimation.solving import dropped_phrase, forecast, solve
 from betahat.estimation.state import learn_state
 from betahat.estimation.summary import Recipe, Summary, summarise
 from betahat.formula.syntax import Name
 from betahat.formula.terms import mentions
 from betahat.linalg.doubled import Floats
+from betahat.linalg.threads import blas_for
 from betahat.sources.base import Batch, Levels, Source, collect
 from betahat.sources.frames import Frame
 from betahat.sources.opening import open_source
@@ -44,7 +45,8 @@ def open_plan(
         factors |= {cluster}
     source = open_source(data, (*names, *roles), factors)
     if source is data:
-        source = source.as_they_are(set(names) - factors)
+        source = data.as_they_are(set(names) - factors)
+        source.origin = data.origin
     try:
         plan = make_plan(formula, source, weights, time, cluster, also)
     except NotNumeric as error:
@@ -101,7 +103,8 @@ def least_squares(
             design = Design(plan, levels, state, clock)
             recipe = Recipe(design, _carried_shifts(recipe, summary, design))
             continue
-        outcome = solve(recipe, summary, saturated)
+        with blas_for(len(recipe.design.names)):
+            outcome = solve(recipe, summary, saturated)
         if isinstance(outcome, Estimate):
             return outcome, recipe, summary
         recipe = Recipe(recipe.design, _centre(recipe, summary), None, outcome)
@@ -144,9 +147,8 @@ def _start(plan: Plan, state: State, clock: Clock | None, reuse: bool, batch: Ba
         return Recipe(design, np.zeros(len(design.layout.shifted))), None
     if stride == 1 and reuse:
         return Recipe(design, summary.shifts), summary
-    shifts = _centre(recipe, summary)
-    guess = rough_fit(design, summary)
-    return Recipe(design, shifts, guess), None
+    with blas_for(len(design.names)):
+        return Recipe(design, _centre(recipe, summary), *forecast(design, summary)), None
 
 
 def _tallies(plan: Plan, state: State, batch: Batch) -> list[Tally]:

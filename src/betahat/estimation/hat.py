@@ -48,13 +48,13 @@ def scaled_gram(estimate: Estimate, block: Block, scales: Floats) -> Floats:
     structure, root = estimate.design.layout.structure, estimate.working_root
     if structure.coded and estimate.inflation < 1e5:  # counting by cell is quicker, but loses more digits
         products = CrossProducts(structure, 1, weighted=True)
-        products.add(block.numbers * scales, block.cells)
+        products.add(block.numbers * scales, block.codes)
         gram: Floats = root.T @ products.matrix()[: len(root), : len(root)] @ root
         return gram
     gram = np.zeros((estimate.rank, estimate.rank))
     for rows in pieces(estimate, len(block)):
         scaled = whitened(estimate, block, rows) * scales[rows, None]
-        gram += scaled.T @ scaled
+        gram += np.dot(scaled.T, scaled)
     return gram
 
 

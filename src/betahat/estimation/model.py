@@ -14,9 +14,10 @@ from betahat.design.blocks import Block
 from betahat.design.evaluate import RowError
 from betahat.errors import DataError, ModelError
 from betahat.estimation.estimate import Estimate
-from betahat.estimation.passes import Passes, in_threads
+from betahat.estimation.passes import Passes
 from betahat.estimation.summary import Recipe, Summary
 from betahat.linalg.doubled import EPS, Floats, Indices
+from betahat.linalg.threads import in_threads
 from betahat.sources.base import Batch, Kind, Source
 
 Result = TypeVar("Result")
@@ -180,7 +181,7 @@ def _on_batch(
                 explained = block.times(estimate.working_solution)
                 residuals = block.numbers[response_row] - explained
                 weighted = residuals if block.weights is None else residuals * block.weights
-                sums = np.array([len(block), weighted @ residuals, weighted @ explained])
+                sums = np.array([len(block), np.dot(weighted, residuals), np.dot(weighted, explained)])
                 fitted = FittedBlock(block, start, np.zeros(len(block)) if estimate.exact else residuals)
                 results.append((sums, function(fitted)))
         return results

@@ -3,23 +3,18 @@
 from __future__ import annotations
 
 import operator
-import os
-import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cache, partial
+from concurrent.futures import Executor
+from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
 
 from betahat.design.evaluate import RowError
 from betahat.errors import ModelError
+from betahat.linalg.threads import one_core
 from betahat.sources.base import Batch, Part, Source
 
 Result = TypeVar("Result")
-Item = TypeVar("Item")
-
-_this_thread = threading.local()
 
 
 class Passes:
@@ -101,13 +96,11 @@ def _on_part(function: Callable[[Batch], Result], most: int | None, part: Part) 
             if len(sizes) == most:
                 return
 
-    _this_thread.is_worker = True
     try:
-        result = _merged(outcomes())
+        with one_core():
+            result = _merged(outcomes())
     except RowError as error:
         return 0, error
-    finally:
-        _this_thread.is_worker = False
     return sum(sizes), result
 
 
@@ -121,46 +114,3 @@ def _merged(outcomes: Iterable[tuple[int, Result | RowError | None]]) -> Result 
             total = result if total is None else operator.add(total, result)
         start += size
     return total
-
-
-def cores() -> int:
-    if getattr(_this_thread, "is_worker", False):
-        return 1
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """`map`, on all cores. NumPy lets go of the interpreter, and BLAS is held to one thread meanwhile."""
-    threads = min(cores(), len(items), 8)
-    if threads < 2:
-        yield from map(function, items)
-        return
-    with single_threaded_blas():
-        pool = ThreadPoolExecutor(threads)
-        try:
-            yield from pool.map(function, items)
-        finally:
-            pool.shutdown(cancel_futures=True)
-
-
-_blas_lock = threading.Lock()
-
-
-@cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-@contextmanager
-def single_threaded_blas() -> Iterator[None]:
-    """The setting is the whole process's, so only the first of several callers changes and restores it."""
-    if not _blas_lock.acquire(blocking=False):
-        yield
-        return
-    try:
-        with _blas().limit(limits=1, user_api="blas"):
-            yield
-    finally:
-        _blas_lock.release()

@@ -47,7 +47,9 @@ def read(path: str | os.PathLike[str], decoders: Mapping[str, Callable[[Any], Lo
     """The file's content, through the decoder for its kind. Whatever a decoder trips over is reported as damage."""
     try:
         name = repr(os.fspath(path))
-        document = json.loads(Path(path).expanduser().read_bytes())
+        file = Path(path).expanduser()
+        document = json.loads(file.read_bytes())
+        atomic.note_input(file)
     except OSError as error:
         raise DataError(f"Cannot read the model {name}. {error.strerror}.") from None
     except TypeError:

@@ -20,6 +20,11 @@ from betahat.linalg.origin import Origin
 TOLERANCE = 1e-13
 _FULL_ACCURACY_COLUMNS = 300
 """Past this width the tolerance grows with its square, to 1e-10 at the limit, since a precise solve costs its cube."""
+_ALIASED_IN_SAMPLE = 1e13  # such inflation may come of a rare value that the sample lacks
+
+
+def _tolerance(columns: int) -> float:
+    return TOLERANCE * max(1.0, columns / _FULL_ACCURACY_COLUMNS) ** 2
 
 
 def solve(recipe: Recipe, summary: Summary, saturated: bool = False) -> Estimate | int:
@@ -28,7 +33,7 @@ def solve(recipe: Recipe, summary: Summary, saturated: bool = False) -> Estimate
     k = len(design.names)
     gram = rounded(summary.gram)
     squares = gram.diagonal()[: k + 1]
-    if not (squares.max() < 1e290 and squares.min() > 1e-290):
+    if not all(1e-290 < square < 1e290 for square in squares.tolist()):
         _check_magnitudes(design, summary, squares)
     if summary.n < k and not saturated:
         filled = np.count_nonzero(squares[:k])
@@ -36,7 +41,7 @@ def solve(recipe: Recipe, summary: Summary, saturated: bool = False) -> Estimate
             raise too_few_rows(design, summary)
     origin = design.layout.origin(summary.shifts)
     norms = np.sqrt(squares)
-    tolerance = TOLERANCE * max(1.0, k / _FULL_ACCURACY_COLUMNS) ** 2
+    tolerance = _tolerance(k)
     if recipe.slices == 1:
         solved = _in_float64(recipe, summary, gram[: k + 1, : k + 1], origin, norms, tolerance)
         if isinstance(solved, int):
@@ -59,7 +64,7 @@ def solve(recipe: Recipe, summary: Summary, saturated: bool = False) -> Estimate
     kept = ~solved.aliased[:-1]
     constant = None
     if design.layout.adding_to_one:
-        constant = solved.factor[:-1, design.layout.adding_to_one].sum(axis=1)[kept]
+        constant = np.add.reduce(solved.factor[:-1].take(design.layout.adding_to_one, 1), 1)[kept]
     elif np.square(gram[-1, :k] @ solved.working[:-1, :-1])[kept].sum() > gram[-1, -1] * 0.99:
         if recipe.slices < sliced.MAX_SLICES:
             return sliced.MAX_SLICES
@@ -88,7 +93,7 @@ def _in_float64(
         further += distance / math.sqrt(n)
     sensitivity = _sensitivity(solved, working, norms)
     # A coefficient near zero is held to the digits of a few standard errors, unless it is too near for chance.
-    by_chance = not ((sensitivity.sizes < 1e-10 / n) & (sensitivity.moves > 0)).any()
+    by_chance = not np.count_nonzero(sensitivity.moves[sensitivity.sizes < 1e-10 / n])
     floor = min(math.sqrt(n) / 300, 0.2) if by_chance else 1e-12
     unit = EPS * (3.0 if n < 20_000 else 1.5)  # over many blocks, the errors of the sums average out
     if (sensitivity.worst(floor) + further) * unit <= tolerance:
@@ -97,7 +102,10 @@ def _in_float64(
 
 
 def _slices_for(sensitivity: Sensitivity, n: int, tolerance: float) -> int:
-    worst = sensitivity.worst(min(n * 1e-9, 0.2))
+    return _fewest_slices(sensitivity.worst(min(n * 1e-9, 0.2)), tolerance)
+
+
+def _fewest_slices(worst: float, tolerance: float) -> int:
     return next((slices for slices in (2, 3) if worst * sliced.unit_roundoff(slices) <= tolerance), sliced.MAX_SLICES)
 
 
@@ -111,7 +119,7 @@ def _with_guess(solved: Factorisation, guess: Floats, origin: Origin) -> Factori
 
 def _sensitivity(solved: Factorisation, working: Floats, norms: Floats) -> Sensitivity:
     basis = solved.basis
-    if solved.aliased.any():
+    if np.count_nonzero(solved.aliased):
         basis, working = basis * ~solved.aliased, working * ~solved.aliased
     return Sensitivity.of(basis, working, norms)
 
@@ -125,18 +133,22 @@ def _in_doubled(recipe: Recipe, summary: Summary, origin: Origin, columns: np.nd
     return factor.precise(gram, origin, recipe.slices, rounding.input_noise(recipe.design, summary.units, raw))
 
 
-def rough_fit(design: Design, summary: Summary) -> Floats | None:
-    """Coefficients from a sample, where they explain so much of the response that they are worth taking off it."""
+def forecast(design: Design, sample: Summary) -> tuple[Floats | None, int]:
+    """The guess and the slices for a first pass, from a sample. They decide how fast it is, never how right."""
     k = len(design.names)
-    gram = rounded(summary.gram)[: k + 1, : k + 1]
-    if summary.n < 3 * k or not np.isfinite(gram).all():
-        return None
-    ridge = np.diag(gram.diagonal() * 1e-9)
-    solved = factor.plain(gram + ridge, Origin(np.zeros(k + 1), design.layout.anchor))
-    if solved is None or np.square(solved.working[:, -1]) @ gram.diagonal() < 4:
-        return None
-    guess: Floats = -solved.working[:-1, -1] / solved.working[-1, -1]
-    return guess
+    gram = rounded(sample.gram)[: k + 1, : k + 1]
+    if sample.n < 3 * k or not np.isfinite(gram).all():
+        return None, 1
+    squares = gram.diagonal()
+    solved = factor.plain(gram + np.diag(squares * 1e-14), Origin(np.zeros(k + 1), design.layout.anchor))
+    if solved is None:
+        return None, 1
+    inflation = (np.square(solved.working[:-1, :-1]).sum(axis=1) * squares[:-1]).max(initial=1)
+    if 30 * _tolerance(k) / EPS < inflation < _ALIASED_IN_SAMPLE:
+        return None, _fewest_slices(inflation, _tolerance(k))
+    # Coefficients are worth taking off the response only where they explain most of it.
+    residual = solved.working[:, -1]
+    return -residual[:-1] / residual[-1] if np.square(residual) @ squares >= 4 else None, 1
 
 
 def _check_magnitudes(design: Design, summary: Summary, squares: Floats) -> None:

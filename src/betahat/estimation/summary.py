@@ -5,7 +5,8 @@ from __future__ import annotations
 import operator
 from collections import Counter
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,10 @@ from betahat.design.blocks import Blocks
 from betahat.design.design import Design
 from betahat.design.levels import Tally
 from betahat.design.rounding import atom_units
-from betahat.estimation.passes import in_threads
 from betahat.formula.terms import Variable
 from betahat.linalg.crossproducts import CrossProducts
 from betahat.linalg.doubled import Doubled, Floats, rounded
+from betahat.linalg.threads import blas_for, in_threads
 from betahat.sources.base import Batch
 
 _TASK_NUMBERS = 1 << 21
@@ -79,23 +80,22 @@ def summarise(recipe: Recipe, batch: Batch) -> Summary:
     """A large batch is cut into tasks for threads, in a way that does not depend on how many there are."""
     blocks = Blocks(recipe.design, batch, recipe.shifts, precise=recipe.slices > 1, summing=True)
     length = batch.size if recipe.shifts is None else blocks.length()
-    structure = recipe.design.layout.structure
-    cost = (structure.height + 4 * len(structure.coded)) * recipe.slices**2
-    tasks = min(batch.size * cost // _TASK_NUMBERS, batch.size * cost // (8 * structure.size**2), batch.size // 2048)
-    with np.errstate(all="ignore"):  # overflow shows in the cross-products, where its column can be named
+    layout = recipe.design.layout
+    structure = layout.structure
+    numbers = batch.size * (structure.height + 4 * len(structure.coded)) * recipe.slices
+    tasks = min(numbers // _TASK_NUMBERS, numbers // (8 * structure.size**2), batch.size // 2048)
+    with blas_for(structure.height * recipe.slices, batch.size):
         if tasks < 2 or recipe.shifts is None:
-            return _summarise(recipe, batch, blocks, 0, batch.size, max(length, 1))
-        edges = np.linspace(0, batch.size, tasks + tasks % 2 + 1).astype(int).tolist()
-
-        def task(i: int) -> Summary:
-            with np.errstate(all="ignore"):
-                return _summarise(recipe, batch, blocks, edges[i], edges[i + 1], length)
-
-        return reduce(operator.add, in_threads(task, range(len(edges) - 1)))
+            return _summarise(recipe, batch, blocks, max(length, 1), (0, batch.size))
+        spans = list(pairwise(np.linspace(0, batch.size, tasks + tasks % 2 + 1).astype(int).tolist()))
+        # Coding a factor takes many short calls, between which threads would only queue for the interpreter.
+        mapped = in_threads if structure.height * recipe.slices > 3 * len(layout.codings) else map
+        return reduce(operator.add, mapped(partial(_summarise, recipe, batch, blocks, length), spans))
 
 
-def _summarise(recipe: Recipe, batch: Batch, blocks: Blocks, start: int, stop: int, length: int) -> Summary:
-    design = recipe.design
+@np.errstate(all="ignore")  # overflow shows in the cross-products, where its column can be named
+def _summarise(recipe: Recipe, batch: Batch, blocks: Blocks, length: int, span: tuple[int, int]) -> Summary:
+    design, (start, stop) = recipe.design, span
     plan, layout = design.plan, design.layout
     products = CrossProducts(layout.structure, recipe.slices, plan.weights is not None)
     counts = [np.zeros(len(factor.labels), np.int64) for factor in blocks.factors]
@@ -121,7 +121,7 @@ def _summarise(recipe: Recipe, batch: Batch, blocks: Blocks, start: int, stop: i
         if block.weights is not None:
             numbers *= np.sqrt(block.weights) if recipe.slices == 1 else Doubled(block.weights).sqrt()
             result.log_weights += float(np.log(block.weights).sum())
-        products.add(numbers, block.cells)
+        products.add(numbers, block.codes)
     if result.shifts is not None:
         result.gram = products.matrix()
         dense = rounded(products.dense)

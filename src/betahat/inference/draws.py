@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-import numbers
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from betahat.errors import BetahatError, LimitError, counted
+from betahat.arguments import finite_number
+from betahat.errors import LimitError, counted
 from betahat.inference.distributions import checked_level, percent
 from betahat.linalg.doubled import Floats
 from betahat.table import Page, Table
@@ -17,29 +17,9 @@ from betahat.table import Page, Table
 MAX_NUMBERS = 1 << 28
 
 
-def checked_count(count: Any, what: str) -> int:
-    if isinstance(count, bool) or not isinstance(count, numbers.Real) or not float(count) >= 1 or count % 1:
-        raise BetahatError(f"{what} must be a whole number of at least 1, not {count!r:.40}.")
-    return int(float(count))
-
-
-def checked_number(value: Any, what: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
-        raise BetahatError(f"{what} must be a finite number, not {value!r:.40}.")
-    return float(value)
-
-
 def check_size(count: int, width: int, way_out: str) -> None:
     if count * width > MAX_NUMBERS:
         raise LimitError(f"{count:,} times {width:,} values is past the limit of {MAX_NUMBERS:,} (2 GB). {way_out}")
-
-
-def entropy(seed: Any) -> int:
-    """One number from which a simulation can be repeated, whatever kind of seed was given."""
-    try:
-        return int(np.random.default_rng(seed).integers(1 << 63))
-    except (TypeError, ValueError):
-        raise BetahatError(f"seed must be a whole number of 0 or more, or a Generator, not {seed!r:.40}.") from None
 
 
 class Draws(np.ndarray[Any, np.dtype[np.float64]]):
@@ -101,7 +81,7 @@ class Draws(np.ndarray[Any, np.dtype[np.float64]]):
         >>> Draws.of(np.arange(10.0), ["x"]).above(6.5)
         0.3
         """
-        return self._share(self.draws > checked_number(value, "The value"))
+        return self._share(self.draws > finite_number(value, "The value"))
 
     def below(self, value: float = 0.0) -> Any:
         """The share of draws below a value.
@@ -109,7 +89,7 @@ class Draws(np.ndarray[Any, np.dtype[np.float64]]):
         >>> Draws.of(np.arange(10.0), ["x"]).below(6.5)
         0.7
         """
-        return self._share(self.draws < checked_number(value, "The value"))
+        return self._share(self.draws < finite_number(value, "The value"))
 
     def _share(self, which: Any) -> Any:
         return _plain(np.where(np.isnan(self.draws[0]), np.nan, which.mean(axis=0)))

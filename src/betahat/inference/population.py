@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from betahat.arguments import finite_number
 from betahat.design.blocks import Blocks
 from betahat.design.cases import Cases, conformed
 from betahat.design.design import Design
@@ -19,7 +20,6 @@ from betahat.estimation.model import Absent
 from betahat.estimation.state import state_sizes
 from betahat.formula.syntax import Name, names_in
 from betahat.formula.terms import Variable, mentions
-from betahat.inference.draws import checked_number
 from betahat.inference.lookup import find_coefficient
 from betahat.inference.probability import unwrapped
 from betahat.linalg.doubled import Floats
@@ -128,7 +128,7 @@ def stated_coefficients(design: Design, coef: Any) -> Floats:
     if isinstance(coef, str | set | frozenset) or not np.iterable(coef) or len(values := list(coef)) != len(names):
         raise ModelError(f"coef must give {counted(len(names), 'number')}, by name or in this order: {quoted(names)}.")
     return np.array(
-        [checked_number(value, f"The coefficient {name!r}") for name, value in zip(names, values, strict=True)]
+        [finite_number(value, f"The coefficient {name!r}") for name, value in zip(names, values, strict=True)]
     )
 
 

@@ -15,15 +15,16 @@ import numpy as np
 from scipy.linalg import qr, solve_triangular
 from scipy.special import chdtri, fdtri, poch, stdtr
 
+from betahat.arguments import finite_number, whole_number
 from betahat.errors import BetahatError, ModelError, counted, listing, quoted
 from betahat.estimation.estimate import Estimate
-from betahat.estimation.passes import in_threads
 from betahat.inference.distributions import checked_level, f_p_value, percent, t_quantile
-from betahat.inference.draws import check_size, checked_count, checked_number
+from betahat.inference.draws import check_size
 from betahat.inference.lookup import find_columns
 from betahat.inference.statistics import t_values
 from betahat.inference.subsets import extra_sum_of_squares
 from betahat.linalg.doubled import Floats
+from betahat.linalg.threads import in_threads
 from betahat.table import Facts, Page, Shown, Table, number, p_value
 
 _TASK_NUMBERS = 1 << 16
@@ -110,7 +111,7 @@ class Region(Shown):
             if set(point) != set(self.names):
                 raise BetahatError(f"The point needs a value for each of {quoted(self.names)}, and no others.")
             point = [point[name] for name in self.names]
-        values = [checked_number(value, "Each value of the point") for value in np.ravel(np.array(point, object))]
+        values = [finite_number(value, "Each value of the point") for value in np.ravel(np.array(point, object))]
         if np.ndim(point) and len(values) != len(self.names):
             raise BetahatError(f"The point needs {counted(len(self.names), 'value')}, for {quoted(self.names)}.")
         return _outside(self._root, np.array(values) - self.centre, self.df_resid)
@@ -131,7 +132,7 @@ class Region(Shown):
         """
         if len(self.names) != 2:
             raise ModelError(f"Only two coefficients have a boundary to draw, and this region has {len(self.names):,}.")
-        check_size(checked_count(points, "points"), 2, "Ask for fewer points.")
+        check_size(whole_number(points, "points", 1), 2, "Ask for fewer points.")
         angles = np.linspace(0, 2 * np.pi, int(points))
         circle = np.column_stack([np.cos(angles), np.sin(angles)])
         result: Floats = self.centre + self.radius * circle @ self._root.T

@@ -16,11 +16,11 @@ from betahat.design.evaluate import RowError
 from betahat.errors import DataError, counted
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
-from betahat.estimation.passes import in_threads
 from betahat.formula.syntax import Call, Name
 from betahat.inference.distributions import checked_level, percent, t_quantile
 from betahat.linalg.doubled import Floats
 from betahat.linalg.factor import Mask
+from betahat.linalg.threads import in_threads
 from betahat.sources.base import Batch
 from betahat.table import Table
 

@@ -64,6 +64,16 @@ class Doubled:
     def reshape(self, *shape: int) -> Doubled:
         return Doubled(self.high.reshape(shape), self.low.reshape(shape))
 
+    def shift(self, amounts: Floats) -> None:
+        """Subtract in place from numbers that have no low part yet: `two_sum`, with one temporary array."""
+        high, low, total = self.high, self.low, self.high - amounts
+        np.subtract(total, high, out=low)
+        total -= low
+        np.subtract(high, total, out=total)
+        low += amounts
+        np.subtract(total, low, out=low)
+        high -= amounts
+
     def __neg__(self) -> Doubled:
         return Doubled(-self.high, -self.low)
 

@@ -149,8 +149,9 @@ class Sensitivity(NamedTuple):
     def of(cls, basis: Floats, working: Floats, norms: Floats) -> Sensitivity:
         root = basis[:-1, :-1]
         scaled = working * norms[:, None]
-        variance = np.square(root).sum(axis=1) + 1e-300
-        reach = np.square(root @ scaled[:, :-1].T).sum(axis=1) / variance
+        moved = root @ scaled[:, :-1].T
+        variance = np.vecdot(root, root) + 1e-300
+        reach = np.vecdot(moved, moved) / variance
         residual = float(scaled[:, -1] @ scaled[:, -1])
         return cls(max([residual, *reach.tolist()]) / 2, reach * residual, np.square(basis[:-1, -1]) / variance)
 

@@ -35,14 +35,15 @@ class Origin:
 
         `working` is a basis that whitens the working columns, and `norms` are those columns' norms.
         """
-        return float(np.abs(working.T * (np.abs(self.shift) * norms.take(self.anchor) + norms)).max(initial=0))
+        sizes = np.abs(self.shift) * norms.take(self.anchor) + norms
+        return float(np.maximum.reduce(np.abs(working.T * sizes), None, initial=0))
 
     def coefficients(self, working: Floats, slices: int = 1) -> Floats:
         """Columns of coefficients on the working columns, as coefficients on the user's."""
         k = len(working)
         anchor, shift = self.anchor[:k], self.shift[:k]
         result = working.copy()
-        if slices == 1 and not anchor.any():
+        if slices == 1 and not np.count_nonzero(anchor):
             result[:1] -= shift @ working
             return result
         anchors = np.unique(anchor[shift != 0])

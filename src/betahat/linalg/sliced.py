@@ -7,6 +7,8 @@ Only the last slice, which takes whatever is left, is rounded; so each slice aft
 from __future__ import annotations
 
 import math
+import operator
+from functools import reduce
 
 import numpy as np
 
@@ -55,9 +57,13 @@ def total(parts: Floats) -> Doubled:
 def gram(rows: Doubled, slices: int) -> Doubled:
     """rows @ rows.T"""
     count, length = rows.high.shape
-    stacked = cut(rows, slices, _spare_bits(length) // 2).reshape(slices * count, length)
-    products = (stacked @ stacked.T).reshape(slices, count, slices, count)
-    return total(products.transpose(0, 2, 1, 3).reshape(slices * slices, count, count))
+    stacked = cut(rows, slices, _spare_bits(2 * length) // 2).reshape(slices * count, length)
+    products = np.dot(stacked, stacked.T).reshape(slices, count, slices, count)
+    # The products of slices i and j lie on a grid set by i + j, where the bit to spare lets them add exactly.
+    orders = np.zeros((slices, count, count))
+    for i, j in np.ndindex(slices, slices):
+        orders[min(i + j, slices - 1)] += products[i, :, j]
+    return reduce(operator.add, orders[-2::-1], Doubled(orders[-1]))
 
 
 def product(left: Doubled | Floats, right: Doubled | Floats, slices: int) -> Doubled:

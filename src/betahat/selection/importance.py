@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from betahat.errors import BetahatError, ModelError
+from betahat.arguments import seed_number
+from betahat.errors import ModelError
 from betahat.estimation.estimate import Estimate
 from betahat.inference.subsets import complement, extra_sum_of_squares
 from betahat.linalg.doubled import Floats, Indices
@@ -27,8 +28,7 @@ _SWEEPS = 200
 
 def importance_table(estimate: Estimate, hierarchy: bool, seed: Any) -> Table:
     terms = estimate.design.formula.terms
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise BetahatError(f"seed must be a whole number, 0 or more, not {seed!r}.")
+    seed = seed_number(seed)
     if not terms or not estimate.sst:
         cause = "the response is constant" if terms else "the model has no terms"
         raise ModelError(f"There is no R² to share out, since {cause}.")

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 from betahat.errors import ModelError, counted
-from betahat.estimation.passes import single_threaded_blas
 from betahat.inference.distributions import f_p_value, ratio
 from betahat.inference.statistics import information
+from betahat.linalg.threads import single_threaded_blas
 from betahat.progress import Progress
 from betahat.selection.criteria import Criterion
 from betahat.selection.problem import Score

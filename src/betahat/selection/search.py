@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from betahat.arguments import whole_number
 from betahat.errors import BetahatError, LimitError, ModelError, choose, counted
 from betahat.selection.best import MOST_COLUMNS, branch_and_bound
 from betahat.selection.criteria import LABELS, Criterion
@@ -24,13 +25,6 @@ MOST_UNBOUNDED = 2_000_000
 """The most models that the exact search takes on where there are too many candidates for its bounds to work."""
 
 _SPELLINGS = dict.fromkeys(("adjr2", "adj_r2", "adjusted_r2", "adjusted_r_squared"), "adj_r_squared")
-
-
-def whole_number(value: Any, name: str, least: int, most: float = math.inf) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
-        span = f"of {least} or more" if most == math.inf else f"from {least} to {most:,}"
-        raise BetahatError(f"{name} must be a whole number {span}, not {value!r:.60}.")
-    return int(value)
 
 
 def seconds(time_limit: Any) -> float:

@@ -14,8 +14,8 @@ from itertools import compress
 import numpy as np
 from scipy.linalg.lapack import dgeqrf, dtrtri
 
-from betahat.estimation.passes import cores
 from betahat.linalg.doubled import EPS, Floats, Indices
+from betahat.linalg.threads import cores
 from betahat.selection import kernel
 from betahat.selection.engine import ENGINE
 from betahat.selection.kernel import FREE, IN, NODES, TOP, WORK, Stack
@@ -27,7 +27,6 @@ _ROUND = 4_000_000  # in multiplications, roughly: a few milliseconds
 _LONGEST_ROUND = 60_000_000
 _WORK_ALONE = 20_000_000
 _PLAIN_ROUND = 30_000
-_MOST_THREADS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,7 +147,7 @@ class SubtreeSearch:
         return int(lane.counters[NODES])
 
     def _together(self, first: _Lane) -> Iterator[int]:
-        lanes = [first, *(self._lane() for _ in range(1, min(cores(), _MOST_THREADS)))]
+        lanes = [first, *(self._lane() for _ in range(1, cores()))]
         work = _ROUND
         with ThreadPoolExecutor(len(lanes)) as pool:
             while any(lane.depth for lane in lanes):

@@ -83,9 +83,9 @@ def _changed(name: str) -> DataError:
 
 def _stamp(column: Column) -> object:
     """A thousand or so evenly spaced values, which show a reordering. Readers check the rest by their sums."""
-    sample = column[:: len(column) // 1024 + 1]
+    sample = column if len(column) < 2048 else column[:: len(column) // 1024]
     if isinstance(sample, Levels):
-        return [sample.labels[code] if code >= 0 else None for code in sample.codes[:64].tolist()]
+        return [sample.labels[code] if code >= 0 else None for code in sample.codes[:: len(sample) // 64 + 1].tolist()]
     return sample.tobytes()
 
 
@@ -244,12 +244,14 @@ def from_pandas(series: Any) -> tuple[Kind, Column]:
 
 
 def from_polars(series: pl.Series) -> tuple[Kind, Column]:
+    dtype = series.dtype
+    if (name := type(dtype).__name__) in ("Float64", "Int64", "Float32") or (
+        name == "Int32" and not series.has_nulls()
+    ):
+        return "number", series.to_numpy()
+
     import polars as pl
 
-    dtype = series.dtype
-    if isinstance(dtype, pl.Float64 | pl.Float32 | pl.Int64 | pl.Int32):
-        exact = series.cast(pl.Float64) if isinstance(dtype, pl.Int32) and series.has_nulls() else series
-        return "number", exact.to_numpy()
     if dtype.is_numeric() or dtype == pl.Null:
         return "number", series.cast(pl.Float64).to_numpy()
     if isinstance(dtype, pl.Enum):
@@ -258,7 +260,9 @@ def from_polars(series: pl.Series) -> tuple[Kind, Column]:
         return "boolean", Levels(_codes(series.cast(pl.Int8)), _BOOLEAN, True)
     if dtype == pl.String:
         own = pl.Categories.random()
-        coded = series.cast(pl.Categorical(own))  # the labels last only as long as this column does
+        cast = pl.Categorical(own)  # the labels last only as long as the column so cast does
+        long = len(series) > _PART_ROWS  # a query takes longer to start, but uses every core
+        coded = series.to_frame().lazy().cast(cast).collect().to_series() if long else series.cast(cast)
         return "text", Levels(_codes(coded.to_physical()), tuple(own.to_series().to_list()))
     if dtype == pl.Categorical:
         # Its codes index a table that other columns share, so keep only those in use.

@@ -11,7 +11,6 @@ from betahat.errors import DataError
 from betahat.sources.base import Source
 from betahat.sources.frames import open_frame
 from betahat.sources.options import Files, Options
-from betahat.table import Table
 
 if TYPE_CHECKING:
     from betahat.sources.paths import File
@@ -25,8 +24,6 @@ def open_source(data: Any, wanted: Collection[str] = (), factors: Collection[str
         return _open_files(data.paths, data.options, wanted, factors)
     if is_file(data):
         return _open_files([data], Options(), wanted, factors)
-    if isinstance(data, Table):
-        data = {name: data[name] for name in data.columns}
     frame = open_frame(data)
     if frame is not None:
         return frame
@@ -37,7 +34,7 @@ def open_source(data: Any, wanted: Collection[str] = (), factors: Collection[str
 
 def is_file(data: Any) -> bool:
     """Whether it is a path or an open file. A frame with a column named "read" is neither."""
-    return isinstance(data, str | os.PathLike) or (hasattr(type(data), "__enter__") and hasattr(data, "read"))
+    return isinstance(data, (str, os.PathLike)) or (hasattr(type(data), "__enter__") and hasattr(data, "read"))
 
 
 def _open_other(data: Any) -> Source:

@@ -21,6 +21,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import IO, Any
 
+from betahat.atomic import note_input
 from betahat.errors import DataError, quoted, suggestion
 from betahat.sources.base import natural_order
 
@@ -132,6 +133,7 @@ def _file(path: str, label: str = "", temporary: bool = False) -> File:
         status = os.fstat(stream.fileno())
         if stat.S_ISFIFO(status.st_mode):
             return _copied(stream, label)
+        note_input(path)
         start = stream.read(64)
         packed = _PACKED_START.match(start)
         packing = packed.lastgroup if packed else None

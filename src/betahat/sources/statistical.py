@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from betahat.errors import DataError, listing
+from betahat.errors import DataError, listing, missing_extra
 from betahat.sources.base import Batch, Column, Kind, Levels, find_column, number_label
 from betahat.sources.frames import Frame, from_polars
 from betahat.sources.harmony import as_kind, without
@@ -41,7 +41,7 @@ class Statistical(Frame):
         try:
             import pyreadstat
         except ImportError:
-            raise DataError(f"Reading {label} needs pyreadstat: pip install 'betahat[stats]'") from None
+            raise missing_extra(f"Reading {label}", "stats") from None
         try:
             return getattr(pyreadstat, reader)(
                 path, output_format="polars", encoding=self._options.encoding, **arguments

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtrc, ndtri
 
+from betahat.arguments import whole_number
 from betahat.errors import DataError, counted
-from betahat.estimation.passes import in_threads
 from betahat.inference.distributions import checked_level, percent, ratio
 from betahat.linalg.doubled import Floats
-from betahat.selection.search import whole_number
+from betahat.linalg.threads import in_threads
 from betahat.table import Table
 from betahat.timeseries.series import Series
 

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from betahat.arguments import entropy, finite_number, whole_number
 from betahat.errors import BetahatError, ModelError, choose, counted
 from betahat.estimation import saved
 from betahat.estimation.model import Model
 from betahat.inference.distributions import checked_level, percent, ratio, t_quantile
-from betahat.inference.draws import check_size, checked_number, entropy
+from betahat.inference.draws import check_size
 from betahat.inference.posterior import Sampler
 from betahat.linalg.doubled import Floats
-from betahat.selection.search import whole_number
 from betahat.table import Table, number, plain
 from betahat.timeseries import recent, roots, spectrum
 from betahat.timeseries.correlation import correlogram
@@ -258,7 +258,7 @@ def peak_table(process: Process) -> Table:
 def share_table(process: Process, low: Any, high: Any, level: float, draws: int | None, seed: int | None) -> Table:
     level, ends = (
         checked_level(level),
-        np.sort(_frequencies([checked_number(low, "low"), checked_number(high, "high")])),
+        np.sort(_frequencies([finite_number(low, "low"), finite_number(high, "high")])),
     )
     phi, _, note = _stationary_draws(process, process.rooted_draws(draws, seed))
     shares = [

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from betahat.arguments import whole_number
 from betahat.errors import ModelError, choose
 from betahat.inference.distributions import checked_level
 from betahat.render.figures import series as drawing
 from betahat.render.figures.style import Panel, figure_of
-from betahat.selection.search import whole_number
 from betahat.timeseries import forecast, process
 from betahat.timeseries.correlation import correlogram
 from betahat.timeseries.process import Process

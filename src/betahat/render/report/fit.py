@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from betahat.arguments import seed_number
 from betahat.diagnostics.diagnosis import Diagnosis, diagnose
 from betahat.diagnostics.finding import LEAST_SHARE
 from betahat.diagnostics.scatters import Scatters, has_rows
@@ -35,7 +36,6 @@ from betahat.render.report.provenance import provenance
 from betahat.selection import candidates
 from betahat.selection.extensions import extension_table
 from betahat.selection.importance import importance_table
-from betahat.selection.search import whole_number
 from betahat.table import Table, number, p_value
 
 _MOST_SENTENCES = 5
@@ -62,7 +62,7 @@ class Settings:
     def checked(cls, title: Any, level: Any, coordinates: Any, seed: Any) -> Settings:
         if title is not None and not isinstance(title, str):
             raise BetahatError(f"title must be text, not {title!r:.40}.")
-        return cls(title, checked_level(level), coordinates, whole_number(seed, "seed", 0))
+        return cls(title, checked_level(level), coordinates, seed_number(seed))
 
     @property
     def changed(self) -> dict[str, Any]:

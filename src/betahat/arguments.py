@@ -1,0 +1,43 @@
+"""Checks of the numbers that users pass as arguments."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import sys
+from typing import Any
+
+import numpy as np
+
+from betahat.errors import BetahatError
+
+
+def _is_finite(value: Any) -> bool:
+    largest: Any = sys.float_info.max  # compared, not converted, since an int may be too large for a float
+    return isinstance(value, numbers.Real) and not isinstance(value, bool) and bool(-largest <= value <= largest)
+
+
+def finite_number(value: Any, name: str) -> float:
+    if not _is_finite(value):
+        raise BetahatError(f"{name} must be a finite number, not {value!r:.60}.")
+    return float(value)
+
+
+def whole_number(value: Any, name: str, least: int, most: float = math.inf) -> int:
+    """A count may be written as 1e6."""
+    if not _is_finite(value) or value % 1 or not least <= value <= most:
+        span = f"of {least} or more" if most == math.inf else f"from {least} to {most:,}"
+        raise BetahatError(f"{name} must be a whole number {span}, not {value!r:.60}.")
+    return int(value)
+
+
+def seed_number(seed: Any) -> int:
+    """One number from which a simulation can be repeated. A Generator gives one, and None a fresh one."""
+    if seed is None or isinstance(seed, np.random.Generator):
+        return int(np.random.default_rng(seed).integers(1 << 63))
+    return whole_number(seed, "seed", 0)
+
+
+def entropy(seed: Any) -> int:
+    """The seed, scrambled. Data that a user made with default_rng(0) must not come back as the errors of seed=0."""
+    return int(np.random.default_rng(seed_number(seed)).integers(1 << 63))
