@@ -13,6 +13,8 @@ import subprocess
 from importlib import metadata
 from pathlib import Path
 
+from threadpoolctl import threadpool_info
+
 from benchmarks.harness import Result
 from betahat.table import number
 
@@ -56,12 +58,13 @@ def _versions() -> str:
     versions += [f"{name} {found.version}" for name in _LIBRARIES for found in [*metadata.distributions(name=name)][:1]]
     if rscript := shutil.which(os.environ.get("BETAHAT_RSCRIPT", "Rscript")):
         versions.append("R " + subprocess.check_output([rscript, "-e", "cat(format(getRversion()))"], text=True))
-    return ", ".join(versions) + "."
+    kernels = {f"{own['internal_api']} on its {own.get('architecture')} kernels" for own in threadpool_info()}
+    return ", ".join([*versions, *sorted(kernels)]) + "."
 
 
 def _row(result: Result) -> str:
     targets = [
-        result.target and f"{result.target:g}x",
+        result.target and f"{number(result.target, 2)}x",
         result.most_seconds and f"within {_time(result.most_seconds)}",
         result.most_memory and f"within {_size(result.most_memory)}",
     ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,8 +15,10 @@ import numpy as np
 import polars as pl
 
 import betahat as bh
-from benchmarks.harness import Result, compare, extra_memory, side_by_side, whole_process
+from benchmarks.harness import Result, compare, extra_memory, whole_process
 
+_BETAHAT = [sys.executable, "-m", "betahat"]
+_BUDGET = 0.2  # seconds for each contender, since there are hundreds
 _STATSMODELS_SCRIPT = """
 import sys, pandas as pd, statsmodels.formula.api as smf
 print(smf.ols(sys.argv[1], pd.read_csv(sys.argv[2])).fit().summary())
@@ -52,6 +55,7 @@ class Job:
 def _calls(job: Job) -> dict[str, tuple[Callable[[], Any], Callable[[], Any] | None]]:
     """Each call, with statsmodels' way to the same answer where it has one. Both start from a finished fit."""
     import statsmodels.formula.api as smf
+    from scipy import stats
     from statsmodels.stats import diagnostic, outliers_influence
     from statsmodels.stats.anova import anova_lm
     from statsmodels.tsa import ar_model, stattools
@@ -76,11 +80,20 @@ def _calls(job: Job) -> dict[str, tuple[Callable[[], Any], Callable[[], Any] | N
 
     def their_checks() -> Any:
         residuals, matrix = theirs().wresid, theirs().model.exog
-        return diagnostic.het_breuschpagan(residuals, matrix), diagnostic.linear_reset(theirs(), use_f=True)
+        return (
+            diagnostic.het_breuschpagan(residuals, matrix),
+            diagnostic.linear_reset(theirs(), use_f=True),
+            diagnostic.acorr_breusch_godfrey(theirs(), 12),
+            stats.shapiro(residuals[:5000]),
+            outliers_influence.OLSInfluence(theirs()).cooks_distance,
+        )
+
+    def their_correlogram() -> Any:
+        return stattools.acf(pandas["wave"], nlags=20, qstat=True), stattools.pacf(pandas["wave"], 20, "ldb")
 
     def their_inflation() -> Any:
         matrix = theirs().model.exog
-        return [outliers_influence.variance_inflation_factor(matrix, j) for j in range(1, min(matrix.shape[1], 4))]
+        return [outliers_influence.variance_inflation_factor(matrix, j) for j in range(1, matrix.shape[1])]
 
     def draw(figure: Any) -> None:
         figure.savefig(io.BytesIO(), format="png")
@@ -120,12 +133,12 @@ def _calls(job: Job) -> dict[str, tuple[Callable[[], Any], Callable[[], Any] | N
         "submodels": (lambda: bh.submodels(few, frame, weights="weight"), None),
         "noise_check": (chosen.noise_check, None),
         "rows, press": (lambda: (fit.rows(), fit.press), None),
-        "collinearity (peer: 3 VIFs only)": (fit.collinearity, their_inflation),
-        "diagnose (peer: 2 checks only)": (fit.diagnose, their_checks),
+        "collinearity": (fit.collinearity, their_inflation),
+        "diagnose (the peer does 5 of the 10 checks)": (fit.diagnose, their_checks),
         "plot": (lambda: draw(fit.plot("diagnostics")), None),
         "report": (lambda: fit.report(job.folder / "report.html"), None),
         "Table.save": (lambda: table.save(job.folder / "table.csv"), None),
-        "acf": (lambda: bh.acf("wave", frame, lags=20), lambda: stattools.acf(pandas["wave"], nlags=20, qstat=True)),
+        "acf": (lambda: bh.acf("wave", frame, lags=20), their_correlogram),
         "ar": (
             lambda: bh.ar("wave", frame, max_order=8),
             lambda: ar_model.ar_select_order(pandas["wave"], 8).model.fit(),
@@ -159,32 +172,39 @@ def _commands(job: Job) -> dict[str, list[str]]:
 
 def run(quick: bool) -> Iterator[Result]:
     large = 10_000 if quick else 200_000
-    betahat = [sys.executable, "-m", "betahat"]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         small_file = folder / "thirty.csv"
         Job.of(30, 0, folder).frame.select("price", "age", "v0").write_csv(small_file)
-        ours = whole_process([*betahat, "fit", "price ~ age + v0", small_file], 7)
+        ours = whole_process([*_BETAHAT, "fit", "price ~ age + v0", small_file], 7)
         theirs = whole_process([sys.executable, "-c", _STATSMODELS_SCRIPT, "price ~ age + v0", small_file], 7)
         yield Result("betahat fit, 30-row CSV, whole process", ours.seconds, {"statsmodels": theirs.seconds}, 2.5)
 
         for shape, n, further in (("small", 60, 0), ("large", large, 0), ("wide", large // 20, 15 if quick else 100)):
             job = Job.of(n, further, folder)
             grown = Job.of(10 * n, further, folder) if shape == "large" else None
-            grown_calls = _calls(grown) if grown else {}
-            for work, (call, peer) in _calls(job).items():
-                result = compare(f"{shape}: {work}", call, {"statsmodels": peer} if peer else {}, target=peer and 1)
-                growth = _growth(side_by_side({"": grown_calls[work][0]})[""], result.seconds) if grown else ""
-                yield replace(result, memory=extra_memory(call), remark=growth)
-            grown_commands = _commands(grown) if grown else {}
-            for command, arguments in _commands(job).items():
-                process = whole_process([*betahat, command, *arguments], 1)
-                growth = ""
-                if grown:
-                    larger = whole_process([*betahat, command, *grown_commands[command]], 1)
-                    growth = f"{_growth(larger.seconds, process.seconds)}, {larger.memory / 1e6:.0f} MB"
-                yield Result(f"{shape}: betahat {command}", process.seconds, memory=process.memory, remark=growth)
+            with warnings.catch_warnings(action="ignore"):  # statsmodels' notices of changes to come
+                yield from _time_calls(shape, job, grown)
+            yield from _time_commands(shape, job, grown)
 
 
-def _growth(larger: float | None, seconds: float) -> str:
-    return f"at 10x the rows, {(larger or 0) / seconds:.1f}x the time"
+def _time_calls(shape: str, job: Job, grown: Job | None) -> Iterator[Result]:
+    larger = _calls(grown) if grown else {}
+    for work, (call, peer) in _calls(job).items():
+        result = compare(f"{shape}: {work}", call, {"statsmodels": peer} if peer else {}, _BUDGET, target=peer and 1)
+        growth = _growth(compare("", larger[work][0], budget=_BUDGET).seconds, result.seconds) if grown else ""
+        yield replace(result, memory=extra_memory(call), remark=growth)
+
+
+def _time_commands(shape: str, job: Job, grown: Job | None) -> Iterator[Result]:
+    larger = _commands(grown) if grown else {}
+    for command, arguments in _commands(job).items():
+        process, growth = whole_process([*_BETAHAT, command, *arguments], 1), ""
+        if grown:
+            other = whole_process([*_BETAHAT, command, *larger[command]], 1)
+            growth = f"{_growth(other.seconds, process.seconds)} and {other.memory / 1e6:.0f} MB"
+        yield Result(f"{shape}: betahat {command}", process.seconds, memory=process.memory, remark=growth)
+
+
+def _growth(larger: float, seconds: float) -> str:
+    return f"at 10x the rows, {larger / seconds:.1f}x the time"

@@ -68,10 +68,16 @@ class Result:
         return False if False in checks else None if None in checks or not checks else True
 
 
-def compare(work: str, ours: Call, peers: Mapping[str, Call | float | None] | None = None, **fields: Any) -> Result:
+def compare(
+    work: str,
+    ours: Call,
+    peers: Mapping[str, Call | float | None] | None = None,
+    budget: float = _BUDGET_SECONDS,
+    **fields: Any,
+) -> Result:
     """Time `ours` beside each peer, which is a call or a time already measured. `fields` go to the `Result`."""
     peers = peers or {}
-    times = side_by_side({"betahat": ours, **{name: peer for name, peer in peers.items() if callable(peer)}})
+    times = side_by_side({"betahat": ours, **{name: peer for name, peer in peers.items() if callable(peer)}}, budget)
     seconds = times["betahat"]
     if seconds is None:
         raise ImportError(f"betahat lacks a library that it needs for: {work}")
@@ -79,24 +85,28 @@ def compare(work: str, ours: Call, peers: Mapping[str, Call | float | None] | No
     return Result(work, seconds, measured, **fields)
 
 
-def side_by_side(calls: Mapping[str, Call]) -> dict[str, float | None]:
+def side_by_side(calls: Mapping[str, Call], budget: float = _BUDGET_SECONDS) -> dict[str, float | None]:
     """Each call's median time after a warm-up. They take turns, so that a drift in the machine's speed hits all."""
+    gc.collect()
+    gc.freeze()  # or each sample's collection would search all the libraries again
     samples: dict[str, list[float]] = {name: [] for name in calls}
     plans: dict[str, tuple[int, int]] = {}
     for name, call in calls.items():
         try:
-            _sample(call, 1)
+            seconds = _sample(call, 1)
         except ImportError:
             continue
-        seconds = _sample(call, 1)
+        if seconds < 4 * _ONCE_SECONDS:
+            seconds = _sample(call, 1)
         if seconds > _SAMPLE_SECONDS:
             samples[name].append(seconds)
-        count = 0 if seconds > _ONCE_SECONDS else min(_MOST_SAMPLES, max(2, int(_BUDGET_SECONDS / seconds)))
+        count = 0 if seconds > _ONCE_SECONDS else min(_MOST_SAMPLES, max(2, int(budget / seconds)))
         plans[name] = max(1, int(_SAMPLE_SECONDS / seconds)), count
     for turn in range(_MOST_SAMPLES):
         for name, (loops, count) in plans.items():
             if turn < count:
                 samples[name].append(_sample(calls[name], loops))
+    gc.unfreeze()
     return {name: statistics.median(times) if times else None for name, times in samples.items()}
 
 
@@ -115,11 +125,13 @@ def r_seconds(
     setup: str = "",
     packages: Sequence[str] = (),
     variable: str = "BETAHAT_RSCRIPT",
+    patience: float | None = None,
 ) -> float | None:
     """The median time of `code`, measured inside R after loading `packages` and running `setup`.
 
     Each frame or mapping of arrays in `data` becomes a data frame of that name, with text as factors. R is the
-    Rscript that the environment `variable` names, or else the one on PATH.
+    Rscript that the environment `variable` names, or else the one on PATH. If it has no answer after `patience`
+    seconds it is stopped, and that is the time.
     """
     import polars as pl
 
@@ -133,7 +145,12 @@ def r_seconds(
             pl.DataFrame(frame).write_csv(Path(folder, f"{name}.csv"), null_value="NA")
             lines.append(f'{name} <- as.data.frame(.read("{name}.csv", stringsAsFactors = TRUE))')
         Path(folder, "timed.R").write_text("\n".join([*lines, setup, f".work <- function() {{ {code} }}", _R_TIMER]))
-        finished = subprocess.run([rscript, "timed.R"], cwd=folder, capture_output=True, text=True)
+        try:
+            finished = subprocess.run(
+                [rscript, "timed.R"], cwd=folder, capture_output=True, text=True, timeout=patience
+            )
+        except subprocess.TimeoutExpired:
+            return patience
     if finished.returncode == _R_LACKS_PACKAGE:
         return None
     if finished.returncode:

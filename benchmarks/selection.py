@@ -16,15 +16,17 @@ import betahat as bh
 from benchmarks.harness import Result, compare, r_seconds
 
 _MATRIX = "x <- as.matrix(d[-1]); y <- d$y"
+_PATIENCE = 100.0
 
 
 def run(quick: bool) -> Iterator[Result]:
-    best = [(20, 0.8)] if quick else [(50, 0), (60, 0), (70, 0), (50, 0.5), (50, 0.8)]
+    best = [(20, 0.8)] if quick else [(50, 0), (60, 0), (70, 0), (50, 0.5), (70, 0.5), (50, 0.8), (60, 0.8)]
     for predictors, neighbours in best:
         data = _data(1000, predictors, neighbours)
         ours = partial(bh.select, "y ~ .", data)
         peer = _r("lmSubsets", "deviance(lmSelect(x, y, penalty = 'AIC'))", ours().fit.sse, data)
-        yield compare(f"best by AIC, {_shape(data, neighbours)}", ours, {"lmSelect": peer}, target=3)
+        remark = "lmSelect was stopped unfinished, so the ratio is larger" if peer == _PATIENCE else ""
+        yield compare(f"best by AIC, {_shape(data, neighbours)}", ours, {"lmSelect": peer}, target=3, remark=remark)
 
     for predictors, neighbours in [(20, 0.8)] if quick else [(40, 0), (50, 0), (40, 0.8), (50, 0.8)]:
         data = _data(1000, predictors, neighbours)
@@ -66,4 +68,4 @@ def _shape(data: dict[str, np.ndarray], neighbours: float) -> str:
 
 def _r(package: str, code: str, sse: float, data: dict[str, np.ndarray]) -> float | None:
     checked = f"stopifnot(abs({code} / {sse!r} - 1) < 1e-9)"
-    return r_seconds(checked, {"d": data}, setup=_MATRIX, packages=[package])
+    return r_seconds(checked, {"d": data}, setup=_MATRIX, packages=[package], patience=_PATIENCE)

@@ -201,7 +201,7 @@ class Delimited(Grid):
         return f"line {self._text.first_line(block, self.options.quotes) + record.line}"
 
     def spans(self) -> Sequence[Span | None]:
-        count = min(round(self.file.size / grid.PART_BYTES), grid.MOST_PARTS)
+        count = min(2 * round(self.file.size / grid.PART_BYTES / 2), grid.MOST_PARTS)  # workers mostly come in pairs
         if count < 2 or not self._text.seekable or self.file.temporary:
             return super().spans()
         with self.file.open() as stream:

@@ -13,7 +13,7 @@ from betahat.sources.blocks import Block, Span
 from betahat.sources.options import Options
 from betahat.sources.paths import File
 
-PART_BYTES = 16 << 20
+PART_BYTES = 32 << 20
 MOST_PARTS = 2000
 
 
