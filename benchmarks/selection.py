@@ -20,7 +20,7 @@ _PATIENCE = 100.0
 
 
 def run(quick: bool) -> Iterator[Result]:
-    best = [(20, 0.8)] if quick else [(50, 0), (60, 0), (70, 0), (50, 0.5), (70, 0.5), (50, 0.8), (60, 0.8)]
+    best = [(20, 0.8)] if quick else [(50, 0), (60, 0), (70, 0), (50, 0.5), (70, 0.5), (50, 0.8), (60, 0.8), (70, 0.8)]
     for predictors, neighbours in best:
         data = _data(1000, predictors, neighbours)
         ours = partial(bh.select, "y ~ .", data)
