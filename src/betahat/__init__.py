@@ -22,6 +22,8 @@ _HOMES = {
     "api.reading": ("columns", "read"),
     "api.selection": ("Selection", "select", "submodels"),
     "api.series": ("Autoregression", "Correlogram", "acf", "ar"),
+    "diagnostics.collinearity": ("Collinearity",),
+    "diagnostics.diagnosis": ("Diagnosis",),
     "errors": ("BetahatError", "DataError", "FormulaError", "LimitError", "ModelError"),
     "inference.draws": ("Draws",),
     "inference.findings": ("Findings",),
@@ -42,6 +44,8 @@ if TYPE_CHECKING:
     from betahat.api.reading import columns, read
     from betahat.api.selection import Selection, select, submodels
     from betahat.api.series import Autoregression, Correlogram, acf, ar
+    from betahat.diagnostics.collinearity import Collinearity
+    from betahat.diagnostics.diagnosis import Diagnosis
     from betahat.errors import BetahatError, DataError, FormulaError, LimitError, ModelError
     from betahat.inference.draws import Draws
     from betahat.inference.findings import Findings
@@ -66,8 +70,10 @@ else:
 __all__ = [
     "Autoregression",
     "BetahatError",
+    "Collinearity",
     "Correlogram",
     "DataError",
+    "Diagnosis",
     "Draws",
     "Equations",
     "FTest",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -70,15 +70,12 @@ class Fit(Model, Shown):
     @classmethod
     def of(cls, model: Model) -> Fit:
         """The public face of a model from the layers below."""
-        return cls(
-            model.estimate,
-            model.source,
-            model.executor,
-            model.remarks,
-            model.reading,
-            model.last_pass,
-            model.saved_reach,
-        )
+        return cls(**{field.name: getattr(model, field.name) for field in fields(Model)})
+
+    def __dir__(self) -> list[str]:
+        """What a user can ask of a fit, without the workings that the layers below use."""
+        workings = {*vars(Model), *(field.name for field in fields(Model)), "of", "page"}
+        return [name for name in super().__dir__() if name.startswith("_") or name not in workings]
 
     def _by_name(self, values: Floats) -> ByName[float]:
         return ByName(zip(self.estimate.design.names, values.tolist(), strict=True))
@@ -253,8 +250,8 @@ class Fit(Model, Shown):
         return summary.summary_page(self, level)
 
     rows = checks.rows
-    press = property(checks.press)
-    predicted_r_squared = property(checks.predicted_r_squared)
+    press = cached_property(checks.press)
+    predicted_r_squared = cached_property(checks.predicted_r_squared)
     plot = pictures.plot
     report = pictures.report
     effects = _effects.effects

@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from typing import Any
 
 from betahat.api.fit import Fit
 from betahat.api.series import Autoregression
 from betahat.estimation import saved
 
+_DECODERS: dict[str, Callable[[Any], Fit | Autoregression]] = {
+    "fit": lambda content: Fit.of(saved.decode(content)),
+    "ar": Autoregression.decoded,
+}
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """A saved `Fit` or autoregression. It answers every question that does not need the fitted rows.
+
+def load(path: str | os.PathLike[str]) -> Fit | Autoregression:
+    """A saved `Fit` or `Autoregression`. It answers every question that does not need the fitted rows.
 
     >>> bh.fit("price ~ area", bh.example("houses")).save("model.json")
     >>> bh.load("model.json").predict({"area": 1500})["prediction"].round(-2)
     array([180800.])
     """
-    return saved.read(path, {"fit": lambda content: Fit.of(saved.decode(content)), "ar": Autoregression.decoded})
+    return saved.read(path, _DECODERS)
