@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import cross_val_score
@@ -33,3 +34,11 @@ def test_in_a_pipeline():
     pipeline = make_pipeline(StandardScaler(), SubsetSelector(criterion="bic"), Regressor())
     assert pipeline.fit(X, Y)[1].get_support(indices=True).tolist() == [1, 4]
     assert cross_val_score(pipeline, X, Y).mean() == pytest.approx(2 / 3, abs=0.03)
+
+
+@pytest.mark.parametrize("names", [["y", "y_", "weight", "Y", "Intercept", "f"], ["a", "a b", "A", "a^2", "x`:z", "."]])
+def test_a_feature_may_have_any_name(names):
+    frame, weights = pd.DataFrame(X, columns=names), 1 + np.arange(5000) % 3
+    ours, theirs = (kind().fit(frame, Y, weights) for kind in (Regressor, LinearRegression))
+    assert ours.coef_ == pytest.approx(theirs.coef_)
+    assert SubsetSelector(criterion="bic").fit(frame, Y).get_feature_names_out().tolist() == [names[1], names[4]]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,6 @@ from betahat.api.selection import select
 from betahat.errors import missing_extra
 from betahat.estimation.fitting import open_plan
 from betahat.estimation.refitting import fit_model
-from betahat.formula.syntax import backticked
 from betahat.linalg.doubled import Floats
 
 try:
@@ -24,22 +24,32 @@ except ImportError:
 
 __all__ = ["Regressor", "SubsetSelector"]
 
-_RESPONSE, _WEIGHTS = "(response)", "(weight)"
-
 
 def _names(estimator: Any) -> list[str]:
     return list(getattr(estimator, "feature_names_in_", [f"x{j}" for j in range(estimator.n_features_in_)]))
 
 
-def _model(estimator: Any, x: ArrayLike, y: ArrayLike, weights: ArrayLike | None) -> tuple[str, dict[str, Any]]:
+def _unused(name: str, columns: Container[str]) -> str:
+    while name in columns:
+        name += "_"
+    return name
+
+
+def _model(estimator: Any, x: ArrayLike, y: ArrayLike, least_rows: int = 1) -> tuple[str, dict[str, Any]]:
     """The formula and the columns, after scikit-learn's own checks of the arrays."""
-    matrix, response = validate_data(estimator, x, y, dtype=[np.float64, np.float32], y_numeric=True)
-    columns = dict(zip(_names(estimator), matrix.T, strict=True)) | {_RESPONSE: np.asarray(response, np.float64)}
-    if weights is not None:
-        own = columns[_WEIGHTS] = np.asarray(weights, np.float64)
-        if own.shape != (len(matrix),) or not np.isfinite(own).all() or (own < 0).any() or not own.any():
-            raise ValueError("sample_weight needs one weight for each sample: none negative, and not all zero.")
-    return f"{backticked(_RESPONSE)} ~ {'' if estimator.fit_intercept else '0 + '}.", columns
+    matrix, values = validate_data(
+        estimator, x, y, dtype=[np.float64, np.float32], y_numeric=True, ensure_min_samples=least_rows
+    )
+    columns = dict(zip(_names(estimator), matrix.T, strict=True))
+    response = _unused("y", columns)
+    return f"{response} ~ {'' if estimator.fit_intercept else '0 + '}.", columns | {response: values.astype(float)}
+
+
+def _checked_weights(weights: ArrayLike, rows: int) -> Floats:
+    own = np.asarray(weights, np.float64)
+    if own.shape != (rows,) or not np.isfinite(own).all() or (own < 0).any() or not own.any():
+        raise ValueError("sample_weight needs one weight for each sample: none negative, and not all zero.")
+    return own
 
 
 class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -57,9 +67,17 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.fit_intercept = fit_intercept
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit on a matrix of features, with precision weights if they are given."""
-        formula, columns = _model(self, X, y, sample_weight)
-        plan, source = open_plan(formula, columns, None if sample_weight is None else _WEIGHTS)
+        """Fit on a matrix of features, with precision weights if they are given.
+
+        >>> Regressor().fit([[0], [0], [1]], [0, 4, 5], sample_weight=[3, 1, 1]).coef_.round(6)
+        array([4.])
+        """
+        formula, columns = _model(self, X, y)
+        weights = None
+        if sample_weight is not None:
+            weights = _unused("weight", columns)
+            columns[weights] = _checked_weights(sample_weight, len(columns["y"]))
+        plan, source = open_plan(formula, columns, weights)
         # The rows are left behind, so that pickling a pipeline does not copy its training data.
         self.result_ = Fit.of(fit_model(plan, source, saturated=True).without_rows())
         solution = self.result_.estimate.solution
@@ -68,7 +86,11 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
-        """The predicted mean of each row. `result_.predict` gives intervals too."""
+        """The predicted mean of each row. `result_.predict` gives intervals too.
+
+        >>> Regressor().fit([[0], [1], [2]], [1, 3, 5]).predict([[10]]).round(6)
+        array([21.])
+        """
         check_is_fitted(self)
         predictions: Floats = validate_data(self, X, dtype=np.float64, reset=False) @ self.coef_ + self.intercept_
         return predictions
@@ -98,10 +120,13 @@ class SubsetSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self.time_limit = time_limit
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Search. `table_` then lists the best models, and `exact_` says whether the first is proven so."""
-        formula, columns = _model(self, X, y, None)
-        if len(columns[_RESPONSE]) < 2:
-            raise ValueError("A search needs more than 1 sample.")
+        """Search. `table_` then lists the best models, and `exact_` says whether the first is proven so.
+
+        >>> houses = bh.example("houses")
+        >>> SubsetSelector(max_size=1).fit(houses["area", "age"], houses["price"]).table_["terms"][0]
+        'area'
+        """
+        formula, columns = _model(self, X, y, least_rows=2)
         options = {name: getattr(self, name) for name in ("method", "criterion", "max_size", "time_limit")}
         chosen = select(formula, columns, **options)
         if chosen.interrupted:
