@@ -168,30 +168,35 @@ EXACT = pd.MultiIndex.from_product([[1.0, 2, 4, 8], [1.0, 2, 5], ["p", "q"]], na
 @pytest.mark.parametrize(
     ("formula", "y", "term", "sentence"),
     [
-        ("y ~ x * g", "1 + 2*x + 3*x*q", "x", "Each further unit of x goes with y higher by 2, where g is p."),
-        ("y ~ x * g", "1 + 2*x - 4*q", "g[T.q]", "Compared with g = p, g = q goes with y lower by 4, where x is 0."),
-        ("y ~ x * g", "3*x*q", "x:g[T.q]", "The slope of y in x is higher by 3 for g = q against p."),
-        ("y ~ g / x", "2*x + 3*x*q", "g[q]:x", "Each further unit of x goes with y higher by 5, where g is q."),
-        ("y ~ 0 + g", "2 + q", "g[q]", "The mean of y is 3, where g is q."),
+        ("y ~ x * g", "1 + 2*x + 3*x*q", "x", "For each further unit of x, y is 2 higher, when g is p."),
+        ("y ~ x * g", "1 + 2*x - 4*q", "g[T.q]", "y is 4 lower where g is q than where it is p, when x is 0."),
+        ("y ~ x * g", "3*x*q", "x:g[T.q]", "The slope of y in x is 3 higher where g is q than where it is p."),
+        ("y ~ g / x", "2*x + 3*x*q", "g[q]:x", "For each further unit of x, y is 5 higher, when g is q."),
+        ("y ~ 0 + g", "2 + q", "g[q]", "The mean of y is 3, when g is q."),
         (
             "y ~ x + g",
             "7 + x",
             "Intercept",
-            "The mean of y is 7, where x is 0 and g is p; the data do not reach x = 0.",
+            "The mean of y is 7, when x is 0 and g is p; the data do not reach x = 0.",
         ),
-        ("log(y) ~ x", "0.8**x", "x", "Each further unit of x goes with y lower by 20%."),
-        ("log(y) ~ log(x)", "x**2", "log(x)", "Each 10% more x goes with y higher by 21%."),
+        ("log(y) ~ x", "0.8**x", "x", "For each further unit of x, y is 20% lower."),
+        ("log(y) ~ log(x)", "x**2", "log(x)", "With 10% more x, y is 21% higher."),
         ("y ~ x + I(x^2)", "5*x - x**2", "x", "The slope of y in x is 5 at x = 0, and changes along the curve."),
         (
             "y ~ x + I(x^2)",
             "5*x - x**2",
             "I(x^2)",
-            "bends down: the slope of y in x is lower by 2 for each further unit.",
+            "bends down: the slope of y in x is 2 lower for each further unit.",
         ),
-        ("y ~ x * z + I(x^2)", "3*x*z", "x:z", "The slope of y in x is higher by 3 for each further unit of z."),
+        ("y ~ x * z + I(x^2)", "3*x*z", "x:z", "The slope of y in x is 3 higher for each further unit of z."),
         ("y ~ (x + I(x^2)) * z", "3*x*z", "x:z", "no meaning alone"),
-        ("y ~ g * log(x)", "2*q + log(x)", "g[T.q]", "higher by 2, where x is 1."),
-        ("y ~ g * poly(x, 2)", "4*q*x", "g[T.q]", "higher by 15, averaged over the data's x."),
+        ("y ~ g * log(x)", "2*q + log(x)", "g[T.q]", "2 higher where g is q than where it is p, when x is 1."),
+        (
+            "y ~ g * poly(x, 2)",
+            "4*q*x",
+            "g[T.q]",
+            "15 higher where g is q than where it is p, averaged over the data's x.",
+        ),
         ("y ~ g * (x + log(x))", "q", "g[T.q]", "no meaning alone"),
         ("y ~ x + log(x)", "x", "x", "no meaning alone"),
         ("y ~ x + z + I(x/z)", "x", "I(x/z)", "no meaning alone"),
@@ -315,9 +320,9 @@ def test_any_model_can_be_told(mixed):
 def test_findings_tell_each_predictor_in_its_own_way():
     data = EXACT.assign(z=EXACT.z * 1000, y=(EXACT.x - 3) ** 2 * 5 + 2 * EXACT.z + (EXACT.g == "q"))
     assert bh.fit("y ~ g + z + poly(x, 2)", data).effects().sentences == (
-        "Along x, y falls and then rises, with its minimum at 3.",
-        "Each further 1000 units of z goes with y higher by 2.",
-        "Compared with g = p, g = q goes with y higher by 1.",
+        "As x increases, y falls and then rises, with its minimum at 3.",
+        "For each further 1000 units of z, y is 2 higher.",
+        "On average, y is 1 higher where g is q than where it is p.",
     )
 
 

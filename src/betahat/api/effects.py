@@ -29,7 +29,7 @@ def effects(fit: Model, level: float = 0.95) -> Findings:
     """The strongest effects in plain words, each told as suits the way that its predictor enters the model.
 
     >>> print(bh.fit("log(price) ~ log(area) + age", bh.example("houses")).effects().sentences[0])
-    Each 10% more area goes with price higher by ...% (95% interval ...% to ...%).
+    With 10% more area, price is ...% higher (95% interval ...% to ...%).
     """
     return findings(fit.estimate, level)
 
@@ -38,7 +38,7 @@ def explain(fit: Model, level: float = 0.95) -> Table:
     """One sentence on what each coefficient means, with the conditions under which it does.
 
     >>> bh.fit("price ~ age * central_air", bh.example("houses")).explain()["meaning"][1]
-    'Each further unit of age goes with price higher by 168 (95% interval ...), where central_air is no.'
+    'For each further unit of age, price is 168 higher (95% interval ...), when central_air is no.'
     """
     return meaning_table(fit.estimate, level)
 

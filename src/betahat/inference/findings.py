@@ -16,13 +16,14 @@ from betahat.inference.distributions import checked_level, percent
 from betahat.inference.grid import Grid
 from betahat.inference.means import mean_table, widest_difference
 from betahat.inference.quantities import response_name
-from betahat.inference.sentences import OTHERS_ALIKE, Interval, compared_words, response_words, step_words
+from betahat.inference.sentences import OTHERS_ALIKE, Interval, compared_words, response_words, spans_zero, step_words
 from betahat.inference.slopes import Scale, quadratic_scale, scales, slope_table, vertex_table
 from betahat.inference.subsets import extra_sum_of_squares
 from betahat.table import Page, Shown, Table, plain
 
 _MOST_PREDICTORS = 8
 _MOST_ROWS = 30
+_CHANCE = ", which could be chance"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,21 +97,21 @@ def _of_number(grid: Grid, key: str, level: float) -> tuple[str, Table | None]:
     points = grid.points(by)
     table = slope_table(scale, points, level)
     sd = estimate.spreads[key].sd if straight and straight.node == straight.name else 1.0
-    subject, step = step_words(scale, 10.0 ** math.floor(math.log10(sd)) if sd > 100 or 0 < sd < 0.1 else 1.0)
+    opening, step = step_words(scale, 10.0 ** math.floor(math.log10(sd)) if sd > 50 or 0 < sd < 0.3 else 1.0)
+    if not straight:
+        opening = f"The effect of {key} is curved. {opening}"
     order = [place for place in np.argsort(table["slope"]) if not math.isnan(table["slope"][place])]
     ends = sorted({order[0], order[-1]})
-    parts = [
-        response_words(estimate, _row(table, "slope", place), level, step)
-        + (f" where {grid.label(points, place)}" if points else "")
-        for place in ends
-    ]
+    slopes = [_row(table, "slope", place) for place in ends]
+    parts = response_words(estimate, slopes, level, step)
+    for other, values in points.items():
+        text = grid.inputs[other].text
+        parts = [f"{part} where {other} is {text(values[place])}" for part, place in zip(parts, ends, strict=True)]
+    chance = (_CHANCE if len(ends) == 1 else "; either could be chance") * all(map(spans_zero, slopes))
+    between = f" The other {len(order) - 2:,} levels lie between." * (len(order) > 3)
     others = [other for other in scale.depends_on(points) if other != key]
-    caveats = [
-        f"; the other {counted(len(order) - 2, 'group')} lie between" if len(order) > 3 else "",
-        f"; that also depends on {listing(others, 4)}" if others else "",
-    ]
-    lead = subject if straight else f"The effect of {key} is curved: {subject.replace('Each', 'each', 1)}"
-    return f"{lead} goes with {', and '.join(parts)}{''.join(caveats)}.", table
+    varies = f" The effect also varies with {listing(others, 4)}." if others else ""
+    return f"{opening}, {', and '.join(parts)}{chance}.{between}{varies}", table
 
 
 def _of_vertex(grid: Grid, key: str, level: float) -> str:
@@ -123,9 +124,9 @@ def _of_vertex(grid: Grid, key: str, level: float) -> str:
     limits = f" ({percent(level)} interval {text(row['lower'])} to {text(row['upper'])})" * (
         row["lower"] < row["upper"]
     )
-    depends = f"; that also depends on {listing(partners, 4)}" if partners else ""
+    varies = f" That point moves with {listing(partners, 4)}." if partners else ""
     turn = f"its {row['kind']} at {text(row['vertex'])}{limits}"
-    return f"Along {key}, {response_name(grid.estimate)} {shape}, with {turn}{depends}."
+    return f"As {key} increases, {response_name(grid.estimate)} {shape}, with {turn}.{varies}"
 
 
 def _of_factor(grid: Grid, key: str, level: float, at: Any = None) -> tuple[str, Table | None]:
@@ -133,13 +134,14 @@ def _of_factor(grid: Grid, key: str, level: float, at: Any = None) -> tuple[str,
     estimate, text = grid.estimate, grid.inputs[key].text
     points = grid.points(key, at)
     found, (low, high), count = widest_difference(grid, points, level)
-    ends = f", the highest and lowest of {count:,} levels" if count > 2 else ""
-    partners = grid.partners(key)
-    depends = f"; that is an average, and depends on {listing(partners, 4)}" if partners else ""
-    words = response_words(estimate, found, level)
-    sentence = (
-        f"{compared_words(key, text(points[key][low]), text(points[key][high]))} goes with {words}{ends}{depends}."
-    )
+    (words,) = response_words(estimate, [found], level)
+    compared = compared_words(key, text(points[key][high]), text(points[key][low]))
+    sentence = f"On average, {words} {compared}{_CHANCE * spans_zero(found)}."
+    varies = f"varies with {listing(partners, 4)}" if (partners := grid.partners(key)) else ""
+    if count > 2:
+        sentence += f" That is the widest gap among its {count:,} levels{f', and it {varies}' * bool(varies)}."
+    elif varies:
+        sentence += f" The gap {varies}."
     try:
         return sentence, mean_table(grid, key, None, at, level) if len(points[key]) <= _MOST_ROWS else None
     except BetahatError:  # differences can be estimable where the means are not

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -20,65 +20,72 @@ from betahat.inference.quantities import response_name, unlogged_name
 from betahat.inference.slopes import Scale
 from betahat.inference.standardized import contrasted_factors
 from betahat.inference.statistics import coefficient_table
-from betahat.table import Table, number
+from betahat.table import Table, number, with_limits
 
-OTHERS_ALIKE = (
-    "Each comparison is of cases that are alike in the other predictors, and does not by itself show a cause."
-)
+OTHERS_ALIKE = "Each figure compares cases that are alike in the other predictors. It does not by itself show a cause."
 
 Interval = tuple[float, float, float]
 """An estimate and its limits."""
 
 
+def spans_zero(found: Interval) -> bool:
+    return bool(found[1] < 0 < found[2])
+
+
 def change_words(found: Interval, level: float, unit: str = "") -> str:
-    """ "higher by 2 (95% interval 1 to 3)", or with limits on both sides of 0, "(... 1 lower to 5 higher)"."""
+    """ "2 higher (95% interval 1 to 3)", or with limits on both sides of 0, "(... 1 lower to 5 higher)"."""
     value, lower, upper = found
-
-    def size(x: float) -> str:
-        return f"{number(abs(x), 3)}{unit}"
-
-    words = f"{'lower' if value < 0 else 'higher'} by {size(value)}" if value else "no different"
+    size, low, high = (f"{text.removeprefix('-')}{unit}" for text in with_limits(*found))
+    words = f"{size} {'lower' if value < 0 else 'higher'}" if value else "no different"
     if math.isnan(lower) or lower == upper:
         return words
-    if lower < 0 < upper:
-        return f"{words} ({percent(level)} interval {size(lower)} lower to {size(upper)} higher)"
-    return f"{words} ({percent(level)} interval {' to '.join(map(size, sorted((lower, upper), key=abs)))})"
+    limits = (
+        f"{low} lower to {high} higher"
+        if spans_zero(found)
+        else f"{high} to {low}"
+        if value < 0
+        else f"{low} to {high}"
+    )
+    return f"{words} ({percent(level)} interval {limits})"
 
 
-def response_words(estimate: Estimate, found: Interval, level: float, step: float = 1.0) -> str:
-    """A change in the mean, as the response's name and `change_words`: in percent if the response is a logarithm."""
-    logged, values = log_response(estimate.design), np.multiply(found, step)
+def response_words(estimate: Estimate, changes: Sequence[Interval], level: float, step: float = 1.0) -> list[str]:
+    """`change_words` for each, the first led by "y is". They are in percent if the response is a logarithm."""
+    logged, values = log_response(estimate.design), np.multiply(changes, step)
+    name, unit = response_name(estimate), ""
     if logged and np.nanmax(np.abs(values)) * logged.log_of_base < 20:
-        value, lower, upper = 100 * np.expm1(values * logged.log_of_base)
-        return f"{unlogged_name(estimate)} {change_words((value, lower, upper), level, '%')}"
-    value, lower, upper = values
-    return f"{response_name(estimate)} {change_words((value, lower, upper), level)}"
+        name, unit, values = unlogged_name(estimate), "%", 100 * np.expm1(values * logged.log_of_base)
+    first, *rest = (change_words(tuple(found), level, unit) for found in values.tolist())
+    return [f"{name} is {first}", *rest]
 
 
 def step_words(scale: Scale, units: float = 1.0) -> tuple[str, float]:
-    """A step along a scale as the subject of a sentence, and its length. On a log scale it is always 10%."""
+    """A step along a scale as the opening of a sentence, and its length. On a log scale it is always 10%."""
     if step := scale.per_percent(10):
-        return f"Each 10% more {scale.name.key}", step
-    return (
-        f"Each further {scale.unit if units == 1 else f'{number(units)} ' + scale.unit.replace(' of', 's of', 1)}",
-        units,
-    )
+        return f"With 10% more {scale.name.key}", step
+    several = f"{number(units)} {scale.unit.replace(' of', 's of', 1)}"
+    return f"For each further {scale.unit if units == 1 else several}", units
 
 
-def compared_words(name: str, baseline: str, level: str) -> str:
-    return f"Compared with {name} = {baseline}, {name} = {level}"
+def compared_words(name: str, level: str, baseline: str, link: str = "than") -> str:
+    return f"where {name} is {level} {link} where it is {baseline}"
 
 
 def interval_words(found: Interval, level: float) -> str:
-    value, lower, upper = found
-    if math.isnan(lower) or lower == upper:
-        return number(value)
-    digits = (
-        min(max(4, 2 + math.ceil(math.log10(max(abs(value) / (upper - lower), 1)))), 12)
-        if math.isfinite(upper - lower)
-        else 4
-    )
-    return f"{number(value, digits)} ({percent(level)} interval {number(lower, digits)} to {number(upper, digits)})"
+    value, lower, upper = with_limits(*found)
+    return f"{value} ({percent(level)} interval {lower} to {upper})" if found[1] < found[2] else value
+
+
+def lone_column(variable: Variable) -> str:
+    """The column that a factor such as C(x) is made of; empty if it is made in any other way."""
+    node = variable.expression
+    while isinstance(node, Call) and node.function in ("C", "lower"):
+        node = node.arguments[0]
+    return node.key if isinstance(node, Name) else ""
+
+
+def _called(factor: Variable) -> str:
+    return lone_column(factor) or factor.name
 
 
 def meaning_table(estimate: Estimate, level: float) -> Table:
@@ -162,12 +169,12 @@ class _Reader:
             return None
         averaged = [one for one in bases if isinstance(one.expression, Call) and one.expression.function == "poly"]
         fixed = [
-            f"{one.name} is {cell.get(one, self.levels[one][0])}" if one in self.levels else _zero_words(one)
+            f"{_called(one)} is {cell.get(one, self.levels[one][0])}" if one in self.levels else _zero_words(one)
             for one in bases
             if one not in averaged
         ]
         over = listing(name.key for one in averaged for name in names_in(one.expression))
-        return f", where {listing(fixed, 6)}" * bool(fixed) + f", averaged over the data's {over}" * bool(over)
+        return f", when {listing(fixed, 6)}" * bool(fixed) + f", averaged over the data's {over}" * bool(over)
 
     def _kin(self, variable: Variable) -> list[Variable]:
         return [other for name in names_in(variable.expression) for other in self.users.get(name, ())]
@@ -180,34 +187,34 @@ class _Reader:
         return None if where is None else where + f", beyond what {listing(offsets)} adds" * bool(offsets)
 
     def _main_effect(self, column: DesignColumn, variable: Variable, found: Interval, where: str) -> str:
-        node, step = variable.expression, 1.0
+        node, step, opening, compared = variable.expression, 1.0, "On average", ""
         if variable in self.levels:
-            subject = compared_words(variable.name, self.levels[variable][0], dict(column.cell)[variable])
+            compared = f" {self._step(column, variable)}"
         elif isinstance(node, Name) and self.grid.inputs[node.key].values == (0, 1):
-            subject = compared_words(variable.name, "0", "1")
+            compared = f" {compared_words(variable.name, '1', '0')}"
         elif isinstance(node, Call) and node.function in ("center", "scale") and isinstance(node.arguments[0], Name):
             scale = Scale(self.grid, node.arguments[0])
-            subject = (
-                f"Each further {scale.unit if node.function == 'center' else f'standard deviation of {scale.text}'}"
-            )
+            unit = scale.unit if node.function == "center" else f"standard deviation of {scale.text}"
+            opening = f"For each further {unit}"
         elif isinstance(node, Name) or len(names_in(node)) == 1:
-            subject, step = step_words(Scale(self.grid, node))
+            opening, step = step_words(Scale(self.grid, node))
         else:
-            subject = f"Each further unit of {variable.name}"
-        return f"{subject} goes with {response_words(self.estimate, found, self.level, step)}{where}."
+            opening = f"For each further unit of {variable.name}"
+        (words,) = response_words(self.estimate, [found], self.level, step)
+        return f"{opening}, {words}{compared}{where}."
 
     def _effect(self, column: DesignColumn, variables: list[Variable]) -> str:
         response, first = response_name(self.estimate), variables[0]
         if len(variables) > 1:
-            steps = listing(self._step(column, one) for one in variables[1:])
+            steps = listing(self._step(column, one, "as against") for one in variables[1:])
             return f"change in the {self._effect(column, [first])} {steps}"
         if first not in self.levels:
             return f"slope of {response} in {first.name}"
-        return f"difference in {response} of {first.name} = {dict(column.cell)[first]} from {self.levels[first][0]}"
+        return f"difference in {response} of {_called(first)} = {dict(column.cell)[first]} from {self.levels[first][0]}"
 
-    def _step(self, column: DesignColumn, variable: Variable) -> str:
+    def _step(self, column: DesignColumn, variable: Variable, link: str = "than") -> str:
         if variable in self.levels:
-            return f"for {variable.name} = {dict(column.cell)[variable]} against {self.levels[variable][0]}"
+            return compared_words(_called(variable), dict(column.cell)[variable], self.levels[variable][0], link)
         return f"for each further unit of {variable.name}"
 
     def _curved(self, changed: list[Variable], found: Interval, where: str) -> str | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from betahat.inference import statistics
-from betahat.inference.distributions import percent
+from betahat.inference.sentences import interval_words
 from betahat.render import summary
 from betahat.table import Block, Facts, Page, Table, number, p_value
 from betahat.timeseries import process as dynamics
@@ -39,7 +39,7 @@ def facts(process: Process, level: float, seed: int | None) -> Facts:
     pairs["Process mean"] = (
         f"none: {mean.reason}"
         if mean.reason
-        else f"{_numbers_apart(mean, level)}, the level that the series returns to"
+        else f"{interval_words(mean[:3], level)}, the level that the series returns to"
     )
     if process.lags:
         pairs["Stationary"] = (
@@ -56,15 +56,6 @@ def facts(process: Process, level: float, seed: int | None) -> Facts:
     rows = estimate.n + sum(estimate.sample.dropped.values())
     pairs["Rows"] = f"{estimate.n:,} fitted of {rows:,}" + "; the others lack a value or a lag" * (rows > estimate.n)
     return Facts(pairs | {"Time": process.time_sentence})
-
-
-def _numbers_apart(mean: dynamics.Mean, level: float) -> str:
-    """With as many digits as tell the limits from the value."""
-    if mean.lower == mean.upper:
-        return number(mean.value)
-    digits = next((d for d in range(4, 12) if abs(mean.value) < (mean.upper - mean.lower) * 10 ** (d - 2)), 12)
-    value, lower, upper = (number(own, digits) for own in (mean.value, mean.lower, mean.upper))
-    return f"{value} ({percent(level)} interval {lower} to {upper})"
 
 
 def main_cycles(process: Process, level: float, seed: int | None) -> Table:

@@ -1,6 +1,6 @@
 """The one table type, and the way every result shows itself."""
 
-from betahat.table.cells import number, p_value, printable
+from betahat.table.cells import number, p_value, printable, with_limits
 from betahat.table.files import save_batches
 from betahat.table.html import STYLE, to_html
 from betahat.table.page import Block, Code, Facts, Page
@@ -24,4 +24,5 @@ __all__ = [
     "save_batches",
     "to_html",
     "to_text",
+    "with_limits",
 ]

@@ -52,14 +52,33 @@ def number(value: float, digits: int = 4) -> str:
     >>> [number(x) for x in (0.902297, 2.5, 1987.0, 180796.06, -0.000012345)]
     ['0.9023', '2.5', '1987', '180,796', '-1.234e-05']
     """
-    value = float(value)
+    text = _significant(float(value), digits)
+    return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
+
+
+def with_limits(value: float, lower: float, upper: float) -> tuple[str, str, str]:
+    """An estimate and its limits for a sentence, rounded alike: at the second digit of the margin.
+
+    >>> with_limits(7.4421, 7.1875, 7.7019), with_limits(2.4968, 0.6765, 4.3172)
+    (('7.44', '7.19', '7.70'), ('2.5', '0.7', '4.3'))
+    """
+    margin = min(value - lower, upper - value)
+    if not 0 < margin < math.inf:
+        return number(value), number(lower), number(upper)
+
+    def text(x: float) -> str:
+        digits = _exponent(x) - _exponent(margin) + 2 if math.isfinite(x) else 1
+        return _significant(float(x), min(max(digits, 1), 12))
+
+    return text(value), text(lower), text(upper)
+
+
+def _significant(value: float, digits: int) -> str:
     if not math.isfinite(value):
         return "undefined" if math.isnan(value) else _not_finite(value)
     if value and not 1e-4 <= abs(value) < 1e12:
         return f"{value:.{min(digits, 12)}g}"
-    decimals = max(0, digits - 1 - _exponent(value))
-    text = f"{value:z{',' if abs(value) >= 1e4 else ''}.{decimals}f}"
-    return text.rstrip("0").rstrip(".") if decimals else text
+    return f"{value:z{',' if abs(value) >= 1e4 else ''}.{max(0, digits - 1 - _exponent(value))}f}"
 
 
 def p_value(value: float) -> str:

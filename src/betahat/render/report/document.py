@@ -20,7 +20,7 @@ from betahat.render.report.svg import inline_svg
 from betahat.table import STYLE, Block, Table, printable, to_html
 from betahat.version import __version__
 
-_ESTIMATE = re.compile(r"(?<= )(-?\d[\d.,e+-]*%?) (\([\d.]+% interval [^()]*\))")
+_ESTIMATE = re.compile(r"(?<= )(-?\d[\d.,e+-]*%?(?: higher| lower)?) (\([\d.]+% interval [^()]*\))")
 _HEADINGS = {
     "std_error": "Std. error",
     "p_value": "p",

@@ -25,7 +25,7 @@ from betahat.inference.findings import by_strength, findings
 from betahat.inference.grid import Grid
 from betahat.inference.notes import fit_notes
 from betahat.inference.prediction import log_response
-from betahat.inference.sentences import meaning_table
+from betahat.inference.sentences import interval_words, meaning_table
 from betahat.render import summary
 from betahat.render.figures import coefficients, residuals
 from betahat.render.figures.effects import effect_panel
@@ -157,8 +157,8 @@ class FitSections:
         if not estimate.df_model:
             if estimate.rank and estimate.df_resid and not self._formula.offsets and self._formula.intercept:
                 (row,) = statistics.coefficient_table(estimate, self._settings.level).take(0).rows()
-                limits = f"{percent(self._settings.level)} interval {number(row['lower'])} to {number(row['upper'])}"
-                yield f"The mean of {self._response} is {number(row['estimate'])} ({limits})."
+                found = row["estimate"], row["lower"], row["upper"]
+                yield f"The mean of {self._response} is {interval_words(found, self._settings.level)}."
         elif estimate.exact or not estimate.df_resid:
             yield f"The model reproduces {self._response} exactly, so nothing is left to judge its uncertainty by."
         else:

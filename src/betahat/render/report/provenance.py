@@ -15,8 +15,7 @@ from betahat.design.plan import holds
 from betahat.design.timeline import Lagged
 from betahat.errors import listing
 from betahat.estimation.model import Model
-from betahat.formula.syntax import Call, Name
-from betahat.formula.terms import Variable
+from betahat.inference.sentences import lone_column
 from betahat.render.report.document import Listing, Part, Section
 from betahat.render.summary import rows_used
 from betahat.sources.options import SEPARATORS, Files, Options
@@ -61,7 +60,7 @@ def fit_options(model: Model) -> dict[str, Any]:
 def _columns(model: Model) -> Table:
     estimate = model.estimate
     plan = estimate.design.plan
-    levels = {name: own for variable, own in estimate.design.factors.items() if (name := _lone_column(variable))}
+    levels = {name: own for variable, own in estimate.design.factors.items() if (name := lone_column(variable))}
 
     def values(name: str) -> str:
         if name in levels:
@@ -81,13 +80,6 @@ def _columns(model: Model) -> Table:
     }
     more = len(plan.kinds) - len(names)
     return Table(columns, notes=[f"And {more:,} more columns."] if more else [])
-
-
-def _lone_column(variable: Variable) -> str:
-    node = variable.expression
-    while isinstance(node, Call) and node.function in ("C", "lower"):
-        node = node.arguments[0]
-    return node.key if isinstance(node, Name) else ""
 
 
 def _reproduction(
