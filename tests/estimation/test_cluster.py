@@ -4,7 +4,10 @@ import json
 import os
 import pickle
 import signal
+import sys
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 
 import dask.dataframe as dd
 import numpy as np
@@ -119,3 +122,11 @@ def test_a_worker_is_killed_in_the_middle(client, folder, whole, tmp_path):
     source.parts = lambda names: [partial(fatal, part) if i == 2 else part for i, part in enumerate(parts(names))]
     assert_same(bh.fit(FORMULA, source, executor=client), bh.fit(FORMULA, whole))
     assert marker.exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forking is the default only there")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_forked_workers_are_refused_rather_than_left_to_hang(tmp_path):
+    bh.example("houses").write_csv(tmp_path / "houses.csv")
+    with ProcessPoolExecutor(1, get_context("fork")) as pool, pytest.raises(bh.BetahatError, match="spawn"):
+        bh.fit("price ~ area", tmp_path / "houses.csv", executor=pool)

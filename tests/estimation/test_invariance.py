@@ -133,3 +133,32 @@ def test_every_kind_of_frame():
     ]
     for frame in frames:
         assert_same(bh.fit("y ~ x * g + z + h", frame), bh.fit("y ~ x * g + z + h", data))
+
+
+@pytest.mark.parametrize("levels", [(3, 4, 5), (2, 9, 13), (60, 50, 3)])
+@pytest.mark.parametrize("formula", ["y ~ x * g + h * m", "y ~ 0 + x:h:m + g + z:m", "y ~ g + h + m + x + z"])
+def test_factors_summed_by_joint_level_equal_their_columns_written_out(formula, levels):
+    rng, n = np.random.default_rng(0), 4000
+    data = {
+        name: np.char.add("l", rng.integers(size, size=n).astype(str)) for name, size in zip("ghm", levels, strict=True)
+    }
+    data |= {"x": rng.normal(5, 1, n), "z": rng.normal(size=n), "y": rng.normal(size=n), "w": rng.uniform(1, 3, n)}
+    fit = bh.fit(formula, data, "w")
+
+    def part(name):
+        return data[name[0]] == name[2:-1].removeprefix("T.") if "[" in name else data.get(name, np.ones(n))
+
+    matrix = np.column_stack([np.prod([part(own) for own in name.split(":")], axis=0) for name in fit.coef])
+    roots = np.sqrt(data["w"])
+    expected = np.linalg.lstsq(matrix * roots[:, None], data["y"] * roots)[0]
+    assert list(fit.coef.values()) == pytest.approx(expected, abs=1e-10)
+
+
+def test_near_twins_seen_in_the_sample_take_one_pass():
+    data = table(5, 40_000)
+    data["twin"] = data["z"] + 1e-6 * np.random.default_rng(0).normal(size=40_000)
+    source = Chunks(data, 20_000)
+    assert bh.fit("y ~ z + twin", source).coef == pytest.approx(
+        bh.fit("y ~ z + twin", Chunks(data, 5000)).coef, rel=1e-12
+    )
+    assert source.passes == 1

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import operator
+import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from functools import partial
@@ -12,9 +14,20 @@ from typing import Any, TypeVar
 from betahat.design.evaluate import RowError
 from betahat.errors import ModelError
 from betahat.linalg.threads import one_core
-from betahat.sources.base import Batch, Part, Source
+from betahat.sources.base import Batch, Held, Part, Source
 
 Result = TypeVar("Result")
+
+_forked_with_polars = False
+
+
+def _after_fork() -> None:
+    global _forked_with_polars
+    _forked_with_polars = "polars" in sys.modules
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 class Passes:
@@ -87,6 +100,11 @@ def _outcome(function: Callable[[Batch], Result], batch: Batch) -> tuple[int, Re
 
 def _on_part(function: Callable[[Batch], Result], most: int | None, part: Part) -> tuple[int, Result | RowError | None]:
     """What a worker runs. It keeps to one thread, since the executor already shares out the cores."""
+    if _forked_with_polars and not isinstance(part, Held):
+        raise ModelError(
+            "The executor's workers were forked from this process, and polars would hang in them. Start them afresh, "
+            "as in ProcessPoolExecutor(mp_context=multiprocessing.get_context('spawn'))."
+        )
     sizes: list[int] = []
 
     def outcomes() -> Iterator[tuple[int, Result | RowError]]:

@@ -33,7 +33,7 @@ def solve(recipe: Recipe, summary: Summary, saturated: bool = False) -> Estimate
     k = len(design.names)
     gram = rounded(summary.gram)
     squares = gram.diagonal()[: k + 1]
-    if not all(1e-290 < square < 1e290 for square in squares.tolist()):
+    if not all(1e-290 < square < 1e290 for square in squares.tolist()) or math.hypot(*summary.shifts.tolist()) > 1e145:
         _check_magnitudes(design, summary, squares)
     if summary.n < k and not saturated:
         filled = np.count_nonzero(squares[:k])
@@ -156,7 +156,7 @@ def _check_magnitudes(design: Design, summary: Summary, squares: Floats) -> None
     names = [*design.names, response.name if response else ""]
     sizes = np.abs(np.concatenate([[0.0], summary.highs - summary.lows, np.zeros(len(summary.shifts))]))
     sizes = np.maximum(sizes[: len(summary.shifts)], np.abs(summary.shifts)).take(design.layout.base)
-    large = ~(squares < 1e290)
+    large = ~(squares < 1e290) | (sizes > 1e145)
     small = (squares <= 1e-290) & (sizes > 0) & (sizes < 1e-120)
     for broken, size in ((large, "large"), (small, "small")):
         if broken.any():
