@@ -44,7 +44,7 @@ def test_the_order_of_levels(g, levels):
 
 def test_levels_that_differ_in_case():
     data = {"y": Y, "g": ["North", "north ", "south", "south"] * 2}
-    with pytest.raises(bh.DataError, match=r"'North' and 'north '.*lower\(g\).*C\(g\)"):
+    with pytest.raises(bh.DataError, match=r"'North' and 'north'.*lower\(g\).*C\(g\)"):
         bh.fit("y ~ g", data)
     assert (len(bh.fit("y ~ lower(g)", data).coef), len(bh.fit("y ~ C(g)", data).coef)) == (2, 3)
 
@@ -128,3 +128,19 @@ def test_an_identifier_as_a_factor_is_named():
 def test_no_rows():
     with pytest.raises(bh.DataError, match="no rows"):
         bh.fit("y ~ x + g", pl.DataFrame(schema={"y": float, "x": float, "g": str}))
+
+
+@pytest.mark.parametrize("other", ["New  York", "New\tYork", "Ｎew York", "New York\x00", "New\u200d york"])
+def test_levels_that_look_alike(other):
+    with pytest.raises(bh.DataError, match=r"differ only in spacing.*C\(g\)"):
+        bh.fit("y ~ g", {"y": Y, "g": ["New York", other, "Lima", "Lima"] * 2})
+
+
+@pytest.mark.parametrize("form", ["{}.5K", "{}.5±0.1", "'{}.25", "{}.5D+02"])
+def test_numbers_with_marks_are_not_taken_for_levels(form):
+    with pytest.raises(bh.DataError, match=r"numbers with other marks.*C\(g\)"):
+        bh.fit("y ~ g", {"y": np.arange(60), "g": [form.format(n % 30) for n in range(60)]})
+
+
+def test_ranges_are_levels():
+    assert len(bh.fit("y ~ g", {"y": np.arange(60), "g": [f"{n % 30}.0-{n % 30}.9" for n in range(60)]}).coef) == 30

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ from betahat.formula.terms import MAX_COLUMNS, Variable
 from betahat.sources.base import Batch, Levels, natural_order, number_label
 
 _DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{4}|\d\d?/\d\d?/\d\d)\b")
+_MARKED_NUMBER = re.compile(r"\W{0,3}\d+[.,]\d+(?![\d.,]| ?[-–]| to).{0,8}")
+"""Such as 1.2K, <0.5 or 1.5±0.1; but not a range."""
 
 
 def factor_levels(plan: Plan, variable: Variable, batch: Batch, state: Mapping[str, tuple[float, ...]]) -> Levels:
@@ -84,16 +87,33 @@ def check_levels(plan: Plan, variable: Variable, levels: Sequence[str]) -> None:
         raise FormulaError(message, plan.formula.text, node.start, node.stop)
     if isinstance(node, Name) and plan.kinds[node.name] == "text":
         check_not_numbers(node.name, levels)
-        spellings = Counter(level.strip().casefold() for level in levels)
-        if alike := [level for level in levels if spellings[level.strip().casefold()] > 1]:
-            raise DataError(
-                f"Levels of {name!r} differ only in letter case or outer spaces: {quoted(alike)}. "
-                f"Write lower({variable.code}) to merge them, or C({variable.code}) to keep them apart."
-            )
+        _check_spellings(variable, levels)
     if len(levels) == 1:
         raise ModelError(
             f"{name} has only one level, {levels[0]!r}, in the rows used, so there is nothing to compare. Leave it out."
         )
+
+
+def _check_spellings(variable: Variable, levels: Sequence[str]) -> None:
+    looks = list(map(_look, levels))
+    counts = Counter(looks)
+    if len(counts) == len(levels):
+        return
+    alike = [level for level, look in zip(levels, looks, strict=True) if counts[look] > 1]
+    if len(set(map(str.lower, levels))) == len(counts):
+        cause, way_out = "letter case", f"Write lower({variable.code}) to merge them, or"
+    else:
+        cause, way_out = "spacing, unseen characters or the form of a letter", "Spell them one way, or write"
+    raise DataError(
+        f"Levels of {variable.name!r} differ only in {cause}: {quoted(alike)}. "
+        f"{way_out} C({variable.code}) to keep them apart."
+    )
+
+
+def _look(level: str) -> str:
+    """What a reader sees of a level, whatever its case."""
+    words = " ".join((level if level.isascii() else unicodedata.normalize("NFKC", level)).split()).casefold()
+    return words if words.isprintable() else "".join(filter(str.isprintable, words))
 
 
 def check_not_numbers(column: str, labels: Iterable[str]) -> None:
@@ -110,6 +130,10 @@ def check_not_numbers(column: str, labels: Iterable[str]) -> None:
         )
     if len(dates := list(filter(_DATE.match, words))) > len(words) / 2:
         raise DataError(f"Column {column!r} holds dates stored as text ({quoted(dates[:3])}). Convert it, {as_factor}.")
+    if len(marked := list(filter(_MARKED_NUMBER.fullmatch, words))) > max(20, len(words) / 2):
+        raise DataError(
+            f"Column {column!r} holds numbers with other marks ({quoted(marked[:3])}). Leave those out, {as_factor}."
+        )
     if not words and (len(numbers) > 20 or not all(label.strip().isdigit() for label in numbers)):
         raise DataError(
             f"Column {column!r} holds numbers stored as text ({quoted(numbers[:3])}). Convert it, {as_factor}."

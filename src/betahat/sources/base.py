@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,6 +17,23 @@ from betahat.sources.options import Files
 
 Kind = Literal["number", "date", "text", "category", "boolean", "other"]
 """A "category" is declared to be a factor by its source; "other" (lists, say) cannot enter a model."""
+
+_UNSEEN = str.maketrans("\u00a0\u2007\u202f", "   ", "\u00ad\u200b\u200e\u200f\u202a\u202b\u202c\u2060\ufeff")
+
+
+def tidy(text: str) -> str:
+    """Without outer spaces or the marks that copying from a page leaves, and with an accented letter spelt one way."""
+    return (text if text.isascii() else unicodedata.normalize("NFC", text.translate(_UNSEEN))).strip()
+
+
+def name_of(cell: str) -> str:
+    """A header's cell on one line."""
+    return " ".join(filter(None, map(tidy, cell.splitlines()))) if "\n" in cell else tidy(cell)
+
+
+def key(name: str) -> str:
+    """What two spellings of a column's name have in common."""
+    return name_of(name).casefold()
 
 
 @dataclass(slots=True)
@@ -34,6 +52,14 @@ class Levels:
 
     def __len__(self) -> int:
         return len(self.codes)
+
+    def relabelled(self, labels: Sequence[str | None]) -> Levels:
+        """With a new label for each old one. Equal labels merge, and None or an empty one is missing."""
+        places = {label: place for place, label in enumerate(dict.fromkeys(filter(None, labels)))}
+        codes = self.codes
+        if len(places) < len(labels):
+            codes = np.array([*(places[label] if label else -1 for label in labels), -1], np.int32)[codes]
+        return Levels(codes, tuple(places), self.declared)
 
 
 Column = NDArray[Any] | Levels
@@ -109,9 +135,7 @@ def find_column(name: str, names: Sequence[str]) -> str:
     """The one among `names` that `name` means."""
     if names.count(name) == 1:
         return name
-    found = [other for other in names if other == name] or [
-        other for other in names if other.strip().casefold() == name.strip().casefold()
-    ]
+    found = [other for other in names if other == name] or [other for other in names if key(other) == key(name)]
     if len(found) == 1:
         return found[0]
     if not found:

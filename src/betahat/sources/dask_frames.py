@@ -7,10 +7,11 @@ from functools import partial
 from typing import Any
 
 import dask
+import pandas as pd
 
 from betahat.progress import Progress
 from betahat.sources.base import Batch, Held, Kind, Levels, Part, Source
-from betahat.sources.frames import dates_from_text, from_pandas
+from betahat.sources.frames import dates_from_text, from_pandas, has_only_midnights, without_zone
 from betahat.sources.harmony import as_kind
 
 
@@ -20,6 +21,8 @@ class Partitioned(Source):
         self._keys = {str(key): key for key in frame.columns}
         self.names = tuple(map(str, frame.columns))
         self._kinds: dict[str, Kind] = {}
+        self._local: dict[str, bool] = {}
+        """For each column with a time zone, whether it is read in local time. No one partition can tell."""
 
     def kind(self, name: str) -> Kind:
         if name not in self._kinds:
@@ -29,13 +32,15 @@ class Partitioned(Source):
                 found = (dask.delayed(_kind_of)(partition).compute() for partition in column.to_delayed())
                 self._kinds[name] = next(filter(None, found), "text")
             else:
-                self._kinds[name] = from_pandas(column._meta)[0]
+                self._kinds[name] = from_pandas(pd.Series(dtype=column.dtype))[0]
+            if getattr(getattr(column.dtype, "pyarrow_dtype", column.dtype), "tz", None):
+                self._local[name] = all(dask.compute(*map(dask.delayed(has_only_midnights), column.to_delayed())))
         return self._kinds[name]
 
     def _delayed_batches(self, names: Sequence[str]) -> list[Any]:
         keys = {name: self._keys[name] for name in names}
         unordered = {name for name in names if self.kind(name) == "category" and not self._frame[keys[name]].cat.known}
-        convert = partial(_batch, keys, {name: self.kind(name) for name in names}, unordered)
+        convert = partial(_batch, keys, {name: self.kind(name) for name in names}, unordered, dict(self._local))
         return [dask.delayed(convert)(partition) for partition in self._frame[list(keys.values())].to_delayed()]
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
@@ -70,15 +75,17 @@ def _kind_of(series: Any) -> Kind | None:
     return dates_from_text(*from_pandas(present))[0] if len(present) else None
 
 
-def _batch(keys: dict[str, Any], kinds: dict[str, Kind], unordered: set[str], frame: Any) -> Batch:
+def _batch(
+    keys: dict[str, Any], kinds: dict[str, Kind], unordered: set[str], local: dict[str, bool], frame: Any
+) -> Batch:
     """Where Dask does not know the categories, each partition has its own, and their order means nothing."""
     batch = Batch(len(frame), {})
     for name, key in keys.items():
-        column = as_kind(kinds[name], *from_pandas(frame[key]), f"Column {name!r}")
-        own_order = isinstance(column, Levels) and name in unordered
-        batch.columns[name] = (
-            Levels(column.codes, column.labels) if isinstance(column, Levels) and own_order else column
-        )
+        series = without_zone(frame[key], local[name]) if name in local else frame[key]
+        column = as_kind(kinds[name], *from_pandas(series), f"Column {name!r}")
+        if isinstance(column, Levels) and name in unordered:
+            column = Levels(column.codes, column.labels)
+        batch.columns[name] = column
     return batch
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import numbers
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from betahat.errors import BetahatError, DataError, quoted
-from betahat.sources.base import Batch, Column, Held, Kind, Levels, Part, Source, number_label
+from betahat.sources.base import Batch, Column, Held, Kind, Levels, Part, Source, key, number_label, tidy
 from betahat.table import Table
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _BOOLEAN = ("False", "True")
 _PART_ROWS = 250_000
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?Z?)?")
 
 
 class Frame(Source):
@@ -45,7 +45,7 @@ class Frame(Source):
             except BetahatError:
                 raise
             except Exception as error:  # each library has its own error for a column that is gone
-                raise _changed(name) from error
+                raise _changed(name) if name in self._stamps else _unreadable(name, error) from error
             stamp = kind, _stamp(column)
             if self._stamps.setdefault(name, stamp) != stamp or len(column) != self.size:
                 raise _changed(name)
@@ -73,12 +73,17 @@ def dates_from_text(kind: Kind, column: Column) -> tuple[Kind, Column]:
     """Text that is all ISO dates is dates, as it would be in a file."""
     if kind == "text" and isinstance(column, Levels) and column.labels and all(map(_ISO_DATE.fullmatch, column.labels)):
         with suppress(ValueError):
-            return "date", from_numpy(np.array([*column.labels, "NaT"], "M8[us]"))[1][column.codes]
+            moments = np.array([*(label.removesuffix("Z") for label in column.labels), "NaT"], "M8[us]")
+            return "date", from_numpy(moments)[1][column.codes]
     return kind, column
 
 
 def _changed(name: str) -> DataError:
     return DataError(f"Column {name!r} has changed since the fit. Fit the model again.")
+
+
+def _unreadable(name: str, error: Exception) -> DataError:
+    return DataError(f"Column {name!r} cannot be read ({error!s:.100}). Convert it to numbers, dates or text.")
 
 
 def _stamp(column: Column) -> object:
@@ -89,13 +94,13 @@ def _stamp(column: Column) -> object:
     return sample.tobytes()
 
 
-def open_frame(data: Any, label: str = "the data") -> Frame | None:
+def open_frame(data: Any, label: str = "the data", wanted: Collection[str] = ()) -> Frame | None:
     """The source for an in-memory frame of any kind, or None if `data` is not one."""
     libraries = {kind.__module__.partition(".")[0] for kind in type(data).__mro__ if kind.__name__ == "DataFrame"}
     if "polars" in libraries:
         return Frame(data.columns, lambda name: from_polars(data.get_column(name)), data.height, label)
     if "pandas" in libraries:
-        return _pandas_frame(data, label)
+        return _pandas_frame(data, label, wanted)
     if isinstance(data, Table):
         return _mapping_frame({name: data[name] for name in data}, label)
     if isinstance(data, Mapping):
@@ -103,23 +108,35 @@ def open_frame(data: Any, label: str = "the data") -> Frame | None:
     if isinstance(data, np.ndarray) and data.dtype.names:
         return _mapping_frame({name: data[name] for name in data.dtype.names}, label)
     if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
-        return _mapping_frame({key: [row.get(key) for row in data] for row in data for key in row}, label)
+        names = dict.fromkeys(name for row in data for name in row)
+        return _mapping_frame({name: [row.get(name) for row in data] for name in names}, label)
     if hasattr(data, "column_names") and hasattr(data, "num_rows"):
         return Frame(data.column_names, lambda name: from_values(data.column(name)), data.num_rows, label)
     return None
 
 
-def _pandas_frame(data: Any, label: str) -> Frame:
-    keys = data.columns.tolist()
-    names = [str(key) for key in keys]
-    key_of = dict(zip(names, keys, strict=True))
-    return Frame(names, lambda name: from_pandas(data[key_of[name]]), len(data), label)
+def _pandas_frame(data: Any, label: str, wanted: Collection[str]) -> Frame:
+    """A level of the index is a column too, if it is asked for by a name that no column has."""
+    own = data.columns.tolist()
+    names = [str(name) for name in own]
+    columns = dict(zip(names, own, strict=True))
+    levels = {str(name): name for name in data.index.names if name is not None}
+    if levels:
+        lacking = set(map(key, wanted)).difference(map(key, names))
+        names += [name for name in levels if key(name) in lacking]
+
+    def fetch(name: str) -> tuple[Kind, Column]:
+        if name in columns:
+            return from_pandas(data[columns[name]])
+        return from_values(data.index.get_level_values(levels[name]))
+
+    return Frame(names, fetch, len(data), label)
 
 
 def _mapping_frame(data: Mapping[Any, Any], label: str) -> Frame:
     """A single value among the columns stands for every row, so that one case needs no brackets."""
-    key_of = {str(key): key for key in data}
-    sizes = {name: len(data[key]) for name, key in key_of.items() if _is_column(data[key])}
+    key_of = {str(own): own for own in data}
+    sizes = {name: len(data[own]) for name, own in key_of.items() if _is_column(data[own])}
     size = max(sizes.values(), default=1)
     for name, length in sizes.items():
         if length != size:
@@ -146,20 +163,26 @@ def from_values(values: Any) -> tuple[Kind, Column]:
         import pandas as pd
 
         return from_pandas(pd.Series(values))
+    if library == "pyarrow" and hasattr(values.type, "ordered"):
+        coded = values.combine_chunks() if hasattr(values, "chunks") else values
+        codes = coded.indices.cast("int32").fill_null(-1).to_numpy()
+        return "category", _levels(codes, map(_label, coded.dictionary.to_pylist()), True)
     if library in ("polars", "pyarrow"):
         import polars as pl
 
-        series = pl.Series(values)
-        if library == "pyarrow" and series.dtype == pl.Categorical:
-            chunks = getattr(values, "chunks", [values])
-            declared = dict.fromkeys(label for chunk in chunks for label in chunk.dictionary.to_pylist())
-            series = series.cast(pl.String).cast(pl.Enum([label for label in declared if label is not None]))
-        return from_polars(series)
+        return from_polars(pl.Series(values))
     if isinstance(values, np.ma.MaskedArray):
         values = values.tolist()
     if isinstance(values, np.ndarray):
         return from_numpy(values)
+    if isinstance(values, Mapping | Set):
+        raise DataError(f"A {type(values).__name__} does not say which value is in which row. Give a list.")
     return _from_objects(list(values))
+
+
+def _levels(codes: NDArray[np.integer[Any]], labels: Iterable[str | None], declared: bool = False) -> Levels:
+    """Labels are spelt as they would be when read from a file, where a blank is missing."""
+    return Levels(codes, (), declared).relabelled([label and tidy(label) for label in labels])
 
 
 def from_numpy(values: NDArray[Any]) -> tuple[Kind, Column]:
@@ -174,7 +197,7 @@ def from_numpy(values: NDArray[Any]) -> tuple[Kind, Column]:
         elapsed = values - np.datetime64(0, "D") if code == "M" else values
         return "date" if code == "M" else "number", elapsed / np.timedelta64(1, "D")
     if code in "OUST":
-        return _from_objects((values.astype(str) if code == "S" else values).tolist())
+        return _from_objects(values.tolist())
     return "other", np.full(len(values), np.nan)
 
 
@@ -191,32 +214,67 @@ def _from_objects(values: list[Any]) -> tuple[Kind, Column]:
     elif all(isinstance(value, numbers.Real | Decimal) for value in present):
         kind = "number"
     elif all(isinstance(value, datetime.date | np.datetime64) for value in present):
-        kind = "date"
-    if kind in ("number", "date"):
+        return "date", _days(values, present)
+    elif all(isinstance(value, datetime.timedelta | datetime.time) for value in present):
+        return "number", from_numpy(np.array(list(map(_span, values)), "m8[us]"))[1]
+    if kind == "number":
         try:
-            number = {value: float(value) if kind == "number" else _days(value) for value in present}
+            number = {value: float(value) for value in present}
         except OverflowError:
             raise DataError(f"{quoted([max(present, key=abs)])[:30]}... is too large a number.") from None
         return kind, np.array([number.get(value, np.nan) for value in values])
-    labels = _BOOLEAN if kind == "boolean" else tuple(dict.fromkeys(map(_label, present)))
-    place = {label: code for code, label in enumerate(labels)}
-    code_of = dict.fromkeys(distinct, -1) | {value: place[_label(value)] for value in present}
+    ordered = [False, True] if kind == "boolean" else present
+    code_of = dict.fromkeys(distinct, -1) | {value: code for code, value in enumerate(ordered)}
     codes = np.fromiter(map(code_of.__getitem__, values), np.int32, len(values))
-    return kind, Levels(codes, labels, kind == "boolean")
+    return kind, _levels(codes, map(_label, ordered), kind == "boolean")
 
 
 def _is_missing(value: Any) -> bool:
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
-def _label(value: Any) -> str:
+def _label(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value and str(value)
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
     return number_label(value) if isinstance(value, float) and np.isfinite(value) else str(value)
 
 
-def _days(value: Any) -> float:
-    """Days since 1970-01-01 on the clock's own face: a time zone is dropped, so local midnights stay a day apart."""
-    moment = np.datetime64(value.replace(tzinfo=None) if isinstance(value, datetime.datetime) else value, "us")
-    return float((moment - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
+def _days(values: list[Any], present: list[Any]) -> Column:
+    """Times with a zone are taken in UTC; but local midnights are days, a whole day apart though the clocks change."""
+    local = all(value.time() == datetime.time() for value in present if getattr(value, "tzinfo", None))
+
+    def moment(value: Any) -> Any:
+        if getattr(value, "tzinfo", None):
+            return (value if local else value.astimezone(datetime.UTC)).replace(tzinfo=None)
+        return None if _is_missing(value) else value
+
+    return from_numpy(np.array(list(map(moment, values)), "M8[us]"))[1]
+
+
+def _span(value: Any) -> Any:
+    """A time of day is the time since midnight."""
+    if isinstance(value, datetime.time):
+        return datetime.datetime.combine(datetime.date.min, value, None) - datetime.datetime.min
+    return None if _is_missing(value) else value
+
+
+def has_only_midnights(series: Any) -> bool:
+    """Of a pandas series with a time zone."""
+    local = series.dropna().dt.tz_localize(None)
+    return bool((local == local.dt.normalize()).all())
+
+
+def without_zone(series: Any, local: bool) -> Any:
+    return (series if local else series.dt.tz_convert("UTC")).dt.tz_localize(None)
+
+
+def zoneless(times: Any, local: bool) -> Any:
+    """The same for a polars series or expression."""
+    return (times if local else times.dt.convert_time_zone("UTC")).dt.replace_time_zone(None)
 
 
 def from_pandas(series: Any) -> tuple[Kind, Column]:
@@ -224,12 +282,15 @@ def from_pandas(series: Any) -> tuple[Kind, Column]:
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return from_numpy(series.to_numpy())
     if dtype.name == "category":
-        labels = tuple(map(_label, series.array.categories.tolist()))
-        return "category", Levels(series.array.codes, labels, True)
+        return "category", _levels(series.array.codes, map(_label, series.array.categories.tolist()), True)
+    if dtype.name.startswith("Sparse"):
+        return from_pandas(series.sparse.to_dense())
+    if hasattr(dtype, "pyarrow_dtype") and dtype.kind not in "fiuU":
+        return from_values(series.array.__arrow_array__())
     if dtype.name.startswith("period"):
         return from_pandas(series.dt.to_timestamp())
     if getattr(dtype, "tz", None) is not None:
-        return from_pandas(series.dt.tz_localize(None))
+        return from_pandas(without_zone(series, has_only_midnights(series)))
     if dtype.kind in "fiu":
         narrow = dtype.kind == "f" and dtype.itemsize == 4
         return "number", series.to_numpy(np.float32 if narrow else np.float64, na_value=np.nan)
@@ -238,7 +299,7 @@ def from_pandas(series: Any) -> tuple[Kind, Column]:
     except (TypeError, NotImplementedError):
         return "other", np.full(len(series), np.nan)
     if distinct.inferred_type == "string":
-        return "text", Levels(codes, tuple(distinct.tolist()))
+        return "text", _levels(codes, distinct.tolist())
     kind, column = _from_objects([*distinct.tolist(), None])
     return kind, column[codes]
 
@@ -255,7 +316,7 @@ def from_polars(series: pl.Series) -> tuple[Kind, Column]:
     if dtype.is_numeric() or dtype == pl.Null:
         return "number", series.cast(pl.Float64).to_numpy()
     if isinstance(dtype, pl.Enum):
-        return "category", Levels(_codes(series.to_physical()), tuple(dtype.categories.to_list()), True)
+        return "category", _levels(_codes(series.to_physical()), dtype.categories.to_list(), True)
     if dtype == pl.Boolean:
         return "boolean", Levels(_codes(series.cast(pl.Int8)), _BOOLEAN, True)
     if dtype == pl.String:
@@ -263,18 +324,22 @@ def from_polars(series: pl.Series) -> tuple[Kind, Column]:
         cast = pl.Categorical(own)  # the labels last only as long as the column so cast does
         long = len(series) > _PART_ROWS  # a query takes longer to start, but uses every core
         coded = series.to_frame().lazy().cast(cast).collect().to_series() if long else series.cast(cast)
-        return "text", Levels(_codes(coded.to_physical()), tuple(own.to_series().to_list()))
+        return "text", _levels(_codes(coded.to_physical()), own.to_series().to_list())
     if dtype == pl.Categorical:
         # Its codes index a table that other columns share, so keep only those in use.
         used = series.unique().drop_nulls()
         shared = used.to_physical().to_numpy()
         own_code = np.full(int(shared.max(initial=0)) + 2, -1, np.int32)
         own_code[shared] = np.arange(len(shared))
-        return "category", Levels(own_code.take(_codes(series.to_physical())), tuple(used.to_list()))
-    if isinstance(dtype, pl.Datetime):
-        return from_numpy(series.dt.replace_time_zone(None).to_numpy())
-    if isinstance(dtype, pl.Date | pl.Duration):
+        return "category", _levels(own_code.take(_codes(series.to_physical())), used.to_list())
+    if isinstance(dtype, pl.Datetime) and dtype.time_zone:
+        series = zoneless(series, (series.dt.time() == datetime.time()).all())
+    if dtype == pl.Time:
+        series = series.cast(pl.Duration("ns"))
+    if dtype.is_temporal():
         return from_numpy(series.to_numpy())
+    if dtype == pl.Binary:  # as some databases store text
+        return from_polars(series.cast(pl.String))
     return "other", np.full(len(series), np.nan)
 
 

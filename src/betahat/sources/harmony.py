@@ -20,8 +20,7 @@ def without(column: Column, missing: Collection[str]) -> Column:
     if not missing:
         return column
     if isinstance(column, Levels):
-        kept = [-1 if label.strip() in missing else code for code, label in enumerate(column.labels)]
-        return Levels(np.array([*kept, -1], np.int32)[column.codes], column.labels, column.declared)
+        return column.relabelled([None if label in missing else label for label in column.labels])
     codes = [float(code) for code in missing if PLAIN.fullmatch(code)]
     return np.where(np.isin(column, codes), np.nan, column) if codes else column
 
@@ -37,10 +36,15 @@ def as_kind(wanted: Kind, kind: Kind, column: Column, subject: str) -> Column:
         return (
             Levels(np.full(len(column), -1, np.int8), (), True) if wanted in FACTORS else np.full(len(column), np.nan)
         )
-    if wanted == "text" and kind == "number" and not isinstance(column, Levels) and not np.isinf(column).any():
+    if (
+        wanted in ("text", "category")
+        and kind == "number"
+        and not isinstance(column, Levels)
+        and not np.isinf(column).any()
+    ):
         values, codes = np.unique(column[~missing], return_inverse=True)
         spread = np.full(len(column), -1, np.int32)
         spread[~missing] = codes
-        return Levels(spread, tuple(map(number_label, values.tolist())))
+        return Levels(spread, tuple(map(number_label, values if values.dtype == np.float32 else values.tolist())))
     first, then = (KIND_WORDS.get(one, "other values") for one in (wanted, kind))
     raise DataError(f"{subject} holds {first} in some rows and {then} in others. Give it one type.")

@@ -10,9 +10,9 @@ from typing import Any
 import polars as pl
 
 from betahat.errors import DataError
+from betahat.sources.base import key
 from betahat.sources.blocks import HEAD_LINES, Block, Span, Text
 from betahat.sources.grid import Cells, Grid, Shortcut
-from betahat.sources.layout import key
 from betahat.sources.options import Options
 from betahat.sources.paths import File
 

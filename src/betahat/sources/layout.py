@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from itertools import islice, pairwise
 from statistics import median_high
 
 from betahat.errors import counted, quoted
+from betahat.sources.base import key, name_of
 from betahat.sources.numbers import LOOSE, MISSING, WHOLE
 from betahat.sources.options import TotalsError
 
@@ -60,20 +60,6 @@ class Layout:
             if place < len(row) and row[place].strip():
                 return False
         return True
-
-
-def tidy(text: str) -> str:
-    """Without outer spaces, and with an accented letter spelt one way."""
-    text = text.strip()
-    return text if text.isascii() else unicodedata.normalize("NFC", text)
-
-
-def name_of(cell: str) -> str:
-    return re.sub(r"\s*[\r\n]\s*", " ", tidy(cell)) if "\n" in cell else tidy(cell)
-
-
-def key(name: str) -> str:
-    return name_of(name).casefold()
 
 
 def _is_value(cell: str) -> bool:

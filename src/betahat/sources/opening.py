@@ -24,12 +24,12 @@ def open_source(data: Any, wanted: Collection[str] = (), factors: Collection[str
         return _open_files(data.paths, data.options, wanted, factors)
     if is_file(data):
         return _open_files([data], Options(), wanted, factors)
-    frame = open_frame(data)
+    frame = open_frame(data, wanted=wanted)
     if frame is not None:
         return frame
     if isinstance(data, list | tuple) and data and all(map(is_file, data)):
         return _open_files(data, Options(), wanted, factors)
-    return _open_other(data)
+    return _open_other(data, wanted)
 
 
 def is_file(data: Any) -> bool:
@@ -37,7 +37,7 @@ def is_file(data: Any) -> bool:
     return isinstance(data, (str, os.PathLike)) or (hasattr(type(data), "__enter__") and hasattr(data, "read"))
 
 
-def _open_other(data: Any) -> Source:
+def _open_other(data: Any, wanted: Collection[str]) -> Source:
     library, name = type(data).__module__.partition(".")[0], type(data).__name__
     if library.startswith("dask") and name == "DataFrame":
         from betahat.sources.dask_frames import Partitioned
@@ -54,6 +54,8 @@ def _open_other(data: Any) -> Source:
 
         with refusing("the data"):
             return open_source(pl.DataFrame(data))  # a stream can be read only once, so it is held
+    if library == "pandas" and name == "Series" and data.name is not None:
+        return open_source(data.to_frame(), wanted)
     problem = "No data was given" if data is None else f"A {name} cannot be used as data"
     raise DataError(f"{problem}. Pass a path, a frame or a mapping of arrays.")
 

@@ -15,7 +15,6 @@ from betahat.sources import dates, numbers
 from betahat.sources.base import Column, Kind, Levels, number_label
 from betahat.sources.frames import from_polars
 from betahat.sources.harmony import without
-from betahat.sources.layout import tidy
 from betahat.sources.numbers import MISSING, Evidence
 from betahat.sources.options import Options, override
 
@@ -203,7 +202,7 @@ class Converter:
     def _levels(self, cells: pl.Series) -> Levels:
         written = from_polars(cells)[1]
         assert isinstance(written, Levels)
-        labels = [self._label(tidy(label)) for label in written.labels]
+        labels = [self._label(label) for label in written.labels]
         if self.reading.kind == "boolean":
             truths = [-1 if label is None else _TRUTH.get(label.lower(), 2) for label in labels]
             codes = np.array([*truths, -1], np.int8)[written.codes]
@@ -213,15 +212,11 @@ class Converter:
                 raise Misfit(cells, rows, "holds True and False, but also", way_out)
             return Levels(codes, ("False", "True"), True)
         self._refuse_late_numbers(cells, written)
-        if tuple(labels) == written.labels:
-            return written
-        places: dict[str, int] = {}
-        recoded = [-1 if label is None else places.setdefault(label, len(places)) for label in labels]
-        return Levels(np.array([*recoded, -1], np.int32)[written.codes], tuple(places))
+        return written if tuple(labels) == written.labels else written.relabelled(labels)
 
     def _label(self, text: str) -> str | None:
         reading = self.reading
-        if not text or text in self.options.missing:
+        if text in self.options.missing:
             return None
         if reading.verbatim:
             return text

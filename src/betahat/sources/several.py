@@ -7,9 +7,8 @@ from functools import partial
 
 from betahat.errors import DataError, counted, quoted
 from betahat.progress import Progress
-from betahat.sources.base import Batch, Kind, Levels, Part, Source
+from betahat.sources.base import Batch, Kind, Levels, Part, Source, key
 from betahat.sources.harmony import FACTORS, KIND_WORDS, as_kind
-from betahat.sources.layout import key
 from betahat.sources.typed import Lazy
 from betahat.sources.written import AmbiguousDatesError, Written
 

@@ -9,9 +9,10 @@ import fastexcel
 import polars as pl
 
 from betahat.errors import DataError, quoted, suggestion
+from betahat.sources.base import key
 from betahat.sources.blocks import HEAD_LINES, Block, Span
 from betahat.sources.grid import Cells, Grid, Shortcut
-from betahat.sources.layout import SEARCHED_ROWS, TAIL_ROWS, Layout, check_for_totals, data_end, find_layout, key
+from betahat.sources.layout import SEARCHED_ROWS, TAIL_ROWS, Layout, check_for_totals, data_end, find_layout
 from betahat.sources.options import Options, override
 from betahat.sources.paths import File
 

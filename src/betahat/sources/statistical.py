@@ -7,12 +7,12 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from betahat.errors import DataError, listing, missing_extra
-from betahat.sources.base import Batch, Column, Kind, Levels, find_column, number_label
+from betahat.sources.base import Batch, Column, Kind, Levels, find_column, key, number_label, tidy
 from betahat.sources.frames import Frame, from_polars
 from betahat.sources.harmony import as_kind, without
-from betahat.sources.layout import key
 from betahat.sources.options import Options
 from betahat.sources.paths import File
 
@@ -25,7 +25,7 @@ class Statistical(Frame):
     def __init__(self, file: File, form: str, options: Options, wanted: Collection[str]) -> None:
         self._original, self._file, self._form, self._options = file, file.unpacked(), form, options
         _, about = self._read(metadataonly=True)
-        names = about.column_names
+        names, self._storage = about.column_names, about.readstat_variable_types
         self._labels = about.variable_value_labels | self._catalogue(about) if options.labels else {}
         self._verbatim = {find_column(name, names) for name in options.text}
         self._notes: dict[str, str] = {}
@@ -61,8 +61,11 @@ class Statistical(Frame):
     def _fetched(self, name: str) -> tuple[Kind, Column]:
         if name not in self._held.columns:
             self._held = self._read()[0]
-        kind, column = from_polars(self._held.get_column(name))
-        column = column if kind == "date" else without(column, ("", *self._options.missing))
+        series = self._held.get_column(name)
+        if self._storage.get(name) == "float":  # so that 0.1 is the level 0.1, and its rounding is known
+            series = series.cast(pl.Float32) if series.dtype == pl.Float64 else series
+        kind, column = from_polars(series)
+        column = column if kind == "date" else without(column, self._options.missing)
         if kind in ("number", "text") and self._labels.get(name):
             kind, column = self._labelled(name, kind, column)
         if name in self._verbatim:
@@ -72,7 +75,8 @@ class Statistical(Frame):
     def _labelled(self, name: str, kind: Kind, column: Column) -> tuple[Kind, Column]:
         """A factor in the order of its codes, if every value has a label. A few labelled numbers stay numbers."""
         labels = {
-            code if isinstance(code, str) else number_label(code): text for code, text in self._labels[name].items()
+            tidy(code) if isinstance(code, str) else number_label(code): tidy(text)
+            for code, text in self._labels[name].items()
         }
         coded = as_kind("text", kind, column, f"In {self.label}, column {name!r}")
         assert isinstance(coded, Levels)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import datetime
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
@@ -11,8 +13,8 @@ import polars as pl
 from betahat.errors import DataError
 from betahat.progress import Progress
 from betahat.sources.ahead import ahead
-from betahat.sources.base import Batch, Column, Kind, Part, Source, find_column
-from betahat.sources.frames import from_polars, open_frame
+from betahat.sources.base import Batch, Column, Kind, Levels, Part, Source, find_column, joined
+from betahat.sources.frames import dates_from_text, from_polars, from_values, zoneless
 from betahat.sources.harmony import as_kind, without
 from betahat.sources.options import Options
 from betahat.sources.paths import File
@@ -32,17 +34,23 @@ class Lazy(Source):
             self._schema = query.collect_schema()
         self.names = tuple(self._schema)
         self._kinds: dict[str, Kind] = {find_column(name, self.names): "text" for name in self._options.text}
+        self.local: dict[str, bool] = {}
+        """For each column with a time zone, whether it is read in local time. No one batch can tell."""
 
     def kind(self, name: str) -> Kind:
         if name not in self._kinds:
-            sample = pl.DataFrame(schema={name: self._schema[name]})
-            if self._schema[name] == pl.String:  # it may hold dates
-                with refusing(self.label):
-                    sample = self._query.select(_column(name)).drop_nulls().head(1000).collect()
-            frame = open_frame(sample)
-            assert frame is not None
-            self._kinds[name] = frame.kind(name)
+            with refusing(self.label):
+                self._kinds[name] = self._judged(name)
         return self._kinds[name]
+
+    def _judged(self, name: str) -> Kind:
+        dtype, column = self._schema[name], _column(name)
+        sample = pl.Series(dtype=dtype)
+        if dtype == pl.String:  # it may hold dates
+            sample = self._query.select(column).filter(column != "").head(1000).collect().to_series()
+        if getattr(dtype, "time_zone", None):
+            self.local[name] = self._query.select((column.dt.time() == datetime.time()).all()).collect().item()
+        return dates_from_text(*from_polars(sample))[0]
 
     def is_blank(self, name: str) -> bool:
         return self._schema[name] == pl.Null
@@ -67,7 +75,7 @@ class Lazy(Source):
         return Batch(frame.height, {name: self._converted(frame.get_column(name)) for name in names})
 
     def _converted(self, series: pl.Series) -> Column:
-        kind, column = from_polars(series)
+        kind, column = from_polars(zoneless(series, self.local[series.name]) if series.name in self.local else series)
         column = column if kind == "date" else without(column, self._options.missing)
         return as_kind(self._kinds[series.name], kind, column, f"In {self.label}, column {series.name!r}")
 
@@ -85,8 +93,50 @@ class Columnar(Lazy):
             else:
                 query = pl.read_ipc_stream(self._file.path).lazy()
         self._shared = not self._file.temporary and (form == "parquet" or self._file.start.startswith(b"ARROW1"))
+        self._form = form
+        self._declared: dict[str, Levels] = {}
+        """A categorical column's levels in their own order, with no rows."""
+        self._notes: dict[str, str] = {}
         super().__init__(query, file.label, options)
         self.names = tuple(name for name in self.names if not name.startswith("__index_level_"))
+
+    def _judged(self, name: str) -> Kind:
+        if self._schema[name] == pl.Categorical and self._shared:
+            self._find_order(name)
+        if self._schema[name].is_integer() and self._form == "parquet" and name in self._categorical_in_pandas:
+            return "category"
+        return super()._judged(name)
+
+    @cached_property
+    def _categorical_in_pandas(self) -> set[str]:
+        """Parquet stores categories that are numbers as plain numbers."""
+        try:
+            columns = json.loads(pl.read_parquet_metadata(self._file.path)["pandas"])["columns"]
+            return {column["field_name"] for column in columns if column["pandas_type"] == "categorical"}
+        except (ValueError, LookupError, TypeError):
+            return set()
+
+    def _find_order(self, name: str) -> None:
+        """polars does not give the order of a stored dictionary; and a Categorical that it wrote itself has none."""
+        try:
+            import pyarrow.dataset
+        except ImportError:
+            self._notes[name] = f"The levels of {name!r} are in natural order. For their stored order, install pyarrow."
+            return
+        stored = pyarrow.dataset.dataset(self._file.path, format=self._form)
+        if not any(key.startswith(b"_PL_") for key in stored.schema.field(name).metadata or ()):
+            levels = from_values(stored.head(1, columns={name: pyarrow.dataset.field(name)}).column(0))[1][:0]
+            if isinstance(levels, Levels):
+                self._declared[name] = levels
+
+    def _converted(self, series: pl.Series) -> Column:
+        column, order = super()._converted(series), self._declared.get(series.name)
+        if order is None or not isinstance(column, Levels):
+            return column
+        return joined([order, Levels(column.codes, column.labels, True)])
+
+    def notes(self, names: Sequence[str]) -> tuple[str, ...]:
+        return tuple(self._notes[name] for name in names if name in self._notes)
 
     @cached_property
     def _size(self) -> int:

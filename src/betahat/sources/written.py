@@ -14,10 +14,9 @@ from betahat.errors import DataError, quoted
 from betahat.progress import Progress
 from betahat.sources import dates, numbers
 from betahat.sources.ahead import ahead
-from betahat.sources.base import Batch, Kind, Part, Source, find_column
+from betahat.sources.base import Batch, Kind, Part, Source, key
 from betahat.sources.blocks import HEAD_LINES, Block, Span
 from betahat.sources.grid import Grid, Shortcut
-from betahat.sources.layout import key, tidy
 from betahat.sources.options import TotalsError, override
 from betahat.sources.readings import Converter, Misfit, Reading, judge, present
 
@@ -42,7 +41,7 @@ class Written(Source):
 
     def find(self, name: str) -> str:
         try:
-            return find_column(name if name in self.names else tidy(name), self.names)
+            return super().find(name)
         except DataError as error:
             raise DataError("\n".join([str(error), *(f"{self.label}: {note}" for note in self.grid.notes)])) from None
 
