@@ -20,22 +20,42 @@ class BetahatError(Exception):
 
 
 class FormulaError(BetahatError):
-    """A formula, hypothesis or expression cannot be read."""
+    """A formula, hypothesis or expression cannot be read.
+
+    >>> bh.fit("price ~ age^2", bh.example("houses"))
+    Traceback (most recent call last):
+    betahat.errors.FormulaError: ... write I(age^2)...
+    """
 
     def __init__(self, message: str, text: str = "", start: int = 0, stop: int = 0) -> None:
         super().__init__(f"{message}\n{_point_at(text, start, stop)}" if text else message)
 
 
 class DataError(BetahatError):
-    """A file or frame cannot be read, or holds a value that the model cannot use."""
+    """A file or frame cannot be read, or holds a value that the model cannot use.
+
+    >>> bh.fit("price ~ age", "nowhere.csv")
+    Traceback (most recent call last):
+    betahat.errors.DataError: ...nowhere.csv...
+    """
 
 
 class ModelError(BetahatError):
-    """The model cannot be fitted, or cannot answer the question put to it."""
+    """The model cannot be fitted, or cannot answer the question put to it.
+
+    >>> bh.compare("price ~ age", bh.fit("price ~ area", bh.example("houses")))
+    Traceback (most recent call last):
+    betahat.errors.ModelError: ...nested...
+    """
 
 
 class LimitError(BetahatError):
-    """The input is past one of the stated limits."""
+    """The input is past one of the stated limits.
+
+    >>> bh.fit("y ~ C(x)", {"x": range(20_000), "y": range(20_000)})
+    Traceback (most recent call last):
+    betahat.errors.LimitError: ...10,000...
+    """
 
 
 def _point_at(text: str, start: int, stop: int) -> str:
