@@ -47,6 +47,10 @@ class Equations(Shown):
         return Page("Each group's equation", [Facts(self.equations), self.table])
 
     def to_dict(self) -> dict[str, Any]:
-        """The same as plain data."""
+        """The same as plain data.
+
+        >>> len(bh.fit("price ~ area * central_air", bh.example("houses")).equations().to_dict()["equations"])
+        2
+        """
         result: dict[str, Any] = plain({"equations": self.equations, "table": self.table, "notes": self.table.notes})
         return result
