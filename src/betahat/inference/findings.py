@@ -44,7 +44,11 @@ class Findings(Shown):
         return Page("Effects", [*self.sentences, *self.notes, *self.tables])
 
     def to_dict(self) -> dict[str, Any]:
-        """The same as plain data."""
+        """The same as plain data.
+
+        >>> len(bh.fit("price ~ area + age", bh.example("houses")).effects().to_dict()["sentences"])
+        2
+        """
         tables = [{"title": table.title, "rows": table, "notes": table.notes} for table in self.tables]
         result: dict[str, Any] = plain({"sentences": self.sentences, "tables": tables, "notes": self.notes})
         return result
