@@ -48,7 +48,11 @@ class NoiseCheck(Shown):
     verdict: str
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything as plain data."""
+        """Everything as plain data.
+
+        >>> bh.select("price ~ area + age", bh.example("houses")).noise_check(runs=9).to_dict()["p_value"]
+        0.1
+        """
         result: dict[str, Any] = plain(self)
         return result
 
