@@ -363,3 +363,11 @@ def test_march_temperatures(reference_data):
     )
     rows = [[1, a, o, e, a * o, o * o] for a, o, e in (miami.values(), detroit.values())]
     assert fit.difference(miami, detroit)["difference"][0] == pytest.approx(np.subtract(*rows) @ b)
+
+
+def test_a_quadratic_in_a_root_has_no_vertex_at_a_negative_root():
+    x = np.arange(1.0, 31)
+    data = {"x": x, "y": (np.sqrt(x) + 3) ** 2 + np.random.default_rng(0).normal(0, 0.1, 30)}
+    table = bh.fit("y ~ sqrt(x) + I(sqrt(x)^2)", data).vertex("x")
+    assert np.isnan([table[name] for name in ("vertex", "lower", "upper")]).all()
+    assert "negative sqrt(x)" in str(table)

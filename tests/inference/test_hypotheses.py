@@ -233,3 +233,15 @@ def test_latitude_by_longitude(reference_data):
     before, after = (np.linalg.lstsq(own, data["tmax"])[1][0] for own in (columns, crossed))
     test = bh.fit("tmax ~ latitude * longitude", data).test("longitude:latitude")
     assert test.f == close((before - after) / after * (len(data) - 4))
+
+
+def test_a_contrast_is_never_taken_for_a_mean():
+    with pytest.raises(bh.BetahatError, match=r"no coefficient 'species\[T.Gentoo\]'"):
+        bh.fit("body_mass_g ~ 0 + species", bh.example("penguins")).test("species[T.Gentoo] = 0")
+
+
+def test_names_may_come_as_a_column_of_a_table_but_not_as_a_mapping():
+    fit = bh.fit("price ~ area + age", bh.example("houses"))
+    assert fit.test(fit.coefficients()["term"][1:]).f == pytest.approx(fit.f)
+    with pytest.raises(bh.BetahatError, match="A hypothesis is text"):
+        fit.test({"age": 1})

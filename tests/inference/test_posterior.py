@@ -152,3 +152,12 @@ def test_aliased_columns():
 def test_refusals(fit, ask, words):
     with pytest.raises(bh.BetahatError, match=words):
         ask(fit)
+
+
+def test_new_cases_have_errors_of_their_own_in_separate_calls_too():
+    x = np.arange(400.0)
+    fit = bh.fit("y ~ x", {"x": x, "y": x + np.random.default_rng(0).normal(size=400)})
+    posterior = fit.posterior(seed=1)
+    apart = posterior.predict({"x": 200}) - posterior.predict({"x": 201})
+    alike = np.diff(posterior.predict({"x": [200, 200]}))
+    assert (apart.std(), alike.std()) == pytest.approx([2**0.5 * fit.sigma] * 2, rel=0.03)

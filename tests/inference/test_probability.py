@@ -160,3 +160,10 @@ def test_an_unnamed_baseline_is_only_one_that_a_fit_would_have():
     for levels in (["B"], ["cc"], ["a", "A"]):
         with pytest.raises(bh.BetahatError, match="baseline was not named"):
             model.predict({"g": levels})
+
+
+def test_a_stated_response_that_can_be_negative_has_no_monotone_square():
+    with pytest.raises(bh.BetahatError, match="monotone only"):
+        bh.population("y ~ x", [0, 0], 1).probability("y^2 > 4", {"x": 1})
+    logged = bh.population("log(y) ~ x", [0, 0], 1)
+    assert logged.probability("y^2 > 1", {"x": 1})["probability"] == pytest.approx([0.5])

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import betahat as bh
-from betahat.design.cases import design_matrix
-from betahat.inference.lookup import find_coefficient, find_columns, find_term, find_terms
+from betahat.design.cases import Cases
+from betahat.inference.lookup import find_coefficient, find_columns, find_terms
 from betahat.inference.subsets import extra_sum_of_squares
+from betahat.inference.working import working_rows
 
 
 def sample(rng, n=60):
@@ -31,7 +32,8 @@ def test_any_two_sets_of_columns(right):
     data = sample(rng)
     estimate = bh.fit(f"y ~ {right}", data, weights="w").estimate
     root = np.sqrt(data["w"])
-    matrix, y = design_matrix(estimate.design, data)[0] * root[:, None], data["y"] * root
+    (batch,) = Cases(estimate.design, data).batches()
+    matrix, y = working_rows(estimate.design, batch, 0 * estimate.shifts)[:, :-1] * root[:, None], data["y"] * root
     for _ in range(150):
         role = rng.choice(3, matrix.shape[1], p=rng.dirichlet([2, 2, 2]))
         extra = extra_sum_of_squares(estimate, role == 1, role == 0)
@@ -60,12 +62,12 @@ def design():
     [("X", 0), ("g", 1), ("factor(g)", 1), ("z", 2), ("poly(z,degree=2)", 2), ("np.log(sale price)", 3), ("g : x", 5)],
 )
 def test_terms_in_any_spelling(design, typed, place):
-    assert find_term(design, typed) == design.formula.terms[place]
+    assert find_terms(design.formula, typed) == [design.formula.terms[place]]
 
 
 def test_several_terms_and_coefficients(design):
-    assert [term.name for term in find_terms(design, "two + x")] == ["two", "x"]
-    assert len(find_terms(design, "x * g")) == 3
+    assert [term.name for term in find_terms(design.formula, "two + x")] == ["two", "x"]
+    assert len(find_terms(design.formula, "x * g")) == 3
     assert design.names[find_coefficient(design, "g[a]:x")] == "x:C(g, baseline='b')[T.a]"
     assert design.names[find_coefficient(design, "two")] == "two[T.True]"
     assert find_columns(design, "(Intercept)") == [0]
@@ -75,12 +77,11 @@ def test_several_terms_and_coefficients(design):
 @pytest.mark.parametrize(
     ("find", "typed", "words"),
     [
-        (find_term, "tow", "no term 'tow'"),
-        (find_terms, "x + q", "no term 'q'"),
-        (find_term, "sale price", "enters through"),
-        (find_term, "x:two", "no term 'x:two'"),
-        (find_term, "x + two", "several terms"),
-        (find_term, 3, "named by text"),
+        (find_columns, "tow", "no term 'tow'"),
+        (find_columns, "x + q", "no term 'q'"),
+        (find_columns, "sale price", "enters through"),
+        (find_columns, "x:two", "no term 'x:two'"),
+        (find_columns, 3, "named by text"),
         (find_coefficient, "g", "several coefficients"),
         (find_coefficient, "g[T.b]", "baseline"),
         (find_columns, "g[T.k]", "no coefficient"),

@@ -154,13 +154,15 @@ def test_keep_takes_any_spelling_and_brings_what_a_term_needs():
         ({"method": "lasso"}, "method must be"),
         ({"criterion": "r2"}, "criterion must be"),
         ({"keep": "x00"}, "Did you mean 'x0'"),
-        ({"keep": [1]}, "keep must name terms"),
+        ({"keep": [1]}, "named by text"),
         ({"keep": ["x0", "x1"], "max_size": 1}, "Raise max_size"),
         ({"max_size": -1}, "max_size must be"),
         ({"max_size": 1.5}, "max_size must be"),
         ({"top": 0}, "top must be"),
         ({"time_limit": float("nan")}, "time_limit must be"),
         ({"hierarchy": "no"}, "hierarchy must be"),
+        ({"time_limit": 10**400}, "time_limit must be"),
+        ({"each_size": np.ones(2)}, "each_size must be"),
         ({"each_size": "no"}, "each_size must be"),
         ({"each_size": True, "method": "forward"}, "Only method='best'"),
         ({"data": SMALL | {"y": np.full(40, 0.1)}}, "constant"),
@@ -186,3 +188,8 @@ def test_a_saturated_submodel_has_no_criterion_and_comes_last():
     table = bh.submodels("y ~ .", weak_signal(0, 4, 3))
     assert table["k"][-1] == 4
     assert np.isnan(table["aic"]).tolist() == [False] * 7 + [True]
+
+
+def test_kept_terms_are_named_as_in_a_hypothesis():
+    chosen = bh.select("y ~ x0 + poly(x1, 2)", SMALL, keep="x1", max_size=1)
+    assert chosen.terms == ("poly(x1, 2)",)

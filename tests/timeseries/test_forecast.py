@@ -185,3 +185,9 @@ def test_a_damaged_field_is_reported(shop, tmp_path):
 def test_arguments_are_checked(sunspots, options):
     with pytest.raises(bh.BetahatError, match=next(iter(options))):
         bh.ar("sunspots", sunspots, order=2).forecast(**options)
+
+
+def test_a_count_of_draws_may_be_written_as_a_float():
+    model = bh.ar("sunspots", bh.example("sunspots"), order=2)
+    assert str(model.turning_points(3, draws=1e3)) == str(model.turning_points(3, draws=1000))
+    assert str(model.forecast(3, draws=1e3)) == str(model.forecast(3, draws=1000))

@@ -11,7 +11,7 @@ from scipy.special import stdtr
 
 from betahat.api.named import ByName
 from betahat.arguments import entropy, whole_number
-from betahat.design.cases import Cases, batch_matrix
+from betahat.design.cases import Cases
 from betahat.design.evaluate import Evaluator, is_test
 from betahat.errors import DataError, FormulaError, ModelError, counted
 from betahat.estimation.estimate import Estimate
@@ -36,6 +36,7 @@ from betahat.inference.posterior import (
     require_posterior,
 )
 from betahat.inference.prediction import log_response, predictive
+from betahat.inference.working import working_rows
 from betahat.linalg.doubled import Floats
 from betahat.table import Page, Shown, Table
 
@@ -218,17 +219,18 @@ class Posterior(Shown):
         response = design.formula.response.name if design.formula.response else ""
         if original and not logged:
             raise ModelError(f"original=True undoes a logarithm, but the response is {response}.")
-        centres, spreads, whitened = [np.zeros(0)], [np.zeros(0)], [np.zeros((0, estimate.rank))]
+        centres, spreads, rows = [np.zeros(0)], [np.zeros(0)], [np.zeros((0, len(design.names) + 1))]
         for part, batch in zip(predictive(estimate, cases), cases.batches(), strict=True):
             centres.append(part.centre)
             spreads.append(np.sqrt(part.noise) / estimate.sigma)
             check_size(max(self.draws, estimate.rank), sum(map(len, centres)), "Ask for fewer draws, or fewer cases.")
-            whitened.append(estimate.combine(batch_matrix(design, batch)[0]).whitened)
-        values, sigma = self._sampler.combinations(np.concatenate(centres), np.vstack(whitened))
-        generator = self._sampler.generator(1)
-        for row, spread in zip(values, np.concatenate(spreads), strict=True):
+            rows.append(working_rows(design, batch, estimate.shifts))
+        working, relative = np.vstack(rows), np.concatenate(spreads)
+        values, sigma = self._sampler.combinations(np.concatenate(centres), working[:, :-1] @ estimate.working_root)
+        errors = self._sampler.errors(np.column_stack([working, relative]))
+        for row, spread in zip(values, relative, strict=True):
             if not mean:
-                row += spread * sigma * generator.standard_normal(self.draws)
+                row += spread * sigma * next(errors)
             elif logged and original:  # the mean of a lognormal
                 row += (spread * sigma) ** 2 * logged.log_of_base / 2
         if logged and original:

@@ -21,7 +21,8 @@ from betahat.selection.enumeration import MOST_MODELS, count_models, every_model
 from betahat.selection.full_model import Candidates
 from betahat.selection.noise import NoiseCheck
 from betahat.selection.notes import headline, remark, search_notes, shared_notes
-from betahat.selection.search import INTERRUPTED, Outcome, Search, criterion_name, seconds
+from betahat.selection.options import criterion_name, seconds
+from betahat.selection.search import INTERRUPTED, Outcome, Search
 from betahat.table import Code, Page, Shown, Table, plain
 
 _MOST_RUNS = 100_000

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Callable, Collection
 from typing import Any
@@ -19,6 +18,8 @@ from betahat.formula.syntax import COMPARISONS, Call, Expression, Name, Text, na
 from betahat.inference.lookup import find_coefficient, match_coefficient, spellings
 from betahat.linalg.doubled import Floats
 
+_LARGEST = 1e70
+"""The square of a ratio of such numbers is still a float64."""
 _AFTER_NAME = re.compile(r"(?<=\S)(?=\s*(?:[-+*/^=<>!,)&|]|$)|\s+(?:and|or)\b)")
 _NOT_A_NAME = re.compile(r"[-+*/^=<>!,()&|`]|[\d.]+(?:[eE][-+]?\d+)?\s*(?:[-+*/^=<>!,)&|]|$|and\b|or\b)")
 _LIKE_A_COEFFICIENT = re.compile(r"(?:[\w.]+|`[^`]*`)(?:\([^()]*\))?(?=[\[:])(?:[\w.:]|\[[^\]]*\]|\([^()]*\)|`[^`]*`)+")
@@ -139,8 +140,9 @@ def linear_form(design: Design, node: Expression, text: str) -> Floats:
 
     with np.errstate(all="ignore"):
         weights = form(node)
-    if not math.isfinite(np.abs(weights).max()):
-        raise FormulaError("This divides by zero, or is too large.", text, node.start, node.stop)
+    if not np.abs(weights).max() < _LARGEST or (np.abs(weights[:-1]) < 1 / _LARGEST)[weights[:-1] != 0].any():
+        message = f"This divides by zero, or has a number beyond {1 / _LARGEST:.0e} to {_LARGEST:.0e}."
+        raise FormulaError(message, text, node.start, node.stop)
     return weights
 
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from typing import Any, Literal
 
@@ -22,7 +22,7 @@ from betahat.formula.parser import parse_expression
 from betahat.formula.syntax import Call, Expression, Name, Text, map_names, names_in, walk
 from betahat.formula.terms import Variable
 from betahat.inference.calculus import derivatives, varies_smoothly
-from betahat.linalg.doubled import Floats, Indices
+from betahat.linalg.doubled import Doubled, Floats, Indices, rounded
 from betahat.sources.base import Batch, Column, Kind, Levels, find_column
 from betahat.sources.frames import from_values
 from betahat.table import number
@@ -194,25 +194,28 @@ class Grid:
         return shares if self.average == "proportional" else np.full(len(shares), 1 / len(shares))
 
     def rows(self, points: Points, slope: Name | None = None) -> Floats:
-        """The design's row at each point, then its offset; or their derivatives with respect to the input `slope`."""
+        """The working row at each point, then its offset; or their derivatives with respect to the input `slope`."""
         size, k = max(map(len, points.values()), default=1), len(self.design.names)
         given = {key: self._column(key, values) for key, values in points.items()}
         result = np.zeros((size, k + 1))
         if self.design.formula.intercept and slope is None:
             result[:, 0] = 1.0
         places = [*self.design.layout.slices, *[slice(k, k + 1)] * len(self.design.formula.offsets)]
+        anchor, shift = self.estimate.origin.anchor, np.append(self.estimate.origin.shift[:k], 0.0)
         try:
             with np.errstate(all="ignore"):
                 for variables, columns in zip(self.products, places, strict=True):
                     if slope is None or any(varies_smoothly(one.expression, slope) for one in variables):
-                        result[:, columns] += self._term(variables, columns, given, size, slope)
+                        term, anchors = self._term(variables, columns, given, size, slope), result[:, anchor[columns]]
+                        origin = (Doubled(anchors) if isinstance(term, Doubled) else anchors) * shift[columns]
+                        result[:, columns] += rounded(term - origin)
         except RowError as error:
             raise ModelError(f"{error.args[0]}{error.args[2].partition('. ')[0]}. Choose another value.") from None
         return result
 
     def _term(
         self, variables: Sequence[Variable], columns: slice, given: dict[str, Column], size: int, slope: Name | None
-    ) -> Floats:
+    ) -> Any:
         """A term's columns. A factor with an input to itself is averaged by weights, any other by enumeration."""
         keys = [key for variable in variables for key in self._keys[variable]]
         alone = {one: self._keys[one][0] for one in variables if one in self._levels and _lone_input(one)}
@@ -240,8 +243,7 @@ class Grid:
                     change = _crossed(change, part) + (0.0 if rate is None else _crossed(value, rate))
                 value = _crossed(value, part)
             total = total + weight * (value if slope is None else change)
-        result: Floats = total
-        return result
+        return total
 
     def _enumerated(self, keys: Sequence[str], size: int) -> Iterator[tuple[dict[str, Column], float]]:
         """Each combination of the values that stand for these inputs, as columns of this size, with its weight."""
@@ -262,14 +264,18 @@ class Grid:
         codes: Indices = np.array([place[label] for label in found.labels])[found.codes]
         return codes
 
-    def _numbers(self, variable: Variable, batch: Batch, slope: Name | None) -> tuple[Floats, Floats | None]:
-        def stacked(columns: list[Any]) -> Floats:
+    def _numbers(self, variable: Variable, batch: Batch, slope: Name | None) -> tuple[Any, Floats | None]:
+        """A variable's columns and their derivatives. Powers and products are formed past float64, as in the fit."""
+
+        def stacked(columns: list[Any]) -> Any:
+            if isinstance(columns[0], Doubled):
+                return Doubled(stacked([own.high for own in columns]), stacked([own.low for own in columns]))
             return np.column_stack([np.broadcast_to(column, batch.size) for column in columns])
 
         node, state = variable.expression, self.design.state
-        evaluator = Evaluator(batch.columns.__getitem__, self.design.formula.text, state)
-        values = stacked(evaluator.values(node))
-        return values, None if slope is None else stacked(derivatives(node, slope, evaluator, state))
+        evaluator = partial(Evaluator, batch.columns.__getitem__, self.design.formula.text, state)
+        values = stacked(evaluator(precise=bool(self.design.layout.products)).values(node))
+        return values, None if slope is None else stacked(derivatives(node, slope, evaluator(), state))
 
     def held(self, keys: Iterable[str]) -> str:
         """A sentence on what was done with these inputs; empty if there are none."""
@@ -329,7 +335,7 @@ def _lone_input(variable: Variable) -> bool:
     return isinstance(node, Name)
 
 
-def _crossed(left: Floats, right: Floats) -> Floats:
+def _crossed(left: Any, right: Any) -> Any:
     """Each row's products of every column on the left with every one on the right, the left varying fastest."""
     crossed = right[:, :, None] * left[:, None, :]
     return crossed.reshape(len(crossed), -1)

@@ -52,6 +52,7 @@ def group_coefficients(estimate: Estimate, by: Any, level: float) -> GroupCoeffi
         groups = (codes[factor][cell[factor]] if factor in cell else slice(None) for factor in factors)
         weight = 1 / math.prod(len(levels[factor]) for factor in cell if factor not in factors)
         rows[*groups, places[frozenset(column.product)], j] = weight
+    rows[..., :k] = estimate.origin.to_working(rows[..., :k])
     columns = Quantities.of(estimate, rows.reshape(-1, k + 1)).columns("estimate", level)
     names = tuple(map(_product_name, products.values()))
     cells = list(product(*(levels[factor] for factor in factors)))

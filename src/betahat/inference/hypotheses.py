@@ -20,7 +20,7 @@ from betahat.formula.terms import Term
 from betahat.inference.anova import containing
 from betahat.inference.distributions import checked_level, f_p_value, percent, ratio, t_p_value, t_quantile
 from betahat.inference.expressions import coefficient_finder, estimated, linear_form
-from betahat.inference.lookup import columns_of, find_coefficient, find_terms, match_coefficient, match_term
+from betahat.inference.lookup import columns_of, find_coefficient, find_terms, flattened, match_coefficient, match_term
 from betahat.inference.subsets import Extra, extra_sum_of_squares, f_notes, f_ratio
 from betahat.linalg.doubled import EPS, Floats, Indices
 from betahat.table import Code, Facts, Page, Shown, Table, number, p_value
@@ -75,18 +75,15 @@ class _Hypothesis:
         self.equations: dict[str, Floats] = {}
 
     def read(self, text: Any) -> None:
-        if isinstance(text, list | tuple | set | frozenset):
-            for part in sorted(text, key=str) if isinstance(text, set | frozenset) else text:
-                self.read(part)
-        elif not isinstance(text, str) or not text.strip():
+        if not isinstance(text, str) or not text.strip():
             raise BetahatError(f"A hypothesis is text, such as 'age:type' or 'a = 2*b', not {text!r:.40}.")
-        elif not self._name(text.strip()):
+        if not self._name(text.strip()):
             for clause in split_outside_brackets(text, ",;\n"):
                 self._clause(clause)
 
     def _name(self, text: str) -> bool:
         """Take the text as one term or coefficient, if it is one."""
-        if term := match_term(self.design, text):
+        if term := match_term(self.design.formula, text):
             self.terms[term] = None
         elif (place := match_coefficient(self.design, text)) is not None:
             self._zero(place)
@@ -109,12 +106,12 @@ class _Hypothesis:
         if names_coefficient:
             self._zero(find_coefficient(self.design, text))
         else:
-            self.terms |= dict.fromkeys(find_terms(self.design, text))
+            self.terms |= dict.fromkeys(find_terms(self.design.formula, text))
 
     def _equation(self, text: str) -> None:
         *names, last = split_outside_brackets(text, "=") or [""]
         if last == "0" and names:  # a term of several columns can be set to 0, though to nothing else
-            wide = [term for name in names if (term := match_term(self.design, name))]
+            wide = [term for name in names if (term := match_term(self.design.formula, name))]
             if len(wide) == len(names) and any(len(columns_of(self.design, term)) > 1 for term in wide):
                 self.terms |= dict.fromkeys(wide)
                 return
@@ -153,7 +150,8 @@ def split_outside_brackets(text: str, signs: str) -> list[str]:
 def linear_test(estimate: Estimate, hypotheses: Sequence[Any], level: float) -> FTest:
     design, stated = estimate.design, _Hypothesis(estimate.design)
     checked_level(level)
-    stated.read(hypotheses)
+    for text in flattened(hypotheses):
+        stated.read(text)
     if not stated.terms and not stated.equations:
         raise BetahatError("Give at least one hypothesis, such as 'age:type' or 'a = b'.")
     columns = [j for term in stated.terms for j in columns_of(design, term)]

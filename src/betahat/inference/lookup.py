@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from typing import Any
 
 from betahat.design.design import Design
 from betahat.errors import BetahatError, FormulaError, ModelError, quoted, suggestion
 from betahat.formula.syntax import Call, names_in
-from betahat.formula.terms import Term, expand
+from betahat.formula.terms import Formula, Term, expand
+from betahat.inference.grid import several
 from betahat.sources.base import find_column
 
 
@@ -30,6 +32,7 @@ class Spellings:
     """Some names, each found by its exact spelling or else by a looser one that fits no other."""
 
     def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
         self.longest = max(map(len, names), default=0)
         self._places: dict[tuple[int, str], list[int]] = defaultdict(list)
         for place, name in enumerate(names):
@@ -39,13 +42,20 @@ class Spellings:
     def find(self, name: str) -> int | None:
         for key in enumerate((name, _tidy(name), _loose(name))):
             if len(places := self._places.get(key, [])) == 1:
-                return places[0]
+                # g[T.b] is a difference from the baseline, and so never means g[b].
+                return places[0] if name.count("[T.") <= self._names[places[0]].count("[T.") else None
         return None
 
 
 @lru_cache(maxsize=16)
 def spellings(names: tuple[str, ...]) -> Spellings:
     return Spellings(names)
+
+
+def flattened(arguments: Iterable[Any]) -> list[Any]:
+    """Names that were given one by one, or in lists, sets or a table's column."""
+    ordered = (sorted(own, key=str) if isinstance(own, set | frozenset) else own for own in arguments)
+    return [name for own in ordered for name in ([own] if own is None or isinstance(own, Mapping) else several(own))]
 
 
 def _text(name: object, what: str) -> str:
@@ -57,7 +67,7 @@ def _text(name: object, what: str) -> str:
 def match_coefficient(design: Design, name: str) -> int | None:
     """As `find_coefficient`, but None if there is none."""
     place = spellings(design.names).find(name)
-    if place is None and (term := match_term(design, name)) and len(own := columns_of(design, term)) == 1:
+    if place is None and (term := match_term(design.formula, name)) and len(own := columns_of(design, term)) == 1:
         return own[0]
     return place
 
@@ -67,7 +77,7 @@ def find_coefficient(design: Design, name: str) -> int:
     place = match_coefficient(design, _text(name, "coefficient"))
     if place is not None:
         return place
-    if term := match_term(design, name):
+    if term := match_term(design.formula, name):
         own = quoted((design.names[j] for j in columns_of(design, term)), 4)
         raise ModelError(f"{name!r} has several coefficients, {own}. Name the one that you mean.")
     for variable, levels in design.factors.items():
@@ -80,34 +90,25 @@ def columns_of(design: Design, term: Term) -> range:
     return range(len(design.names))[design.layout.slices[design.formula.terms.index(term)]]
 
 
-def match_term(design: Design, name: str) -> Term | None:
+def match_term(formula: Formula, name: str) -> Term | None:
     """The term of this name, give or take spelling; None if there is none."""
-    terms = design.formula.terms
+    terms = formula.terms
     place = spellings(tuple(term.name for term in terms)).find(name)
     return None if place is None else terms[place]
 
 
-def find_terms(design: Design, text: str) -> list[Term]:
+def find_terms(formula: Formula, text: str) -> list[Term]:
     """The model's terms that some text means: one term in any spelling, or several as in a formula, "a + a:b"."""
-    if term := match_term(design, _text(text, "term")):
+    if term := match_term(formula, _text(text, "term")):
         return [term]
-    formula = design.formula
     try:
         written = expand(f"~ {text}", formula.columns, lambda name: _column(name, formula.columns))
     except FormulaError:
-        raise _unknown(design, text) from None
+        raise _unknown(formula, text) from None
     if not written.terms or written.offsets or not written.intercept:
-        raise _unknown(design, text)
+        raise _unknown(formula, text)
     by_key = {term.key: term for term in formula.terms}
-    return [by_key.get(term.key) or _meant(design, term) for term in written.terms]
-
-
-def find_term(design: Design, name: str) -> Term:
-    """The one term that a name means, in any spelling: "b:a" for a:b, "k" for C(k), "x" for poly(x,2)."""
-    first, *others = find_terms(design, name)
-    if others:
-        raise ModelError(f"{name!r} names several terms, but one is needed here.")
-    return first
+    return [by_key.get(term.key) or _meant(formula, term) for term in written.terms]
 
 
 def find_columns(design: Design, name: str) -> list[int]:
@@ -115,9 +116,9 @@ def find_columns(design: Design, name: str) -> list[int]:
     place = match_coefficient(design, _text(name, "term or coefficient"))
     if place is not None:
         return [place]
-    if "[" in name and not match_term(design, name):
+    if "[" in name and not match_term(design.formula, name):
         return [find_coefficient(design, name)]
-    return [j for term in find_terms(design, name) for j in columns_of(design, term)]
+    return [j for term in find_terms(design.formula, name) for j in columns_of(design, term)]
 
 
 def _column(name: str, columns: Sequence[str]) -> str:
@@ -128,7 +129,7 @@ def _column(name: str, columns: Sequence[str]) -> str:
         return name
 
 
-def _meant(design: Design, written: Term) -> Term:
+def _meant(formula: Formula, written: Term) -> Term:
     """The only term that is `written`, but with C(), lower() or poly() round some of its columns."""
 
     def unwrapped(term: Term) -> set[object]:
@@ -137,14 +138,14 @@ def _meant(design: Design, written: Term) -> Term:
         return {node.arguments[0] if isinstance(node, Call) and node.function in wrappers else node for node in nodes}
 
     wanted = {variable.expression for variable in written.variables}
-    found = [term for term in design.formula.terms if unwrapped(term) == wanted]
+    found = [term for term in formula.terms if unwrapped(term) == wanted]
     if len(found) == 1:
         return found[0]
-    raise _unknown(design, written.name)
+    raise _unknown(formula, written.name)
 
 
-def _unknown(design: Design, name: str) -> ModelError:
-    terms = design.formula.terms
+def _unknown(formula: Formula, name: str) -> ModelError:
+    terms = formula.terms
     using = [
         term.name
         for term in terms

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from betahat.design.cases import Cases, batch_matrix
+from betahat.design.cases import Cases
 from betahat.errors import DataError, LimitError, ModelError, choose, counted, listing
 from betahat.estimation.estimate import Estimate
 from betahat.inference.distributions import checked_level, ratio
@@ -27,6 +27,7 @@ from betahat.inference.quantities import (
     unlogged_name,
 )
 from betahat.inference.slopes import Scale
+from betahat.inference.working import working_rows
 from betahat.linalg.doubled import Floats
 from betahat.table import Table
 
@@ -120,7 +121,7 @@ def widest_difference(
         anchor = Quantities.of(estimate, rows).estimable.argmax()
         values = Quantities.of(estimate, rows - rows[anchor]).values
     else:  # no standard errors are needed, which for thousands of levels would be all the work
-        values = (rows - rows[0]) @ np.append(estimate.solution, 1.0)
+        values = (rows - rows[0]) @ np.append(estimate.working_solution, 1.0)
     if (count := np.count_nonzero(~np.isnan(values))) < 2:
         raise not_estimable(estimate, f"A difference between levels of {listing(points)}")
     order = np.argsort(values, kind="stable")
@@ -188,7 +189,7 @@ def _case_in_data(grid: Grid, data: Any) -> Floats:
     batch = next(batches, None)
     if batch is None or batch.size > 1 or next(batches, None):
         raise DataError("A case is a dictionary of values, or data with exactly one row.")
-    row = np.column_stack(batch_matrix(grid.design, batch))
+    row = working_rows(grid.design, batch, grid.estimate.shifts)
     if np.isnan(row).any():
         raise DataError("One of the two cases has a missing value. Fill it in, or leave that predictor out of both.")
     return row

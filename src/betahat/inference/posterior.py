@@ -7,8 +7,10 @@ with covariance sigma² (X'WX)⁻¹. So they are multivariate t with scale s² (
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from hashlib import blake2b
 from typing import Any
 
 import numpy as np
@@ -20,7 +22,7 @@ from betahat.errors import BetahatError, ModelError, counted, listing, quoted
 from betahat.estimation.estimate import Estimate
 from betahat.inference.distributions import checked_level, f_p_value, percent, t_quantile
 from betahat.inference.draws import check_size
-from betahat.inference.lookup import find_columns
+from betahat.inference.lookup import find_columns, flattened
 from betahat.inference.statistics import t_values
 from betahat.inference.subsets import extra_sum_of_squares
 from betahat.linalg.doubled import Floats
@@ -174,7 +176,7 @@ def _outside(root: Floats, gap: Floats, df_resid: int) -> float:
 
 def joint_region(estimate: Estimate, names: Sequence[Any], level: float) -> Region:
     design, level = estimate.design, checked_level(level)
-    flat = [name for own in names for name in (own if isinstance(own, list | tuple) else [own])]
+    flat = flattened(names)
     named = list(dict.fromkeys(j for name in flat for j in find_columns(design, name)))
     named = named if flat else list(range(design.formula.intercept, len(design.names)))
     columns = [j for j in named if not estimate.aliased[j]]
@@ -200,6 +202,14 @@ class Sampler:
 
     def generator(self, *stream: int) -> np.random.Generator:
         return np.random.Generator(np.random.SFC64(np.random.SeedSequence(self.entropy, spawn_key=stream)))
+
+    def errors(self, cases: Floats) -> Iterator[Floats]:
+        """Standard normal draws for each row. Different rows get independent ones, even when asked for separately."""
+        seen: Counter[bytes] = Counter()
+        for case in cases:
+            key = blake2b(case.tobytes(), digest_size=16).digest()
+            seen[key] += 1
+            yield self.generator(1, seen[key], int.from_bytes(key)).standard_normal(self.draws)
 
     def combinations(self, values: Floats, whitened: Floats) -> tuple[Floats, Floats]:
         """Draws of values + sigma W z, a row for each combination; and the draws of sigma that go with them."""

@@ -189,9 +189,15 @@ def _comparisons(node: Expression) -> Iterator[Expression]:
 
 
 def _positive(design: Design, node: Expression, spreads: dict[str, Spread] | None) -> bool:
-    """Whether an expression is positive at both ends of its columns' ranges. A stated model has no ranges."""
+    """Whether an expression is positive at both ends of its columns' ranges.
+
+    A stated model has no ranges. There it is positive if the response is a logarithm or a power of it.
+    """
     if spreads is None:
-        return True
+        assert design.formula.response is not None
+        steps = unwrapped(design, design.formula.response.expression, design.formula.text)[1]
+        with np.errstate(all="ignore"):
+            return any(step.inner == node and (step.only_positive or step.inverse(-np.inf) == 0) for step in steps)
     try:
         ends = Evaluator(lambda key: np.array(spreads[key][:2]), design.formula.text, design.state).values(node)[0]
     except (KeyError, RowError):

@@ -16,6 +16,7 @@ from betahat.formula.syntax import Name
 from betahat.inference.distributions import percent, ratio, t_p_value, t_quantile
 from betahat.inference.grid import Grid, Points
 from betahat.inference.prediction import log_response
+from betahat.inference.working import combinations
 from betahat.linalg.doubled import Floats
 from betahat.linalg.factor import Mask
 from betahat.table import Table
@@ -34,9 +35,9 @@ class Quantities:
 
     @classmethod
     def of(cls, estimate: Estimate, rows: Floats) -> Quantities:
-        """Each row has a weight for each coefficient, and then a known part."""
+        """Each row has a weight for each working column, and then a known part."""
         finite = np.asarray(np.isfinite(rows).all(axis=1))
-        values, whitened, estimable = estimate.combine(np.where(finite[:, None], rows[:, :-1], 0.0))
+        values, whitened, estimable = combinations(estimate, np.where(finite[:, None], rows[:, :-1], 0.0))
         values[np.abs(values) <= estimate.noise * np.linalg.norm(whitened, axis=1)] = 0.0
         scatter = estimate.scatter(whitened)
         scatter[~(finite & estimable)] = np.nan

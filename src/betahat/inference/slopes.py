@@ -198,15 +198,17 @@ def vertex_table(grid: Grid, predictor: Any, by: Any, at: Any, level: float) -> 
         with np.errstate(over="ignore"):
             return _INVERSES[scale.node.function](u) if isinstance(scale.node, Call) else u
 
-    vertex = place(np.where(bottom.values == 0, np.nan, ratio(top.values, bottom.values)))
+    turn = np.where(bottom.values == 0, np.nan, ratio(top.values, bottom.values))
+    unreached = (getattr(scale.node, "function", "") == "sqrt") & (turn < (left + right) / (left - right))
+    vertex = place(np.where(unreached, np.nan, turn))
     lower, upper, bounded = fieller(top, bottom, t_quantile(level, estimate.df))
     lower, upper, known = place(lower), place(upper), np.isfinite(vertex)
     endless = np.where(known & np.isfinite(top.errors + bottom.errors), np.inf, np.nan)
     position = np.select([vertex < low, vertex > high], ["below the data", "above the data"], "within the data")
     columns = {
         "vertex": vertex,
-        "lower": np.where(bounded, lower, -endless),
-        "upper": np.where(bounded, upper, endless),
+        "lower": np.where(bounded & known, lower, -endless),
+        "upper": np.where(bounded & known, upper, endless),
         "bounded": bounded & known,
         "kind": np.where(known, np.where(bottom.values > 0, "minimum", "maximum"), "").tolist(),
         "position": np.where(known, position, "").tolist(),
@@ -225,6 +227,8 @@ def vertex_table(grid: Grid, predictor: Any, by: Any, at: Any, level: float) -> 
             else ""
         )
         notes.append(f"The curvature{where} is not clearly different from 0, so the interval is unbounded{gap}.")
+    if unreached.any():
+        notes.append(f"The curve has no vertex where it would turn only at a negative {scale.text}.")
     if grid.inputs[key].kind == "date":
         notes.append(f"The table counts days since 1970-01-01. As a date: {listing(map(text, vertex[known]))}.")
     notes += [grid.held(other for other in grid.inputs if other != key and other not in points), nesting]

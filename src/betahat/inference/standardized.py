@@ -17,6 +17,7 @@ from betahat.estimation.estimate import Estimate
 from betahat.formula.syntax import Call, Name, Number
 from betahat.formula.terms import Variable
 from betahat.inference.quantities import Quantities, intervals, response_name
+from betahat.linalg.doubled import Doubled, rounded
 from betahat.table import Table
 
 _Atom = tuple[Any, int]
@@ -36,18 +37,20 @@ def standardized_table(estimate: Estimate, level: float) -> Table:
     with_monomial = defaultdict(list)
     for j, monomial in enumerate(monomials):
         with_monomial[frozenset(monomial.items())].append(j)
-    rows, baselines = np.zeros((k, k + 1)), {factor: levels[0] for factor, levels in design.factors.items()}
+    rows, baselines = np.zeros((k, k)), {factor: levels[0] for factor, levels in design.factors.items()}
     contrasted = contrasted_factors(design)
     for i, monomial in enumerate(monomials):
-        for part, weight in _expansion(monomial, moments):
+        for part, weight in _expansion(monomial, moments, estimate.origin.shift[i]):
             for j in [i] if part == monomial else with_monomial.get(frozenset(part.items()), ()):
                 rows[j, i] = weight * _cell_weight(columns[i], columns[j], contrasted[j], baselines) / spread
     wanted = [j for j in range(k) if columns[j].product or contrasted[j]]
     rows = rows[wanted]
     blank = estimate.aliased[wanted] | ~np.isfinite(rows).all(axis=1)
-    rows[:, :-1][:, estimate.aliased] = 0.0  # as in the table of coefficients, the aliased columns are left out
+    if estimate.aliased.any():  # as in the table of coefficients, the aliased columns are left out
+        excess = (estimate.origin.from_working(rows) @ estimate.solved.basis[:-1, :-1]) * estimate.aliased
+        rows -= estimate.origin.to_working(excess)
     rows[blank] = np.nan
-    found = Quantities(rows[:, :-1] @ estimate.solution, estimate.scatter(rows[:, :-1] @ estimate.root), estimate.df)
+    found = Quantities(rows @ estimate.working_solution, estimate.scatter(rows @ estimate.working_root), estimate.df)
     response = response_name(estimate) + " less its offset" * bool(design.formula.offsets)
     notes = [
         f"Each is in standard deviations of {response}: for one standard deviation of a numeric predictor, "
@@ -111,15 +114,15 @@ def _monomial(column: DesignColumn, moments: dict[_Atom, tuple[float, float]]) -
 
 
 def _expansion(
-    monomial: Counter[_Atom], moments: dict[_Atom, tuple[float, float]]
+    monomial: Counter[_Atom], moments: dict[_Atom, tuple[float, float]], shift: float
 ) -> Iterator[tuple[Counter[_Atom], float]]:
-    """The binomial expansion of each (mean + sd z)^degree, multiplied out."""
+    """The binomial expansion of each (mean + sd z)^degree, multiplied out, less the column's working origin."""
     for powers in product(*(range(degree + 1) for degree in monomial.values())):
-        weight = 1.0
+        weight: Any = 1.0 if any(powers) or not shift else Doubled(np.ones(()))  # since most of it then cancels
         for (atom, degree), power in zip(monomial.items(), powers, strict=True):
             mean, sd = moments.get(atom, (math.nan, math.nan))
-            weight *= math.comb(degree, power) * mean ** (degree - power) * sd**power
-        yield +Counter(dict(zip(monomial, powers, strict=True))), weight
+            weight = math.prod([mean] * (degree - power), start=weight * (math.comb(degree, power) * sd**power))
+        yield +Counter(dict(zip(monomial, powers, strict=True))), float(rounded(weight - shift * (not any(powers))))
 
 
 def contrasted_factors(design: Design) -> Sequence[frozenset[Variable]]:

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from betahat.errors import ModelError, counted, listing
+from betahat.errors import counted, listing
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
 from betahat.inference.statistics import information, r_squared
 from betahat.selection import candidates
 from betahat.selection.additions import Additions, score_additions
+from betahat.selection.options import switch
 from betahat.table import Table
 
 _COLUMNS = ("df", "n", "r_squared", "gain", "f", "p_value", "aic", "aic_change")
@@ -21,9 +22,8 @@ _COLUMNS = ("df", "n", "r_squared", "gain", "f", "p_value", "aic", "aic_change")
 
 def extension_table(model: Model, interactions: bool, squares: bool, unused: bool, groups: Any) -> Table:
     estimate = model.estimate
-    for name, switch in (("interactions", interactions), ("squares", squares), ("unused", unused)):
-        if not isinstance(switch, bool | np.bool_):
-            raise ModelError(f"{name} must be True or False, not {switch!r}. To try terms of your own, give groups.")
+    for name, value in (("interactions", interactions), ("squares", squares), ("unused", unused)):
+        switch(value, name, "To try terms of your own, give groups.")
     model.source.check_unchanged()
     named = [(name, candidates.written(model, text)) for name, text in _named(groups)]
     offered = [

@@ -9,16 +9,20 @@ from typing import Any
 import numpy as np
 
 from betahat.design.plan import make_plan
-from betahat.errors import BetahatError, ModelError, counted, suggestion
+from betahat.errors import BetahatError, ModelError, counted
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.fitting import open_plan
 from betahat.estimation.model import Model
 from betahat.estimation.refitting import fit_model
-from betahat.formula.terms import Formula, Term, expand
+from betahat.formula.terms import Formula, Term
+from betahat.inference.grid import several
+from betahat.inference.lookup import find_terms
 from betahat.linalg.doubled import EPS, Floats
-from betahat.selection.hierarchy import margins, needs, shared_margins
+from betahat.linalg.factor import users_basis
+from betahat.linalg.origin import Origin
+from betahat.selection.hierarchy import margins, needs, remaining_shifts, shared_margins
+from betahat.selection.options import switch
 from betahat.selection.problem import Problem, members, set_of
-from betahat.sources.base import Source
 
 _MOST_ERROR = 1e-3
 
@@ -32,6 +36,8 @@ class Candidates:
     problem: Problem
     max_size: int | None
     hierarchy: bool
+    beyond_precision: bool
+    """Whether rounding the factor to float64 could change a score: the fit itself works in more digits."""
 
     @staticmethod
     def read(
@@ -44,12 +50,11 @@ class Candidates:
         time: str | None,
         executor: Any,
     ) -> Candidates:
-        if not isinstance(hierarchy, bool | np.bool_):
-            raise BetahatError(f"hierarchy must be True or False, not {hierarchy!r}.")
+        hierarchy = switch(hierarchy, "hierarchy")
         plan, source = open_plan(formula, data, weights, time)
         written, factors = plan.formula, set(plan.factors)
         needed = needs(written.terms, factors, hierarchy)
-        kept = set_of(_positions(keep, written, source))
+        kept = set_of(written.terms.index(term) for text in several(keep) for term in find_terms(written, text))
         for term in members(kept):
             kept |= needed[term]
         most = len(written.terms) if max_size is None else min(max_size, len(written.terms))
@@ -62,12 +67,14 @@ class Candidates:
             plan = make_plan(written.rewritten(term.code for term in (*written.terms, *hidden)), source, weights, time)
         full = fit_model(plan, source, executor, saturated=True)
         estimate = full.estimate
-        vectors, noise, columns = _vectors(estimate, written.terms, {term.key for term in hidden})
+        origin = remaining_shifts(estimate, written.terms, needed)
+        factor = origin.from_working(estimate.solved.factor[estimate.kept, :-1])
+        vectors, noise, columns = _vectors(estimate, factor, written.terms, {term.key for term in hidden})
         floor = _floor(estimate, vectors[-1])
         problem = Problem(vectors, noise, columns, needed, kept, estimate.n, written.intercept, most, estimate.n, floor)
         if problem.total <= floor:
             raise ModelError("The response is constant, so no term can explain it and there is nothing to select.")
-        return Candidates(written, full, problem, max_size, bool(hierarchy))
+        return Candidates(written, full, problem, max_size, hierarchy, _too_fine(estimate, factor, origin))
 
     def terms(self, model: int) -> tuple[Term, ...]:
         return tuple(self.formula.terms[term] for term in members(model))
@@ -75,43 +82,15 @@ class Candidates:
     def names(self, model: int) -> tuple[str, ...]:
         return tuple(term.name for term in self.terms(model))
 
-    @property
-    def beyond_precision(self) -> bool:
-        """Whether rounding the factor to float64 could change a score: the fit itself works in more digits."""
-        estimate = self.full.estimate
-        if not estimate.df_resid:
-            return False
-        norms = np.linalg.norm(estimate.factor[self.problem.intercept :], axis=0)
-        return bool((norms * np.linalg.norm(estimate.root, axis=1)).max(initial=0) * EPS > _MOST_ERROR)
 
-
-def _positions(keep: str | Iterable[str], formula: Formula, source: Source) -> list[int]:
-    """The places of the terms that `keep` names, each as the formula spells it or as any formula could."""
-    texts = [] if keep is None else [keep] if isinstance(keep, str) or not isinstance(keep, Iterable) else list(keep)
-    if not texts:
-        return []
-    by_name = {term.name: position for position, term in enumerate(formula.terms)}
-    by_key = {term.key: position for position, term in enumerate(formula.terms)}
-    positions = []
-    for text in texts:
-        if not isinstance(text, str):
-            raise BetahatError(f"keep must name terms, as in keep=['age', 'log(area)'], not {text!r:.60}.")
-        try:
-            terms = () if text in by_name else expand(f"~ {text}", source.names, source.find).terms
-        except BetahatError:
-            terms = ()
-        if text in by_name:
-            positions.append(by_name[text])
-        elif terms and all(term.key in by_key for term in terms):
-            positions += (by_key[term.key] for term in terms)
-        else:
-            hint = suggestion(text, list(by_name), "terms")
-            raise ModelError(f"keep names {text!r}, which is not a term of the formula. {hint}")
-    return positions
+def _too_fine(estimate: Estimate, factor: Floats, origin: Origin) -> bool:
+    root = users_basis(estimate.solved.working, origin, estimate.solved.aliased)[:-1, estimate.kept]
+    norms = np.linalg.norm(factor[estimate.design.formula.intercept :], axis=0)
+    return bool(estimate.df_resid and (norms * np.linalg.norm(root, axis=1)).max(initial=0) * EPS > _MOST_ERROR)
 
 
 def _vectors(
-    estimate: Estimate, terms: tuple[Term, ...], hidden: set[frozenset[str]]
+    estimate: Estimate, factor: Floats, terms: tuple[Term, ...], hidden: set[frozenset[str]]
 ) -> tuple[Floats, Floats, tuple[tuple[int, ...], ...]]:
     """Each term's columns in the coordinates of the factor, the noise of each, and which are whose.
 
@@ -135,7 +114,7 @@ def _vectors(
 
     # The last coordinate is what the full model leaves, which only the response has.
     table = np.zeros((k + 2, estimate.rank + 1))
-    table[:k, :-1], table[-1, :-1], table[-1, -1] = estimate.factor.T, estimate.effects, estimate.sse**0.5
+    table[:k, :-1], table[-1, :-1], table[-1, -1] = factor.T, estimate.effects, estimate.sse**0.5
     table[k, :-1] = 0.0 if estimate.constant is None else estimate.constant
     vectors = np.ascontiguousarray(table[[*sources, -1], intercept:])
     noise = np.zeros(len(vectors))

@@ -7,9 +7,11 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import combinations
 
 from betahat.design.evaluate import width
+from betahat.estimation.estimate import Estimate
 from betahat.formula.syntax import Call, Expression, Name, canonical, degrees, names_in
 from betahat.formula.terms import Term, Variable
-from betahat.selection.problem import set_of
+from betahat.linalg.origin import Origin
+from betahat.selection.problem import members, set_of
 
 
 def needs(terms: Sequence[Term], factors: Collection[Variable], hierarchy: bool) -> tuple[int, ...]:
@@ -49,6 +51,19 @@ def shared_margins(terms: Sequence[Term], factors: Collection[Variable]) -> list
     missing = [part for term in terms for part in margins(term, factors) if part.key not in present]
     distinct = {part.key: part for part in missing}
     return list(distinct.values()) if len(distinct) < len(missing) else []
+
+
+def remaining_shifts(estimate: Estimate, terms: Sequence[Term], needed: Sequence[int]) -> Origin:
+    """What of the working origin must be put back for each set of terms to span what the user's columns do.
+
+    x:g may stay about its origin, and so keep its digits, if no model has it without g.
+    """
+    spans = {term.key: own for term, own in estimate.design.terms.items()}
+    anchor, shift = estimate.origin.anchor, estimate.origin.shift.copy()
+    for term, others in zip(terms, needed, strict=True):
+        if others and anchor[spans[term.key].start] in (spans[terms[other].key].start for other in members(others)):
+            shift[spans[term.key]] = 0.0
+    return Origin(shift, anchor)
 
 
 def _monomial(term: Term, factors: Collection[Variable]) -> dict[str, float]:

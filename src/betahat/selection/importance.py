@@ -16,7 +16,9 @@ from betahat.errors import ModelError
 from betahat.estimation.estimate import Estimate
 from betahat.inference.subsets import complement, extra_sum_of_squares
 from betahat.linalg.doubled import Floats, Indices
-from betahat.selection.hierarchy import margins, needs, shared_margins
+from betahat.selection.hierarchy import margins, needs, remaining_shifts, shared_margins
+from betahat.selection.options import switch
+from betahat.selection.problem import members
 from betahat.table import Table
 
 MOST_EXACT_TERMS = 22
@@ -32,7 +34,8 @@ def importance_table(estimate: Estimate, hierarchy: bool, seed: Any) -> Table:
     if not terms or not estimate.sst:
         cause = "the response is constant" if terms else "the model has no terms"
         raise ModelError(f"There is no R² to share out, since {cause}.")
-    problem, before = _Problem(estimate), _precedence(estimate, hierarchy)
+    needed = needs(terms, estimate.design.factors, switch(hierarchy, "hierarchy"))
+    problem, before = _Problem(estimate, needed), _precedence(estimate, needed)
     errors, draws = np.zeros(len(terms)), 0
     if len(terms) <= MOST_EXACT_TERMS and problem.exact_work <= _MOST_EXACT_WORK:
         lmg = problem.exact(before)
@@ -64,12 +67,12 @@ def _notes(estimate: Estimate, constrained: Any, draws: int) -> Iterator[str]:
         yield f"lmg is estimated from {draws:,} random orders, and lmg_error is the standard error of that sampling."
 
 
-def _precedence(estimate: Estimate, hierarchy: bool) -> Any:
+def _precedence(estimate: Estimate, needed: Sequence[int]) -> Any:
     """[j, i] says that term i must enter before term j."""
     terms, factors = estimate.design.formula.terms, estimate.design.factors
     before = np.zeros((len(terms), len(terms)), bool)
-    for j, needed in enumerate(needs(terms, factors, hierarchy)):
-        before[j, [i for i in range(needed.bit_length()) if needed >> i & 1]] = True
+    for j, earlier in enumerate(needed):
+        before[j, members(earlier)] = True
     for margin in shared_margins(terms, factors):  # its columns are all with the first term that has it
         first, *others = (
             j for j, term in enumerate(terms) if margin.key in {one.key for one in margins(term, factors)}
@@ -83,9 +86,10 @@ def _precedence(estimate: Estimate, hierarchy: bool) -> Any:
 class _Problem:
     """The terms' columns and the response, free of the constant, each of length 1 (the response with its residual)."""
 
-    def __init__(self, estimate: Estimate) -> None:
+    def __init__(self, estimate: Estimate, needed: Sequence[int]) -> None:
         self.estimate = estimate
-        matrix = np.column_stack([estimate.factor, estimate.effects])
+        origin = remaining_shifts(estimate, estimate.design.formula.terms, needed)
+        matrix = np.column_stack([origin.from_working(estimate.solved.factor[estimate.kept, :-1]), estimate.effects])
         whole = np.linalg.norm(matrix, axis=0)
         if estimate.design.formula.intercept:
             matrix = matrix[1:]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import numbers
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -14,6 +13,7 @@ from betahat.errors import BetahatError, LimitError, ModelError, choose, counted
 from betahat.selection.best import MOST_COLUMNS, branch_and_bound
 from betahat.selection.criteria import LABELS, Criterion
 from betahat.selection.leaders import Leaders
+from betahat.selection.options import criterion_name, switch
 from betahat.selection.problem import Problem, Score
 from betahat.selection.projection import score
 from betahat.selection.stepwise import Step, walk
@@ -23,20 +23,6 @@ TIMED_OUT, INTERRUPTED = "reached its time limit", "was interrupted"
 MOST_TOP = 1000
 MOST_UNBOUNDED = 2_000_000
 """The most models that the exact search takes on where there are too many candidates for its bounds to work."""
-
-_SPELLINGS = dict.fromkeys(("adjr2", "adj_r2", "adjusted_r2", "adjusted_r_squared"), "adj_r_squared")
-
-
-def seconds(time_limit: Any) -> float:
-    if time_limit is None:
-        return math.inf
-    if isinstance(time_limit, bool) or not isinstance(time_limit, numbers.Real) or not float(time_limit) > 0:
-        raise BetahatError(f"time_limit must be a positive number of seconds, or None, not {time_limit!r:.60}.")
-    return float(time_limit)
-
-
-def criterion_name(name: Any) -> str:
-    return choose(_SPELLINGS.get(str(name).casefold(), name), list(LABELS), "criterion")
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +51,7 @@ class Search:
     @staticmethod
     def checked(method: Any, criterion: Any, top: Any, each_size: Any) -> Search:
         method = choose(method, METHODS, "method")
-        if each_size not in (True, False):
-            raise BetahatError(f"each_size must be True or False, not {each_size!r:.60}.")
-        if each_size and method != "best":
+        if switch(each_size, "each_size") and method != "best":
             raise BetahatError(f"Only method='best' finds the best model of each size. A {method} search has a path.")
         return Search(method, criterion_name(criterion), whole_number(top, "top", 1, MOST_TOP), bool(each_size))
 

@@ -76,8 +76,8 @@ def forecast_table(
     prediction, ((lower, upper),) = fan(process, steps, future, [level], draws, seed)
     columns = _steps(process, len(prediction)) | {"prediction": prediction, "lower": lower, "upper": upper}
     notes = [
-        f"The intervals come from {counted(draws, 'simulated path')}, and include the uncertainty in the coefficients "
-        "and in sigma."
+        f"The intervals come from {counted(int(draws), 'simulated path')}, and include the uncertainty in the "
+        "coefficients and in sigma."
     ]
     if logged := log_response(process.model.estimate.design):
         undone = logged.undo(np.array([prediction, lower, upper]))
@@ -95,8 +95,8 @@ def turning_table(process: Process, steps: int | None, future: Any, window: int,
     steps = _horizon(process, steps, future, beyond=window)
     drawn = process.draws(draws, seed)
     around: deque[Any] = deque(process.recent.values[-window:], maxlen=2 * window + 1)
+    draws, counts = len(drawn.sigma), []
     waiting = np.ones((2, draws), bool)
-    counts = []
     for values in paths(process, steps + window, future, drawn):
         around.append(values[1:])
         if len(around) == around.maxlen:

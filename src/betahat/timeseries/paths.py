@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from betahat.design.cases import batch_matrix
 from betahat.design.design import Design
 from betahat.design.evaluate import RowError
 from betahat.design.plan import make_plan
 from betahat.errors import DataError, ModelError, counted, quoted
+from betahat.inference.working import combinations, working_rows
 from betahat.linalg.doubled import Floats
 from betahat.linalg.factor import Mask
 from betahat.sources.base import Batch, Column, Levels
@@ -55,9 +55,9 @@ def paths(process: Process, last: int, future: Any, draws: Parameters) -> Iterat
     """For steps 1 to `last`: first the plain recursion, then each draw's value. Every array is a new one."""
     estimate, bridged = process.model.estimate, bridged_steps(process)
     rows, offsets = _other_columns(process, 1 - bridged, last, future)
-    coef = np.vstack([estimate.solution, draws.coef]).T.copy()
+    coef = np.vstack([estimate.working_solution, draws.coef]).T.copy()
     sigma = np.append(0.0, draws.sigma)
-    past = deque(_start(process, rows[:bridged] @ estimate.solution + offsets[:bridged], sigma, draws.random))
+    past = deque(_start(process, rows[:bridged] @ coef[:, 0] + offsets[:bridged], sigma, draws.random))
     others = np.flatnonzero(rows.any(axis=0))
     of_others = coef[others]
     for row, offset in zip(rows[bridged:, others], offsets[bridged:], strict=True):
@@ -95,7 +95,7 @@ def _start(process: Process, drift: Floats, sigma: Floats, random: np.random.Gen
 
 
 def _other_columns(process: Process, first: int, last: int, future: Any) -> tuple[Floats, Floats]:
-    """The design's rows and offsets for these steps, with 0 for the lags of the series."""
+    """The working rows for these steps, were the lags of the series 0; and the offsets, with the response's origin."""
     estimate, recent = process.model.estimate, process.recent
     design = estimate.design
     columns, inputs = predictors_until(recent, design.plan, last, future), {}
@@ -108,16 +108,20 @@ def _other_columns(process: Process, first: int, last: int, future: Any) -> tupl
     formula = design.formula.rewritten(term.code for term in other_terms(design.formula))
     rows, offsets = np.zeros((last + 1 - first, len(design.names))), np.zeros(last + 1 - first)
     rows[:, : design.formula.intercept] = 1.0
+    rows, shift = estimate.origin.to_working(rows), estimate.origin.shift
     if inputs:
         plan = make_plan(formula, process.model.source, time=design.plan.time)
         smaller = Design(plan, tuple(design.factors[variable] for variable in plan.factors), design.state)
         own_columns = [column for column in range(len(design.names)) if column not in process.lags.values()]
+        shifts = np.zeros(len(smaller.layout.shifted))
+        shifts[smaller.layout.base[:-1]] = shift[own_columns]
         try:
-            rows[:, own_columns], offsets = batch_matrix(smaller, Batch(len(rows), inputs))
+            found = working_rows(smaller, Batch(len(rows), inputs), shifts)
         except RowError as error:
             raise DataError(f"{error.args[0]} at step {first + error.row:,} of the forecast{error.args[2]}") from None
+        rows[:, own_columns], offsets = found[:, :-1], found[:, -1]
         _check_estimable(process, rows, first)
-    return rows, offsets
+    return rows, offsets + shift[-1]
 
 
 def _check_estimable(process: Process, rows: Floats, first: int) -> None:
@@ -125,8 +129,8 @@ def _check_estimable(process: Process, rows: Floats, first: int) -> None:
     estimate, lags = process.model.estimate, list(process.lags.values())
     if estimate.aliased.any() and not estimate.solved.basis[lags, :-1][:, estimate.aliased].any():
         typical = rows.copy()
-        typical[:, lags] = process.recent.values[-1]
-        if not (estimable := estimate.combine(typical).estimable).all():
+        typical[:, lags] += process.recent.values[-1]
+        if not (estimable := combinations(estimate, typical).estimable).all():
             raise ModelError(
                 f"Step {first + int(np.argmin(estimable)):,} cannot be forecast: the fitted rows had no such "
                 "combination of predictors, so its effect is not estimable. See the aliased columns of the fit."

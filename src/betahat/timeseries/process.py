@@ -43,6 +43,7 @@ class Parameters(NamedTuple):
     """From the posterior, one to a row."""
 
     coef: Floats
+    """On the working columns."""
     phi: Floats
     sigma: Floats
     random: np.random.Generator
@@ -109,7 +110,7 @@ class Process:
         estimate = self.model.estimate
         sampler = Sampler(estimate, whole_number(count, "draws", 1, MAX_DRAWS), entropy(seed))
         check_size(count, 4 * max(len(estimate.solution), len(self.phi)), "Ask for fewer draws.")
-        coef, sigma = sampler.combinations(estimate.solution, estimate.root)
+        coef, sigma = sampler.combinations(estimate.working_solution, estimate.working_root)
         return Parameters(coef.T, self.phi_of(coef.T), sigma, sampler.generator(1))
 
     def rooted_draws(self, count: int | None, seed: int | None) -> Parameters:
