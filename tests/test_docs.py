@@ -1,8 +1,8 @@
 """The manual's examples run and print what it shows, and its links lead somewhere.
 
-`pycon` blocks are doctests. In `console` blocks each `$ betahat ...` line must succeed and print the lines under it,
-if there are any; `...` stands for anything. A page's examples run in order, in one namespace and one empty folder.
-Other blocks, and other commands, are not run.
+`pycon` blocks are doctests, whose output may have blank lines. In `console` blocks each `$ betahat ...` line must
+succeed and print the lines under it, if there are any; `...` stands for anything. A page's examples run in order, in
+one namespace and one empty folder. Other blocks, and other commands, are not run.
 """
 
 import doctest
@@ -19,6 +19,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("CONTRIBUTING.md"), *ROOT.glob("docs/*.md")])
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 FENCE = re.compile(r"^(?P<indent> *)```(?P<language>\w*)\n(?P<body>.*?)^(?P=indent)```$", re.MULTILINE | re.DOTALL)
+BLANK_IN_OUTPUT = re.compile(r"^$(?=\n *(?!>>>)\S)", re.MULTILINE)
 COMMAND = re.compile(r"^ *\$ (?P<command>(?:.*\\\n)*.*)\n(?P<output>(?:(?! *\$ ).*\n)*)", re.MULTILINE)
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -30,7 +31,8 @@ def failures(text, name, capture):
     for block in FENCE.finditer(text):
         line = text.count("\n", 0, block.start("body"))
         if block["language"] == "pycon":
-            test = doctest.DocTestParser().get_doctest(block["body"], {}, name, name, line)
+            body = BLANK_IN_OUTPUT.sub(f"{block['indent']}<BLANKLINE>", block["body"])
+            test = doctest.DocTestParser().get_doctest(body, {}, name, name, line)
             test.globs = namespace
             doctest.DocTestRunner(verbose=False, optionflags=FLAGS).run(test, out=reports.append, clear_globs=False)
         elif block["language"] == "console":
@@ -100,11 +102,26 @@ def test_links_resolve(page):
     assert broken_links(page) == []
 
 
+def test_the_calls_given_for_r_and_statsmodels_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    table = (ROOT / "docs/coming-from-r.md").read_text("utf-8").split("\n## ")[1]
+    calls = [call for cell in re.findall(r"\| (`[^|]*)\|$", table, re.MULTILINE) for call in cell.split("`")[1::2]]
+    setup = [
+        "import betahat as bh, numpy as np",
+        "d = new = dict(zip('yxzw', np.random.default_rng(0).uniform(1, 2, (4, 30)), strict=True), g=list('abc') * 10)",
+        "small, m = bh.fit('y ~ x', d), bh.fit('y ~ x * g + z', d)",
+    ]
+    lines = "".join(f">>> {line}\n" for line in (*setup, *(f"_ = {call}" for call in calls if call != "print(m)")))
+    assert len(calls) > 30
+    assert failures(f"```pycon\n{lines}```\n", "calls", capsys) == []
+
+
 @pytest.mark.parametrize(
     ("text", "count"),
     [
         ("```pycon\n>>> x = 2\n```\n\n```pycon\n>>> x\n2\n```\n", 0),
         ("```pycon\n>>> 1 + 1\n3\n```\n", 1),
+        ("```pycon\n>>> print(1, 2, sep=2 * chr(10))\n1\n\n2\n\n>>> 3\n3\n\n4\n```\n", 1),
         ("```console\n$ betahat --version\n```\n", 0),
         ("```console\n$ betahat --version\nsomething else\n$ betahat \\\n  --no-such-option\n```\n", 2),
         ("```sh\n$ betahat --no-such-option\n```\n", 0),
