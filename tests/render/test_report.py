@@ -103,6 +103,28 @@ def test_the_houses_report_has_its_parts_in_order(houses):
     assert "://" not in houses.read_text("utf-8")
 
 
+def test_advice_is_spelt_as_the_last_listing_is(houses, tmp_path):
+    assert "use --cov HC3" in prose(houses) and "cov=" not in prose(houses)
+    bh.fit("log(price) ~ age * type + log(area)", bh.example("houses")).report(path := tmp_path / "frame.html")
+    assert 'use cov="HC3"' in prose(path) and "--cov" not in prose(path)
+
+
+def test_an_autoregression_opens_with_what_was_found_and_what_is_wrong(tmp_path):
+    y = 10 * np.sin(np.arange(200) * 2 * np.pi / 8) + np.random.default_rng(0).normal(size=200)
+    y[100] += 30
+    bh.ar("y", {"y": y}, order=8).report(path := tmp_path / "report.html")
+    assert headings(path)[:2] == SECTIONS[:2]
+    assert float(re.search(r"cycle takes (\S+) steps", prose(path))[1]) == pytest.approx(8, abs=0.1)
+    assert "Row 101 lies" in prose(path) and "8 rows dropped: 8 with a missing lag" in prose(path)
+
+
+def test_long_labels_stay_within_their_pictures(browser, tmp_path):
+    data, name = table(), "Total household income before taxes in the last year"
+    levels = np.resize(["Neither satisfied nor dissatisfied", "Very satisfied with it all", "No"], 60)
+    bh.fit(f"`{name}` ~ .", {name: 3e5 * data["y"], "g": levels, "x": data["x"]}).report(tmp_path / "report.html")
+    assert opened(browser, tmp_path / "report.html").locator("svg").count() > 8
+
+
 def test_the_houses_report_in_a_browser(browser, houses):
     page = opened(browser, houses)
     assert page.locator("svg").count() >= 12

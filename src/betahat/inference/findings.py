@@ -23,6 +23,7 @@ from betahat.table import Page, Shown, Table, plain
 
 _MOST_PREDICTORS = 8
 _MOST_ROWS = 30
+_MOST_GROUPS = 8
 _CHANCE = ", which could be chance"
 
 
@@ -101,12 +102,15 @@ def _of_number(grid: Grid, key: str, level: float) -> tuple[str, Table | None]:
     points = grid.points(by)
     table = slope_table(scale, points, level)
     sd = estimate.spreads[key].sd if straight and straight.node == straight.name else 1.0
+    told = table
+    if len(table) > _MOST_GROUPS and not np.isnan(table["slope"]).any():  # the extremes of so many are mostly noise
+        points, told = {}, slope_table(scale, {}, level)
     opening, step = step_words(scale, 10.0 ** math.floor(math.log10(sd)) if sd > 50 or 0 < sd < 0.3 else 1.0)
     if not straight:
         opening = f"The effect of {key} is curved. {opening}"
-    order = [place for place in np.argsort(table["slope"]) if not math.isnan(table["slope"][place])]
+    order = [place for place in np.argsort(told["slope"]) if not math.isnan(told["slope"][place])]
     ends = sorted({order[0], order[-1]})
-    slopes = [_row(table, "slope", place) for place in ends]
+    slopes = [_row(told, "slope", place) for place in ends]
     parts = response_words(estimate, slopes, level, step)
     for other, values in points.items():
         text = grid.inputs[other].text
@@ -114,7 +118,7 @@ def _of_number(grid: Grid, key: str, level: float) -> tuple[str, Table | None]:
     chance = (_CHANCE if len(ends) == 1 else "; either could be chance") * all(map(spans_zero, slopes))
     between = f" The other {len(order) - 2:,} levels lie between." * (len(order) > 3)
     others = [other for other in scale.depends_on(points) if other != key]
-    varies = f" The effect also varies with {listing(others, 4)}." if others else ""
+    varies = f" That is an average, and varies with {listing(others, 4)}." if others else ""
     return f"{opening}, {', and '.join(parts)}{chance}.{between}{varies}", table
 
 

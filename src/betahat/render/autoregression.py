@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from betahat.inference import statistics
 from betahat.inference.sentences import interval_words
 from betahat.render import summary
@@ -48,14 +50,22 @@ def facts(process: Process, level: float, seed: int | None) -> Facts:
             f"posterior probability {chance(dynamics.stationary_probability(process, seed=seed))}"
         )
     pairs |= {label: text for label, text in of_fit.items() if label.startswith(("R²", "Sigma", "Baselines"))}
-    if process.series and not estimate.exact:
-        table = dynamics.residual_correlogram(process)
-        if (p := float(table["p_value"][-1])) == p:
-            verdict = "autocorrelation is left" if p < 0.05 else "no sign of autocorrelation"
-            pairs["Residuals"] = f"{verdict} (Ljung-Box to lag {len(table) - 1}, p = {p_value(p)})".replace("= <", "< ")
+    if verdict := residual_verdict(process):
+        pairs["Residuals"] = verdict[1]
     rows = estimate.n + sum(estimate.sample.dropped.values())
     pairs["Rows"] = f"{estimate.n:,} fitted of {rows:,}" + "; the others lack a value or a lag" * (rows > estimate.n)
     return Facts(pairs | {"Time": process.time_sentence})
+
+
+def residual_verdict(process: Process) -> tuple[bool, str] | None:
+    """Whether Ljung and Box's test finds autocorrelation left, and that in words; None if it cannot be made."""
+    if not process.series or process.model.estimate.exact:
+        return None
+    table = dynamics.residual_correlogram(process)
+    if math.isnan(p := float(table["p_value"][-1])):
+        return None
+    verdict = "autocorrelation is left" if p < 0.05 else "no sign of autocorrelation"
+    return p < 0.05, f"{verdict} (Ljung-Box to lag {len(table) - 1}, p = {p_value(p)})".replace("= <", "< ")
 
 
 def main_cycles(process: Process, level: float, seed: int | None) -> Table:

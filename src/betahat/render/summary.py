@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 
 from betahat.errors import counted, listing
@@ -90,7 +91,11 @@ def rows_used(estimate: Estimate) -> str:
     dropped = estimate.sample.dropped
     if not dropped:
         return f"{estimate.n:,} used, none dropped"
-    causes = listing(f"{count:,} with {cause}" for cause, count in dropped.items())
+    merged: Counter[str] = Counter()
+    several_lags = sum(cause.startswith("missing lag(") for cause in dropped) > 1
+    for cause, count in dropped.items():
+        merged["a missing lag" if several_lags and cause.startswith("missing lag(") else cause] += count
+    causes = listing(f"{count:,} with {cause}" for cause, count in merged.items())
     return f"{estimate.n:,} used; {counted(sum(dropped.values()), 'row')} dropped: {causes}"
 
 

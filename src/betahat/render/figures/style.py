@@ -168,10 +168,12 @@ def figure_of(
 
 
 def _set_title(axes: Axes, title: str, room: int) -> None:
-    """Where rows have long names the axes are narrow, and the title runs leftwards over those names."""
+    """Where rows have long names the axes are narrow, and the title and the label run leftwards over those names."""
     title, named = short(title, room), isinstance(axes.yaxis.get_major_locator(), FixedLocator)
     margin = max((len(label.get_text()) for label in axes.get_yticklabels()), default=0) if named else 0
     axes.set_title(title, loc="right" if len(title) + 0.8 * margin > room + 6 else "left")
+    if len(axes.get_xlabel()) + margin > room + 12:
+        axes.set_xlabel(axes.get_xlabel(), loc="right")
 
 
 def _one_pass_layout() -> TightLayoutEngine:

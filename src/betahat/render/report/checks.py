@@ -46,7 +46,7 @@ def highlight(diagnosis: Diagnosis | None) -> list[tuple[str, str]]:
     return [(counted(count, "problem") if count else "No problem", f"found in {counted(made, 'check')}")]
 
 
-def _findings(diagnosis: Diagnosis, *verdicts: str) -> list[Finding]:
+def with_verdicts(diagnosis: Diagnosis, *verdicts: str) -> list[Finding]:
     return [
         Finding(row["check"].capitalize(), row["finding"], row["advice"], _STATUS[row["verdict"]])
         for row in diagnosis.rows()
@@ -55,7 +55,7 @@ def _findings(diagnosis: Diagnosis, *verdicts: str) -> list[Finding]:
 
 
 def what_is_wrong(estimate: Estimate, diagnosis: Diagnosis | None) -> Iterator[Part]:
-    problems = _findings(diagnosis, "problem") if diagnosis else []
+    problems = with_verdicts(diagnosis, "problem") if diagnosis else []
     problems += _overlaps(estimate)
     if diagnosis is None:
         yield from (Findings(problems), NO_ROWS)
@@ -108,7 +108,7 @@ def _of_rows(diagnosis: Diagnosis, rows: Scatters, places: tuple[str, str] | Non
     residuals.require_residuals(rows)
     estimate = rows.estimate
     if (diagnosis["verdict"] != "not checked").any():
-        yield Findings(_findings(diagnosis, "side effect", "handled", "ok", "not checked"), "The other checks")
+        yield Findings(with_verdicts(diagnosis, "side effect", "handled", "ok", "not checked"), "The other checks")
     yield from diagnosis.notes
     yield Gallery(list(_four_views(rows)), "The residuals", rows.note)
     keys = [key for key in by_strength(estimate) if np.ptp(rows.column(key).values)]
@@ -182,14 +182,13 @@ def _collinearity(estimate: Estimate, rows: Scatters | None) -> Iterator[Part]:
         return
     found = Collinearity(estimate)
     order = np.argsort(-found["se_factor"], kind="stable") if len(found) > _MOST_INFLATED else slice(None)
-    names = [name for name in found if name != "overlaps" or any(found[name])]
+    columns = {name: found[name][order] for name in found if name != "overlaps" or any(found[name])}
+    columns["vif"] = columns["se_factor"] ** 2  # a generalised VIF grows with df, and alarms for nothing
     note = (
         "The SE factor is how many times wider a term's interval is than it would be if the predictors were unrelated."
     )
-    note += " For a term of several columns, judge by that and not by its generalised VIF." * bool(
-        (found["df"] > 1).any()
-    )
-    table = Table({name: found[name][order] for name in names}, "Overlap among the predictors", (note, *found.notes))
+    note += " The VIF is per degree of freedom." * bool((found["df"] > 1).any())
+    table = Table(columns, "Overlap among the predictors", (note, *found.notes))
     yield first_rows(table, _MOST_INFLATED)
     if rows is None:
         return

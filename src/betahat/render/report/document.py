@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import TypeAlias
@@ -16,11 +16,16 @@ from markupsafe import Markup, escape
 from betahat.atomic import output_path, write_text
 from betahat.errors import BetahatError
 from betahat.render.figures.style import Panel
+from betahat.render.options import as_options
 from betahat.render.report.svg import inline_svg
 from betahat.table import STYLE, Block, Table, printable, to_html
 from betahat.version import __version__
 
-_ESTIMATE = re.compile(r"(?<= )(-?\d[\d.,e+-]*%?(?: higher| lower)?) (\([\d.]+% interval [^()]*\))")
+_ESTIMATE = re.compile(r"(?<= )(-?\d[\d.,e+-]*%?(?: higher| lower| steps)?) (\([\d.]+% interval [^()]*\))")
+_TO_PASTE = re.compile(
+    r"((?<=^add ).+(?=: R² )|(?<=^use ).+(?= as the response)|(?<=the surface ).+(?=; or )|(?<=add )lag\(.+\)"
+    r'|(?:--cov |cov=)(?:"[^"]+"|\w+)|--cluster|cluster=)'
+)
 _HEADINGS = {
     "std_error": "Std. error",
     "p_value": "p",
@@ -40,8 +45,10 @@ _HEADINGS = {
     "percent_change": "Change, %",
     "percent_lower": "Lower, %",
     "percent_upper": "Upper, %",
-    "median_lower": "Its lower",
-    "median_upper": "Its upper",
+    **{f"{name}_{end}": end.capitalize() for name in ("median", "period", "modulus") for end in ("lower", "upper")},
+    "half_life": "Half-life",
+    "peak_by": "Peak by then",
+    "trough_by": "Trough by then",
     "lmg": "LMG",
     "lmg_error": "Its error",
     **{name: name.upper() for name in ("aic", "bic", "vif", "gvif", "acf", "pacf")},
@@ -51,7 +58,7 @@ _HEADINGS = {
             *("term", "terms", "estimate", "lower", "upper", "share", "slope", "mean", "row", "fitted", "residual"),
             *("studentized", "leverage", "step", "action", "size", "rank", "prediction", "period", "modulus"),
             *("observed", "meaning", "verdict", "overlaps", "gain", "alone", "last", "median", "delta", "change"),
-            *("response",),
+            *("response", "order", "sigma", "chosen", "peak", "trough", "time", "frequency", "density"),
         )
     },
 }
@@ -106,6 +113,7 @@ class Listing:
 
     text: str
     title: str = ""
+    command: bool = False
 
 
 Part: TypeAlias = Block | Pictures | Gallery | Points | Findings | Listing
@@ -126,17 +134,29 @@ class Report:
     sections: Sequence[Section]
     kind: str = "Regression report"
 
+    @property
+    def for_shell(self) -> bool:
+        """Whether it ends with a command rather than a program. Its advice is spelt to match."""
+        return any(isinstance(part, Listing) and part.command for part in self.sections[-1].blocks)
 
-def _as_headed(block: Block) -> Block:
-    """A note whose sentence starts with a column's name calls the column what its heading does."""
+
+def _as_headed(block: Block, spelt: Callable[[str], str]) -> Block:
+    """A note calls a column what its heading does, where the name starts a sentence or is no English word."""
     if not isinstance(block, Table):
-        return block
+        return spelt(block) if isinstance(block, str) else block
 
     def heading(name: re.Match[str]) -> str:
         return _HEADINGS.get(name[0], name[0]) if name[0] in block else name[0]
 
-    notes = [re.sub(r"(?:^|(?<=\. ))\w+", heading, note) for note in block.notes]
+    notes = [re.sub(r"(?:^|(?<=\. ))\w+|\b[a-z]+_\w+", heading, spelt(note)) for note in block.notes]
     return Table({name: block[name] for name in block}, block.title, notes)
+
+
+def _steps(advice: str) -> Iterator[Markup]:
+    """Each piece of advice as a sentence, with what is to be pasted set apart."""
+    for step in re.split(r"; (?=add |if they )", printable(advice)):
+        pieces = _TO_PASTE.split(f"{step}.")
+        yield Markup().join(Markup("<code>%s</code>") % own if i % 2 else own for i, own in enumerate(pieces))
 
 
 def _stressed(sentence: str) -> Markup:
@@ -146,15 +166,15 @@ def _stressed(sentence: str) -> Markup:
 
 
 def report_html(report: Report) -> str:
-    numbers = itertools.count(1)
+    numbers, spelt = itertools.count(1), as_options if report.for_shell else str
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.finalize = lambda value: value if isinstance(value, Markup) else printable(str(value))
     environment.filters.update(
         kind=lambda part: type(part).__name__,
         anchor=lambda title: re.sub(r"\W+", "-", title.lower()),
-        block=lambda block: Markup(to_html(_as_headed(block), whole=True, headings=_HEADINGS)),
+        block=lambda block: Markup(to_html(_as_headed(block, spelt), whole=True, headings=_HEADINGS)),
         stressed=_stressed,
-        steps=lambda advice: re.split(r"; (?=add )", advice),
+        steps=lambda advice: _steps(spelt(advice)),
         svg=lambda panel: Markup(inline_svg(panel, f"p{next(numbers)}")),
     )
     template, style = (files(__package__).joinpath(name).read_text("utf-8") for name in ("report.html", "report.css"))

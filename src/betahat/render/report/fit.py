@@ -31,7 +31,7 @@ from betahat.render.figures import coefficients, residuals
 from betahat.render.figures.effects import effect_panel
 from betahat.render.report import checks
 from betahat.render.report.document import Gallery, Part, Pictures, Points, Report, Section
-from betahat.render.report.parts import NO_ROWS, as_far_as_applies, first_rows, without
+from betahat.render.report.parts import NO_ROWS, as_far_as_applies, first_rows, share_words, without
 from betahat.render.report.provenance import provenance
 from betahat.selection import candidates
 from betahat.selection.extensions import extension_table
@@ -75,10 +75,6 @@ def fit_report(model: Model, settings: Settings) -> Report:
     return Report(*parts.heading(), parts.highlights(), sections)
 
 
-def fit_sections(model: Model) -> list[Section]:
-    return FitSections(model, Settings()).sections()
-
-
 class FitSections:
     """What several sections show is worked out once."""
 
@@ -118,7 +114,7 @@ class FitSections:
         estimate, dropped = self._estimate, sum(self._estimate.sample.dropped.values())
         explained = "variation explained (R²)" if estimate.centred else "R², uncentred"
         tiles = [
-            (_share(statistics.r_squared(estimate)), explained),
+            (share_words(statistics.r_squared(estimate)), explained),
             (self._typical_error(), "typical error" + " at weight 1" * bool(estimate.design.plan.weights)),
             (f"{estimate.n:,}", f"rows used, {dropped:,} dropped" if dropped else "rows used"),
         ]
@@ -163,7 +159,7 @@ class FitSections:
             yield f"The model reproduces {self._response} exactly, so nothing is left to judge its uncertainty by."
         else:
             about = "" if estimate.centred else " about 0"
-            sentence = f"The model explains {_share(r_squared)} of the variation in {self._response}{about}"
+            sentence = f"The model explains {share_words(r_squared)} of the variation in {self._response}{about}"
             if p > 0.05:
                 yield f"{sentence}, which is no more than chance alone could give (p = {p_value(p)})."
             elif p > 0.001:
@@ -263,19 +259,12 @@ class FitSections:
         elif not len(promising):
             yield f"{tried} None lowers AIC by more than {-_PROMISING:g}, so none is worth adding."
         else:
-            best = table.take(promising[:_MOST_EXTENSIONS])
+            best, df = table.take(promising[:_MOST_EXTENSIONS]), self._estimate.df_resid
+            share = 1 - (1 - best["gain"][0] / (1 - r_squared)) * df / max(df - best["df"][0], 1)
             yield (
                 f"{tried} AIC falls by more than {-_PROMISING:g} for {len(promising):,} of them. "
                 f"The best is {best['terms'][0]}, which takes R² from "
                 f"{r_squared:.3f} to {best['r_squared'][0]:.3f}"
-                + (": too little to matter." if best["gain"][0] < LEAST_SHARE * (1 - r_squared) else ".")
+                + (": too little to matter." if share < LEAST_SHARE else ".")
             )
             yield without(best, "n", "aic", *(("f", "p_value") if self._estimate.robust else ()))
-
-
-def _share(value: float) -> str:
-    """Never 100% for what falls short of it."""
-    if math.isnan(value):
-        return "undefined"
-    decimals = 1 if value <= 0.999 or value >= 1 else min(-math.floor(math.log10(1 - value)) - 2, 9)
-    return f"{100 * value:.{decimals}f}%".replace("100.0%", "100%")

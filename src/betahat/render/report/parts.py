@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterable
 
@@ -36,3 +37,11 @@ def first_rows(table: Table, most: int = _MOST_ROWS) -> Table:
         return table
     note = f"These are the first {most:,} of {len(table):,} rows."
     return Table({name: table[name][:most] for name in table}, table.title, (note, *table.notes))
+
+
+def share_words(value: float) -> str:
+    """Never 100% for what falls short of it."""
+    if math.isnan(value):
+        return "undefined"
+    decimals = 1 if value <= 0.999 or value >= 1 else min(-math.floor(math.log10(1 - value)) - 2, 9)
+    return f"{100 * value:.{decimals}f}%".replace("100.0%", "100%")

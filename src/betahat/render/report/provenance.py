@@ -95,7 +95,7 @@ def _reproduction(
             reading["separator"] = spelt.get(reading["separator"], reading["separator"])
         flags = [word for name, value in {**reading, **options, **own}.items() for word in _flag(name, value)]
         words = [command, subject, *paths, *flags, "-o" if command == "report" else "--report", _OUTPUT]
-        yield Listing(" ".join(["betahat", *map(shell_word, words)]), title)
+        yield Listing(" ".join(["betahat", *map(shell_word, words)]), title, command=True)
         if "-" in paths:
             yield "The data goes to the command's standard input."
         elif not paths[0].startswith("example:"):

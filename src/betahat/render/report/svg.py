@@ -8,6 +8,7 @@ import re
 from xml.etree import ElementTree
 
 from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.ticker import FixedLocator
 from PIL import Image
 
 from betahat.render.figures.style import Panel, figure_of, styled
@@ -56,6 +57,8 @@ def _drawn(panel: Panel) -> bytes:
     figure, drawn = figure_of([panel], layout="tight"), io.BytesIO()
     figure.set(dpi=_DPI, frameon=False)
     with styled():
+        if isinstance(figure.axes[0].yaxis.get_major_locator(), FixedLocator):
+            figure.draw_without_rendering()  # names narrow the axes, which changes the ticks that must then fit
         FigureCanvasSVG(figure).print_svg(drawn, metadata=_NO_METADATA)  # type: ignore[no-untyped-call]
     return drawn.getvalue()
 
