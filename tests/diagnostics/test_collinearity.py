@@ -58,3 +58,10 @@ def test_aliased_robust_and_empty_models():
     with pytest.raises(bh.BetahatError, match="classical"):
         _ = found.posterior_correlations
     assert "no rows" in str(bh.fit("y ~ 1", DATA).collinearity())
+
+
+def test_the_strongest_correlations_are_printed_to_their_last_digit():
+    values = np.random.default_rng(0).normal(size=(9, 40))
+    values[2] += values[1]
+    found = bh.fit("y ~ .", {"y": values[0]} | {f"x{j}": values[j] for j in range(1, 9)}).collinearity()
+    assert f" {np.corrcoef(values[1], values[2])[0, 1]:.3f}\n" in str(found)

@@ -192,3 +192,23 @@ def test_a_gross_outlier_outside_the_random_sample_is_no_side_effect(curve, far,
     x, e = noise(2, 200_000)
     x[777], e[777] = 0.5, far
     assert alarms(bh.fit("y ~ x", {"x": x, "y": x + curve * x * x + e})) - {"influence"} == expected
+
+
+def test_a_column_named_after_the_response_is_advised_with_caution():
+    x, z, e = np.random.default_rng(0).normal(size=(3, 200))
+    for name, cautious in (("max_price", True), ("caprice", False)):
+        found = bh.fit("price ~ x", {"price": x + z + e, "x": x, name: z}).diagnose()
+        assert found["advice"][0].startswith(f"add {name}")
+        assert found["advice"][0].endswith("unless it is made from the response") == cautious
+
+
+def test_a_response_of_two_values_is_named_as_such():
+    x, e = np.random.default_rng(0).normal(size=(2, 300))
+    found = bh.fit("y ~ x", {"y": (0.1 * x + e > 0) * 1.0, "x": x}).diagnose()
+    assert "logistic regression" in dict(zip(found["check"], found["advice"], strict=True))["normality"]
+
+
+def test_autocorrelation_in_the_mere_order_of_rows_comes_after_other_problems():
+    x, e = np.random.default_rng(0).normal(size=(2, 400))
+    data = {"y": x + 0.5 * x**2 + e + 2 * np.sin(np.arange(400) / 10), "x": x}
+    assert bh.fit("y ~ x", data).diagnose()["check"][:2].tolist() == ["curvature", "autocorrelation"]

@@ -67,7 +67,9 @@ def _map(fit: Model, *columns: str, seed: int = 0) -> Drawn:
     fit.source.check_unchanged()
     names = coordinate_columns(fit.source, columns or None)
     if names is None:
-        raise ModelError("No columns of longitude and latitude were found. Name two columns after 'map'.")
+        raise ModelError(
+            "No columns of longitude and latitude were found. Name two columns: after 'map', or each with --of."
+        )
     rows = Scatters(fit, names, seed)
     return [residuals.residual_map(rows, *map(rows.named, names))], rows.note
 
@@ -102,7 +104,7 @@ def _effect(
     if not all(isinstance(other, Model) for other in others):
         raise BetahatError("compare must be another fit, or a list of them.")
     if by is not None and not predictors:
-        raise BetahatError("With by, name the predictor to draw as well, as in plot('effect', 'age', by='type').")
+        raise BetahatError("With by, name the predictor too: plot('effect', 'age', by='type'), or --of age --by type.")
     keys, cut = (predictors, "") if predictors else _strongest_predictors(fit)
     rows = Scatters(fit, seed=seed) if has_rows(fit) else None
     estimates = [other.estimate for other in others]
@@ -141,7 +143,8 @@ def _hpd(fit: Model, *names: str, level: float = 0.95) -> Drawn:
     regions = [found.region(*names, level=own) for own in levels]
     if len(regions[0].names) != 2:
         raise ModelError(
-            f"Contours need just two coefficients, not {quoted(regions[0].names, 5)}. Name two after 'hpd'."
+            f"Contours need just two coefficients, not {quoted(regions[0].names, 5)}. "
+            "Name two: after 'hpd', or each with --of."
         )
     return [contours(regions)], ""
 
@@ -179,7 +182,7 @@ def fit_figure(fit: Model, kind: Any, names: Sequence[Any], options: Mapping[str
     if flat and not takes_names:
         raise BetahatError(f"The picture {spelt!r} takes no names, but was given {quoted(flat)}.")
     if stray := [name for name in options if name not in allowed]:
-        hint = f" What it is to show comes after the kind, as in plot({spelt!r}, 'age')." * takes_names
+        hint = f" Name what it is to show as in plot({spelt!r}, 'age'), or --of age." * takes_names
         raise BetahatError(f"The picture {spelt!r} takes the options {quoted(allowed)}, but not {quoted(stray)}.{hint}")
     panels, note = function(fit, *flat, **options)
     return figure_of(panels, note=" ".join(note.split()))

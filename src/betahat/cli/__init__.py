@@ -10,6 +10,7 @@ import click
 
 from betahat.atomic import sparing_inputs
 from betahat.errors import BetahatError, suggestion
+from betahat.render.options import as_options
 from betahat.sources.options import Options
 from betahat.table import printable
 from betahat.version import __version__
@@ -46,7 +47,7 @@ class _Commands(click.Group):
             with sparing_inputs():
                 return super().invoke(ctx)
         except BetahatError as error:
-            raise _InputError("\n".join(map(printable, str(error).split("\n")))) from None
+            raise _InputError("\n".join(map(printable, as_options(str(error)).split("\n")))) from None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -8,7 +8,7 @@ import click
 
 from betahat.api.pictures import save_figure
 from betahat.api.series import acf
-from betahat.cli.common import json_option, level_option, show
+from betahat.cli.common import json_option, level_option, output_option, show
 from betahat.cli.data_options import data_options
 from betahat.cli.series_options import plot_option, time_options
 from betahat.timeseries.series import TimeColumn
@@ -22,7 +22,7 @@ from betahat.timeseries.series import TimeColumn
 @click.option("--correlation", is_flag=True, help="Add the plain correlation of y(t) with y(t-j).")
 @level_option
 @plot_option
-@click.option("-o", "--output", metavar="FILE", help="Write the table: csv, xlsx, json, md, tex or html.")
+@output_option
 @json_option
 def command(
     series: str,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 from betahat.api.fit import Fit
-from betahat.cli.common import json_option, show, with_fit
+from betahat.cli.common import json_option, output_option, show, with_fit
 from betahat.render.summary import rows_used
 from betahat.table import Facts, Page
 
@@ -14,7 +14,7 @@ from betahat.table import Facts, Page
 @with_fit
 @click.option("--type", "kind", default="2", show_default=True, metavar="1|2|3", help="What each term is adjusted for.")
 @click.option("--overall", is_flag=True, help="Only the regression, error and total sums of squares.")
-@click.option("-o", "--output", metavar="FILE", help="Write the table: csv, xlsx, json, md, tex or html.")
+@output_option
 @json_option
 def command(fit: Fit, kind: str, overall: bool, output: str | None, as_json: bool) -> None:
     """Split the variation among the terms, and test each.

@@ -5,12 +5,12 @@ from __future__ import annotations
 import click
 
 from betahat.api.fit import Fit
-from betahat.cli.common import json_option, show, with_fit
+from betahat.cli.common import json_option, output_option, show, with_fit
 
 
 @click.command("collinearity")
 @with_fit
-@click.option("-o", "--output", metavar="FILE", help="Write the table of inflation: csv, xlsx, json, md, tex or html.")
+@output_option
 @json_option
 def command(fit: Fit, output: str | None, as_json: bool) -> None:
     """Show how far the predictors stand in for one another.

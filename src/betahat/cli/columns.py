@@ -15,7 +15,9 @@ from betahat.cli.data_options import data_options
 @data_options
 @json_option
 def command(data: Any, as_json: bool) -> None:
-    """Show how a file is read: each column's type, missing count, and range or levels.
+    """Show how a file is read, column by column.
+
+    Each column has its type, its count of missing values, and its range or levels.
 
     \b
     Examples:
@@ -23,4 +25,6 @@ def command(data: Any, as_json: bool) -> None:
       betahat columns sales.xlsx --sheet 2024
       betahat columns survey.csv --missing -999 --dates day-first
     """
+    if data is None:
+        raise click.UsageError("Give the DATA to look at, such as a file.")
     show(columns(data), as_json)

@@ -16,6 +16,7 @@ import betahat
 from betahat.api.fit import Fit, fit
 from betahat.cli.data_options import data_options
 from betahat.errors import BetahatError, ModelError, missing_extra
+from betahat.render.options import as_options
 from betahat.table import plain, to_text
 
 Command = Callable[..., Any]
@@ -23,6 +24,15 @@ Command = Callable[..., Any]
 _IN_ASCII = {"─": "-", "–": "-", "−": "-", "²": "2", "·": "*", "×": "x", "±": "+/-", "∞": "inf", "…": "..."}
 """For output whose encoding lacks a sign, as a file's does on Windows."""
 
+output_option = click.option(
+    "-o", "--output", metavar="FILE", help="Write the table: csv, xlsx, json, md, tex or html."
+)
+coordinates_option = click.option(
+    "--coordinates",
+    metavar="X,Y",
+    callback=lambda context, option, text: None if text is None else text.split(","),
+    help="Two columns that place rows on a map.  [default: longitude, latitude]",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")
 level_option = click.option("--level", default=0.95, show_default=True, help="The coverage of intervals.")
 seed_option = click.option("--seed", default=0, show_default=True, help="The seed of simulations.")
@@ -74,7 +84,7 @@ def with_fit(command: Command) -> Command:
     def fitted(formula: str, data: Any, **keywords: Any) -> Any:
         options = {name: keywords.pop(name) for name in ("weights", "time", "cov", "cluster", "executor")}
         if data is not None:
-            return command(fit(formula, data, **options), **keywords)
+            return command(fit(whole_formula(formula), data, **options), **keywords)
         if not os.path.exists(formula):
             raise click.UsageError("Give a FORMULA and its DATA, or the path of a saved model.")
         if any(value not in (None, "classical") for value in options.values()):
@@ -82,6 +92,16 @@ def with_fit(command: Command) -> Command:
         return command(load_fit(formula), **keywords)
 
     return fitted
+
+
+def whole_formula(text: str) -> str:
+    """A first argument with no ~ is a file out of its place, or a formula that the shell has split."""
+    if "~" not in text:
+        raise click.UsageError(
+            f"{text!r:.60} is no formula, as it has no ~. The FORMULA comes before the DATA, "
+            'in quotes: "y ~ x + z" data.csv'
+        )
+    return text
 
 
 def load_fit(path: str) -> Fit:
@@ -98,7 +118,7 @@ def show(shown: Any, as_json: bool = False, data: Any = None) -> None:
         click.echo(json.dumps(plain(shown if data is None else data), indent=2, allow_nan=False))
         return
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    text = to_text(shown, colour=colour, whole=True)
+    text = to_text(shown, colour=colour, whole=True, spelt=as_options)
     encoding = sys.stdout.encoding or "utf-8"
     lacking = {ord(sign): spelt for sign, spelt in _IN_ASCII.items() if not sign.encode(encoding, "ignore")}
     click.echo(text.translate(lacking).encode(encoding, "replace").decode(encoding), color=colour)

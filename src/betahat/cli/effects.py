@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from betahat.api.fit import Fit
-from betahat.cli.common import json_option, level_option, parse_case, show, with_fit
+from betahat.cli.common import json_option, level_option, output_option, parse_case, show, with_fit
 from betahat.table import Table
 
 _TAKEN = {
@@ -39,10 +39,12 @@ _TAKEN = {
 @click.option("--average", metavar="HOW", help="Weights on other factors' levels: equal (default) or proportional.")
 @click.option("--adjust", metavar="HOW", help="For --pairwise: tukey (default), bonferroni or none.")
 @level_option
-@click.option("-o", "--output", metavar="FILE", help="Write the table: csv, xlsx, json, md, tex or html.")
+@output_option
 @json_option
 def command(fit: Fit, level: float, output: str | None, as_json: bool, **options: Any) -> None:
-    """Tell a model's effects in plain terms: the strongest ones, or the one that an option asks for.
+    """Tell a model's effects in plain terms.
+
+    By default these are the strongest ones; an option asks for another.
 
     \b
     Examples:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 from betahat.api.fit import Fit
-from betahat.cli.common import json_option, show, with_fit
+from betahat.cli.common import json_option, output_option, show, with_fit
 
 
 @click.command("extensions")
@@ -16,10 +16,10 @@ from betahat.cli.common import json_option, show, with_fit
 )
 @click.option("--interactions/--no-interactions", default=True, help="Whether to try the two-way interactions.")
 @click.option("--squares/--no-squares", default=True, help="Whether to try the squares.")
-@click.option("-o", "--output", metavar="FILE", help="Write the table: csv, xlsx, json, md, tex or html.")
+@output_option
 @json_option
 def command(fit: Fit, output: str | None, as_json: bool, groups: tuple[str, ...], **switches: bool) -> None:
-    """Add each interaction and square to a model, one at a time, and rank them.
+    """Rank the interactions and squares that could be added.
 
     \b
     Examples:

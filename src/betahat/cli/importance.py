@@ -5,14 +5,14 @@ from __future__ import annotations
 import click
 
 from betahat.api.fit import Fit
-from betahat.cli.common import json_option, seed_option, show, with_fit
+from betahat.cli.common import json_option, output_option, seed_option, show, with_fit
 
 
 @click.command("importance")
 @with_fit
 @click.option("--hierarchy/--no-hierarchy", default=True, help="Whether a term must follow those it is built on.")
 @seed_option
-@click.option("-o", "--output", metavar="FILE", help="Write the table: csv, xlsx, json, md, tex or html.")
+@output_option
 @json_option
 def command(fit: Fit, hierarchy: bool, seed: int, output: str | None, as_json: bool) -> None:
     """Share out R² among the terms.

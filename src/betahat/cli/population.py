@@ -41,7 +41,7 @@ def command(
     output: str | None,
     as_json: bool,
 ) -> None:
-    """Give means and probabilities, or simulate data, from a stated model.
+    """Predict or simulate from a model whose numbers you state.
 
     The cases are the rows of DATA, or are typed with --case.
 

@@ -37,7 +37,7 @@ def command(
     output: str | None,
     as_json: bool,
 ) -> None:
-    """Give the reference posterior, and that of anything derived from it.
+    """Give the reference posterior, and what follows from it.
 
     \b
     Examples:

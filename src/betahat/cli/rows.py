@@ -18,7 +18,7 @@ from betahat.table import Table, printable, save_batches
 @click.option("-o", "--output", metavar="FILE", help="Write to a file; csv, parquet, json and jsonl take any size.")
 @json_option
 def command(fit: Fit, dfbetas: bool, top: int | None, output: str | None, as_json: bool) -> None:
-    """List each row's fitted value, residuals, leverage and influence.
+    """List each row's residual, leverage and influence.
 
     \b
     Examples:

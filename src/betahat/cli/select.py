@@ -7,7 +7,15 @@ from typing import Any
 import click
 
 from betahat.api.selection import select, submodels
-from betahat.cli.common import json_option, scheduler_option, seed_option, show, time_option, weights_option
+from betahat.cli.common import (
+    json_option,
+    scheduler_option,
+    seed_option,
+    show,
+    time_option,
+    weights_option,
+    whole_formula,
+)
 from betahat.cli.data_options import data_options
 from betahat.table import Page
 
@@ -42,9 +50,9 @@ _EXIT_INTERRUPTED = 130
 @click.option("-o", "--output", metavar="FILE", help="Write the table of models: csv, xlsx, json, md, tex or html.")
 @json_option
 def command(formula: str, data: Any, every: bool, seed: int, output: str | None, as_json: bool, **options: Any) -> None:
-    """Choose among a formula's terms: by default, the proven best subset by AIC.
+    """Choose the best of a formula's terms.
 
-    Ctrl-C ends a long search and prints the best model so far.
+    By default that is the proven best subset by AIC. Ctrl-C ends a long search and prints the best model so far.
 
     \b
     Examples:
@@ -56,6 +64,7 @@ def command(formula: str, data: Any, every: bool, seed: int, output: str | None,
     context = click.get_current_context()
     if data is None:
         raise click.UsageError("Give a FORMULA and its DATA.")
+    formula = whole_formula(formula)
     if every:
         for name in _ONLY_FOR_A_SEARCH:
             if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:

@@ -146,7 +146,11 @@ class Collinearity(PagedTable):
         return {"correlations": self.correlations, **posterior}
 
     def to_dict(self) -> dict[str, Any]:
-        """All four tables and the advice as plain data."""
+        """All four tables and the advice as plain data.
+
+        >>> "correlations" in bh.fit("price ~ area + age", bh.example("houses")).collinearity().to_dict()
+        True
+        """
         result: dict[str, Any] = plain(
             {"terms": self, "conditions": self.conditions, **self._matrices(), "notes": self.notes}
         )
@@ -187,9 +191,9 @@ def _verdict(inflation: float) -> str:
 
 def _readable(square: Table) -> Table:
     first, *names = square.columns
-    matrix = np.array([square[name] for name in names]).round(2)
+    matrix = np.array([square[name] for name in names])
     if len(names) <= _WIDEST_MATRIX:
-        return Table({first: names, **dict(zip(names, matrix, strict=True))}, square.title)
+        return Table({first: names, **dict(zip(names, matrix.round(2), strict=True))}, square.title)
     rows, columns = np.triu_indices(len(names), 1)
     top = np.argsort(-np.abs(matrix[rows, columns]), kind="stable")[:_STRONGEST]
     pairs = {"term": square[first][rows[top]], "with": square[first][columns[top]]}

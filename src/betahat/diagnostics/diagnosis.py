@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, get_args
@@ -73,17 +73,21 @@ class Diagnosis(PagedTable):
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """The checks, the statistics and the notes as plain data."""
+        """The checks, the statistics and the notes as plain data.
+
+        >>> bh.fit("price ~ area", bh.example("houses")).diagnose().to_dict()["checks"][0]["verdict"]
+        'problem'
+        """
         result: dict[str, Any] = plain({"checks": self, "tests": self.tests, "notes": self.notes})
         return result
 
-    def page(self, spelt: Callable[[str], str] = str) -> Page:
-        """The findings as sentences under their verdicts. `spelt` may respell the advice."""
+    def page(self) -> Page:
+        """The findings as sentences under their verdicts."""
         rows, count = self.rows(), int(self["alarm"].sum())
         problems = listing(self["check"][self["alarm"]], len(self))
         blocks: list[Block] = [f"{counted(count, 'problem')}: {problems}." if count else "No problem was found."]
         for row in rows[:count]:
-            blocks.append(Facts([(row["check"].ljust(19), row["finding"]), ("", f"Advice: {spelt(row['advice'])}")]))
+            blocks.append(Facts([(row["check"].ljust(19), row["finding"]), ("", f"Advice: {row['advice']}")]))
         headings = ("Likely side effects", "Already handled", "Passed", "Not checked")
         for verdict, heading in zip(_ORDER[1:], headings, strict=True):
             if own := [(row["check"].ljust(19), row["finding"]) for row in rows if row["verdict"] == verdict]:
@@ -91,15 +95,18 @@ class Diagnosis(PagedTable):
         return Page(self.title, [*blocks, *self.notes])
 
 
-def diagnose(model: Model, coordinates: Sequence[str] | None = None, seed: int = 0) -> Diagnosis:
+def diagnose(
+    model: Model, coordinates: Sequence[str] | None = None, seed: int = 0, only: Iterable[str] = CHECKS
+) -> Diagnosis:
+    checks = {name: CHECKS[name] for name in only}
     estimate = model.estimate
     formula, places = estimate.design.formula.text, spatial.coordinate_columns(model.source, coordinates)
     if estimate.exact or estimate.df_resid < 3:
         reason = "The fit is exact." if estimate.exact else "Too few rows are left over to check the fit with."
-        return Diagnosis(formula, dict.fromkeys(CHECKS, not_checked(reason)), ())
+        return Diagnosis(formula, dict.fromkeys(checks, not_checked(reason)), ())
     with single_threaded_blas():  # the matrices are small, and the passes have threads of their own
         evidence = _gathered(model, places, seed)
-        findings = untangled(evidence, {name: check(evidence) for name, check in CHECKS.items()}, CHECKS)
+        findings = untangled(evidence, {name: check(evidence) for name, check in checks.items()}, checks)
     return Diagnosis(formula, findings, list(_notes(evidence)))
 
 
@@ -147,5 +154,5 @@ def _merged(findings: Sequence[Finding]) -> Finding:
     return replace(shown[0], text=text, advice=advice)
 
 
-def _urgency(finding: Finding) -> tuple[int, float]:
-    return _ORDER.index(finding.verdict), -finding.remedy.gain if finding.remedy else 0.0
+def _urgency(finding: Finding) -> tuple[int, bool, float]:
+    return _ORDER.index(finding.verdict), finding.later, -finding.remedy.gain if finding.remedy else 0.0

@@ -55,6 +55,8 @@ class Finding:
     subject: str = ""
     """The term or column concerned. Where a check has several findings, each one's text ends in its subject."""
     remedy: Remedy | None = None
+    later: bool = False
+    """Whether it comes after the other problems, since it rests on a guess or has no remedy."""
 
 
 def not_checked(reason: str) -> list[Finding]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,7 +14,7 @@ from betahat.diagnostics.columns import unsuitable
 from betahat.diagnostics.evidence import Evidence
 from betahat.diagnostics.finding import FORM, LEAST_SHARE, SHAPE, Finding, Remedy, Statistic, bic_gain, not_checked
 from betahat.errors import BetahatError, counted, listing
-from betahat.formula.syntax import Call, Name, backticked, degrees
+from betahat.formula.syntax import Call, Name, backticked, degrees, names_in
 from betahat.selection import candidates
 from betahat.selection.additions import Addition, score_additions
 
@@ -47,13 +48,15 @@ def curvature(evidence: Evidence) -> list[Finding]:
 
 def interactions(evidence: Evidence) -> list[Finding]:
     """The product of each pair of predictors."""
-    found = _findings(evidence, "interactions", "The model lacks the interaction", "interaction in {}", "pair")
+    found = _findings(evidence, "interactions", "The model lacks the interaction", "an interaction in {}", "pair")
     return found or not_checked("No pair of predictors is left to try.")
 
 
 def left_out_columns(evidence: Evidence) -> list[Finding]:
     """Each other column of the data that could be a predictor."""
-    found = _findings(evidence, "left-out columns", "The residuals follow", "pattern in {}", "other column")
+    found = _findings(
+        evidence, "left-out columns", "The residuals show a pattern by", "a pattern in {}", "other column"
+    )
     return found or not_checked("The data has no other column that could be a predictor.")
 
 
@@ -90,9 +93,19 @@ def _findings(evidence: Evidence, check: str, fault: str, absence: str, unit: st
         advice = f"add {addition.code}: {_rise(addition)}"
         if addition.n < evidence.estimate.n:
             advice += f" on the {addition.n:,} rows that have it"
+        if check == FORM[-1] and _named_after_response(evidence, offer.subject):
+            advice += ", unless it is made from the response"
         remedy = Remedy(gain, term=addition.code, spares=spared)
         findings.append((gain, Finding("problem", text, advice, (_statistic(addition),), offer.subject, remedy)))
     return [finding for _, finding in sorted(findings, key=lambda pair: -pair[0])[:_MOST_FINDINGS]]
+
+
+def _named_after_response(evidence: Evidence, column: str) -> bool:
+    """As max_price is after price."""
+    response = evidence.estimate.design.formula.response
+    assert response is not None
+    names = (re.escape(name.name) for name in names_in(response.expression))
+    return any(re.search(rf"(?<![a-z]){name}(?![a-z])", column, re.IGNORECASE) for name in names)
 
 
 def _share(addition: Addition) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 from betahat.diagnostics.scatters import Scatters
 from betahat.errors import ModelError
 from betahat.estimation.estimate import Estimate
-from betahat.inference.grid import OTHER, Grid, Input
+from betahat.inference.grid import OTHER, Grid, Input, is_two_valued
 from betahat.inference.means import Curve, curve
 from betahat.linalg.doubled import Floats
 from betahat.table import number
@@ -120,12 +120,16 @@ def _places(grid: Grid, rows: Scatters, key: str, values: Sequence[Any]) -> Floa
 def natural_steps(estimate: Estimate) -> Floats:
     """For each column, a change that makes its coefficient comparable with the others.
 
-    That is 1 for a factor's level, and a standard deviation for a number, also where it is crossed with a level.
+    That is 1 for a factor's level, the step between a number's values if it has only two, and otherwise its standard
+    deviation, also where it is crossed with a level.
     """
     columns, constant = estimate.factor, estimate.constant
     if constant is not None:
         columns = columns - np.outer(constant, constant @ columns / (constant @ constant))
     sds = np.linalg.norm(columns, axis=0) * np.sqrt(estimate.n / max(estimate.n - 1, 1) / estimate.total_weight)
     layout = estimate.design.layout.columns
+    for j, name in enumerate(estimate.design.names):
+        if name in estimate.spreads and is_two_valued(estimate, name):
+            sds[j] = estimate.spreads[name].high - estimate.spreads[name].low
     plain = {column.product: sd for column, sd in zip(layout, sds, strict=True) if not column.cell} | {(): 1.0}
     return np.array([plain.get(column.product, sd) for column, sd in zip(layout, sds, strict=True)])

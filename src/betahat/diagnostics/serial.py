@@ -51,8 +51,8 @@ def autocorrelation(evidence: Evidence) -> list[Finding]:
     places = np.argsort(evidence.numbers(plan.time)) if plan.time else np.arange(len(evidence.rows))
     earlier = np.zeros(len(places))
     earlier[places[lag:]] = evidence.rows.measures.residual[places[:-lag]]
-    # The order of a file may only reflect how it was sorted, so it excuses no fault in the model's form.
-    spared = ("regional clustering",) if timed else (*SHAPE, "regional clustering")
+    # The order of a file may only reflect how it was sorted, so it excuses no fault in the form or in a row.
+    spared = ("regional clustering",) if timed else (*SHAPE, "regional clustering", "outliers", "influence")
     remedy = Remedy(bic_gain(n, 1 - min(shares[large[-1]], 0.999), large[-1]), predictor=earlier, spares=spared)
     response = plan.formula.response
     assert response is not None
@@ -70,9 +70,9 @@ def autocorrelation(evidence: Evidence) -> list[Finding]:
         advice = f"{_hac(n, correlations[0], lag)}, or add lag({response.code}, {lag})"
         if not timed:
             advice = (
-                f"if the rows are in time order, {advice}; if they are sorted by group, name its column in cluster="
+                f"if the rows are in time order, {advice}; if they are sorted by group, name its column with cluster="
             )
-    return [Finding("problem", text, advice, statistics, remedy=remedy)]
+    return [Finding("problem", text, advice, statistics, remedy=remedy, later=not timed)]
 
 
 def _hac(n: int, rho: float, lag: int) -> str:

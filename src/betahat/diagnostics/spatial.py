@@ -83,7 +83,7 @@ def regional_clustering(evidence: Evidence) -> list[Finding]:
         start = "No sign of clustering" if unclear else "Too little clustering to matter"
         return [Finding("ok", f"{start} by {across} and {up} ({size}).", "", statistics)]
 
-    text = f"Rows near each other in {across} and {up} have like residuals ({size})."
+    text = f"Rows near each other in {across} and {up} have similar residuals ({size})."
     nearby = np.zeros(len(evidence.rows))
     nearby[placed] = links @ residuals
     left = 1 - (residuals @ nearby[placed]) ** 2 / (residuals @ residuals) / (nearby @ nearby)
@@ -94,7 +94,7 @@ def regional_clustering(evidence: Evidence) -> list[Finding]:
             Finding("handled", f"{text} The clustered standard errors allow for that.", "", statistics, remedy=remedy)
         ]
     surface = " * ".join(f"poly({backticked(name)}, 3)" for name in (across, up))
-    advice = f"add what differs between regions, or the surface {surface}; or name a column of regions in cluster="
+    advice = f"add what differs between regions, or the surface {surface}; or name a column of regions with cluster="
     return [Finding("problem", f"{text} Standard errors may be too small.", advice, statistics, remedy=remedy)]
 
 

@@ -51,7 +51,12 @@ def normality(evidence: Evidence) -> list[Finding]:
         else "with so few rows, take p-values as rough too"
     )
     text = f"The residuals are not normal: they {shape}."
-    return [Finding("problem", text, advice, statistics, remedy=_made_normal(evidence))]
+    if len(np.unique(evidence.response)) == 2:
+        text = "The response takes only two values, so the residuals cannot be normal."
+        advice = 'read the fit as a rough probability, with cov="HC3"; logistic regression would suit it better'
+    elif evidence.sums.outliers:
+        text += f" {_furthest(evidence)}."
+    return [Finding("problem", text, advice, statistics, remedy=_made_normal(evidence), later=True)]
 
 
 def _made_normal(evidence: Evidence) -> Remedy:
@@ -81,10 +86,7 @@ def outliers(evidence: Evidence) -> list[Finding]:
     worst, df = order[0], estimate.df_resid - 1
     p = min(1.0, evidence.sums.powers[0] * t_p_value(sizes[worst], df))
     statistics = (Statistic("Bonferroni", measures.studentized[worst], df, p),)
-    side = "above" if measures.residual[worst] > 0 else "below"
-    furthest = f"Row {measures.row[worst]} lies {number(sizes[worst], 2)} standard deviations {side} the fit"
-    if np.isinf(sizes[worst]):
-        furthest = f"Row {measures.row[worst]} lies {side} an exact fit of all the others"
+    furthest = _furthest(evidence)
     if not count:
         return [Finding("ok", f"{furthest}: the furthest, and within what chance allows.", "", statistics)]
     rows = measures.row[order[:count]]
@@ -95,6 +97,16 @@ def outliers(evidence: Evidence) -> list[Finding]:
         f"check {named_rows(rows[:6])}{' first' * (count > 6)} for errors; correct what is wrong, and keep the rest"
     )
     return [Finding("problem", text, advice, statistics, remedy=_without(evidence, rows, 2))]
+
+
+def _furthest(evidence: Evidence) -> str:
+    measures = evidence.sample.measures
+    worst = np.nanargmax(np.abs(measures.studentized))
+    row, size = measures.row[worst], abs(measures.studentized[worst])
+    side = "above" if measures.residual[worst] > 0 else "below"
+    if np.isinf(size):
+        return f"Row {row} lies {side} an exact fit of all the others"
+    return f"Row {row} lies {number(size, 2)} standard deviations {side} the fit"
 
 
 def influence(evidence: Evidence) -> list[Finding]:
@@ -125,7 +137,7 @@ def influence(evidence: Evidence) -> list[Finding]:
     if len(large):
         text = f"One row has much pull ({largest}), but no more than its place among the predictors explains."
     else:
-        text = f"No single row moves the fit much (at most {largest})."
+        text = f"No single row moves the fit much (the most is {largest})."
     return [Finding("ok", text + alone, "", statistics)]
 
 

@@ -40,7 +40,7 @@ def untangled(evidence: Evidence, findings: dict[str, list[Finding]], checks: _C
         cause = causes.get(_key(check, finding))
         if cause is None or finding.verdict != "problem":
             return finding
-        text = f"{finding.text.partition('. ')[0].rstrip('.')}, but not after mending {cause}."
+        text = f"{finding.text.partition('. ')[0].rstrip('.')}. {cause}"
         return replace(finding, verdict="side effect", text=text, advice="")
 
     return {check: [marked(check, finding) for finding in own] for check, own in findings.items()}
@@ -65,7 +65,7 @@ def _remaining(trial: Evidence, alarms: _Alarms, checks: _Checks) -> _Alarms:
 
 
 def _traced(evidence: Evidence, alarms: _Alarms, checks: _Checks) -> Iterator[tuple[_Key, str]]:
-    """Each alarm that a remedy ends, with what had been mended by then."""
+    """Each alarm that a remedy ends, with a sentence on what had been mended by then."""
     suspects, mended = frozenset(subject for _, subject in alarms), set()
     for _ in range(min(_MOST_TRIALS, max(_TRIAL_WORK // (evidence.estimate.rank + 1), 1))):
         remedies = {key: own.remedy for key, own in alarms.items() if own.remedy}
@@ -84,7 +84,11 @@ def _traced(evidence: Evidence, alarms: _Alarms, checks: _Checks) -> Iterator[tu
                 chosen, trial = rival, other
                 left = _remaining(trial, {key: alarms[key] for key in alarms if key != chosen}, checks)
         mended.add(chosen[0])
-        cause = f"the {chosen[0]}" if len(mended) == 1 else "the other problems"
+        cause = "Mending the other problems ends this."
+        if chosen[0] == "normality":
+            cause = "That is part of the problem of normality."
+        elif len(mended) == 1:
+            cause = f"Mending the problem of {chosen[0]} ends this."
         ended = [key for key in alarms if key != chosen and key not in left]
         yield from ((key, cause) for key in ended if key[0] not in remedies[chosen].spares)
         evidence, alarms = trial, left

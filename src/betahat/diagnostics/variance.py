@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, ndtri
+from scipy.special import betainc, chdtrc, ndtri
 
 from betahat.design.levels import factor_levels
 from betahat.diagnostics.evidence import Evidence
@@ -43,11 +43,10 @@ def unequal_variance(evidence: Evidence) -> list[Finding]:
 
     # Residuals' sizes in a small group are correlated, which raises n R² by about n/(n - k) with nothing amiss.
     tests = [(score[_ABSOLUTE] * (1 if i else estimate.df_resid / n), df) for i, (score, df) in enumerate(scores) if df]
-    strongest = min(
-        (Statistic("Glejser", *test, chdtrc(test[1], test[0])) for test in tests), key=lambda own: own.p_value
-    )
+    glejser = [Statistic("Glejser", score, df, _tail(score / n, df, n)) for score, df in tests]
+    strongest = min(glejser, key=lambda own: own.p_value)
     statistics = (Statistic("Breusch-Pagan", plain, rank, chdtrc(rank, plain)), strongest) if rank else (strongest,)
-    real = [score - df for score, df in tests if chdtrc(df, score) < evidence.alpha / len(tests)]
+    real = [own.statistic - own.df for own in glejser if own.p_value < evidence.alpha / len(tests)]
     if not real:
         return [Finding("ok", "No sign that the residuals' spread changes.", "", statistics)]
     if max(real) * variances[_ABSOLUTE] / n < (_LEAST_VARIATION * means[_ABSOLUTE]) ** 2:
@@ -60,8 +59,20 @@ def unequal_variance(evidence: Evidence) -> list[Finding]:
         text += f" The {estimate.robust.name} standard errors allow for that."
         return [Finding("handled", text, "", statistics, best.driver, remedy)]
     return [
-        Finding("problem", f"{text} Standard errors may be wrong.", 'use cov="HC3"', statistics, best.driver, remedy)
+        Finding(
+            "problem",
+            f"{text} Standard errors may be wrong, unless they are robust ones.",
+            'use cov="HC3"',
+            statistics,
+            best.driver,
+            remedy,
+        )
     ]
+
+
+def _tail(r_squared: float, df: int, n: int) -> float:
+    """The F test's p, from R² being Beta. With few rows, chi-squared for n R² would miss many a fault."""
+    return float(betainc(max(n - 1 - df, 1) / 2, df / 2, max(1 - r_squared, 0)))
 
 
 class _Pattern(NamedTuple):
