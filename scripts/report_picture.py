@@ -21,4 +21,4 @@ with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
     page.goto(report.as_uri())
     last = page.locator(".alarm").nth(1).bounding_box()
     shot = page.screenshot(clip={"x": 0, "y": 0, "width": WIDTH, "height": last["y"] + last["height"] + 6})
-Image.open(io.BytesIO(shot)).convert("RGB").quantize(255, dither=Image.Dither.NONE).save(TARGET, optimize=True)
+Image.open(io.BytesIO(shot)).convert("RGB").save(TARGET, optimize=True)
