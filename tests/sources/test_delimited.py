@@ -9,6 +9,7 @@ import zipfile
 import pytest
 
 from betahat import DataError
+from betahat.sources.opening import open_source
 from betahat.sources.records import regular_rows
 
 CLEAN = "y,x,g\n1.5,10,a\n2.25,20,None\n-3.5,35,é\n4,47,a\n5.5,50,b\n"
@@ -71,6 +72,9 @@ SAVED = {
     "write.csv": each_line(lambda n, line: f'"{n or ""}",{line}'),
     "write.table": each_line(lambda n, line: f'"{n}" {line.replace(",", " ")}' if n else quote_all(line, " ")),
     "one-short header": each_line(lambda n, line: f"{n},{line}" if n else line),
+    "savetxt": "# " + CLEAN.replace(",", " "),
+    "two rows of units": each_line(lambda n, line: line + "\nkg,cm,\nAvg,Smp," * (n == 0)),
+    "unseen marks": CLEAN.replace("x,", "x\u200b,").replace("2.25", "\u200e2.25").replace(",b", ",b\ufeff"),
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
@@ -86,6 +90,11 @@ def test_a_file_as_saved_reads_as_the_clean_one(way, names, write, values):
 
 def test_names_ignore_case_and_spaces(write, values):
     assert values(write("Report\n Y ,X\n1,2\n3,5\n"), "y", "x") == {"y": [1, 3], "x": [2, 5]}
+
+
+def test_a_header_may_be_a_comment(write, values):
+    assert values(write("# y,x\n1,2\n3,5\n"), "y") == {"y": [1, 3]}
+    assert values(write("# of cars,x\n1,2\n3,5\n"), "# of cars") == {"# of cars": [1, 3]}
 
 
 def test_the_formula_chooses_among_stacked_headers(write, values):
@@ -159,6 +168,45 @@ def test_a_totals_row_is_refused(last, write, values):
     with pytest.raises(DataError, match=r"totals row.*footer=1"):
         values(path, "y", "x")
     assert values(path, footer=1) == EXPECTED
+
+
+@pytest.mark.parametrize("labels", [("Subtotal", "Subtotal"), ("a Total", "b Total"), ("Total", "Total")])
+@pytest.mark.parametrize("end", ["", "Grand Total,16,21\n"])
+def test_subtotals_are_refused(labels, end, write, values):
+    path = write("g,y,x\na,1,2\na,2,5\na,4,1\n{},7,8\nb,3,3\nb,5,9\nb,1,1\n{},9,13\n".format(*labels) + end)
+    with pytest.raises(DataError, match=r"subtotals.*9, 13.*footer=0"):
+        values(path, "y", "x")
+    assert len(values(path, footer=0)["y"]) == 8 + bool(end)
+
+
+def test_a_total_above_the_data_is_refused(write, values):
+    with pytest.raises(DataError, match="starts with what looks like a totals row"):
+        values(write("g,y\nTotal,7\na,1\nb,2\nc,4\n"))
+    assert values(write("g,y\nTotal,3\nBP,1\nEni,2\nShell,4\n"))["y"] == [3, 1, 2, 4]
+
+
+@pytest.mark.parametrize("gap", ["", ",,\n"])
+def test_statistics_under_the_data_are_refused(gap, write, values):
+    path = write(f"g,y,x\na,1,2\na,3,4\nb,5,9\n{gap}Mean,3,5\nSD,2,3.6\nMin,1,2\nN,3,3\n")
+    with pytest.raises(DataError, match=r"'Mean, 3, 5'.*footer=4"):
+        values(path, "y", "x")
+    assert values(path, footer=4)["y"] == [1, 3, 5]
+
+
+@pytest.mark.parametrize("labels", [["NC", "ND", "SC", "SD"], ["sink: a", "sink: b", "source: a", "source: b"]])
+def test_last_rows_that_only_resemble_notes_are_data(labels, write, values):
+    assert values(write("g,y\n" + "".join(f"{label},{len(label)}\n" for label in labels)))["g"] == labels
+
+
+def test_a_column_too_many_is_not_taken_for_row_names_in_silence(write, values):
+    with pytest.raises(DataError, match="3 fields where the table has 2"):
+        values(write("y\tx\n1.5\t2\t7\n2.5\t3\t8\n7.1\t4\t9\n"), "y", "x")
+    assert "row names" in " ".join(open_source(write("y\tx\n1\t2\t7\n2\t3\t8\n7\t4\t9\n")).notes([]))
+
+
+def test_a_repeated_header_is_named(write, values):
+    with pytest.raises(DataError, match="header is repeated in line 7"):
+        values(write(CLEAN + CLEAN))
 
 
 def test_total_can_be_a_level(write, values):

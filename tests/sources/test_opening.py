@@ -3,6 +3,8 @@ import gzip
 import io
 import json
 import pickle
+from concurrent.futures import Executor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -77,6 +79,25 @@ def test_a_part_names_the_line_in_the_whole_file(write, small_blocks):
         [list(part()) for part in parts]
 
 
+def test_workers_leave_the_notes_that_one_machine_does(write, small_blocks):
+    class Elsewhere(Executor):
+        def map(self, function, parts):
+            return [function(pickle.loads(pickle.dumps(part))) for part in parts]  # noqa: S301
+
+    path = write("y,x\n?,1%\n" + "".join(f"${n % 7},{n}%\n" for n in range(9000)) + "\nSource: our own\n")
+    notes = bh.fit("y ~ x", path).notes
+    assert len(notes) == 4
+    assert bh.fit("y ~ x", path, executor=Elsewhere()).notes == notes
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("orient", ["columns", "records", "table"])
+def test_json_as_pandas_writes_it(orient, indent, write, values):
+    frame = pd.DataFrame({"y": [1.5, 2], "g": ["a", "b"]})
+    assert values(write(frame.to_json(orient=orient, indent=indent)), "y", "g") == frame.to_dict("list")
+    assert values(write(json.dumps(frame.to_dict("list"), indent=indent))) == frame.to_dict("list")
+
+
 def test_a_changed_file_is_noticed(write):
     source = open_source(write("y\n1\n2\n"))
     write("y\n1\n2\n3\n")
@@ -100,6 +121,18 @@ class TestSeveralFiles:
     def test_columns_that_disagree(self, second, message, write, values):
         with pytest.raises(bh.DataError, match=message):
             values([write("y,x\n1,2\n", "a.csv"), write(second, "b.csv")], "y", "x")
+
+    @pytest.mark.parametrize(("first", "second"), [("$1", "€2"), ("12%", "0.12")])
+    def test_units_that_disagree(self, first, second, write, values):
+        with pytest.raises(bh.DataError, match=r"in a\.csv and .* in b\.csv.*one unit"):
+            values([write(f"y,x\n1,{first}\n", "a.csv"), write(f"y,x\n1,{second}\n", "b.csv")], "y", "x")
+
+    @pytest.mark.parametrize("writer", ["csv", "parquet"])
+    def test_the_file_of_the_midnight_hour_is_read_as_the_others(self, writer, tmp_path, values):
+        for hour in (0, 3):
+            frame = pd.DataFrame({"y": [1], "t": [pd.Timestamp(1970, 1, 2, hour, tz="Etc/GMT-3")]})
+            getattr(frame, f"to_{writer}")(tmp_path / f"hour{hour}")
+        assert values(tmp_path / "hour*", "t") == {"t": [0.875, 1]}
 
     def test_a_partitioned_folder(self, tmp_path, values):
         FRAME.write_parquet(tmp_path / "set", partition_by="g")
@@ -140,6 +173,30 @@ class TestWorkbooks:
         assert values(path, sheet="second") == values(path, sheet=2) == {"y": [2]}
         with pytest.raises(bh.DataError, match="Did you mean 'Second'"):
             values(path, sheet="Secnod")
+
+    def test_a_merged_cell_stands_for_each_of_its_rows(self, tmp_path, values):
+        frame = pd.DataFrame({"g": list("aaabb"), "x": [1 / 3] * 3 + [2.5] * 2, "k": [1, 2, 3, 1, 2], "y": 1})
+        frame.set_index(["g", "x", "k"]).to_excel(tmp_path / "book.xlsx", sheet_name="R&D", startrow=2, startcol=27)
+        assert values(tmp_path / "book.xlsx") == frame.to_dict("list")
+
+    @pytest.mark.parametrize("from_1904", [False, True])
+    def test_times_and_durations_are_days(self, from_1904, tmp_path, values):
+        with xlsxwriter.Workbook(tmp_path / "book.xlsx", {"date_1904": from_1904}) as book:
+            sheet = book.add_worksheet()
+            sheet.write_row(0, 0, ["at", "took"])
+            sheet.write_column(1, 0, [0.25, 0], book.add_format({"num_format": "hh:mm"}))
+            sheet.write_column(1, 1, [1.5, 3], book.add_format({"num_format": "[h]:mm"}))
+        assert values(tmp_path / "book.xlsx") == {"at": [0.25, 0], "took": [1.5, 3]}
+
+    @pytest.mark.parametrize("suffix", ["xls", "ods"])
+    def test_other_formats(self, suffix, values):
+        assert values(Path(__file__).with_name(f"book.{suffix}")) == {
+            "y": [1 / 3, 1e-12, None],
+            "g": ["a", "None", "é"],
+            "day": [19723, 19724.5, 19725],
+            "flag": ["True", "False", "True"],
+            "at": [0.25, 0.5, 0.75],
+        }
 
     def test_a_stray_word_is_named_with_its_row(self, book, values):
         with pytest.raises(bh.DataError, match=r"'two' \(in row 5"):

@@ -40,6 +40,8 @@ def days(*parts):
         (["5mg", "10mg"], ["5mg", "10mg"]),
         (["None", "NA", "", " b ", "n/a"], ["None", None, None, "b", "n/a"]),
         (["TRUE", "false", "NA", "True"], ["True", "False", None, "True"]),
+        (["1.10", "1.1", "a", "b", "\\N", "c"], ["1.10", "1.1", "a", "b", None, "c"]),
+        (["1,5", "#WERT!", "#N/D", "2"], [1.5, None, None, 2]),
         (["2010-11", "2011-12"], ["2010-11", "2011-12"]),
     ],
 )
@@ -105,6 +107,10 @@ def test_overrides_of_values(column):
         "%Y-%m-%dT%H:%M:%S.%fZ",
         "%m/%d/%Y %I:%M %p",
         "%d.%m.%Y %H:%M",
+        "%d. %m. %Y",
+        "%Y. %m. %d.",
+        "%d%b%Y:%H:%M:%S",
+        "%a %b %d %H:%M:%S %Y",
     ],
 )
 def test_spellings_of_dates(form, column):
@@ -120,6 +126,27 @@ def test_months_quarters_and_time_zones(column):
         [days(2024, 3, 10, 6), days(2024, 3, 10, 7)], abs=1e-9, rel=0
     )
     assert column("2024-03-10 00:00:00-05:00", "2024-03-11 00:00:00-04:00") == [days(2024, 3, 10), days(2024, 3, 11)]
+
+
+def test_the_day_numbers_of_a_spreadsheet(write, values):
+    path = write("date,income,due\n45292,45000,2024-01-01\n45293.5,52000,45293\n45294,38000,2024-01-03\n")
+    source = open_source(path)
+    assert (source.kind("date"), source.kind("income")) == ("number", "number")
+    assert ["dates='excel'" in note for note in source.notes(["date", "income"])] == [True]
+    with pytest.raises(DataError, match="dates='excel'"):
+        values(path, "due")
+    first = days(2024, 1, 1)
+    assert values(path, dates="excel") == {
+        "date": [first, first + 1.5, first + 2],
+        "income": [45000, 52000, 38000],
+        "due": [first, first + 1, first + 2],
+    }
+
+
+def test_a_level_that_may_mean_missing_is_noted(write):
+    source = open_source(write("y,g\n1,a\n2,NULL\n3,b\n"))
+    list(source.batches(["g"]))
+    assert "missing='NULL'" in source.notes(["g"])[0]
 
 
 def test_a_factor_may_mix_numbers_and_words(column):
@@ -165,6 +192,10 @@ class TestLateSurprises:
     def test_are_refused(self, usual, late, separator, message, column):
         with pytest.raises(DataError, match=message):
             column(*[usual] * 2000, late, *[usual] * 2000, separator=separator)
+
+    def test_zoned_hours_after_midnights(self, column):
+        found = column(*["2024-01-02 00:00+03:00"] * 2000, "2024-01-02 03:00+03:00")
+        assert [found[0], found[-1]] == [days(2024, 1, 1, 21), days(2024, 1, 2)]
 
     def test_numbers_after_words(self, column):
         with pytest.raises(DataError, match="starts with words"):

@@ -39,7 +39,7 @@ def read(
     header: the line that names the columns, from 1; with 0 the columns are V1, V2 and so on.
     footer: how many rows to leave out at the end; 0 says that even a row that looks like a total is data.
     missing: more spellings of missing, such as "-" or -999.
-    dates: "day-first", "month-first", "year-first", or a format such as "%Y%m%d".
+    dates: "day-first", "month-first", "year-first", "excel" for day numbers, or a format such as "%Y%m%d".
     text: columns to read as levels, just as they are written; "NA" is then a level too.
     ragged: "fill" reads the absent cells of a short row as missing; "drop" leaves out rows of the wrong length.
     quotes: False makes quotation marks plain text.

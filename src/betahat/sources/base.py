@@ -18,12 +18,13 @@ from betahat.sources.options import Files
 Kind = Literal["number", "date", "text", "category", "boolean", "other"]
 """A "category" is declared to be a factor by its source; "other" (lists, say) cannot enter a model."""
 
-_UNSEEN = str.maketrans("\u00a0\u2007\u202f", "   ", "\u00ad\u200b\u200e\u200f\u202a\u202b\u202c\u2060\ufeff")
+UNSEEN = "\u00ad\u200b\u200e\u200f\u202a\u202b\u202c\u2060\ufeff"
+_PLAIN_SPACES = str.maketrans("\u00a0\u2007\u202f", "   ", UNSEEN)
 
 
 def tidy(text: str) -> str:
     """Without outer spaces or the marks that copying from a page leaves, and with an accented letter spelt one way."""
-    return (text if text.isascii() else unicodedata.normalize("NFC", text.translate(_UNSEEN))).strip()
+    return (text if text.isascii() else unicodedata.normalize("NFC", text.translate(_PLAIN_SPACES))).strip()
 
 
 def name_of(cell: str) -> str:

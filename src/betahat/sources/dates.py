@@ -20,15 +20,16 @@ _YEAR = "(?P<year>[12][0-9]{3})"
 _ANY_YEAR = "(?P<year>[0-9]{4}|[0-9]{2})"
 _DAY = "(?P<day>[0-9]{1,2})(?:st|nd|rd|th)?"
 _TIME = (
-    "(?:(?:t|,? +)(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:[.][0-9]+)?))? ?(?P<half>[ap]m)?"
-    " ?(?:z|utc|gmt)?(?:(?P<east>[-+][0-9]{2}):?(?P<east_minute>[0-9]{2})?)?)?"
+    "(?:(?:[t:]|,? +)(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:[.][0-9]+)?))?"
+    " ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<east>[-+][0-9]{2}):?(?P<east_minute>[0-9]{2})?)?)?"
 )
-_UNORDERED = f"(?P<first>[0-9]{{1,2}})[-/.](?P<middle>[0-9]{{1,2}})[-/.]{_ANY_YEAR}{_TIME}"
+_UNORDERED = f"(?P<first>[0-9]{{1,2}})[-/.] ?(?P<middle>[0-9]{{1,2}})[-/.] ?{_ANY_YEAR}[.]?{_TIME}"
 _FORMS = (
-    f"(?P<year>[0-9]{{4}})[-/.年](?P<month>[0-9]{{1,2}})[-/.月]{_DAY}日?{_TIME}",
+    f"(?P<year>[0-9]{{4}})[-/.年년] ?(?P<month>[0-9]{{1,2}})[-/.月월] ?{_DAY}[.日일]?{_TIME}",
     _UNORDERED,
     f"{_WEEKDAY}{_DAY}[-/. ]*{_MONTH}[-/, ]*{_ANY_YEAR}{_TIME}",
     f"{_WEEKDAY}{_MONTH}[- ]{_DAY}[-, ]+{_ANY_YEAR}{_TIME}",
+    f"{_WEEKDAY}{_MONTH} +{_DAY}{_TIME} {_YEAR}",
     f"{_YEAR}[- ]{_MONTH}(?:[- ]{_DAY})?",
     f"{_MONTH}[-, ]*{_YEAR}",
     f"{_YEAR}[-/m](?P<month>0?[1-9]|1[0-2])",
@@ -41,6 +42,9 @@ _NEEDS_ORDER = re.compile(_UNORDERED, re.IGNORECASE)
 _VERSION = re.compile(r"[0-9]\.[0-9]{1,2}\.[0-9]{2}")
 _SEASON = re.compile(r"[0-9]{2}([0-9]{2})[-/]([0-9]{2})")
 _ISO = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
+_DATE_NAME = re.compile("date|datum|fecha|day|week|month|time|period", re.IGNORECASE)
+_SERIAL = re.compile(r"[2-5][0-9]{4}(?:[.,][0-9]+(?:e0)?)?")
+_SERIAL_OF_1970 = 25569
 OFFSET = re.compile(r".*[0-9]:[0-9]{2}.*[-+](?!00:?00$)[0-9]{2}:?(?:[0-9]{2})?")
 MIDNIGHT = re.compile(r".*[T ]00:00(?::00(?:\.0+)?)? ?(?:Z|[-+][0-9:]+)")
 
@@ -52,6 +56,11 @@ def are_dates(values: Sequence[str]) -> bool:
     if all(map(_VERSION.fullmatch, values)):
         return False
     return 2 * sum(1 for value in values if _ANY_FORM.fullmatch(value)) > len(values)
+
+
+def may_be_serials(name: str, values: Sequence[str]) -> bool:
+    """Whether a column is named like a date, and holds what a spreadsheet would keep for days from 1954 to 2064."""
+    return bool(_DATE_NAME.search(name)) and all(map(_SERIAL.fullmatch, values))
 
 
 def possible_orders(values: Sequence[str]) -> tuple[str, ...]:
@@ -74,6 +83,9 @@ def to_days(cells: pl.Series, order: str | None, offsets: bool = True) -> NDArra
     days = by_format(cells, known) if known else np.full(len(cells), np.nan)
     if known != order and known:
         days[~cells.str.contains("^[0-9]{4}-").fill_null(False).to_numpy()] = np.nan  # %Y also takes a short year
+    if order == "excel":
+        serials = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).to_numpy()
+        days = np.where(np.isfinite(serials), np.rint((serials - _SERIAL_OF_1970) * 86_400e3) / 86_400e3, days)
     left = np.flatnonzero(np.isnan(days) & cells.is_not_null().to_numpy())
     for form in _FORMS:
         if not len(left):
@@ -118,7 +130,8 @@ def _from_pieces(pieces: pl.DataFrame, order: str | None, offsets: bool) -> NDAr
     months = ((year - 1970) * 12 + month - 1).astype(np.int64).astype("M8[M]")
     dates = months.astype("M8[D]") + (day - 1).astype(np.int64).astype("m8[D]")
     hour, minute, second = number("hour"), number("minute"), number("second")
-    valid = (month >= 1) & (month <= 12) & (dates.astype("M8[M]") == months) & (hour <= 24) & (minute < 60)
+    valid = (month >= 1) & (month <= 12) & (dates.astype("M8[M]") == months) & (hour <= 24)
+    valid &= (minute < 60) & (second < 61)
     if "half" in pieces.columns:
         half = pieces["half"].fill_null("").to_numpy()
         hour = np.where(half == "", hour, hour % 12 + 12 * (half == "pm"))

@@ -13,13 +13,14 @@ import polars as pl
 
 from betahat.errors import DataError, counted
 from betahat.sources import grid
-from betahat.sources.blocks import Block, Span, Text
+from betahat.sources.blocks import HEAD_BYTES, Block, Span, Text
 from betahat.sources.grid import Cells, Grid, Shortcut
-from betahat.sources.layout import SEARCHED_ROWS, TAIL_ROWS, Layout, check_for_totals, data_end, find_layout
+from betahat.sources.layout import SEARCHED_ROWS, TAIL_ROWS, Layout, data_end, find_layout
 from betahat.sources.numbers import PLAIN
 from betahat.sources.options import ALIGNED, NO_SEPARATOR, SEPARATORS, Options, override
 from betahat.sources.paths import File
 from betahat.sources.records import Record, regular_rows, split
+from betahat.sources.totals import check_first_row, check_last_rows
 
 _DECLARED = re.compile(r'"?sep=(.)"?\s*')
 _WHOLE_LINES = 20
@@ -42,6 +43,7 @@ class Delimited(Grid):
         self.total_bytes = file.size if self._text.seekable else None
         self.notes = dict.fromkeys(self._choices())
         self._head = self._first_rows(lines, whole)
+        check_first_row(self._head, options.footer, file.label)
 
     def _choices(self) -> Iterator[str]:
         if self._separator not in (",", NO_SEPARATOR) and not self.options.separator:
@@ -132,7 +134,7 @@ class Delimited(Grid):
         if not any(record.broken for record in records):
             rows = [record.cells for record in records]
             end, notes = data_end(rows, self._layout, self.options.footer)
-            check_for_totals(rows[:end], self._layout, self.options.footer, self.file.label)
+            check_last_rows(rows[:end], self._layout, self.options.footer, self.file.label)
             self.notes.update(dict.fromkeys(notes))
             if end < len(records):
                 data = data[:start] + "".join(lines[: records[end].line]).encode()
@@ -209,6 +211,14 @@ class Delimited(Grid):
             offsets = [top + (self.file.size - top) * part // count for part in range(1, count)]
             cuts = sorted({cut for offset in offsets if (cut := self._cut(stream, offset))})
         return [Span(0 if start else self._skip, start or 0, stop) for start, stop in pairwise([0, *cuts, None])]
+
+    def note_footer(self) -> None:
+        if self._text.seekable:
+            with self.file.open() as stream:
+                start = stream.seek(max(self.file.size - HEAD_BYTES, 0))
+                start += len(stream.readline()) if start else 0
+            for block in self.blocks(Span(0, start) if start else None):
+                self._body(block)
 
     def _cut(self, stream: IO[bytes], offset: int) -> int | None:
         """A place between two records: the middle of a run of lines that are each a whole record.

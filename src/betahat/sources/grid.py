@@ -64,6 +64,9 @@ class Grid(ABC):
         """Runs of rows that a worker can read for itself; none if only this process can read the file."""
         return [] if self.file.temporary else [None]
 
+    def note_footer(self) -> None:  # noqa: B027 (only a text file has a footer that is not seen on opening)
+        """Note what lies under the data, without reading the rows above it."""
+
     def forget_head(self) -> None:
         self._head = None
 

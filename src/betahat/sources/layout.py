@@ -7,31 +7,27 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice, pairwise
+from itertools import pairwise
 from statistics import median_high
 
 from betahat.errors import counted, quoted
 from betahat.sources.base import key, name_of
 from betahat.sources.numbers import LOOSE, MISSING, WHOLE
-from betahat.sources.options import TotalsError
 
 Row = Sequence[str]
 
 SEARCHED_ROWS = 130
 TAIL_ROWS = 60
-_JUDGED_COLUMNS = 40
+JUDGED_COLUMNS = 40
+_MOST_TRIMMINGS = 3
 _MOMENT = re.compile(r"\d+[-/.:]\d+[-+/.:\dTZ ]*")
+_FRACTION = re.compile(r"[-+]?\d*[.,]\d+")
 _RULE = re.compile(r"[-=+:_ ]*")
 _UNIT = re.compile(r"[(\[].*[)\]]|[^\d<>\s][^\s]{0,11}( [^\s]+)?")
 _NO_VALUE = re.compile(r"(?i)n[./]?[dr]\.?|bdl|lo[dq]|none|nil|unknown|pending|refused|error|tbd|x+|\?+")
 _REMARK = re.compile(
     r"(?i)[*©†]|```|#\s|\(\d+ rows?\)|(sources?|notes?|quelle|fuente|updated|generated|exported)\b.*[: ]"
 )
-_TOTAL = re.compile(
-    r"(?i)((grand|sub|overall)[- ]?)?(totals?|totaal|totale|totalt|sum|summe|suma|gesamt(summe)?|insgesamt"
-    r"|итого|合计|合計)( .*)?:?"
-)
-_AVERAGE = re.compile(r"(?i)(average|avg\.?|mean|median|overall|all):?")
 
 
 @dataclass(frozen=True)
@@ -62,7 +58,7 @@ class Layout:
         return True
 
 
-def _is_value(cell: str) -> bool:
+def is_value(cell: str) -> bool:
     return bool(LOOSE.fullmatch(cell := cell.strip()) or _MOMENT.fullmatch(cell))
 
 
@@ -79,11 +75,11 @@ class _Sample:
         later = [rows[index] for index in self.used[len(self.used) // 2 :]]
         later = later[:: len(later) // 7 + 1]
         self.typical = median_high([len(_filled(row)) for row in later]) if later else 0
-        columns = range(min(max(map(len, later), default=0), _JUDGED_COLUMNS))
+        columns = range(min(max(map(len, later), default=0), JUDGED_COLUMNS))
         self.numeric = [
             place
             for place in columns
-            if 2 * sum(place < len(row) and _is_value(row[place]) for row in later) > len(later)
+            if 2 * sum(place < len(row) and is_value(row[place]) for row in later) > len(later)
         ]
 
     def numeric_cells(self, row: Row) -> list[str]:
@@ -91,16 +87,14 @@ class _Sample:
 
     def is_data(self, row: Row) -> bool:
         cells = self.numeric_cells(row)
-        return any(map(_is_value, cells)) or all(cell.lower() in MISSING for cell in cells)
+        return any(map(is_value, cells)) or all(cell.lower() in MISSING for cell in cells)
 
     def is_trimming(self, row: Row) -> bool:
         """A rule under the header, or a row of units."""
         if _RULE.fullmatch(joined := "".join(row)):
             return "---" in joined or "===" in joined
         words = [cell for cell in self.numeric_cells(row) if cell.lower() not in MISSING]
-        if not words or any(
-            _is_value(word) or _NO_VALUE.fullmatch(word) or not _UNIT.fullmatch(word) for word in words
-        ):
+        if not words or any(is_value(word) or _NO_VALUE.fullmatch(word) or not _UNIT.fullmatch(word) for word in words):
             return False
         return len(set(words)) > 1 or words[0][0] in "([" or (len(words) > 1 and len(words[0]) <= 3)
 
@@ -120,13 +114,13 @@ class _Sample:
         for index in full:
             if self.numeric and self._heads_data(index):
                 return index
-        return full[0] if most or not all(map(_is_value, _filled(self.rows[full[0]]))) else None
+        return full[0] if most or not all(map(is_value, _filled(self.rows[full[0]]))) else None
 
     def _heads_data(self, index: int) -> bool:
-        row, below = self.rows[index], self.following(index)[:4]
-        if any(map(_is_value, row[:_JUDGED_COLUMNS])) or not below:
+        row, below = self.rows[index], self.following(index)[: _MOST_TRIMMINGS + 1]
+        if any(map(is_value, row[:JUDGED_COLUMNS])) or not below:
             return False
-        if self.is_trimming(self.rows[below[0]]) and below[0] == index + 1:
+        while below and below[0] == (index := index + 1) and self.is_trimming(self.rows[index]):
             under = self.rows[below.pop(0)]
             if len(set(_filled(under))) > len(set(_filled(row))):
                 return False  # this row names groups of columns, and the next one the columns
@@ -151,15 +145,23 @@ def find_layout(rows: Sequence[Row], wanted: Collection[str], header: int | None
         notes.append("No row names the columns, so they are V1, V2 and so on.")
     start = below[0] if top is None else top + 1
     if header is None and (above := [rows[index] for index in sample.used if index < (start if top is None else top)]):
-        notes.append(f"Skipped {counted(len(above), 'row')} above the table, from {_shown(above[0])}.")
-    if top is not None and len(below) > 2 and sample.is_trimming(under := sample.rows[below[0]]):
+        notes.append(f"Skipped {counted(len(above), 'row')} above the table, from {shown(above[0])}.")
+    for _ in range(_MOST_TRIMMINGS):
+        if top is None or len(below) < 3 or not sample.is_trimming(under := sample.rows[below[0]]):
+            break
         start = below.pop(0) + 1
-        notes += [] if _RULE.fullmatch("".join(under)) else [f"Skipped the units under the header: {_shown(under)}."]
+        notes += [] if _RULE.fullmatch("".join(under)) else [f"Skipped the units under the header: {shown(under)}."]
     body = [sample.rows[index] for index in below]
     width = Counter(map(len, body)).most_common(1)[0][0] if body else 0
     names = [f"V{place + 1}" for place in range(width)] if top is None else [name_of(cell) for cell in sample.rows[top]]
+    if names and names[0].startswith("#") and key(names[0]) not in keys:  # as NumPy and gnuplot write a header
+        if names[0] == "#" and len(names) == width + 1:
+            del names[0]
+        elif key(names[0][1:]) in keys:
+            names[0] = names[0][1:].strip()
     if width == len(names) + 1 and _has_row_names(body, width, row_names):
         names.insert(0, "")
+        notes.append("The header is one name short, so the first column is taken for row names, as R writes them.")
     while names and not names[-1]:
         names.pop()
     if width < len(names) or (top is not None and width > len(sample.rows[top]) and _any_from(body, len(names))):
@@ -183,7 +185,7 @@ def _any_from(rows: Sequence[Row], place: int) -> bool:
 def _has_row_names(body: Sequence[Row], width: int, likely: bool) -> bool:
     """An extra cell in every row can also be a decimal comma, so without other signs the rows must be numbered."""
     firsts = [row[0] for row in body]
-    if not _any_at(body, width - 1) or len(set(firsts)) < len(firsts):
+    if not _any_at(body, width - 1) or len(set(firsts)) < len(firsts) or all(map(_FRACTION.fullmatch, firsts)):
         return False
     return likely or (len(firsts) > 2 and all(map(WHOLE.fullmatch, firsts)) and _counts_up(map(int, firsts)))
 
@@ -216,13 +218,13 @@ def data_end(rows: Sequence[Row], layout: Layout, footer: int | None) -> tuple[i
     used = [index for index, row in enumerate(rows) if not layout.is_empty(row)]
     end = len(used)
     if footer != 0:
-        while end > 1 and _is_remark(rows[used[end - 1]], layout):
+        while end > 1 and _is_remark(rows[used[end - 1]], layout) and not _is_like(rows[used[end - 1]], rows[used[0]]):
             end -= 1
         while end < len(used) and used[end] == used[end - 1] + 1 and not _is_sentence(rows[used[end]], layout):
             end += 1  # a lone word right under the data is a row with missing values, or a cut-off one
     end = max(end - (footer or 0), 0)
     notes = (
-        [f"Skipped {counted(len(used) - end, 'row')} under the data, from {_shown(rows[used[end]])}."]
+        [f"Skipped {counted(len(used) - end, 'row')} under the data, from {shown(rows[used[end]])}."]
         if used[end:]
         else []
     )
@@ -231,7 +233,7 @@ def data_end(rows: Sequence[Row], layout: Layout, footer: int | None) -> tuple[i
 
 def _is_remark(row: Row, layout: Layout) -> bool:
     cells = _filled(row)
-    if _is_value(cells[0]) or cells[0].lower() in MISSING:
+    if is_value(cells[0]) or cells[0].lower() in MISSING:
         return False
     if len(layout.names) == 1:
         return bool(_REMARK.match(cells[0]))
@@ -239,7 +241,13 @@ def _is_remark(row: Row, layout: Layout) -> bool:
         return True
     if len(row) == layout.width:
         return ":" in cells[0] and bool(_REMARK.match(cells[0]))
-    return bool(_REMARK.match(cells[0])) or 2 * sum(map(_is_value, cells)) < len(cells) - 1
+    return bool(_REMARK.match(cells[0])) or 2 * sum(map(is_value, cells)) < len(cells) - 1
+
+
+def _is_like(row: Row, data: Row) -> bool:
+    """Whether it has numbers just where a row of data has, and a colon in its label as that row does."""
+    cells, others = _filled(row), _filled(data)
+    return ":" in others[0] and not is_value(others[0]) and list(map(is_value, cells)) == list(map(is_value, others))
 
 
 def _is_sentence(row: Row, layout: Layout) -> bool:
@@ -250,23 +258,6 @@ def _is_sentence(row: Row, layout: Layout) -> bool:
     return wordy and not others and (len(row) >= layout.width or first.endswith("."))
 
 
-def check_for_totals(rows: Sequence[Row], layout: Layout, footer: int | None, label: str) -> None:
-    """Refuse a last row that calls itself a total, unless rows above do too: then the word is a level."""
-    if footer == 0 or len(rows) < 3:
-        return
-    for count, row in enumerate(islice(reversed(rows), 2), 1):
-        place = next((place for place, cell in enumerate(row) if cell.strip()), 0)
-        for column, cell in enumerate(row[: place + _JUDGED_COLUMNS]):
-            total = _TOTAL.fullmatch(word := cell.strip())
-            if not total and not (column == place and _AVERAGE.fullmatch(word)):
-                continue
-            above = [other[column].strip() for other in rows[:-count] if column < len(other) and other[column].strip()]
-            identifies = len(above) > 5 and (len(set(above)) == len(above) or all(map(_is_value, above)))
-            is_level = any(other.split()[0] == word.split()[0] for other in above)
-            if not is_level and (total or identifies) and any(map(_is_value, row)):
-                raise TotalsError.of(label, f"the row {_shown(row)}", (footer or 0) + count)
-
-
-def _shown(row: Row) -> str:
+def shown(row: Row) -> str:
     text = ", ".join(_filled(row))
     return quoted([text if len(text) <= 60 else text[:57] + "..."])

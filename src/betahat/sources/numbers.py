@@ -7,15 +7,21 @@ from dataclasses import dataclass
 
 import polars as pl
 
-_MISSING_WORDS = ("na", "n/a", "n.a.", "n.a", "nan", "-nan", "null", "<na>", "missing", ".", "..", "?", "\\n")
-_SHEET_ERRORS = ("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?", "#nv")
-MISSING = frozenset(("", *_MISSING_WORDS, *_SHEET_ERRORS))
+from betahat.sources.base import UNSEEN
+
+_MISSING_WORDS = ("na", "n/a", "n.a.", "n.a", "nan", "-nan", "nat", "null", "<na>", "missing", ".", "..", "?", "\\n")
+NOT_AVAILABLE = ("#N/A", "#NA", "#NV", "#N/D", "#N/B", "#Н/Д")
+_SHEET_ERRORS = (
+    *("#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?", "#wert!", "#bezug!", "#zahl!", "#valeur!"),
+    *("#nombre!", "#¡div/0!", "#¡valor!", "#¡ref!", "#¡num!", "#valor!", "#valore!", "#waarde!", "#deel/0!"),
+)
+MISSING = frozenset(("", *_MISSING_WORDS, *map(str.lower, NOT_AVAILABLE), *_SHEET_ERRORS))
 """What stands for missing among numbers and dates, in lower case. Not "-" or "None", which can as well mean zero."""
 
 _CURRENCY = r"(?:US|NZ|HK|[ACR])?\$|[€£¥￥₹₩₽₺₪฿₫¢]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł|Kč"
 _GAPS = "[ '’\u00a0\u202f\u2009]"
 _EXPONENT = "[eE][-+]?[0-9]+"
-_PLAIN_SIGNS = dict(zip("−–－．，％０１２３４５６７８９", "---.,%0123456789", strict=True))
+_PLAIN_SIGNS = dict(zip("−–－．，％０１２３４５６７８９", "---.,%0123456789", strict=True)) | dict.fromkeys(UNSEEN, "")
 
 WHOLE = re.compile(r"[-+]?[0-9]{1,18}")
 PLAIN = re.compile(rf"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:{_EXPONENT})?|(?i:inf|infinity))")

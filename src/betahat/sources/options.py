@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from typing import Any
 
-from betahat.errors import BetahatError, DataError, choose
+from betahat.errors import BetahatError, choose
 
 FORMATS = ("text", "excel", "parquet", "arrow", "json", "stata", "spss", "sas", "xport")
-DATE_ORDERS = ("day-first", "month-first", "year-first")
+DATE_ORDERS = ("day-first", "month-first", "year-first", "excel")
 RAGGED = ("fill", "drop")
 NO_SEPARATOR = "\x1f"
 ALIGNED = "  "
@@ -67,17 +67,6 @@ def override(name: str, value: object) -> str:
     """An override as a message offers it, for both the library and the command line."""
     flag = f"--no-{name}" if value is False else f"--{name} {value if str(value).isalnum() else repr(str(value))}"
     return f"bh.read(..., {name}={value!r}) or {flag}"
-
-
-class TotalsError(DataError):
-    """A fault of the whole table, though it may show in the sums of a few columns."""
-
-    @classmethod
-    def of(cls, label: str, what: str, rows: int) -> TotalsError:
-        return cls(
-            f"{label} ends with what looks like a totals row: {what}. Leave it out with {override('footer', rows)}; "
-            "or, if it is data, give 0 as the footer."
-        )
 
 
 def _sheet(value: Any, name: str) -> str | int:

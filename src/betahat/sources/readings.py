@@ -12,13 +12,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from betahat.sources import dates, numbers
-from betahat.sources.base import Column, Kind, Levels, number_label
+from betahat.sources.base import UNSEEN, Column, Kind, Levels, number_label
 from betahat.sources.frames import from_polars
 from betahat.sources.harmony import without
 from betahat.sources.numbers import MISSING, Evidence
 from betahat.sources.options import Options, override
 
-_MISSING_TEXT = frozenset(("", "NA", "#N/A", "<NA>", "NaN", "nan"))
+_MISSING_TEXT = frozenset(("NA", "<NA>", "NaN", "nan", "\\N", *numbers.NOT_AVAILABLE))
 _UNREMARKABLE = frozenset(("", "NA", "NaN", "nan"))
 _TRUTH = {"false": 0, "true": 1}
 _FRACTION = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+(e0)?|(\.[0-9]+)?e[-+][0-9]{1,2})")
@@ -92,7 +92,7 @@ def _as_numbers(values: Sequence[str], factor: bool) -> Reading | None:
         either = next((value for value in values if "." in value and "e" not in value.lower()), None)
         return Reading("number", evidence=Evidence(either=either))
     unit = "" if factor else _shared_unit(values)
-    if not unit and not any(map(numbers.LOOSE.fullmatch, values)):
+    if not unit and not any(numbers.LOOSE.fullmatch(value.strip(UNSEEN)) for value in values):
         return None
     cells = pl.Series(values)
     bare, signs = numbers.undressed(cells, unit)
@@ -192,7 +192,8 @@ class Converter:
         strays = np.flatnonzero(np.isnan(days) & cells.is_not_null().to_numpy())
         if len(strays):
             way_out = f"{self._as_missing(cells[int(strays[0])])}; give the dates' order or format, as in "
-            way_out += f"{override('dates', 'day-first')}; or read them as levels with {override('text', self.name)}"
+            order = "excel" if numbers.PLAIN.fullmatch(cells[int(strays[0])]) else "day-first"
+            way_out += f"{override('dates', order)}; or read them as levels with {override('text', self.name)}"
             raise Misfit(cells, strays, f"holds {self.reading.order or ''} dates, but also".replace("  ", " "), way_out)
         return days
 
@@ -225,8 +226,12 @@ class Converter:
             if text == "NA" and reading.kind == "text" and not reading.coded:
                 self.note("has 'NA', read as missing; to keep it as a level, read the column as text")
             return None
+        if text.lower() in MISSING:
+            self.note(f"has the level {text!r}; if that means missing, use {override('missing', text)}")
+        # Among words 1.10 is a name, unless it is a workbook's number, which is spelt with an exponent.
         number = text.replace(",", ".") if reading.decimal == "," else text
-        return number_label(float(number)) if _FRACTION.fullmatch(number) else text
+        is_number = (reading.coded or text.endswith("e0")) and _FRACTION.fullmatch(number)
+        return number_label(float(number)) if is_number and np.isfinite(float(number)) else text
 
     def _refuse_late_numbers(self, cells: pl.Series, written: Levels) -> None:
         """Sorted rows can put all the words of a numeric column first."""

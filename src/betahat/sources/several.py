@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from betahat.errors import DataError, counted, quoted
@@ -63,6 +64,8 @@ class Several(Source):
                 examples.setdefault(kind, source)
             self._release(source)
         self._share_date_order(name)
+        self._share_time_zone(name)
+        self._check_units(name)
         if len(examples) < 2:
             return next(iter(examples), None) or self._sources[0].kind(self._sources[0].find(name))
         if set(examples) <= {*FACTORS, *(["number"] if key(name) in self._factors else [])}:
@@ -70,11 +73,32 @@ class Several(Source):
         held = " and ".join(f"{KIND_WORDS.get(kind, 'other values')} in {one.label}" for kind, one in examples.items())
         raise DataError(f"The files' columns disagree: {name!r} holds {held}. Correct it; or, for levels, use C().")
 
+    def _written(self, name: str) -> list[tuple[Written, str]]:
+        return [(source, source.find(name)) for source in self._sources if isinstance(source, Written)]
+
+    def _check_units(self, name: str) -> None:
+        """As within a file, a bare amount may be in any currency, but is not taken for a percentage."""
+        readings = ((source.reading(own), source.label) for source, own in self._written(name))
+        units = {one.unit: label for one, label in readings if one.kind == "number" and not one.blank}
+        if len(units.keys() - ({""} if "%" not in units else set())) > 1:
+            held = " and ".join(f"{repr(unit) if unit else 'no unit'} in {label}" for unit, label in units.items())
+            raise DataError(f"The files' columns disagree: {name!r} has {held}. Write them all in one unit.")
+
+    def _share_time_zone(self, name: str) -> None:
+        """Zoned times are local days only if all are midnights, and one hour's file cannot show that."""
+        typed = [(source.local, source.find(name)) for source in self._sources if isinstance(source, Lazy)]
+        dated = [(source, own) for source, own in self._written(name) if source.reading(own).kind == "date"]
+        if all(local.get(own, True) for local, own in typed) and not any(s.reading(own).offsets for s, own in dated):
+            return
+        for local, own in typed:
+            local.update({own: False} if own in local else {})
+        for source, own in dated:
+            source.adopt(own, replace(source.reading(own), offsets=True))
+
     def _share_date_order(self, name: str) -> None:
         """One day's file cannot show whether 01/02 is day-first, but the others may."""
-        written = [(source, source.find(name)) for source in self._sources if isinstance(source, Written)]
         unsure, settled = [], {}
-        for source, own in written:
+        for source, own in self._written(name):
             try:
                 reading = source.reading(own)
             except AmbiguousDatesError:
@@ -101,6 +125,7 @@ class Several(Source):
         for source in self._sources:
             own = _columns(source, kinds)
             parts += [partial(_renamed, part, own) for part in source.parts([name for name, _, _ in own.values()])]
+            self._release(source)
         return parts
 
     def check_unchanged(self) -> None:

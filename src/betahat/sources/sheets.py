@@ -6,15 +6,21 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import fastexcel
+import numpy as np
 import polars as pl
 
 from betahat.errors import DataError, quoted, suggestion
 from betahat.sources.base import key
 from betahat.sources.blocks import HEAD_LINES, Block, Span
 from betahat.sources.grid import Cells, Grid, Shortcut
-from betahat.sources.layout import SEARCHED_ROWS, TAIL_ROWS, Layout, check_for_totals, data_end, find_layout
+from betahat.sources.layout import SEARCHED_ROWS, TAIL_ROWS, Layout, data_end, find_layout
+from betahat.sources.merged import merged_down
 from betahat.sources.options import Options, override
 from betahat.sources.paths import File
+from betahat.sources.totals import check_first_row, check_last_rows
+
+_FIRST_DAYS = "^(?:1899-12|1900-0[12]|1904-0[12])-[0-9]{2} "
+"""A workbook counts its dates from one of two origins, and a time without a date comes out near that origin."""
 
 
 class Sheet(Grid):
@@ -22,12 +28,13 @@ class Sheet(Grid):
 
     def __init__(self, file: File, options: Options, wanted: Collection[str]) -> None:
         self.file, self.options, self.notes = file, options, {}
+        self._merged: dict[str, list[pl.Expr]] = {}
         with file.open() as stream:
             content = stream.read()
         try:
             book = fastexcel.read_excel(content)
-            name, text, self._layout = self._choose(book, wanted)
-            cells = self._with_exact_numbers(book, name, text)
+            name, text, self._layout = self._choose(book, content, wanted)
+            cells = self._with_spans(book, name, self._with_exact_numbers(book, name, text))
         except fastexcel.FastExcelError as error:
             reason = str(error).splitlines()[0]
             raise DataError(f"{file.label} cannot be read as a workbook ({reason}). Save it again as xlsx.") from None
@@ -35,14 +42,17 @@ class Sheet(Grid):
         self.notes.update(dict.fromkeys(self._layout.notes))
         self._rows = self._data_rows(text)
         self._cells = cells[self._rows]
+        check_first_row(self._cells.head(HEAD_LINES).rows(), options.footer, file.label)
 
-    def _choose(self, book: Any, wanted: Collection[str]) -> tuple[str, pl.DataFrame, Layout]:
+    def _choose(self, book: Any, content: bytes, wanted: Collection[str]) -> tuple[str, pl.DataFrame, Layout]:
         """The sheet with most of the wanted columns. Two such sheets are a question for the user."""
         tables = []
         header = None if self.options.header is None else self.options.header - 1
         for name in self._candidates(book.sheet_names):
             sheet = _load(book, name, "string")
             text = sheet.to_polars().fill_null("")
+            self._merged[name] = list(_unmerged(sheet, merged_down(content, name)))
+            text = text.with_columns(self._merged[name])
             layout = find_layout(text.head((header or 0) + SEARCHED_ROWS).rows(), wanted, header, False)
             if layout.names:
                 is_table = len(layout.names) > 1 and text.height > layout.start + 1
@@ -80,9 +90,18 @@ class Sheet(Grid):
         columns = []
         for cells, values, native in zip(text, numbers, stored, strict=True):
             fractional = (values != values.floor()) & native.is_not_null() & values.is_finite()
-            exact = values.cast(pl.String).str.replace("^([^e]*)$", "${1}e0")
-            columns.append(exact.zip_with(fractional.fill_null(False), cells))
-        return pl.DataFrame(columns)
+            columns.append(_spelt(values).zip_with(fractional.fill_null(False), cells))
+        return pl.DataFrame(dict(zip(text.columns, columns, strict=True)))
+
+    def _with_spans(self, book: Any, name: str, cells: pl.DataFrame) -> pl.DataFrame:
+        """Times of day and durations as numbers of days. As text they are dates, or in ods are absent."""
+        if b"mimetype" in self.file.start or any(column.str.contains(_FIRST_DAYS).any() for column in cells):
+            for place, spans in enumerate(_load(book, name, "duration").to_polars()):
+                days = spans.dt.total_milliseconds() / 86_400_000
+                if (days < 1).any() or (days.is_not_null().any() and (days < 60).all()):
+                    cells.replace_column(place, _spelt(days).fill_null(cells[:, place]).alias(cells.columns[place]))
+                    self.notes["Times of day and durations are read in days."] = None
+        return cells.with_columns(self._merged[name])
 
     def _data_rows(self, text: pl.DataFrame) -> pl.Series:
         layout, footer = self._layout, self.options.footer
@@ -95,7 +114,7 @@ class Sheet(Grid):
         kept = range(layout.positions[-1] + 1)
         tail = [[row[at] for at in kept] for row in text[top : used[-1] + 1].rows()]
         end, notes = data_end(tail, layout, footer)
-        check_for_totals(tail[:end], layout, footer, self.file.label)
+        check_last_rows(tail[:end], layout, footer, self.file.label)
         self.notes.update(dict.fromkeys(notes))
         used = used.filter(used < top + end)
         if len(used) and used[-1] - used[0] >= len(used):
@@ -124,6 +143,20 @@ class Sheet(Grid):
 
     def spans(self) -> Sequence[Span | None]:
         return []
+
+
+def _spelt(values: pl.Series) -> pl.Series:
+    return values.cast(pl.String).str.replace("^([^e]*)$", "${1}e0")
+
+
+def _unmerged(sheet: Any, runs: Mapping[int, Sequence[tuple[int, int]]]) -> Iterator[pl.Expr]:
+    """Columns in which each merged cell takes the value at its top; but a row that is otherwise empty stays so."""
+    for column in sheet.selected_columns if runs else ():
+        if column.absolute_index in runs:
+            rows, cells = np.arange(sheet.height), pl.col(column.name)
+            for first, last in runs[column.absolute_index]:
+                rows[first : last + 1] = first
+            yield pl.when(pl.any_horizontal(pl.all() != "")).then(cells.gather(rows)).otherwise(cells)
 
 
 def _load(book: Any, name: str, dtype: str) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -17,10 +18,12 @@ from betahat.sources.ahead import ahead
 from betahat.sources.base import Batch, Kind, Part, Source, key
 from betahat.sources.blocks import HEAD_LINES, Block, Span
 from betahat.sources.grid import Grid, Shortcut
-from betahat.sources.options import TotalsError, override
+from betahat.sources.options import override
 from betahat.sources.readings import Converter, Misfit, Reading, judge, present
+from betahat.sources.totals import TotalsError
 
 _CONSULTED_COLUMNS = 100
+_ALL_MIDNIGHT = f"^(?:{dates.MIDNIGHT.pattern})$"
 
 
 class AmbiguousDatesError(DataError):
@@ -38,6 +41,7 @@ class Written(Source):
         self._shortcuts: dict[str, Shortcut] = {}
         self._decimals: dict[str, str] = {}
         self._notes: dict[tuple[str, str], None] = {}
+        self._noted: set[str] = set()
 
     def find(self, name: str) -> str:
         try:
@@ -69,6 +73,10 @@ class Written(Source):
         values = present(head, self._options) or self._first_values(name)
         factor = key(name) in self._factors
         reading = judge(values, factor, self._options)
+        if reading.kind == "number" and values and dates.may_be_serials(name, values):
+            if self._options.dates == "excel":
+                return Reading("date", order="excel")
+            self._note(name, f"is read as numbers; if they are a spreadsheet's dates, use {override('dates', 'excel')}")
         if reading.kind == "date":
             try:
                 return self._with_order(name, reading, values)
@@ -153,6 +161,8 @@ class Written(Source):
             self._note(name, f"has {order} dates")
         if not reading.order and dates.has_short_year(values[0]):
             self._note(name, "has two-digit years, read as 1969 to 2068")
+        if not reading.offsets and not all(cells.str.contains(_ALL_MIDNIGHT).all() for cells in self._scan(name)):
+            reading = replace(reading, offsets=True)
         if reading.offsets and any(map(dates.OFFSET.fullmatch, values[:50])):
             self._note(name, "has time zones, and is read in UTC")
         return replace(reading, order=order)
@@ -207,7 +217,16 @@ class Written(Source):
     def parts(self, names: Sequence[str]) -> Sequence[Part]:
         self.check_unchanged()
         names = self._prepared(names)
-        return [partial(self._part, span, names) for span in self.grid.spans()] or super().parts(names)
+        if not (spans := self.grid.spans()):
+            return super().parts(names)
+        # A worker's notes stay with it, so those that the two ends of the file give are made here.
+        if not self._noted.issuperset(names):
+            self._noted.update(names)
+            self.grid.note_footer()
+            for name in names:
+                with suppress(Misfit):
+                    self._converter(name)(pl.Series(self.grid.head(name), dtype=pl.String))
+        return [partial(self._part, span, names) for span in spans]
 
     def _prepared(self, names: Sequence[str]) -> list[str]:
         for name in names:
@@ -218,19 +237,26 @@ class Written(Source):
         self.grid.file.check_unchanged(times=False)
         return (batch for block in self.grid.blocks(span) if (batch := self._batch(block, names)).size)
 
+    def _converter(self, name: str) -> Converter:
+        note, settle = partial(self._note, name), partial(self._decimal, name)
+        return Converter(name, self._readings[name], self._options, note, settle)
+
     def _batch(self, block: Block, names: Sequence[str], checked: bool = True) -> Batch:
         shortcuts = {name: shortcut for name in names if (shortcut := self._shortcuts.get(name))}
         cells = self.grid.cells(block, names, shortcuts)
         batch = Batch(cells.size, {})
         for name, series in cells.columns.items():
-            reading = self._readings[name]
-            convert = Converter(name, reading, self._options, partial(self._note, name), partial(self._decimal, name))
             try:
-                batch.columns[name] = convert(series)
+                batch.columns[name] = self._converter(name)(series)
             except Misfit as misfit:
                 values = quoted((value.strip()[:40] for value in misfit.values), 4)
                 where = f"{'first ' if len(misfit.values) > 1 else ''}in {self.grid.place(block, misfit.row)}"
                 message = f"In {self.label}, column {name!r} {misfit.problem} {values} ({where}). {misfit.way_out}."
+                if misfit.values[0].strip() == name:
+                    message = (
+                        f"In {self.label}, the header is repeated {where}, as when files are joined. "
+                        "Delete it there, or pass the files one by one, as a glob."
+                    )
                 raise DataError(message) from None
             if name in shortcuts and series.dtype == pl.String and not block.last:
                 self._revise_shortcut(name, shortcuts[name], series)
@@ -273,7 +299,7 @@ class Written(Source):
         # Small whole numbers can add up by chance, so one column alone must stand far above the rest.
         if (summed & (size > (1.5 if summed.sum() > 1 else 4) * largest)).any():
             what = f"its last row is the sum of those above in {quoted(np.array(list(columns))[summed])}"
-            raise TotalsError.of(self.label, what, (self._options.footer or 0) + 1)
+            raise TotalsError.at_end(self.label, what, (self._options.footer or 0) + 1)
 
 
 def _is_marked(value: str) -> bool:
