@@ -193,3 +193,9 @@ def test_a_saturated_submodel_has_no_criterion_and_comes_last():
 def test_kept_terms_are_named_as_in_a_hypothesis():
     chosen = bh.select("y ~ x0 + poly(x1, 2)", SMALL, keep="x1", max_size=1)
     assert chosen.terms == ("poly(x1, 2)",)
+
+
+def test_an_exact_fit_in_large_units_leaves_the_limits_finite():
+    rng = np.random.default_rng(0)
+    data = {f"x{j}": rng.integers(0, 9, 40) for j in range(6)}
+    assert bh.select("y ~ .", data | {"y": 1e6 * data["x0"]}).terms == ("x0",)

@@ -53,7 +53,7 @@ def _compile() -> Callable[..., bool]:
     import numba
     from numba.extending import register_jitable
 
-    options = {"fastmath": {"reassoc", "contract", "arcp", "nsz", "nnan"}, "error_model": "numpy"}
+    options = kernel.OPTIONS
     for helper in kernel.HELPERS:
         register_jitable(**options, forceinline=True)(helper)
     search: Callable[..., bool]

@@ -13,7 +13,7 @@ renews its cache only when the file of the outermost function changes.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,10 @@ COLUMNS, SIZE, RANK, SMALLEST, LARGEST = range(5)
 """A node's counts: its free columns; its terms and columns that are not out; the sizes that may still be of use."""
 TOP, NODES, WORK = range(3)
 """A stack's counters."""
+
+OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "arcp", "nsz", "nnan"}, "error_model": "numpy"}
+"""Numba's, which its cache also ignores unless this file changes. "nnan" holds since V is well conditioned, the weights
+are positive and the limits finite."""
 
 _HUGE = 1e300
 _MOST_SUBSETS = 300  # of all but the last column; trying more outright costs more than the nodes that it saves

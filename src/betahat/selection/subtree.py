@@ -110,7 +110,7 @@ class SubtreeSearch:
         terms, base = subtree.terms, subtree.base.score
         self.sizes = base.model.bit_count() + np.arange(len(terms) + 1)
         self.ranks = base.k + np.arange(len(subtree.coefficients) + 1)
-        self.unit = max(base.sse, 1e-300)
+        self.unit = max(base.sse, self.problem.floor, 1e-300)
         # V carries rounding errors in proportion to its size. The limits are eased by as much, and whatever passes
         # is scored again by projection.
         self.slack = 32 * EPS * float(subtree.inverse.trace())
