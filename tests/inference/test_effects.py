@@ -371,3 +371,9 @@ def test_a_quadratic_in_a_root_has_no_vertex_at_a_negative_root():
     table = bh.fit("y ~ sqrt(x) + I(sqrt(x)^2)", data).vertex("x")
     assert np.isnan([table[name] for name in ("vertex", "lower", "upper")]).all()
     assert "negative sqrt(x)" in str(table)
+
+
+def test_shares_that_were_never_counted_are_not_made_up():
+    fit = bh.fit('body_mass_g ~ sex + I(species == "Gentoo")', bh.example("penguins"))
+    with pytest.raises(bh.BetahatError, match="species enters the model only inside an expression"):
+        fit.means("sex", average="proportional")

@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import timedelta
 
 import numpy as np
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -86,3 +87,10 @@ MODELS = [
 def test_events(which, event):
     with suppress(bh.BetahatError):
         assert 0 <= MODELS[which].probability(event, {"x": 1.5})["probability"][0] <= 1
+
+
+@pytest.mark.parametrize("text", ["[" * 99_000, "C(" + "a" * 99_000, "x = 1," * 99_000], ids=["[", "C(", "equations"])
+def test_a_very_long_hypothesis_is_refused_briefly(text):
+    with pytest.raises(bh.BetahatError) as error:
+        FITS[0].test(text)
+    assert len(str(error.value)) < 1000

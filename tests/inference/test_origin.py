@@ -52,3 +52,10 @@ def test_standardized_coefficients_leave_out_an_aliased_factor_that_has_slopes()
     for name, column in (("x", x), ("twin", data["twin"]), ("x:g[T.b]", x)):
         assert found[name] == pytest.approx(fit.coef[name] * column.std() / y.std())
     assert np.isnan(found["g[T.b]"])
+
+
+def test_two_times_are_averaged_alike_at_any_origin():
+    late, g = np.arange(30) < 7, list("ab" * 15)
+    y = late + np.random.default_rng(3).normal(size=30)
+    near, far = (bh.fit("y ~ t + g", {"y": y, "g": g, "t": origin + late}).means("g") for origin in (0, 1.7e9))
+    assert far["mean"] == pytest.approx(near["mean"], abs=1e-6)

@@ -93,9 +93,7 @@ class Population(Shown):
         margin, (means, notes) = t_quantile(level, math.inf) * self.sigma, self._means(Cases(self._design, new))
         columns = {"prediction": means, "lower": means - margin, "upper": means + margin}
         if logged := log_response(self._design):
-            originals = {"median": means, "mean": means + self.sigma**2 * logged.log_of_base / 2}
-            originals |= {"lower": columns["lower"], "upper": columns["upper"]}
-            columns |= {f"{logged.name}_{name}": logged.undo(values) for name, values in originals.items()}
+            columns |= logged.columns(columns, self.sigma**2)
         return Table(columns, f"Mean {self._response}, and the middle {percent(level)} of cases", notes)
 
     def probability(self, event: str, new: Any) -> Table:

@@ -1,4 +1,4 @@
-"""Exact derivatives of a formula's expressions, by the chain rule on their syntax trees."""
+"""Calculus on a formula's expressions: exact derivatives by the chain rule, inverses and degrees."""
 
 from __future__ import annotations
 
@@ -23,6 +23,13 @@ _DERIVATIVES: dict[str, Callable[[Any], Any]] = {
     "abs": lambda x: x / np.abs(x),
     "sin": np.cos,
     "cos": lambda x: -np.sin(x),
+}
+INVERSES: dict[str, Callable[[Any], Any]] = {
+    "log": np.exp,
+    "log2": np.exp2,
+    "log10": lambda u: np.power(10.0, u),
+    "log1p": np.expm1,
+    "sqrt": lambda u: np.square(np.maximum(u, 0)),
 }
 
 

@@ -27,6 +27,13 @@ def t_p_value(t: Any, df: float) -> Any:
     return 2 * stdtr(df, -np.abs(t))
 
 
+def t_columns(values: Any, errors: Any, df: float, level: float) -> dict[str, Any]:
+    """The columns that follow an estimate in every table."""
+    t, margin = ratio(values, errors), t_quantile(level, df) * errors
+    limits = {"lower": values - margin, "upper": values + margin}
+    return {"std_error": errors, "t": t, "p_value": t_p_value(t, df), **limits}
+
+
 def f_p_value(f: Any, df: Any, df_resid: Any) -> Any:
     return fdtrc(df, df_resid, f)
 

@@ -16,6 +16,7 @@ from betahat.formula.functions import STATEFUL, WHOLE_TERMS
 from betahat.formula.parser import NameFinder, Parser
 from betahat.formula.syntax import COMPARISONS, Call, Expression, Name, Text, names_in, walk
 from betahat.inference.lookup import find_coefficient, match_coefficient, spellings
+from betahat.inference.working import combinations
 from betahat.linalg.doubled import Floats
 
 _LARGEST = 1e70
@@ -61,7 +62,7 @@ def coefficient_finder(design: Design) -> NameFinder:
 
     def find(text: str, start: int) -> tuple[str, int] | None:
         if not _NOT_A_NAME.match(text, start) or text[start] == "`":
-            for end in _AFTER_NAME.finditer(text, start + 1):
+            for end in _AFTER_NAME.finditer(text, start + 1, start + 2 * longest):
                 if end.start() - start > longest:
                     break
                 if match_coefficient(design, text[start : end.start()]) is not None:
@@ -147,8 +148,8 @@ def linear_form(design: Design, node: Expression, text: str) -> Floats:
 
 
 def estimated(estimate: Estimate, rows: Floats, labels: list[str]) -> Combinations:
-    """`Estimate.combine`, but an error names any combination that the data cannot determine."""
-    found = estimate.combine(rows)
+    """Weights on the coefficients as estimates. An error names any combination that the data cannot determine."""
+    found = combinations(estimate, estimate.origin.to_working(rows))
     if not found.estimable.all():
         place = int(np.argmin(found.estimable))
         overlap = rows[place] @ estimate.solved.basis[:-1, :-1][:, estimate.aliased]

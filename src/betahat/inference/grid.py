@@ -22,7 +22,7 @@ from betahat.formula.parser import parse_expression
 from betahat.formula.syntax import Call, Expression, Name, Text, map_names, names_in, walk
 from betahat.formula.terms import Variable
 from betahat.inference.calculus import derivatives, varies_smoothly
-from betahat.linalg.doubled import Doubled, Floats, Indices, rounded
+from betahat.linalg.doubled import EPS, Doubled, Floats, Indices, rounded
 from betahat.sources.base import Batch, Column, Kind, Levels, find_column
 from betahat.sources.frames import from_values
 from betahat.table import number
@@ -32,6 +32,7 @@ Points = Mapping[str, Sequence[Any]]
 """By input key, one value for each point: a label, or a number."""
 
 _MOST_NUMBERS = 110_000_000
+_PIECE_NUMBERS = 1 << 20
 _MOST_ENUMERATED = 10_000
 OTHER = "(other)"
 """Stands for the levels of a column that the formula never names."""
@@ -49,6 +50,8 @@ class Input:
     """Of the rows, for each value."""
     span: float = 0.0
     """The width of a number's range."""
+    counted: bool = True
+    """False where the shares are unknown, and only taken as equal."""
 
     @property
     def discrete(self) -> bool:
@@ -74,7 +77,7 @@ def is_two_valued(estimate: Estimate, key: str) -> bool:
         return True
     low, high, mean, sd = estimate.spreads[key]
     bound = (mean - low) * (high - mean)
-    return abs(sd**2 * (estimate.n - 1) / estimate.n - bound) <= 1e-11 * bound
+    return abs(sd**2 * (estimate.n - 1) / estimate.n - bound) <= 1e-11 * bound + 2 * EPS * abs(mean) * (high - low)
 
 
 class Grid:
@@ -109,7 +112,7 @@ class Grid:
                 )
             return Input(name, kind, (min(max(mean, low), high),), (1.0,), high - low)
         labels = ("False", "True") if kind == "boolean" else (*dict.fromkeys(self._compared_with(name)), OTHER)
-        return Input(name, kind, labels, (1 / len(labels),) * len(labels))
+        return Input(name, kind, labels, (1 / len(labels),) * len(labels), counted=False)
 
     def _compared_with(self, name: Name) -> Iterator[str]:
         for node in (node for variable in self._keys for node in walk(variable.expression)):
@@ -189,29 +192,39 @@ class Grid:
 
     def _weights(self, key: str) -> Floats:
         shares = np.array(self.inputs[key].shares)
+        if self.average == "proportional" and not self.inputs[key].counted:
+            raise ModelError(
+                f"{key} enters the model only inside an expression, so the fit has not counted its rows at each level. "
+                "Give it a value with at=, or use average='equal'."
+            )
         if self.average == "commonest":
             return np.array(np.arange(len(shares)) == shares.argmax(), np.float64)
         return shares if self.average == "proportional" else np.full(len(shares), 1 / len(shares))
 
     def rows(self, points: Points, slope: Name | None = None) -> Floats:
         """The working row at each point, then its offset; or their derivatives with respect to the input `slope`."""
-        size, k = max(map(len, points.values()), default=1), len(self.design.names)
         given = {key: self._column(key, values) for key, values in points.items()}
-        result = np.zeros((size, k + 1))
-        if self.design.formula.intercept and slope is None:
-            result[:, 0] = 1.0
-        places = [*self.design.layout.slices, *[slice(k, k + 1)] * len(self.design.formula.offsets)]
-        anchor, shift = self.estimate.origin.anchor, np.append(self.estimate.origin.shift[:k], 0.0)
+        result = np.zeros((max(map(len, points.values()), default=1), len(self.design.names) + 1))
+        step = _PIECE_NUMBERS // result.shape[1]
         try:
             with np.errstate(all="ignore"):
-                for variables, columns in zip(self.products, places, strict=True):
-                    if slope is None or any(varies_smoothly(one.expression, slope) for one in variables):
-                        term, anchors = self._term(variables, columns, given, size, slope), result[:, anchor[columns]]
-                        origin = (Doubled(anchors) if isinstance(term, Doubled) else anchors) * shift[columns]
-                        result[:, columns] += rounded(term - origin)
+                for piece in (slice(start, start + step) for start in range(0, len(result), step)):
+                    self._fill(result[piece], {key: column[piece] for key, column in given.items()}, slope)
         except RowError as error:
             raise ModelError(f"{error.args[0]}{error.args[2].partition('. ')[0]}. Choose another value.") from None
         return result
+
+    def _fill(self, rows: Floats, given: dict[str, Column], slope: Name | None) -> None:
+        k, origin = len(self.design.names), self.estimate.origin
+        if self.design.formula.intercept and slope is None:
+            rows[:, 0] = 1.0
+        places = [*self.design.layout.slices, *[slice(k, k + 1)] * len(self.design.formula.offsets)]
+        shift = np.append(origin.shift[:k], 0.0)
+        for variables, columns in zip(self.products, places, strict=True):
+            if slope is None or any(varies_smoothly(one.expression, slope) for one in variables):
+                term, anchors = self._term(variables, columns, given, len(rows), slope), rows[:, origin.anchor[columns]]
+                moved = (Doubled(anchors) if isinstance(term, Doubled) else anchors) * shift[columns]
+                rows[:, columns] += rounded(term - moved)
 
     def _term(
         self, variables: Sequence[Variable], columns: slice, given: dict[str, Column], size: int, slope: Name | None

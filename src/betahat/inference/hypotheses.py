@@ -6,19 +6,20 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from scipy.linalg import qr
 
 from betahat.design.design import Design
-from betahat.errors import BetahatError, FormulaError, ModelError, listing, quoted
+from betahat.errors import BetahatError, FormulaError, LimitError, ModelError, listing, quoted
 from betahat.estimation.estimate import Combinations, Estimate
-from betahat.formula.parser import Parser
+from betahat.formula.parser import MAX_LENGTH, Parser
 from betahat.formula.syntax import COMPARISONS, Expression
 from betahat.formula.terms import Term
 from betahat.inference.anova import containing
-from betahat.inference.distributions import checked_level, f_p_value, percent, ratio, t_p_value, t_quantile
+from betahat.inference.distributions import checked_level, f_p_value, percent, t_columns
 from betahat.inference.expressions import coefficient_finder, estimated, linear_form
 from betahat.inference.lookup import columns_of, find_coefficient, find_terms, flattened, match_coefficient, match_term
 from betahat.inference.subsets import Extra, extra_sum_of_squares, f_notes, f_ratio
@@ -77,6 +78,8 @@ class _Hypothesis:
     def read(self, text: Any) -> None:
         if not isinstance(text, str) or not text.strip():
             raise BetahatError(f"A hypothesis is text, such as 'age:type' or 'a = 2*b', not {text!r:.40}.")
+        if len(text) > MAX_LENGTH:
+            raise LimitError(f"The hypothesis has {len(text):,} characters, and the limit is {MAX_LENGTH:,}.")
         if not self._name(text.strip()):
             for clause in split_outside_brackets(text, ",;\n"):
                 self._clause(clause)
@@ -137,14 +140,12 @@ def _written(node: Expression, text: str) -> str:
 
 def split_outside_brackets(text: str, signs: str) -> list[str]:
     """The pieces of the text between those of the signs that are in no brackets or backticks."""
-    pieces, depth = [""], 0
-    for token in re.findall(r"`[^`]*`|\[[^\]]*\]|.", text, re.DOTALL):
-        depth += (token == "(") - (token == ")")
-        if depth == 0 and len(token) == 1 and token in signs:
-            pieces.append("")
-        else:
-            pieces[-1] += token
-    return [piece.strip() for piece in pieces if piece.strip()]
+    cuts, depth = [-1], 0
+    for token in re.finditer(rf"`[^`]*`|\[[^\]]*\]?|[(){re.escape(signs)}]", text):
+        depth += (token[0] == "(") - (token[0] == ")")
+        if depth == 0 and token[0] in signs:
+            cuts.append(token.start())
+    return [piece for start, stop in pairwise([*cuts, len(text)]) if (piece := text[start + 1 : stop].strip())]
 
 
 def linear_test(estimate: Estimate, hypotheses: Sequence[Any], level: float) -> FTest:
@@ -196,16 +197,8 @@ def _independent(rows: Floats, labels: list[str]) -> Indices:
 
 def _sides(estimate: Estimate, labels: list[str], found: Combinations, level: float) -> Table:
     errors = np.linalg.norm(estimate.scatter(found.whitened), axis=1)
-    t, margin = ratio(found.values, errors), t_quantile(level, estimate.df) * errors
-    columns = {
-        "equation": labels,
-        "estimate": found.values,
-        "std_error": errors,
-        "t": t,
-        "p_value": t_p_value(t, estimate.df),
-        "lower": found.values - margin,
-        "upper": found.values + margin,
-    }
+    columns: dict[str, Any] = {"equation": labels, "estimate": found.values}
+    columns |= t_columns(found.values, errors, estimate.df, level)
     return Table(columns, f"Left side less right, with {percent(level)} intervals")
 
 

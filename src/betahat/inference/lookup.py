@@ -24,7 +24,7 @@ def _tidy(name: str) -> str:
 
 def _loose(name: str) -> str:
     """Also without letter case, the C() round a factor, or the T. before a level."""
-    bare = re.sub(r"\b(?:C|(?:as\.)?factor)\(([^,()]+)[^()]*\)", r"\1", name)
+    bare = re.sub(r"\b(?:C|(?:as\.)?factor)\(([^,()]++)[^()]*\)", r"\1", name)
     return _tidy(bare.replace("[T.", "[").replace("(Intercept)", "Intercept").casefold())
 
 
@@ -83,7 +83,7 @@ def find_coefficient(design: Design, name: str) -> int:
     for variable, levels in design.factors.items():
         if _loose(name) == _loose(f"{variable.name}[{levels[0]}]"):
             raise ModelError(f"There is no coefficient {name!r}: {levels[0]!r} is the baseline, so write 0 for it.")
-    raise ModelError(f"There is no coefficient {name!r}. {suggestion(name, design.names, 'coefficients')}")
+    raise ModelError(f"There is no coefficient {name!r:.200}. {suggestion(name, design.names, 'coefficients')}")
 
 
 def columns_of(design: Design, term: Term) -> range:

@@ -207,7 +207,8 @@ class Sampler:
         """Standard normal draws for each row. Different rows get independent ones, even when asked for separately."""
         seen: Counter[bytes] = Counter()
         for case in cases:
-            key = blake2b(case.tobytes(), digest_size=16).digest()
+            leading = (case.view(np.uint64) + (1 << 19)) >> 20  # the last bits of a logarithm differ by machine
+            key = blake2b(leading.tobytes(), digest_size=16).digest()
             seen[key] += 1
             yield self.generator(1, seen[key], int.from_bytes(key)).standard_normal(self.draws)
 

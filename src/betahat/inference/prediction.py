@@ -43,6 +43,13 @@ class LogResponse:
         with np.errstate(over="ignore"):
             return (np.expm1 if self.function == "log1p" else np.exp)(values * self.log_of_base)
 
+    def columns(self, predicted: dict[str, Any], variance: Any) -> dict[str, Any]:
+        """A table's prediction, lower and upper in the original unit; `variance` gives the mean of a lognormal."""
+        centre, stem = predicted["prediction"], "original" if self.name == "mean" else self.name
+        logs = {"median": centre, "mean": centre + variance * self.log_of_base / 2}
+        logs |= {name: predicted[name] for name in ("lower", "upper")}
+        return {f"{stem}_{name}": self.undo(values) for name, values in logs.items()}
+
 
 def log_response(design: Design) -> LogResponse | None:
     node = design.formula.response and design.formula.response.expression
@@ -162,10 +169,7 @@ def prediction_tables(model: Model, new: Any, level: float) -> Iterator[Table]:
             "extrapolated": part.outside | far,
         }
         if logged:
-            shift = part.noise * logged.log_of_base / 2 if estimate.robust is None else np.nan
-            originals = {"median": centre, "mean": centre + shift, "lower": columns["lower"], "upper": columns["upper"]}
-            stem = f"{logged.name}_" if logged.name != "mean" else "original_"
-            columns |= {stem + name: logged.undo(values) for name, values in originals.items()}
+            columns |= logged.columns(columns, part.noise if estimate.robust is None else np.nan)
         counts += [
             np.count_nonzero(rows) for rows in (part.missing, np.isnan(centre) & ~part.missing, part.outside, far)
         ]

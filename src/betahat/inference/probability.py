@@ -22,14 +22,13 @@ from betahat.errors import BetahatError, FormulaError, ModelError, counted
 from betahat.estimation.estimate import Spread
 from betahat.estimation.model import Model
 from betahat.formula.syntax import Call, Expression, Name, canonical, map_names, names_in
+from betahat.inference.calculus import INVERSES
 from betahat.inference.distributions import ratio
 from betahat.inference.expressions import ConditionParser, constant
 from betahat.inference.prediction import joined_tables, prediction_tables, predictive
 from betahat.linalg.doubled import Floats
 from betahat.sources.base import find_column
 from betahat.table import Table
-
-_LOGS: dict[str, Callable[[Any], Any]] = {"log": np.exp, "log2": np.exp2, "log10": lambda z: 10.0**z, "log1p": np.expm1}
 
 
 @dataclass(frozen=True)
@@ -90,9 +89,9 @@ def _step(node: Expression, text: str, design: Design) -> Step | None:
             mean, deviation = design.state[canonical(node)]
             slope = 1 / deviation if function == "scale" else 1.0
             return Step(inner, lambda y: (y - mean) * slope, lambda z: z / slope + mean)
-        case _ if function in _LOGS:
+        case _ if function in INVERSES:
             least = -1.0 if function == "log1p" else 0.0
-            return Step(inner, lambda y: getattr(np, function)(np.maximum(y, least)), _LOGS[function])
+            return Step(inner, lambda y: getattr(np, function)(np.maximum(y, least)), INVERSES[function])
     return None
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from betahat.errors import ModelError, counted, listing
 from betahat.estimation.estimate import Estimate
 from betahat.formula.syntax import Name
-from betahat.inference.distributions import percent, ratio, t_p_value, t_quantile
+from betahat.inference.distributions import percent, t_columns
 from betahat.inference.grid import Grid, Points
 from betahat.inference.prediction import log_response
 from betahat.inference.working import combinations
@@ -53,10 +53,8 @@ class Quantities:
 
     def columns(self, name: str, level: float, tested: bool = True) -> dict[str, Any]:
         """The estimates under `name`, with their standard errors, t tests and intervals."""
-        values, errors = self.values, self.errors
-        t, margin = ratio(values, errors), t_quantile(level, self.df) * errors
-        tests = {"t": t, "p_value": t_p_value(t, self.df)} if tested else {}
-        return {name: values, "std_error": errors, **tests, "lower": values - margin, "upper": values + margin}
+        columns = {name: self.values} | t_columns(self.values, self.errors, self.df, level)
+        return {key: own for key, own in columns.items() if tested or key not in ("t", "p_value")}
 
 
 def percent_columns(estimate: Estimate, columns: dict[str, Any], name: str, step: float = 1.0) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from betahat.design.evaluate import Evaluator
 from betahat.errors import ModelError, listing
 from betahat.formula.syntax import Call, Expression, Name, canonical, names_in, walk
-from betahat.inference.calculus import derivatives, polynomial_degree, varies_smoothly
+from betahat.inference.calculus import INVERSES, derivatives, polynomial_degree, varies_smoothly
 from betahat.inference.distributions import percent, ratio, t_quantile
 from betahat.inference.grid import Grid, Points
 from betahat.inference.prediction import LogResponse, log_response
@@ -28,14 +28,6 @@ from betahat.inference.quantities import (
 )
 from betahat.linalg.doubled import Floats
 from betahat.table import Table
-
-_INVERSES: dict[str, Callable[[Floats], Floats]] = {
-    "log": np.exp,
-    "log2": np.exp2,
-    "log10": lambda u: np.power(10.0, u),
-    "log1p": np.expm1,
-    "sqrt": lambda u: np.square(np.maximum(u, 0)),
-}
 
 
 @dataclass(frozen=True)
@@ -116,7 +108,7 @@ def scales(grid: Grid, key: str) -> list[Scale]:
     """An input, and then each logarithm or root of it that the formula has."""
     own = Scale(grid, grid.inputs[key].name)
     calls = (node for expression in own.expressions for node in walk(expression) if isinstance(node, Call))
-    others = (call for call in calls if call.function in _INVERSES and call.arguments == (own.node,))
+    others = (call for call in calls if call.function in INVERSES and call.arguments == (own.node,))
     return [own, *(Scale(grid, call) for call in dict.fromkeys(others))]
 
 
@@ -196,7 +188,7 @@ def vertex_table(grid: Grid, predictor: Any, by: Any, at: Any, level: float) -> 
     def place(r: Floats) -> Floats:
         u: Floats = (left + right) / 2 + r * (right - left) / 2
         with np.errstate(over="ignore"):
-            return _INVERSES[scale.node.function](u) if isinstance(scale.node, Call) else u
+            return INVERSES[scale.node.function](u) if isinstance(scale.node, Call) else u
 
     turn = np.where(bottom.values == 0, np.nan, ratio(top.values, bottom.values))
     unreached = (getattr(scale.node, "function", "") == "sqrt") & (turn < (left + right) / (left - right))

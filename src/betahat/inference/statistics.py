@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from betahat.estimation.estimate import Estimate
-from betahat.inference.distributions import f_p_value, percent, ratio, t_p_value, t_quantile
+from betahat.inference.distributions import f_p_value, percent, ratio, t_columns
 from betahat.linalg.doubled import Floats
 from betahat.table import Table
 
@@ -19,17 +19,8 @@ def t_values(estimate: Estimate) -> Floats:
 
 
 def coefficient_table(estimate: Estimate, level: float) -> Table:
-    coef, errors, t = estimate.coef, estimate.std_errors, t_values(estimate)
-    margin = t_quantile(level, estimate.df) * errors
-    columns = {
-        "term": estimate.design.names,
-        "estimate": coef,
-        "std_error": errors,
-        "t": t,
-        "p_value": t_p_value(t, estimate.df),
-        "lower": coef - margin,
-        "upper": coef + margin,
-    }
+    columns: dict[str, Any] = {"term": estimate.design.names, "estimate": estimate.coef}
+    columns |= t_columns(estimate.coef, estimate.std_errors, estimate.df, level)
     robust = f" and {estimate.robust.name} standard errors" if estimate.robust else ""
     return Table(columns, f"Coefficients, with {percent(level)} intervals{robust}")
 

@@ -162,7 +162,7 @@ def process_mean(process: Process, level: float = 0.95) -> Mean:
         return Mean(0.0, 0.0, 0.0)
     remainder = 1 - float(process.phi.sum())
     mean = float(estimate.solution[0]) / remainder
-    whitened = estimate.combine(np.array([[1.0, *[mean] * len(process.lags)]])).whitened
+    whitened = estimate.origin.to_working(np.array([[1.0, *[mean] * len(process.lags)]])) @ estimate.working_root
     margin = t_quantile(level, estimate.df) * float(np.linalg.norm(estimate.scatter(whitened))) / remainder
     return Mean(mean, mean - margin, mean + margin)
 
