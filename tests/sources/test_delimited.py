@@ -106,6 +106,7 @@ def test_the_formula_chooses_among_stacked_headers(write, values):
     [
         ("y\n1,5\n2,5\n3,25\n4,5\n7,1\n2,2\n", {"y": [1.5, 2.5, 3.25, 4.5, 7.1, 2.2]}),
         ("sale price\n1\n\n3\n", {"sale price": [1, None, 3]}),
+        (",y\n0,1\n1,2\n2,7\n", {"y": [1, 2, 7]}),
         ("1,2\n3,4\n", {"V1": [1, 3], "V2": [2, 4]}),
         ("country,2019,2020\nPeru,1,2\nChad,3,4\n", {"country": ["Peru", "Chad"], "2019": [1, 3], "2020": [2, 4]}),
         ("city name   y\nNew York    1\nLima        2\n", {"city name": ["New York", "Lima"], "y": [1, 2]}),
@@ -202,6 +203,10 @@ def test_a_column_too_many_is_not_taken_for_row_names_in_silence(write, values):
     with pytest.raises(DataError, match="3 fields where the table has 2"):
         values(write("y\tx\n1.5\t2\t7\n2.5\t3\t8\n7.1\t4\t9\n"), "y", "x")
     assert "row names" in " ".join(open_source(write("y\tx\n1\t2\t7\n2\t3\t8\n7\t4\t9\n")).notes([]))
+
+
+def test_dates_without_a_name_are_noted(write):
+    assert "'2024-01-02', which has no name" in open_source(write(",y\n2024-01-02,1\n2024-01-01,2\n")).notes([])[0]
 
 
 def test_a_repeated_header_is_named(write, values):

@@ -47,6 +47,11 @@ def test_zoned_hours_stay_an_hour_apart_when_the_clocks_go_back(held, values):
     assert values({"t": list(hours.to_pydatetime())})["t"] == pytest.approx(expected, abs=1e-9, rel=0)
 
 
+def test_a_note_says_that_zoned_times_are_in_utc(held):
+    frame = pd.DataFrame({"y": Y, "t": pd.date_range("2024-01-01", periods=6, freq="h", tz="Asia/Tokyo")})
+    assert "'t' has time zones, and is read in UTC." in bh.fit("y ~ t", held(frame)).notes
+
+
 def test_zoned_midnights_are_days(held, values):
     days = pd.date_range("2024-10-25", periods=6, tz="Europe/Berlin")
     assert values(held(pd.DataFrame({"y": Y, "t": days})), "t")["t"] == list(range(20021, 20027))

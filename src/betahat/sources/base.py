@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -144,6 +144,10 @@ def find_column(name: str, names: Sequence[str]) -> str:
     if len(set(found)) == 1:
         raise DataError(f"{len(found)} columns are named {found[0]!r}. Rename all but one of them.")
     raise DataError(f"{name!r} could mean the column {quoted(found, last='or')}. Spell it exactly, in backticks.")
+
+
+def notes_on(names: Sequence[str], notes: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(notes[name] for name in names if name in notes)
 
 
 def number_label(value: float) -> str:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from betahat.progress import Progress
 from betahat.sources.base import Batch, Held, Kind, Levels, Part, Source
-from betahat.sources.frames import dates_from_text, from_pandas, has_only_midnights, without_zone
+from betahat.sources.frames import dates_from_text, from_pandas, has_only_midnights, without_zone, zone_note, zone_of
 from betahat.sources.harmony import as_kind
 
 
@@ -33,9 +33,12 @@ class Partitioned(Source):
                 self._kinds[name] = next(filter(None, found), "text")
             else:
                 self._kinds[name] = from_pandas(pd.Series(dtype=column.dtype))[0]
-            if getattr(getattr(column.dtype, "pyarrow_dtype", column.dtype), "tz", None):
+            if zone_of(column.dtype):
                 self._local[name] = all(dask.compute(*map(dask.delayed(has_only_midnights), column.to_delayed())))
         return self._kinds[name]
+
+    def notes(self, names: Sequence[str]) -> tuple[str, ...]:
+        return tuple(zone_note(name, self._local[name]) for name in names if name in self._local)
 
     def _delayed_batches(self, names: Sequence[str]) -> list[Any]:
         keys = {name: self._keys[name] for name in names}

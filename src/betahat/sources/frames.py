@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from betahat.errors import BetahatError, DataError, quoted
-from betahat.sources.base import Batch, Column, Held, Kind, Levels, Part, Source, key, number_label, tidy
+from betahat.errors import DataError, quoted
+from betahat.sources.base import Batch, Column, Held, Kind, Levels, Part, Source, key, notes_on, number_label, tidy
 from betahat.table import Table
 
 if TYPE_CHECKING:
@@ -29,26 +29,35 @@ class Frame(Source):
     """Named columns in memory. Each is converted when first asked for, and kept."""
 
     def __init__(
-        self, names: Sequence[str], fetch: Callable[[str], tuple[Kind, Column]], size: int, label: str = "the data"
+        self,
+        names: Sequence[str],
+        get: Callable[[str], Any],
+        convert: Callable[[Any], tuple[Kind, Column]],
+        size: int,
+        label: str,
     ) -> None:
         self.names = tuple(names)
         self.size = size
         self.label = label
-        self._fetch = fetch
+        self._get, self._convert = get, convert
+        self._notes: dict[str, str] = {}
         self._columns: dict[str, Column] = {}
         self._stamps: dict[str, tuple[Kind, object]] = {}
 
     def _column(self, name: str) -> Column:
         if name not in self._columns:
             try:
-                kind, column = dates_from_text(*self._fetch(name))
-            except BetahatError:
-                raise
+                values = self._get(name)
+                kind, column = dates_from_text(*self._convert(values))
+            except DataError as error:
+                raise DataError(f"Column {name!r}: {error}") from None
             except Exception as error:  # each library has its own error for a column that is gone
                 raise _changed(name) if name in self._stamps else _unreadable(name, error) from error
             stamp = kind, _stamp(column)
             if self._stamps.setdefault(name, stamp) != stamp or len(column) != self.size:
                 raise _changed(name)
+            if kind == "date" and zone_of(getattr(values, "dtype", getattr(values, "type", None))):
+                self._notes[name] = zone_note(name, not (np.asarray(column) % 1 > 0).any())
             self._columns[name] = column
         return self._columns[name]
 
@@ -63,6 +72,9 @@ class Frame(Source):
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         yield Batch(self.size, {name: self._column(name) for name in names})
+
+    def notes(self, names: Sequence[str]) -> tuple[str, ...]:
+        return notes_on(names, self._notes) if self._notes else ()
 
     def parts(self, names: Sequence[str]) -> Sequence[Part]:
         whole = next(self.batches(names))
@@ -98,7 +110,7 @@ def open_frame(data: Any, label: str = "the data", wanted: Collection[str] = ())
     """The source for an in-memory frame of any kind, or None if `data` is not one."""
     libraries = {kind.__module__.partition(".")[0] for kind in type(data).__mro__ if kind.__name__ == "DataFrame"}
     if "polars" in libraries:
-        return Frame(data.columns, lambda name: from_polars(data.get_column(name)), data.height, label)
+        return Frame(data.columns, data.get_column, from_polars, data.height, label)
     if "pandas" in libraries:
         return _pandas_frame(data, label, wanted)
     if isinstance(data, Table):
@@ -111,7 +123,7 @@ def open_frame(data: Any, label: str = "the data", wanted: Collection[str] = ())
         names = dict.fromkeys(name for row in data for name in row)
         return _mapping_frame({name: [row.get(name) for row in data] for name in names}, label)
     if hasattr(data, "column_names") and hasattr(data, "num_rows"):
-        return Frame(data.column_names, lambda name: from_values(data.column(name)), data.num_rows, label)
+        return Frame(data.column_names, data.column, from_values, data.num_rows, label)
     return None
 
 
@@ -125,12 +137,10 @@ def _pandas_frame(data: Any, label: str, wanted: Collection[str]) -> Frame:
         lacking = set(map(key, wanted)).difference(map(key, names))
         names += [name for name in levels if key(name) in lacking]
 
-    def fetch(name: str) -> tuple[Kind, Column]:
-        if name in columns:
-            return from_pandas(data[columns[name]])
-        return from_values(data.index.get_level_values(levels[name]))
+    def get(name: str) -> Any:
+        return data[columns[name]] if name in columns else data.index.get_level_values(levels[name]).to_series()
 
-    return Frame(names, fetch, len(data), label)
+    return Frame(names, get, from_pandas, len(data), label)
 
 
 def _mapping_frame(data: Mapping[Any, Any], label: str) -> Frame:
@@ -143,13 +153,10 @@ def _mapping_frame(data: Mapping[Any, Any], label: str) -> Frame:
             longest = max(sizes, key=lambda other: sizes[other])
             raise DataError(f"The columns differ in length: {name!r} has {length:,} values, {longest!r} has {size:,}.")
 
-    def fetch(name: str) -> tuple[Kind, Column]:
-        try:
-            return from_values(data[key_of[name]] if name in sizes else [data[key_of[name]]] * size)
-        except DataError as error:
-            raise DataError(f"Column {name!r}: {error}") from None
+    def get(name: str) -> Any:
+        return data[key_of[name]] if name in sizes else [data[key_of[name]]] * size
 
-    return Frame(list(key_of), fetch, size, label)
+    return Frame(list(key_of), get, from_values, size, label)
 
 
 def _is_column(values: Any) -> bool:
@@ -260,6 +267,17 @@ def _span(value: Any) -> Any:
     if isinstance(value, datetime.time):
         return datetime.datetime.combine(datetime.date.min, value, None) - datetime.datetime.min
     return None if _is_missing(value) else value
+
+
+def zone_of(dtype: Any) -> Any:
+    """The time zone of any library's type, unless it is UTC."""
+    dtype = getattr(dtype, "pyarrow_dtype", dtype)
+    zone = getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None)
+    return None if str(zone) == "UTC" else zone
+
+
+def zone_note(name: str, local: bool) -> str:
+    return f"{name!r} has {'only local midnights, read as days' if local else 'time zones, and is read in UTC'}."
 
 
 def has_only_midnights(series: Any) -> bool:

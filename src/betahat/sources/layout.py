@@ -110,11 +110,15 @@ class _Sample:
                 return index
         most = max(hits.values())
         equals = [index for index in self.used if hits[index] == most]
-        full = [index for index in equals if len(_filled(self.rows[index])) >= 0.6 * self.typical] or equals
+        full = [index for index in equals if self._is_full(self.rows[index])] or equals
         for index in full:
             if self.numeric and self._heads_data(index):
                 return index
         return full[0] if most or not all(map(is_value, _filled(self.rows[full[0]]))) else None
+
+    def _is_full(self, row: Row) -> bool:
+        """A lone series is often written beside an index that has no name."""
+        return len(_filled(row)) >= 0.6 * self.typical or (len(row) == 2 and not row[0] and bool(self.numeric))
 
     def _heads_data(self, index: int) -> bool:
         row, below = self.rows[index], self.following(index)[: _MOST_TRIMMINGS + 1]
@@ -167,6 +171,8 @@ def find_layout(rows: Sequence[Row], wanted: Collection[str], header: int | None
     if width < len(names) or (top is not None and width > len(sample.rows[top]) and _any_from(body, len(names))):
         width = len(names)
     positions = _table_columns(names, body, keys)
+    if names and not names[0] and body and body[0] and _MOMENT.fullmatch(body[0][0]):
+        notes.append(f"Left out the first column, from {body[0][0]!r}, which has no name. Name it to use it as time.")
     if left_out := [place for place in set(range(1, len(names))).difference(positions) if _any_at(body, place)]:
         notes.append(f"Left out {counted(len(left_out), 'column')} without a name or beside the table.")
     kept = tuple(names[place] for place in positions)

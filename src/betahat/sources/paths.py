@@ -167,7 +167,7 @@ def _unpacked(path: str, label: str, packing: str | None) -> Iterator[IO[bytes]]
 
 
 @contextmanager
-def _refusing(label: str) -> Iterator[None]:
+def _refusing(label: str, into: str = "") -> Iterator[None]:
     try:
         yield
     except FileNotFoundError as error:
@@ -175,7 +175,7 @@ def _refusing(label: str) -> Iterator[None]:
     except (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, gzip.BadGzipFile) as error:
         raise DataError(f"{label} is damaged or cut off ({error}). Get a whole copy.") from None
     except OSError as error:
-        raise DataError(f"Cannot read {label}: {error.strerror or error}.") from None
+        raise DataError(f"Cannot read {label}{into}: {error.strerror or error}.") from None
 
 
 @cache
@@ -201,7 +201,8 @@ def _copy_of_stream(stream: Any) -> File:
 def _copied(stream: Any, label: str) -> File:
     """A stream as a private temporary file, since rows are read more than once."""
     suffix = ".dta" if label.endswith((".dta", ".dta.gz")) else ""
-    with _refusing(label), tempfile.NamedTemporaryFile(dir=_scratch(), suffix=suffix, delete=False) as copy:
+    into = " into a temporary file, whose folder TMPDIR sets"
+    with _refusing(label, into), tempfile.NamedTemporaryFile(dir=_scratch(), suffix=suffix, delete=False) as copy:
         while piece := stream.read(1 << 20):
             copy.write(piece.encode() if isinstance(piece, str) else piece)
     return _file(copy.name, label, temporary=True)

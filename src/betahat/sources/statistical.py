@@ -28,10 +28,9 @@ class Statistical(Frame):
         names, self._storage = about.column_names, about.readstat_variable_types
         self._labels = about.variable_value_labels | self._catalogue(about) if options.labels else {}
         self._verbatim = {find_column(name, names) for name in options.text}
-        self._notes: dict[str, str] = {}
         keys = set(map(key, wanted))
         self._held = self._read(usecols=[name for name in names if key(name) in keys] or None)[0]
-        super().__init__(names, self._fetched, self._held.height, file.label)
+        super().__init__(names, str, self._fetched, self._held.height, file.label)
 
     def _read(self, **arguments: Any) -> Any:
         return self._call(_READERS[self._form], self._file.path, **arguments)
@@ -98,6 +97,3 @@ class Statistical(Frame):
 
     def check_unchanged(self) -> None:
         self._original.check_unchanged()
-
-    def notes(self, names: Sequence[str]) -> tuple[str, ...]:
-        return tuple(self._notes[name] for name in names if name in self._notes)

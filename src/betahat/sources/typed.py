@@ -13,8 +13,8 @@ import polars as pl
 from betahat.errors import DataError
 from betahat.progress import Progress
 from betahat.sources.ahead import ahead
-from betahat.sources.base import Batch, Column, Kind, Levels, Part, Source, find_column, joined
-from betahat.sources.frames import dates_from_text, from_polars, from_values, zoneless
+from betahat.sources.base import Batch, Column, Kind, Levels, Part, Source, find_column, joined, notes_on
+from betahat.sources.frames import dates_from_text, from_polars, from_values, zone_note, zone_of, zoneless
 from betahat.sources.harmony import as_kind, without
 from betahat.sources.options import Options
 from betahat.sources.paths import File
@@ -36,6 +36,7 @@ class Lazy(Source):
         self._kinds: dict[str, Kind] = {find_column(name, self.names): "text" for name in self._options.text}
         self.local: dict[str, bool] = {}
         """For each column with a time zone, whether it is read in local time. No one batch can tell."""
+        self._notes: dict[str, str] = {}
 
     def kind(self, name: str) -> Kind:
         if name not in self._kinds:
@@ -48,9 +49,12 @@ class Lazy(Source):
         sample = pl.Series(dtype=dtype)
         if dtype == pl.String:  # it may hold dates
             sample = self._query.select(column).filter(column != "").head(1000).collect().to_series()
-        if getattr(dtype, "time_zone", None):
+        if zone_of(dtype):
             self.local[name] = self._query.select((column.dt.time() == datetime.time()).all()).collect().item()
         return dates_from_text(*from_polars(sample))[0]
+
+    def notes(self, names: Sequence[str]) -> tuple[str, ...]:
+        return notes_on(names, self._notes | {name: zone_note(name, local) for name, local in self.local.items()})
 
     def is_blank(self, name: str) -> bool:
         return self._schema[name] == pl.Null
@@ -96,7 +100,6 @@ class Columnar(Lazy):
         self._form = form
         self._declared: dict[str, Levels] = {}
         """A categorical column's levels in their own order, with no rows."""
-        self._notes: dict[str, str] = {}
         super().__init__(query, file.label, options)
         self.names = tuple(name for name in self.names if not name.startswith("__index_level_"))
 
@@ -134,9 +137,6 @@ class Columnar(Lazy):
         if order is None or not isinstance(column, Levels):
             return column
         return joined([order, Levels(column.codes, column.labels, True)])
-
-    def notes(self, names: Sequence[str]) -> tuple[str, ...]:
-        return tuple(self._notes[name] for name in names if name in self._notes)
 
     @cached_property
     def _size(self) -> int:
