@@ -167,3 +167,7 @@ def test_a_stated_response_that_can_be_negative_has_no_monotone_square():
         bh.population("y ~ x", [0, 0], 1).probability("y^2 > 4", {"x": 1})
     logged = bh.population("log(y) ~ x", [0, 0], 1)
     assert logged.probability("y^2 > 1", {"x": 1})["probability"] == pytest.approx([0.5])
+
+
+def test_a_limit_too_many_standard_errors_away_to_count_has_probability_zero():
+    assert bh.population("y ~ x", [0, 0], 0.01).probability("y > 1e308", {"x": 1})["probability"][0] == 0

@@ -40,7 +40,7 @@ def f_p_value(f: Any, df: Any, df_resid: Any) -> Any:
 
 def ratio(top: Any, bottom: Any) -> Any:
     """top / bottom without a warning: NaN for 0/0, and infinite for anything else over 0."""
-    with np.errstate(divide="ignore", invalid="ignore"):
+    with np.errstate(all="ignore"):
         return np.divide(top, bottom)
 
 
