@@ -7,7 +7,6 @@ import os
 from contextlib import suppress
 from datetime import timedelta
 
-import pytest
 import xlsxwriter
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -73,12 +72,8 @@ def text_files(draw):
     return content[: len(content) - draw(st.sampled_from([0, 0, 0, 1, 3]))]
 
 
-@pytest.fixture(scope="module")
-def model():
-    return bh.fit("y ~ x", {"y": [1, 2, 4], "x": [1, 2, 3]})
-
-
-def use(data, model):
+def use(data):
+    model = bh.fit("y ~ x", {"y": [1, 2, 4], "x": [1, 2, 3]})
     for job in (bh.columns, model.predict, lambda data: bh.acf("y", data)):
         with suppress(bh.BetahatError):
             str(job(data))
@@ -90,9 +85,9 @@ def use(data, model):
 
 @generated
 @given(st.lists(text_files() | text_files() | st.binary(max_size=40), min_size=1, max_size=2), OPTIONS, st.booleans())
-def test_text_files(write, model, monkeypatch, contents, options, in_blocks):
+def test_text_files(write, monkeypatch, contents, options, in_blocks):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 30 if in_blocks else 1 << 20)
-    use(bh.read([write(content, f"{number}.csv") for number, content in enumerate(contents)], **options), model)
+    use(bh.read([write(content, f"{number}.csv") for number, content in enumerate(contents)], **options))
 
 
 VALUES = st.recursive(
@@ -104,20 +99,20 @@ VALUES = st.recursive(
 
 @generated
 @given(st.lists(st.fixed_dictionaries({"y": VALUES, "x": VALUES}) | VALUES, max_size=5), st.sampled_from([None, 1]))
-def test_json_files(write, model, lines, indent):
-    use(write("\n".join(json.dumps(line, indent=indent) for line in lines), "data.json"), model)
+def test_json_files(write, lines, indent):
+    use(write("\n".join(json.dumps(line, indent=indent) for line in lines), "data.json"))
 
 
 @generated
 @given(tables(), st.integers(0, 9), st.sampled_from(["General", "hh:mm", "yyyy-mm-dd"]), OPTIONS)
-def test_workbooks(tmp_path, model, rows, merged, form, options):
+def test_workbooks(tmp_path, rows, merged, form, options):
     with xlsxwriter.Workbook(tmp_path / "data.xlsx", {"strings_to_numbers": True}) as book:
         sheet, style = book.add_worksheet(), book.add_format({"num_format": form})
         sheet.merge_range(merged, 1, merged + 2, 1, "")
         for number, row in enumerate(rows):
             for place, cell in enumerate(row):
                 sheet.write(number, place, cell, style if place else None)
-    use(bh.read(tmp_path / "data.xlsx", **options), model)
+    use(bh.read(tmp_path / "data.xlsx", **options))
 
 
 FINITE = st.floats(-1e12, 1e12) | st.integers(-(10**6), 10**6)
