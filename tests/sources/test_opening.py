@@ -198,6 +198,16 @@ class TestWorkbooks:
             "at": [0.25, 0.5, 0.75],
         }
 
+    def test_a_stray_cell_in_the_far_corner(self, tmp_path, values):
+        with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+            for value in ("x", None):
+                sheet = book.add_worksheet()
+                sheet.write_column(0, 0, ["y", 1])
+                sheet.write("XFD1048576", value, book.add_format({"bold": True}))
+        with pytest.raises(bh.DataError, match="column XFD and row 1,048,576"):
+            values(tmp_path / "book.xlsx")
+        assert values(tmp_path / "book.xlsx", sheet=2) == {"y": [1]}
+
     def test_a_stray_word_is_named_with_its_row(self, book, values):
         with pytest.raises(bh.DataError, match=r"'two' \(in row 5"):
             values(book(Data=[[], ["y", "x"], [1, 1], [], ["two", 2], [3, 3]]), "y")

@@ -14,10 +14,10 @@ from betahat.sources.base import key
 from betahat.sources.blocks import HEAD_LINES, Block, Span
 from betahat.sources.grid import Cells, Grid, Shortcut
 from betahat.sources.layout import SEARCHED_ROWS, TAIL_ROWS, Layout, data_end, find_layout
-from betahat.sources.merged import merged_down
 from betahat.sources.options import Options, override
 from betahat.sources.paths import File
 from betahat.sources.totals import check_first_row, check_last_rows
+from betahat.sources.xlsx import check_extent, merged_down, sheet_xml
 
 _FIRST_DAYS = "^(?:1899-12|1900-0[12]|1904-0[12])-[0-9]{2} "
 """A workbook counts its dates from one of two origins, and a time without a date comes out near that origin."""
@@ -49,9 +49,10 @@ class Sheet(Grid):
         tables = []
         header = None if self.options.header is None else self.options.header - 1
         for name in self._candidates(book.sheet_names):
+            check_extent(xml := sheet_xml(content, name), f"In {self.file.label}, the sheet {name!r}")
             sheet = _load(book, name, "string")
             text = sheet.to_polars().fill_null("")
-            self._merged[name] = list(_unmerged(sheet, merged_down(content, name)))
+            self._merged[name] = list(_unmerged(sheet, merged_down(xml)))
             text = text.with_columns(self._merged[name])
             layout = find_layout(text.head((header or 0) + SEARCHED_ROWS).rows(), wanted, header, False)
             if layout.names:
