@@ -212,3 +212,7 @@ def test_autocorrelation_in_the_mere_order_of_rows_comes_after_other_problems():
     x, e = np.random.default_rng(0).normal(size=(2, 400))
     data = {"y": x + 0.5 * x**2 + e + 2 * np.sin(np.arange(400) / 10), "x": x}
     assert bh.fit("y ~ x", data).diagnose()["check"][:2].tolist() == ["curvature", "autocorrelation"]
+
+
+def test_a_wrong_scale_of_the_response_is_to_be_mended_first():
+    assert bh.fit("price ~ area + age", bh.example("houses")).diagnose()["check"][0] == "response scale"

@@ -20,6 +20,7 @@ _COMMANDS = (
     *("anova", "test", "compare", "effects", "importance", "posterior", "probability", "population"),
     *("select", "extensions", "diagnose", "rows", "collinearity", "plot", "ar", "acf"),
 )
+_FILES = {"data", "model", "output", "report", "save", "new", "future"}
 _READING = {field.name for field in fields(Options)}
 
 
@@ -40,6 +41,9 @@ class _Commands(click.Group):
         command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
         # Help lists a command's own options before the many that every command has for reading files.
         command.params.sort(key=lambda parameter: parameter.name in _READING)
+        for parameter in command.params:
+            if parameter.name in _FILES:  # so that the shell completes them
+                parameter.type = click.Path(readable=False)
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

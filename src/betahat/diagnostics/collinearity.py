@@ -89,6 +89,8 @@ class Collinearity(PagedTable):
             )
         if not self._inflated and not estimate.aliased.any():
             yield "No term's variance is inflated enough to matter."
+        if any(columns.stop - columns.start > 1 for columns in estimate.design.terms.values()):
+            yield "A term's vif multiplies over its columns, so compare terms by se_factor: the widening of intervals."
         if not estimate.centred:
             yield "With no intercept, correlations and inflation are measured about 0, not about the means."
         if estimate.robust:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -155,4 +156,7 @@ def _merged(findings: Sequence[Finding]) -> Finding:
 
 
 def _urgency(finding: Finding) -> tuple[int, bool, float]:
-    return _ORDER.index(finding.verdict), finding.later, -finding.remedy.gain if finding.remedy else 0.0
+    """The response's scale comes first, since every other check depends on it."""
+    remedy = finding.remedy
+    gain = 0.0 if remedy is None else math.inf if remedy.response else remedy.gain
+    return _ORDER.index(finding.verdict), finding.later, -gain
