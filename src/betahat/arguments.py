@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import numbers
-import sys
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,10 @@ from betahat.errors import BetahatError
 
 
 def _is_finite(value: Any) -> bool:
-    largest: Any = sys.float_info.max  # compared, not converted, since an int may be too large for a float
-    return isinstance(value, numbers.Real) and not isinstance(value, bool) and bool(-largest <= value <= largest)
+    try:
+        return isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
+    except OverflowError:  # an int too large for a float
+        return False
 
 
 def finite_number(value: Any, name: str) -> float:

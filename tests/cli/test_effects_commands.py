@@ -44,9 +44,9 @@ def run(command, *options):
     ],
 )
 def test_commands_give_the_librarys_answers(command, options, method, arguments, fit):
-    assert json.loads(run(command, *options.split(), "--json").stdout)[method] == plain(
-        getattr(fit, method)(*arguments)
-    )
+    result, table = run(command, *options.split(), "--json"), getattr(fit, method)(*arguments)
+    assert json.loads(result.stdout) == plain(table)
+    assert len(result.stderr.splitlines()) == len(table.notes)
 
 
 def test_sentences_equations_and_files(fit, tmp_path):

@@ -20,7 +20,7 @@ def test_json_is_the_result_of_the_library():
 
 
 def test_all_lists_every_submodel():
-    assert len(json.loads(run("--all", "--json").stdout)["table"]) == 10
+    assert len(json.loads(run("--all", "--json").stdout)) == 10
 
 
 def test_the_model_and_the_table_are_saved(tmp_path):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from betahat.arguments import whole_number
 from betahat.errors import BetahatError, counted
@@ -15,6 +15,11 @@ from betahat.render.side_by_side import side_by_side_table
 from betahat.table import Table
 
 
+class _Holder(Protocol):
+    @property
+    def fit(self) -> Model: ...
+
+
 def _model(value: Any, function: str) -> Model:
     """A fit, or the fit that a search or an autoregression holds."""
     found = getattr(value, "fit", value)
@@ -23,7 +28,7 @@ def _model(value: Any, function: str) -> Model:
     return found
 
 
-def compare(small: Model | str, big: Model) -> FTest:
+def compare(small: Model | _Holder | str, big: Model | _Holder) -> FTest:
     """The F test of a model against a larger one in which it is nested.
 
     Nesting is judged by what the columns span, not by how they are spelt. Models that are not nested, or that differ

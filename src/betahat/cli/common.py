@@ -17,7 +17,7 @@ from betahat.api.fit import Fit, fit
 from betahat.cli.data_options import data_options
 from betahat.errors import BetahatError, ModelError, missing_extra
 from betahat.render.options import as_options
-from betahat.table import plain, to_text
+from betahat.table import Table, plain, printable, to_text
 
 Command = Callable[..., Any]
 
@@ -115,7 +115,10 @@ def load_fit(path: str) -> Fit:
 def show(shown: Any, as_json: bool = False, data: Any = None) -> None:
     """Print a result whole: as text, or as JSON of `data` (by default, of the result itself)."""
     if as_json:
-        click.echo(json.dumps(plain(shown if data is None else data), indent=2, allow_nan=False))
+        data = shown if data is None else data
+        click.echo(json.dumps(plain(data), indent=2, allow_nan=False))
+        for note in data.notes if isinstance(data, Table) else ():  # a list of rows has no place for them
+            click.echo(printable(as_options(note)), err=True)
         return
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     text = to_text(shown, colour=colour, whole=True, spelt=as_options)

@@ -72,7 +72,7 @@ def command(fit: Fit, level: float, output: str | None, as_json: bool, **options
     result = method(*subjects, level=level, **given)
     if output:
         (result if isinstance(result, Table) else result.table).save(output)
-    show(result, as_json, {question: result, "notes": result.notes} if isinstance(result, Table) else result.to_dict())
+    show(result, as_json, result if isinstance(result, Table) else result.to_dict())
 
 
 def _values(fit: Fit, texts: tuple[str, ...]) -> dict[str, list[str]]:

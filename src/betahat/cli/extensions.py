@@ -29,4 +29,4 @@ def command(fit: Fit, output: str | None, as_json: bool, groups: tuple[str, ...]
     table = fit.extensions(groups=groups, **switches)
     if output:
         table.save(output)
-    show(table, as_json, {"extensions": table, "notes": table.notes})
+    show(table, as_json)

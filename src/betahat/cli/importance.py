@@ -24,4 +24,4 @@ def command(fit: Fit, hierarchy: bool, seed: int, output: str | None, as_json: b
     table = fit.importance(hierarchy, seed)
     if output:
         table.save(output)
-    show(table, as_json, {"importance": table, "notes": table.notes})
+    show(table, as_json)

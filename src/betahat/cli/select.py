@@ -73,7 +73,7 @@ def command(formula: str, data: Any, every: bool, seed: int, output: str | None,
         table = submodels(formula, data, **options)
         if output:
             table.save(output)
-        show(table, as_json, {"table": table, "notes": table.notes})
+        show(table, as_json)
         return
 
     trace, with_noise, save, report = (options.pop(name) for name in ("trace", "noise_check", "save", "report"))

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from betahat.design.blocks import Blocks
 from betahat.design.design import Design
 from betahat.design.evaluate import numbers_as_levels
 from betahat.design.plan import NUMERIC, holds
 from betahat.design.timeline import Lagged
 from betahat.errors import DataError
 from betahat.formula.syntax import Name
-from betahat.linalg.doubled import Floats
 from betahat.sources.base import Batch, Column, Kind, Levels, Source
-from betahat.sources.frames import from_values
 from betahat.sources.opening import open_source
 
 _TRUTH = {"0": "False", "1": "True", "false": "False", "true": "True"}
@@ -98,21 +95,3 @@ def _parsed(label: str, kind: Kind) -> float:
     if kind == "date":
         return float((np.datetime64(label, "us") - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
     return float({"False": 0, "True": 1}.get(label, label))
-
-
-def design_matrix(design: Design, cases: Mapping[str, Any]) -> tuple[Floats, Floats]:
-    """The design's rows and their offsets, for a few cases given by input key; NaN where a case lacks a value."""
-    columns = {}
-    for name in design.formula.predictors:
-        kind, column = from_values(cases[name.key])
-        columns[name.key] = conformed(name.key, column, kind, design.plan.kinds[name.name])
-    return batch_matrix(design, Batch(max(map(len, cases.values()), default=1), columns))
-
-
-def batch_matrix(design: Design, batch: Batch) -> tuple[Floats, Floats]:
-    """The same for a batch that `Cases` gave."""
-    matrix, offsets = np.full((batch.size, len(design.names)), np.nan), np.full(batch.size, np.nan)
-    for block in Blocks(design, batch, np.zeros(len(design.layout.shifted)), fitting=False):
-        if len(block):
-            matrix[block.rows], offsets[block.rows] = block.matrix(), block.offset
-    return matrix, offsets

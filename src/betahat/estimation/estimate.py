@@ -56,16 +56,6 @@ class Robust:
     """Whitened directions, as columns, along which the variance is 0/0: those of rows with leverage 1."""
 
 
-class Combinations(NamedTuple):
-    """Linear combinations of the coefficients, one to a row."""
-
-    values: Floats
-    """NaN where not estimable."""
-    whitened: Floats
-    """W, with classical covariance sigma² W W'."""
-    estimable: Mask
-
-
 @dataclass(frozen=True, eq=False)
 class Estimate:
     design: Design
@@ -200,17 +190,6 @@ class Estimate:
             sds = np.sqrt(np.maximum(squares - means**2, 0) * self.n / max(self.n - 1, 1))
         columns = (sample.lows, sample.highs, means + self.shifts[rows], sds)
         return {key: Spread(*map(float, row)) for key, *row in zip(self.design.plan.numeric, *columns, strict=True)}
-
-    def combine(self, rows: Floats) -> Combinations:
-        """Rows of the design matrix, or any weights on the coefficients, as estimates."""
-        working = self.origin.to_working(rows)
-        whitened = working @ self.working_root
-        values = working @ self.working_solution
-        if self.design.formula.intercept:
-            values += rows[:, 0] * self.origin.shift[-1]
-        null = self.null_combinations
-        estimable = self.is_estimable(working @ null, np.abs(rows) @ np.abs(null), np.linalg.norm(whitened, axis=1))
-        return Combinations(np.where(estimable, values, np.nan), whitened, estimable)
 
     @property
     def null_combinations(self) -> Floats:

@@ -11,12 +11,12 @@ import numpy as np
 from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator
 from betahat.errors import BetahatError, DataError, FormulaError, ModelError, quoted
-from betahat.estimation.estimate import Combinations, Estimate
+from betahat.estimation.estimate import Estimate
 from betahat.formula.functions import STATEFUL, WHOLE_TERMS
 from betahat.formula.parser import NameFinder, Parser
 from betahat.formula.syntax import COMPARISONS, Call, Expression, Name, Text, names_in, walk
 from betahat.inference.lookup import find_coefficient, match_coefficient, spellings
-from betahat.inference.working import combinations
+from betahat.inference.working import Combinations, combinations
 from betahat.linalg.doubled import Floats
 
 _LARGEST = 1e70

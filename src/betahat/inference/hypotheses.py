@@ -14,7 +14,7 @@ from scipy.linalg import qr
 
 from betahat.design.design import Design
 from betahat.errors import BetahatError, FormulaError, LimitError, ModelError, listing, quoted
-from betahat.estimation.estimate import Combinations, Estimate
+from betahat.estimation.estimate import Estimate
 from betahat.formula.parser import MAX_LENGTH, Parser
 from betahat.formula.syntax import COMPARISONS, Expression
 from betahat.formula.terms import Term
@@ -23,6 +23,7 @@ from betahat.inference.distributions import checked_level, f_p_value, percent, t
 from betahat.inference.expressions import coefficient_finder, estimated, linear_form
 from betahat.inference.lookup import columns_of, find_coefficient, find_terms, flattened, match_coefficient, match_term
 from betahat.inference.subsets import Extra, extra_sum_of_squares, f_notes, f_ratio
+from betahat.inference.working import Combinations
 from betahat.linalg.doubled import EPS, Floats, Indices
 from betahat.table import Code, Facts, Page, Shown, Table, number, p_value
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from betahat.design.blocks import Blocks
 from betahat.design.design import Design
-from betahat.estimation.estimate import Combinations, Estimate
+from betahat.estimation.estimate import Estimate
 from betahat.linalg.doubled import Floats
+from betahat.linalg.factor import Mask
 from betahat.sources.base import Batch
 
 
@@ -18,6 +21,16 @@ def working_rows(design: Design, batch: Batch, shifts: Floats) -> Floats:
         if len(block):
             rows[block.rows, :-1], rows[block.rows, -1] = block.matrix(), block.offset
     return rows
+
+
+class Combinations(NamedTuple):
+    """Linear combinations of the coefficients, one to a row."""
+
+    values: Floats
+    """NaN where not estimable."""
+    whitened: Floats
+    """W, with classical covariance sigma² W W'."""
+    estimable: Mask
 
 
 def combinations(estimate: Estimate, working: Floats) -> Combinations:
