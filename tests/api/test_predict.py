@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -82,3 +83,41 @@ def test_no_rows_and_no_predictors():
 def test_bad_cases(new, words):
     with pytest.raises(bh.BetahatError, match=words):
         bh.fit("price ~ log(area) + type", HOUSES).predict(new)
+
+
+@pytest.mark.parametrize("level", ["1.0", "true", "2024Q1", "Jan 2024"])
+def test_a_lone_level_in_a_file_is_the_fitted_one(level, tmp_path):
+    fit = bh.fit("y ~ C(g)", {"y": [1, 3, 7, 9], "g": [level, level, "other", "other"]})
+    (tmp_path / "new.csv").write_text(f"g\n{level}\n")
+    assert fit.predict(tmp_path / "new.csv")["prediction"] == pytest.approx([2])
+
+
+@pytest.mark.parametrize("typed", ["20240102", "today"])
+def test_a_typed_date_is_not_guessed(typed):
+    fit = bh.fit("y ~ day", {"y": [1, 3, 4], "day": ["2024-01-01", "2024-01-02", "2024-01-03"]})
+    with pytest.raises(bh.DataError, match="Write a date as"):
+        fit.predict({"day": typed})
+
+
+def test_skipped_rows_of_new_data_are_noted(tmp_path):
+    (tmp_path / "new.csv").write_text("x,k\n1,1\n,\n2,1\n")
+    assert (
+        "Empty rows were skipped."
+        in bh.fit("y ~ x", {"y": [1, 3, 4], "x": [1, 2, 3]}).predict(tmp_path / "new.csv").notes
+    )
+
+
+@pytest.mark.parametrize("in_file", [False, True])
+def test_a_lone_midnight_is_not_taken_for_a_day_after_a_fit_on_hours(in_file, tmp_path):
+    hours = pd.DataFrame({"t": pd.date_range("2024-01-01", periods=30, freq="h", tz="Asia/Tokyo"), "y": range(30)})
+
+    def given(frame):
+        frame.to_csv(tmp_path / "new.csv", index=False)
+        return tmp_path / "new.csv" if in_file else frame
+
+    fit, midnight = bh.fit("y ~ t", hours), hours[24:25]
+    with pytest.raises(bh.DataError, match="Convert it to UTC"):
+        fit.predict(given(midnight))
+    assert fit.predict(given(midnight.assign(t=midnight["t"].dt.tz_convert("UTC"))))["prediction"] == pytest.approx(
+        [24]
+    )

@@ -17,7 +17,7 @@ from betahat.cli import main
 def run(*words, status=0):
     result = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
     assert result.exit_code == status, result.output
-    return result.output
+    return result.stdout if status == 0 else result.output
 
 
 def test_pictures_show_the_answers(sunspots):

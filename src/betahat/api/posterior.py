@@ -51,7 +51,7 @@ def posterior(fit: Model, draws: int = 10_000, seed: Any = None) -> Posterior:
     require_posterior(fit.estimate)
     count = whole_number(draws, "draws", 1)
     check_size(count, len(fit.estimate.design.names) + 1, "Ask for fewer draws.")
-    return Posterior(Sampler(fit.estimate, count, entropy(seed)), fit.remarks)
+    return Posterior(Sampler(fit.estimate, count, entropy(seed)), fit.remarks, fit.reading)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,6 +67,7 @@ class Posterior(Shown):
 
     _sampler: Sampler
     _remarks: tuple[str, ...] = ()
+    _reading: tuple[str, ...] = ()
 
     @property
     def _estimate(self) -> Estimate:
@@ -215,7 +216,7 @@ class Posterior(Shown):
         ((10000, 2), 0.6)
         """
         estimate, design = self._estimate, self._estimate.design
-        cases, logged = Cases(design, new), log_response(design)
+        cases, logged = Cases(design, new, self._reading), log_response(design)
         response = design.formula.response.name if design.formula.response else ""
         if original and not logged:
             raise ModelError(f"original=True undoes a logarithm, but the response is {response}.")

@@ -59,8 +59,9 @@ class Summary:
         if self.gram is None or other.gram is None:
             gram, moments = (other.gram, other.moments) if self.gram is None else (self.gram, self.moments)
         else:
-            gram = (self.gram if isinstance(self.gram, Doubled) else Doubled(self.gram)) + other.gram
-            moments = self.moments + other.moments
+            with np.errstate(over="ignore", invalid="ignore"):  # solving names the column that is too large
+                gram = (self.gram if isinstance(self.gram, Doubled) else Doubled(self.gram)) + other.gram
+                moments = self.moments + other.moments
         return Summary(
             self.n + other.n,
             self.dropped + other.dropped,

@@ -145,7 +145,7 @@ def prediction_tables(model: Model, new: Any, level: float) -> Iterator[Table]:
     """One table for each batch of the new data; the notes of each count all rows so far."""
     estimate = model.estimate
     multiple = t_quantile(checked_level(level), estimate.df)
-    cases, logged = Cases(estimate.design, new), log_response(estimate.design)
+    cases, logged = Cases(estimate.design, new, model.reading), log_response(estimate.design)
     response = estimate.design.formula.response
     title = f"Predicted {response.name if response else ''}, with {percent(level)} intervals"
     counts = np.zeros(4, int)
@@ -203,6 +203,7 @@ def _notes(estimate: Estimate, cases: Cases, counts: list[int], unchecked: bool)
         "Extrapolated: {} whose combination of predictors lies farther out than that of any fitted row.",
     )
     yield from (cause.format(counted(count, "row")) for cause, count in zip(causes, counts, strict=True) if count)
+    yield from cases.notes()
     if unchecked:
         yield "The fitted rows are no longer at hand, so only each predictor's range was checked for extrapolation."
 

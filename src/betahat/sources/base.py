@@ -146,6 +146,10 @@ def find_column(name: str, names: Sequence[str]) -> str:
     raise DataError(f"{name!r} could mean the column {quoted(found, last='or')}. Spell it exactly, in backticks.")
 
 
+IN_UTC, AS_DAYS = "has time zones, and is read in UTC", "has only local midnights, read as days"
+"""The two notes on a column of times with a zone."""
+
+
 def notes_on(names: Sequence[str], notes: Mapping[str, str]) -> tuple[str, ...]:
     return tuple(notes[name] for name in names if name in notes)
 

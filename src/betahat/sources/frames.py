@@ -14,7 +14,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from betahat.errors import DataError, quoted
-from betahat.sources.base import Batch, Column, Held, Kind, Levels, Part, Source, key, notes_on, number_label, tidy
+from betahat.sources.base import (
+    AS_DAYS,
+    IN_UTC,
+    Batch,
+    Column,
+    Held,
+    Kind,
+    Levels,
+    Part,
+    Source,
+    key,
+    notes_on,
+    number_label,
+    tidy,
+)
 from betahat.table import Table
 
 if TYPE_CHECKING:
@@ -277,7 +291,7 @@ def zone_of(dtype: Any) -> Any:
 
 
 def zone_note(name: str, local: bool) -> str:
-    return f"{name!r} has {'only local midnights, read as days' if local else 'time zones, and is read in UTC'}."
+    return f"{name!r} {AS_DAYS if local else IN_UTC}."
 
 
 def has_only_midnights(series: Any) -> bool:

@@ -15,7 +15,7 @@ from betahat.errors import DataError, quoted
 from betahat.progress import Progress
 from betahat.sources import dates, numbers
 from betahat.sources.ahead import ahead
-from betahat.sources.base import Batch, Kind, Part, Source, key
+from betahat.sources.base import AS_DAYS, IN_UTC, Batch, Kind, Part, Source, key
 from betahat.sources.blocks import HEAD_LINES, Block, Span
 from betahat.sources.grid import Grid, Shortcut
 from betahat.sources.options import override
@@ -164,7 +164,9 @@ class Written(Source):
         if not reading.offsets and not all(cells.str.contains(_ALL_MIDNIGHT).all() for cells in self._scan(name)):
             reading = replace(reading, offsets=True)
         if reading.offsets and any(map(dates.OFFSET.fullmatch, values[:50])):
-            self._note(name, "has time zones, and is read in UTC")
+            self._note(name, IN_UTC)
+        elif not reading.offsets and not all(value.endswith(("Z", "+00", "+0000", "+00:00")) for value in values):
+            self._note(name, AS_DAYS)
         return replace(reading, order=order)
 
     def _date_order(self, name: str, orders: Sequence[str], values: list[str]) -> str | None:
