@@ -6,6 +6,7 @@ import math
 import os
 from dataclasses import dataclass, fields
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,8 @@ from betahat.inference.distributions import t_p_value
 from betahat.linalg.doubled import Floats
 from betahat.render import summary
 from betahat.table import Page, Shown, Table, plain
+
+_fields_of = attrgetter(*(field.name for field in fields(Model)))
 
 
 def fit(
@@ -70,7 +73,7 @@ class Fit(Model, Shown):
     @classmethod
     def of(cls, model: Model) -> Fit:
         """The public face of a model from the layers below."""
-        return cls(**{field.name: getattr(model, field.name) for field in fields(Model)})
+        return cls(*_fields_of(model))
 
     def __dir__(self) -> list[str]:
         """What a user can ask of a fit, without the workings that the layers below use."""

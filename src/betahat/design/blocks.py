@@ -146,7 +146,7 @@ class Blocks:
         buffer = np.empty(height * min(length, stop - start))
         for first in range(start, stop, length):
             span = slice(first, min(first + length, stop))
-            block = Block(self._design, self._batch, span, None, _NONE_DROPPED, _EMPTY, _EMPTY)
+            block = Block(self._design, self._batch, span, None, NONE_DROPPED, _EMPTY, _EMPTY)
             try:
                 numbers = self._read(block, buffer)
                 if len(block):
@@ -250,7 +250,8 @@ class Blocks:
         return result
 
 
-_NONE_DROPPED: Counter[str] = Counter()
+NONE_DROPPED: Counter[str] = Counter()
+"""Shared, so never added to in place."""
 _EMPTY: Floats = np.empty(0)
 
 

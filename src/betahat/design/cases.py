@@ -41,9 +41,9 @@ class Cases:
         self._rows = Lagged(source, lags, plan.time and self._find(plan.time), design.clock) if lags else source
         self.weights = plan.weights is not None and self._include(plan.weights)
         """Whether the new rows have weights of their own."""
-        for own, name in self._found.values():
-            if any(IN_UTC in note and repr(name) in note for note in reading):
-                self._refuse_days(own)
+        for new, fitted in self._found.values():
+            if any(IN_UTC in note and repr(fitted) in note for note in reading):
+                self._refuse_days(new)
         self._levels: dict[str, Sequence[str]] = {}
         for variable, levels in zip(plan.factors, design.levels, strict=True):
             node = variable.expression

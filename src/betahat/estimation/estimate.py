@@ -253,7 +253,8 @@ class Estimate:
     def std_errors(self) -> Floats:
         scatter = self.scatter(self.root)
         errors: Floats = np.sqrt(np.vecdot(scatter, scatter))
-        errors[self.aliased] = np.nan
+        if self.rank < len(errors):
+            errors[self.aliased] = np.nan
         return errors
 
     def require_classical(self, what: str) -> None:
@@ -265,5 +266,5 @@ class Estimate:
 
 
 def _coefficients(basis: Floats) -> Floats:
-    result: Floats = 0.0 - basis[:-1, -1] / basis[-1, -1]
+    result: Floats = 0.0 - basis[:-1, -1] / basis.item(-1, -1)
     return result

@@ -63,8 +63,10 @@ def solve(recipe: Recipe, summary: Summary, saturated: bool = False) -> Estimate
     )
     kept = ~solved.aliased[:-1]
     constant = None
-    if design.layout.adding_to_one:
-        constant = np.add.reduce(solved.factor[:-1].take(design.layout.adding_to_one, 1), 1)[kept]
+    if design.formula.intercept:
+        constant = solved.factor[:-1, 0][kept]
+    elif design.layout.adding_to_one:
+        constant = solved.factor[:-1, design.layout.adding_to_one].sum(axis=1)[kept]
     elif np.square(gram[-1, :k] @ solved.working[:-1, :-1])[kept].sum() > gram[-1, -1] * 0.99:
         if recipe.slices < sliced.MAX_SLICES:
             return sliced.MAX_SLICES

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from betahat.design.blocks import Blocks
+from betahat.design.blocks import NONE_DROPPED, Blocks
 from betahat.design.design import Design
 from betahat.design.levels import Tally
 from betahat.design.rounding import atom_units
@@ -101,14 +101,14 @@ def _summarise(recipe: Recipe, batch: Batch, blocks: Blocks, length: int, span: 
     products = CrossProducts(layout.structure, recipe.slices, plan.weights is not None)
     counts = [np.zeros(len(factor.labels), np.int64) for factor in blocks.factors]
     single = any(batch.columns[key].dtype.char in "ef" for key in plan.numeric)  # type: ignore[union-attr]
-    result = Summary(0, Counter(), None, None, None, np.inf, -np.inf, 0.0, {}, {}, single)
+    result = Summary(0, NONE_DROPPED, None, None, None, np.inf, -np.inf, 0.0, {}, {}, single)
     for block in blocks.between(start, stop, length):
         first = block.span.start == start
         result.n += len(block)
         result.lows = block.lows if first else np.minimum(result.lows, block.lows)
         result.highs = block.highs if first else np.maximum(result.highs, block.highs)
         if block.dropped:
-            result.dropped += block.dropped
+            result.dropped = result.dropped + block.dropped
         for count, factor in zip(counts, blocks.factors, strict=True):
             count += np.bincount(block.take(factor.codes).astype(np.intp, copy=False), minlength=len(count))
         numbers = block.numbers
