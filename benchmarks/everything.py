@@ -89,7 +89,8 @@ def _calls(job: Job) -> dict[str, tuple[Callable[[], Any], Callable[[], Any] | N
         )
 
     def their_correlogram() -> Any:
-        return stattools.acf(pandas["wave"], nlags=20, qstat=True), stattools.pacf(pandas["wave"], 20, "ldb")
+        correlations, *tests = stattools.acf(pandas["wave"], nlags=20, qstat=True)
+        return stattools.levinson_durbin(correlations, 20, isacov=True), tests
 
     def their_inflation() -> Any:
         matrix = theirs().model.exog

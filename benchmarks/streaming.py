@@ -31,9 +31,10 @@ def run(quick: bool) -> Iterator[Result]:
         frame.write_csv(factors)
         yield against_parsing(f"{rows:,} x 10 CSV", FORMULA, numbers, 1.25)
         yield against_parsing("the same with two text factors", f"{FORMULA} + g + h", factors, 1.5)
-        yield from on_workers(numbers)
-        for suffix in ("csv", "parquet"):
+        for suffix in ("parquet", "csv"):
             yield ten_times(frame.drop("g", "h").lazy(), folder / f"repeated.{suffix}")
+        yield from on_workers(numbers, rows)
+        yield from on_workers(folder / "repeated.csv", 10 * rows)
 
 
 def simulated(rows: int) -> pl.DataFrame:
@@ -74,7 +75,6 @@ def ten_times(rows: pl.LazyFrame, path: Path) -> Result:
         getattr(pl.concat([rows] * copies), f"sink_{path.suffix[1:]}")(path)
         seconds.append(compare("", partial(p_values, FORMULA, path)).seconds)
         peaks.append(as_command(FORMULA, path, 1).memory)
-    path.unlink()
     return Result(
         f"ten times the rows, {path.suffix[1:]}",
         seconds[1],
@@ -85,7 +85,7 @@ def ten_times(rows: pl.LazyFrame, path: Path) -> Result:
     )
 
 
-def on_workers(path: Path) -> Iterator[Result]:
+def on_workers(path: Path, rows: int) -> Iterator[Result]:
     try:
         from distributed import Client, LocalCluster
     except ImportError:
@@ -105,4 +105,4 @@ def on_workers(path: Path) -> Iterator[Result]:
             calls[str(workers)] = partial(p_values, FORMULA, path, client)
         one, two = side_by_side(calls).values()
     assert two is not None
-    yield Result("two single-threaded Dask workers", two, {"one worker": one}, target=1.7)
+    yield Result(f"two single-threaded Dask workers, {rows:,} rows", two, {"one worker": one}, target=1.7)

@@ -1,26 +1,16 @@
-"""Whatever a parser is given, it answers or raises a BetahatError. BETAHAT_EXAMPLES asks for a longer run."""
+"""Whatever a parser is given, it answers or raises a BetahatError."""
 
 import json
-import os
 from contextlib import suppress
-from datetime import timedelta
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from generating import generated
+from hypothesis import given
 from hypothesis import strategies as st
 
 import betahat as bh
 from betahat.estimation import saved
-
-EXAMPLES = int(os.environ.get("BETAHAT_EXAMPLES", "0"))
-generated = settings(
-    max_examples=EXAMPLES or 200,
-    derandomize=not EXAMPLES,
-    database=None,
-    deadline=timedelta(seconds=20),
-    suppress_health_check=list(HealthCheck),
-)
 
 _rng = np.random.default_rng(0)
 DATA = {

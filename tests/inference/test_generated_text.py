@@ -1,24 +1,14 @@
-"""Any text about a fit gets an answer or a BetahatError. BETAHAT_EXAMPLES asks for a longer run."""
+"""Any text about a fit gets an answer or a BetahatError."""
 
-import os
 from contextlib import suppress
-from datetime import timedelta
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from generating import generated
+from hypothesis import given
 from hypothesis import strategies as st
 
 import betahat as bh
-
-EXAMPLES = int(os.environ.get("BETAHAT_EXAMPLES", "0"))
-generated = settings(
-    max_examples=EXAMPLES or 200,
-    derandomize=not EXAMPLES,
-    database=None,
-    deadline=timedelta(seconds=20),
-    suppress_health_check=list(HealthCheck),
-)
 
 _rng = np.random.default_rng(0)
 DATA = {"y": _rng.uniform(1, 9, 24), "x": _rng.uniform(1, 2, 24), "g": list("abc" * 8), "odd name": np.arange(24.0)}

@@ -1,27 +1,17 @@
-"""Whatever a file holds, it is read or gets a BetahatError. BETAHAT_EXAMPLES asks for a longer run."""
+"""Whatever a file holds, it is read or gets a BetahatError."""
 
 import csv
 import io
 import json
-import os
 from contextlib import suppress
-from datetime import timedelta
 
 import xlsxwriter
-from hypothesis import HealthCheck, given, settings
+from generating import generated
+from hypothesis import given
 from hypothesis import strategies as st
 
 import betahat as bh
 from betahat.sources import blocks
-
-EXAMPLES = int(os.environ.get("BETAHAT_EXAMPLES", "0"))
-generated = settings(
-    max_examples=EXAMPLES or 100,
-    derandomize=not EXAMPLES,
-    database=None,
-    deadline=timedelta(seconds=20),
-    suppress_health_check=list(HealthCheck),
-)
 
 KINDS = [
     ["1", "2", "-3", "40", "007", "45292", "99999999999999999999"],

@@ -24,7 +24,7 @@ from betahat.formula.terms import Variable
 from betahat.inference.calculus import derivatives, varies_smoothly
 from betahat.linalg.doubled import EPS, Doubled, Floats, Indices, rounded
 from betahat.sources.base import Batch, Column, Kind, Levels, find_column
-from betahat.sources.frames import from_values
+from betahat.sources.values import from_values
 from betahat.table import number
 
 Average = Literal["equal", "proportional", "commonest"]

@@ -98,6 +98,9 @@ class Source(ABC):
     def kind(self, name: str) -> Kind:
         """What a column holds, in every batch."""
 
+    def holds_dates(self, name: str) -> bool:
+        return self.kind(name) == "date"
+
     @abstractmethod
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         """All rows of these columns, in order."""

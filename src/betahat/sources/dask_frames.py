@@ -11,8 +11,8 @@ import pandas as pd
 
 from betahat.progress import Progress
 from betahat.sources.base import Batch, Held, Kind, Levels, Part, Source
-from betahat.sources.frames import dates_from_text, from_pandas, has_only_midnights, without_zone, zone_note, zone_of
 from betahat.sources.harmony import as_kind
+from betahat.sources.values import dates_from_text, from_pandas, has_only_midnights, without_zone, zone_note, zone_of
 
 
 class Partitioned(Source):

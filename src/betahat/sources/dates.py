@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from betahat.errors import DataError
-from betahat.sources.frames import from_polars
+from betahat.sources.values import from_polars
 
 _NAMES = re.findall(r"\w+", "january february march april may june july august september october november december")
 _MONTHS = {name[:length]: number for number, name in enumerate(_NAMES, 1) for length in (3, 4, len(name))}

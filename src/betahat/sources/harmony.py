@@ -8,8 +8,8 @@ import numpy as np
 
 from betahat.errors import DataError
 from betahat.sources.base import Column, Kind, Levels, number_label
-from betahat.sources.frames import dates_from_text
 from betahat.sources.numbers import PLAIN
+from betahat.sources.values import dates_from_text
 
 FACTORS = ("text", "category", "boolean")
 KIND_WORDS = {"number": "numbers", "date": "dates", "text": "text", "category": "levels", "boolean": "True and False"}

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from betahat.sources import dates, numbers
 from betahat.sources.base import UNSEEN, Column, Kind, Levels, number_label
-from betahat.sources.frames import from_polars
 from betahat.sources.harmony import without
 from betahat.sources.numbers import MISSING, Evidence
 from betahat.sources.options import Options, override
+from betahat.sources.values import from_polars
 
 _MISSING_TEXT = frozenset(("NA", "<NA>", "NaN", "nan", "\\N", *numbers.NOT_AVAILABLE))
 _UNREMARKABLE = frozenset(("", "NA", "NaN", "nan"))

@@ -11,10 +11,11 @@ import polars as pl
 
 from betahat.errors import DataError, listing, missing_extra
 from betahat.sources.base import Batch, Column, Kind, Levels, find_column, key, number_label, tidy
-from betahat.sources.frames import Frame, from_polars
+from betahat.sources.frames import Frame
 from betahat.sources.harmony import as_kind, without
 from betahat.sources.options import Options
 from betahat.sources.paths import File
+from betahat.sources.values import from_polars
 
 _READERS = {"stata": "read_dta", "spss": "read_sav", "sas": "read_sas7bdat", "xport": "read_xport"}
 

@@ -14,10 +14,10 @@ from betahat.errors import DataError
 from betahat.progress import Progress
 from betahat.sources.ahead import ahead
 from betahat.sources.base import Batch, Column, Kind, Levels, Part, Source, find_column, joined, notes_on
-from betahat.sources.frames import dates_from_text, from_polars, from_values, zone_note, zone_of, zoneless
 from betahat.sources.harmony import as_kind, without
 from betahat.sources.options import Options
 from betahat.sources.paths import File
+from betahat.sources.values import dates_from_text, from_polars, from_values, zone_note, zone_of, zoneless
 
 SLICE_CELLS = 2_500_000
 _SLICES_IN_PART = 4

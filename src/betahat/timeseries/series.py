@@ -182,7 +182,7 @@ def _has(source: Source, name: str) -> bool:
 
 def _date_columns(source: Source, besides: Sequence[str]) -> list[str]:
     unique = [name for name, count in Counter(source.names).items() if count == 1 and name not in besides]
-    return [name for name in unique if source.kind(name) == "date"]
+    return [name for name in unique if source.holds_dates(name)]
 
 
 def _timeline(plan: Plan, source: Remembering, by_default: bool) -> Timeline | None:
