@@ -24,6 +24,7 @@ _DAY_UNITS = (("week", 7), ("day", 1), ("hour", 1 / 24), ("minute", 1 / 1440))
 _LEAST_SINGLE_SHARE = 0.4
 """Unless this share of the times follow the one before by a single step, they are irregular rather than gappy."""
 _GATHERED_NUMBERS = 1 << 19
+_ONE_DAY, _ONE_MONTH = np.timedelta64(1, "D"), np.timedelta64(1, "M")
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,8 @@ class Clock:
         days, count = _days(times), (steps * round(self.step)).astype(np.int64)
         if self.unit == "weekday":
             return np.asarray(np.busday_offset(days[-1], count, roll="backward").astype(np.float64) + last % 1)
-        months, ends, day = days[-1].astype("M8[M]") + count, _is_month_end(days), _day_of_month(days)
-        dates = (months + 1).astype("M8[D]") - 1
+        months, ends, day = days[-1].astype("M8[M]") + count * _ONE_MONTH, _is_month_end(days), _day_of_month(days)
+        dates = (months + _ONE_MONTH).astype("M8[D]") - _ONE_DAY
         if not ends.all():
             dates = np.minimum(dates, months + (day.max() if ends[-1] else day[-1]))
         return np.asarray(dates.astype(np.float64) + last % 1)
@@ -105,7 +106,7 @@ def _day_of_month(days: NDArray[Any]) -> NDArray[Any]:
 
 
 def _is_month_end(days: NDArray[Any]) -> NDArray[np.bool_]:
-    return np.asarray(_day_of_month(days + 1).astype(np.int64) == 0)
+    return np.asarray(_day_of_month(days + _ONE_DAY).astype(np.int64) == 0)
 
 
 def time_label(time: float, dates: bool) -> str:
