@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 
 import polars as pl
 import pytest
@@ -119,3 +120,17 @@ def test_a_small_fit_imports_nothing_heavy():
     script = "import sys, betahat as bh; print(bh.fit('y ~ x', {'x': [1, 2, 4], 'y': [1, 3, 2]})); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True, encoding="utf-8").split())
     assert not loaded & {"polars", "pandas", "matplotlib", "numba", "jinja2", "dask", "scipy.stats", "scipy.optimize"}
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGTERM")
+def test_a_terminated_command_leaves_no_file_behind(tmp_path):
+    """It is stopped while it waits for its rows, with the output's temporary file already made."""
+    bh.fit(FORMULA, bh.example("houses")).save(tmp_path / "model.json")
+    command = [sys.executable, "-m", "betahat", "predict", "model.json", "-", "-o", "out.csv"]
+    with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE) as process:
+        while len(os.listdir(tmp_path)) < 2 and process.poll() is None:
+            time.sleep(0.01)
+        time.sleep(0.2)
+        process.terminate()
+        assert process.wait() == 143
+    assert os.listdir(tmp_path) == ["model.json"]
