@@ -228,3 +228,11 @@ def test_the_temperature_report_leads_with_its_known_faults(reference_data, brow
     fit.report(tmp_path / "report.html")
     wrong = opened(browser, tmp_path / "report.html").inner_text("#what-is-wrong")
     assert all(words in wrong for words in ("latitude:longitude", "I(longitude^2)", "Regional clustering"))
+
+
+def test_a_vif_per_degree_of_freedom_is_not_said_to_multiply(tmp_path):
+    fit = bh.fit("price ~ area + type", bh.example("houses"))
+    fit.report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "per degree of freedom" in page and "multiplies over" not in page
+    assert any("multiplies over" in note for note in fit.collinearity().notes)

@@ -22,6 +22,7 @@ MODERATE, HIGH = 5.0, 10.0
 """Variance inflation, per degree of freedom."""
 _WIDEST_MATRIX = 6
 _STRONGEST = 10
+WHOLE_TERM_NOTE = "A term's vif multiplies over its columns, so compare terms by se_factor: the widening of intervals."
 
 
 class Collinearity(PagedTable):
@@ -90,7 +91,7 @@ class Collinearity(PagedTable):
         if not self._inflated and not estimate.aliased.any():
             yield "No term's variance is inflated enough to matter."
         if any(columns.stop - columns.start > 1 for columns in estimate.design.terms.values()):
-            yield "A term's vif multiplies over its columns, so compare terms by se_factor: the widening of intervals."
+            yield WHOLE_TERM_NOTE
         if not estimate.centred:
             yield "With no intercept, correlations and inflation are measured about 0, not about the means."
         if estimate.robust:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from betahat.diagnostics.collinearity import Collinearity
+from betahat.diagnostics.collinearity import WHOLE_TERM_NOTE, Collinearity
 from betahat.diagnostics.diagnosis import Diagnosis
 from betahat.diagnostics.scatters import Scatters
 from betahat.errors import counted, listing
@@ -188,7 +188,9 @@ def _collinearity(estimate: Estimate, rows: Scatters | None) -> Iterator[Part]:
         "The SE factor is how many times wider a term's interval is than it would be if the predictors were unrelated."
     )
     note += " The VIF is per degree of freedom." * bool((found["df"] > 1).any())
-    table = Table(columns, "Overlap among the predictors", (note, *found.notes))
+    table = Table(
+        columns, "Overlap among the predictors", (note, *(own for own in found.notes if own != WHOLE_TERM_NOTE))
+    )
     yield first_rows(table, _MOST_INFLATED)
     if rows is None:
         return
