@@ -6,7 +6,7 @@ import functools
 import json
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from typing import Any
 
@@ -117,14 +117,20 @@ def show(shown: Any, as_json: bool = False, data: Any = None) -> None:
     if as_json:
         data = shown if data is None else data
         click.echo(json.dumps(plain(data), indent=2, allow_nan=False))
-        for note in data.notes if isinstance(data, Table) else ():  # a list of rows has no place for them
-            click.echo(printable(as_options(note)), err=True)
+        if isinstance(data, Table):
+            show_notes(data.notes)
         return
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     text = to_text(shown, colour=colour, whole=True, spelt=as_options)
     encoding = sys.stdout.encoding or "utf-8"
     lacking = {ord(sign): spelt for sign, spelt in _IN_ASCII.items() if not sign.encode(encoding, "ignore")}
     click.echo(text.translate(lacking).encode(encoding, "replace").decode(encoding), color=colour)
+
+
+def show_notes(notes: Iterable[str]) -> None:
+    """On standard error, for rows that go to a file or a JSON list, where notes have no place."""
+    for note in notes:
+        click.echo(printable(as_options(note)), err=True)
 
 
 def parse_case(text: str) -> dict[str, Any]:

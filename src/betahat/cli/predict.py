@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
-from betahat.cli.common import json_option, level_option, load_fit, parse_case, show
+from betahat.cli.common import json_option, level_option, load_fit, parse_case, show, show_notes
 from betahat.cli.data_options import data_options
 from betahat.inference.prediction import prediction_tables
-from betahat.table import Table, printable, save_batches
+from betahat.table import Table, save_batches
 
 
 @click.command("predict")
@@ -43,4 +43,4 @@ def command(model: str, data: Any, cases: tuple[str, ...], level: float, output:
             yield table
 
     save_batches(tables(), output)
-    click.echo("\n".join(map(printable, notes)), err=True)
+    show_notes(notes)

@@ -6,9 +6,9 @@ import click
 import numpy as np
 
 from betahat.api.fit import Fit
-from betahat.cli.common import json_option, show, with_fit
+from betahat.cli.common import json_option, show, show_notes, with_fit
 from betahat.diagnostics.influence import RowTables
-from betahat.table import Table, printable, save_batches
+from betahat.table import Table, save_batches
 
 
 @click.command("rows")
@@ -30,7 +30,7 @@ def command(fit: Fit, dfbetas: bool, top: int | None, output: str | None, as_jso
         show(tables.whole() if top is None else _most_influential(tables, top), as_json)
         return
     save_batches(tables if top is None else [_most_influential(tables, top)], output)
-    click.echo("\n".join(map(printable, tables.notes)), err=True)
+    show_notes(tables.notes)
 
 
 def _most_influential(tables: RowTables, count: int) -> Table:

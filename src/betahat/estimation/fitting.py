@@ -16,7 +16,7 @@ from betahat.design.timeline import Clock, Lagged, time_order
 from betahat.errors import DataError, FormulaError, ModelError
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.passes import Passes
-from betahat.estimation.solving import dropped_phrase, forecast, solve
+from betahat.estimation.solving import dropped_phrase, guess_and_slices, solve
 from betahat.estimation.state import learn_state
 from betahat.estimation.summary import Recipe, Summary, summarise
 from betahat.formula.syntax import Name
@@ -148,7 +148,7 @@ def _start(plan: Plan, state: State, clock: Clock | None, reuse: bool, batch: Ba
     if stride == 1 and reuse:
         return Recipe(design, summary.shifts), summary
     with blas_for(len(design.names)):
-        return Recipe(design, _centre(recipe, summary), *forecast(design, summary)), None
+        return Recipe(design, _centre(recipe, summary), *guess_and_slices(design, summary)), None
 
 
 def _tallies(plan: Plan, state: State, batch: Batch) -> list[Tally]:

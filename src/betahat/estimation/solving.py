@@ -135,7 +135,7 @@ def _in_doubled(recipe: Recipe, summary: Summary, origin: Origin, columns: np.nd
     return factor.precise(gram, origin, recipe.slices, rounding.input_noise(recipe.design, summary.units, raw))
 
 
-def forecast(design: Design, sample: Summary) -> tuple[Floats | None, int]:
+def guess_and_slices(design: Design, sample: Summary) -> tuple[Floats | None, int]:
     """The guess and the slices for a first pass, from a sample. They decide how fast it is, never how right."""
     k = len(design.names)
     gram = rounded(sample.gram)[: k + 1, : k + 1]

@@ -209,10 +209,8 @@ def probability_table(model: Model, event: str, new: Any) -> Table:
     estimate.require_classical("The probability of an event")
     if not estimate.df_resid:
         raise ModelError("There are as many coefficients as rows, so sigma is unknown, and so is any probability.")
-    asked, cases = (
-        read_event(estimate.design, event, dict(estimate.spreads)),
-        Cases(estimate.design, new, model.reading),
-    )
+    asked = read_event(estimate.design, event, dict(estimate.spreads))
+    cases = Cases(estimate.design, new, model.reading)
     parts = [asked.probability(part.centre, part.scale, estimate.df_resid) for part in predictive(estimate, cases)]
     predicted = joined_tables(list(prediction_tables(model, cases.source, 0.95)))
     columns = {"probability": np.concatenate([np.zeros(0), *parts])}
