@@ -106,7 +106,7 @@ def test_the_reference_lists_the_columns_of_tables():
 
 def test_a_fit_offers_no_workings():
     fit = bh.fit("price ~ age", bh.example("houses"))
-    assert {name for name in dir(fit) if not name.startswith("_")} == members(bh.Fit)
+    assert {name for name in dir(fit) if not name.startswith("_")} == members(bh.Fit) | {"page"}
 
 
 @pytest.mark.parametrize(

@@ -25,10 +25,10 @@ _HOMES = {
     "diagnostics.collinearity": ("Collinearity",),
     "diagnostics.diagnosis": ("Diagnosis",),
     "errors": ("BetahatError", "DataError", "FormulaError", "LimitError", "ModelError"),
-    "inference.draws": ("Draws",),
-    "inference.findings": ("Findings",),
+    "posterior.draws": ("Draws",),
+    "effects.findings": ("Findings",),
     "inference.hypotheses": ("FTest",),
-    "inference.posterior": ("Region",),
+    "posterior.sampling": ("Region",),
     "render.equations": ("Equations",),
     "selection.noise": ("NoiseCheck",),
     "table": ("Table",),
@@ -46,11 +46,11 @@ if TYPE_CHECKING:
     from betahat.api.series import Autoregression, Correlogram, acf, ar
     from betahat.diagnostics.collinearity import Collinearity
     from betahat.diagnostics.diagnosis import Diagnosis
+    from betahat.effects.findings import Findings
     from betahat.errors import BetahatError, DataError, FormulaError, LimitError, ModelError
-    from betahat.inference.draws import Draws
-    from betahat.inference.findings import Findings
     from betahat.inference.hypotheses import FTest
-    from betahat.inference.posterior import Region
+    from betahat.posterior.draws import Draws
+    from betahat.posterior.sampling import Region
     from betahat.render.equations import Equations
     from betahat.selection.noise import NoiseCheck
     from betahat.table import Table

@@ -1,9 +1,10 @@
-"""Checks of the numbers that users pass as arguments."""
+"""Checks of what users pass as arguments."""
 
 from __future__ import annotations
 
 import math
 import numbers
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -42,3 +43,12 @@ def seed_number(seed: Any) -> int:
 def entropy(seed: Any) -> int:
     """The seed, scrambled. Data that a user made with default_rng(0) must not come back as the errors of seed=0."""
     return int(np.random.default_rng(seed_number(seed)).integers(1 << 63))
+
+
+def several(values: Any) -> list[Any]:
+    """One value, or many, or None, as a list."""
+    if isinstance(values, np.ndarray):
+        return list(np.atleast_1d(values))
+    if isinstance(values, Iterable) and not isinstance(values, str | bytes):
+        return list(values)
+    return [] if values is None else [values]

@@ -35,7 +35,7 @@ def test_a_planted_fault_is_named_without_a_chorus(fault, n):
 def test_advice_can_be_pasted_and_keeps_its_promise(fault):
     fit = planted(fault, 400, 1)
     term, before, after = re.fullmatch(r"add (.*): R² (\S+) to (\S+)", fit.diagnose()["advice"][0]).groups()
-    columns = next(fit.source.batches(["y", "a", "b", "spare", "g"])).columns
+    columns = next(fit._model.source.batches(["y", "a", "b", "spare", "g"])).columns
     mended = bh.fit(f"{fit.formula} + {term}", columns | {"g": columns["g"].codes.astype(str).astype(object) + "g"})
     assert (f"{fit.r_squared:.3f}", f"{mended.r_squared:.3f}") == (before, after)
     assert not alarms(mended)

@@ -105,7 +105,7 @@ def test_a_submodel_from_the_summary_equals_its_own_fit(kept, copies):
     data.loc[::7, "lot"] = None
     data["price"] += 3000 * data["age"]
     full = bh.fit("price ~ age * type + log(lot)", data)
-    small = bh.Fit.of(restrict(full, [full.estimate.design.formula.terms[i] for i in kept]))
+    small = bh.Fit(restrict(full._model, [full._model.estimate.design.formula.terms[i] for i in kept]))
     direct = bh.fit(small.formula, data.dropna())
     assert small.coef == pytest.approx(direct.coef, rel=1e-11)
     assert small.se == pytest.approx(direct.se, rel=1e-11)

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import betahat as bh
-from betahat.inference.means import curve
-from betahat.inference.multiplicity import range_quantile, range_tail
+from betahat.effects.means import curve
+from betahat.effects.multiplicity import range_quantile, range_tail
 
 REFERENCE = Path(__file__).parent.parent / "reference"
 R = json.loads((REFERENCE / "effects.json").read_text())
@@ -64,7 +64,7 @@ def test_range_quantile_agrees_with_scipy(means, df):
 def test_slope_is_the_derivative_of_the_prediction(terms, mixed):
     fit = bh.fit(f"y ~ {terms}", mixed)
     case = {"x": 9.0, "a": "lo", "b": "west", "flag": True, "k": 2, "z": 2.5}
-    case = {name.key: case[name.key] for name in fit.estimate.design.formula.predictors}
+    case = {name.key: case[name.key] for name in fit._model.estimate.design.formula.predictors}
     below, above = (fit.predict(case | {"z": z})["prediction"][0] for z in (2.5 - 1e-5, 2.5 + 1e-5))
     assert fit.slopes("z", at=case)["slope"][0] == pytest.approx((above - below) / 2e-5, rel=1e-6)
     assert fit.difference(case | {"z": 2.5 + 1e-5}, case | {"z": 2.5 - 1e-5})["difference"][0] == pytest.approx(
@@ -212,7 +212,7 @@ def test_sentences(formula, y, term, sentence):
 
 def test_curve_is_the_prediction_for_typical_cases(mixed):
     fit = bh.fit("y ~ poly(z, 2) * a + b + x", mixed)
-    found = curve(fit.estimate, "z", by="a", points=5)
+    found = curve(fit._model.estimate, "z", by="a", points=5)
     expected = fit.predict(
         {"z": found.x, "a": ["lo"] * 5, "b": ["west"] * 5, "x": [mixed.dropna(subset="y").x.mean()] * 5}
     )
@@ -306,7 +306,7 @@ def test_any_model_can_be_told(mixed):
         told += 1
         assert "nan" not in " ".join([*fit.effects().sentences, *fit.explain()["meaning"]]), formula
         json.dumps(fit.effects().to_dict(), allow_nan=False)
-        names = [name.key for name in fit.estimate.design.formula.predictors][:2]
+        names = [name.key for name in fit._model.estimate.design.formula.predictors][:2]
         calls = [(method, ()) for method in ("equations", "standardized", "importance", "extensions")]
         calls += [(method, (name,)) for method in ("slopes", "vertex", "means", "pairwise") for name in names]
         for method, arguments in calls:

@@ -30,7 +30,7 @@ def by_brute_force(matrix, y, columns):
 def test_any_two_sets_of_columns(right):
     rng = np.random.default_rng(1)
     data = sample(rng)
-    estimate = bh.fit(f"y ~ {right}", data, weights="w").estimate
+    estimate = bh.fit(f"y ~ {right}", data, weights="w")._model.estimate
     root = np.sqrt(data["w"])
     (batch,) = Cases(estimate.design, data).batches()
     matrix, y = working_rows(estimate.design, batch, 0 * estimate.shifts)[:, :-1] * root[:, None], data["y"] * root
@@ -44,7 +44,7 @@ def test_any_two_sets_of_columns(right):
 def test_neither_unit_nor_origin_matters():
     data = sample(np.random.default_rng(2))
     moved = data | {"x": data["x"] + 2.0**33, "z": data["z"] * 2.0**-70, "t": data["t"] * 2.0**60}
-    one, other = (bh.fit("y ~ x * g + z + t", own).estimate for own in (data, moved))
+    one, other = (bh.fit("y ~ x * g + z + t", own)._model.estimate for own in (data, moved))
     for added, given in [([2, 3], [0, 1]), ([1], [0, 4, 5]), ([5], [0, 1, 2, 3]), ([2, 3, 6, 7], None), ([4, 5], None)]:
         expected, found = (extra_sum_of_squares(estimate, added, given) for estimate in (one, other))
         assert (found.df, found.sum_sq) == (expected.df, pytest.approx(expected.sum_sq, rel=1e-10))
@@ -54,7 +54,7 @@ def test_neither_unit_nor_origin_matters():
 def design():
     data = sample(np.random.default_rng(3))
     data |= {"sale price": abs(data["t"]) + 1, "two": data["z"] > 5}
-    return bh.fit("y ~ x * C(g, baseline='b') + poly(z, 2) + log(`sale price`) + two", data).estimate.design
+    return bh.fit("y ~ x * C(g, baseline='b') + poly(z, 2) + log(`sale price`) + two", data)._model.estimate.design
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,9 @@ def assert_as_refitted(table, formula, data, **options):
     assert len(table)
     for row in table.rows():
         big = bh.fit(f"{formula} + {row['terms']}", data, **options)
-        small = bh.fit(formula, data.dropna(subset=[name.name for name in big.estimate.design.plan.inputs]), **options)
+        small = bh.fit(
+            formula, data.dropna(subset=[name.name for name in big._model.estimate.design.plan.inputs]), **options
+        )
         assert (row["n"], row["df"]) == (big.n, small.df_resid - big.df_resid), row["terms"]
         assert row["aic_change"] == pytest.approx(big.aic - small.aic, abs=1e-6), row["terms"]
         assert row["r_squared"] == pytest.approx(1 - big.sse / small.sst, abs=1e-9), row["terms"]
@@ -118,11 +120,11 @@ class InPieces(Source):
 
 def test_one_pass_over_batches_gives_the_same(mixed, no_refits):
     fit = bh.fit("y ~ x + z + a + inner", mixed)
-    expected, source = fit.extensions(unused=True, groups="g * u"), InPieces(fit.source)
-    found = replace(fit, source=source).extensions(unused=True, groups="g * u")
+    expected, source = fit.extensions(unused=True, groups="g * u"), InPieces(fit._model.source)
+    found = bh.Fit(replace(fit._model, source=source)).extensions(unused=True, groups="g * u")
     assert source.passes == 1
     with ThreadPoolExecutor(2) as executor:
-        spread = replace(fit, source=source, executor=executor).extensions(unused=True, groups="g * u")
+        spread = bh.Fit(replace(fit._model, source=source, executor=executor)).extensions(unused=True, groups="g * u")
     for table in (found, spread):
         assert list(table["terms"]) == list(expected["terms"])
         assert_allclose(table["f"], expected["f"], rtol=1e-9)
@@ -132,7 +134,7 @@ def test_what_is_offered(mixed):
     fit = bh.fit("y ~ x + I(x^2) + z * one", mixed.assign(one=(mixed.u > 0) * 1))
     assert set(fit.extensions()["terms"]) == {"x:z", "x:one", "I(z^2)"}
     assert list(fit.extensions(groups={"mine": ["a", "b"]}, interactions=False, squares=False)["group"]) == ["mine"]
-    assert [one.code for one in interactions(bh.fit("y ~ u + x + w + z", mixed).estimate, most=2)] == ["x:z"]
+    assert [one.code for one in interactions(bh.fit("y ~ u + x + w + z", mixed)._model.estimate, most=2)] == ["x:z"]
 
 
 def test_refusals(mixed, tmp_path):

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 from betahat.arguments import seed_number
 from betahat.diagnostics import influence
 from betahat.errors import BetahatError
-from betahat.estimation.model import Model
 from betahat.table import Table
 
 if TYPE_CHECKING:
+    from betahat.api.fit import Fit
     from betahat.diagnostics.collinearity import Collinearity
     from betahat.diagnostics.diagnosis import Diagnosis
 
 
-def rows(fit: Model, dfbetas: bool = False) -> Table:
+def rows(fit: Fit, dfbetas: bool = False) -> Table:
     """Each row's fitted value, residuals, leverage and Cook's distance. This reads the data again.
 
     `row` is the row's number in the source, counted from 1, so rows that were dropped leave gaps. With `dfbetas`,
@@ -30,30 +30,30 @@ def rows(fit: Model, dfbetas: bool = False) -> Table:
     """
     if not isinstance(dfbetas, bool):
         raise BetahatError(f"dfbetas must be True or False, not {dfbetas!r:.40}.")
-    return influence.RowTables(fit, dfbetas).whole()
+    return influence.RowTables(fit._model, dfbetas).whole()
 
 
-def press(fit: Model) -> float:
+def press(fit: Fit) -> float:
     """The sum of squared errors in predicting each row from the others; NaN if a row has leverage 1.
 
     >>> fit = bh.fit("log(price) ~ log(area) + age", bh.example("houses"))
     >>> fit.sse < fit.press
     True
     """
-    return influence.press(fit).value
+    return influence.press(fit._model).value
 
 
-def predicted_r_squared(fit: Model) -> float:
+def predicted_r_squared(fit: Fit) -> float:
     """1 - PRESS/SST: the share of variation explained in rows that the fit has not seen.
 
     >>> fit = bh.fit("log(price) ~ log(area) + age", bh.example("houses"))
     >>> fit.predicted_r_squared < fit.r_squared
     True
     """
-    return influence.press(fit).r_squared(fit.estimate)
+    return influence.press(fit._model).r_squared(fit._model.estimate)
 
 
-def collinearity(fit: Model) -> Collinearity:
+def collinearity(fit: Fit) -> Collinearity:
     """Each term's variance inflation factor, generalised for terms of several columns, with advice in `notes`.
 
     `se_factor` is how many times as wide the overlap makes the term's intervals. The table also has `correlations`,
@@ -65,10 +65,10 @@ def collinearity(fit: Model) -> Collinearity:
     """
     from betahat.diagnostics.collinearity import Collinearity
 
-    return Collinearity(fit.estimate)
+    return Collinearity(fit._model.estimate)
 
 
-def diagnose(fit: Model, coordinates: Sequence[str] | None = None, seed: int = 0) -> Diagnosis:
+def diagnose(fit: Fit, coordinates: Sequence[str] | None = None, seed: int = 0) -> Diagnosis:
     """Check the model against its rows, and name the remedy for each fault. This reads the data again.
 
     Args:
@@ -81,4 +81,4 @@ def diagnose(fit: Model, coordinates: Sequence[str] | None = None, seed: int = 0
     """
     from betahat.diagnostics import diagnosis
 
-    return diagnosis.diagnose(fit, coordinates, seed_number(seed))
+    return diagnosis.diagnose(fit._model, coordinates, seed_number(seed))

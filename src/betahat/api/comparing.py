@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
+from betahat.api.fit import Fit
 from betahat.arguments import whole_number
 from betahat.errors import BetahatError, counted
 from betahat.estimation.model import Model
@@ -17,18 +18,18 @@ from betahat.table import Table
 
 class _Holder(Protocol):
     @property
-    def fit(self) -> Model: ...
+    def fit(self) -> Fit: ...
 
 
 def _model(value: Any, function: str) -> Model:
     """A fit, or the fit that a search or an autoregression holds."""
     found = getattr(value, "fit", value)
-    if not isinstance(found, Model):
+    if not isinstance(found, Fit):
         raise BetahatError(f"{function}() takes fitted models, from fit() or load(), not a {type(value).__name__}.")
-    return found
+    return found._model
 
 
-def compare(small: Model | _Holder | str, big: Model | _Holder) -> FTest:
+def compare(small: Fit | _Holder | str, big: Fit | _Holder) -> FTest:
     """The F test of a model against a larger one in which it is nested.
 
     Nesting is judged by what the columns span, not by how they are spelt. Models that are not nested, or that differ

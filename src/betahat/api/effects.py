@@ -3,48 +3,50 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
+from betahat.effects.findings import Findings, findings
+from betahat.effects.grid import Average, Grid
+from betahat.effects.groups import group_coefficients
+from betahat.effects.means import difference_table, mean_table, pair_table
+from betahat.effects.sentences import meaning_table
+from betahat.effects.slopes import Scale, slope_table, vertex_table
+from betahat.effects.standardized import standardized_table
 from betahat.errors import choose
-from betahat.estimation.model import Model
-from betahat.inference.findings import Findings, findings
-from betahat.inference.grid import Average, Grid
-from betahat.inference.groups import group_coefficients
-from betahat.inference.means import difference_table, mean_table, pair_table
-from betahat.inference.sentences import meaning_table
-from betahat.inference.slopes import Scale, slope_table, vertex_table
-from betahat.inference.standardized import standardized_table
 from betahat.render.equations import Equations
 from betahat.table import Table
+
+if TYPE_CHECKING:
+    from betahat.api.fit import Fit
 
 Names = str | Sequence[str]
 Values = Mapping[str, Any]
 
 
-def _grid(fit: Model, average: str) -> Grid:
-    return Grid(fit.estimate, cast("Average", choose(average, ("equal", "proportional"), "average")))
+def _grid(fit: Fit, average: str) -> Grid:
+    return Grid(fit._model.estimate, cast("Average", choose(average, ("equal", "proportional"), "average")))
 
 
-def effects(fit: Model, level: float = 0.95) -> Findings:
+def effects(fit: Fit, level: float = 0.95) -> Findings:
     """The strongest effects in plain words, each told as suits the way that its predictor enters the model.
 
     >>> print(bh.fit("log(price) ~ log(area) + age", bh.example("houses")).effects().sentences[0])
     With 10% more area, price is ...% higher (95% interval ...% to ...%).
     """
-    return findings(fit.estimate, level)
+    return findings(fit._model.estimate, level)
 
 
-def explain(fit: Model, level: float = 0.95) -> Table:
+def explain(fit: Fit, level: float = 0.95) -> Table:
     """One sentence on what each coefficient means, with the conditions under which it does.
 
     >>> bh.fit("price ~ age * central_air", bh.example("houses")).explain()["meaning"][1]
     'For each further unit of age, price is 168 higher (95% interval ...), when central_air is no.'
     """
-    return meaning_table(fit.estimate, level)
+    return meaning_table(fit._model.estimate, level)
 
 
 def slopes(
-    fit: Model,
+    fit: Fit,
     predictor: str,
     by: Names | None = None,
     at: Values | None = None,
@@ -70,18 +72,18 @@ def slopes(
     return slope_table(Scale.named(grid, predictor), grid.points(by, at), level)
 
 
-def equations(fit: Model, by: Names | None = None, level: float = 0.95) -> Equations:
+def equations(fit: Fit, by: Names | None = None, level: float = 0.95) -> Equations:
     """Each group's own intercept and slopes, and its equation. By default the groups are those of all the factors.
 
     >>> fit = bh.fit("body_mass_g ~ flipper_length_mm * species", bh.example("penguins"))
     >>> fit.equations().equations["species = Gentoo"]
     'body_mass_g = -6787 + 54.62 flipper_length_mm'
     """
-    return Equations.of(fit.estimate, group_coefficients(fit.estimate, by, level))
+    return Equations.of(fit._model.estimate, group_coefficients(fit._model.estimate, by, level))
 
 
 def vertex(
-    fit: Model,
+    fit: Fit,
     predictor: str,
     by: Names | None = None,
     at: Values | None = None,
@@ -99,7 +101,7 @@ def vertex(
     return vertex_table(_grid(fit, average), predictor, by, at, level)
 
 
-def difference(fit: Model, first: Any, second: Any, level: float = 0.95, average: str = "equal") -> Table:
+def difference(fit: Fit, first: Any, second: Any, level: float = 0.95, average: str = "equal") -> Table:
     """The mean for one case less the mean for another. Each is a dictionary, or data with one row.
 
     A predictor that both dictionaries leave out is taken to be the same in both.
@@ -112,7 +114,7 @@ def difference(fit: Model, first: Any, second: Any, level: float = 0.95, average
 
 
 def means(
-    fit: Model,
+    fit: Fit,
     factor: Names,
     by: Names | None = None,
     at: Values | None = None,
@@ -130,7 +132,7 @@ def means(
 
 
 def pairwise(
-    fit: Model,
+    fit: Fit,
     factor: Names,
     by: Names | None = None,
     at: Values | None = None,
@@ -150,16 +152,16 @@ def pairwise(
     return pair_table(_grid(fit, average), factor, by, at, slope, adjust, level)
 
 
-def standardized(fit: Model, level: float = 0.95) -> Table:
+def standardized(fit: Fit, level: float = 0.95) -> Table:
     """The coefficients that the model would have if the response and each numeric predictor were standardised first.
 
     >>> bh.fit("price ~ area + age", bh.example("houses")).standardized()["estimate"].round(2)
     array([ 0.61, -0.41])
     """
-    return standardized_table(fit.estimate, level)
+    return standardized_table(fit._model.estimate, level)
 
 
-def importance(fit: Model, hierarchy: bool = True, seed: int = 0) -> Table:
+def importance(fit: Fit, hierarchy: bool = True, seed: int = 0) -> Table:
     """Each term's part of R²: alone, last, and averaged over all orders of entry (lmg), the greatest first.
 
     The average is exact up to 22 terms, and beyond that is sampled, with its standard error. With `hierarchy`, an
@@ -171,11 +173,11 @@ def importance(fit: Model, hierarchy: bool = True, seed: int = 0) -> Table:
     """
     from betahat.selection.importance import importance_table
 
-    return importance_table(fit.estimate, hierarchy, seed)
+    return importance_table(fit._model.estimate, hierarchy, seed)
 
 
 def extensions(
-    fit: Model,
+    fit: Fit,
     unused: bool = False,
     groups: Names | Mapping[str, Names] | None = None,
     interactions: bool = True,
@@ -194,4 +196,4 @@ def extensions(
     """
     from betahat.selection.extensions import extension_table
 
-    return extension_table(fit, interactions, squares, unused, groups)
+    return extension_table(fit._model, interactions, squares, unused, groups)

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import math
 import os
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -15,18 +14,17 @@ from betahat.api import checks, pictures, questions
 from betahat.api import effects as _effects
 from betahat.api import posterior as _posterior
 from betahat.api.named import ByName
+from betahat.arrays import Floats
 from betahat.estimation import saved
+from betahat.estimation.estimate import Estimate
 from betahat.estimation.fitting import open_plan
 from betahat.estimation.model import Model
 from betahat.estimation.refitting import fit_model
 from betahat.estimation.robust import parse_covariance, with_covariance
 from betahat.inference import prediction, statistics
 from betahat.inference.distributions import t_p_value
-from betahat.linalg.doubled import Floats
 from betahat.render import summary
 from betahat.table import Page, Shown, Table, plain
-
-_fields_of = attrgetter(*(field.name for field in fields(Model)))
 
 
 def fit(
@@ -56,11 +54,11 @@ def fit(
     """
     parse_covariance(cov, cluster is not None)  # a misspelling should not wait for the data to be read
     plan, source = open_plan(formula, data, weights, time, cluster)
-    return Fit.of(with_covariance(fit_model(plan, source, executor), cov))
+    return Fit(with_covariance(fit_model(plan, source, executor), cov))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Model, Shown):
+class Fit(Shown):
     """A fitted linear model. Printing it gives its summary.
 
     >>> fit = bh.fit("body_mass_g ~ flipper_length_mm + species", bh.example("penguins"))
@@ -70,138 +68,134 @@ class Fit(Model, Shown):
     Baselines  species = Adelie
     """
 
-    @classmethod
-    def of(cls, model: Model) -> Fit:
-        """The public face of a model from the layers below."""
-        return cls(*_fields_of(model))
+    _model: Model
 
-    def __dir__(self) -> list[str]:
-        """What a user can ask of a fit, without the workings that the layers below use."""
-        workings = {*vars(Model), *(field.name for field in fields(Model)), "of", "page"}
-        return [name for name in super().__dir__() if name.startswith("_") or name not in workings]
+    @property
+    def _estimate(self) -> Estimate:
+        return self._model.estimate
 
     def _by_name(self, values: Floats) -> ByName[float]:
-        return ByName(zip(self.estimate.design.names, values.tolist(), strict=True))
+        return ByName(zip(self._estimate.design.names, values.tolist(), strict=True))
 
     @property
     def formula(self) -> str:
         """The formula, as it was given."""
-        return self.estimate.design.formula.text
+        return self._estimate.design.formula.text
 
     @property
     def terms(self) -> tuple[str, ...]:
         """The terms, by degree and then as written. The intercept is not one."""
-        return tuple(term.name for term in self.estimate.design.formula.terms)
+        return tuple(term.name for term in self._estimate.design.formula.terms)
 
     @cached_property
     def coef(self) -> ByName[float]:
         """The coefficients by name, in design order; NaN where aliased."""
-        return self._by_name(self.estimate.coef)
+        return self._by_name(self._estimate.coef)
 
     @cached_property
     def se(self) -> ByName[float]:
         """The coefficients' standard errors."""
-        return self._by_name(self.estimate.std_errors)
+        return self._by_name(self._estimate.std_errors)
 
     @cached_property
     def p_values(self) -> ByName[float]:
         """The two-sided p-value of each coefficient's t test."""
-        return self._by_name(t_p_value(statistics.t_values(self.estimate), self.estimate.df))
+        return self._by_name(t_p_value(statistics.t_values(self._estimate), self._estimate.df))
 
     @property
     def covariance(self) -> Floats:
         """The coefficients' covariance matrix, in design order; NaN where aliased."""
-        return statistics.covariance(self.estimate)
+        return statistics.covariance(self._estimate)
 
     @property
     def aliased(self) -> tuple[str, ...]:
         """The columns that earlier ones duplicate, and that so have no coefficient. `notes` says of what."""
-        return tuple(self.estimate.design.names[j] for j in np.flatnonzero(self.estimate.aliased))
+        return tuple(self._estimate.design.names[j] for j in np.flatnonzero(self._estimate.aliased))
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What to know when reading the numbers: aliased columns, undefined statistics, how the file was read."""
-        return summary.all_notes(self)
+        return summary.all_notes(self._model)
 
     @property
     def n(self) -> int:
         """The number of rows used."""
-        return self.estimate.n
+        return self._estimate.n
 
     @property
     def dropped(self) -> dict[str, int]:
         """The number of rows left out, by cause. A row counts under its first cause."""
-        return {cause: int(count) for cause, count in self.estimate.sample.dropped.items()}
+        return {cause: int(count) for cause, count in self._estimate.sample.dropped.items()}
 
     @property
     def df_resid(self) -> int:
         """The residual degrees of freedom: rows less estimated coefficients."""
-        return self.estimate.df_resid
+        return self._estimate.df_resid
 
     @property
     def sigma(self) -> float:
         """The residual standard deviation, the root of SSE/(n - k)."""
-        return self.estimate.sigma
+        return self._estimate.sigma
 
     @property
     def sse(self) -> float:
         """The sum of squared residuals."""
-        return self.estimate.sse
+        return self._estimate.sse
 
     @property
     def ssr(self) -> float:
         """The sum of squares that the regression explains."""
-        return self.estimate.ssr
+        return self._estimate.ssr
 
     @property
     def sst(self) -> float:
         """The total sum of squares: about the mean, or about 0 if the columns do not span the constant."""
-        return self.estimate.sst
+        return self._estimate.sst
 
     @property
     def r_squared(self) -> float:
         """The proportion of explained variation, SSR/SST."""
-        return statistics.r_squared(self.estimate)
+        return statistics.r_squared(self._estimate)
 
     @property
     def adj_r_squared(self) -> float:
         """R² adjusted for the number of coefficients."""
-        return statistics.adjusted_r_squared(self.estimate)
+        return statistics.adjusted_r_squared(self._estimate)
 
     @property
     def f(self) -> float:
         """The F statistic for the hypothesis that no predictor matters."""
-        return statistics.overall_f(self.estimate)
+        return statistics.overall_f(self._estimate)
 
     @property
     def f_p_value(self) -> float:
         """The p-value of `f`."""
-        return statistics.overall_p_value(self.estimate)
+        return statistics.overall_p_value(self._estimate)
 
     @property
     def aic(self) -> float:
         """n log(SSE/n) + 2k, as R's extractAIC."""
-        return float(statistics.information(self.sse, self.n, self.estimate.rank, 2))
+        return float(statistics.information(self.sse, self.n, self._estimate.rank, 2))
 
     @property
     def bic(self) -> float:
         """n log(SSE/n) + k log n."""
-        return float(statistics.information(self.sse, self.n, self.estimate.rank, math.log(self.n)))
+        return float(statistics.information(self.sse, self.n, self._estimate.rank, math.log(self.n)))
 
     @property
     def log_likelihood(self) -> float:
         """The normal log likelihood at its maximum."""
-        return statistics.log_likelihood(self.estimate)
+        return statistics.log_likelihood(self._estimate)
 
     @property
     def fitted(self) -> Floats:
         """The fitted value of each row used. This reads the data again."""
-        return np.concatenate(list(self.map_blocks(lambda block: block.fitted)))
+        return np.concatenate(list(self._model.map_blocks(lambda block: block.fitted)))
 
     @property
     def residuals(self) -> Floats:
         """The response less the fitted value, for each row used. This reads the data again."""
-        return np.concatenate(list(self.map_blocks(lambda block: block.residuals)))
+        return np.concatenate(list(self._model.map_blocks(lambda block: block.residuals)))
 
     def coefficients(self, level: float = 0.95) -> Table:
         """Each coefficient with its standard error, t test and interval.
@@ -209,7 +203,7 @@ class Fit(Model, Shown):
         >>> bh.fit("price ~ area", bh.example("houses")).coefficients(level=0.9).columns
         ('term', 'estimate', 'std_error', 't', 'p_value', 'lower', 'upper')
         """
-        return statistics.coefficient_table(self.estimate, level)
+        return statistics.coefficient_table(self._estimate, level)
 
     def predict(self, new: Any, level: float = 0.95) -> Table:
         """One row for each row of `new`: the prediction, the interval for the mean, and that for a single case.
@@ -222,14 +216,14 @@ class Fit(Model, Shown):
         >>> house["price_median"].round(-3), house["extrapolated"]
         (array([191000.]), array([False]))
         """
-        return prediction.joined_tables(list(prediction.prediction_tables(self, new, level)))
+        return prediction.joined_tables(list(prediction.prediction_tables(self._model, new, level)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, without its rows, for `load` and for `betahat predict`.
 
         >>> bh.fit("price ~ area", bh.example("houses")).save("model.json")
         """
-        saved.write(path, "fit", saved.encode(self))
+        saved.write(path, "fit", saved.encode(self._model))
 
     def to_dict(self, level: float = 0.95) -> dict[str, Any]:
         """The whole summary as plain data, with None for what is undefined.
@@ -239,18 +233,18 @@ class Fit(Model, Shown):
         """
         numbers = ("n", "df_resid", "sigma", "r_squared", "adj_r_squared", "f", "f_p_value", "sse", "ssr", "sst")
         others = ("aic", "bic", "log_likelihood", "covariance", "aliased", "dropped", "notes")
-        robust = self.estimate.robust
+        robust = self._estimate.robust
         result: dict[str, Any] = plain(
             {"formula": self.formula, "coefficients": self.coefficients(level)}
             | {name: getattr(self, name) for name in (*numbers, *others)}
-            | {"centred": self.estimate.centred, "baselines": summary.baselines(self.estimate)}
+            | {"centred": self._estimate.centred, "baselines": summary.baselines(self._estimate)}
             | {"cov": robust.name if robust else "classical"}
         )
         return result
 
     def page(self, level: float = 0.95) -> Page:
         """The summary, before it is set as text or HTML."""
-        return summary.summary_page(self, level)
+        return summary.summary_page(self._model, level)
 
     rows = checks.rows
     press = cached_property(checks.press)

@@ -11,7 +11,7 @@ from betahat.api.series import Autoregression
 from betahat.estimation import saved
 
 _DECODERS: dict[str, Callable[[Any], Fit | Autoregression]] = {
-    "fit": lambda content: Fit.of(saved.decode(content)),
+    "fit": lambda content: Fit(saved.decode(content)),
     "ar": Autoregression.decoded,
 }
 

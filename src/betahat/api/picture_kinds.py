@@ -8,17 +8,17 @@ from typing import Any, TypeVar
 
 from matplotlib.figure import Figure
 
-from betahat.api.posterior import posterior
+from betahat.api.fit import Fit
+from betahat.arguments import several
 from betahat.diagnostics.scatters import Scatters, has_rows
 from betahat.diagnostics.spatial import coordinate_columns
+from betahat.effects.findings import by_strength
 from betahat.errors import BetahatError, LimitError, ModelError, quoted, suggestion
 from betahat.estimation.model import Model
 from betahat.inference.distributions import checked_level
-from betahat.inference.draws import Draws
-from betahat.inference.findings import by_strength
-from betahat.inference.grid import several
 from betahat.inference.lookup import find_columns
 from betahat.inference.prediction import log_response
+from betahat.posterior.draws import Draws
 from betahat.render.figures import coefficients, effects, pairs, residuals
 from betahat.render.figures.posterior import contours, draws_histogram
 from betahat.render.figures.style import Panel, figure_of
@@ -96,18 +96,18 @@ def _effect(
     *predictors: str,
     by: str | None = None,
     at: Mapping[str, Any] | None = None,
-    compare: Model | Sequence[Model] | None = None,
+    compare: Fit | Sequence[Fit] | None = None,
     level: float = 0.95,
     seed: int = 0,
 ) -> Drawn:
     others = several(compare)
-    if not all(isinstance(other, Model) for other in others):
+    if not all(isinstance(other, Fit) for other in others):
         raise BetahatError("compare must be another fit, or a list of them.")
     if by is not None and not predictors:
         raise BetahatError("With by, name the predictor too: plot('effect', 'age', by='type'), or --of age --by type.")
     keys, cut = (predictors, "") if predictors else _strongest_predictors(fit)
     rows = Scatters(fit, seed=seed) if has_rows(fit) else None
-    estimates = [other.estimate for other in others]
+    estimates = [other._model.estimate for other in others]
     drawn = [effects.effect_panel(fit.estimate, rows, key, by, at, level, estimates) for key in _limited(keys)]
     held = drawn[0].held if len(drawn) == 1 else "The other predictors are held at their means or commonest levels."
     points = f"Points are partial residuals. {rows.note}" if rows and held else rows.note if rows else ""
@@ -115,7 +115,7 @@ def _effect(
 
 
 def _posterior(fit: Model, *quantities: str, draws: int = 10_000, level: float = 0.95, seed: int = 0) -> Drawn:
-    found, cut = posterior(fit, draws, seed), ""
+    found, cut = Fit(fit).posterior(draws, seed), ""
     if quantities:
         named = {name: found.derive(name) for name in _limited(quantities)}
     else:
@@ -128,8 +128,8 @@ def _posterior(fit: Model, *quantities: str, draws: int = 10_000, level: float =
 def _predictive(fit: Model, *, new: Any = None, draws: int = 10_000, level: float = 0.95, seed: int = 0) -> Drawn:
     if new is None:
         raise BetahatError("Give the cases to predict, as in plot('predictive', new={'age': 20}) or --case age=20.")
-    _limited(range(len(posterior(fit, 1, seed).predict(new).names)))
-    found = posterior(fit, draws, seed).predict(new, original=log_response(fit.estimate.design) is not None)
+    _limited(range(len(Fit(fit).posterior(1, seed).predict(new).names)))
+    found = Fit(fit).posterior(draws, seed).predict(new, original=log_response(fit.estimate.design) is not None)
     if not found.names:
         raise BetahatError("The new data has no rows.")
     response = effects.response_scale(fit.estimate)[0]
@@ -138,7 +138,7 @@ def _predictive(fit: Model, *, new: Any = None, draws: int = 10_000, level: floa
 
 
 def _hpd(fit: Model, *names: str, level: float = 0.95) -> Drawn:
-    found = posterior(fit)
+    found = Fit(fit).posterior()
     levels = [checked_level(level), *(inner for inner in (0.8, 0.5) if inner < level)]
     regions = [found.region(*names, level=own) for own in levels]
     if len(regions[0].names) != 2:

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from betahat.atomic import output_path, replacing
 from betahat.errors import BetahatError, quoted
-from betahat.estimation.model import Model
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from betahat.api.fit import Fit
 
 _FORMATS: dict[str, dict[str, None] | None] = {
     ".png": None,
@@ -24,7 +25,7 @@ _FORMATS: dict[str, dict[str, None] | None] = {
 _DPI = 200
 
 
-def plot(fit: Model, kind: str = "diagnostics", *names: str, **options: Any) -> Figure:
+def plot(fit: Fit, kind: str = "diagnostics", *names: str, **options: Any) -> Figure:
     """A picture of the fit, as a matplotlib Figure: it shows itself in a notebook, and has `savefig`.
 
     Args:
@@ -54,11 +55,11 @@ def plot(fit: Model, kind: str = "diagnostics", *names: str, **options: Any) -> 
     """
     from betahat.api.picture_kinds import fit_figure
 
-    return fit_figure(fit, kind, names, options)
+    return fit_figure(fit._model, kind, names, options)
 
 
 def report(
-    fit: Model,
+    fit: Fit,
     path: str | os.PathLike[str],
     *,
     title: str | None = None,
@@ -81,7 +82,7 @@ def report(
     from betahat.render.report.fit import Settings, fit_report
 
     check_path(path)
-    write_report(path, fit_report(fit, Settings.checked(title, level, coordinates, seed)))
+    write_report(path, fit_report(fit._model, Settings.checked(title, level, coordinates, seed)))
 
 
 def plot_selection(selection: Any, kind: str = "path") -> Figure:
@@ -119,7 +120,12 @@ def report_selection(
     write_report(
         path,
         selection_report(
-            selection._candidates, selection._search, selection._outcome, selection.fit, selection.options, settings
+            selection._candidates,
+            selection._search,
+            selection._outcome,
+            selection.fit._model,
+            selection.options,
+            settings,
         ),
     )
 

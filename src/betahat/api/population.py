@@ -11,22 +11,22 @@ import numpy as np
 
 from betahat.api.named import ByName
 from betahat.arguments import entropy, finite_number, whole_number
+from betahat.arrays import Floats
 from betahat.design.cases import Cases
 from betahat.design.design import Design
 from betahat.errors import BetahatError, ModelError
 from betahat.formula.syntax import names_in
 from betahat.inference.distributions import percent, t_quantile
-from betahat.inference.draws import check_size
-from betahat.inference.population import (
+from betahat.inference.prediction import log_response
+from betahat.posterior.draws import check_size
+from betahat.posterior.population import (
     case_columns,
     response_column,
     stated_coefficients,
     stated_design,
     stated_means,
 )
-from betahat.inference.prediction import log_response
-from betahat.inference.probability import read_event
-from betahat.linalg.doubled import Floats
+from betahat.posterior.probability import read_event
 from betahat.render.summary import linear_text
 from betahat.table import Code, Facts, Page, Shown, Table, number
 

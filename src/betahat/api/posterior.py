@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.special import stdtr
 
 from betahat.api.named import ByName
 from betahat.arguments import entropy, whole_number
+from betahat.arrays import Floats
 from betahat.design.cases import Cases
 from betahat.design.evaluate import Evaluator, is_test
 from betahat.errors import DataError, FormulaError, ModelError, counted
 from betahat.estimation.estimate import Estimate
-from betahat.estimation.model import Model
 from betahat.formula.syntax import Call, Expression, names_in
-from betahat.inference.draws import Draws, check_size
 from betahat.inference.expressions import (
     ConditionParser,
     NotLinear,
@@ -27,7 +26,10 @@ from betahat.inference.expressions import (
     linear_form,
 )
 from betahat.inference.lookup import find_coefficient
-from betahat.inference.posterior import (
+from betahat.inference.prediction import log_response, predictive
+from betahat.inference.working import working_rows
+from betahat.posterior.draws import Draws, check_size
+from betahat.posterior.sampling import (
     Region,
     Sampler,
     correlation_table,
@@ -35,23 +37,23 @@ from betahat.inference.posterior import (
     marginal_table,
     require_posterior,
 )
-from betahat.inference.prediction import log_response, predictive
-from betahat.inference.working import working_rows
-from betahat.linalg.doubled import Floats
 from betahat.table import Page, Shown, Table
 
+if TYPE_CHECKING:
+    from betahat.api.fit import Fit
 
-def posterior(fit: Model, draws: int = 10_000, seed: Any = None) -> Posterior:
+
+def posterior(fit: Fit, draws: int = 10_000, seed: Any = None) -> Posterior:
     """The posterior under the reference prior 1/sigma². What is not exact comes from `draws` independent draws.
 
     >>> posterior = bh.fit("price ~ area + age", bh.example("houses")).posterior(draws=4000, seed=1)
     >>> posterior.coef["area"].shape, round(float(posterior.coef["area"].mean()))
     ((4000,), 96)
     """
-    require_posterior(fit.estimate)
+    require_posterior(fit._model.estimate)
     count = whole_number(draws, "draws", 1)
-    check_size(count, len(fit.estimate.design.names) + 1, "Ask for fewer draws.")
-    return Posterior(Sampler(fit.estimate, count, entropy(seed)), fit.remarks, fit.reading)
+    check_size(count, len(fit._model.estimate.design.names) + 1, "Ask for fewer draws.")
+    return Posterior(Sampler(fit._model.estimate, count, entropy(seed)), fit._model.remarks, fit._model.reading)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

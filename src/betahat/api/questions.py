@@ -3,26 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from betahat.estimation.model import Model
 from betahat.inference.anova import anova_table, sums_of_squares_table
 from betahat.inference.hypotheses import FTest, linear_test
-from betahat.inference.probability import probability_table
+from betahat.posterior.probability import probability_table
 from betahat.table import Table
 
+if TYPE_CHECKING:
+    from betahat.api.fit import Fit
 
-def sums_of_squares(fit: Model) -> Table:
+
+def sums_of_squares(fit: Fit) -> Table:
     """The regression, error and total sums of squares, with their degrees of freedom, mean squares and F.
 
     >>> table = bh.fit("price ~ area + age", bh.example("houses")).sums_of_squares()
     >>> table["term"].tolist(), table["df"].tolist()
     (['Regression', 'Error', 'Total'], [2, 2927, 2929])
     """
-    return sums_of_squares_table(fit.estimate)
+    return sums_of_squares_table(fit._model.estimate)
 
 
-def anova(fit: Model, type: int | str = 2) -> Table:
+def anova(fit: Fit, type: int | str = 2) -> Table:
     """Each term's sum of squares, F test and share of the total variation, and last the residuals.
 
     Type 1 takes the terms in order. Type 2 takes each after all that do not contain it. Type 3 takes each after all
@@ -32,10 +34,10 @@ def anova(fit: Model, type: int | str = 2) -> Table:
     >>> table["term"].tolist(), table["f"].round(1)
     (['species', 'sex', 'species:sex', 'Residuals'], array([746.9, 311.8,   8.8,   nan]))
     """
-    return anova_table(fit.estimate, type)
+    return anova_table(fit._model.estimate, type)
 
 
-def test(fit: Model, *hypotheses: str | Sequence[str], level: float = 0.95) -> FTest:
+def test(fit: Fit, *hypotheses: str | Sequence[str], level: float = 0.95) -> FTest:
     """The F test that all the hypotheses hold at once.
 
     Each is a term or a coefficient, which is then 0; or a linear equation in the coefficients, named as they are
@@ -47,10 +49,10 @@ def test(fit: Model, *hypotheses: str | Sequence[str], level: float = 0.95) -> F
     >>> round(fit.test("species[T.Gentoo] = 2 * sex[T.male]").p_value, 2)
     0.67
     """
-    return linear_test(fit.estimate, hypotheses, level)
+    return linear_test(fit._model.estimate, hypotheses, level)
 
 
-def probability(fit: Model, event: str, new: Any) -> Table:
+def probability(fit: Fit, event: str, new: Any) -> Table:
     """For each new case, the probability of an event such as "price > 20000" or "10 < price < 20".
 
     It comes from the predictive t distribution, whether the model is for price or for log(price).
@@ -59,4 +61,4 @@ def probability(fit: Model, event: str, new: Any) -> Table:
     >>> fit.probability("price > 200000", {"area": 1500, "age": 20})["probability"].round(2)
     array([0.42])
     """
-    return probability_table(fit, event, new)
+    return probability_table(fit._model, event, new)

@@ -168,7 +168,7 @@ class Selection(Shown):
     def fit(self) -> Fit:
         """The chosen model, on the rows that the search used. Its notes say that it was selected."""
         model = restrict(self._candidates.full, self._candidates.terms(self._outcome.best[0].model))
-        return Fit.of(replace(model, remarks=(remark(self._candidates, self._search, self._outcome),)))
+        return Fit(replace(model, remarks=(remark(self._candidates, self._search, self._outcome),)))
 
     @property
     def exact(self) -> bool:

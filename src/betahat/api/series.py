@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike
 
 from betahat.api.fit import Fit
+from betahat.arrays import Floats
 from betahat.errors import FormulaError, choose
 from betahat.estimation import saved
-from betahat.linalg.doubled import Floats
 from betahat.render import autoregression
 from betahat.table import Page, Shown, Table, plain
 from betahat.timeseries import process
@@ -144,7 +144,7 @@ class Autoregression(Shown):
     @cached_property
     def fit(self) -> Fit:
         """The ordinary fit of the series on its lags, with its tests, posterior and diagnostics."""
-        return Fit.of(self.process.model)
+        return Fit(self.process.model)
 
     @property
     def table(self) -> Table | None:
@@ -159,7 +159,7 @@ class Autoregression(Shown):
     @property
     def intercept(self) -> float:
         """The constant in the equation, which is not the mean of the series."""
-        estimate = self.fit.estimate
+        estimate = self.fit._model.estimate
         return float(estimate.solution[0]) if estimate.design.formula.intercept else 0.0
 
     @property
@@ -335,7 +335,7 @@ class Autoregression(Shown):
         """
         mean, fit = process.process_mean(self.process, level), self.fit.to_dict(level)
         result: dict[str, Any] = plain(
-            {"series": self.process.name, "time": self.fit.estimate.design.plan.time}
+            {"series": self.process.name, "time": self.fit._model.estimate.design.plan.time}
             | {name: getattr(self, name) for name in ("order", "phi", "intercept", "mean", "sigma", "stationary")}
             | {"mean_lower": mean.lower, "mean_upper": mean.upper}
             | {"stationary_probability": self.stationary_probability(seed=seed), "coefficients": fit["coefficients"]}

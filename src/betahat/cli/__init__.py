@@ -12,6 +12,7 @@ from betahat.atomic import sparing_inputs
 from betahat.errors import BetahatError, suggestion
 from betahat.render.options import as_options
 from betahat.sources.options import Options
+from betahat.spelling import for_shell
 from betahat.table import printable
 from betahat.version import __version__
 
@@ -48,7 +49,7 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with sparing_inputs():
+            with sparing_inputs(), for_shell():
                 return super().invoke(ctx)
         except BetahatError as error:
             raise _InputError("\n".join(map(printable, as_options(str(error)).split("\n")))) from None

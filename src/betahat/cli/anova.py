@@ -31,5 +31,5 @@ def command(fit: Fit, kind: str, overall: bool, output: str | None, as_json: boo
     table = fit.sums_of_squares() if overall else fit.anova(kind)
     if output:
         table.save(output)
-    facts = Facts({"Rows": rows_used(fit.estimate)})
-    show(Page("", [table, facts, *fit.remarks, *fit.reading]), as_json, table)
+    facts = Facts({"Rows": rows_used(fit._model.estimate)})
+    show(Page("", [table, facts, *fit._model.remarks, *fit._model.reading]), as_json, table)

@@ -10,7 +10,6 @@ import click
 from betahat.api.comparing import compare, side_by_side
 from betahat.api.fit import Fit
 from betahat.cli.common import json_option, load_fit, show, with_fit
-from betahat.estimation.model import Model
 from betahat.estimation.refitting import refit
 from betahat.estimation.robust import with_covariance
 from betahat.render.summary import rows_used
@@ -44,16 +43,16 @@ def command(
     table = side_by_side(models, stars=stars)
     if output:
         table.save(output)
-    rows = [Facts({"Rows": rows_used(first.estimate)})] if first.estimate.sample.dropped else []
+    rows = [Facts({"Rows": rows_used(first._model.estimate)})] if first.dropped else []
     last = plain(tests[-1]) if tests else {}
-    page = Page("", [table, *rows, *(test.page() for test in tests), *fit.reading])
+    page = Page("", [table, *rows, *(test.page() for test in tests), *fit._model.reading])
     show(page, as_json, last | {"tests": tests, "side_by_side": table})
 
 
-def _on_common_rows(fit: Fit, others: list[str]) -> list[Model]:
+def _on_common_rows(fit: Fit, others: list[str]) -> list[Fit]:
     """`fit`, and then each of the others: loaded if it is a path, and otherwise fitted as `fit` was."""
-    latest: Model = fit
-    models: dict[int, Model] = {0: fit}
+    latest = fit._model
+    models = {0: latest}
     for place, text in enumerate(others, 1):
         if not os.path.isfile(text):
             models[place] = latest = refit(latest, text)
@@ -61,5 +60,5 @@ def _on_common_rows(fit: Fit, others: list[str]) -> list[Model]:
     for place, model in models.items():
         if model.estimate.n != latest.estimate.n:
             model = refit(latest, model.estimate.design.formula.text)
-        models[place] = model if model is fit else with_covariance(model, cov)
-    return [models.get(place) or load_fit(text) for place, text in enumerate(["", *others])]
+        models[place] = model if model is fit._model else with_covariance(model, cov)
+    return [Fit(models[place]) if place in models else load_fit(text) for place, text in enumerate(["", *others])]

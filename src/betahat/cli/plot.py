@@ -53,7 +53,7 @@ def command(fit: Fit, kind: str, names: tuple[str, ...], output: str, as_json: b
     """
     at, case, formulas = (given.pop(name) for name in ("at", "case", "compare"))
     given |= {"at": at and parse_case(at), "new": case and parse_case(case)}
-    given["compare"] = [refit(fit, formula) for formula in formulas] or None
+    given["compare"] = [Fit(refit(fit._model, formula)) for formula in formulas] or None
     figure = plot(fit, kind, *names, **{name: value for name, value in given.items() if value is not None})
     save_figure(figure, output)
     show(f"Wrote {output}", as_json, {"path": output, "kind": kind})

@@ -58,7 +58,7 @@ def command(
         parts["probability"] = Table({"condition": probability, "probability": values}, "Posterior probabilities")
     if cases:
         new = [parse_case(case) for case in cases]
-        units = (False, True) if log_response(fit.estimate.design) else (False,)
+        units = (False, True) if log_response(fit._model.estimate.design) else (False,)
         parts["predict"] = _stacked([posterior.predict(new, original=unit).summary(level) for unit in units])
     if output:
         posterior.to_table().save(output)

@@ -38,7 +38,7 @@ def command(model: str, data: Any, cases: tuple[str, ...], level: float, output:
     notes: list[str] = []
 
     def tables() -> Iterator[Table]:
-        for table in prediction_tables(fit, new, level):
+        for table in prediction_tables(fit._model, new, level):
             notes[:] = table.notes
             yield table
 

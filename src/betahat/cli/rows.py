@@ -25,7 +25,7 @@ def command(fit: Fit, dfbetas: bool, top: int | None, output: str | None, as_jso
       betahat rows "log(price) ~ log(area) + age" example:houses --top 10
       betahat rows "log(price) ~ log(area) + age" example:houses --dfbetas -o rows.csv
     """
-    tables = RowTables(fit, dfbetas)
+    tables = RowTables(fit._model, dfbetas)
     if output is None:
         show(tables.whole() if top is None else _most_influential(tables, top), as_json)
         return

@@ -13,13 +13,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from betahat.arrays import Floats, Indices
 from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator, RowError
 from betahat.design.levels import factor_levels
 from betahat.design.plan import Plan
 from betahat.errors import suggestion
 from betahat.formula.terms import Variable
-from betahat.linalg.doubled import Doubled, Floats, Indices, rounded
+from betahat.linalg.doubled import Doubled, rounded
 from betahat.sources.base import Batch, Column, Levels
 
 _BLOCK_NUMBERS = 3 << 17

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from betahat.arrays import Floats
 from betahat.design.design import Design
 from betahat.design.evaluate import numbers_as_levels
 from betahat.design.plan import NUMERIC, holds
 from betahat.design.timeline import Lagged
 from betahat.errors import DataError
 from betahat.formula.syntax import Call, Name
-from betahat.linalg.doubled import Floats
 from betahat.sources.base import AS_DAYS, IN_UTC, Batch, Column, Kind, Levels, Source, number_label
 from betahat.sources.opening import open_source
 

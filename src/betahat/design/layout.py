@@ -11,12 +11,12 @@ from itertools import product
 
 import numpy as np
 
+from betahat.arrays import Floats, Indices
 from betahat.design.evaluate import width
 from betahat.design.plan import Plan
 from betahat.errors import LimitError
 from betahat.formula.syntax import Name
 from betahat.formula.terms import MAX_COLUMNS, Term, Variable
-from betahat.linalg.doubled import Floats, Indices
 from betahat.linalg.origin import Origin
 from betahat.linalg.structure import Coded, Coding, Structure
 

@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from betahat.arrays import EPS, Floats
 from betahat.design.blocks import Block
 from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator, is_test
 from betahat.errors import DataError
 from betahat.formula.syntax import Call, Expression, degrees, names_in, walk
-from betahat.linalg.doubled import EPS, Floats
 
 UNIT = 16 * EPS
 """The relative error of a number written to 15 digits, as spreadsheets and R write them."""

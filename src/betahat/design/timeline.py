@@ -9,11 +9,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from betahat.arrays import Floats, Indices
 from betahat.design.evaluate import date_label
 from betahat.design.plan import NUMERIC, holds
 from betahat.errors import DataError, counted
 from betahat.formula.syntax import Name
-from betahat.linalg.doubled import Floats, Indices
 from betahat.sources.base import Batch, Column, Kind, Levels, Source, collect
 
 Unit = Literal["number", "day", "weekday", "month"]

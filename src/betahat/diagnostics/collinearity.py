@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from betahat.arrays import Floats, Indices
 from betahat.diagnostics.centring import centring
 from betahat.diagnostics.paged import PagedTable
 from betahat.errors import listing
 from betahat.estimation.estimate import Estimate
 from betahat.formula.terms import Term
 from betahat.inference.notes import fit_notes
-from betahat.linalg.doubled import Floats, Indices
 from betahat.table import Block, Page, Table, number, plain
 
 MODERATE, HIGH = 5.0, 10.0

@@ -7,9 +7,9 @@ from itertools import takewhile
 
 import numpy as np
 
+from betahat.arrays import Floats
 from betahat.diagnostics.evidence import Evidence
 from betahat.formula.syntax import names_in
-from betahat.linalg.doubled import Floats
 from betahat.sources.base import Levels
 
 _IDENTIFIER = re.compile(

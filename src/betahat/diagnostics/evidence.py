@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from betahat.arrays import Floats
 from betahat.design.blocks import Block, Blocks
 from betahat.design.plan import make_plan
 from betahat.diagnostics.finding import Remedy
@@ -19,7 +20,6 @@ from betahat.errors import DataError
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.fitting import least_squares
 from betahat.estimation.model import FittedBlock, Model
-from betahat.linalg.doubled import Floats
 from betahat.sources.base import Batch, Kind, Source
 
 Result = TypeVar("Result")

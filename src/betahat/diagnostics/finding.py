@@ -6,8 +6,8 @@ import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from betahat.arrays import Floats, Indices
 from betahat.errors import listing
-from betahat.linalg.doubled import Floats, Indices
 
 Verdict = Literal["problem", "side effect", "handled", "ok", "not checked"]
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from betahat.arrays import Floats, Indices
 from betahat.errors import counted, listing
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.hat import leverages, weighted, whitened
 from betahat.estimation.model import FittedBlock, Model
 from betahat.inference.distributions import ratio
-from betahat.linalg.doubled import Floats, Indices
 from betahat.table import Table, number
 
 

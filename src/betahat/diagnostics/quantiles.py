@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaincinv, ndtri
 
+from betahat.arrays import Floats, Indices
 from betahat.diagnostics.influence import influence
 from betahat.diagnostics.scatters import Scatters
 from betahat.estimation.model import FittedBlock
-from betahat.linalg.doubled import Floats, Indices
 
 _TIED = 1e-9
 

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from betahat.arrays import Floats, Indices, Mask
 from betahat.diagnostics.influence import Influence, influence
 from betahat.estimation.model import FittedBlock, Model
-from betahat.linalg.doubled import Floats, Indices
-from betahat.linalg.factor import Mask
 from betahat.sources.base import Batch, Column, Levels, joined
 
 SAMPLE_ROWS = 20_000

@@ -7,12 +7,12 @@ import math
 import numpy as np
 from scipy.special import chdtrc, exprel
 
+from betahat.arrays import Floats
 from betahat.diagnostics.evidence import Evidence
 from betahat.diagnostics.finding import LEAST_SHARE, Finding, Remedy, Statistic, bic_gain, not_checked
 from betahat.diagnostics.sums import explained
 from betahat.estimation.hat import pieces, scaled_gram, weighted, whitened
 from betahat.formula.syntax import Call, Name, backticked, degrees
-from betahat.linalg.doubled import Floats
 
 _POWERS = np.arange(-20, 21) / 10
 _LADDER = {0.0: "log({})", 1.0: "{}", 0.5: "sqrt({})", -1.0: "I(1/{})", 2.0: "I({}^2)"}

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import chdtrc
 
+from betahat.arrays import Floats
 from betahat.diagnostics.evidence import Evidence
 from betahat.diagnostics.finding import LEAST_SHARE, SHAPE, Finding, Remedy, Statistic, bic_gain, not_checked
 from betahat.diagnostics.spatial import share_a_cluster
@@ -14,7 +15,6 @@ from betahat.estimation.hat import in_time_order
 from betahat.estimation.model import Model
 from betahat.estimation.robust import default_lag
 from betahat.formula.syntax import names_in
-from betahat.linalg.doubled import Floats
 
 _LONGEST = 12
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from betahat.arrays import Floats, Indices
 from betahat.inference.distributions import ratio, t_quantile
-from betahat.linalg.doubled import Floats, Indices
 
 _SPAN = 0.6
 _FEWEST_POINTS = 10

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
+from betahat.arrays import Floats, Indices
 from betahat.diagnostics.evidence import Evidence
 from betahat.diagnostics.finding import FORM, Finding, Remedy, Statistic, bic_gain, not_checked
 from betahat.errors import BetahatError, DataError
 from betahat.estimation.hat import whitened
 from betahat.formula.syntax import backticked
-from betahat.linalg.doubled import Floats, Indices
 from betahat.sources.base import Levels, Source
 
 _NEIGHBOURS = 8

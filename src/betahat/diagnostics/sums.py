@@ -7,11 +7,11 @@ from dataclasses import dataclass, fields
 import numpy as np
 from scipy.special import stdtrit
 
+from betahat.arrays import Floats
 from betahat.diagnostics.influence import Influence
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.hat import pieces, scaled_gram, weighted, whitened
 from betahat.estimation.model import FittedBlock
-from betahat.linalg.doubled import Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,12 +8,12 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri
 
+from betahat.arrays import Floats, Indices
 from betahat.diagnostics.evidence import Evidence
 from betahat.diagnostics.finding import FORM, Finding, Remedy, Statistic, bic_gain, named_rows, not_checked
 from betahat.diagnostics.sums import outlier_limit
 from betahat.errors import counted
 from betahat.inference.distributions import t_p_value
-from betahat.linalg.doubled import Floats, Indices
 from betahat.table import number
 
 _LEAST_SKEWNESS, _LEAST_KURTOSIS = 0.5, 1.0

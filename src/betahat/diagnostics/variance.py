@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betainc, chdtrc, ndtri
 
+from betahat.arrays import Floats
 from betahat.design.levels import factor_levels
 from betahat.diagnostics.evidence import Evidence
 from betahat.diagnostics.finding import Finding, Remedy, Statistic, not_checked
 from betahat.diagnostics.sums import explained
-from betahat.linalg.doubled import Floats
 from betahat.table import number
 
 _LEAST_VARIATION = 0.1

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from betahat.arrays import EPS, Floats, Indices, Mask
 from betahat.design.blocks import Block, Blocks
 from betahat.design.design import Design
 from betahat.errors import ModelError
-from betahat.linalg.doubled import EPS, Floats, Indices
-from betahat.linalg.factor import Factorisation, Mask
+from betahat.linalg.factor import Factorisation
 from betahat.linalg.origin import Origin
 from betahat.sources.base import Batch
 

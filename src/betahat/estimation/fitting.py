@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from betahat.arrays import Floats
 from betahat.design.blocks import usable_rows
 from betahat.design.design import Design
 from betahat.design.evaluate import RowError, State
@@ -21,7 +22,6 @@ from betahat.estimation.state import learn_state
 from betahat.estimation.summary import Recipe, Summary, summarise
 from betahat.formula.syntax import Name
 from betahat.formula.terms import mentions
-from betahat.linalg.doubled import Floats
 from betahat.linalg.threads import blas_for
 from betahat.sources.base import Batch, Levels, Source, collect
 from betahat.sources.frames import Frame

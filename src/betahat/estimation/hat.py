@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from betahat.arrays import EPS, Floats
 from betahat.design.blocks import Block
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import FittedBlock, Model
 from betahat.linalg.crossproducts import CrossProducts
-from betahat.linalg.doubled import EPS, Floats
 
 _PIECE_NUMBERS = 1 << 21
 _NEAR_ONE = 1e-7

@@ -10,13 +10,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from betahat.arrays import EPS, Floats, Indices
 from betahat.design.blocks import Block
 from betahat.design.evaluate import RowError
 from betahat.errors import DataError, ModelError
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.passes import Passes
 from betahat.estimation.summary import Recipe, Summary
-from betahat.linalg.doubled import EPS, Floats, Indices
 from betahat.linalg.threads import in_threads
 from betahat.sources.base import Batch, Kind, Source
 

@@ -9,11 +9,11 @@ from functools import partial
 
 import numpy as np
 
+from betahat.arrays import EPS, Floats
 from betahat.errors import ModelError, counted
 from betahat.estimation.estimate import Estimate, Robust
 from betahat.estimation.hat import in_time_order, leverages, pieces, scaled_gram, whitened
 from betahat.estimation.model import FittedBlock, Model
-from betahat.linalg.doubled import EPS, Floats
 from betahat.sources.base import Column, Levels, joined
 
 _SPELLING = re.compile(r"(classical|HC[0-3]|HAC)|HAC *\( *(?:lags? *= *)?([0-9]{1,9}) *\)", re.IGNORECASE)

@@ -13,6 +13,7 @@ from typing import Any, TypeVar, get_args
 import numpy as np
 
 from betahat import atomic
+from betahat.arrays import Floats
 from betahat.design.design import Design
 from betahat.design.plan import make_plan
 from betahat.design.timeline import Clock, Unit
@@ -21,7 +22,6 @@ from betahat.estimation.estimate import Estimate, Robust, Sample
 from betahat.estimation.model import Absent, Model
 from betahat.estimation.state import state_sizes
 from betahat.formula.syntax import Name
-from betahat.linalg.doubled import Floats
 from betahat.linalg.factor import Factorisation
 from betahat.sources.base import Kind
 from betahat.table import plain

@@ -7,13 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from betahat.arrays import EPS, Floats
 from betahat.design import rounding
 from betahat.design.design import Design
 from betahat.errors import DataError, ModelError, counted, listing
 from betahat.estimation.estimate import Estimate, Sample
 from betahat.estimation.summary import Recipe, Summary
 from betahat.linalg import factor, sliced
-from betahat.linalg.doubled import EPS, Doubled, Floats, rounded
+from betahat.linalg.doubled import Doubled, rounded
 from betahat.linalg.factor import Factorisation, Sensitivity
 from betahat.linalg.origin import Origin
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from betahat.arrays import EPS, Floats
 from betahat.design.blocks import check_finite, usable_rows
 from betahat.design.evaluate import Evaluator, RowError, State, width
 from betahat.design.plan import Plan
@@ -17,7 +18,7 @@ from betahat.estimation.passes import Passes
 from betahat.formula.functions import STATEFUL
 from betahat.formula.syntax import Call, canonical, walk
 from betahat.linalg import factor, sliced
-from betahat.linalg.doubled import EPS, Doubled, Floats
+from betahat.linalg.doubled import Doubled
 from betahat.linalg.origin import Origin
 from betahat.sources.base import Batch
 

@@ -11,13 +11,14 @@ from typing import Any
 
 import numpy as np
 
+from betahat.arrays import Floats
 from betahat.design.blocks import NONE_DROPPED, Blocks
 from betahat.design.design import Design
 from betahat.design.levels import Tally
 from betahat.design.rounding import atom_units
 from betahat.formula.terms import Variable
 from betahat.linalg.crossproducts import CrossProducts
-from betahat.linalg.doubled import Doubled, Floats, rounded
+from betahat.linalg.doubled import Doubled, rounded
 from betahat.linalg.threads import blas_for, in_threads
 from betahat.sources.base import Batch
 

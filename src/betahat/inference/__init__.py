@@ -1,1 +1,1 @@
-"""Tests, intervals, predictions, the posterior and effects: functions of an estimate."""
+"""Tests, intervals and predictions: functions of an estimate."""

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from betahat.arrays import Floats
 from betahat.design.design import Design
 from betahat.design.evaluate import width
 from betahat.design.layout import DesignColumn
@@ -20,7 +21,6 @@ from betahat.formula.terms import Term, Variable
 from betahat.inference.distributions import f_p_value, ratio
 from betahat.inference.statistics import overall_f
 from betahat.inference.subsets import Extra, estimable_part, extra_sum_of_squares, f_notes, f_ratio
-from betahat.linalg.doubled import Floats
 from betahat.table import Table
 
 _TYPES = {"1": 1, "2": 2, "3": 3, "I": 1, "II": 2, "III": 3}

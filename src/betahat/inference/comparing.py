@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import solve
 
+from betahat.arrays import EPS, Floats
 from betahat.design.blocks import Block
 from betahat.design.cases import conformed
 from betahat.design.evaluate import RowError
@@ -22,7 +23,6 @@ from betahat.estimation.model import Absent, FittedBlock, Model
 from betahat.inference.hypotheses import FTest
 from betahat.inference.statistics import r_squared
 from betahat.inference.subsets import Extra, complement, extra_sum_of_squares
-from betahat.linalg.doubled import EPS, Floats
 from betahat.sources.base import Batch, Kind
 from betahat.table import Table
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from betahat.arrays import Floats
 from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator
 from betahat.errors import BetahatError, DataError, FormulaError, ModelError, quoted
@@ -17,7 +18,6 @@ from betahat.formula.parser import NameFinder, Parser
 from betahat.formula.syntax import COMPARISONS, Call, Expression, Name, Text, names_in, walk
 from betahat.inference.lookup import find_coefficient, match_coefficient, spellings
 from betahat.inference.working import Combinations, combinations
-from betahat.linalg.doubled import Floats
 
 _LARGEST = 1e70
 """The square of a ratio of such numbers is still a float64."""

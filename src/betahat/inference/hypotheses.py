@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import qr
 
+from betahat.arrays import EPS, Floats, Indices
 from betahat.design.design import Design
 from betahat.errors import BetahatError, FormulaError, LimitError, ModelError, listing, quoted
 from betahat.estimation.estimate import Estimate
@@ -24,7 +25,6 @@ from betahat.inference.expressions import coefficient_finder, estimated, linear_
 from betahat.inference.lookup import columns_of, find_coefficient, find_terms, flattened, match_coefficient, match_term
 from betahat.inference.subsets import Extra, extra_sum_of_squares, f_notes, f_ratio
 from betahat.inference.working import Combinations
-from betahat.linalg.doubled import EPS, Floats, Indices
 from betahat.table import Code, Facts, Page, Shown, Table, number, p_value
 
 

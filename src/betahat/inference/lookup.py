@@ -8,11 +8,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+from betahat.arguments import several
 from betahat.design.design import Design
 from betahat.errors import BetahatError, FormulaError, ModelError, quoted, suggestion
 from betahat.formula.syntax import Call, names_in
 from betahat.formula.terms import Formula, Term, expand
-from betahat.inference.grid import several
 from betahat.sources.base import find_column
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from betahat.arrays import Floats, Mask
 from betahat.design.blocks import Block
 from betahat.design.cases import Cases
 from betahat.design.design import Design
@@ -18,8 +19,6 @@ from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
 from betahat.formula.syntax import Call, Name
 from betahat.inference.distributions import checked_level, percent, t_quantile
-from betahat.linalg.doubled import Floats
-from betahat.linalg.factor import Mask
 from betahat.linalg.threads import in_threads
 from betahat.sources.base import Batch
 from betahat.table import Table

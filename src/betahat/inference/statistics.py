@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from betahat.arrays import Floats
 from betahat.estimation.estimate import Estimate
 from betahat.inference.distributions import f_p_value, percent, ratio, t_columns
-from betahat.linalg.doubled import Floats
 from betahat.table import Table
 
 

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 
+from betahat.arrays import Floats, Indices, Mask
 from betahat.estimation.estimate import Estimate
 from betahat.inference.distributions import ratio
 from betahat.inference.statistics import wald
-from betahat.linalg.doubled import Floats, Indices
-from betahat.linalg.factor import Mask, users_basis
+from betahat.linalg.factor import users_basis
 from betahat.linalg.origin import Origin
 
 

@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from betahat.arrays import Floats, Mask
 from betahat.design.blocks import Blocks
 from betahat.design.design import Design
 from betahat.estimation.estimate import Estimate
-from betahat.linalg.doubled import Floats
-from betahat.linalg.factor import Mask
 from betahat.sources.base import Batch
 
 

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from betahat.arrays import Floats, Indices
 from betahat.linalg import sliced
-from betahat.linalg.doubled import Doubled, Floats, Indices
+from betahat.linalg.doubled import Doubled
 from betahat.linalg.structure import Structure
 
 

@@ -5,12 +5,8 @@ from __future__ import annotations
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
-
-EPS = float(np.finfo(np.float64).eps)
+from betahat.arrays import Floats
 
 
 def two_sum(a: Any, b: Any) -> tuple[Floats, Floats]:

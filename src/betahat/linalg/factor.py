@@ -12,14 +12,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg.lapack import dpotrf, dtrtri
 
+from betahat.arrays import Floats, Mask
 from betahat.linalg import sliced
-from betahat.linalg.doubled import Doubled, Floats
+from betahat.linalg.doubled import Doubled
 from betahat.linalg.origin import Origin
-
-Mask = NDArray[np.bool_]
 
 _WEAK_PIVOT = 1e-11
 _MAX_ROUNDS = 12

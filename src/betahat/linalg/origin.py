@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from betahat.arrays import Floats, Indices
 from betahat.linalg import sliced
-from betahat.linalg.doubled import Floats, Indices
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,8 @@ from functools import reduce
 
 import numpy as np
 
-from betahat.linalg.doubled import EPS, Doubled, Floats, Indices, rounded
+from betahat.arrays import EPS, Floats, Indices
+from betahat.linalg.doubled import Doubled, rounded
 
 MAX_SLICES = 4
 

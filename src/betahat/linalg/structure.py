@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from betahat.linalg.doubled import Floats, Indices
+from betahat.arrays import Floats, Indices
 
 _MOST_SHARED_GROUPS = 2048
 """Up to this many groups, one table over several factors is cheaper than a table for each."""

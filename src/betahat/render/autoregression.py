@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
+from betahat.effects.sentences import interval_words
 from betahat.inference import statistics
-from betahat.inference.sentences import interval_words
 from betahat.render import summary
 from betahat.table import Block, Facts, Page, Table, number, p_value
 from betahat.timeseries import process as dynamics

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from betahat.effects.groups import GroupCoefficients
+from betahat.effects.quantities import response_name
 from betahat.estimation.estimate import Estimate
-from betahat.inference.groups import GroupCoefficients
-from betahat.inference.quantities import response_name
 from betahat.render.summary import equation_digits, linear_text
 from betahat.table import Facts, Page, Shown, Table, plain
 

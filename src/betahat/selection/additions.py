@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from betahat.arrays import EPS, Floats
 from betahat.design.evaluate import width
 from betahat.design.levels import check_levels
 from betahat.errors import BetahatError
@@ -22,7 +23,6 @@ from betahat.formula.syntax import Call, Name, canonical, walk
 from betahat.formula.terms import Variable
 from betahat.inference.distributions import f_p_value, ratio
 from betahat.inference.statistics import information
-from betahat.linalg.doubled import EPS, Floats
 from betahat.selection.candidates import Candidate
 from betahat.selection.crossing import Crossed, Crossing, Job, Unscored, column_keys
 from betahat.sources.base import Batch

@@ -12,12 +12,12 @@ import numpy as np
 
 from betahat.design.evaluate import is_test
 from betahat.design.plan import Plan, make_plan
+from betahat.effects.grid import is_two_valued
 from betahat.errors import BetahatError, LimitError, ModelError
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
 from betahat.formula.syntax import Call, Name, backticked, degrees, names_in
 from betahat.formula.terms import Variable
-from betahat.inference.grid import is_two_valued
 
 MOST_CANDIDATES = 20_000
 

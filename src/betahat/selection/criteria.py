@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from betahat.arrays import Floats
 from betahat.errors import ModelError
-from betahat.linalg.doubled import Floats
 from betahat.selection.problem import Problem, Score, members
 
 LABELS = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "cp": "Mallows' Cp", "adj_r_squared": "adjusted R²"}

@@ -15,14 +15,13 @@ from typing import Any
 
 import numpy as np
 
+from betahat.arrays import Floats, Mask
 from betahat.design.evaluate import Evaluator
 from betahat.design.levels import factor_levels
 from betahat.errors import DataError
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import FittedBlock
 from betahat.formula.terms import Variable
-from betahat.linalg.doubled import Floats
-from betahat.linalg.factor import Mask
 from betahat.selection.candidates import Candidate
 from betahat.sources.base import Levels
 

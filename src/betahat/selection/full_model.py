@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from betahat.arguments import several
+from betahat.arrays import EPS, Floats
 from betahat.design.plan import make_plan
 from betahat.errors import BetahatError, ModelError, counted
 from betahat.estimation.estimate import Estimate
@@ -15,9 +17,7 @@ from betahat.estimation.fitting import open_plan
 from betahat.estimation.model import Model
 from betahat.estimation.refitting import fit_model
 from betahat.formula.terms import Formula, Term
-from betahat.inference.grid import several
 from betahat.inference.lookup import find_terms
-from betahat.linalg.doubled import EPS, Floats
 from betahat.linalg.factor import users_basis
 from betahat.linalg.origin import Origin
 from betahat.selection.hierarchy import margins, needs, remaining_shifts, shared_margins

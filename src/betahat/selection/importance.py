@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from betahat.arguments import seed_number
+from betahat.arrays import Floats, Indices
 from betahat.errors import ModelError
 from betahat.estimation.estimate import Estimate
 from betahat.inference.subsets import complement, extra_sum_of_squares
-from betahat.linalg.doubled import Floats, Indices
 from betahat.selection.hierarchy import margins, needs, remaining_shifts, shared_margins
 from betahat.selection.options import switch
 from betahat.selection.problem import members

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from betahat.linalg.doubled import Floats, Indices
+from betahat.arrays import Floats, Indices
 
 FREE, IN, OUT = 0, 1, 2
 COLUMNS, SIZE, RANK, SMALLEST, LARGEST = range(5)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from betahat.linalg.doubled import Floats, Indices
+from betahat.arrays import Floats, Indices
 from betahat.selection.criteria import Criterion
 from betahat.selection.problem import Score
 from betahat.selection.projection import Moves, Projection

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from betahat.linalg.doubled import Floats, Indices
+from betahat.arrays import Floats, Indices
 
 
 def members(terms: int) -> list[int]:

@@ -11,8 +11,7 @@ import numpy as np
 from scipy.linalg.blas import dgemm
 from scipy.linalg.lapack import dgeqrf, dorgqr, dtrtri
 
-from betahat.linalg.doubled import Floats, Indices
-from betahat.linalg.factor import Mask
+from betahat.arrays import Floats, Indices, Mask
 from betahat.selection.problem import Problem, Score
 
 _CANCELLED = 1e-2  # a difference this small beside its operands is computed again from the residuals

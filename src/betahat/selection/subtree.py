@@ -14,7 +14,7 @@ from itertools import compress
 import numpy as np
 from scipy.linalg.lapack import dgeqrf, dtrtri
 
-from betahat.linalg.doubled import EPS, Floats, Indices
+from betahat.arrays import EPS, Floats, Indices
 from betahat.linalg.threads import cores
 from betahat.selection import kernel
 from betahat.selection.engine import ENGINE

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from betahat.api.fit import Fit
 from betahat.api.selection import select
+from betahat.arrays import Floats
 from betahat.errors import missing_extra
 from betahat.estimation.fitting import open_plan
 from betahat.estimation.refitting import fit_model
-from betahat.linalg.doubled import Floats
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin
@@ -79,8 +79,8 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             columns[weights] = _checked_weights(sample_weight, len(columns["y"]))
         plan, source = open_plan(formula, columns, weights)
         # The rows are left behind, so that pickling a pipeline does not copy its training data.
-        self.result_ = Fit.of(fit_model(plan, source, saturated=True).without_rows())
-        solution = self.result_.estimate.solution
+        self.result_ = Fit(fit_model(plan, source, saturated=True).without_rows())
+        solution = self.result_._model.estimate.solution
         self.intercept_ = float(solution[0]) if self.fit_intercept else 0.0
         self.coef_ = solution[-self.n_features_in_ :]
         return self

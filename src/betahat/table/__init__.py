@@ -5,7 +5,7 @@ from betahat.table.files import save_batches
 from betahat.table.html import STYLE, to_html
 from betahat.table.page import Block, Code, Facts, Page
 from betahat.table.shown import Shown
-from betahat.table.table import Table
+from betahat.table.table import Table, notes_of
 from betahat.table.text import to_text
 from betahat.table.values import plain
 
@@ -17,6 +17,7 @@ __all__ = [
     "Page",
     "Shown",
     "Table",
+    "notes_of",
     "number",
     "p_value",
     "plain",

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from betahat.errors import BetahatError, counted, suggestion
+from betahat.note import Note, worded
 from betahat.table.files import polars_frame, save_batches
 from betahat.table.page import Page
 from betahat.table.shown import Shown
@@ -44,10 +45,10 @@ class Table(Shown):
 
     __slots__ = ("_columns", "_notes", "_size", "_title")
 
-    def __init__(self, columns: Mapping[str, ArrayLike], title: str = "", notes: Iterable[str] = ()) -> None:
+    def __init__(self, columns: Mapping[str, ArrayLike], title: str = "", notes: Iterable[Note | str] = ()) -> None:
         self._columns = {name: as_column(values) for name, values in columns.items()}
         self._title = title
-        self._notes = (notes,) if isinstance(notes, str) else tuple(notes)
+        self._notes = (notes,) if isinstance(notes, Note | str) else tuple(notes)
         shapes = {column.shape for column in self._columns.values()} or {(0,)}
         shape = shapes.pop()
         if shapes or len(shape) != 1:
@@ -68,7 +69,7 @@ class Table(Shown):
     @property
     def notes(self) -> tuple[str, ...]:
         """The sentences that are printed under the table."""
-        return self._notes
+        return worded(self._notes)
 
     def __len__(self) -> int:
         return self._size
@@ -156,3 +157,8 @@ class Table(Shown):
     def page(self) -> Page:
         """The table as the one block of a page."""
         return Page("", (self,))
+
+
+def notes_of(table: Table) -> tuple[Note | str, ...]:
+    """A table's notes before they are worded, to choose among them or to carry them to another table."""
+    return table._notes

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.special import chdtrc, ndtri
 
 from betahat.arguments import whole_number
+from betahat.arrays import Floats
 from betahat.errors import DataError, counted
 from betahat.inference.distributions import checked_level, percent, ratio
-from betahat.linalg.doubled import Floats
 from betahat.linalg.threads import in_threads
 from betahat.table import Table
 from betahat.timeseries.series import Series

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from betahat.arguments import whole_number
+from betahat.arrays import Floats
 from betahat.errors import ModelError, counted
 from betahat.inference.distributions import checked_level, percent
 from betahat.inference.prediction import log_response
-from betahat.linalg.doubled import Floats
 from betahat.table import Table
 from betahat.timeseries.paths import CEILING, bridged_steps, paths, steps_supplied
 from betahat.timeseries.process import Process, instability

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from betahat.arrays import Floats, Indices
 from betahat.design.design import Design
 from betahat.design.plan import make_plan
 from betahat.errors import DataError, FormulaError, LimitError, counted
@@ -15,7 +16,6 @@ from betahat.estimation.refitting import fit_model
 from betahat.formula.syntax import map_names, names_in
 from betahat.formula.terms import Formula, Term
 from betahat.inference.statistics import information
-from betahat.linalg.doubled import Floats, Indices
 from betahat.table import Table
 from betahat.timeseries.correlation import deviations, lagged_products, usual_lags
 from betahat.timeseries.series import Series

@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from betahat.arrays import Floats, Mask
 from betahat.design.design import Design
 from betahat.design.evaluate import RowError
 from betahat.design.plan import make_plan
 from betahat.errors import DataError, ModelError, counted, quoted
 from betahat.inference.working import combinations, working_rows
-from betahat.linalg.doubled import Floats
-from betahat.linalg.factor import Mask
 from betahat.sources.base import Batch, Column, Levels
 from betahat.timeseries.order import other_terms
 from betahat.timeseries.process import Parameters, Process

@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from betahat.arguments import entropy, finite_number, whole_number
+from betahat.arrays import Floats
 from betahat.errors import BetahatError, ModelError, choose, counted
 from betahat.estimation import saved
 from betahat.estimation.model import Model
 from betahat.inference.distributions import checked_level, percent, ratio, t_quantile
-from betahat.inference.draws import check_size
-from betahat.inference.posterior import Sampler
-from betahat.linalg.doubled import Floats
+from betahat.posterior.draws import check_size
+from betahat.posterior.sampling import Sampler
 from betahat.table import Table, number, plain
 from betahat.timeseries import recent, roots, spectrum
 from betahat.timeseries.correlation import correlogram

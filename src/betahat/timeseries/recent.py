@@ -9,13 +9,13 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from betahat.arrays import Floats, Indices
 from betahat.design.cases import conformed
 from betahat.design.plan import NUMERIC, Plan
 from betahat.design.timeline import Clock, Unit, ticks, timeline
 from betahat.errors import DataError
 from betahat.estimation import saved
 from betahat.formula.syntax import Name, names_in
-from betahat.linalg.doubled import Floats, Indices
 from betahat.sources.base import Column, Levels, collect, joined
 from betahat.sources.opening import open_source
 from betahat.table import plain

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from betahat.arrays import Floats, Mask
 from betahat.inference.distributions import percent, ratio
-from betahat.linalg.doubled import Floats
-from betahat.linalg.factor import Mask
 from betahat.table import Table
 
 Complexes = NDArray[np.complex128]

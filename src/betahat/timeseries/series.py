@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from betahat.arrays import EPS, Floats, Indices, Mask
 from betahat.design.blocks import check_finite, usable_rows
 from betahat.design.evaluate import Evaluator
 from betahat.design.plan import Plan
@@ -20,8 +21,6 @@ from betahat.estimation.fitting import open_plan
 from betahat.formula.functions import STATEFUL
 from betahat.formula.syntax import Call, backticked, walk
 from betahat.formula.terms import Variable, mentions
-from betahat.linalg.doubled import EPS, Floats, Indices
-from betahat.linalg.factor import Mask
 from betahat.sources.base import Batch, Column, Kind, Source, collect
 from betahat.sources.opening import open_source
 

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from betahat.linalg.doubled import Floats
+from betahat.arrays import Floats
 from betahat.timeseries.roots import Complexes
 
 

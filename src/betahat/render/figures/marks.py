@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from betahat.linalg.doubled import Floats
+from betahat.arrays import Floats
 from betahat.render.figures.style import BLUE, GREY, INK, SIZE, short
 
 _MOST_AS_SHAPES = 250

@@ -10,8 +10,8 @@ from matplotlib.colors import to_rgb
 
 from betahat.errors import ModelError
 from betahat.inference.distributions import percent
-from betahat.inference.draws import Draws
-from betahat.inference.posterior import Region
+from betahat.posterior.draws import Draws
+from betahat.posterior.sampling import Region
 from betahat.render.figures import marks
 from betahat.render.figures.style import BLUE, INK, SIZE, VERMILION, Panel, label_axes, legend
 from betahat.table import number

@@ -12,8 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Circle, Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from betahat.arrays import Floats
 from betahat.inference.distributions import percent
-from betahat.linalg.doubled import Floats
 from betahat.render.figures import marks
 from betahat.render.figures.style import BLUE, GREY, INK, VERMILION, WIDE, Panel, label_axes, legend
 from betahat.table import Table, number

@@ -16,16 +16,16 @@ from betahat.diagnostics.diagnosis import Diagnosis, diagnose
 from betahat.diagnostics.finding import LEAST_SHARE
 from betahat.diagnostics.scatters import Scatters, has_rows
 from betahat.diagnostics.spatial import coordinate_columns
+from betahat.effects.findings import by_strength, findings
+from betahat.effects.grid import Grid
+from betahat.effects.sentences import interval_words, meaning_table
 from betahat.errors import BetahatError, counted
 from betahat.estimation.model import Model
 from betahat.inference import statistics
 from betahat.inference.anova import anova_table
 from betahat.inference.distributions import checked_level, percent
-from betahat.inference.findings import by_strength, findings
-from betahat.inference.grid import Grid
 from betahat.inference.notes import fit_notes
 from betahat.inference.prediction import log_response
-from betahat.inference.sentences import interval_words, meaning_table
 from betahat.render import summary
 from betahat.render.figures import coefficients, residuals
 from betahat.render.figures.effects import effect_panel

@@ -13,9 +13,9 @@ from typing import Any
 from betahat.design.evaluate import date_label
 from betahat.design.plan import holds
 from betahat.design.timeline import Lagged
+from betahat.effects.sentences import lone_column
 from betahat.errors import listing
 from betahat.estimation.model import Model
-from betahat.inference.sentences import lone_column
 from betahat.render.report.document import Listing, Part, Section
 from betahat.render.summary import rows_used
 from betahat.sources.options import SEPARATORS, Files, Options

@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from betahat.arguments import several
 from betahat.design.layout import Product
+from betahat.effects.grid import Grid
+from betahat.effects.quantities import Quantities, intervals
 from betahat.errors import LimitError, ModelError, listing
 from betahat.estimation.estimate import Estimate
 from betahat.formula.syntax import Call, names_in
 from betahat.formula.terms import Variable
-from betahat.inference.grid import Grid, several
-from betahat.inference.quantities import Quantities, intervals
 from betahat.table import Table
 
 _MOST_NUMBERS = 50_000_000

@@ -8,8 +8,8 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import log_ndtr, logsumexp
 
+from betahat.arrays import Floats
 from betahat.inference.distributions import t_p_value, t_quantile
-from betahat.linalg.doubled import Floats
 
 ADJUSTMENTS = ("tukey", "bonferroni", "none")
 _STEP, _WIDEST = 0.01, 56.0

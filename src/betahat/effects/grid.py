@@ -12,6 +12,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from betahat.arguments import several
+from betahat.arrays import EPS, Floats, Indices
 from betahat.design.cases import conformed
 from betahat.design.evaluate import Evaluator, RowError, date_label
 from betahat.design.levels import factor_levels
@@ -22,7 +24,7 @@ from betahat.formula.parser import parse_expression
 from betahat.formula.syntax import Call, Expression, Name, Text, map_names, names_in, walk
 from betahat.formula.terms import Variable
 from betahat.inference.calculus import derivatives, varies_smoothly
-from betahat.linalg.doubled import EPS, Doubled, Floats, Indices, rounded
+from betahat.linalg.doubled import Doubled, rounded
 from betahat.sources.base import Batch, Column, Kind, Levels, find_column
 from betahat.sources.values import from_values
 from betahat.table import number
@@ -329,15 +331,6 @@ class Grid:
             name = f"{key} (predictor)" if key in reserved else key
             result[name] = list(map(own.text, values)) if own.kind == "date" else list(values)
         return result
-
-
-def several(values: Any) -> list[Any]:
-    """One value, or many, or None, as a list."""
-    if isinstance(values, np.ndarray):
-        return list(np.atleast_1d(values))
-    if isinstance(values, Iterable) and not isinstance(values, str | bytes):
-        return list(values)
-    return [] if values is None else [values]
 
 
 def _lone_input(variable: Variable) -> bool:

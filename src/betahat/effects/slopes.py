@@ -9,14 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from betahat.arrays import Floats
 from betahat.design.evaluate import Evaluator
-from betahat.errors import ModelError, listing
-from betahat.formula.syntax import Call, Expression, Name, canonical, names_in, walk
-from betahat.inference.calculus import INVERSES, derivatives, polynomial_degree, varies_smoothly
-from betahat.inference.distributions import percent, ratio, t_quantile
-from betahat.inference.grid import Grid, Points
-from betahat.inference.prediction import LogResponse, log_response
-from betahat.inference.quantities import (
+from betahat.effects.grid import Grid, Points
+from betahat.effects.quantities import (
     Quantities,
     estimable_rows,
     grid_table,
@@ -26,7 +22,11 @@ from betahat.inference.quantities import (
     response_name,
     unlogged_name,
 )
-from betahat.linalg.doubled import Floats
+from betahat.errors import ModelError, listing
+from betahat.formula.syntax import Call, Expression, Name, canonical, names_in, walk
+from betahat.inference.calculus import INVERSES, derivatives, polynomial_degree, varies_smoothly
+from betahat.inference.distributions import percent, ratio, t_quantile
+from betahat.inference.prediction import LogResponse, log_response
 from betahat.table import Table
 
 

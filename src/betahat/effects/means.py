@@ -9,14 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from betahat.arguments import several
+from betahat.arrays import Floats
 from betahat.design.cases import Cases
-from betahat.errors import DataError, LimitError, ModelError, choose, counted, listing
-from betahat.estimation.estimate import Estimate
-from betahat.inference.distributions import checked_level, ratio
-from betahat.inference.grid import Average, Grid, Points, several
-from betahat.inference.multiplicity import ADJUSTMENTS, adjusted
-from betahat.inference.prediction import log_response
-from betahat.inference.quantities import (
+from betahat.effects.grid import Average, Grid, Points
+from betahat.effects.multiplicity import ADJUSTMENTS, adjusted
+from betahat.effects.quantities import (
     Quantities,
     estimable_rows,
     grid_table,
@@ -26,9 +24,12 @@ from betahat.inference.quantities import (
     response_name,
     unlogged_name,
 )
-from betahat.inference.slopes import Scale
+from betahat.effects.slopes import Scale
+from betahat.errors import DataError, LimitError, ModelError, choose, counted, listing
+from betahat.estimation.estimate import Estimate
+from betahat.inference.distributions import checked_level, ratio
+from betahat.inference.prediction import log_response
 from betahat.inference.working import working_rows
-from betahat.linalg.doubled import Floats
 from betahat.table import Table
 
 MOST_PAIRS = 50_000

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from betahat.arguments import finite_number
+from betahat.arrays import Floats
 from betahat.design.blocks import Blocks
 from betahat.design.cases import Cases, conformed
 from betahat.design.design import Design
@@ -21,8 +22,7 @@ from betahat.estimation.state import state_sizes
 from betahat.formula.syntax import Name, names_in
 from betahat.formula.terms import Variable, mentions
 from betahat.inference.lookup import find_coefficient
-from betahat.inference.probability import unwrapped
-from betahat.linalg.doubled import Floats
+from betahat.posterior.probability import unwrapped
 from betahat.sources.base import Kind, Levels, collect, natural_order, number_label
 
 _UNNAMED = "\0"

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from betahat.effects.grid import Grid
+from betahat.effects.means import mean_table, widest_difference
+from betahat.effects.quantities import response_name
+from betahat.effects.sentences import OTHERS_ALIKE, Interval, compared_words, response_words, spans_zero, step_words
+from betahat.effects.slopes import Scale, quadratic_scale, scales, slope_table, vertex_table
 from betahat.errors import BetahatError, counted, listing
 from betahat.estimation.estimate import Estimate
 from betahat.formula.syntax import names_in
 from betahat.inference.distributions import checked_level, percent
-from betahat.inference.grid import Grid
-from betahat.inference.means import mean_table, widest_difference
-from betahat.inference.quantities import response_name
-from betahat.inference.sentences import OTHERS_ALIKE, Interval, compared_words, response_words, spans_zero, step_words
-from betahat.inference.slopes import Scale, quadratic_scale, scales, slope_table, vertex_table
 from betahat.inference.subsets import extra_sum_of_squares
 from betahat.table import Page, Shown, Table, plain
 

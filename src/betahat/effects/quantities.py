@@ -10,15 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from betahat.arrays import Floats, Mask
+from betahat.effects.grid import Grid, Points
 from betahat.errors import ModelError, counted, listing
 from betahat.estimation.estimate import Estimate
 from betahat.formula.syntax import Name
 from betahat.inference.distributions import percent, t_columns
-from betahat.inference.grid import Grid, Points
 from betahat.inference.prediction import log_response
 from betahat.inference.working import combinations
-from betahat.linalg.doubled import Floats
-from betahat.linalg.factor import Mask
 from betahat.table import Table
 
 _MOST_NESTED_NUMBERS = 20_000_000

@@ -12,11 +12,11 @@ import numpy as np
 
 from betahat.design.design import Design
 from betahat.design.layout import DesignColumn
+from betahat.effects.quantities import Quantities, intervals, response_name
 from betahat.errors import ModelError
 from betahat.estimation.estimate import Estimate
 from betahat.formula.syntax import Call, Name, Number
 from betahat.formula.terms import Variable
-from betahat.inference.quantities import Quantities, intervals, response_name
 from betahat.linalg.doubled import Doubled, rounded
 from betahat.table import Table
 

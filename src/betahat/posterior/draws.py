@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from betahat.arguments import finite_number
+from betahat.arrays import Floats
 from betahat.errors import LimitError, counted
 from betahat.inference.distributions import checked_level, percent
-from betahat.linalg.doubled import Floats
 from betahat.table import Page, Table
 
 MAX_NUMBERS = 1 << 28

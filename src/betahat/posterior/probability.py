@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtr
 
+from betahat.arrays import Floats
 from betahat.design.cases import Cases
 from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator, RowError
@@ -26,7 +27,6 @@ from betahat.inference.calculus import INVERSES
 from betahat.inference.distributions import ratio
 from betahat.inference.expressions import ConditionParser, constant
 from betahat.inference.prediction import joined_tables, prediction_tables, predictive
-from betahat.linalg.doubled import Floats
 from betahat.sources.base import find_column
 from betahat.table import Table
 

@@ -9,16 +9,16 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from betahat.design.layout import DesignColumn
+from betahat.effects.grid import Grid
+from betahat.effects.quantities import response_name, unlogged_name
+from betahat.effects.slopes import Scale
+from betahat.effects.standardized import contrasted_factors
 from betahat.errors import listing
 from betahat.estimation.estimate import Estimate
 from betahat.formula.syntax import Call, Expression, Name, Number, names_in
 from betahat.formula.terms import Variable
 from betahat.inference.distributions import percent
-from betahat.inference.grid import Grid
 from betahat.inference.prediction import log_response
-from betahat.inference.quantities import response_name, unlogged_name
-from betahat.inference.slopes import Scale
-from betahat.inference.standardized import contrasted_factors
 from betahat.inference.statistics import coefficient_table
 from betahat.table import Table, number, with_limits
 

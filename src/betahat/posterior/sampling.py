@@ -18,15 +18,15 @@ from scipy.linalg import qr, solve_triangular
 from scipy.special import chdtri, fdtri, poch, stdtr
 
 from betahat.arguments import finite_number, whole_number
+from betahat.arrays import Floats
 from betahat.errors import BetahatError, ModelError, counted, listing, quoted
 from betahat.estimation.estimate import Estimate
 from betahat.inference.distributions import checked_level, f_p_value, percent, t_quantile
-from betahat.inference.draws import check_size
 from betahat.inference.lookup import find_columns, flattened
 from betahat.inference.statistics import t_values
 from betahat.inference.subsets import extra_sum_of_squares
-from betahat.linalg.doubled import Floats
 from betahat.linalg.threads import in_threads
+from betahat.posterior.draws import check_size
 from betahat.table import Facts, Page, Shown, Table, number, p_value
 
 _TASK_NUMBERS = 1 << 16
