@@ -16,8 +16,8 @@ from scipy import stats
 
 import betahat as bh
 from betahat.api.picture_kinds import KINDS
-from betahat.diagnostics.quantiles import envelope
-from betahat.diagnostics.smoothing import loess_weights, smooth
+from betahat.plotting.quantiles import envelope
+from betahat.plotting.smoothing import loess_weights, smooth
 
 REFERENCE = Path(__file__).parent.parent / "reference"
 R = {name: np.array(values) for name, values in json.loads((REFERENCE / "pictures.json").read_text()).items()}

@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 
 from betahat.api.fit import Fit
 from betahat.arguments import several
-from betahat.diagnostics.scatters import Scatters, has_rows
 from betahat.diagnostics.spatial import coordinate_columns
 from betahat.effects.findings import by_strength
 from betahat.errors import BetahatError, LimitError, ModelError, quoted, suggestion
@@ -18,6 +17,7 @@ from betahat.estimation.model import Model
 from betahat.inference.distributions import checked_level
 from betahat.inference.lookup import find_columns
 from betahat.inference.prediction import log_response
+from betahat.plotting.scatters import Scatters, has_rows
 from betahat.posterior.draws import Draws
 from betahat.render.figures import coefficients, effects, pairs, residuals
 from betahat.render.figures.posterior import contours, draws_histogram

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from betahat.diagnostics.partial import natural_steps
 from betahat.errors import ModelError
 from betahat.estimation.estimate import Estimate
 from betahat.inference.distributions import percent
 from betahat.inference.statistics import coefficient_table, t_values
+from betahat.plotting.partial import natural_steps
 from betahat.render.figures import marks
 from betahat.render.figures.style import BLUE, GREY, Panel, label_axes
 

@@ -11,12 +11,12 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from betahat.arrays import Floats
-from betahat.diagnostics.partial import Effect, commonest, effect
-from betahat.diagnostics.scatters import Scatters
 from betahat.effects.grid import Grid
 from betahat.errors import ModelError
 from betahat.estimation.estimate import Estimate
 from betahat.inference.prediction import log_response
+from betahat.plotting.partial import Effect, commonest, effect
+from betahat.plotting.scatters import Scatters
 from betahat.render.figures import marks
 from betahat.render.figures.style import BLUE, COLOURS, DASHES, GREY, SIZE, VERMILION, Panel, label_axes, legend
 

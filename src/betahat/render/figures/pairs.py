@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from betahat.diagnostics.scatters import Scatters, Variate
 from betahat.errors import DataError, LimitError, ModelError
+from betahat.plotting.scatters import Scatters, Variate
 from betahat.render.figures import marks
 from betahat.render.figures.style import BLUE, GREY, INK, Panel, short
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from betahat.diagnostics.quantiles import envelope, normal_plot
-from betahat.diagnostics.scatters import Scatters, Variate
 from betahat.errors import DataError, ModelError, counted
 from betahat.inference.statistics import t_values
+from betahat.plotting.quantiles import envelope, normal_plot
+from betahat.plotting.scatters import Scatters, Variate
 from betahat.render.figures import marks
 from betahat.render.figures.style import DIVERGING, GREY, INK, SIZE, VERMILION, WIDE, Panel, label_axes, short
 from betahat.table import number

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from betahat.diagnostics.diagnosis import diagnose
-from betahat.diagnostics.scatters import has_rows
 from betahat.effects.sentences import interval_words
 from betahat.errors import DataError
 from betahat.inference import statistics
 from betahat.inference.distributions import percent
 from betahat.inference.prediction import log_response
+from betahat.plotting.scatters import has_rows
 from betahat.render import autoregression as text
 from betahat.render import summary
 from betahat.render.figures.autoregression import Views

@@ -9,13 +9,13 @@ import numpy as np
 
 from betahat.diagnostics.collinearity import WHOLE_TERM_NOTE, Collinearity
 from betahat.diagnostics.diagnosis import Diagnosis
-from betahat.diagnostics.scatters import Scatters
 from betahat.effects.findings import by_strength
 from betahat.errors import counted, listing
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
 from betahat.formula.syntax import backticked, names_in
 from betahat.inference.notes import fit_notes
+from betahat.plotting.scatters import Scatters
 from betahat.render.figures import coefficients, pairs, residuals
 from betahat.render.report.document import Finding, Findings, Gallery, Part, Pictures
 from betahat.render.report.parts import NO_ROWS, as_far_as_applies, first_rows

@@ -14,7 +14,6 @@ import numpy as np
 from betahat.arguments import seed_number
 from betahat.diagnostics.diagnosis import Diagnosis, diagnose
 from betahat.diagnostics.finding import LEAST_SHARE
-from betahat.diagnostics.scatters import Scatters, has_rows
 from betahat.diagnostics.spatial import coordinate_columns
 from betahat.effects.findings import by_strength, findings
 from betahat.effects.grid import Grid
@@ -26,6 +25,7 @@ from betahat.inference.anova import anova_table
 from betahat.inference.distributions import checked_level, percent
 from betahat.inference.notes import fit_notes
 from betahat.inference.prediction import log_response
+from betahat.plotting.scatters import Scatters, has_rows
 from betahat.render import summary
 from betahat.render.figures import coefficients, residuals
 from betahat.render.figures.effects import effect_panel

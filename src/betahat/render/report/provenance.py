@@ -4,26 +4,24 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from betahat.design.evaluate import date_label
 from betahat.design.plan import holds
-from betahat.design.timeline import Lagged
 from betahat.effects.sentences import lone_column
 from betahat.errors import listing
 from betahat.estimation.model import Model
 from betahat.render.report.document import Listing, Part, Section
 from betahat.render.summary import rows_used
-from betahat.sources.options import SEPARATORS, Files, Options
-from betahat.table import Facts, Table, number, printable
+from betahat.render.words.report_commands import files_of, fit_options, python_call, python_data, shell_command
+from betahat.sources.options import Files
+from betahat.spelling import literal
+from betahat.table import Facts, Table, number
 
 _OUTPUT = "report.html"
 _MOST_COLUMNS = 40
-_NEGATED = ("quotes", "labels", "hierarchy", "time")
 
 
 def provenance(
@@ -49,12 +47,6 @@ def provenance(
         *_reproduction(model, command, subject, given, own),
     ]
     return Section("The data", blocks)
-
-
-def fit_options(model: Model) -> dict[str, Any]:
-    plan, robust = model.estimate.design.plan, model.estimate.robust
-    cov = robust and re.search(r"HC\d|HAC(\(\d+\))?", robust.name)
-    return {"weights": plan.weights, "time": plan.time, "cov": cov[0] if cov else None, "cluster": plan.cluster}
 
 
 def _columns(model: Model) -> Table:
@@ -85,25 +77,21 @@ def _columns(model: Model) -> Table:
 def _reproduction(
     model: Model, command: str, subject: str, options: Mapping[str, Any], own: Mapping[str, Any]
 ) -> Iterator[Part]:
-    source = model.source.source if isinstance(model.source, Lagged) else model.source
-    title, files = "To make this report again", source.origin
+    title, files = "To make this report again", files_of(model)
     paths = _shown_paths(files.paths) if files else []
+    files = files and Files(tuple(paths), files.options)
     if files and (command != "select" or set(own) <= {"seed"}):  # that command has no other options for its report
-        reading = {name: value for name, value in asdict(files.options).items() if value != getattr(Options, name)}
-        if "separator" in reading:
-            spelt = {sign: name for name, sign in SEPARATORS.items()}
-            reading["separator"] = spelt.get(reading["separator"], reading["separator"])
-        flags = [word for name, value in {**reading, **options, **own}.items() for word in _flag(name, value)]
-        words = [command, subject, *paths, *flags, "-o" if command == "report" else "--report", _OUTPUT]
-        yield Listing(" ".join(["betahat", *map(shell_word, words)]), title, command=True)
+        output = {"output" if command == "report" else "report": _OUTPUT}
+        yield Listing(shell_command(command, subject, files, {**options, **own, **output}), title, command=True)
         if "-" in paths:
             yield "The data goes to the command's standard input."
         elif not paths[0].startswith("example:"):
             yield "Run it in the folder from which that path leads to the data."
     else:
-        data = f"bh.{Files(tuple(paths), files.options)!r}" if files else "data"
-        call = _call(f"bh.{'fit' if command == 'report' else command}", [repr(subject), data], options)
-        yield Listing(f"import betahat as bh\n\n{call}{_call('.report', [repr(_OUTPUT)], own)}", title)
+        call = python_call(
+            f"bh.{'fit' if command == 'report' else command}", [literal(subject), python_data(files)], options
+        )
+        yield Listing(f"import betahat as bh\n\n{call}{python_call('.report', [literal(_OUTPUT)], own)}", title)
         yield "" if files else "Here data is the table that the model was fitted to."
     plan = model.estimate.design.plan
     if command == "report" and (others := [name.key for name in plan.also if name not in plan.formula.inputs]):
@@ -123,30 +111,3 @@ def _shown_paths(paths: Sequence[Any]) -> list[str]:
             here = here.parent
     shown = [path.relative_to(here).as_posix() for path in whole]
     return [f"./{text}" if text.startswith(("-", "~")) else text for text in shown]
-
-
-def _flag(name: str, value: Any) -> list[str]:
-    flag = f"--{name.replace('_', '-')}"
-    if isinstance(value, bool):
-        return [flag] if value else [f"--no-{name}"] * (name in _NEGATED)
-    if name == "coordinates":
-        return [flag, ",".join(value)]
-    return [word for one in (value if isinstance(value, list | tuple) else [value]) for word in (flag, str(one))]
-
-
-def shell_word(text: str) -> str:
-    """Quoted for a POSIX shell; in double quotes where that is safe, since Windows takes those too."""
-    if printable(text) != text:
-        escaped = (char if printable(char) == char else _octal(char) for char in re.sub(r"(['\\])", r"\\\1", text))
-        return f"$'{''.join(escaped)}'"
-    if shlex.quote(text) == text or re.search(r'["$`\\!]', text):
-        return shlex.quote(text)
-    return f'"{text}"'
-
-
-def _octal(char: str) -> str:
-    return "".join(f"\\{byte:03o}" for byte in char.encode("utf-8", "surrogatepass"))
-
-
-def _call(function: str, arguments: Sequence[str], keywords: Mapping[str, Any]) -> str:
-    return f"{function}({', '.join([*arguments, *(f'{name}={value!r}' for name, value in keywords.items())])})"

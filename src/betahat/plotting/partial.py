@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from betahat.arrays import Floats
-from betahat.diagnostics.scatters import Scatters
 from betahat.effects.grid import OTHER, Grid, Input, is_two_valued
 from betahat.effects.means import Curve, curve
 from betahat.errors import ModelError
 from betahat.estimation.estimate import Estimate
+from betahat.plotting.scatters import Scatters
 from betahat.table import number
 
 MOST_GROUPS = 6

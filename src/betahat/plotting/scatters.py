@@ -14,13 +14,13 @@ from betahat.design.blocks import Blocks
 from betahat.design.evaluate import Evaluator, numbers_as_levels
 from betahat.design.plan import holds
 from betahat.diagnostics.sample import sample_rows
-from betahat.diagnostics.smoothing import Smooth, group_means, smooth
 from betahat.effects.grid import is_two_valued
 from betahat.errors import DataError, ModelError
 from betahat.estimation.model import Absent, Model
 from betahat.formula.syntax import Call, Name, names_in
 from betahat.formula.terms import Variable
 from betahat.inference.lookup import spellings
+from betahat.plotting.smoothing import Smooth, group_means, smooth
 from betahat.sources.base import Column, Levels, natural_order
 
 DRAWN_ROWS = 10_000

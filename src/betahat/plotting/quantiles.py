@@ -10,8 +10,8 @@ from scipy.special import betaincinv, ndtri
 
 from betahat.arrays import Floats, Indices
 from betahat.diagnostics.influence import influence
-from betahat.diagnostics.scatters import Scatters
 from betahat.estimation.model import FittedBlock
+from betahat.plotting.scatters import Scatters
 
 _TIED = 1e-9
 

@@ -1,0 +1,1 @@
+"""What pictures show, as numbers: samples of rows, smooths, quantiles and partial residuals."""
