@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from betahat.arrays import EPS, Floats, Indices, Mask
 from betahat.design.blocks import Block, Blocks
 from betahat.design.design import Design
 from betahat.errors import ModelError
+from betahat.linalg.doubled import Doubled, rounded
 from betahat.linalg.factor import Factorisation
 from betahat.linalg.origin import Origin
 from betahat.sources.base import Batch
@@ -26,6 +27,15 @@ class Spread(NamedTuple):
     high: float
     mean: float
     sd: float
+
+
+class Combinations(NamedTuple):
+    """Linear combinations of the coefficients, one to a row."""
+
+    values: Floats
+    whitened: Floats
+    """W, with classical covariance sigma² W W'."""
+    estimable: Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +76,11 @@ class Estimate:
     constant: Floats | None
     """The constant column in the coordinates of `effects`, where the columns span it."""
     robust: Robust | None = None
+    df_resid: int = -1
+
+    def __post_init__(self) -> None:
+        if self.df_resid < 0:
+            object.__setattr__(self, "df_resid", self.n - self.rank)
 
     @property
     def n(self) -> int:
@@ -83,10 +98,6 @@ class Estimate:
     @property
     def rank(self) -> int:
         return len(self.kept)
-
-    @property
-    def df_resid(self) -> int:
-        return self.sample.n - len(self.kept)
 
     @property
     def df(self) -> int:
@@ -156,12 +167,7 @@ class Estimate:
 
     @cached_property
     def ssr(self) -> float:
-        effects, constant = self.effects, self.constant
-        if self.design.formula.intercept:
-            effects = effects[1:]
-        elif constant is not None:
-            effects = effects - constant * (constant @ effects / (constant @ constant))
-        norm = float(np.linalg.norm(effects))
+        norm = float(np.linalg.norm(self.centre(self.effects)))
         return norm**2 if norm > self.noise and self.df_model else 0.0
 
     @property
@@ -256,6 +262,127 @@ class Estimate:
         if self.rank < len(errors):
             errors[self.aliased] = np.nan
         return errors
+
+    def mean_of(self, columns: Floats) -> Any:
+        """The weighted means of columns in the coordinates of `effects`, in a model that spans the constant."""
+        assert self.constant is not None
+        return self.constant @ columns / (self.constant @ self.constant)
+
+    def centre(self, columns: Floats) -> Floats:
+        """Columns in the coordinates of `effects`, less their means; as they are if the model has no constant."""
+        if self.constant is None:
+            return columns
+        centred: Floats = columns - np.multiply.outer(self.constant, self.mean_of(columns))
+        if self.design.formula.intercept:
+            centred[0] = 0.0
+        return centred
+
+    @property
+    def inverse_factor(self) -> Floats:
+        return self.root
+
+    @property
+    def null_space(self) -> Floats:
+        """k by the number of aliased columns: for each, the combination of columns that is 0 in every fitted row."""
+        return self.solved.basis[:-1, :-1][:, self.aliased]
+
+    @property
+    def column_noise(self) -> Floats:
+        """For each aliased column, the largest norm that rounding could leave in its null combination; otherwise 0."""
+        return self.solved.noise[:-1]
+
+    @property
+    def condition(self) -> float:
+        """Roughly the condition number of a block's columns: sums of their products lose that factor in precision."""
+        return math.sqrt(self.inflation)
+
+    @property
+    def ill_conditioned(self) -> bool:
+        return self._delicate
+
+    @property
+    def residual_rounding(self) -> float:
+        """The norm that rounding can put into the residuals, when they are computed row by row."""
+        sizes = np.linalg.norm(self.solved.factor, axis=0) + np.abs(self.origin.shift) * self.total_weight**0.5
+        return float(64 * EPS * (np.abs(self.working_solution) @ sizes[:-1] + sizes[-1]) + 2 * self.noise)
+
+    def design_rows(self, batch: Batch) -> Floats:
+        """Each case's row for `combine`, ending in its offset; NaN where the case lacks a value."""
+        rows = np.full((batch.size, len(self.design.names) + 1), np.nan)
+        for block in Blocks(self.design, batch, self.shifts, fitting=False, precise=True):
+            if len(block):
+                rows[block.rows, :-1], rows[block.rows, -1] = block.matrix(), block.offset
+        return rows
+
+    def as_rows(self, weights: Floats | Doubled) -> Floats:
+        """Weights on the coefficients, perhaps followed by a known part, as rows for `combine`."""
+        k = len(self.design.names)
+        rows: Floats = rounded(weights).copy()
+        rows[..., :k] = rounded(weights[..., :k] - weights[..., self.origin.anchor[:k]] * self.origin.shift[:k])
+        return rows
+
+    def values(self, rows: Floats) -> Floats:
+        """The values of `combine` alone, whether or not they are estimable."""
+        k = len(self.design.names)
+        values: Floats = rows[..., :k] @ self.working_solution + rows[..., k:].sum(axis=-1)
+        return values + rows[..., 0] * self.origin.shift[-1] if self.design.formula.intercept else values
+
+    def whiten(self, rows: Floats) -> Floats:
+        """The `whitened` of `combine` alone."""
+        return rows[..., : len(self.design.names)] @ self.working_root
+
+    def combine(self, rows: Floats) -> Combinations:
+        """Rows from `design_rows` or `as_rows`, or sums and multiples of them, as estimates; NaN if not estimable."""
+        whitened, null, working = self.whiten(rows), self.null_combinations, rows[:, : len(self.design.names)]
+        sizes = np.abs(self.origin.from_working(working)) @ np.abs(null)
+        estimable = self.is_estimable(working @ null, sizes, np.linalg.norm(whitened, axis=1))
+        return Combinations(np.where(estimable, self.values(rows), np.nan), whitened, estimable)
+
+    def linear_combination(self, weights: Floats | Doubled, without_aliased: bool = False) -> Combinations:
+        """c'b for each row c of weights. `without_aliased` takes aliased coefficients as 0, so all is estimable."""
+        rows = self.as_rows(weights)
+        if not without_aliased:
+            return self.combine(rows)
+        excess = np.zeros(rows.shape)
+        excess[:, np.flatnonzero(self.aliased)] = rounded(weights)[:, : len(self.aliased)] @ self.null_space
+        rows -= self.as_rows(excess)
+        return Combinations(self.values(rows), self.whiten(rows), np.ones(len(rows), bool))
+
+    def residuals(self, block: Block) -> Floats:
+        """y - Xb for the rows of a block, not weighted."""
+        residuals: Floats = block.numbers[self.design.layout.response_row] - block.times(self.working_solution)
+        return residuals
+
+    def whiten_products(self, products: Floats) -> Floats:
+        """Sums of some values times each column of the blocks, as sums of those values times each column of Q."""
+        return products @ self.working_root
+
+    def variance_factor(self, block: Block) -> Floats:
+        return self.reach(block)
+
+    def vcov_root(self, whitened: Floats) -> Floats:
+        return self.scatter(whitened)
+
+    def std_errors_of(self, whitened: Floats) -> Floats:
+        """The standard errors, classical or robust, of the combinations whose rows are `whitened`."""
+        errors: Floats = np.linalg.norm(self.vcov_root(whitened), axis=1)
+        return errors
+
+    @property
+    def vcov(self) -> Floats:
+        """The covariance of the coefficients: s² (X'WX)⁻¹, or the robust sandwich. NaN where aliased."""
+        root = self.vcov_root(self.inverse_factor)
+        root[self.aliased] = np.nan
+        return root @ root.T
+
+    @property
+    def coef_correlations(self) -> Floats:
+        """(X'WX)⁻¹ scaled to a unit diagonal: the correlations of the estimates, and of the posterior."""
+        with np.errstate(invalid="ignore"):
+            unit = self.inverse_factor / np.linalg.norm(self.inverse_factor, axis=1, keepdims=True)
+        matrix: Floats = np.clip(unit @ unit.T, -1, 1)
+        matrix[self.kept, self.kept] = 1.0
+        return matrix
 
     def require_classical(self, what: str) -> None:
         if self.robust:

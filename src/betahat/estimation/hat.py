@@ -21,7 +21,7 @@ def weighted(block: Block, values: Floats) -> Floats:
     return values if block.weights is None else (values.T * np.sqrt(block.weights)).T
 
 
-def leverages(estimate: Estimate, block: Block) -> Floats:
+def leverage(estimate: Estimate, block: Block) -> Floats:
     """The diagonal of H. It is exactly 1 where only rounding keeps it from being so."""
     h = estimate.reach(block)
     if block.weights is not None:
@@ -29,6 +29,9 @@ def leverages(estimate: Estimate, block: Block) -> Floats:
     if h.max() > 1 - _NEAR_ONE:
         h[h > 1 - min(256 * EPS * estimate.rank * estimate.inflation, _NEAR_ONE)] = 1.0
     return h
+
+
+leverages = leverage
 
 
 def whitened(estimate: Estimate, block: Block, rows: slice | np.ndarray = slice(None)) -> Floats:

@@ -32,6 +32,11 @@ def covariance(estimate: Estimate) -> Floats:
     return result
 
 
+def typical_error(estimate: Estimate) -> float:
+    """The standard deviation of the error of a row of mean weight: s over the root of that weight."""
+    return estimate.sigma / math.sqrt(estimate.total_weight / estimate.n)
+
+
 def r_squared(estimate: Estimate) -> float:
     return float(ratio(estimate.ssr, estimate.sst))
 
