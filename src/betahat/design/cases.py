@@ -14,6 +14,7 @@ from betahat.design.plan import NUMERIC, holds
 from betahat.design.timeline import Lagged
 from betahat.errors import DataError
 from betahat.formula.syntax import Call, Name
+from betahat.note import Note
 from betahat.sources.base import AS_DAYS, IN_UTC, Batch, Column, Kind, Levels, Source, number_label
 from betahat.sources.opening import open_source
 
@@ -23,7 +24,7 @@ _TRUTH = {"0": "False", "1": "True", "false": "False", "true": "True"}
 class Cases:
     """Rows to predict. A lag is taken along these rows themselves, or from a column named like "lag(y,1)"."""
 
-    def __init__(self, design: Design, data: Any, reading: Sequence[str] = ()) -> None:
+    def __init__(self, design: Design, data: Any, reading: Sequence[Note | str] = ()) -> None:
         """`reading` has the notes on how the fitted rows were read."""
         plan = self._plan = design.plan
         predictors = plan.formula.predictors
@@ -42,7 +43,7 @@ class Cases:
         self.weights = plan.weights is not None and self._include(plan.weights)
         """Whether the new rows have weights of their own."""
         for new, fitted in self._found.values():
-            if any(IN_UTC in note and repr(fitted) in note for note in reading):
+            if any(IN_UTC in str(note) and repr(fitted) in str(note) for note in reading):
                 self._refuse_days(new)
         self._levels: dict[str, Sequence[str]] = {}
         for variable, levels in zip(plan.factors, design.levels, strict=True):
@@ -58,7 +59,7 @@ class Cases:
             raise DataError(f"The model needs {name!r} in the new data. {error}") from None
 
     def _refuse_days(self, name: str) -> None:
-        if self._rows.kind(name) == "date" and any(AS_DAYS in note for note in self._rows.notes([name])):
+        if self._rows.kind(name) == "date" and any(AS_DAYS in str(note) for note in self._rows.notes([name])):
             raise DataError(f"In the new data {name!r} {AS_DAYS}, but the fitted times were in UTC. Convert it to UTC.")
 
     def _include(self, name: str) -> bool:
@@ -81,7 +82,7 @@ class Cases:
                     columns[key] = _respelt(column, levels)
             yield Batch(batch.size, columns)
 
-    def notes(self) -> tuple[str, ...]:
+    def notes(self) -> tuple[Note | str, ...]:
         """On how the rows so far were read."""
         return self._rows.notes([own for own, _ in self._found.values()])
 

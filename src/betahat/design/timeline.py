@@ -14,6 +14,7 @@ from betahat.design.evaluate import date_label
 from betahat.design.plan import NUMERIC, holds
 from betahat.errors import DataError, counted
 from betahat.formula.syntax import Name
+from betahat.note import Note
 from betahat.sources.base import Batch, Column, Kind, Levels, Source, collect
 
 Unit = Literal["number", "day", "weekday", "month"]
@@ -219,7 +220,7 @@ class Lagged(Source):
     def __init__(self, source: Source, lags: Sequence[Name], time: str | None, clock: Clock | None = None) -> None:
         self.source = source
         self.names = source.names
-        self.label = source.label
+        self.label, self.index = source.label, source.index
         self.clock = clock
         self._lags = {name.key: name for name in lags}
         lagged = dict.fromkeys(name.name for name in lags)
@@ -248,7 +249,7 @@ class Lagged(Source):
     def check_unchanged(self) -> None:
         self.source.check_unchanged()
 
-    def notes(self, names: Sequence[str]) -> tuple[str, ...]:
+    def notes(self, names: Sequence[str]) -> tuple[Note | str, ...]:
         return self.source.notes(list(dict.fromkeys(self._lags[n].name if n in self._lags else n for n in names)))
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:

@@ -18,6 +18,7 @@ from betahat.estimation.estimate import Estimate
 from betahat.estimation.passes import Passes
 from betahat.estimation.summary import Recipe, Summary
 from betahat.linalg.threads import in_threads
+from betahat.note import Note
 from betahat.sources.base import Batch, Kind, Source
 
 Result = TypeVar("Result")
@@ -70,9 +71,9 @@ class Model:
     estimate: Estimate
     source: Source
     executor: Any = None
-    remarks: tuple[str, ...] = ()
+    remarks: tuple[Note | str, ...] = ()
     """Notes beyond those that the estimate implies, such as that the model was selected."""
-    reading: tuple[str, ...] = ()
+    reading: tuple[Note | str, ...] = ()
     """Notes on how the source was read."""
     last_pass: tuple[Recipe, Summary] | None = None
     saved_reach: float | None = None
@@ -100,6 +101,11 @@ class Model:
         assert total is not None
         result: Result = total.value
         return result
+
+    @property
+    def conventions(self) -> tuple[Note | str, ...]:
+        """What `Cases` must know to read new rows as the fitted ones were read."""
+        return self.reading
 
     def without_rows(self) -> Model:
         """As it would be if it were saved and loaded."""

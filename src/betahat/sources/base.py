@@ -13,7 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from betahat.errors import DataError, quoted, suggestion
+from betahat.note import Note
 from betahat.sources.options import Files
+from betahat.sources.stored_notes import ZonedTimes
 
 Kind = Literal["number", "date", "text", "category", "boolean", "other"]
 """A "category" is declared to be a factor by its source; "other" (lists, say) cannot enter a model."""
@@ -94,6 +96,9 @@ class Source(ABC):
     origin: Files | None = None
     """The files as they were named, and how to read them: what it takes to open this source again."""
 
+    index: Any = None
+    """A pandas frame's index, which answers with a value for each row carry."""
+
     @abstractmethod
     def kind(self, name: str) -> Kind:
         """What a column holds, in every batch."""
@@ -116,8 +121,18 @@ class Source(ABC):
         """The same rows, with these columns in their own kind although an earlier formula had them read as factors."""
         return self
 
-    def notes(self, names: Sequence[str]) -> tuple[str, ...]:
-        """Sentences on how these columns were read, where that took any decision."""
+    def zoned(self, name: str) -> ZonedTimes | None:
+        """How a column is read, if it holds times with a zone."""
+        return None
+
+    def set_clock(self, name: str, local: bool) -> None:  # noqa: B027
+        """Read a zoned column by its local clock or in UTC, whatever its own rows suggest."""
+
+    def keep_percent(self, name: str) -> None:  # noqa: B027
+        """Read the text 12% in this column as 12."""
+
+    def notes(self, names: Sequence[str]) -> tuple[Note | str, ...]:
+        """On how these columns were read, where that took any decision."""
         return ()
 
     def find(self, name: str) -> str:

@@ -141,7 +141,9 @@ def _pandas_frame(data: Any, label: str, wanted: Collection[str]) -> Frame:
     def get(name: str) -> Any:
         return data[columns[name]] if name in columns else data.index.get_level_values(levels[name]).to_series()
 
-    return Frame(names, get, from_pandas, len(data), label)
+    frame = Frame(names, get, from_pandas, len(data), label)
+    frame.index = data.index
+    return frame
 
 
 def _mapping_frame(data: Mapping[Any, Any], label: str) -> Frame:

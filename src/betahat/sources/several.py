@@ -7,9 +7,11 @@ from dataclasses import replace
 from functools import partial
 
 from betahat.errors import DataError, counted, quoted
+from betahat.note import Note
 from betahat.progress import Progress
 from betahat.sources.base import Batch, Kind, Levels, Part, Source, key
 from betahat.sources.harmony import FACTORS, KIND_WORDS, as_kind
+from betahat.sources.stored_notes import InSomeFiles, UnevenColumns
 from betahat.sources.typed import Lazy
 from betahat.sources.written import AmbiguousDatesError, Written
 
@@ -132,18 +134,19 @@ class Several(Source):
         for source in self._sources:
             source.check_unchanged()
 
-    def notes(self, names: Sequence[str]) -> tuple[str, ...]:
-        labels: dict[str, list[str]] = {}
+    def notes(self, names: Sequence[str]) -> tuple[Note | str, ...]:
+        labels: dict[Note | str, list[str]] = {}
         keys = set(map(key, names))
         for source in self._sources:
             for note in source.notes([name for name in source.names if key(name) in keys]):
                 labels.setdefault(note, []).append(source.label)
         notes = [
-            note if len(own) == len(self._sources) else f"{quoted(own, 3)}: {note}" for note, own in labels.items()
+            note if len(files) == len(self._sources) else InSomeFiles(tuple(files), note)
+            for note, files in labels.items()
         ]
         shared = set.intersection(*(set(map(key, source.names)) for source in self._sources))
-        if uneven := [name for name in self.names if key(name) not in shared]:
-            notes.append(f"Only some of the files have {quoted(uneven)}.")
+        if uneven := tuple(name for name in self.names if key(name) not in shared):
+            notes.append(UnevenColumns(uneven))
         return tuple(notes)
 
 

@@ -5,7 +5,7 @@ from betahat.table.files import save_batches
 from betahat.table.html import STYLE, to_html
 from betahat.table.page import Block, Code, Facts, Page
 from betahat.table.shown import Shown
-from betahat.table.table import Table, notes_of
+from betahat.table.table import Table, notes_of, with_index
 from betahat.table.text import to_text
 from betahat.table.values import plain
 
@@ -25,5 +25,6 @@ __all__ = [
     "save_batches",
     "to_html",
     "to_text",
+    "with_index",
     "with_limits",
 ]

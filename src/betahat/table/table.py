@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,7 +27,27 @@ class UnknownColumnError(BetahatError, KeyError):
     __str__ = BetahatError.__str__  # KeyError would put the sentence in quotes
 
 
-class Table(Shown):
+class _IndexedName(str):
+    """A column's name as `keys()` gives it to pandas, whose constructor has no other way to be given an index."""
+
+
+class _FrozenDict(dict[str, NDArray[Any]]):
+    """`pd.DataFrame()` reads named columns only from a dict, so a table is one."""
+
+    __slots__ = ("_index",)
+    _index: Any
+
+    def _refuse(self, *arguments: Any, **keywords: Any) -> Any:
+        raise TypeError("A table cannot be changed. Change what to_pandas() or to_polars() gives.")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+    __eq__, __ne__, __hash__ = object.__eq__, object.__ne__, object.__hash__  # type: ignore[assignment]
+
+    def keys(self) -> Any:
+        return super().keys() if self._index is None else dict.fromkeys(map(_IndexedName, self)).keys()
+
+
+class Table(Shown, _FrozenDict):
     """Named columns of equal length, with a title and notes. It cannot be changed.
 
     >>> table = Table({"term": ["age", "area"], "estimate": [-0.0052, 0.8114]}, title="Slopes")
@@ -46,8 +66,11 @@ class Table(Shown):
     __slots__ = ("_columns", "_notes", "_size", "_title")
 
     def __init__(self, columns: Mapping[str, ArrayLike], title: str = "", notes: Iterable[Note | str] = ()) -> None:
-        self._columns = {name: as_column(values) for name, values in columns.items()}
+        pairs = columns.items() if hasattr(columns, "items") else columns  # as dataclasses.asdict copies a dict
+        self._columns = {name: as_column(values) for name, values in pairs}
+        super().__init__(self._columns)
         self._title = title
+        self._index = None
         self._notes = (notes,) if isinstance(notes, Note | str) else tuple(notes)
         shapes = {column.shape for column in self._columns.values()} or {(0,)}
         shape = shapes.pop()
@@ -77,14 +100,18 @@ class Table(Shown):
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and name in self._columns
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._columns)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Table, (self._columns, self._title, self._notes), (None, {"_index": self._index})
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         if not isinstance(name, str):
             raise UnknownColumnError(f"A table is indexed by a column's name, not {name!r:.40}. For rows, use take().")
         if name not in self._columns:
             raise UnknownColumnError(f"The table has no column {name!r}. {suggestion(name, self.columns, 'columns')}")
+        if isinstance(name, _IndexedName):
+            import pandas as pd
+
+            return pd.Series(self._columns[name], self._index)  # type: ignore[no-any-return]
         return self._columns[name]
 
     def rows(self) -> list[dict[str, Any]]:
@@ -110,10 +137,10 @@ class Table(Shown):
                 f"Cannot take {rows!r:.60} from a table of {counted(self._size, 'row')}. "
                 "Give positions counted from 0, a slice, or a mask with one value for each row."
             ) from None
-        return Table(columns, self._title, self._notes)
+        return with_index(Table(columns, self._title, self._notes), self._index, chosen)
 
     def to_pandas(self) -> Any:
-        """The table as a pandas DataFrame.
+        """The table as a pandas DataFrame. Where it has a row for each row of a pandas frame, it has their index.
 
         >>> Table({"x": [5, 7]}).to_pandas().shape
         (2, 1)
@@ -122,7 +149,7 @@ class Table(Shown):
             import pandas as pd
         except ImportError:
             raise BetahatError("to_pandas() needs pandas: pip install pandas") from None
-        return pd.DataFrame(self._columns, copy=True)
+        return pd.DataFrame(self._columns, self._index, copy=True)
 
     def to_polars(self) -> pl.DataFrame:
         """The table as a polars DataFrame, in which NaN is null.
@@ -157,6 +184,12 @@ class Table(Shown):
     def page(self) -> Page:
         """The table as the one block of a page."""
         return Page("", (self,))
+
+
+def with_index(table: Table, index: Any, rows: Any = slice(None)) -> Table:
+    """A new table, given the pandas index (or None) of the frame whose `rows` it has an answer for."""
+    table._index = None if index is None else index[rows]
+    return table
 
 
 def notes_of(table: Table) -> tuple[Note | str, ...]:

@@ -71,14 +71,14 @@ def plain(value: Any) -> Any:
         return str(value)
     if isinstance(value, datetime.date):
         return value.isoformat()
+    if type(value) is not dict and isinstance(value, Tabular):
+        return records(value.columns, (_plain_array(value[name]) for name in value.columns))
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | range):
         return [plain(item) for item in value]
     if isinstance(value, set | frozenset):
         return [plain(item) for item in sorted(value, key=str)]
-    if isinstance(value, Tabular):
-        return records(value.columns, (_plain_array(value[name]) for name in value.columns))
     if dataclasses.is_dataclass(value):
         names = [field.name for field in dataclasses.fields(value) if not field.name.startswith("_")]
         return {name: plain(getattr(value, name)) for name in names}
