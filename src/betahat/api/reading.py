@@ -21,6 +21,7 @@ def read(
     header: int | None = None,
     footer: int | None = None,
     missing: str | float | Iterable[str | float] = (),
+    valid: float | Iterable[float] = (),
     dates: str | None = None,
     text: str | Iterable[str] = (),
     ragged: str | None = None,
@@ -39,6 +40,7 @@ def read(
     header: the line that names the columns, from 1; with 0 the columns are V1, V2 and so on.
     footer: how many rows to leave out at the end; 0 says that even a row that looks like a total is data.
     missing: more spellings of missing, such as "-" or -999.
+    valid: numbers such as -999 that look like codes for missing, but are true values.
     dates: "day-first", "month-first", "year-first", "excel" for day numbers, or a format such as "%Y%m%d".
     text: columns to read as levels, just as they are written; "NA" is then a level too.
     ragged: "fill" reads the absent cells of a short row as missing; "drop" leaves out rows of the wrong length.

@@ -19,6 +19,7 @@ _PARAMETERS = (
     click.option("--header", type=int, metavar="LINE", help="The line that names the columns; 0 if none does."),
     click.option("--footer", type=int, metavar="ROWS", help="Rows to leave out at the end; 0 if all are data."),
     click.option("--missing", multiple=True, metavar="VALUE", help="One more spelling of missing. Repeatable."),
+    click.option("--valid", multiple=True, metavar="NUMBER", help="A true value that looks like a code. Repeatable."),
     click.option("--dates", metavar="ORDER", help="day-first, month-first, year-first, or a format like %Y%m%d."),
     click.option("--text", multiple=True, metavar="COLUMN", help="Read this column as it is written. Repeatable."),
     click.option("--ragged", type=click.Choice(RAGGED), help="Fill short rows, or drop rows of the wrong length."),

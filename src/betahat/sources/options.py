@@ -8,6 +8,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from betahat.errors import BetahatError, choose
+from betahat.spelling import either, option
 
 FORMATS = ("text", "excel", "parquet", "arrow", "json", "stata", "spss", "sas", "xport")
 DATE_ORDERS = ("day-first", "month-first", "year-first", "excel")
@@ -35,6 +36,7 @@ class Options:
     header: int | None = None
     footer: int | None = None
     missing: tuple[str, ...] = ()
+    valid: tuple[float, ...] = ()
     dates: str | None = None
     text: tuple[str, ...] = ()
     ragged: str | None = None
@@ -64,9 +66,9 @@ class Files:
 
 
 def override(name: str, value: object) -> str:
-    """An override as a message offers it, for both the library and the command line."""
-    flag = f"--no-{name}" if value is False else f"--{name} {value if str(value).isalnum() else repr(str(value))}"
-    return f"bh.read(..., {name}={value!r}) or {flag}"
+    """An override as a message offers it, for the library or for the command line."""
+    spelt = option(name, value[0] if isinstance(value, list | tuple) and len(value) == 1 else value)
+    return either(f"bh.read(..., {spelt})", spelt)
 
 
 def _sheet(value: Any, name: str) -> str | int:
@@ -99,6 +101,13 @@ def _words(value: Any, name: str) -> tuple[str, ...]:
     return tuple(str(word).strip() for word in words)
 
 
+def _numbers(value: Any, name: str) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, _words(value, name)))
+    except (ValueError, BetahatError):
+        raise BetahatError(f"{name} must be a number or a list of them, not {value!r}.") from None
+
+
 def _dates(value: Any, name: str) -> str:
     if isinstance(value, str) and "%" in value:
         return value
@@ -126,6 +135,7 @@ _CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "header": _count,
     "footer": _count,
     "missing": _words,
+    "valid": _numbers,
     "dates": _dates,
     "text": _words,
     "ragged": lambda value, name: choose(value, RAGGED, name),
