@@ -6,14 +6,14 @@ import math
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import log_ndtr, logsumexp
+from scipy.special import log_ndtr, ndtr
 
 from betahat.arrays import Floats
 from betahat.inference.distributions import t_p_value, t_quantile
 
 ADJUSTMENTS = ("tukey", "bonferroni", "none")
-_STEP, _WIDEST = 0.01, 56.0
-"""The table of the normal range, whose tail is under the least float64 at its end."""
+_STEP, _WIDEST = 0.025, 20.0
+"""The table of the normal range. Past its end, Bonferroni's bound is the tail to within rounding."""
 
 
 def adjusted(t: Floats, df: int, means: int, level: float, adjustment: str) -> tuple[Floats, float]:
@@ -24,6 +24,7 @@ def adjusted(t: Floats, df: int, means: int, level: float, adjustment: str) -> t
     return np.minimum(family * t_p_value(t, df), 1.0), t_quantile(1 - (1 - level) / family, df)
 
 
+@np.errstate(under="ignore")
 def range_tail(q: Floats, means: int, df: int) -> Floats:
     """P(Q > q) for the studentised range, as the mean of P(range > q s) over s = sqrt(chi²/df).
 
@@ -33,14 +34,14 @@ def range_tail(q: Floats, means: int, df: int) -> Floats:
     below, above = 32 / df + 8 / math.sqrt(2 * df), min(9 / math.sqrt(2 * df), 2.5)
     nodes = np.linspace(0, 1, 800 if df < 10 else 200)
     step = (below + above) * nodes[1]
-    log_total = logsumexp(_log_density((below + above) * nodes - below, df)) + math.log(step)
+    log_total = math.log(step * np.exp(_log_density((below + above) * nodes - below, df)).sum())
     wanted = np.flatnonzero(np.isfinite(q) & (q > 0))
     for start in range(0, len(wanted), 512):
-        own = q[wanted[start : start + 512], None]
-        peak = -np.log(np.hypot(1, own / math.sqrt(2 * df)))
+        piece = q[wanted[start : start + 512], None]
+        peak = -np.log(np.hypot(1, piece / math.sqrt(2 * df)))
         low, high = peak - below, np.minimum(peak + 3, 0) + above
         u = low + (high - low) * nodes
-        logs = _log_density(u, df) + _log_range_tail(own * np.exp(u), means) - log_total
+        logs = _log_density(u, df) + _log_range_tail(piece * np.exp(u), means) - log_total
         tail[wanted[start : start + 512]] = np.exp(logs).sum(axis=1) * (high - low)[:, 0] * nodes[1]
     return np.minimum(tail, 1.0)
 
@@ -49,11 +50,12 @@ def range_tail(q: Floats, means: int, df: int) -> Floats:
 def range_quantile(level: float, means: int, df: int) -> float:
     """It lies between the quantile for one difference and Bonferroni's for all."""
     low, high = (math.sqrt(2) * t_quantile(1 - (1 - level) / count, df) for count in (1, math.comb(means, 2)))
-    for _ in range(10):
+    for _ in range(3):
         q = np.geomspace(low, high, 17)
-        place = min(max(int(np.sum(range_tail(q, means, df) > 1 - level)), 1), 16)
+        tail = range_tail(q, means, df)
+        place = min(max(int(np.sum(tail > 1 - level)), 1), 16)
         low, high = q[place - 1], q[place]
-    return float(low + high) / 2
+    return float(np.interp(-math.log(1 - level), -np.log(tail), q))
 
 
 def _log_density(u: Floats, df: int) -> Floats:
@@ -68,19 +70,25 @@ def _log_range_tail(w: Floats, means: int) -> Floats:
     x = np.minimum(w, _WIDEST) / _STEP - place
     a, b, c, d = (table[place + shift] for shift in (-1, 0, 1, 2))
     result: Floats = x * (x - 1) * (d * (x + 1) - a * (x - 2)) / 6 + (x + 1) * (x - 2) * (b * (x - 1) - c * x) / 2
+    far = w > _WIDEST
+    result[far] = math.log(means * (means - 1)) + log_ndtr(-w[far] / math.sqrt(2))
     return result
 
 
 @lru_cache(maxsize=8)
 def _range_table(means: int) -> Floats:
-    """log P(range > w): given that the greatest of k normals is z, some other is under z - w."""
-    w = np.arange(0, _WIDEST + 2 * _STEP, _STEP)[:, None]
-    step = 0.25 if means <= 8 else 0.1
-    z = w / 2 + np.arange(-8, 8, step)
-    top = log_ndtr(z)
-    share = np.minimum(log_ndtr(z - w) - top, 0)
+    """log P(range > w) = log ∫ k φ(z) Φ(z)^(k-1) (1 - (1 - Φ(z - w)/Φ(z))^(k-1)) dz, where z is the greatest of k.
+
+    With z taken about w/2, both z and z - w lie on one lattice, so Φ is computed only along that.
+    """
+    half, stride = _STEP / 2, 20 if means <= 8 else 8
+    halves, offsets = np.arange(round(_WIDEST / _STEP) + 3)[:, None], np.arange(-640, 640, stride)
+    middle = len(halves) + 640
+    z = half * np.arange(-middle, middle)
+    below = ndtr(z)
+    greatest = means * np.exp((means - 1) * log_ndtr(z) - z**2 / 2) / math.sqrt(2 * math.pi)
+    top, bottom = middle + offsets + halves, middle + offsets - halves
     with np.errstate(divide="ignore"):
-        some = np.log(-np.expm1((means - 1) * np.log1p(-np.exp(np.maximum(share, -600))))) + np.minimum(share + 600, 0)
-    logs = (means - 1) * top - z**2 / 2 + some
-    result: Floats = logsumexp(logs, axis=1) + math.log(means * step / math.sqrt(2 * math.pi))
+        some_lower = -np.expm1((means - 1) * np.log1p(-below[bottom] / below[top]))
+    result: Floats = np.log(np.vecdot(greatest[top], some_lower) * half * stride)
     return result
