@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from betahat.errors import counted, quoted
 from betahat.note import Note, words
+from betahat.render.words import stored  # noqa: F401 (it words the notes of typed files and frames)
 from betahat.sources import notes
 from betahat.sources.options import SEPARATORS, override
 
