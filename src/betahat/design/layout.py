@@ -12,8 +12,8 @@ from itertools import product
 import numpy as np
 
 from betahat.arrays import Floats, Indices
-from betahat.design.evaluate import width
 from betahat.design.plan import Plan
+from betahat.design.transforms import transform_of, width
 from betahat.errors import LimitError
 from betahat.formula.syntax import Name
 from betahat.formula.terms import MAX_COLUMNS, Term, Variable
@@ -86,7 +86,7 @@ class Layout:
                 skip = next(skips)
                 choices.append([(f"[{'T.' * skip}{level}]", level) for level in self._levels[variable][skip:]])
             else:
-                many = getattr(variable.expression, "function", "").endswith("poly")
+                many = transform_of(variable.expression).several
                 choices.append([(f"[{i + 1}]" * many, i) for i in range(width(variable.expression))])
         start = len(self.columns)
         indicators = self._runs[coding].get(0)

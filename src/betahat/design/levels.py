@@ -14,10 +14,11 @@ from numpy.typing import NDArray
 
 from betahat.design.evaluate import Evaluator
 from betahat.design.plan import Plan
+from betahat.design.transforms import lone_column, transform_of
 from betahat.errors import DataError, FormulaError, LimitError, ModelError, quoted, suggestion
-from betahat.formula.syntax import Call, Name, Number, Text, backticked
+from betahat.formula.syntax import Call, Name, backticked
 from betahat.formula.terms import MAX_COLUMNS, Variable
-from betahat.sources.base import Batch, Levels, natural_order, number_label
+from betahat.sources.base import Batch, Levels, natural_order
 
 _DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{4}|\d\d?/\d\d?/\d\d)\b")
 _MARKED_NUMBER = re.compile(r"\W{0,3}\d+[.,]\d+(?![\d.,]| ?[-–]| to).{0,8}")
@@ -29,9 +30,8 @@ def factor_levels(plan: Plan, variable: Variable, batch: Batch, state: Mapping[s
     key = f"\0{variable.key}"
     found = batch.columns.get(key)
     if not isinstance(found, Levels):
-        node = variable.expression
-        inner = node.arguments[0] if isinstance(node, Call) else node
-        dates = isinstance(inner, Name) and plan.kinds[inner.name] == "date"
+        node, column = variable.expression, lone_column(variable.expression)
+        dates = column is not None and plan.is_date(column)
         found = batch.columns[key] = Evaluator(batch.columns.__getitem__, plan.formula.text, state).levels(node, dates)
     return found
 
@@ -71,12 +71,8 @@ def check_count(variable: Variable, levels: int) -> None:
 
 
 def baseline(variable: Variable) -> str | None:
-    match variable.expression:
-        case Call("C", (_, Text(label))):
-            return label
-        case Call("C", (_, Number(value))):
-            return number_label(value)
-    return None
+    node = variable.expression
+    return transform_of(node).baseline(node) if isinstance(node, Call) else None
 
 
 def check_levels(plan: Plan, variable: Variable, levels: Sequence[str]) -> None:

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
+from betahat.design.transforms import FUNCTIONS, LowerCase, transform_of
 from betahat.errors import DataError, FormulaError, ModelError
-from betahat.formula.syntax import Call, Expression, Name, Text
+from betahat.formula.syntax import COMPARISONS, Call, Expression, Name, Text, names_in, walk
 from betahat.formula.terms import Formula, Variable, expand
 from betahat.sources.base import Kind, Source, find_column
 
@@ -54,7 +55,25 @@ class Plan:
     def is_factor(self, expression: Expression) -> bool:
         if isinstance(expression, Name):
             return self.kinds[expression.name] not in NUMERIC
-        return isinstance(expression, Call) and expression.function in ("C", "lower")
+        return transform_of(expression).gives_factor
+
+    def is_date(self, expression: Expression) -> bool:
+        """Whether it is worked out from a column of dates."""
+        return not self.is_factor(expression) and any(self.kinds[name.name] == "date" for name in names_in(expression))
+
+    def check_dates(self) -> None:
+        """Refuse a date that is compared with other text, or a number with a date: they could never be equal."""
+        for node in (node for variable in self.formula.variables for node in walk(variable.expression)):
+            if isinstance(node, Call) and node.function in COMPARISONS:
+                for text, other in (node.arguments, node.arguments[::-1]):
+                    if (
+                        not isinstance(text, Text)
+                        or self.is_factor(other)
+                        or self.is_date(other) == (text.days is not None)
+                    ):
+                        continue
+                    cause = 'Write the date as "2024-12-31".' if text.days is None else "That column holds no dates."
+                    raise FormulaError(f"These cannot be compared. {cause}", self.formula.text, node.start, node.stop)
 
     def written(self, expression: Expression) -> str:
         return self.formula.text[expression.start : expression.stop]
@@ -81,11 +100,15 @@ class Plan:
         if not isinstance(node, Call):
             return
         arguments = node.arguments
-        if node.function == "lower" and (number or not self.is_factor(arguments[0])):
-            raise error("lower() takes a column of text, and gives a factor.")
-        if node.function in ("==", "!=") and sum(isinstance(argument, Text) for argument in arguments) == 1:
-            self._check(next(argument for argument in arguments if not isinstance(argument, Text)), number=False)
-        elif node.function in ("C", "lower"):
+        if isinstance(transform_of(node), LowerCase) and (number or not self.is_factor(arguments[0])):
+            raise error(f"{node.function}() takes a column of text, and gives a factor.")
+        texts = [argument for argument in arguments if isinstance(argument, Text)]
+        if node.function in COMPARISONS and len(texts) == 1:
+            other = next(argument for argument in arguments if argument is not texts[0])
+            if node.function not in ("==", "!=") and (texts[0].days is None or not self.is_date(other)):
+                raise error(f'{node.function} compares numbers, or a column of dates with a date such as "2024-12-31".')
+            self._check(other, number=False)
+        elif transform_of(node).gives_factor:
             self._check(arguments[0], number=False)
         else:
             for argument in arguments:
@@ -148,7 +171,9 @@ def _formula(
 ) -> tuple[Formula, tuple[str, ...]]:
     named = [name for name in roles if name is not None]
     unique = set(columns) if len(set(columns)) == len(columns) else set()
-    formula = expand(text, columns, lambda name: name if name in unique else find_column(name, columns), named)
+    formula = expand(
+        text, columns, lambda name: name if name in unique else find_column(name, columns), named, FUNCTIONS
+    )
     return formula, tuple(dict.fromkeys([*(name.name for name in (*formula.inputs, *also)), *named]))
 
 

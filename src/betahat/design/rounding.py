@@ -15,36 +15,33 @@ import numpy as np
 from betahat.arrays import EPS, Floats
 from betahat.design.blocks import Block
 from betahat.design.design import Design
-from betahat.design.evaluate import Evaluator, is_test
+from betahat.design.evaluate import Evaluator
+from betahat.design.powers import Atom, Powers, column_monomial
+from betahat.design.transforms import is_comparison
 from betahat.errors import DataError
-from betahat.formula.syntax import Call, Expression, degrees, names_in, walk
+from betahat.formula.syntax import Call, names_in, walk
 
 UNIT = 16 * EPS
 """The relative error of a number written to 15 digits, as spreadsheets and R write them."""
 SINGLE_UNIT = 2.0**-22
 
-_Atom = tuple[Expression, int]
 _NUDGE = 2.0**-30
 
 
-def _column_degrees(design: Design) -> list[dict[_Atom, float]]:
+def _column_degrees(design: Design) -> list[Powers]:
     """The atoms of each design column, and last of the response."""
     response = design.formula.response
     products = [column.product for column in design.layout.columns] + [((response, 0),) if response else ()]
-    result = []
-    for product in products:
-        own: dict[_Atom, float] = {}
-        for variable, which in product:
-            node = variable.expression
-            raw = isinstance(node, Call) and node.function == "rawpoly"
-            for atom, degree in degrees(node.arguments[0] if raw else node).items():  # type: ignore[union-attr]
-                key = (atom, 0 if raw else which)
-                own[key] = own.get(key, 0) + degree * (which + 1 if raw else 1)
-        result.append(own)
-    return result
+    return [column_monomial(product).powers for product in products]
 
 
-def atom_units(block: Block) -> dict[_Atom, float]:
+def unit_of(column: Any) -> float:
+    """The relative error of a column's values, which depends on the type that they are stored in."""
+    floating = isinstance(column, np.ndarray) and column.dtype.kind == "f"
+    return max(UNIT, 2 * float(np.finfo(column.dtype).eps)) if floating else UNIT
+
+
+def atom_units(block: Block) -> dict[Atom, float]:
     """Each atom's relative error: that of its inputs, times what a small nudge to them shows it to be magnified."""
     design = block.design
     signs = np.random.default_rng(0)
@@ -54,30 +51,30 @@ def atom_units(block: Block) -> dict[_Atom, float]:
         return column * (1 + _NUDGE * signs.choice([-1, 1], len(block))) if key in design.plan.numeric else column
 
     units = {}
-    for atom, which in {atom for own in _column_degrees(design) for atom in own}:
-        single = any(getattr(block.column(name.key), "dtype", None) == np.float32 for name in names_in(atom))
-        units[atom, which] = SINGLE_UNIT if single else UNIT
-        if isinstance(atom, Call) and not any(map(is_test, walk(atom))):
-            cache = {name.key: nudged(name.key) for name in names_in(atom)}
+    for atom in {atom for powers in _column_degrees(design) for atom in powers}:
+        node, names = atom.expression, names_in(atom.expression)
+        units[atom] = max((unit_of(block.batch.columns[name.key]) for name in names), default=UNIT)
+        if isinstance(node, Call) and not any(map(is_comparison, walk(node))):
+            cache = {name.key: nudged(name.key) for name in names}
             try:
                 before, after = (
-                    Evaluator(columns, "", design.state).values(atom)[which]
+                    Evaluator(columns, "", design.state).values(node)[atom.column]
                     for columns in (block.column, cache.__getitem__)
                 )
             except DataError:  # the nudge crossed the edge of a function's domain
                 continue
             if size := np.linalg.norm(before):
-                units[atom, which] *= max(1.0, float(np.linalg.norm(after - before) / size / _NUDGE))
+                units[atom] *= max(1.0, float(np.linalg.norm(after - before) / size / _NUDGE))
     return units
 
 
-def input_noise(design: Design, units: dict[_Atom, float], gram: Floats) -> Callable[[Floats], Floats]:
+def input_noise(design: Design, units: dict[Atom, float], gram: Floats) -> Callable[[Floats], Floats]:
     """From columns of coefficients to the squared norm that rounding could leave in each; `gram` is of [X y]."""
     columns = _column_degrees(design)
     place = {atom: row for row, atom in enumerate(units)}
     moves = np.zeros((len(units), len(columns)))
-    for j, own in enumerate(columns):
-        for atom, degree in own.items():
+    for j, powers in enumerate(columns):
+        for atom, degree in powers.items():
             moves[place[atom], j] = degree * units[atom]
     noise = (moves.T @ moves) * gram
     return lambda coefficients: np.abs(((noise @ coefficients) * coefficients).sum(axis=0))

@@ -14,6 +14,7 @@ from betahat.design.evaluate import RowError, State
 from betahat.design.levels import Tally, check_levels, check_not_numbers, factor_levels
 from betahat.design.plan import NotNumeric, Plan, make_plan
 from betahat.design.timeline import Clock, Lagged, time_order
+from betahat.design.transforms import FUNCTIONS
 from betahat.errors import DataError, FormulaError, ModelError
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.passes import Passes
@@ -39,7 +40,7 @@ def open_plan(
     also: tuple[Name, ...] = (),
 ) -> tuple[Plan, Source]:
     """Open the data, and match the formula to it."""
-    names, factors = mentions(formula)
+    names, factors = mentions(formula, FUNCTIONS)
     roles = [name for name in (weights, time, cluster) if isinstance(name, str)]
     if isinstance(cluster, str) and cluster not in names:
         factors |= {cluster}
@@ -57,6 +58,7 @@ def open_plan(
         raise
     if plan.formula.response is None:
         raise FormulaError("The formula needs a response before the ~, as in 'y ~ x'.", formula)
+    plan.check_dates()
     return plan, source
 
 

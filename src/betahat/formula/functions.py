@@ -1,84 +1,98 @@
-"""The fixed list of functions, and the check of each call's arguments."""
+"""What the grammar needs to know of a function: its names, its parameters, and where in a formula it may stand."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 
 from betahat.errors import FormulaError, suggestion
-from betahat.formula.syntax import Call, Expression, Name, Number, Text, map_names, names_in
-
-ELEMENTWISE = ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos")
-STATEFUL = ("center", "scale", "poly")
-"""Functions whose meaning is fixed by the fitted rows."""
-WHOLE_TERMS = ("C", "poly", "rawpoly", "offset")
-"""Functions that give no single number, and so cannot stand inside another."""
-
-MAX_DEGREE = 20
-MAX_LAG = 1_000_000
-
-PARAMETERS: dict[str, tuple[str, ...]] = {
-    **dict.fromkeys(("I", *ELEMENTWISE, "center", "scale", "lower", "offset"), ("x",)),
-    "poly": ("x", "degree", "raw"),
-    "lag": ("x", "k"),
-    "C": ("x", "baseline"),
-}
-_OTHER_SPELLINGS = {"factor": "C", "as.factor": "C", "centre": "center", "absolute": "abs"}
+from betahat.formula.syntax import Call, Expression, Name, Number, names_in
 
 
-def function_named(name: str, text: str, start: int, stop: int) -> str:
-    """The function that `name` spells."""
-    prefix, _, rest = name.partition(".")
-    bare = rest if prefix in ("np", "numpy", "math") else name
-    function = _OTHER_SPELLINGS.get(bare, bare)
-    if function not in PARAMETERS:
-        hint = suggestion(bare, list(PARAMETERS), "functions")
-        raise FormulaError(f"There is no function {name!r}. {hint}", text, start, stop)
-    return function
+class Function:
+    """design/transforms/ has the functions themselves."""
+
+    name: str
+    aliases: tuple[str, ...] = ()
+    parameters: tuple[str, ...] = ("x",)
+    needs_column = False
+    """Whether it has no meaning for a constant."""
+    whole_term = False
+    """Whether it gives no single number, and so cannot stand inside another call."""
+    gives_factor = False
+    is_offset = False
+    """Whether its coefficient is fixed at 1."""
+
+    def bind(self, arguments: Arguments) -> Expression:
+        """The call, with its arguments checked and in order."""
+        return arguments.call(self.name, arguments["x"])
 
 
-def checked_call(
-    function: str, given: list[tuple[str | None, Expression]], text: str, start: int, stop: int
-) -> Expression:
-    """A call with its arguments in order. A lag moves down to the columns: lag(log(x)) is log(lag(x))."""
+class Functions(dict[str, Function]):
+    """The functions that a text may call, by each of their names. `inner` ones arise only from another's `bind`."""
 
-    def error(message: str) -> FormulaError:
-        return FormulaError(message, text, start, stop)
+    def __init__(self, functions: Sequence[Function], inner: Iterable[Function] = ()) -> None:
+        super().__init__((function.name, function) for function in (*functions, *inner))
+        self._spelt = {name: function for function in functions for name in (function.name, *function.aliases)}
 
-    parameters = PARAMETERS[function]
-    bound: dict[str, Expression] = {}
-    for place, (keyword, value) in enumerate(given):
-        name = keyword or (parameters[place] if place < len(parameters) else "")
-        if name not in parameters or name in bound:
-            raise error(f"These are not the arguments of {function}({', '.join(parameters)}).")
-        bound[name] = value
-    if "x" not in bound:
-        raise error(f"{function}() needs something to work on, as in {function}(x).")
-    x = bound["x"]
-    if function in (*STATEFUL, "C", "lower", "lag") and not names_in(x):
-        raise error(f"{function}() needs a column to work on. A name with spaces goes in backticks, not quotes.")
+    def __hash__(self) -> int:  # type: ignore[override]
+        return id(self)
 
-    def whole_number(name: str, least: int, most: int) -> int:
-        value = bound.get(name, Number(1))
+    def spelt(self, name: str, text: str, start: int, stop: int) -> Function:
+        prefix, _, rest = name.partition(".")
+        bare = rest if prefix in ("np", "numpy", "math") else name
+        if bare not in self._spelt:
+            hint = suggestion(bare, list(dict.fromkeys(one.name for one in self._spelt.values())), "functions")
+            raise FormulaError(f"There is no function {name!r}. {hint}", text, start, stop)
+        return self._spelt[bare]
+
+
+class Arguments(dict[str, Expression]):
+    """A call's arguments, by the name of their parameter."""
+
+    def __init__(
+        self, function: Function, given: Sequence[tuple[str | None, Expression]], text: str, start: int, stop: int
+    ) -> None:
+        self._name, self._text, self.start, self.stop = function.name, text, start, stop
+        parameters = function.parameters
+        for place, (keyword, value) in enumerate(given):
+            name = keyword or (parameters[place] if place < len(parameters) else "")
+            if name not in parameters or name in self:
+                raise self.error(f"These are not the arguments of {self._name}({', '.join(parameters)}).")
+            self[name] = value
+        if "x" not in self:
+            raise self.error(f"{self._name}() needs something to work on, as in {self._name}(x).")
+        if function.needs_column and not names_in(self["x"]):
+            raise self.error(
+                f"{self._name}() needs a column to work on. A name with spaces goes in backticks, not quotes."
+            )
+
+    def error(self, message: str) -> FormulaError:
+        return FormulaError(message, self._text, self.start, self.stop)
+
+    def call(self, function: str, *arguments: Expression) -> Call:
+        return Call(function, arguments, start=self.start, stop=self.stop)
+
+    def whole_number(self, name: str, least: int, most: int) -> int:
+        """1 if it is not given."""
+        value = self.get(name, Number(1))
         if not isinstance(value, Number) or not least <= value.value <= most or value.value % 1:
-            raise error(f"In {function}(), {name} must be a whole number from {least} to {most:,}.")
+            raise self.error(f"In {self._name}(), {name} must be a whole number from {least} to {most:,}.")
         return int(value.value)
 
-    arguments: tuple[Expression, ...] = (x,)
-    if function == "lag":
-        steps = whole_number("k", 0, MAX_LAG)
-        return replace(map_names(x, lambda name: replace(name, lag=name.lag + steps)), start=start, stop=stop)
-    if function == "poly":
-        arguments = (x, Number(whole_number("degree", 1, MAX_DEGREE)))
-        raw = bound.get("raw", Name("false"))
-        if not isinstance(raw, Name) or raw.name.lower() not in ("true", "t", "false", "f"):
-            raise error("In poly(), raw must be True or False.")
-        function = "rawpoly" if raw.name[0] in "Tt" else "poly"
-    if "baseline" in bound:
-        match bound["baseline"]:
-            case Name(label) | Text(label):
-                arguments = (x, Text(label))
-            case Number() as number:
-                arguments = (x, number)
-            case _:
-                raise error('A baseline is one level, as in C(g, baseline="north").')
-    return Call(function, arguments, start=start, stop=stop)
+    def flag(self, name: str) -> bool:
+        """False if it is not given."""
+        value = self.get(name, Name("false"))
+        if not isinstance(value, Name) or value.name.lower() not in ("true", "t", "false", "f"):
+            raise self.error(f"In {self._name}(), {name} must be True or False.")
+        return value.name[0] in "Tt"
+
+
+STATEFUL = ("center", "scale", "poly")  # TRANSITIONAL
+WHOLE_TERMS = ("C", "poly", "rawpoly", "offset")  # TRANSITIONAL
+
+
+def _default() -> Functions:  # TRANSITIONAL
+    import importlib
+
+    found: Functions = importlib.import_module("betahat.design.transforms").FUNCTIONS
+    return found

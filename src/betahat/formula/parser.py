@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from betahat.errors import FormulaError, LimitError
-from betahat.formula.functions import checked_call, function_named
+from betahat.formula.functions import Arguments, Functions, _default
 from betahat.formula.syntax import COMPARISONS, NAME, Call, Expression, Name, Node, Number, Text
 
 MAX_LENGTH = 100_000
@@ -67,8 +67,9 @@ def tokenize(text: str, find_name: NameFinder | None = None) -> list[Token]:
 class Parser:
     """The grammar of expressions, loosest first: |, &, comparisons, + and -, * and /, a sign, ^."""
 
-    def __init__(self, text: str, find_name: NameFinder | None = None) -> None:
+    def __init__(self, text: str, find_name: NameFinder | None = None, functions: Functions | None = None) -> None:
         self.text = text
+        self.functions = functions or _default()
         self.tokens = tokenize(text, find_name)
         self.place = 0
         self._depth = 0
@@ -171,10 +172,10 @@ class Parser:
                 inner = self.expression()
             return replace(inner, start=start, stop=self.expect(")", "')'").stop)
         if kind == "name" and self.take("("):
-            function = function_named(value, self.text, start, stop)
+            function = self.functions.spelt(value, self.text, start, stop)
             with self.nested():
                 arguments = self._arguments()
-            return checked_call(function, arguments, self.text, start, self.stop)
+            return function.bind(Arguments(function, arguments, self.text, start, self.stop))
         return Name(value, start=start, stop=stop)
 
     def _arguments(self) -> list[tuple[str | None, Expression]]:
@@ -214,6 +215,18 @@ class Syntax:
     terms: Terms
 
 
+_SECOND_TILDE = (
+    "A formula has one ~. A second one asks for instrumental variables, which betahat does not fit, and adding the "
+    "instrument as a term does not give that model. linearmodels' IV2SLS fits it."
+)
+_RANDOM_EFFECTS = (
+    "A term such as (1 | g) asks for random effects, which betahat does not fit; statsmodels' MixedLM does. Least "
+    "squares with errors clustered by g is another model, which also allows for rows of one group being alike."
+)
+_AFTER_BAR = (
+    "betahat does not read what follows a |. If these are fixed effects, write each as a term, + C(g), which is the "
+    "same model. If they are instruments, that is another kind of model, which betahat does not fit."
+)
 _TERM_OPERATORS = (("+", "-"), ("*", "/"), ("%in%",), (":",), ("^",))
 
 
@@ -246,24 +259,26 @@ class _FormulaParser(Parser):
         return self.atom()
 
     def end_of_terms(self, kind: str) -> None:
+        tildes = [token for token in self.tokens if token.kind == "~"]
+        if self.next.kind in ("|", "~") and len(tildes) > 1:
+            raise FormulaError(_SECOND_TILDE, self.text, tildes[1].start)
         if self.next.kind == "|":
-            message = "Random effects and absorbed factors are not supported. Add the factor as a term: + C(g)."
-            raise FormulaError(message, self.text, self.next.start)
+            raise FormulaError(_RANDOM_EFFECTS if kind == ")" else _AFTER_BAR, self.text, self.next.start)
         if self.next.kind in COMPARISONS:
             raise FormulaError("A comparison goes inside I(), as in I(x > 0).", self.text, self.next.start)
         self.expect(kind, "an operator such as +" + (", or ')'" if kind == ")" else ""))
 
 
-def parse_formula(text: str) -> Syntax:
+def parse_formula(text: str, functions: Functions) -> Syntax:
     """Read "response ~ terms"; the response may be left out."""
     if not isinstance(text, str):
         raise FormulaError(f"The formula comes first, as text such as 'y ~ x'; this is a {type(text).__name__}.")
-    return _parse_formula(text)
+    return _parse_formula(text, functions)
 
 
 @lru_cache(maxsize=128)
-def _parse_formula(text: str) -> Syntax:
-    parser = _FormulaParser(text)
+def _parse_formula(text: str, functions: Functions) -> Syntax:
+    parser = _FormulaParser(text, None, functions)
     if not any(token.kind == "~" for token in parser.tokens):
         raise FormulaError("A formula has a ~ between the response and the predictors, as in 'y ~ x + z'.", text)
     response = None if parser.next.kind == "~" else parser.sum()
@@ -273,9 +288,9 @@ def _parse_formula(text: str) -> Syntax:
     return Syntax(text, response, terms)
 
 
-def parse_expression(text: str, find_name: NameFinder | None = None) -> Expression:
+def parse_expression(text: str, find_name: NameFinder | None = None, functions: Functions | None = None) -> Expression:
     """Read arithmetic on names. `find_name` lets names such as g[T.b] stand without backticks."""
-    parser = Parser(text, find_name)
+    parser = Parser(text, find_name, functions)
     expression = parser.expression()
     parser.expect("end", "an operator such as +")
     return expression

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 
 NAME = r"(?:\.(?=[^\W\d]))?[^\s\d\x00-\x40\[-^`{-\x7f](?:[\w.]|[^\s\x00-\x7f])*"
 """A name that needs no backticks: letters of any script, digits, dots and underscores, not led by a digit."""
@@ -41,6 +42,15 @@ class Number(Node):
 @dataclass(frozen=True)
 class Text(Node):
     value: str
+
+    @property
+    def days(self) -> float | None:
+        """Since 1970-01-01, if the text is a date such as 2024-03-15, perhaps with a time and an offset from UTC."""
+        try:
+            moment = datetime.fromisoformat(self.value) if re.match(r"\d{4}-\d\d-\d\d", self.value) else None
+        except ValueError:
+            return None
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / 86_400 if moment else None
 
 
 @dataclass(frozen=True)
@@ -90,7 +100,7 @@ def canonical(expression: Expression) -> str:
             return f"{function}({','.join(map(canonical, arguments))})"
 
 
-def degrees(expression: Expression) -> dict[Expression, float]:
+def degrees(expression: Expression) -> dict[Expression, float]:  # TRANSITIONAL
     """The expression as a constant times a product of powers: I(2*x^3/z) gives {x: 3, z: -1}, log(x) {log(x): 1}."""
     match expression:
         case Number():

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 from betahat.errors import BetahatError, FormulaError, LimitError
-from betahat.formula.functions import WHOLE_TERMS
+from betahat.formula.functions import Function, Functions, _default
 from betahat.formula.parser import Combination, Dot, Terms, parse_formula
 from betahat.formula.syntax import (
     Call,
@@ -24,6 +24,7 @@ from betahat.formula.syntax import (
 
 MAX_COLUMNS = 10_000
 _MAX_STEPS = 1_000_000
+_NO_FUNCTION = Function()
 
 
 @dataclass(frozen=True)
@@ -95,14 +96,15 @@ def _inputs(variables: Iterable[Variable]) -> tuple[Name, ...]:
     return tuple(dict.fromkeys(name for variable in variables for name in names_in(variable.expression)))
 
 
-def mentions(text: str) -> tuple[tuple[str, ...], frozenset[str]]:
+def mentions(text: str, functions: Functions | None = None) -> tuple[tuple[str, ...], frozenset[str]]:
     """The column names that a formula spells, and those among them that it uses only as factors."""
-    return _mentions(parse_formula(text).text)
+    functions = functions or _default()
+    return _mentions(parse_formula(text, functions).text, functions)
 
 
 @lru_cache(maxsize=128)
-def _mentions(text: str) -> tuple[tuple[str, ...], frozenset[str]]:
-    syntax = parse_formula(text)
+def _mentions(text: str, functions: Functions) -> tuple[tuple[str, ...], frozenset[str]]:
+    syntax = parse_formula(text, functions)
     only_factor: dict[str, bool] = {}
 
     def visit(node: Terms | None, as_factor: bool = False) -> None:
@@ -112,18 +114,24 @@ def _mentions(text: str) -> tuple[tuple[str, ...], frozenset[str]]:
             for _, operand in node.operands:
                 visit(operand)
         elif isinstance(node, Call):
-            with_text = any(isinstance(argument, Text) for argument in node.arguments)
+            with_text = any(isinstance(argument, Text) and argument.days is None for argument in node.arguments)
             for argument in node.arguments:
-                visit(argument, with_text or node.function in ("C", "lower"))
+                visit(argument, with_text or functions[node.function].gives_factor)
 
     visit(syntax.response)
     visit(syntax.terms)
     return tuple(only_factor), frozenset(name for name, factor in only_factor.items() if factor)
 
 
-def expand(text: str, columns: Sequence[str], find: Callable[[str], str], reserved: Collection[str] = ()) -> Formula:
+def expand(
+    text: str,
+    columns: Sequence[str],
+    find: Callable[[str], str],
+    reserved: Collection[str] = (),
+    functions: Functions | None = None,
+) -> Formula:
     """The terms of a formula. `find` matches a name to one of `columns`; "." leaves out those that are `reserved`."""
-    return _Expansion(text, columns, find, reserved).formula()
+    return _Expansion(text, columns, find, reserved, functions or _default()).formula()
 
 
 _TermSet = dict[int, None]
@@ -132,9 +140,15 @@ _TermSet = dict[int, None]
 
 class _Expansion:
     def __init__(
-        self, text: str, columns: Sequence[str], find: Callable[[str], str], reserved: Collection[str]
+        self,
+        text: str,
+        columns: Sequence[str],
+        find: Callable[[str], str],
+        reserved: Collection[str],
+        functions: Functions,
     ) -> None:
-        self.syntax = parse_formula(text)
+        self.syntax = parse_formula(text, functions)
+        self.functions = functions
         self.text = text
         self.columns = columns
         self.find = find
@@ -146,6 +160,9 @@ class _Expansion:
 
     def error(self, message: str, node: Terms) -> FormulaError:
         return FormulaError(message, self.text, node.start, node.stop)
+
+    def function(self, node: Expression) -> Function:
+        return self.functions[node.function] if isinstance(node, Call) else _NO_FUNCTION
 
     def formula(self) -> Formula:
         response = self.variable(self.syntax.response) if self.syntax.response else None
@@ -160,9 +177,9 @@ class _Expansion:
             for member in members:
                 if member == response:
                     raise self.error(f"The response {member.name} cannot also be a predictor.", member.expression)
-                if _is_call(member.expression, "offset") and len(members) > 1:
+                if self.function(member.expression).is_offset and len(members) > 1:
                     raise self.error("An offset cannot be part of an interaction.", member.expression)
-            if _is_call(members[0].expression, "offset"):
+            if self.function(members[0].expression).is_offset:
                 offsets.append(members[0])
             else:
                 terms.append(Term(members))
@@ -172,13 +189,13 @@ class _Expansion:
     def check_response(self, response: Expression) -> None:
         if not names_in(response):
             raise self.error("The response must use a column. A name with spaces goes in backticks.", response)
-        if _is_call(response, *WHOLE_TERMS, "lower"):
+        if self.function(response).whole_term or self.function(response).gives_factor:
             raise self.error("The response must be one number for each row.", response)
 
     def variable(self, written: Expression) -> Variable:
         expression = map_names(written, self.column)
         for node in walk(expression):
-            if node is not expression and _is_call(node, *WHOLE_TERMS):
+            if node is not expression and self.function(node).whole_term:
                 raise self.error("This call makes a term of its own, and cannot stand inside another.", node)
         code = self.text[written.start : written.stop]
         lone = isinstance(written, Name) and not written.lag
@@ -255,10 +272,6 @@ class _Expansion:
                 f"The formula expands past the limit of {MAX_COLUMNS:,} design columns. "
                 "Cross fewer terms, or to a lower order."
             )
-
-
-def _is_call(node: Expression, *functions: str) -> bool:
-    return isinstance(node, Call) and node.function in functions
 
 
 def _union(masks: Iterable[int]) -> int:
