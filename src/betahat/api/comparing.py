@@ -11,7 +11,7 @@ from betahat.errors import BetahatError, counted
 from betahat.estimation.model import Model
 from betahat.estimation.refitting import refit
 from betahat.inference.comparing import nested_test
-from betahat.inference.hypotheses import FTest
+from betahat.inference.f_tests import FTest
 from betahat.render.side_by_side import side_by_side_table
 from betahat.table import Table
 

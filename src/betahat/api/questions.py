@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from betahat.inference.anova import anova_table, sums_of_squares_table
-from betahat.inference.hypotheses import FTest, linear_test
+from betahat.inference.f_tests import FTest
+from betahat.inference.hypotheses import linear_test
 from betahat.posterior.probability import probability_table
 from betahat.table import Table
 

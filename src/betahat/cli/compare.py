@@ -10,8 +10,8 @@ import click
 from betahat.api.comparing import compare, side_by_side
 from betahat.api.fit import Fit
 from betahat.cli.common import json_option, load_fit, show, with_fit
+from betahat.estimation.covariance import with_covariance
 from betahat.estimation.refitting import refit
-from betahat.estimation.robust import with_covariance
 from betahat.render.summary import rows_used
 from betahat.table import Facts, Page, plain
 

@@ -18,6 +18,7 @@ from betahat.linalg.doubled import Doubled, rounded
 from betahat.linalg.factor import Factorisation
 from betahat.linalg.origin import Origin
 from betahat.sources.base import Batch
+from betahat.spelling import either, option
 
 
 class Spread(NamedTuple):
@@ -386,9 +387,10 @@ class Estimate:
 
     def require_classical(self, what: str) -> None:
         if self.robust:
+            test, classical = either("test()", "'betahat test'"), option("cov", "classical")
             raise ModelError(
                 f"{what} holds only for the classical model, with independent errors of equal variance, and this fit "
-                f"uses {self.robust.name} standard errors. Use test() for hypotheses, or refit with cov='classical'."
+                f"uses {self.robust.name} standard errors. Use {test} for hypotheses, or refit with {classical}."
             )
 
 

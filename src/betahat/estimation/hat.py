@@ -40,6 +40,11 @@ def whitened(estimate: Estimate, block: Block, rows: slice | np.ndarray = slice(
     return estimate.design.layout.structure.times(block.numbers[:, rows], cells, estimate.working_root)
 
 
+def project(estimate: Estimate, block: Block, directions: Floats) -> Floats:
+    """`whitened` times a vector or a matrix, at a cost that does not grow with a factor's levels."""
+    return block.times(estimate.working_root @ directions)
+
+
 def pieces(estimate: Estimate, count: int) -> Iterator[slice]:
     """So many rows, in runs short enough to whiten at once, however many levels the factors have."""
     step = _PIECE_NUMBERS // max(estimate.rank, 128)

@@ -17,6 +17,7 @@ from betahat.linalg import factor, sliced
 from betahat.linalg.doubled import Doubled, rounded
 from betahat.linalg.factor import Factorisation, Sensitivity
 from betahat.linalg.origin import Origin
+from betahat.spelling import either
 
 TOLERANCE = 1e-13
 _FULL_ACCURACY_COLUMNS = 300
@@ -175,9 +176,10 @@ def too_few_rows(design: Design, summary: Summary) -> ModelError:
         if widths.get(widest, 0) > summary.n / 2
         else ""
     )
+    search = either("select(method='forward')", "'betahat select --method forward'")
     return ModelError(
         f"The model has {counted(len(design.names), 'coefficient')} but only {counted(summary.n, 'usable row')}"
-        f"{dropped_phrase(summary)}.{hint} Use fewer terms or more rows, or search with select(method='forward')."
+        f"{dropped_phrase(summary)}.{hint} Use fewer terms or more rows, or search with {search}."
     )
 
 

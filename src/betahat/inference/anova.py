@@ -15,12 +15,15 @@ from betahat.arrays import Floats
 from betahat.design.design import Design
 from betahat.design.evaluate import width
 from betahat.design.layout import DesignColumn
-from betahat.errors import BetahatError, listing
+from betahat.errors import BetahatError
 from betahat.estimation.estimate import Estimate
+from betahat.estimation.subsets import Extra, estimable_part, extra_sum_of_squares
 from betahat.formula.terms import Term, Variable
 from betahat.inference.distributions import f_p_value, ratio
+from betahat.inference.f_tests import f_notes, f_ratio
+from betahat.inference.notes import LessOffsets, PartlyTested, SharesOverlap, TestedAtZero, Uncentred, Untested
 from betahat.inference.statistics import overall_f
-from betahat.inference.subsets import Extra, estimable_part, extra_sum_of_squares, f_notes, f_ratio
+from betahat.note import Note
 from betahat.table import Table
 
 _TYPES = {"1": 1, "2": 2, "3": 3, "I": 1, "II": 2, "III": 3}
@@ -44,7 +47,7 @@ class _Row(NamedTuple):
         return cls(term.name, extra.df, extra.sum_sq, f_ratio(estimate, extra), nominal_df)
 
 
-def _table(estimate: Estimate, rows: Sequence[_Row], total: float, title: str, notes: Sequence[str]) -> Table:
+def _table(estimate: Estimate, rows: Sequence[_Row], total: float, title: str, notes: Sequence[Note]) -> Table:
     terms, df, sum_sq, f, _ = (list(column) for column in zip(*rows, strict=True))
     columns = {
         "term": terms,
@@ -56,12 +59,9 @@ def _table(estimate: Estimate, rows: Sequence[_Row], total: float, title: str, n
         "share": ratio(sum_sq, total),
     }
     undefined = any(row.nominal_df and row.df and math.isnan(row.f) for row in rows)
-    offsets = [
-        f"The sums of squares are of the response less {listing(o.name for o in estimate.design.formula.offsets)}."
-    ]
-    return Table(
-        columns, title, [*notes, *offsets * bool(estimate.design.formula.offsets), *f_notes(estimate, undefined)]
-    )
+    if offsets := estimate.design.formula.offsets:
+        notes = [*notes, LessOffsets(tuple(offset.name for offset in offsets))]
+    return Table(columns, title, [*notes, *f_notes(estimate, undefined)])
 
 
 def _response(estimate: Estimate) -> str:
@@ -76,7 +76,7 @@ def sums_of_squares_table(estimate: Estimate) -> Table:
         _Row("Error", estimate.df_resid, estimate.sse),
         _Row("Total", estimate.n - estimate.centred, estimate.sst),
     ]
-    notes = [] if estimate.centred else ["With no intercept, the total is uncentred: about 0, not about the mean."]
+    notes = [] if estimate.centred else [Uncentred("total")]
     return _table(estimate, rows, estimate.sst, f"Sums of squares of {_response(estimate)}", notes)
 
 
@@ -93,8 +93,8 @@ def anova_table(estimate: Estimate, kind: Any) -> Table:
 
 
 def _sequential(estimate: Estimate) -> Iterator[_Row]:
-    for term, own in estimate.design.terms.items():
-        yield _Row.of(estimate, term, extra_sum_of_squares(estimate, own, slice(own.start)), own.stop - own.start)
+    for term, span in estimate.design.terms.items():
+        yield _Row.of(estimate, term, extra_sum_of_squares(estimate, span, slice(span.start)), span.stop - span.start)
 
 
 def containing(design: Design) -> dict[Term, list[Term]]:
@@ -113,14 +113,14 @@ def containing(design: Design) -> dict[Term, list[Term]]:
 def _hierarchical(estimate: Estimate) -> Iterator[_Row]:
     slices = estimate.design.terms
     for term, higher in containing(estimate.design).items():
-        own, given = slices[term], np.ones(len(estimate.aliased), bool)
+        columns, given = slices[term], np.ones(len(estimate.aliased), bool)
         for other in (term, *higher):
             given[slices[other]] = False
-        row = _Row.of(estimate, term, extra_sum_of_squares(estimate, own, given), own.stop - own.start)
+        row = _Row.of(estimate, term, extra_sum_of_squares(estimate, columns, given), columns.stop - columns.start)
         if estimate.robust and higher and row.df:
             # Wald statistics of nested hypotheses subtract as sums of squares do.
             both = extra_sum_of_squares(estimate, ~given, given)
-            given[own] = True
+            given[columns] = True
             rest = extra_sum_of_squares(estimate, ~given, given)
             difference = both.df * f_ratio(estimate, both) - (rest.df and rest.df * f_ratio(estimate, rest))
             row = row._replace(f=float(np.maximum(difference, 0)) / row.df)
@@ -142,7 +142,7 @@ class _Span(NamedTuple):
 def _marginal(estimate: Estimate) -> Iterator[_Row]:
     """A term's hypothesis is that the effects which no other term spans are zero: contrasts of marginal means."""
     design = estimate.design
-    spans = {term: _span(design, term, own) for term, own in design.terms.items()}
+    spans = {term: _span(design, term, columns) for term, columns in design.terms.items()}
     families: dict[frozenset[Variable], list[_Span]] = defaultdict(list)  # by the numbers that the factors multiply
     if design.formula.intercept:
         families[frozenset()].append(_Span(slice(0, 1), frozenset(), [frozenset()]))
@@ -151,8 +151,8 @@ def _marginal(estimate: Estimate) -> Iterator[_Row]:
     for term, span in spans.items():
         others = [other for other in families[frozenset(term.variables) - span.factors] if other is not span]
         if not any(effect <= other.factors for other in others for effect in span.effects):
-            own = span.columns
-            yield _Row.of(estimate, term, extra_sum_of_squares(estimate, own), own.stop - own.start)
+            columns = span.columns
+            yield _Row.of(estimate, term, extra_sum_of_squares(estimate, columns), columns.stop - columns.start)
             continue
         taken = {effect for other in others for effect in other.effects}
         blocks = [_contrasts(design, term, effect, [span, *others]) for effect in span.effects if effect not in taken]
@@ -189,32 +189,20 @@ def _contrasts(design: Design, term: Term, effect: _Effect, family: Sequence[_Sp
 def _weights(variable: Variable, levels: Sequence[str] | None, columns: Sequence[DesignColumn]) -> Floats:
     """What each column adds to each contrast of a factor, or to each column of a numeric variable."""
     if levels is None:
-        own = np.array([dict(column.product)[variable] for column in columns])
-        return np.asarray(own == np.arange(width(variable.expression))[:, None], float)
+        which = np.array([dict(column.product)[variable] for column in columns])
+        return np.asarray(which == np.arange(width(variable.expression))[:, None], float)
     place = {level: code for code, level in enumerate(levels)}
     codes = np.array([place[dict(column.cell)[variable]] for column in columns])
     return np.asarray((codes == np.arange(1, len(levels))[:, None]) * 1.0 - (codes == 0), float)
 
 
-def _notes(estimate: Estimate, number: int, rows: Sequence[_Row], total: float) -> Iterator[str]:
+def _notes(estimate: Estimate, number: int, rows: Sequence[_Row], total: float) -> Iterator[Note]:
     design = estimate.design
-    if untested := [row.term for row in rows if not row.df]:
-        way_out = {
-            1: "Put it earlier in the formula.",
-            2: "If one factor is nested in another, write outer/inner.",
-            3: "Type 2 needs no empty cell's mean; a nested factor needs its levels numbered alike within each group.",
-        }
-        lone = any(term.name in untested and len(term.variables) == 1 for term in design.formula.terms)
-        others = "the terms above it" if number == 1 else "the other terms"
-        yield (
-            f"No test is possible of {listing(untested)}: with empty cells, nesting or aliased columns, "
-            f"{others} span all that such a term could add." + f" {way_out[number]}" * lone
-        )
-    if partly := [f"{row.term} ({row.df:,} of {row.nominal_df:,} df)" for row in rows if 0 < row.df < row.nominal_df]:
-        yield (
-            f"Tested only in part: {listing(partly)}. The rest cannot be estimated, for empty cells or aliased columns."
-            + " Levels whose marginal mean needs an empty cell are not compared." * (number == 3)
-        )
+    if untested := tuple(row.term for row in rows if not row.df):
+        main_effect = any(term.name in untested and len(term.variables) == 1 for term in design.formula.terms)
+        yield Untested(untested, number, main_effect)
+    if partly := tuple((row.term, row.df, row.nominal_df) for row in rows if 0 < row.df < row.nominal_df):
+        yield PartlyTested(partly, number)
     if number == 3:
         at_zero = {
             variable.name: None
@@ -224,15 +212,8 @@ def _notes(estimate: Estimate, number: int, rows: Sequence[_Row], total: float) 
             if variable not in term.variables and not design.plan.is_factor(variable.expression)
         }
         if at_zero:
-            yield (
-                f"A term that interacts with {listing(at_zero, last='or')} is tested where that is 0. "
-                "If 0 is not a value of interest, use center() or type 2."
-            )
+            yield TestedAtZero(tuple(at_zero))
     if not design.formula.intercept:
-        yield "With no intercept, shares are of the variation about 0" + (
-            ", and a term that carries the constant is tested for means of 0, not for equal means."
-            if estimate.centred
-            else "."
-        )
+        yield Uncentred("shares and means" if estimate.centred else "shares")
     if abs(sum(row.sum_sq for row in rows) + estimate.sse - total) > 1e-3 * total:
-        yield "The shares do not add to 1, since the terms overlap. Those of type 1 do."
+        yield SharesOverlap()

@@ -17,19 +17,20 @@ from betahat.arrays import EPS, Floats
 from betahat.design.blocks import Block
 from betahat.design.cases import conformed
 from betahat.design.evaluate import RowError
-from betahat.errors import DataError, ModelError, listing, quoted
+from betahat.errors import DataError, ModelError
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Absent, FittedBlock, Model
-from betahat.inference.hypotheses import FTest
+from betahat.estimation.subsets import Extra, complement, extra_sum_of_squares
+from betahat.inference.f_tests import FTest
+from betahat.inference.notes import Incomparable, LargerModelsCovariance
 from betahat.inference.statistics import r_squared
-from betahat.inference.subsets import Extra, complement, extra_sum_of_squares
 from betahat.sources.base import Batch, Kind
+from betahat.spelling import either
 from betahat.table import Table
 
 _PIECE_NUMBERS = 1 << 20
 _ANGLE = 1e-6
 """A direction this near to a span is in it. Cross-products resolve the square of an angle to about 1e-15."""
-_SAME_DATA = "Fit both on the same rows: compare(formula, larger_fit) fits the smaller formula on the larger's."
 
 
 def nested_test(one: Model, other: Model) -> FTest:
@@ -37,7 +38,8 @@ def nested_test(one: Model, other: Model) -> FTest:
     smaller, larger = sorted((one, other), key=lambda model: model.estimate.rank)
     small, large = smaller.estimate, larger.estimate
     if cause := why_not_comparable(small, large):
-        raise ModelError(f"The models cannot be compared: {cause}")
+        ways_out = {"responses": "Fit both to the same response.", "weights": "Give both the same weights."}
+        raise ModelError(f"The models cannot be compared: {cause}. {ways_out.get(cause.what, _same_rows())}")
     extra = _from_summaries(small, large) or _from_rows(small, larger)
     if not extra.df:
         raise ModelError(
@@ -45,18 +47,10 @@ def nested_test(one: Model, other: Model) -> FTest:
             "so there is nothing to test."
         )
     pair = (small, large)
-    columns: dict[str, Any] = {
-        "model": [_label(own) for own in pair],
-        "df_resid": [own.df_resid for own in pair],
-        "sse": [own.sse for own in pair],
-        "sigma": [own.sigma for own in pair],
-    }
-    table = Table(columns | ({"r_squared": [r_squared(own) for own in pair]} if same_total(small, large) else {}))
-    notes = (
-        ["The test uses the larger model's covariance, which is classical."]
-        if small.robust and not large.robust
-        else []
-    )
+    columns: dict[str, Any] = {"model": list(map(_label, pair))}
+    columns |= {name: [getattr(fit, name) for fit in pair] for name in ("df_resid", "sse", "sigma")}
+    table = Table(columns | ({"r_squared": list(map(r_squared, pair))} if same_total(small, large) else {}))
+    notes = [LargerModelsCovariance()] if small.robust and not large.robust else []
     return FTest.of(large, extra, [f"{_label(small)} is enough"], table, notes)
 
 
@@ -74,26 +68,24 @@ def _same_offsets(one: Estimate, other: Estimate) -> bool:
     return set(one.design.formula.offsets) == set(other.design.formula.offsets)
 
 
-def why_not_comparable(one: Estimate, other: Estimate) -> str | None:
+def why_not_comparable(one: Estimate, other: Estimate) -> Incomparable | None:
     """What shows, in their summaries, that two fits differ in their response, rows or weights."""
-    first, second = (own.design.formula.response for own in (one, other))
-    if first != second:
-        responses = listing(own.name if own else "none" for own in (first, second))
-        return f"their responses differ, {responses}. Fit both to the same response."
+    pair, sizes = (one, other), (one.n, other.n)
+    responses = [fit.design.formula.response for fit in pair]
+    if responses[0] != responses[1]:
+        return Incomparable("responses", tuple(response.name if response else None for response in responses), sizes)
     if one.design.plan.weights != other.design.plan.weights:
-        names = [(own.design.plan.weights and repr(own.design.plan.weights)) or "none" for own in (one, other)]
-        return f"their weights differ, {listing(names)}. Give both the same weights."
+        return Incomparable("weights", (one.design.plan.weights, other.design.plan.weights), sizes)
     if one.n != other.n:
-        causes = {cause: None for own in (one, other) for cause in own.sample.dropped}
-        differing = [cause for cause in causes if one.sample.dropped.get(cause) != other.sample.dropped.get(cause)]
-        why = f" (rows were dropped for {listing(differing)})" if differing else ""
-        return f"they were fitted on different rows, {one.n:,} and {other.n:,}{why}. {_SAME_DATA}"
+        first, second = one.sample.dropped, other.sample.dropped
+        causes = tuple(cause for cause in {**first, **second} if first.get(cause) != second.get(cause))
+        return Incomparable("rows", causes, sizes)
     counts = [
         {
             factor: dict(zip(levels, rows, strict=True))
-            for (factor, levels), rows in zip(own.design.factors.items(), own.sample.counts, strict=True)
+            for (factor, levels), rows in zip(fit.design.factors.items(), fit.sample.counts, strict=True)
         }
-        for own in (one, other)
+        for fit in pair
     ]
     differing = [factor.name for factor, rows in counts[0].items() if counts[1].get(factor, rows) != rows]
     for key, (low, high, mean, _) in one.spreads.items():
@@ -101,9 +93,7 @@ def why_not_comparable(one: Estimate, other: Estimate) -> str | None:
         slack = 1e-9 * (high - low) + 16 * EPS * abs(mean)
         if theirs and ((low, high) != (theirs.low, theirs.high) or abs(mean - theirs.mean) > slack):
             differing.append(key)
-    if differing:
-        return f"they have {one.n:,} rows each, but the values of {quoted(differing)} differ. {_SAME_DATA}"
-    return None
+    return Incomparable("values", tuple(differing), sizes) if differing else None
 
 
 def _from_summaries(small: Estimate, large: Estimate) -> Extra | None:
@@ -114,14 +104,8 @@ def _from_summaries(small: Estimate, large: Estimate) -> Extra | None:
         return None
     extra = extra_sum_of_squares(large, slice(None), given)
     implied = math.sqrt(large.sse + extra.sum_sq)
-    agrees = abs(implied - math.sqrt(small.sse)) <= 1e-10 * implied + _rounding(small) + _rounding(large)
+    agrees = abs(implied - math.sqrt(small.sse)) <= 1e-10 * implied + small.residual_rounding + large.residual_rounding
     return extra if agrees and extra.df == large.rank - small.rank else None
-
-
-def _rounding(estimate: Estimate) -> float:
-    """The norm that rounding can put into the residuals, when they are computed row by row."""
-    sizes = np.linalg.norm(estimate.solved.factor, axis=0)
-    return float(64 * EPS * (np.abs(estimate.working_solution) @ sizes[:-1] + sizes[-1]) + 2 * estimate.noise)
 
 
 def _from_rows(small: Estimate, larger: Model) -> Extra:
@@ -139,7 +123,7 @@ def _from_rows(small: Estimate, larger: Model) -> Extra:
     gram = larger.sum_blocks(partial(_cross_products, small, large, kinds), extra=list(kinds))
     k, own = large.rank, slice(large.rank, large.rank + small.rank)
     # Columns: the larger's orthonormal basis, the smaller's, and the smaller's residuals.
-    residual, slack = math.sqrt(small.sse), 1e3 * (_rounding(small) + _rounding(large))
+    residual, slack = math.sqrt(small.sse), 1e3 * (small.residual_rounding + large.residual_rounding)
     if not (
         np.abs(gram[own, own] - np.eye(small.rank)).max(initial=0) < 1e-3
         and abs(math.sqrt(gram[-1, -1]) - residual) <= 1e-8 * residual + slack
@@ -199,12 +183,18 @@ def _rows_of(estimate: Estimate, batch: Batch) -> Block:
     return block
 
 
+def _same_rows() -> str:
+    call = either("compare(formula, larger_fit)", "'betahat compare SMALLER LARGER DATA'")
+    return f"Fit both on the same rows: {call} fits the smaller formula on the larger's."
+
+
 def _other_rows(n: int) -> DataError:
-    return DataError(f"The models cannot be compared: they have {n:,} rows each, but not the same ones. {_SAME_DATA}")
+    return DataError(f"The models cannot be compared: they have {n:,} rows each, but not the same ones. {_same_rows()}")
 
 
 def _not_nested(small: Estimate, large: Estimate, cause: str) -> ModelError:
     return ModelError(
         f"{_label(small)!r} is not nested in {_label(large)!r}: {cause}. An F test needs one model to be a special "
-        "case of the other. Compare these by AIC with side_by_side(), or each with a model that has the terms of both."
+        f"case of the other. Compare these by AIC with {either('side_by_side()', '--no-test')}, or each with a model "
+        "that has the terms of both."
     )

@@ -12,12 +12,12 @@ from betahat.arrays import Floats
 from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator
 from betahat.errors import BetahatError, DataError, FormulaError, ModelError, quoted
-from betahat.estimation.estimate import Estimate
+from betahat.estimation.estimate import Combinations, Estimate
 from betahat.formula.functions import STATEFUL, WHOLE_TERMS
 from betahat.formula.parser import NameFinder, Parser
 from betahat.formula.syntax import COMPARISONS, Call, Expression, Name, Text, names_in, walk
 from betahat.inference.lookup import find_coefficient, match_coefficient, spellings
-from betahat.inference.working import Combinations, combinations
+from betahat.spelling import either
 
 _LARGEST = 1e70
 """The square of a ratio of such numbers is still a float64."""
@@ -131,9 +131,10 @@ def linear_form(design: Design, node: Expression, text: str) -> Floats:
             case Call("*" | "/" as operator, (left, right)) if not names_in(right):
                 operate: Callable[[Floats, float], Floats] = np.multiply if operator == "*" else np.divide
                 return operate(form(left), constant(right, text))
+        way_out = either("posterior().derive()", "'betahat posterior --derive'")
         raise NotLinear(
-            "This is not linear in the coefficients. Write a ratio a/b = 2 as a = 2*b; for anything else, "
-            "use posterior().derive().",
+            f"This is not linear in the coefficients. Write a ratio a/b = 2 as a = 2*b; for anything else, "
+            f"use {way_out}.",
             text,
             part.start,
             part.stop,
@@ -149,10 +150,10 @@ def linear_form(design: Design, node: Expression, text: str) -> Floats:
 
 def estimated(estimate: Estimate, rows: Floats, labels: list[str]) -> Combinations:
     """Weights on the coefficients as estimates. An error names any combination that the data cannot determine."""
-    found = combinations(estimate, estimate.origin.to_working(rows))
+    found = estimate.linear_combination(rows)
     if not found.estimable.all():
         place = int(np.argmin(found.estimable))
-        overlap = rows[place] @ estimate.solved.basis[:-1, :-1][:, estimate.aliased]
+        overlap = rows[place] @ estimate.null_space
         aliased = np.flatnonzero(estimate.aliased)
         culprits = [estimate.design.names[j] for j in (aliased[overlap != 0] if overlap.any() else aliased)]
         raise ModelError(

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -14,58 +12,23 @@ from scipy.linalg import qr
 
 from betahat.arrays import EPS, Floats, Indices
 from betahat.design.design import Design
-from betahat.errors import BetahatError, FormulaError, LimitError, ModelError, listing, quoted
-from betahat.estimation.estimate import Estimate
+from betahat.errors import BetahatError, FormulaError, LimitError, ModelError, quoted
+from betahat.estimation.estimate import Combinations, Estimate
+from betahat.estimation.subsets import Extra, extra_sum_of_squares
 from betahat.formula.parser import MAX_LENGTH, Parser
 from betahat.formula.syntax import COMPARISONS, Expression
 from betahat.formula.terms import Term
 from betahat.inference.anova import containing
-from betahat.inference.distributions import checked_level, f_p_value, percent, t_columns
+from betahat.inference.distributions import checked_level, percent, t_columns
 from betahat.inference.expressions import coefficient_finder, estimated, linear_form
+from betahat.inference.f_tests import FTest
 from betahat.inference.lookup import columns_of, find_coefficient, find_terms, flattened, match_coefficient, match_term
-from betahat.inference.subsets import Extra, extra_sum_of_squares, f_notes, f_ratio
-from betahat.inference.working import Combinations
-from betahat.table import Code, Facts, Page, Shown, Table, number, p_value
+from betahat.inference.notes import AliasedInTest, InteractionsKept, RedundantEquations
+from betahat.note import Note
+from betahat.spelling import either
+from betahat.table import Table
 
-
-@dataclass(frozen=True, eq=False, repr=False)
-class FTest(Shown):
-    """An F test, with the null hypothesis that it tests.
-
-    >>> test = bh.fit("price ~ area + bedrooms + bathrooms", bh.example("houses")).test("bedrooms", "bathrooms")
-    >>> test.df, test.df_resid, test.p_value < 0.001
-    (2, 2926, True)
-    """
-
-    hypothesis: tuple[str, ...]
-    f: float
-    df: int
-    df_resid: int
-    p_value: float
-    sum_sq: float
-    """How much larger SSE is when the hypothesis is imposed."""
-    table: Table | None
-    """For equations, each one's left side less its right; for `compare`, the two models."""
-    notes: tuple[str, ...]
-
-    @classmethod
-    def of(
-        cls, estimate: Estimate, extra: Extra, hypothesis: Iterable[str], table: Table | None, notes: Iterable[str]
-    ) -> FTest:
-        f = f_ratio(estimate, extra)
-        p = float(f_p_value(f, extra.df, estimate.df))
-        notes = (*notes, *f_notes(estimate, math.isnan(f)))
-        return cls(tuple(hypothesis), f, extra.df, estimate.df, p, extra.sum_sq, table, notes)
-
-    def page(self) -> Page:
-        """The hypothesis, the test and its notes."""
-        facts = {
-            "F": f"{number(self.f)} on {self.df:,} and {self.df_resid:,} df",
-            "p-value": p_value(self.p_value),
-            "Extra sum of squares": number(self.sum_sq, 6),
-        }
-        table = [] if self.table is None else [self.table]
-        return Page("F test of the hypothesis", [Code("\n".join(self.hypothesis)), *table, Facts(facts), *self.notes])
+__all__ = ["FTest", "linear_test", "split_outside_brackets"]
 
 
 class _Hypothesis:
@@ -124,7 +87,8 @@ class _Hypothesis:
         while parser.take("=", "=="):
             sides.append(parser.sum())
         if parser.next.kind in COMPARISONS:
-            message = "A hypothesis is an equation. For the chance of an inequality, use posterior().probability()."
+            way_out = either("posterior().probability()", "'betahat posterior --probability'")
+            message = f"A hypothesis is an equation. For the chance of an inequality, use {way_out}."
             raise FormulaError(message, text, parser.next.start, parser.next.stop)
         parser.expect("end", "an operator such as * or =")
         forms = [linear_form(self.design, side, text) for side in sides]
@@ -168,7 +132,7 @@ def linear_test(estimate: Estimate, hypotheses: Sequence[Any], level: float) -> 
             values[np.abs(values) <= rounding] = 0.0
         needed = _independent(np.delete(rows, columns, axis=1), labels)
         if len(needed) < len(labels):
-            notes.append("Some of the equations follow from the rest of the hypothesis, and add no degree of freedom.")
+            notes.append(RedundantEquations())
         whitened = np.vstack([extra.directions, found.whitened[needed]])
         extra = Extra.of_combinations(estimate, whitened, np.append(extra.departures, values[needed]))
         table = _sides(estimate, labels, found._replace(values=values), level)
@@ -197,13 +161,13 @@ def _independent(rows: Floats, labels: list[str]) -> Indices:
 
 
 def _sides(estimate: Estimate, labels: list[str], found: Combinations, level: float) -> Table:
-    errors = np.linalg.norm(estimate.scatter(found.whitened), axis=1)
+    errors = estimate.std_errors_of(found.whitened)
     columns: dict[str, Any] = {"equation": labels, "estimate": found.values}
     columns |= t_columns(found.values, errors, estimate.df, level)
     return Table(columns, f"Left side less right, with {percent(level)} intervals")
 
 
-def _term_notes(estimate: Estimate, terms: list[Term], df: int, columns: int) -> Iterator[str]:
+def _term_notes(estimate: Estimate, terms: list[Term], df: int, columns: int) -> Iterator[Note]:
     if not terms:
         return
     names = [term.name for term in terms]
@@ -213,10 +177,7 @@ def _term_notes(estimate: Estimate, terms: list[Term], df: int, columns: int) ->
             "another factor is nested in it). Test them together, or leave the duplicate out of the model."
         )
     if df < columns:
-        yield f"Only {df:,} of the {columns:,} df of {listing(names)} can be tested: the rest are aliased."
+        yield AliasedInTest(tuple(names), df, columns)
     above = containing(estimate.design)
     if left := {other.name: None for term in terms for other in above[term] if other not in terms}:
-        yield (
-            f"The model keeps {listing(left)}, so this tests an effect only where the other variables there are 0, or "
-            f"at their baseline. For no effect anywhere, add {quoted(left)} to the hypothesis."
-        )
+        yield InteractionsKept(tuple(left))

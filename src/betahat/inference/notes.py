@@ -1,57 +1,156 @@
-"""What a reader must know to take a fit's numbers rightly, in sentences."""
+"""What a reader must know to take a fit, a test or a prediction rightly. The sentences are in render/words/."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any, Literal
 
-import numpy as np
-
-from betahat.errors import listing
-from betahat.estimation.estimate import Estimate
-
-_MOST_ALIASED = 8
+from betahat.note import Note
 
 
-def fit_notes(estimate: Estimate) -> Iterator[str]:
-    design = estimate.design
-    plan = design.plan
-    aliased = np.flatnonzero(estimate.aliased)
-    for j in aliased[:_MOST_ALIASED]:
-        yield f"{design.names[j]} is aliased, and has no coefficient: {_duplicated(estimate, int(j))}."
-    if len(aliased) > _MOST_ALIASED:
-        yield f"Also aliased: {listing(design.names[j] for j in aliased[_MOST_ALIASED:])}."
-    if estimate.exact and not estimate.ssr:
-        yield "The response is constant, so R², F and the tests of the slopes are 0/0, and undefined."
-    elif not estimate.df_resid:
-        yield "There are as many coefficients as rows, so the fit is exact, and sigma and every test are undefined."
-    elif estimate.exact:
-        yield (
-            "The fit is exact: the residuals are no more than the rounding of the data, so sigma is 0, "
-            "and the test of a coefficient of 0 is undefined."
-        )
-    if not estimate.centred:
-        yield (
-            "With no intercept, R² and F are uncentred: they measure variation about 0, not about the mean, "
-            "and cannot be compared with those of a model that has one."
-        )
-    if plan.lags:
-        yield (
-            f"Lags follow {plan.time}, in steps of {design.clock}."
-            if plan.time
-            else "Lags follow the order of the rows. Name a time column to follow that instead."
-        )
-    if estimate.robust:
-        yield from estimate.robust.notes
+class Aliased(Note):
+    name: str
+    cause: Literal["constant", "combination", "empty cell", "zero"]
+    others: tuple[str, ...] = ()
+    """The columns that it is a combination of."""
 
 
-def _duplicated(estimate: Estimate, j: int) -> str:
-    design = estimate.design
-    others = [design.names[i] for i in np.flatnonzero(estimate.solved.basis[:j, j])]
-    if others == ["Intercept"] and design.formula.intercept:
-        return "it is constant, and so duplicates the Intercept"
-    if others:
-        return f"it is a {'multiple' if len(others) == 1 else 'combination'} of {listing(others)}"
-    if not estimate.solved.factor[:, j].any():
-        column = design.layout.columns[j]
-        return "no row has that combination of levels" if column.cell and not column.product else "it is 0 in every row"
-    return "it is a combination of earlier columns"
+class AlsoAliased(Note):
+    names: tuple[str, ...]
+
+
+class ExactFit(Note):
+    cause: Literal["constant response", "saturated", "no residuals"]
+
+
+class Uncentred(Note):
+    what: Literal["fit", "total", "shares", "shares and means"]
+
+
+class LagOrder(Note):
+    time: str | None
+    step: str
+
+
+class RobustErrors(Note):
+    name: str
+
+
+class ClusteredErrors(Note):
+    column: str
+    clusters: int
+
+
+class NeweyWestErrors(Note):
+    lag: int
+    time: str | None
+
+
+class LeverageOne(Note):
+    covariance: str
+    rows: int
+
+
+class UndefinedErrors(Note):
+    covariance: str
+    coefficients: int
+
+
+class ExactF(Note):
+    saturated: bool
+
+
+class WaldF(Note):
+    covariance: str
+    df: int
+
+
+class SingularCovariance(Note):
+    pass
+
+
+class LargerModelsCovariance(Note):
+    pass
+
+
+class RedundantEquations(Note):
+    pass
+
+
+class AliasedInTest(Note):
+    terms: tuple[str, ...]
+    df: int
+    columns: int
+
+
+class InteractionsKept(Note):
+    terms: tuple[str, ...]
+
+
+class LessOffsets(Note):
+    offsets: tuple[str, ...]
+
+
+class Untested(Note):
+    terms: tuple[str, ...]
+    anova_type: int
+    main_effect: bool
+
+
+class PartlyTested(Note):
+    terms: tuple[tuple[str, int, int], ...]
+    """Each name, with its degrees of freedom as tested and with nothing aliased."""
+    anova_type: int
+
+
+class TestedAtZero(Note):
+    variables: tuple[str, ...]
+
+
+class SharesOverlap(Note):
+    pass
+
+
+class PredictionIntervals(Note):
+    covariance: str | None
+    """The name of a robust one."""
+
+
+class LogUndone(Note):
+    name: str
+
+
+class CaseWeights(Note):
+    weights: str
+    given: bool
+    mean: float
+
+
+class Unanswered(Note):
+    answer: Literal["prediction", "probability", "draws", "answer"]
+    rows: int
+    cause: Literal["missing", "not estimable", "either"]
+
+
+class Extrapolated(Note):
+    rows: int
+    cause: Literal["range", "combination", "either"]
+
+
+class OnlyRangesChecked(Note):
+    pass
+
+
+class Incomparable(Note):
+    """Two fits differ in their response, weights or rows."""
+
+    what: Literal["responses", "weights", "rows", "values"]
+    names: tuple[str | None, ...]
+    """The two responses or weights, the causes of dropped rows, or the columns that differ."""
+    rows: tuple[int, int]
+
+
+def fit_notes(estimate: Any) -> Iterator[str]:
+    from betahat.inference import caveats
+
+    return map(str, caveats.fit_notes(estimate))

@@ -36,6 +36,8 @@ class Factorisation:
     aliased: Mask
     noise: Floats
     """For each aliased column, the largest norm that rounding could leave in its combination."""
+    working_low: Floats | None = None
+    """What rounding to float64 took off `working`, kept where the columns are so near to dependent that it matters."""
 
 
 def plain(gram: Floats, origin: Origin) -> Factorisation | None:

@@ -79,6 +79,6 @@ def _notes(estimates: Mapping[str, Estimate], stars: bool) -> Iterator[str]:
     (first, reference), *others = estimates.items()
     for label, estimate in others:
         if cause := why_not_comparable(reference, estimate):
-            yield f"R², sigma and AIC of {first} and {label} cannot be compared: {cause.partition('. ')[0]}."
+            yield f"R², sigma and AIC of {first} and {label} cannot be compared: {cause}."
         elif not same_total(reference, estimate):
             yield f"R² of {first} and {label} cannot be compared: they are shares of different totals."

@@ -10,14 +10,15 @@ from betahat.errors import counted, listing
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
 from betahat.inference import statistics
-from betahat.inference.notes import fit_notes
+from betahat.inference.caveats import fit_notes
+from betahat.note import worded
 from betahat.table import Code, Facts, Page, number, p_value
 
 _MOST_TERMS = 24
 
 
 def all_notes(model: Model) -> tuple[str, ...]:
-    return (*model.remarks, *fit_notes(model.estimate), *model.reading)
+    return worded((*model.remarks, *fit_notes(model.estimate), *model.reading))
 
 
 def summary_page(model: Model, level: float = 0.95) -> Page:

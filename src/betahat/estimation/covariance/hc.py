@@ -1,0 +1,42 @@
+"""White's heteroskedasticity-consistent covariance HC0, and MacKinnon and White's HC1 to HC3."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from betahat.arrays import Floats
+from betahat.estimation.covariance.sandwich import meat_root, score_scales
+from betahat.estimation.estimate import Estimate, Robust
+from betahat.estimation.hat import leverage, scaled_gram, whitened
+from betahat.estimation.model import FittedBlock, Model
+
+
+@dataclass(frozen=True)
+class _WhiteSums:
+    meat: Floats
+    alone: Floats
+    """The whitened rows that have leverage 1."""
+
+    def __add__(self, other: _WhiteSums) -> _WhiteSums:
+        return _WhiteSums(self.meat + other.meat, np.vstack([self.alone, other.alone]))
+
+
+def _white_sums(estimate: Estimate, power: float, fitted: FittedBlock) -> _WhiteSums:
+    block, scales, alone = fitted.block, score_scales(fitted), np.empty((0, estimate.rank))
+    if power:
+        left = 1 - leverage(estimate, block)
+        alone = whitened(estimate, block, np.flatnonzero(left == 0))
+        scales = scales / np.where(left == 0, np.inf, left) ** power
+    return _WhiteSums(scaled_gram(estimate, block, scales), alone)
+
+
+def white(model: Model, kind: str) -> Robust:
+    """Σ ω z z', where ω is e² (HC0), e² n/(n - k) (HC1), e²/(1 - h) (HC2) or e²/(1 - h)² (HC3)."""
+    estimate = model.estimate
+    sums = model.sum_blocks(partial(_white_sums, estimate, {"HC2": 0.5, "HC3": 1.0}.get(kind, 0.0)))
+    middle = meat_root(sums.meat * (estimate.n / max(estimate.df_resid, 1) if kind == "HC1" else 1))
+    undefined = sums.alone.T / np.linalg.norm(sums.alone, axis=1) if len(sums.alone) else None
+    return Robust(kind, middle, estimate.df_resid, undefined=undefined)

@@ -1,0 +1,60 @@
+"""Which notes a fit needs: its aliased columns, an exact fit, its lags and its covariance."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from betahat.estimation.covariance.hac import lag_of
+from betahat.estimation.estimate import Estimate, Robust
+from betahat.inference import notes
+from betahat.note import Note
+
+_MOST_ALIASED = 8
+
+
+def fit_notes(estimate: Estimate) -> Iterator[Note]:
+    design = estimate.design
+    yield from aliasing_notes(estimate)
+    if estimate.exact and not estimate.ssr:
+        yield notes.ExactFit("constant response")
+    elif estimate.exact or not estimate.df_resid:
+        yield notes.ExactFit("no residuals" if estimate.df_resid else "saturated")
+    if not estimate.centred:
+        yield notes.Uncentred("fit")
+    if design.plan.lags:
+        yield notes.LagOrder(design.plan.time, str(design.clock))
+    if estimate.robust:
+        yield from _covariance_notes(estimate, estimate.robust)
+
+
+def aliasing_notes(estimate: Estimate) -> Iterator[notes.Aliased | notes.AlsoAliased]:
+    """What the first few aliased columns duplicate, and then the names of the rest."""
+    design, aliased = estimate.design, np.flatnonzero(estimate.aliased)
+    for j, combination in zip(aliased[:_MOST_ALIASED], estimate.null_space.T, strict=False):
+        column, others = design.layout.columns[j], np.flatnonzero(combination[:j]).tolist()
+        if others == [0] and design.formula.intercept:
+            yield notes.Aliased(column.name, "constant")
+        elif others or estimate.factor[:, j].any():
+            yield notes.Aliased(column.name, "combination", tuple(design.names[i] for i in others))
+        else:
+            yield notes.Aliased(column.name, "empty cell" if column.cell and not column.product else "zero")
+    if len(aliased) > _MOST_ALIASED:
+        yield notes.AlsoAliased(tuple(design.names[j] for j in aliased[_MOST_ALIASED:]))
+
+
+def _covariance_notes(estimate: Estimate, robust: Robust) -> Iterator[Note]:
+    plan = estimate.design.plan
+    if plan.cluster is not None:
+        yield notes.ClusteredErrors(plan.cluster, robust.df + 1)
+    elif (lag := lag_of(robust.name, estimate.n)) is not None:
+        yield notes.NeweyWestErrors(lag, plan.time)
+    else:
+        yield notes.RobustErrors(robust.name)
+        if robust.undefined is not None and robust.name in ("HC2", "HC3"):
+            yield notes.LeverageOne(robust.name, robust.undefined.shape[1])
+    undefined = estimate.inverse_factor[np.isnan(estimate.std_errors) & ~estimate.aliased]
+    classical = estimate.sigma * np.linalg.norm(undefined, axis=1)
+    if cancelled := np.count_nonzero(np.linalg.norm(undefined @ robust.middle, axis=1) < 1e-9 * classical):
+        yield notes.UndefinedErrors(robust.name, int(cancelled))

@@ -1,0 +1,242 @@
+"""The sentences for the notes of fits, tests and predictions."""
+
+from __future__ import annotations
+
+from betahat.errors import counted, listing, quoted
+from betahat.inference import notes
+from betahat.note import words
+from betahat.table import number
+
+_FEW_CLUSTERS = 30
+
+
+@words(notes.Aliased)
+def _(note: notes.Aliased) -> str:
+    relation = "multiple" if len(note.others) == 1 else "combination"
+    causes = {
+        "constant": "it is constant, and so duplicates the Intercept",
+        "combination": f"it is a {relation} of {listing(note.others) if note.others else 'earlier columns'}",
+        "empty cell": "no row has that combination of levels",
+        "zero": "it is 0 in every row",
+    }
+    return f"{note.name} is aliased, and has no coefficient: {causes[note.cause]}."
+
+
+@words(notes.AlsoAliased)
+def _(note: notes.AlsoAliased) -> str:
+    return f"Also aliased: {listing(note.names)}."
+
+
+@words(notes.ExactFit)
+def _(note: notes.ExactFit) -> str:
+    return {
+        "constant response": "The response is constant, so R², F and the tests of the slopes are 0/0, and undefined.",
+        "saturated": "There are as many coefficients as rows, so the fit is exact, and sigma and every test are "
+        "undefined.",
+        "no residuals": "The fit is exact: the residuals are no more than the rounding of the data, so sigma is 0, "
+        "and the test of a coefficient of 0 is undefined.",
+    }[note.cause]
+
+
+@words(notes.Uncentred)
+def _(note: notes.Uncentred) -> str:
+    consequences = {
+        "fit": "R² and F are uncentred: they measure variation about 0, not about the mean, and cannot be compared "
+        "with those of a model that has one",
+        "total": "the total is uncentred: about 0, not about the mean",
+        "shares": "shares are of the variation about 0",
+        "shares and means": "shares are of the variation about 0, and a term that carries the constant is tested for "
+        "means of 0, not for equal means",
+    }
+    return f"With no intercept, {consequences[note.what]}."
+
+
+@words(notes.LagOrder)
+def _(note: notes.LagOrder) -> str:
+    if note.time:
+        return f"Lags follow {note.time}, in steps of {note.step}."
+    return "Lags follow the order of the rows. Name a time column to follow that instead."
+
+
+@words(notes.RobustErrors)
+def _(note: notes.RobustErrors) -> str:
+    return f"Standard errors are {note.name}, which allows for unequal variance."
+
+
+@words(notes.ClusteredErrors)
+def _(note: notes.ClusteredErrors) -> str:
+    return (
+        f"Standard errors are clustered by {note.column}: {note.clusters:,} clusters, so t and F have "
+        f"{note.clusters - 1:,} df."
+        + f" With fewer than {_FEW_CLUSTERS} clusters they tend to be too small."
+        * (note.clusters < _FEW_CLUSTERS)
+    )
+
+
+@words(notes.NeweyWestErrors)
+def _(note: notes.NeweyWestErrors) -> str:
+    order = note.time or "the rows"
+    return f"Standard errors are Newey and West's, for autocorrelation up to lag {note.lag:,} in the order of {order}."
+
+
+@words(notes.LeverageOne)
+def _(note: notes.LeverageOne) -> str:
+    return (
+        f"With leverage 1 in {counted(note.rows, 'row')} (such as the only row of a level), {note.covariance} is 0/0, "
+        "and undefined, for whatever depends on such a row. Merge rare levels, or leave those rows out."
+    )
+
+
+@words(notes.UndefinedErrors)
+def _(note: notes.UndefinedErrors) -> str:
+    return (
+        f"The {note.covariance} standard error is undefined for {counted(note.coefficients, 'coefficient')}: "
+        "the residuals that it rests on cancel exactly, and so say nothing of the variance."
+    )
+
+
+@words(notes.ExactF)
+def _(note: notes.ExactF) -> str:
+    if note.saturated:
+        return "There are as many coefficients as rows, so nothing is left to estimate sigma, and F is undefined."
+    return "The fit is exact, so F is infinite, or 0/0 and undefined where the sum of squares is also 0."
+
+
+@words(notes.WaldF)
+def _(note: notes.WaldF) -> str:
+    return (
+        f"F is Wald's test on the {note.covariance} covariance, with {note.df:,} denominator df. "
+        "It is a ratio of mean squares only in the classical model."
+    )
+
+
+@words(notes.SingularCovariance)
+def _(note: notes.SingularCovariance) -> str:
+    return "F is undefined where that covariance is singular: too few clusters, or rows of leverage 1."
+
+
+@words(notes.LargerModelsCovariance)
+def _(note: notes.LargerModelsCovariance) -> str:
+    return "The test uses the larger model's covariance, which is classical."
+
+
+@words(notes.RedundantEquations)
+def _(note: notes.RedundantEquations) -> str:
+    return "Some of the equations follow from the rest of the hypothesis, and add no degree of freedom."
+
+
+@words(notes.AliasedInTest)
+def _(note: notes.AliasedInTest) -> str:
+    return f"Only {note.df:,} of the {note.columns:,} df of {listing(note.terms)} can be tested: the rest are aliased."
+
+
+@words(notes.InteractionsKept)
+def _(note: notes.InteractionsKept) -> str:
+    return (
+        f"The model keeps {listing(note.terms)}, so this tests an effect only where the other variables there are 0, "
+        f"or at their baseline. For no effect anywhere, add {quoted(note.terms)} to the hypothesis."
+    )
+
+
+@words(notes.LessOffsets)
+def _(note: notes.LessOffsets) -> str:
+    return f"The sums of squares are of the response less {listing(note.offsets)}."
+
+
+@words(notes.Untested)
+def _(note: notes.Untested) -> str:
+    way_out = {
+        1: "Put it earlier in the formula.",
+        2: "If one factor is nested in another, write outer/inner.",
+        3: "Type 2 needs no empty cell's mean; a nested factor needs its levels numbered alike within each group.",
+    }[note.anova_type]
+    others = "the terms above it" if note.anova_type == 1 else "the other terms"
+    return (
+        f"No test is possible of {listing(note.terms)}: with empty cells, nesting or aliased columns, "
+        f"{others} span all that such a term could add." + f" {way_out}" * note.main_effect
+    )
+
+
+@words(notes.PartlyTested)
+def _(note: notes.PartlyTested) -> str:
+    terms = listing(f"{name} ({df:,} of {nominal:,} df)" for name, df, nominal in note.terms)
+    return (
+        f"Tested only in part: {terms}. The rest cannot be estimated, for empty cells or aliased columns."
+        + " Levels whose marginal mean needs an empty cell are not compared." * (note.anova_type == 3)
+    )
+
+
+@words(notes.TestedAtZero)
+def _(note: notes.TestedAtZero) -> str:
+    return (
+        f"A term that interacts with {listing(note.variables, last='or')} is tested where that is 0. "
+        "If 0 is not a value of interest, use center() or type 2."
+    )
+
+
+@words(notes.SharesOverlap)
+def _(note: notes.SharesOverlap) -> str:
+    return "The shares do not add to 1, since the terms overlap. Those of type 1 do."
+
+
+@words(notes.PredictionIntervals)
+def _(note: notes.PredictionIntervals) -> str:
+    if note.covariance is None:
+        return "mean_lower and mean_upper bound the mean of all such cases; lower and upper bound a single new case."
+    return (
+        f"mean_lower and mean_upper use {note.covariance} standard errors. The interval for a single case "
+        "holds only for the classical model, with errors of equal variance, and is left out."
+    )
+
+
+@words(notes.LogUndone)
+def _(note: notes.LogUndone) -> str:
+    return (
+        f"In the unit of {note.name}, undoing the logarithm gives the median. The mean is larger, by the factor "
+        "exp(s²/2) that normal errors imply."
+    )
+
+
+@words(notes.CaseWeights)
+def _(note: notes.CaseWeights) -> str:
+    if note.given:
+        return f"Each new case has its own weight, {note.weights}."
+    return f"Each new case is given the mean weight, {number(note.mean)}. Add {note.weights} to give each its own."
+
+
+@words(notes.Unanswered)
+def _(note: notes.Unanswered) -> str:
+    causes = {
+        "missing": "with a missing value",
+        "not estimable": "not estimable from the fitted rows, which had no such combination of predictors",
+        "either": "with a missing value, or not estimable",
+    }
+    rows = counted(note.rows, "case" if note.answer == "draws" else "row")
+    return f"No {note.answer} for {rows} {causes[note.cause]}."
+
+
+@words(notes.Extrapolated)
+def _(note: notes.Extrapolated) -> str:
+    causes = {
+        "range": "with a predictor outside its fitted range",
+        "combination": "whose combination of predictors lies farther out than that of any fitted row",
+        "either": "beyond the fitted rows",
+    }
+    return f"Extrapolated: {counted(note.rows, 'row')} {causes[note.cause]}."
+
+
+@words(notes.OnlyRangesChecked)
+def _(note: notes.OnlyRangesChecked) -> str:
+    return "The fitted rows are no longer at hand, so only each predictor's range was checked for extrapolation."
+
+
+@words(notes.Incomparable)
+def _(note: notes.Incomparable) -> str:
+    """A clause, which follows "cannot be compared:"."""
+    names = [repr(name) if name and note.what == "weights" else name or "none" for name in note.names]
+    if note.what == "rows":
+        why = f" (rows were dropped for {listing(names)})" if names else ""
+        return f"they were fitted on different rows, {note.rows[0]:,} and {note.rows[1]:,}{why}"
+    if note.what == "values":
+        return f"they have {note.rows[0]:,} rows each, but the values of {quoted(names)} differ"
+    return f"their {note.what} differ, {listing(names)}"
