@@ -27,7 +27,7 @@ _HOMES = {
     "errors": ("BetahatError", "DataError", "FormulaError", "LimitError", "ModelError"),
     "posterior.draws": ("Draws",),
     "effects.findings": ("Findings",),
-    "inference.hypotheses": ("FTest",),
+    "inference.f_tests": ("FTest",),
     "posterior.sampling": ("Region",),
     "render.equations": ("Equations",),
     "selection.noise": ("NoiseCheck",),
@@ -48,7 +48,7 @@ if TYPE_CHECKING:
     from betahat.diagnostics.diagnosis import Diagnosis
     from betahat.effects.findings import Findings
     from betahat.errors import BetahatError, DataError, FormulaError, LimitError, ModelError
-    from betahat.inference.hypotheses import FTest
+    from betahat.inference.f_tests import FTest
     from betahat.posterior.draws import Draws
     from betahat.posterior.sampling import Region
     from betahat.render.equations import Equations

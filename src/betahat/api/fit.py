@@ -15,16 +15,16 @@ from betahat.api import effects as _effects
 from betahat.api import posterior as _posterior
 from betahat.api.named import ByName
 from betahat.arrays import Floats
-from betahat.estimation import saved
+from betahat.errors import choose
+from betahat.estimation import refitting, saved
 from betahat.estimation.estimate import Estimate
-from betahat.estimation.fitting import open_plan
 from betahat.estimation.model import Model
-from betahat.estimation.refitting import fit_model
-from betahat.estimation.robust import parse_covariance, with_covariance
 from betahat.inference import prediction, statistics
 from betahat.inference.distributions import t_p_value
 from betahat.render import summary
 from betahat.table import Page, Shown, Table, plain
+
+_OPTIONS = ("weights", "time", "cov", "cluster", "executor", "exclude", "label")
 
 
 def fit(
@@ -35,6 +35,9 @@ def fit(
     cov: str = "classical",
     cluster: str | None = None,
     executor: Any = None,
+    *,
+    exclude: Any = None,
+    label: str | None = None,
 ) -> Fit:
     """Fit a linear model by least squares.
 
@@ -47,14 +50,15 @@ def fit(
             lag, for autocorrelation.
         cluster: The column whose groups may have correlated errors.
         executor: A Dask client or a `concurrent.futures.Executor`, whose workers then read the data.
+        exclude: Rows to leave out, by their numbers (counted from 1) or their labels.
+        label: The column that names the rows, for `exclude` and in diagnostics. A pandas index of text does so too.
 
     >>> fit = bh.fit("price ~ area + age", bh.example("houses"))
     >>> round(fit.coef["area"], 2), fit.n
     (95.92, 2930)
     """
-    parse_covariance(cov, cluster is not None)  # a misspelling should not wait for the data to be read
-    plan, source = open_plan(formula, data, weights, time, cluster)
-    return Fit(with_covariance(fit_model(plan, source, executor), cov))
+    options = {"weights": weights, "time": time, "cluster": cluster, "label": label, "exclude": exclude}
+    return Fit(refitting.fitted(formula, data, cov=cov, executor=executor, **options))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -217,6 +221,27 @@ class Fit(Shown):
         (array([191000.]), array([False]))
         """
         return prediction.joined_tables(list(prediction.prediction_tables(self._model, new, level)))
+
+    def update(self, formula: str | None = None, **options: Any) -> Fit:
+        """Another fit to the same data. In `formula`, "." stands for what this fit has on that side of the ~.
+
+        The `options` are those of `fit`; any that are not given stay as they are, and None takes one away.
+
+        >>> fit = bh.fit("price ~ area + age", bh.example("houses"))
+        >>> fit.update("log(.) ~ . - area + log(area)", cov="HC3").formula
+        'log(price) ~ age + log(area)'
+        """
+        for name in options:
+            choose(name, _OPTIONS, "An option of update()")
+        return Fit(refitting.updated(self._model, formula, **{name.lower(): value for name, value in options.items()}))
+
+    def without(self, rows: Any) -> Fit:
+        """The same model without these rows, given by their numbers (counted from 1) or their labels.
+
+        >>> bh.fit("price ~ area", bh.example("houses")).without([1499, 2181, 2182]).dropped
+        {'excluded': 3}
+        """
+        return Fit(refitting.without(self._model, rows))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, without its rows, for `load` and for `betahat predict`.

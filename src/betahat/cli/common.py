@@ -40,6 +40,8 @@ weights_option = click.option("--weights", metavar="COLUMN", help="Precision wei
 time_option = click.option("--time", metavar="COLUMN", help="The numbers or dates that put the rows in order.")
 _cov_option = click.option("--cov", default="classical", metavar="KIND", help="Robust errors: HC0 to HC3, HAC, HAC(8).")
 _cluster_option = click.option("--cluster", metavar="COLUMN", help="Errors robust to correlation within its groups.")
+_exclude_option = click.option("--exclude", multiple=True, metavar="ROW", help="A row's number or label. Repeatable.")
+_label_option = click.option("--label", metavar="COLUMN", help="The column that names the rows.")
 
 
 def scheduler_option(command: Command) -> Command:
@@ -79,15 +81,19 @@ def with_fit(command: Command) -> Command:
     @time_option
     @_cov_option
     @_cluster_option
+    @_exclude_option
+    @_label_option
     @scheduler_option
     @functools.wraps(command)
     def fitted(formula: str, data: Any, **keywords: Any) -> Any:
-        options = {name: keywords.pop(name) for name in ("weights", "time", "cov", "cluster", "executor")}
+        options = {
+            name: keywords.pop(name) for name in ("weights", "time", "cov", "cluster", "exclude", "label", "executor")
+        }
         if data is not None:
             return command(fit(whole_formula(formula), data, **options), **keywords)
         if not os.path.exists(formula):
             raise click.UsageError("Give a FORMULA and its DATA, or the path of a saved model.")
-        if any(value not in (None, "classical") for value in options.values()):
+        if any(value not in (None, (), "classical") for value in options.values()):
             raise click.UsageError("A saved model is already fitted, and takes no options for fitting.")
         return command(load_fit(formula), **keywords)
 

@@ -68,6 +68,8 @@ class Block:
     highs: Floats
     """The range of each numeric input."""
     numbers: Any = None
+    low: Any = None
+    """What rounding to float64 took off `numbers`, in a precise block."""
     shifts: Any = None
     codes: Sequence[Indices] = ()
     """Each row's level of each factor."""
@@ -229,6 +231,7 @@ class Blocks:
         block.numbers, block.codes = numbers, codes
         block.cells = [cells[coded.coding] for coded in layout.structure.coded]
         if self._precise and not self._summing:
+            block.low = numbers.low
             block.numbers, block.response, block.offset = map(rounded, (numbers, block.response, block.offset))
 
     def _codes(self, block: Block) -> list[Indices] | None:

@@ -117,7 +117,7 @@ def check_not_numbers(column: str, labels: Iterable[str]) -> None:
     numbers: list[str] = []
     words: list[str] = []
     for label in labels:
-        (numbers if _is_number(label) else words).append(label)
+        (numbers if is_number(label) else words).append(label)
     as_factor = f"or write C({backticked(column)}) to use it as a factor"
     if words and len(numbers) > len(words):
         raise DataError(
@@ -136,7 +136,7 @@ def check_not_numbers(column: str, labels: Iterable[str]) -> None:
         )
 
 
-def _is_number(label: str) -> bool:
+def is_number(label: str) -> bool:
     try:
         return bool(np.isfinite(float(label.strip(" $€£%").replace(",", "").replace("_", "x"))))
     except ValueError:

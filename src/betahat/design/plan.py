@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Literal
 
 from betahat.design.transforms import FUNCTIONS, LowerCase, transform_of
 from betahat.errors import DataError, FormulaError, ModelError
@@ -12,6 +13,7 @@ from betahat.formula.syntax import COMPARISONS, Call, Expression, Name, Text, na
 from betahat.formula.terms import Formula, Variable, expand
 from betahat.sources.base import Kind, Source, find_column
 
+Unusable = Literal["empty", "constant", "identifier", "free text", "no values"]
 NUMERIC: tuple[Kind, ...] = ("number", "date")
 
 
@@ -25,6 +27,12 @@ class Plan:
     cluster: str | None = None
     also: tuple[Name, ...] = ()
     """Columns that a row must have although the formula does not use them, so that two models share their rows."""
+    label: str | None = None
+    """The column that names the rows. The fit does not read it."""
+    excluded: tuple[int, ...] = ()
+    """The rows that the user left out, counted from 1."""
+    left_out: tuple[tuple[str, Unusable], ...] = ()
+    """The columns that "." passed over, and why."""
 
     @cached_property
     def inputs(self) -> tuple[Name, ...]:
@@ -151,12 +159,16 @@ def make_plan(
     columns: tuple[str, ...] | None = None,
 ) -> Plan:
     """Match a formula and the columns beside it to a source. The formula sees only `columns`, if they are given."""
-    roles = (_role(source, "weights", weights), _role(source, "time", time), _role(source, "cluster", cluster))
+    roles = (
+        role_column(source, "weights", weights),
+        role_column(source, "time", time),
+        role_column(source, "cluster", cluster),
+    )
     formula, names = _formula(text, columns or source.names, roles, tuple(also))
     return _plan(formula, names, tuple(map(source.kind, names)), roles, tuple(also))
 
 
-def _role(source: Source, role: str, name: str | None) -> str | None:
+def role_column(source: Source, role: str, name: str | None) -> str | None:
     if name is not None and not isinstance(name, str):
         raise ModelError(f"{role} must name a column, as in {role}='w'; put the values in the data as a column.")
     return None if name is None else source.find(name)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,19 +14,22 @@ from betahat.design.blocks import usable_rows
 from betahat.design.design import Design
 from betahat.design.evaluate import RowError, State
 from betahat.design.levels import Tally, check_levels, check_not_numbers, factor_levels
-from betahat.design.plan import NotNumeric, Plan, make_plan
+from betahat.design.plan import NotNumeric, Plan, Unusable, make_plan, role_column
 from betahat.design.timeline import Clock, Lagged, time_order
 from betahat.design.transforms import FUNCTIONS
 from betahat.errors import DataError, FormulaError, ModelError
+from betahat.estimation.dot import unusable_columns
 from betahat.estimation.estimate import Estimate
+from betahat.estimation.exclusion import excluded_rows
 from betahat.estimation.passes import Passes
 from betahat.estimation.solving import dropped_phrase, guess_and_slices, solve
 from betahat.estimation.state import learn_state
 from betahat.estimation.summary import Recipe, Summary, summarise
+from betahat.formula.parser import parse_formula
 from betahat.formula.syntax import Name
 from betahat.formula.terms import mentions
 from betahat.linalg.threads import blas_for
-from betahat.sources.base import Batch, Levels, Source, collect
+from betahat.sources.base import Batch, Levels, Source, collect, key
 from betahat.sources.frames import Frame
 from betahat.sources.opening import open_source
 
@@ -38,18 +43,28 @@ def open_plan(
     time: str | None = None,
     cluster: str | None = None,
     also: tuple[Name, ...] = (),
+    label: str | None = None,
+    exclude: Any = None,
 ) -> tuple[Plan, Source]:
     """Open the data, and match the formula to it."""
     names, factors = mentions(formula, FUNCTIONS)
-    roles = [name for name in (weights, time, cluster) if isinstance(name, str)]
-    if isinstance(cluster, str) and cluster not in names:
-        factors |= {cluster}
-    source = open_source(data, (*names, *roles), factors)
+    names += tuple(name for name in (weights, time) if isinstance(name, str))
+    groupings = [name for name in (cluster, label) if isinstance(name, str)]
+    factors |= {name for name in groupings if name not in names}
+    source = open_source(data, (*names, *groupings), factors)
     if source is data:
         source = data.as_they_are(set(names) - factors)
         source.origin = data.origin
+    label = role_column(source, "label", label)
+    left_out: dict[str, Unusable] = {}
+    columns = None
+    if parse_formula(formula, FUNCTIONS).has_dot:
+        named = {key(name) for name in (*names, *groupings)}
+        left_out = unusable_columns(source, [name for name in source.names if key(name) not in named])
+        passed_over = {*left_out, *([] if label is None or key(label) in map(key, names) else [label])}
+        columns = tuple(name for name in source.names if name not in passed_over)
     try:
-        plan = make_plan(formula, source, weights, time, cluster, also)
+        plan = make_plan(formula, source, weights, time, cluster, also, columns)
     except NotNumeric as error:
         first = next(source.batches([error.column]), None)
         column = first and first.columns[error.column]
@@ -59,6 +74,9 @@ def open_plan(
     if plan.formula.response is None:
         raise FormulaError("The formula needs a response before the ~, as in 'y ~ x'.", formula)
     plan.check_dates()
+    if label is not None or left_out or exclude is not None:
+        excluded = excluded_rows(source, label, plan.inputs[0].name, exclude)
+        plan = replace(plan, label=label, excluded=excluded, left_out=tuple(left_out.items()))
     return plan, source
 
 
@@ -94,6 +112,11 @@ def least_squares(
         summary = passes.over(_Reusing(recipe, first) if first else partial(summarise, recipe))
         assert summary is not None
         first = None
+        if plan.excluded:  # which reach the pass as rows with no response
+            count = len(plan.excluded)
+            summary.dropped = Counter(excluded=count) + (
+                summary.dropped - Counter({f"missing {plan.columns[0]}": count})
+            )
         if not summary.n:
             if not summary.dropped:
                 raise DataError(f"There are no rows in {source.label}.")

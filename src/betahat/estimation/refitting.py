@@ -2,40 +2,108 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from betahat.arguments import several
 from betahat.design.design import Design
 from betahat.design.plan import Plan
-from betahat.design.timeline import Lagged
+from betahat.design.transforms import FUNCTIONS
+from betahat.estimation.covariance import parse_covariance, with_covariance
 from betahat.estimation.estimate import Estimate
+from betahat.estimation.exclusion import Excluding, as_opened, exclusions
 from betahat.estimation.fitting import least_squares, open_plan, with_time
 from betahat.estimation.model import Model
+from betahat.estimation.notes import LeftOutOfDot, RowsExcluded
 from betahat.estimation.solving import solve
 from betahat.estimation.summary import Recipe, Summary
-from betahat.formula.terms import Term
+from betahat.formula.terms import Term, expand
+from betahat.formula.updating import with_dots_filled
 from betahat.linalg.doubled import rounded
+from betahat.note import Note
 from betahat.sources.base import Source
+
+
+def fitted(
+    formula: str,
+    data: Any,
+    *,
+    cov: str = "classical",
+    executor: Any = None,
+    **options: Any,
+) -> Model:
+    """What `betahat.fit` does. The `options` are those of `open_plan`."""
+    parse_covariance(cov, options.get("cluster") is not None)  # a misspelling should not wait for the data to be read
+    return with_covariance(fit_model(*open_plan(formula, data, **options), executor), cov)
 
 
 def fit_model(plan: Plan, source: Source, executor: Any = None, saturated: bool = False) -> Model:
     """`saturated` allows more columns than rows, for a search."""
+    if plan.excluded:
+        executor = None  # a worker does not know its rows' numbers
     source, clock = with_time(plan, source, executor)
+    if plan.excluded:
+        source = Excluding(source, plan.columns[0], plan.excluded)
     estimate, recipe, summary = least_squares(plan, source, clock, executor, saturated)
-    return Model(estimate, source, executor, (), source.notes(plan.columns), (recipe, summary))
+    return Model(estimate, source, executor, (), (*source.notes(plan.columns), *plan_notes(plan)), (recipe, summary))
 
 
-def _unlagged(model: Model) -> Source:
-    return model.source.source if isinstance(model.source, Lagged) else model.source
+def plan_notes(plan: Plan) -> Iterator[Note]:
+    if plan.left_out:
+        yield LeftOutOfDot(plan.left_out)
+    if plan.excluded:
+        yield RowsExcluded(plan.excluded)
+
+
+def fit_options(model: Model) -> dict[str, Any]:
+    """The keywords of `betahat.fit` that give this model again, but for those left at their defaults."""
+    plan = model.estimate.design.plan
+    options = {"weights": plan.weights, "time": plan.time, "cov": covariance_option(model), "cluster": plan.cluster}
+    given = options | {"label": plan.label, "exclude": exclusions(model, plan.excluded) or None}
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def covariance_option(model: Model) -> str | None:
+    robust = model.estimate.robust
+    return robust.name.removeprefix("clustered").strip() or None if robust else None
+
+
+def updated(model: Model, formula: str | None = None, **changes: Any) -> Model:
+    """The model fitted afresh to its data, with other options, or a formula in which "." is what it had.
+
+    An option of None goes back to its default.
+    """
+    model.source.check_unchanged()
+    plan, source = model.estimate.design.plan, as_opened(model.source)
+    options: dict[str, Any] = fit_options(model) | {"executor": model.executor, "exclude": _numbered(plan.excluded)}
+    if changes.get("cluster") is not None and plan.cluster is None:
+        options.pop("cov", None)
+    options = {name: value for name, value in (options | changes).items() if value is not None}
+    text = plan.formula.text if formula is None else with_dots_filled(formula, plan.formula)
+    if text != formula and formula is not None:
+        whole = expand(text, source.names, source.find, functions=FUNCTIONS)
+        text = whole.rewritten(term.code for term in whole.terms)
+    result = fitted(text, source, **options)
+    return result if formula else replace(result, remarks=model.remarks)
+
+
+def without(model: Model, rows: Any) -> Model:
+    """With these rows excluded too."""
+    return updated(model, exclude=[*_numbered(model.estimate.design.plan.excluded), *several(rows)])
+
+
+def _numbered(rows: Iterable[int]) -> list[str]:
+    return [f"row {row}" for row in rows]
 
 
 def _on_same_rows(model: Model, formula: str) -> tuple[Plan, Source]:
-    plan = model.estimate.design.plan
-    also = tuple(dict.fromkeys((*plan.formula.inputs, *plan.also)))
-    return open_plan(formula, _unlagged(model), plan.weights, plan.time, plan.cluster, also)
+    old = model.estimate.design.plan
+    also = tuple(dict.fromkeys((*old.formula.inputs, *old.also)))
+    plan, source = open_plan(formula, as_opened(model.source), old.weights, old.time, old.cluster, also, old.label)
+    return replace(plan, excluded=old.excluded) if old.excluded else plan, source
 
 
 def refit(model: Model, formula: str, saturated: bool = False) -> Model:

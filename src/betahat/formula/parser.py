@@ -213,6 +213,7 @@ class Syntax:
     text: str
     response: Expression | None
     terms: Terms
+    has_dot: bool
 
 
 _SECOND_TILDE = (
@@ -285,7 +286,7 @@ def _parse_formula(text: str, functions: Functions) -> Syntax:
     parser.expect("~", "~ after the response")
     terms = parser.terms()
     parser.end_of_terms("end")
-    return Syntax(text, response, terms)
+    return Syntax(text, response, terms, any(token.kind == "." for token in parser.tokens))
 
 
 def parse_expression(text: str, find_name: NameFinder | None = None, functions: Functions | None = None) -> Expression:
