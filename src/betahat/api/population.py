@@ -18,6 +18,7 @@ from betahat.errors import BetahatError, ModelError
 from betahat.formula.syntax import names_in
 from betahat.inference.distributions import percent, t_quantile
 from betahat.inference.prediction import log_response
+from betahat.note import Note
 from betahat.posterior.draws import check_size
 from betahat.posterior.population import (
     case_columns,
@@ -28,7 +29,7 @@ from betahat.posterior.population import (
 )
 from betahat.posterior.probability import read_event
 from betahat.render.summary import linear_text
-from betahat.table import Code, Facts, Page, Shown, Table, number
+from betahat.table import Code, Facts, Page, Shown, Table, number, with_index
 
 
 def population(
@@ -81,7 +82,7 @@ class Population(Shown):
         response = self._design.formula.response
         return response.name if response else ""
 
-    def _means(self, cases: Cases) -> tuple[Floats, list[str]]:
+    def _means(self, cases: Cases) -> tuple[Floats, list[Note]]:
         return stated_means(self._design, np.array(list(self.coef.values())), cases)
 
     def predict(self, new: Any, level: float = 0.95) -> Table:
@@ -90,11 +91,13 @@ class Population(Shown):
         >>> bh.population("y ~ x", coef=[1, 2], sigma=3).predict({"x": 2})["upper"].round(2)
         array([10.88])
         """
-        margin, (means, notes) = t_quantile(level, math.inf) * self.sigma, self._means(Cases(self._design, new))
+        margin, cases = t_quantile(level, math.inf) * self.sigma, Cases(self._design, new)
+        means, notes = self._means(cases)
         columns = {"prediction": means, "lower": means - margin, "upper": means + margin}
         if logged := log_response(self._design):
             columns |= logged.columns(columns, self.sigma**2)
-        return Table(columns, f"Mean {self._response}, and the middle {percent(level)} of cases", notes)
+        title = f"Mean {self._response}, and the middle {percent(level)} of cases"
+        return with_index(Table(columns, title, notes), cases.source.index)
 
     def probability(self, event: str, new: Any) -> Table:
         """For each case, the normal probability of an event such as "income > 40".
@@ -103,9 +106,10 @@ class Population(Shown):
         >>> model.probability("income > 40", {"school": 16, "work": 0, "female": 1})["probability"].round(5)
         array([0.04562])
         """
-        asked, (means, notes) = read_event(self._design, event), self._means(Cases(self._design, new))
+        asked, cases = read_event(self._design, event), Cases(self._design, new)
+        means, notes = self._means(cases)
         columns = {"probability": asked.probability(means, self.sigma, math.inf), "prediction": means}
-        return Table(columns, f"Probability that {asked.text}", notes)
+        return with_index(Table(columns, f"Probability that {asked.text}", notes), cases.source.index)
 
     def simulate(self, new: Any, seed: Any = None, repeat: int = 1) -> Table:
         """The cases, each `repeat` times, with a simulated response: data that `fit` takes with the same formula.
@@ -117,8 +121,8 @@ class Population(Shown):
         """
         design, times = self._design, whole_number(repeat, "repeat", 1)
         assert design.formula.response is not None
-        own = {name.name for name in names_in(design.formula.response.expression)}
-        if any(name.name in own for name in design.formula.predictors):
+        outcomes = {name.name for name in names_in(design.formula.response.expression)}
+        if any(name.name in outcomes for name in design.formula.predictors):
             raise ModelError(
                 "The response's own column is among the predictors, so it cannot be simulated case by case."
             )
@@ -128,7 +132,8 @@ class Population(Shown):
         errors = np.random.default_rng(entropy(seed)).normal(0, self.sigma, len(means) * times)
         name, values = response_column(design, np.tile(means, times) + errors)
         columns = {key: np.tile(column, times) for key, column in case_columns(design, cases).items()}
-        return Table(columns | {name: values}, f"Simulated from {' '.join(self.formula.split())}", notes)
+        table = Table(columns | {name: values}, f"Simulated from {' '.join(self.formula.split())}", notes)
+        return with_index(table, cases.source.index if times == 1 else None)
 
     def page(self) -> Page:
         """The equation, before it is set as text or HTML."""

@@ -6,34 +6,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from scipy.special import stdtr
-
 from betahat.api.named import ByName
 from betahat.arguments import entropy, whole_number
-from betahat.arrays import Floats
 from betahat.design.cases import Cases
-from betahat.design.evaluate import Evaluator, is_test
-from betahat.errors import DataError, FormulaError, ModelError, counted
 from betahat.estimation.estimate import Estimate
-from betahat.formula.syntax import Call, Expression, names_in
-from betahat.inference.expressions import (
-    ConditionParser,
-    NotLinear,
-    coefficient_finder,
-    coefficients_in,
-    estimated,
-    linear_form,
-)
-from betahat.inference.lookup import find_coefficient
-from betahat.inference.prediction import log_response, predictive
-from betahat.inference.working import working_rows
+from betahat.note import Note
+from betahat.posterior.derived import condition_probability, derived_draws, predictive_draws
 from betahat.posterior.draws import Draws, check_size
 from betahat.posterior.sampling import (
     Region,
     Sampler,
     correlation_table,
     joint_region,
+    marginal,
     marginal_table,
     require_posterior,
 )
@@ -53,7 +38,7 @@ def posterior(fit: Fit, draws: int = 10_000, seed: Any = None) -> Posterior:
     require_posterior(fit._model.estimate)
     count = whole_number(draws, "draws", 1)
     check_size(count, len(fit._model.estimate.design.names) + 1, "Ask for fewer draws.")
-    return Posterior(Sampler(fit._model.estimate, count, entropy(seed)), fit._model.remarks, fit._model.reading)
+    return Posterior(Sampler(fit._model.estimate, count, entropy(seed)), fit._model.remarks, fit._model.conventions)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,8 +53,8 @@ class Posterior(Shown):
     """
 
     _sampler: Sampler
-    _remarks: tuple[str, ...] = ()
-    _reading: tuple[str, ...] = ()
+    _remarks: tuple[Note | str, ...] = ()
+    _conventions: tuple[Note | str, ...] = ()
 
     @property
     def _estimate(self) -> Estimate:
@@ -81,19 +66,15 @@ class Posterior(Shown):
         return self._sampler.draws
 
     @cached_property
-    def _joint(self) -> tuple[Floats, Floats]:
-        return self._sampler.combinations(self._estimate.coef, self._estimate.root)
-
-    @cached_property
     def coef(self) -> ByName[Draws]:
         """Each coefficient's draws, by name; NaN where aliased."""
-        pairs = zip(self._estimate.design.names, self._joint[0], strict=True)
+        pairs = zip(self._estimate.design.names, self._sampler.joint[0], strict=True)
         return ByName((name, Draws.of(row, [name])) for name, row in pairs)
 
     @cached_property
     def sigma(self) -> Draws:
         """The draws of sigma."""
-        return Draws.of(self._joint[1], ["sigma"])
+        return Draws.of(self._sampler.joint[1], ["sigma"])
 
     def summary(self, level: float = 0.95) -> Table:
         """The exact median, standard deviation, interval and probability above 0 of each coefficient, and of sigma.
@@ -101,8 +82,7 @@ class Posterior(Shown):
         >>> bh.fit("price ~ area", bh.example("houses")).posterior().summary(level=0.9)["term"].tolist()
         ['Intercept', 'area', 'sigma']
         """
-        table = marginal_table(self._estimate, level)
-        return Table({name: table[name] for name in table}, table.title, (*table.notes, *self._remarks))
+        return marginal_table(self._estimate, level, self._remarks)
 
     def marginal(self, name: str) -> Any:
         """The exact distribution of a coefficient or of "sigma", as SciPy's: with pdf, cdf, sf, ppf and interval.
@@ -111,14 +91,7 @@ class Posterior(Shown):
         >>> round(float(area.sf(110)), 2)
         0.79
         """
-        from scipy import stats
-
-        estimate = self._estimate
-        if name == "sigma" and name not in estimate.design.names:
-            return stats.gengamma(estimate.df_resid / 2, -2, scale=(estimate.sse / 2) ** 0.5)
-        place = find_coefficient(estimate.design, name)
-        self._require_estimable({name: place})
-        return stats.t(estimate.df_resid, estimate.solution[place], estimate.std_errors[place])
+        return marginal(self._estimate, name)
 
     def correlations(self) -> Table:
         """The exact correlations of the coefficients, with a row and a column for each.
@@ -153,21 +126,7 @@ class Posterior(Shown):
         >>> [round(limit, 4) for limit in posterior.derive("1 - exp(age)").hpd(0.95)]
         [0.0058, 0.0063]
         """
-        node, places = self._read(expression)
-        name = " ".join(expression.split())
-        if (form := self._linear(node, expression)) is not None:
-            found = estimated(self._estimate, form[None, :-1], [name])
-            return Draws.of(self._sampler.combinations(found.values + form[-1], found.whitened)[0][0], [name])
-        self._require_estimable(places)
-        coef, sigma = self._joint
-        try:
-            evaluator = Evaluator(lambda key: coef[places[key]] if key in places else sigma, expression, {})
-            values = evaluator.values(node)[0]
-        except DataError as error:
-            where = str(error).partition(". ")[0].replace(" in row ", " in draw ")
-            raise ModelError(f"{where}. The expression must be defined wherever the posterior reaches.") from None
-        notes = ["Trust the median and the intervals first: a ratio or an exponential of a t variable has no mean."]
-        return Draws.of(values, [name], notes if places and not is_test(node) else ())
+        return derived_draws(self._sampler, expression)
 
     def probability(self, condition: str) -> float:
         """The probability of a condition such as "age < 0" or "0 < a < b": exact for one linear inequality.
@@ -176,36 +135,7 @@ class Posterior(Shown):
         >>> round(posterior.probability("area > 95"), 1)
         0.7
         """
-        node, _ = self._read(condition)
-        if not isinstance(node, Call) or not is_test(node) or node.function in ("==", "!="):
-            raise FormulaError("A condition is an inequality, such as 'age < 0'.", condition, node.start, node.stop)
-        left, right = (self._linear(side, condition) for side in node.arguments)
-        if left is None or right is None or node.function in ("&", "|") or not (left - right)[:-1].any():
-            return float(self.derive(condition).mean())
-        margin = left - right if node.function[0] == ">" else right - left
-        found = estimated(self._estimate, margin[None, :-1], [condition])
-        t = (found.values[0] + margin[-1]) / np.linalg.norm(self._estimate.scatter(found.whitened))
-        return float(stdtr(self._estimate.df_resid, t))
-
-    def _read(self, text: str) -> tuple[Expression, dict[str, int]]:
-        node = ConditionParser(text, coefficient_finder(self._estimate.design)).whole()
-        if not names_in(node):
-            raise FormulaError("This uses no coefficient.", text, node.start, node.stop)
-        return node, coefficients_in(self._estimate.design, node, text, others=["sigma"])
-
-    def _linear(self, node: Expression, text: str) -> Floats | None:
-        design = self._estimate.design
-        if len(coefficients_in(design, node, text, others=["sigma"])) < len(names_in(node)):
-            return None
-        try:
-            return linear_form(design, node, text)
-        except NotLinear:
-            return None
-
-    def _require_estimable(self, places: dict[str, int]) -> None:
-        rows = np.zeros((len(places), len(self._estimate.design.names)))
-        rows[np.arange(len(places)), list(places.values())] = 1.0
-        estimated(self._estimate, rows, list(places))
+        return condition_probability(self._sampler, condition)
 
     def predict(self, new: Any, mean: bool = False, original: bool = False) -> Draws:
         """Draws of the response of new cases: a row for each draw, and a column for each case.
@@ -217,31 +147,8 @@ class Posterior(Shown):
         >>> prices.shape, round(float(np.mean(prices[:, 1] > prices[:, 0])), 1)
         ((10000, 2), 0.6)
         """
-        estimate, design = self._estimate, self._estimate.design
-        cases, logged = Cases(design, new, self._reading), log_response(design)
-        response = design.formula.response.name if design.formula.response else ""
-        if original and not logged:
-            raise ModelError(f"original=True undoes a logarithm, but the response is {response}.")
-        centres, spreads, rows = [np.zeros(0)], [np.zeros(0)], [np.zeros((0, len(design.names) + 1))]
-        for part, batch in zip(predictive(estimate, cases), cases.batches(), strict=True):
-            centres.append(part.centre)
-            spreads.append(np.sqrt(part.noise) / estimate.sigma)
-            check_size(max(self.draws, estimate.rank), sum(map(len, centres)), "Ask for fewer draws, or fewer cases.")
-            rows.append(working_rows(design, batch, estimate.shifts))
-        working, relative = np.vstack(rows), np.concatenate(spreads)
-        values, sigma = self._sampler.combinations(np.concatenate(centres), working[:, :-1] @ estimate.working_root)
-        errors = self._sampler.errors(np.column_stack([working, relative]))
-        for row, spread in zip(values, relative, strict=True):
-            if not mean:
-                row += spread * sigma * next(errors)
-            elif logged and original:  # the mean of a lognormal
-                row += (spread * sigma) ** 2 * logged.log_of_base / 2
-        if logged and original:
-            values, response = logged.undo(values), logged.name
-        names = [f"{'mean ' * bool(mean)}{response}, case {place + 1}" for place in range(len(values))]
-        lacking = int(np.isnan(values[:, 0]).sum())
-        notes = [f"No draws for {counted(lacking, 'case')} with a missing value, or not estimable."] if lacking else []
-        return Draws.of(values.T, names, notes)
+        cases = Cases(self._estimate.design, new, self._conventions)
+        return predictive_draws(self._sampler, cases, bool(mean), original)
 
     def to_table(self) -> Table:
         """The joint draws, a row for each, with a column for each coefficient and for sigma.

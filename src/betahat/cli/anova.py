@@ -6,6 +6,7 @@ import click
 
 from betahat.api.fit import Fit
 from betahat.cli.common import json_option, output_option, show, with_fit
+from betahat.note import worded
 from betahat.render.summary import rows_used
 from betahat.table import Facts, Page
 
@@ -32,4 +33,4 @@ def command(fit: Fit, kind: str, overall: bool, output: str | None, as_json: boo
     if output:
         table.save(output)
     facts = Facts({"Rows": rows_used(fit._model.estimate)})
-    show(Page("", [table, facts, *fit._model.remarks, *fit._model.reading]), as_json, table)
+    show(Page("", [table, facts, *worded((*fit._model.remarks, *fit._model.reading))]), as_json, table)

@@ -12,6 +12,7 @@ from betahat.api.fit import Fit
 from betahat.cli.common import json_option, load_fit, show, with_fit
 from betahat.estimation.covariance import with_covariance
 from betahat.estimation.refitting import refit
+from betahat.note import worded
 from betahat.render.summary import rows_used
 from betahat.table import Facts, Page, plain
 
@@ -45,7 +46,7 @@ def command(
         table.save(output)
     rows = [Facts({"Rows": rows_used(first._model.estimate)})] if first.dropped else []
     last = plain(tests[-1]) if tests else {}
-    page = Page("", [table, *rows, *(test.page() for test in tests), *fit._model.reading])
+    page = Page("", [table, *rows, *(test.page() for test in tests), *worded(fit._model.reading)])
     show(page, as_json, last | {"tests": tests, "side_by_side": table})
 
 

@@ -55,7 +55,9 @@ def command(
         raise click.UsageError("Give the cases either as DATA or with --case.")
     if event is not None and simulate is not None:
         raise click.UsageError("Give either --event or --simulate.")
-    factors = {name: split_outside_brackets(own, ",") for text in levels for name, own in parse_case(text).items()}
+    factors = {
+        name: split_outside_brackets(listed, ",") for text in levels for name, listed in parse_case(text).items()
+    }
     model, new = population(formula, _coefficients(coef), sigma, factors), data or [parse_case(case) for case in cases]
     if simulate is not None:
         table = model.simulate(new, seed, simulate)

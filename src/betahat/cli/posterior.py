@@ -9,7 +9,7 @@ import click
 from betahat.api.fit import Fit
 from betahat.cli.common import json_option, level_option, parse_case, seed_option, show, with_fit
 from betahat.inference.prediction import joined_tables, log_response
-from betahat.table import Page, Table, plain
+from betahat.table import Page, Table, notes_of, plain
 
 
 @click.command("posterior")
@@ -70,5 +70,5 @@ def command(
 
 def _stacked(tables: list[Table]) -> Table:
     whole = joined_tables(tables)
-    notes = dict.fromkeys(note for table in tables for note in table.notes)
+    notes = dict.fromkeys(note for table in tables for note in notes_of(table))
     return Table({name: whole[name] for name in whole}, whole.title, notes)

@@ -354,6 +354,18 @@ class Estimate:
         residuals: Floats = block.numbers[self.design.layout.response_row] - block.times(self.working_solution)
         return residuals
 
+    def predicted(self, block: Block) -> Floats:
+        """x'b, with any offset, for the rows of a block."""
+        predicted: Floats = block.times(self.working_solution) + (block.offset + self.origin.shift[-1])
+        return predicted
+
+    def estimable(self, block: Block, variance_factors: Floats) -> Mask:
+        """Whether each row of a block keeps to the dependences among the columns that the fitted rows had."""
+        null = self.null_combinations
+        largest = np.abs(block.numbers) + np.abs(np.resize(block.shifts, len(block.numbers)))[:, None]
+        sizes = self.design.layout.structure.times(largest, block.cells, np.abs(null))
+        return self.is_estimable(block.times(null), sizes, np.sqrt(variance_factors))
+
     def whiten_products(self, products: Floats) -> Floats:
         """Sums of some values times each column of the blocks, as sums of those values times each column of Q."""
         return products @ self.working_root

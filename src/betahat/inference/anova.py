@@ -13,8 +13,8 @@ import numpy as np
 
 from betahat.arrays import Floats
 from betahat.design.design import Design
-from betahat.design.evaluate import width
 from betahat.design.layout import DesignColumn
+from betahat.design.transforms import width
 from betahat.errors import BetahatError
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.subsets import Extra, estimable_part, extra_sum_of_squares

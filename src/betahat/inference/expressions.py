@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,9 @@ import numpy as np
 from betahat.arrays import Floats
 from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator
+from betahat.design.transforms import FUNCTIONS, transform_of, unwrapped
 from betahat.errors import BetahatError, DataError, FormulaError, ModelError, quoted
 from betahat.estimation.estimate import Combinations, Estimate
-from betahat.formula.functions import STATEFUL, WHOLE_TERMS
 from betahat.formula.parser import NameFinder, Parser
 from betahat.formula.syntax import COMPARISONS, Call, Expression, Name, Text, names_in, walk
 from betahat.inference.lookup import find_coefficient, match_coefficient, spellings
@@ -32,7 +32,7 @@ class ConditionParser(Parser):
     def __init__(self, text: str, find_name: NameFinder | None = None) -> None:
         if not isinstance(text, str):
             raise FormulaError(f"Expected text such as 'age > 0', not {text!r:.40}.")
-        super().__init__(text, find_name)
+        super().__init__(text, find_name, functions=FUNCTIONS)
         words = {"and": "&", "or": "|"}
         self.tokens = [
             token._replace(kind=words.get(token.value, "name")) if token.kind == "name" else token
@@ -76,7 +76,8 @@ def coefficient_finder(design: Design) -> NameFinder:
 def coefficients_in(design: Design, node: Expression, text: str, others: Collection[str] = ()) -> dict[str, int]:
     """The design column of each name in an expression, but for any of the `others` that no coefficient is called."""
     for part in walk(node):
-        of_columns = isinstance(part, Call) and part.function in (*STATEFUL, *WHOLE_TERMS, "lower")
+        function = transform_of(part)
+        of_columns = function.stages or function.whole_term or function.gives_factor
         if of_columns or isinstance(part, Text) or (isinstance(part, Name) and part.lag):
             _located(design, text[part.start : part.stop], part, text)
             raise FormulaError("This is not arithmetic on the coefficients.", text, part.start, part.stop)
@@ -115,14 +116,14 @@ def linear_form(design: Design, node: Expression, text: str) -> Floats:
 
     def form(part: Expression) -> Floats:
         unit = np.zeros(len(design.names) + 1)
-        match part:
+        match unwrapped(part):
             case _ if not names_in(part):
                 unit[-1] = constant(part, text)
                 return unit
             case Name(name):
                 unit[places[name]] = 1.0
                 return unit
-            case Call("+" | "I", parts):
+            case Call("+", parts):
                 return sum(map(form, parts), unit)
             case Call("neg", (inner,)):
                 return -form(inner)
@@ -162,3 +163,10 @@ def estimated(estimate: Estimate, rows: Floats, labels: list[str]) -> Combinatio
             "Leave out the duplicate, or ask about a combination that the data do determine."
         )
     return found
+
+
+def require_estimable(estimate: Estimate, places: Mapping[str, int]) -> None:
+    """Refuse any of these coefficients, given by name and column, that the data cannot determine."""
+    rows = np.zeros((len(places), len(estimate.design.names)))
+    rows[np.arange(len(places)), list(places.values())] = 1.0
+    estimated(estimate, rows, list(places))

@@ -12,6 +12,7 @@ from scipy.linalg import qr
 
 from betahat.arrays import EPS, Floats, Indices
 from betahat.design.design import Design
+from betahat.design.transforms import FUNCTIONS
 from betahat.errors import BetahatError, FormulaError, LimitError, ModelError, quoted
 from betahat.estimation.estimate import Combinations, Estimate
 from betahat.estimation.subsets import Extra, extra_sum_of_squares
@@ -82,7 +83,7 @@ class _Hypothesis:
             if len(wide) == len(names) and any(len(columns_of(self.design, term)) > 1 for term in wide):
                 self.terms |= dict.fromkeys(wide)
                 return
-        parser = Parser(text, coefficient_finder(self.design))
+        parser = Parser(text, coefficient_finder(self.design), functions=FUNCTIONS)
         sides = [parser.sum()]
         while parser.take("=", "=="):
             sides.append(parser.sum())

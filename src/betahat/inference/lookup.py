@@ -10,8 +10,9 @@ from typing import Any
 
 from betahat.arguments import several
 from betahat.design.design import Design
+from betahat.design.transforms import FUNCTIONS, transform_of
 from betahat.errors import BetahatError, FormulaError, ModelError, quoted, suggestion
-from betahat.formula.syntax import Call, names_in
+from betahat.formula.syntax import Call, Expression, names_in
 from betahat.formula.terms import Formula, Term, expand
 from betahat.sources.base import find_column
 
@@ -54,8 +55,9 @@ def spellings(names: tuple[str, ...]) -> Spellings:
 
 def flattened(arguments: Iterable[Any]) -> list[Any]:
     """Names that were given one by one, or in lists, sets or a table's column."""
-    ordered = (sorted(own, key=str) if isinstance(own, set | frozenset) else own for own in arguments)
-    return [name for own in ordered for name in ([own] if own is None or isinstance(own, Mapping) else several(own))]
+    ordered = (sorted(item, key=str) if isinstance(item, set | frozenset) else item for item in arguments)
+    groups = ([item] if item is None or isinstance(item, Mapping) else several(item) for item in ordered)
+    return [name for group in groups for name in group]
 
 
 def _text(name: object, what: str) -> str:
@@ -67,8 +69,8 @@ def _text(name: object, what: str) -> str:
 def match_coefficient(design: Design, name: str) -> int | None:
     """As `find_coefficient`, but None if there is none."""
     place = spellings(design.names).find(name)
-    if place is None and (term := match_term(design.formula, name)) and len(own := columns_of(design, term)) == 1:
-        return own[0]
+    if place is None and (term := match_term(design.formula, name)) and len(span := columns_of(design, term)) == 1:
+        return span[0]
     return place
 
 
@@ -78,8 +80,8 @@ def find_coefficient(design: Design, name: str) -> int:
     if place is not None:
         return place
     if term := match_term(design.formula, name):
-        own = quoted((design.names[j] for j in columns_of(design, term)), 4)
-        raise ModelError(f"{name!r} has several coefficients, {own}. Name the one that you mean.")
+        choices = quoted((design.names[j] for j in columns_of(design, term)), 4)
+        raise ModelError(f"{name!r} has several coefficients, {choices}. Name the one that you mean.")
     for variable, levels in design.factors.items():
         if _loose(name) == _loose(f"{variable.name}[{levels[0]}]"):
             raise ModelError(f"There is no coefficient {name!r}: {levels[0]!r} is the baseline, so write 0 for it.")
@@ -102,7 +104,7 @@ def find_terms(formula: Formula, text: str) -> list[Term]:
     if term := match_term(formula, _text(text, "term")):
         return [term]
     try:
-        written = expand(f"~ {text}", formula.columns, lambda name: _column(name, formula.columns))
+        written = expand(f"~ {text}", formula.columns, lambda name: _column(name, formula.columns), functions=FUNCTIONS)
     except FormulaError:
         raise _unknown(formula, text) from None
     if not written.terms or written.offsets or not written.intercept:
@@ -132,13 +134,12 @@ def _column(name: str, columns: Sequence[str]) -> str:
 def _meant(formula: Formula, written: Term) -> Term:
     """The only term that is `written`, but with C(), lower() or poly() round some of its columns."""
 
-    def unwrapped(term: Term) -> set[object]:
-        nodes = [variable.expression for variable in term.variables]
-        wrappers = ("C", "lower", "poly", "rawpoly")
-        return {node.arguments[0] if isinstance(node, Call) and node.function in wrappers else node for node in nodes}
+    def argument(node: Expression) -> Expression:
+        function = transform_of(node)
+        return node.arguments[0] if isinstance(node, Call) and (function.gives_factor or function.several) else node
 
     wanted = {variable.expression for variable in written.variables}
-    found = [term for term in formula.terms if unwrapped(term) == wanted]
+    found = [term for term in formula.terms if {argument(one.expression) for one in term.variables} == wanted]
     if len(found) == 1:
         return found[0]
     raise _unknown(formula, written.name)

@@ -123,7 +123,6 @@ class LogUndone(Note):
 class CaseWeights(Note):
     weights: str
     given: bool
-    mean: float
 
 
 class Unanswered(Note):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -14,17 +13,27 @@ from betahat.design.blocks import Block
 from betahat.design.cases import Cases
 from betahat.design.design import Design
 from betahat.design.evaluate import RowError
-from betahat.errors import DataError, counted
+from betahat.design.transforms import FUNCTIONS, Logarithm, transform_of, unwrapped
+from betahat.errors import DataError
+from betahat.estimation import hat
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
 from betahat.formula.syntax import Call, Name
 from betahat.inference.distributions import checked_level, percent, t_quantile
+from betahat.inference.notes import (
+    CaseWeights,
+    Extrapolated,
+    LogUndone,
+    OnlyRangesChecked,
+    PredictionIntervals,
+    Unanswered,
+)
 from betahat.linalg.threads import in_threads
+from betahat.note import Note
 from betahat.sources.base import Batch
-from betahat.table import Table
+from betahat.table import Table, notes_of, with_index
 
 _TASK_ROWS = 1 << 16
-_LOG_OF_BASE = {"log": 1.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}
 
 
 @dataclass(frozen=True)
@@ -35,12 +44,24 @@ class LogResponse:
     function: str
 
     @property
+    def logarithm(self) -> Logarithm:
+        found = FUNCTIONS[self.function]
+        assert isinstance(found, Logarithm)
+        return found
+
+    @property
     def log_of_base(self) -> float:
-        return _LOG_OF_BASE[self.function]
+        return self.logarithm.log_of_base
+
+    @property
+    def proportional(self) -> bool:
+        """Whether a difference of the response is a ratio of `name`, as it is not for log1p."""
+        return not self.logarithm.shift
 
     def undo(self, values: Any) -> Any:
+        assert self.logarithm.inverse is not None
         with np.errstate(over="ignore"):
-            return (np.expm1 if self.function == "log1p" else np.exp)(values * self.log_of_base)
+            return self.logarithm.inverse(values)
 
     def columns(self, predicted: dict[str, Any], variance: Any) -> dict[str, Any]:
         """A table's prediction, lower and upper in the original unit; `variance` gives the mean of a lognormal."""
@@ -51,10 +72,8 @@ class LogResponse:
 
 
 def log_response(design: Design) -> LogResponse | None:
-    node = design.formula.response and design.formula.response.expression
-    while isinstance(node, Call) and node.function == "I":
-        node = node.arguments[0]
-    if not isinstance(node, Call) or node.function not in _LOG_OF_BASE:
+    node = design.formula.response and unwrapped(design.formula.response.expression)
+    if not isinstance(node, Call) or not isinstance(transform_of(node), Logarithm):
         return None
     inner = node.arguments[0]
     return LogResponse(inner.key if isinstance(inner, Name) else design.plan.written(inner), node.function)
@@ -69,7 +88,7 @@ class Predictive:
     """The standard error of the mean, under the fit's covariance."""
     noise: Floats
     """The variance of a case about its mean: s² over its weight."""
-    reach: Floats
+    variance_factor: Floats
     """x'(X'WX)⁻¹x"""
     outside: Mask
     """Whether a predictor is outside its fitted range."""
@@ -93,7 +112,7 @@ def predictive(estimate: Estimate, cases: Cases) -> Iterator[Predictive]:
 
 def _of_batch(estimate: Estimate, batch: Batch, weighted: bool) -> Predictive:
     design = estimate.design
-    centre, mean_error, reach = np.full((3, batch.size), np.nan)
+    centre, mean_error, factor = np.full((3, batch.size), np.nan)
     outside, missing = np.zeros(batch.size, bool), np.ones(batch.size, bool)
     blocks = estimate.blocks(batch, fitting=False)
     predictors = {name.key for name in design.formula.predictors}
@@ -106,7 +125,7 @@ def _of_batch(estimate: Estimate, batch: Batch, weighted: bool) -> Predictive:
                 continue
             rows = block.span if block.kept is None else block.rows
             with np.errstate(over="ignore", invalid="ignore"):
-                centre[rows], mean_error[rows], reach[rows] = _of_block(estimate, block)
+                centre[rows], mean_error[rows], factor[rows] = _of_block(estimate, block)
             missing[rows] = False
             for place, key in ranges:
                 if block.lows[place] < lows[place] or block.highs[place] > highs[place]:
@@ -121,30 +140,32 @@ def _of_batch(estimate: Estimate, batch: Batch, weighted: bool) -> Predictive:
             raise DataError(f"The weight {design.plan.weights!r} of a new case is negative.")
         with np.errstate(divide="ignore", invalid="ignore"):
             noise /= weights
-    return Predictive(centre, mean_error, noise, reach, outside, missing)
+    return Predictive(centre, mean_error, noise, factor, outside, missing)
 
 
 def _of_block(estimate: Estimate, block: Block) -> tuple[Floats, Floats, Floats]:
-    centre = block.times(estimate.working_solution) + (block.offset + estimate.origin.shift[-1])
-    reach = estimate.reach(block)
+    centre, factor = estimate.predicted(block), estimate.variance_factor(block)
     if estimate.robust:
-        error = np.linalg.norm(estimate.scatter(block.times(estimate.working_root)), axis=1)
+        parts = (hat.whitened(estimate, block, rows) for rows in hat.pieces(estimate, len(block)))
+        error = np.concatenate(list(map(estimate.std_errors_of, parts)))
     else:
-        error = estimate.sigma * np.sqrt(reach)
-    null = estimate.null_combinations
-    if null.size:
-        largest = np.abs(block.numbers) + np.abs(np.resize(block.shifts, len(block.numbers)))[:, None]
-        sizes = block.design.layout.structure.times(largest, block.cells, np.abs(null))
-        unknown = ~estimate.is_estimable(block.times(null), sizes, np.sqrt(reach))
+        error = estimate.sigma * np.sqrt(factor)
+    if estimate.aliased.any():
+        unknown = ~estimate.estimable(block, factor)
         centre[unknown] = error[unknown] = np.nan
-    return centre, error, reach
+    return centre, error, factor
 
 
 def prediction_tables(model: Model, new: Any, level: float) -> Iterator[Table]:
     """One table for each batch of the new data; the notes of each count all rows so far."""
-    estimate = model.estimate
-    multiple = t_quantile(checked_level(level), estimate.df)
-    cases, logged = Cases(estimate.design, new, model.reading), log_response(estimate.design)
+    level = checked_level(level)
+    return (table for _, table in predictions(model, Cases(model.estimate.design, new, model.conventions), level))
+
+
+def predictions(model: Model, cases: Cases, level: float) -> Iterator[tuple[Predictive, Table]]:
+    """Each batch's predictive distribution, with its table."""
+    estimate, start = model.estimate, 0
+    multiple, logged = t_quantile(level, estimate.df), log_response(estimate.design)
     response = estimate.design.formula.response
     title = f"Predicted {response.name if response else ''}, with {percent(level)} intervals"
     counts = np.zeros(4, int)
@@ -155,10 +176,10 @@ def prediction_tables(model: Model, new: Any, level: float) -> Iterator[Table]:
         centre, margin = part.centre, multiple * part.mean_error
         wider = multiple * part.scale if estimate.robust is None else np.nan
         # No fitted row need be read for a case no farther out than the fitted rows' mean.
-        far = part.reach * estimate.total_weight > estimate.rank
+        far = part.variance_factor * estimate.total_weight > estimate.rank
         far &= ~part.outside
         limit = model.greatest_reach if far.any() else np.inf
-        far &= part.reach > (np.inf if limit is None else limit * (1 + 1e-7))
+        far &= part.variance_factor > (np.inf if limit is None else limit * (1 + 1e-7))
         columns = {
             "prediction": centre,
             "mean_lower": centre - margin,
@@ -172,7 +193,9 @@ def prediction_tables(model: Model, new: Any, level: float) -> Iterator[Table]:
         counts += [
             np.count_nonzero(rows) for rows in (part.missing, np.isnan(centre) & ~part.missing, part.outside, far)
         ]
-        yield Table(columns, title, _notes(estimate, cases, counts.tolist(), limit is None))
+        table = Table(columns, title, _notes(estimate, cases, counts.tolist(), limit is None))
+        yield part, with_index(table, cases.source.index, slice(start, start + len(table)))
+        start += len(table)
 
 
 def _at_least_one(parts: Iterator[Predictive], otherwise: Predictive) -> Iterator[Predictive]:
@@ -180,36 +203,33 @@ def _at_least_one(parts: Iterator[Predictive], otherwise: Predictive) -> Iterato
     yield from parts
 
 
-def _notes(estimate: Estimate, cases: Cases, counts: list[int], unchecked: bool) -> Iterator[str]:
-    if estimate.robust:
-        yield (
-            f"mean_lower and mean_upper use {estimate.robust.name} standard errors. The interval for a single case "
-            "holds only for the classical model, with errors of equal variance, and is left out."
-        )
-    else:
-        yield "mean_lower and mean_upper bound the mean of all such cases; lower and upper bound a single new case."
+def _notes(estimate: Estimate, cases: Cases, counts: list[int], unchecked: bool) -> Iterator[Note | str]:
+    yield PredictionIntervals(estimate.robust.name if estimate.robust else None)
     if logged := log_response(estimate.design):
-        yield (
-            f"In the unit of {logged.name}, undoing the logarithm gives the median. The mean is larger, by the factor "
-            "exp(s²/2) that normal errors imply."
-        )
+        yield LogUndone(logged.name)
     if weights := estimate.design.plan.weights:
-        yield f"Each new case has its own weight, {weights}." if cases.weights else "Each new case is given weight 1."
-    causes = (
-        "No prediction for {} with a missing value.",
-        "No prediction for {} not estimable from the fitted rows, which had no such combination of predictors.",
-        "Extrapolated: {} with a predictor outside its fitted range.",
-        "Extrapolated: {} whose combination of predictors lies farther out than that of any fitted row.",
+        yield CaseWeights(weights, cases.weights)
+    missing, unknown, outside, far = counts
+    counted = (
+        Unanswered("prediction", missing, "missing"),
+        Unanswered("prediction", unknown, "not estimable"),
+        Extrapolated(outside, "range"),
+        Extrapolated(far, "combination"),
     )
-    yield from (cause.format(counted(count, "row")) for cause, count in zip(causes, counts, strict=True) if count)
+    yield from (note for note in counted if note.rows)
     yield from cases.notes()
     if unchecked:
-        yield "The fitted rows are no longer at hand, so only each predictor's range was checked for extrapolation."
+        yield OnlyRangesChecked()
+
+
+def prediction_table(model: Model, new: Any, level: float) -> Table:
+    level, cases = checked_level(level), Cases(model.estimate.design, new, model.conventions)
+    return with_index(joined_tables([table for _, table in predictions(model, cases, level)]), cases.source.index)
 
 
 def joined_tables(tables: list[Table]) -> Table:
-    """The tables of `prediction_tables` as one."""
+    """Tables of the same columns as one, with the title and notes of the last."""
     last = tables[-1]
     if len(tables) == 1:
         return last
-    return Table({name: np.concatenate([table[name] for table in tables]) for name in last}, last.title, last.notes)
+    return Table({name: np.concatenate([table[name] for table in tables]) for name in last}, last.title, notes_of(last))

@@ -12,6 +12,7 @@ from betahat.arguments import finite_number
 from betahat.arrays import Floats
 from betahat.errors import LimitError, counted
 from betahat.inference.distributions import checked_level, percent
+from betahat.note import Note, worded
 from betahat.table import Page, Table
 
 MAX_NUMBERS = 1 << 28
@@ -35,9 +36,9 @@ class Draws(np.ndarray[Any, np.dtype[np.float64]]):
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, values: Floats, names: Sequence[str], notes: Sequence[str] = ()) -> Draws:
+    def of(cls, values: Floats, names: Sequence[str], notes: Sequence[Note] = ()) -> Draws:
         draws = values.view(cls)
-        draws.names, draws.notes = names, tuple(notes)
+        draws.names, draws.notes = names, worded(notes)
         draws.setflags(write=False)
         return draws
 
@@ -108,7 +109,7 @@ class Draws(np.ndarray[Any, np.dtype[np.float64]]):
         columns["above_zero"] = self.above(0)
         names = list(self.names) or [""] * math.prod(self.shape[1:])
         title = f"From {counted(len(self), 'draw')}, with {percent(level)} equal-tailed and highest-density intervals"
-        return Table({"quantity": names} | {name: np.ravel(own) for name, own in columns.items()}, title, self.notes)
+        return Table({"quantity": names} | {name: np.ravel(one) for name, one in columns.items()}, title, self.notes)
 
     def page(self) -> Page:
         """The summary, before it is set as text or HTML."""

@@ -11,19 +11,24 @@ import numpy as np
 from betahat.arguments import finite_number
 from betahat.arrays import Floats
 from betahat.design.blocks import Blocks
+from betahat.design.calculus import monotone_steps
 from betahat.design.cases import Cases, conformed
 from betahat.design.design import Design
 from betahat.design.evaluate import RowError
 from betahat.design.levels import baseline, factor_levels
 from betahat.design.plan import make_plan
+from betahat.design.transforms import FUNCTIONS
 from betahat.errors import BetahatError, FormulaError, ModelError, counted, quoted, suggestion
 from betahat.estimation.model import Absent
 from betahat.estimation.state import state_sizes
 from betahat.formula.syntax import Name, names_in
 from betahat.formula.terms import Variable, mentions
 from betahat.inference.lookup import find_coefficient
-from betahat.posterior.probability import unwrapped
+from betahat.inference.notes import Unanswered
+from betahat.note import Note
+from betahat.posterior.notes import AssumedBaseline
 from betahat.sources.base import Kind, Levels, collect, natural_order, number_label
+from betahat.spelling import either, option
 
 _UNNAMED = "\0"
 """Stands for a baseline until the cases show what it is called."""
@@ -31,8 +36,8 @@ _UNNAMED = "\0"
 
 def stated_design(formula: str, names: Sequence[str], levels: Any) -> Design:
     """A column is a factor if `levels` has it, or if a coefficient's name gives it a level, as g[T.b] does."""
-    columns, only_factors = mentions(formula)
-    if not isinstance(levels, Mapping) or any(isinstance(own, str) or not np.iterable(own) for own in levels.values()):
+    columns, only_factors = mentions(formula, functions=FUNCTIONS)
+    if not isinstance(levels, Mapping) or any(isinstance(one, str) or not np.iterable(one) for one in levels.values()):
         raise BetahatError("levels lists each factor's levels, the baseline first: {'g': ['a', 'b', 'c']}.")
     if strays := [name for name in levels if name not in columns]:
         raise ModelError(f"The formula has no column {strays[0]!r}. {suggestion(str(strays[0]), columns, 'columns')}")
@@ -85,17 +90,22 @@ def _levels(
 
 
 def _how_to_state(factor: Variable, levels: Sequence[str]) -> str:
-    return f"List them with the baseline first: levels={{{names_in(factor.expression)[0].name!r}: {list(levels)[:6]}}}."
+    name, first = names_in(factor.expression)[0].name, list(levels)[:6]
+    spelt = either(f"levels={ {name: first} }", option("levels", f"{name}={','.join(first)}"))
+    return f"List them with the baseline first: {spelt}."
 
 
-def _with_baselines(design: Design, cases: Cases) -> tuple[Design, list[str]]:
+def _with_baselines(design: Design, cases: Cases) -> tuple[Design, list[Note]]:
     """A baseline that was never named is the cases' one level that has no coefficient, if a fit would choose it too."""
-    strays: dict[Variable, set[str]] = {factor: set() for factor, own in design.factors.items() if own[0] == _UNNAMED}
+    strays: dict[Variable, set[str]] = {
+        factor: set() for factor, known in design.factors.items() if known[0] == _UNNAMED
+    }
     for batch in cases.batches() if strays else ():
         for factor, found in strays.items():
             column = factor_levels(design.plan, factor, batch, {})
             found.update(column.labels[code] for code in np.unique(column.codes) if code >= 0)
-    levels, notes = dict(design.factors), []
+    levels = dict(design.factors)
+    notes: list[Note] = []
     for factor, found in strays.items():
         named = levels[factor][1:]
         if unknown := natural_order(found.difference(named)):
@@ -110,7 +120,7 @@ def _with_baselines(design: Design, cases: Cases) -> tuple[Design, list[str]]:
                     f"{_how_to_state(factor, [unknown[0], *named])}"
                 )
             levels[factor] = (unknown[0], *named)
-            notes.append(f"The baseline of {factor.name} is taken to be {unknown[0]!r}, which has no coefficient.")
+            notes.append(AssumedBaseline(factor.name, unknown[0]))
     return Design(design.plan, tuple(levels.values()), {}), notes
 
 
@@ -132,12 +142,12 @@ def stated_coefficients(design: Design, coef: Any) -> Floats:
     )
 
 
-def stated_means(design: Design, coef: Floats, cases: Cases) -> tuple[Floats, list[str]]:
+def stated_means(design: Design, coef: Floats, cases: Cases) -> tuple[Floats, list[Note]]:
     """X beta, plus any offset, with notes; NaN where a case lacks a value."""
     design, notes = _with_baselines(design, cases)
     means = np.concatenate([np.zeros(0), *_means(design, coef, cases)])
     if lacking := int(np.isnan(means).sum()):
-        notes.append(f"No answer for {counted(lacking, 'row')} with a missing value.")
+        notes.append(Unanswered("answer", lacking, "missing"))
     return means, notes
 
 
@@ -159,8 +169,8 @@ def response_column(design: Design, values: Floats) -> tuple[str, Floats]:
     """The column whose transform the response is, so that the same formula can be fitted to what was simulated."""
     formula = design.formula
     assert formula.response is not None
-    nodes, steps = unwrapped(design, formula.response.expression, formula.text)
-    column = nodes[-1]
+    steps = monotone_steps(formula.response.expression, formula.text, design.state)
+    column = steps[-1].inner if steps else formula.response.expression
     if not isinstance(column, Name) or column.lag:
         raise ModelError(f"{formula.response.name} cannot be undone to one column. State the model for a plain name.")
     for step in steps:

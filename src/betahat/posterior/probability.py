@@ -7,7 +7,7 @@ prediction. A monotone transform changes no probability, so this is exact for a 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -16,93 +16,32 @@ import numpy as np
 from scipy.special import stdtr
 
 from betahat.arrays import Floats
+from betahat.design.calculus import monotone_steps
 from betahat.design.cases import Cases
 from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator, RowError
-from betahat.errors import BetahatError, FormulaError, ModelError, counted
+from betahat.design.transforms import Monotone
+from betahat.errors import BetahatError, DataError, FormulaError, ModelError
 from betahat.estimation.estimate import Spread
 from betahat.estimation.model import Model
-from betahat.formula.syntax import Call, Expression, Name, canonical, map_names, names_in
-from betahat.inference.calculus import INVERSES
+from betahat.formula.syntax import Call, Expression, Name, map_names, names_in
 from betahat.inference.distributions import ratio
 from betahat.inference.expressions import ConditionParser, constant
-from betahat.inference.prediction import joined_tables, prediction_tables, predictive
+from betahat.inference.notes import CaseWeights, Extrapolated, Unanswered
+from betahat.inference.prediction import joined_tables, predictions
+from betahat.note import Note
+from betahat.posterior.notes import PredictiveT
 from betahat.sources.base import find_column
-from betahat.table import Table
+from betahat.table import Table, with_index
 
 
-@dataclass(frozen=True)
-class Step:
-    """A monotone function of `inner`. Past the end of its domain it is infinite, and so is its inverse."""
-
-    inner: Expression
-    forward: Callable[[Any], Any]
-    inverse: Callable[[Any], Any]
-    rising: bool = True
-    needs_positive: bool = False
-    """Whether it is defined, but not monotone, if `inner` can be negative."""
-    only_positive: bool = False
-    """Whether it takes values of one sign only."""
-
-
-def _linear(inner: Expression, slope: float, shift: float) -> Step | None:
-    return Step(inner, lambda y: slope * y + shift, lambda z: (z - shift) / slope, slope > 0) if slope else None
-
-
-def _power(inner: Expression, power: float, multiple: float = 1.0, needs_positive: bool = True) -> Step | None:
-    def raised(y: Any, exponent: float) -> Any:
-        return np.power(np.maximum(y, 0), exponent)
-
-    def forward(y: Any) -> Any:
-        # Every value is above a negative limit, and so all of the normal's range must be beyond its image.
-        return multiple * (-np.inf if y < 0 < power or (y == np.inf and power < 0) else raised(y, power))
-
-    rising = power * multiple > 0
-    return (
-        Step(inner, forward, lambda z: raised(z / multiple, 1 / power), rising, needs_positive, True)
-        if power * multiple
-        else None
-    )
-
-
-def _step(node: Expression, text: str, design: Design) -> Step | None:
-    """The outermost function of an expression, if it is monotone in its one argument that holds a name."""
-    if not isinstance(node, Call) or len(varying := [part for part in node.arguments if names_in(part)]) != 1:
-        return None
-    inner, function = varying[0], node.function
-    others = [constant(part, text) for part in node.arguments if part is not inner]
-    first = node.arguments[0] is inner
-    match function:
-        case "I" | "+":
-            return _linear(inner, 1.0, sum(others))
-        case "neg" | "*":
-            return _linear(inner, others[0] if others else -1.0, 0.0)
-        case "/":
-            return _linear(inner, 1 / others[0], 0.0) if first and others[0] else _power(inner, -1.0, others[0])
-        case "^" if first:
-            return _power(inner, others[0], needs_positive=others[0] % 1 == 0)
-        case "sqrt":
-            return _power(inner, 0.5, needs_positive=False)
-        case "exp":
-            return Step(inner, np.exp, lambda z: np.log(np.maximum(z, 0)))
-        case "center" | "scale" if canonical(node) in design.state:
-            mean, deviation = design.state[canonical(node)]
-            slope = 1 / deviation if function == "scale" else 1.0
-            return Step(inner, lambda y: (y - mean) * slope, lambda z: z / slope + mean)
-        case _ if function in INVERSES:
-            least = -1.0 if function == "log1p" else 0.0
-            return Step(inner, lambda y: getattr(np, function)(np.maximum(y, least)), INVERSES[function])
-    return None
-
-
-def unwrapped(design: Design, node: Expression, text: str) -> tuple[list[Expression], list[Step]]:
+def _layers(design: Design, node: Expression, text: str) -> tuple[list[Expression], list[Monotone]]:
     """An expression and all that it is a monotone function of, from the outside in, with the steps between."""
-    nodes: list[Expression] = [node]
-    steps: list[Step] = []
-    while step := _step(nodes[-1], text, design):
-        nodes.append(step.inner)
-        steps.append(step)
-    return nodes, steps
+    try:
+        steps = monotone_steps(node, text, design.state)
+    except DataError:
+        raise FormulaError("This is not a finite number.", text, node.start, node.stop) from None
+    return [node, *(step.inner for step in steps)], steps
 
 
 @dataclass(frozen=True)
@@ -126,7 +65,7 @@ def read_event(design: Design, text: str, spreads: dict[str, Spread] | None = No
     """`spreads` gives the fitted ranges, by which a power of the response is known to be monotone."""
     response = design.formula.response
     assert response is not None
-    nodes, steps = unwrapped(design, response.expression, design.formula.text)
+    nodes, steps = _layers(design, response.expression, design.formula.text)
     plainest = design.plan.written(nodes[-1])
     columns = [name.name for name in names_in(response.expression)]
 
@@ -148,11 +87,11 @@ def read_event(design: Design, text: str, spreads: dict[str, Spread] | None = No
         left, right = node.arguments
         side, other = (left, right) if names_in(left) else (right, left)
         named, _ = map_names(side, column), map_names(other, column)
-        own, undoing = unwrapped(design, named, text)
-        depth = next((depth for depth, part in enumerate(own) if part in nodes), None)
+        parts, undoing = _layers(design, named, text)
+        depth = next((depth for depth, part in enumerate(parts) if part in nodes), None)
         if depth is None or names_in(other):
             raise refused(f"The model of {response.name} does not give the distribution of this.", node)
-        redoing = steps[: nodes.index(own[depth])][::-1]
+        redoing = steps[: nodes.index(parts[depth])][::-1]
         limit, above = np.float64(constant(other, text)), (node.function[0] == ">") == (side is left)
         for step in (*undoing[:depth], *redoing):
             if step.needs_positive and not _positive(design, step.inner, spreads):
@@ -194,7 +133,7 @@ def _positive(design: Design, node: Expression, spreads: dict[str, Spread] | Non
     """
     if spreads is None:
         assert design.formula.response is not None
-        steps = unwrapped(design, design.formula.response.expression, design.formula.text)[1]
+        steps = _layers(design, design.formula.response.expression, design.formula.text)[1]
         with np.errstate(all="ignore"):
             return any(step.inner == node and (step.only_positive or step.inverse(-np.inf) == 0) for step in steps)
     try:
@@ -210,21 +149,18 @@ def probability_table(model: Model, event: str, new: Any) -> Table:
     if not estimate.df_resid:
         raise ModelError("There are as many coefficients as rows, so sigma is unknown, and so is any probability.")
     asked = read_event(estimate.design, event, dict(estimate.spreads))
-    cases = Cases(estimate.design, new, model.reading)
-    parts = [asked.probability(part.centre, part.scale, estimate.df_resid) for part in predictive(estimate, cases)]
-    predicted = joined_tables(list(prediction_tables(model, cases.source, 0.95)))
-    columns = {"probability": np.concatenate([np.zeros(0), *parts])}
+    cases, chances, tables = Cases(estimate.design, new, model.conventions), [], []
+    for part, table in predictions(model, cases, 0.95):
+        chances.append(asked.probability(part.centre, part.scale, estimate.df_resid))
+        tables.append(table)
+    predicted = joined_tables(tables)
+    columns = {"probability": np.concatenate(chances)}
     columns |= {name: predicted[name] for name in ("prediction", "extrapolated")}
-    notes = [
-        f"From the predictive t distribution on {estimate.df_resid:,} df, which allows for the uncertainty of the "
-        "coefficients and of sigma. Far in a tail it leans wholly on the errors being normal."
-    ]
+    notes: list[Note] = [PredictiveT(estimate.df_resid)]
     if weights := estimate.design.plan.weights:
-        notes.append(
-            f"Each new case has its own weight, {weights}." if cases.weights else "Each new case has weight 1."
-        )
+        notes.append(CaseWeights(weights, cases.weights))
     if lacking := int(np.isnan(columns["prediction"]).sum()):
-        notes.append(f"No probability for {counted(lacking, 'row')} with a missing value, or not estimable.")
+        notes.append(Unanswered("probability", lacking, "either"))
     if far := int(columns["extrapolated"].sum()):
-        notes.append(f"Extrapolated: {counted(far, 'row')} beyond the fitted rows.")
-    return Table(columns, f"Probability that {asked.text}", notes)
+        notes.append(Extrapolated(far, "either"))
+    return with_index(Table(columns, f"Probability that {asked.text}", notes), cases.source.index)

@@ -10,6 +10,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from hashlib import blake2b
 from typing import Any
 
@@ -19,14 +20,17 @@ from scipy.special import chdtri, fdtri, poch, stdtr
 
 from betahat.arguments import finite_number, whole_number
 from betahat.arrays import Floats
-from betahat.errors import BetahatError, ModelError, counted, listing, quoted
+from betahat.errors import BetahatError, ModelError, counted, quoted
 from betahat.estimation.estimate import Estimate
+from betahat.estimation.subsets import extra_sum_of_squares
 from betahat.inference.distributions import checked_level, f_p_value, percent, t_quantile
-from betahat.inference.lookup import find_columns, flattened
+from betahat.inference.expressions import require_estimable
+from betahat.inference.lookup import find_coefficient, find_columns, flattened
 from betahat.inference.statistics import t_values
-from betahat.inference.subsets import extra_sum_of_squares
 from betahat.linalg.threads import in_threads
+from betahat.note import Note
 from betahat.posterior.draws import check_size
+from betahat.posterior.notes import ReferencePrior, WithoutAliased
 from betahat.table import Facts, Page, Shown, Table, number, p_value
 
 _TASK_NUMBERS = 1 << 16
@@ -39,7 +43,7 @@ def require_posterior(estimate: Estimate) -> None:
         raise ModelError(f"{cause}, so the data say nothing of sigma's size, and the posterior is improper.")
 
 
-def marginal_table(estimate: Estimate, level: float) -> Table:
+def marginal_table(estimate: Estimate, level: float, remarks: Sequence[Note | str] = ()) -> Table:
     """Each coefficient's t distribution, and last sigma's."""
     df, scale, tail = estimate.df_resid, estimate.std_errors, (1 - checked_level(level)) / 2
     margin = t_quantile(level, df) * scale
@@ -58,23 +62,25 @@ def marginal_table(estimate: Estimate, level: float) -> Table:
         "upper": np.append(estimate.coef + margin, upper),
         "above_zero": np.append(stdtr(df, t_values(estimate)), 1.0),
     }
-    notes = [
-        f"Exact under the reference prior 1/sigma²: each coefficient is Student's t on {df:,} df, so its interval is "
-        "both equal-tailed and of highest density. Sigma's is equal-tailed."
-    ]
+    notes: list[Note | str] = [ReferencePrior(df)]
     if estimate.aliased.any():
-        aliased = (estimate.design.names[j] for j in np.flatnonzero(estimate.aliased))
-        notes.append(f"This is the posterior of the model without its aliased columns: {listing(aliased)}.")
-    return Table(columns, f"Posterior, with {percent(level)} intervals", notes)
+        notes.append(WithoutAliased(tuple(estimate.design.names[j] for j in np.flatnonzero(estimate.aliased))))
+    return Table(columns, f"Posterior, with {percent(level)} intervals", (*notes, *remarks))
+
+
+def marginal(estimate: Estimate, name: str) -> Any:
+    """SciPy's distribution of a coefficient, which is t, or of sigma, whose square is inverse gamma."""
+    from scipy import stats
+
+    if name == "sigma" and name not in estimate.design.names:
+        return stats.gengamma(estimate.df_resid / 2, -2, scale=(estimate.sse / 2) ** 0.5)
+    place = find_coefficient(estimate.design, name)
+    require_estimable(estimate, {name: place})
+    return stats.t(estimate.df_resid, estimate.solution[place], estimate.std_errors[place])
 
 
 def correlation_table(estimate: Estimate) -> Table:
-    """(X'WX)⁻¹ scaled to a unit diagonal, which does not depend on the response."""
-    with np.errstate(invalid="ignore"):
-        unit = estimate.root / np.linalg.norm(estimate.root, axis=1, keepdims=True)
-    matrix = np.clip(unit @ unit.T, -1, 1)
-    matrix[estimate.kept, estimate.kept] = 1.0
-    names = estimate.design.names
+    names, matrix = estimate.design.names, estimate.coef_correlations
     label = "term" if "term" not in names else "(term)"
     return Table({label: names} | dict(zip(names, matrix, strict=True)), "Posterior correlations of the coefficients")
 
@@ -155,8 +161,8 @@ class Region(Shown):
         >>> bh.fit("price ~ area + age", bh.example("houses")).posterior().region("area", "age").extent().columns
         ('term', 'estimate', 'lower', 'upper')
         """
-        reach = self.radius * np.linalg.norm(self._root, axis=1)
-        limits = {"lower": self.centre - reach, "upper": self.centre + reach}
+        margin = self.radius * np.linalg.norm(self._root, axis=1)
+        limits = {"lower": self.centre - margin, "upper": self.centre + margin}
         return Table({"term": self.names, "estimate": self.centre, **limits}, "Its extent along each coefficient")
 
     def page(self) -> Page:
@@ -187,7 +193,10 @@ def joint_region(estimate: Estimate, names: Sequence[Any], level: float) -> Regi
             f"{quoted(design.names[j] for j in named)} cannot be estimated apart from the other columns, for an "
             "aliased column or an empty cell; the fit's notes say which. Leave the duplicate out of the model."
         )
-    root, centre = qr(estimate.scatter(estimate.root[columns]).T, mode="economic")[1].T, estimate.solution[columns]
+    root, centre = (
+        qr(estimate.vcov_root(estimate.inverse_factor[columns]).T, mode="economic")[1].T,
+        estimate.solution[columns],
+    )
     labels = tuple(design.names[j] for j in columns)
     return Region(labels, centre, level, estimate.df_resid, _outside(root, centre, estimate.df_resid), root)
 
@@ -199,6 +208,11 @@ class Sampler:
     estimate: Estimate
     draws: int
     entropy: int
+
+    @cached_property
+    def joint(self) -> tuple[Floats, Floats]:
+        """The draws of the coefficients, a row for each, and of sigma."""
+        return self.combinations(self.estimate.coef, self.estimate.inverse_factor)
 
     def generator(self, *stream: int) -> np.random.Generator:
         return np.random.Generator(np.random.SFC64(np.random.SeedSequence(self.entropy, spawn_key=stream)))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from betahat.errors import counted, listing, quoted
 from betahat.inference import notes
 from betahat.note import words
-from betahat.table import number
 
 _FEW_CLUSTERS = 30
 
@@ -201,7 +200,7 @@ def _(note: notes.LogUndone) -> str:
 def _(note: notes.CaseWeights) -> str:
     if note.given:
         return f"Each new case has its own weight, {note.weights}."
-    return f"Each new case is given the mean weight, {number(note.mean)}. Add {note.weights} to give each its own."
+    return "Each new case is given weight 1."
 
 
 @words(notes.Unanswered)
