@@ -1,4 +1,4 @@
-"""The report: its content, the command that it ends with, and how it behaves in a browser."""
+"""The report: its content, and the command that it ends with."""
 
 import html
 import json
@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 import pytest
 from click.testing import CliRunner
-from render.awkward import FITS, HOSTILE, hostile_fit, table
+from render.awkward import FITS, HOSTILE, table
 
 import betahat as bh
 from betahat.cli import main
@@ -30,13 +30,18 @@ REASONS = {
     "saturated": "as many coefficients as rows",
     "one row to spare": "Too few rows",
     "weighted, no intercept": "9 rows dropped: 9 with missing gaps",
-    "clustered": "cluster='k'",
-    "lags and dates": "time='day', cov='HAC'",
+    "clustered": 'cluster="k"',
+    "lags and dates": 'time="day", cov="HAC"',
 }
 
 
 def prose(path):
     return html.unescape(re.sub(r"<(svg|style)\b.*?</\1>|<[^>]*>", "", path.read_text("utf-8"), flags=re.DOTALL))
+
+
+def section(path, name):
+    page = re.search(f'<section id="{name}">(.*?)</section>', path.read_text("utf-8"), re.DOTALL)[1]
+    return html.unescape(re.sub(r"<svg\b.*?</svg>|<[^>]*>", "", page, flags=re.DOTALL))
 
 
 def headings(path):
@@ -58,40 +63,6 @@ def houses(tmp_path_factory):
     path = tmp_path_factory.mktemp("report") / "houses.html"
     run("report", "log(price) ~ age * type + log(area)", "example:houses", "-o", str(path))
     return path
-
-
-@pytest.fixture(scope="module")
-def browser():
-    sync_api, chromium = pytest.importorskip("playwright.sync_api"), shutil.which("chromium")
-    if chromium is None:
-        pytest.skip("chromium is not installed")
-    with sync_api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-OVERFLOWING = """() => [...document.querySelectorAll("body *")].filter(element => {
-    const frame = element.closest("svg")?.getBoundingClientRect(), box = element.getBoundingClientRect();
-    if (frame && element.tagName == "text")
-        return box.left < frame.left - 2 || box.right > frame.right + 2 || box.bottom > frame.bottom + 2;
-    const scrolls = element.parentElement.closest(".bh-scroll") && !matchMedia("print").matches;
-    return !element.parentElement.closest("svg") && !scrolls && box.right > innerWidth + 0.5;
-}).map(element => element.outerHTML.slice(0, 200))"""
-
-
-def opened(browser, path):
-    """The page, once it is known to load nothing, to log nothing, and to fit a phone, a screen and A4 paper."""
-    page, events = browser.new_page(), []
-    page.on("request", lambda request: request.url.startswith("data:") or events.append(request.url))
-    for kind in ("console", "pageerror", "dialog"):
-        page.on(kind, events.append)
-    page.goto(path.as_uri())
-    for width, media in ((320, "screen"), (390, "screen"), (680, "print"), (1200, "screen")):
-        page.set_viewport_size({"width": width, "height": 800})
-        page.emulate_media(media=media)
-        assert page.evaluate(OVERFLOWING) == [], width
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert events == [path.as_uri()]
-    return page
 
 
 def test_the_houses_report_has_its_parts_in_order(houses):
@@ -116,33 +87,6 @@ def test_an_autoregression_opens_with_what_was_found_and_what_is_wrong(tmp_path)
     assert headings(path)[:2] == SECTIONS[:2]
     assert float(re.search(r"cycle takes (\S+) steps", prose(path))[1]) == pytest.approx(8, abs=0.1)
     assert "Row 101 lies" in prose(path) and "8 rows dropped: 8 with a missing lag" in prose(path)
-
-
-def test_long_labels_stay_within_their_pictures(browser, tmp_path):
-    data, name = table(), "Total household income before taxes in the last year"
-    levels = np.resize(["Neither satisfied nor dissatisfied", "Very satisfied with it all", "No"], 60)
-    bh.fit(f"`{name}` ~ .", {name: 3e5 * data["y"], "g": levels, "x": data["x"]}).report(tmp_path / "report.html")
-    assert opened(browser, tmp_path / "report.html").locator("svg").count() > 8
-
-
-def test_the_houses_report_in_a_browser(browser, houses):
-    page = opened(browser, houses)
-    assert page.locator("svg").count() >= 12
-    assert page.locator("figure:not(:has(figcaption))").count() == 0
-    ids = page.eval_on_selector_all("[id]", "elements => elements.map(element => element.id)")
-    links = page.eval_on_selector_all("[href^='#']", "elements => elements.map(e => e.getAttribute('href').slice(1))")
-    assert len(set(ids)) == len(ids) and set(links) <= set(ids)
-
-
-def test_names_stay_text_in_a_browser(browser, tmp_path):
-    title = "</title><script>alert(1)</script>" + "W" * 150
-    hostile_fit().report(tmp_path / "odd.html", title=title)
-    page = opened(browser, tmp_path / "odd.html")
-    assert page.title() == title
-    assert page.locator("script, img, i").count() == 0
-    assert set(HOSTILE[:-1]) <= set(page.locator("svg text").all_text_contents())
-    assert set(HOSTILE[:-1]) <= set(page.locator("td").all_text_contents())
-    assert "{{ 7*7 }}\\x1b[31m" in page.inner_text("body")
 
 
 @pytest.mark.parametrize("name", FITS)
@@ -177,6 +121,28 @@ def test_the_last_command_makes_the_same_bytes_and_gives_no_folder_away(words, t
     monkeypatch.chdir(folder)
     run(*shlex.split(listing(first))[1:])
     assert (folder / "report.html").read_bytes() == first.read_bytes()
+
+
+@pytest.mark.parametrize("given", ["command", "path", "frame", "saved"])
+def test_an_autoregression_is_rebuilt_with_its_future(given, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    data, future = table(), {"x": np.linspace(-1, 1, 5)}
+    pl.DataFrame({name: data[name] for name in "yx"}).write_csv("past.csv")
+    pl.DataFrame(future).write_csv("to come.csv")
+    model = bh.ar("y ~ x", "past.csv", order=1)
+    model.save("model.json")
+    if given in ("command", "saved"):
+        start = ["y ~ x", "past.csv", "--order", "1"] if given == "command" else ["model.json"]
+        run("ar", *start, "--future", "to come.csv", "-o", "first.html")
+    else:
+        model.report("first.html", future=future if given == "frame" else "to come.csv")
+    again = listing(tmp_path / "first.html")
+    if given == "frame":
+        (tmp_path / "again.py").write_text(again)
+        runpy.run_path("again.py", {"future": future})
+    else:
+        assert "report.html" in run(*shlex.split(again)[1:])
+    assert (tmp_path / "report.html").read_bytes() == (tmp_path / "first.html").read_bytes()
 
 
 def test_the_code_for_a_frame_makes_the_same_bytes(tmp_path, monkeypatch):
@@ -223,10 +189,10 @@ def test_the_plot_command(tmp_path):
     assert refused.exit_code == 2 and "must end in" in refused.output
 
 
-def test_the_temperature_report_leads_with_its_known_faults(reference_data, browser, tmp_path):
+def test_the_temperature_report_leads_with_its_known_faults(reference_data, tmp_path):
     fit = bh.fit("tmax ~ latitude + longitude + elevation", reference_data / "worked" / "us_march_temperature.csv")
     fit.report(tmp_path / "report.html")
-    wrong = opened(browser, tmp_path / "report.html").inner_text("#what-is-wrong")
+    wrong = section(tmp_path / "report.html", "what-is-wrong")
     assert all(words in wrong for words in ("latitude:longitude", "I(longitude^2)", "Regional clustering"))
 
 

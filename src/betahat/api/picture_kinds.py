@@ -78,7 +78,7 @@ def _pairs(fit: Model, *columns: str, seed: int = 0) -> Drawn:
     rows = Scatters(fit, columns, seed)
     if columns:
         return [pairs.scatter_matrix(rows, [rows.named(name) for name in columns])], rows.note
-    numbers = [own for own in map(rows.predictor, by_strength(fit.estimate)) if not own.labels]
+    numbers = [column for column in map(rows.predictor, by_strength(fit.estimate)) if not column.labels]
     shown = numbers[: pairs.MOST_VARIATES - 1]
     cut = _cut(len(shown), len(numbers), "numeric predictors")
     return [pairs.scatter_matrix(rows, [*shown, rows.response])], f"{cut} {rows.note}"
@@ -111,7 +111,7 @@ def _effect(
     drawn = [effects.effect_panel(fit.estimate, rows, key, by, at, level, estimates) for key in _limited(keys)]
     held = drawn[0].held if len(drawn) == 1 else "The other predictors are held at their means or commonest levels."
     points = f"Points are partial residuals. {rows.note}" if rows and held else rows.note if rows else ""
-    return [own.panel for own in drawn], f"{cut} {held} {points} {max(own.beyond for own in drawn)}"
+    return [one.panel for one in drawn], f"{cut} {held} {points} {max(one.beyond for one in drawn)}"
 
 
 def _posterior(fit: Model, *quantities: str, draws: int = 10_000, level: float = 0.95, seed: int = 0) -> Drawn:
@@ -122,7 +122,7 @@ def _posterior(fit: Model, *quantities: str, draws: int = 10_000, level: float =
         columns, cut = _columns(fit, (), _BY_DEFAULT - 1)
         names = [fit.estimate.design.names[j] for j in columns]
         named = {name: found.coef[name] for name in names} | {"(sigma)" if "sigma" in names else "sigma": found.sigma}
-    return [draws_histogram(own, f"Posterior of {name}", name, level) for name, own in named.items()], cut
+    return [draws_histogram(values, f"Posterior of {name}", name, level) for name, values in named.items()], cut
 
 
 def _predictive(fit: Model, *, new: Any = None, draws: int = 10_000, level: float = 0.95, seed: int = 0) -> Drawn:
@@ -134,13 +134,13 @@ def _predictive(fit: Model, *, new: Any = None, draws: int = 10_000, level: floa
         raise BetahatError("The new data has no rows.")
     response = effects.response_scale(fit.estimate)[0]
     cases = (Draws.of(found[:, place], [name]) for place, name in enumerate(found.names))
-    return [draws_histogram(own, f"Predicted {own.names[0]}", response, level) for own in cases], ""
+    return [draws_histogram(case, f"Predicted {case.names[0]}", response, level) for case in cases], ""
 
 
 def _hpd(fit: Model, *names: str, level: float = 0.95) -> Drawn:
     found = Fit(fit).posterior()
     levels = [checked_level(level), *(inner for inner in (0.8, 0.5) if inner < level)]
-    regions = [found.region(*names, level=own) for own in levels]
+    regions = [found.region(*names, level=each) for each in levels]
     if len(regions[0].names) != 2:
         raise ModelError(
             f"Contours need just two coefficients, not {quoted(regions[0].names, 5)}. "
@@ -176,9 +176,9 @@ def fit_figure(fit: Model, kind: Any, names: Sequence[Any], options: Mapping[str
         hint = "That is a picture of a selection." if spelt == "path" else suggestion(spelt, list(KINDS), "kinds")
         raise BetahatError(f"A fit has no picture of the kind {kind!r:.60}. {hint}")
     parameters = inspect.signature(function).parameters.values()
-    allowed = [own.name for own in parameters if own.kind is own.KEYWORD_ONLY]
-    takes_names = any(own.kind is own.VAR_POSITIONAL for own in parameters)
-    flat = [name for own in names for name in several(own)]
+    allowed = [one.name for one in parameters if one.kind is one.KEYWORD_ONLY]
+    takes_names = any(one.kind is one.VAR_POSITIONAL for one in parameters)
+    flat = [name for given in names for name in several(given)]
     if flat and not takes_names:
         raise BetahatError(f"The picture {spelt!r} takes no names, but was given {quoted(flat)}.")
     if stray := [name for name in options if name not in allowed]:

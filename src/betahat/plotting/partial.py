@@ -60,18 +60,18 @@ def effect(
     if any(len(values) > 1 for values in held.values()):
         raise ModelError("In a picture, at gives one value for each predictor. For several lines, use by.")
     lines = curve(estimate, key, at=held | ({groups.key: list(groups.values)} if groups.key else {}), level=level)
-    own = grid.inputs[key]
+    varied = grid.inputs[key]
     if np.count_nonzero((~np.isnan(lines.mean)).any(axis=0)) < 2:
         raise ModelError(f"The effect of {key} cannot be estimated apart from the other terms, so it cannot be drawn.")
     if rows is None or groups.of_rows is None:
-        return Effect(lines, groups, own)
-    x = _places(grid, rows, key, own.values) if own.discrete else rows.column(key).values
-    places = np.arange(len(lines.x)) if own.discrete else lines.x
+        return Effect(lines, groups, varied)
+    x = _places(grid, rows, key, varied.values) if varied.discrete else rows.column(key).values
+    places = np.arange(len(lines.x)) if varied.discrete else lines.x
     y = np.full(len(x), np.nan)
     for group, mean in enumerate(lines.mean):
         members = groups.of_rows == group
         y[members] = np.interp(x[members], places, mean) + rows.measures.residual[members]
-    return Effect(lines, groups, own, x, y)
+    return Effect(lines, groups, varied, x, y)
 
 
 def commonest(factor: Input, most: int) -> list[int]:
@@ -82,16 +82,16 @@ def commonest(factor: Input, most: int) -> list[int]:
 def _groups(grid: Grid, rows: Scatters | None, key: str) -> Groups:
     if not key:
         return Groups("", [None], [""], "", None if rows is None else np.zeros(len(rows.sample)))
-    own = grid.inputs[key]
-    if own.discrete:
-        values = [own.values[place] for place in commonest(own, MOST_GROUPS)]
-        title = key if len(values) == len(own.values) else f"{key} (top {len(values)} of {len(own.values):,})"
+    varied = grid.inputs[key]
+    if varied.discrete:
+        values = [varied.values[place] for place in commonest(varied, MOST_GROUPS)]
+        title = key if len(values) == len(varied.values) else f"{key} (top {len(values)} of {len(varied.values):,})"
         return Groups(
-            key, values, list(map(own.text, values)), title, _places(grid, rows, key, values) if rows else None
+            key, values, list(map(varied.text, values)), title, _places(grid, rows, key, values) if rows else None
         )
     if rows is None:  # the median is not in a saved model
         values = grid.spread(key)
-        return Groups(key, values, list(map(own.text, values)), key, None)
+        return Groups(key, values, list(map(varied.text, values)), key, None)
     column = rows.column(key).values
     typical = column[rows.sample.random]
     median = float(np.median(typical))
@@ -99,8 +99,8 @@ def _groups(grid: Grid, rows: Scatters | None, key: str) -> Groups:
     above = np.greater if ties_go_down else np.greater_equal
     halves = [typical[~above(typical, median)], typical[above(typical, median)]]
     if not len(halves[0]):
-        raise ModelError(f"{key} is {own.text(median)} in nearly every row, so it cannot be split at its median.")
-    cut = own.text(median) if own.kind == "date" else number(median)
+        raise ModelError(f"{key} is {varied.text(median)} in nearly every row, so it cannot be split at its median.")
+    cut = varied.text(median) if varied.kind == "date" else number(median)
     labels = [f"{sign} {cut}" for sign in ("≤>" if ties_go_down else "<≥")]
     values = [float(np.median(half)) for half in halves]
     return Groups(key, values, labels, f"{key}, split at its median", above(column, median).astype(float))
@@ -123,9 +123,7 @@ def natural_steps(estimate: Estimate) -> Floats:
     That is 1 for a factor's level, the step between a number's values if it has only two, and otherwise its standard
     deviation, also where it is crossed with a level.
     """
-    columns, constant = estimate.factor, estimate.constant
-    if constant is not None:
-        columns = columns - np.outer(constant, constant @ columns / (constant @ constant))
+    columns = estimate.centre(estimate.factor)
     sds = np.linalg.norm(columns, axis=0) * np.sqrt(estimate.n / max(estimate.n - 1, 1) / estimate.total_weight)
     layout = estimate.design.layout.columns
     for j, name in enumerate(estimate.design.names):

@@ -10,12 +10,13 @@ import numpy as np
 
 from betahat.arguments import entropy
 from betahat.arrays import Floats
-from betahat.design.blocks import Blocks
 from betahat.design.evaluate import Evaluator, numbers_as_levels
 from betahat.design.plan import holds
+from betahat.design.transforms import LowerCase, lone_column, transform_of
 from betahat.diagnostics.sample import sample_rows
 from betahat.effects.grid import is_two_valued
 from betahat.errors import DataError, ModelError
+from betahat.estimation.hat import project
 from betahat.estimation.model import Absent, Model
 from betahat.formula.syntax import Call, Name, names_in
 from betahat.formula.terms import Variable
@@ -26,8 +27,6 @@ from betahat.sources.base import Column, Levels, natural_order
 DRAWN_ROWS = 10_000
 ROW = "row"
 """Stands for the order of the rows, unless a column has that name."""
-
-_RESCALINGS = ("log", "log2", "log10", "log1p", "sqrt")
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +58,7 @@ class Scatters:
         extra = [key for key in map(self._resolved, columns) if key in model.source.names]
         self.sample = sample_rows(model, extra, DRAWN_ROWS, entropy(seed))
         self.measures = self.sample.measures
+        self.names = (*self._design.plan.columns, *self._variables, *extra)
 
     @property
     def thinned(self) -> bool:
@@ -133,9 +133,7 @@ class Scatters:
         column, dates = self.sample.batch.columns[key], self.model.source.kind(key) == "date"
         declared: tuple[str, ...] = ()
         for variable, levels in self._design.factors.items():
-            node = variable.expression
-            inner = node.arguments[0] if isinstance(node, Call) and node.function == "C" else node
-            if isinstance(inner, Name) and inner.key == key:
+            if (name := lone_column(variable.expression)) and name.key == key:
                 declared = levels
         if declared and not isinstance(column, Levels):
             column = numbers_as_levels(column, dates)
@@ -156,10 +154,12 @@ class Scatters:
         column = self.sample.batch.columns[key]
         if not isinstance(column, Levels) and is_two_valued(self.estimate, key):
             return _variate(key, numbers_as_levels(column, self.model.source.kind(key) == "date"))
-        uses = [own for own in self._variables.values() if key in (name.key for name in names_in(own.expression))]
+        uses = [use for use in self._variables.values() if key in (name.key for name in names_in(use.expression))]
         node = uses[0].expression if len(uses) == 1 else None
-        if isinstance(node, Call) and node.function in (*_RESCALINGS, "lower") and isinstance(node.arguments[0], Name):
-            return self._evaluated(uses[0])
+        if isinstance(node, Call) and isinstance(node.arguments[0], Name):
+            transform = transform_of(node)
+            if transform.rescales or isinstance(transform, LowerCase):
+                return self._evaluated(uses[0])
         return self.column(key)
 
     def trend(self, x: Variate, y: Floats) -> Smooth | None:
@@ -174,7 +174,9 @@ class Scatters:
         if not usable.any():
             return np.nan
         weights = self.root_weights[usable]
-        a, b = ((own - np.average(own, weights=weights**2)) * weights for own in (x.values[usable], y.values[usable]))
+        a, b = (
+            (part - np.average(part, weights=weights**2)) * weights for part in (x.values[usable], y.values[usable])
+        )
         varied = np.ptp(x.values[usable]) and np.ptp(y.values[usable])
         return float(a @ b / np.linalg.norm(a) / np.linalg.norm(b)) if varied else np.nan
 
@@ -186,9 +188,9 @@ class Scatters:
         estimate = self.estimate
         if estimate.aliased[j]:
             raise ModelError(f"{self._design.names[j]} is aliased: the other columns leave nothing of it to draw.")
-        direction = estimate.working_root @ estimate.root[j] / (estimate.root[j] @ estimate.root[j])
-        blocks = Blocks(self._design, self.sample.batch, estimate.shifts)
-        x = np.concatenate([block.times(direction) for block in blocks]) * self.root_weights
+        row = estimate.inverse_factor[j]
+        parts = [project(estimate, block, row / (row @ row)) for block in estimate.blocks(self.sample.batch)]
+        x = np.concatenate(parts) * self.root_weights
         return x, estimate.solution[j] * x + self.residuals.values
 
 

@@ -46,6 +46,15 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
+def cell_width(text: str) -> int:
+    """The width of a text in a terminal's cells: 東 takes two, and a combining accent none."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
 def number(value: float, digits: int = 4) -> str:
     """A number for a sentence: `digits` significant digits, but every digit before the point.
 
@@ -127,7 +136,7 @@ class Cells:
 
 
 @dataclass(frozen=True)
-class Grid:
+class Excerpt:
     """The visible part of a table. `hidden` rows are left out after the first `gap`."""
 
     columns: list[Cells]
@@ -140,7 +149,7 @@ class Grid:
         return f"… {self.hidden:,} more rows, {self.hidden + 2 * self.gap:,} in all" if self.hidden else "no rows"
 
 
-def grid(table: Tabular, whole: bool) -> Grid:
+def excerpt(table: Tabular, whole: bool) -> Excerpt:
     """Format the rows of `table` that will be seen."""
     hidden = 0 if whole or len(table) <= MOST_ROWS else len(table) - 2 * _END_ROWS
     seen = np.r_[:_END_ROWS, -_END_ROWS:0] if hidden else slice(None)
@@ -153,7 +162,7 @@ def grid(table: Tabular, whole: bool) -> Grid:
     for name, values in columns.items():
         texts = together.get(name) or (_floats(name, floats[name], named) if name in floats else _others(values))
         cells.append(Cells(printable(name), texts, values.dtype.kind in "fiu"))
-    return Grid(cells, _END_ROWS, hidden)
+    return Excerpt(cells, _END_ROWS, hidden)
 
 
 def _others(values: NDArray[Any]) -> list[str]:

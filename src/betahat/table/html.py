@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from html import escape
 
-from betahat.table.cells import Cells, code_terms, grid, printable
+from betahat.table.cells import Cells, cell_width, code_terms, excerpt, printable
 from betahat.table.page import Block, Code, Facts, Page, Paged, Tabular, as_block
 
 # Colours are the page's own or a translucent grey, so that one style suits light and dark themes.
@@ -24,6 +25,7 @@ STYLE = """\
 .bh .bh-table { margin: .9em 0; }
 .bh .bh-caption { font-weight: 600; margin-bottom: .3em; overflow-wrap: anywhere; }
 .bh .bh-scroll { overflow-x: auto; margin-bottom: .4em; }
+.bh-figure { white-space: nowrap; }
 .bh .bh-table table { border-collapse: collapse; table-layout: auto; margin: 0; color: inherit; font-size: .95em;
   border-top: 1.5px solid #888; border-bottom: 1.5px solid #888; font-variant-numeric: tabular-nums; }
 .bh .bh-table th, .bh .bh-table td { padding: .25em .7em; border: 0; text-align: left; vertical-align: baseline; }
@@ -41,8 +43,38 @@ STYLE = """\
   .bh .bh-table .bh-prose td + td:not(:nth-child(2):last-child)::before { content: attr(data-name) ": "; opacity: .75; }
   .bh .bh-table .bh-prose td:empty { display: none; }
 }
-@media print { .bh .bh-scroll { overflow: visible; } .bh tr { break-inside: avoid; } }
+@media print {
+  .bh .bh-scroll { overflow: visible; }
+  .bh .bh-table .bh-scroll table { font-size: min(.9em, 145vw / var(--cells)); }
+  .bh .bh-table td:not(.bh-number) { min-width: 0; white-space: normal; overflow-wrap: anywhere; }
+  .bh .bh-table td.bh-short { overflow-wrap: normal; }
+  .bh .bh-table thead tr th:nth-child(n) { min-width: 0; white-space: normal; }
+  .bh tr { break-inside: avoid; }
+}
 """
+
+# A name in Arabic, Hebrew or another script that runs leftwards, with the spaces, digits and bracketed unit in it.
+_LETTER = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"
+_WORDS = f"{_LETTER}(?:[-_./ 0-9\u200c\u200d…]*{_LETTER})*(?:[_0-9]*[0-9])?"
+RIGHT_TO_LEFT = re.compile(rf"{_WORDS}(?: ?\({_WORDS}\))?")
+_FIGURE = re.compile(r"(?<![\w.])(?:p (?:=|&lt;) (?:&lt;)?[\d.]*\d(?:e-\d+)?|[\d.]*\de[-+]\d+)")
+_NARROWEST_IN_PRINT = 24
+
+
+def inline_html(text: str) -> str:
+    """Plain text as HTML that keeps its order and its numbers whole.
+
+    Two right-to-left names with only punctuation between them would swap places, unless each is isolated.
+
+    >>> print(inline_html("p = 2e-05 for גיל"))
+    <span class="bh-figure">p = 2e-05</span> for <bdi>גיל</bdi>
+    """
+    return _FIGURE.sub(r'<span class="bh-figure">\g<0></span>', isolated_html(text))
+
+
+def isolated_html(text: str) -> str:
+    escaped = escape(printable(text))
+    return escaped if escaped.isascii() else RIGHT_TO_LEFT.sub(r"<bdi>\g<0></bdi>", escaped)
 
 
 def to_html(shown: Block | Paged, *, whole: bool = False, level: int = 3, headings: Mapping[str, str] = {}) -> str:
@@ -62,14 +94,10 @@ def document(table: Tabular) -> str:
     return (
         '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>{_text(table.title or 'Table')}</title>\n"
+        f"<title>{escape(printable(table.title or 'Table'))}</title>\n"
         f"<style>\nhtml {{ color-scheme: light dark; font-family: system-ui, sans-serif; }}\n{STYLE}</style>\n"
         f"</head>\n<body>\n{to_html(table, whole=True)}\n</body>\n</html>\n"
     )
-
-
-def _text(text: str) -> str:
-    return escape(printable(text))
 
 
 def _element(tag: str, kind: str, content: str) -> str:
@@ -78,34 +106,51 @@ def _element(tag: str, kind: str, content: str) -> str:
 
 def _block(block: Block, whole: bool, level: int, headings: Mapping[str, str]) -> str:
     if isinstance(block, str):
-        return _element("p", "text", _text(block))
+        return _element("p", "text", inline_html(block))
     if isinstance(block, Code):
-        lines = (" ".join(f"<span>{escape(term)}</span>" for term in terms) for terms in code_terms(block))
+        lines = (" ".join(f"<span>{inline_html(term)}</span>" for term in terms) for terms in code_terms(block))
         return _element("div", "code", "\n".join(lines))
     if isinstance(block, Facts):
-        return _element("dl", "facts", "".join(f"<dt>{_text(a)}</dt><dd>{_text(b)}</dd>" for a, b in block.pairs))
+        return _element(
+            "dl", "facts", "".join(f"<dt>{inline_html(a)}</dt><dd>{inline_html(b)}</dd>" for a, b in block.pairs)
+        )
     if isinstance(block, Page):
-        title = _element(f"h{min(level, 6)}", "title", _text(block.title))
+        title = _element(f"h{min(level, 6)}", "title", inline_html(block.title))
         parts = [title, *(_block(inner, whole, level + bool(title), headings) for inner in block.blocks)]
         return _element("section", "page", "\n".join(filter(None, parts)))
     return _table(block, whole, headings)
 
 
 def _table(table: Tabular, whole: bool, headings: Mapping[str, str]) -> str:
-    seen = grid(table, whole)
-    head = "".join(f'<th scope="col"{_class(c)}>{escape(headings.get(c.name, c.name))}</th>' for c in seen.columns)
+    seen = excerpt(table, whole)
+    head = "".join(
+        f'<th scope="col"{_class(c)}>{isolated_html(headings.get(c.name, c.name))}</th>' for c in seen.columns
+    )
     prose = any(column.sentences for column in seen.columns)  # on a phone, each such row is stacked
     rows = [f"<tr>{''.join(cells)}</tr>" for cells in zip(*(_cells(c, prose) for c in seen.columns), strict=True)]
     if seen.hidden or not rows:
         rows.insert(seen.gap, f'<tr><td class="bh-gap" colspan="{len(seen.columns)}">{seen.remark}</td></tr>')
     body = "\n".join(rows)
-    start = '<table class="bh-prose">' if prose else "<table>"
+    start = f"""<table{' class="bh-prose"' * prose} style="--cells: {_least_width(seen.columns, headings)}">"""
+    name = escape(printable(table.title or "Table"))
     parts = [
-        _element("div", "caption", _text(table.title)),
-        _element("div", "scroll", f"{start}\n<thead><tr>{head}</tr></thead>\n<tbody>\n{body}\n</tbody>\n</table>"),
-        *(_element("p", "note", _text(note)) for note in table.notes),
+        _element("div", "caption", inline_html(table.title)),
+        f'<div class="bh-scroll" tabindex="0" role="group" aria-label="{name}">',  # a keyboard can then scroll it
+        f"{start}\n<thead><tr>{head}</tr></thead>\n<tbody>\n{body}\n</tbody>\n</table></div>",
+        *(_element("p", "note", inline_html(note)) for note in table.notes),
     ]
     return _element("div", "table", "".join(parts))
+
+
+def _least_width(columns: list[Cells], headings: Mapping[str, str]) -> int:
+    """In digits, with text wrapped. Paper does not scroll, so in print the type shrinks until this fits."""
+
+    def least(column: Cells) -> int:
+        widest = max(map(cell_width, column.texts), default=0)
+        words = headings.get(column.name, column.name).split()
+        return max([widest if column.numeric else min(widest, _NARROWEST_IN_PRINT), *map(cell_width, words)])
+
+    return sum(least(column) + 2 for column in columns) or 1
 
 
 def _class(column: Cells) -> str:
@@ -117,7 +162,7 @@ def _class(column: Cells) -> str:
 
 def _cells(column: Cells, named: bool) -> list[str]:
     start = f'<td{_class(column)} data-name="{escape(column.name)}">' if named else f"<td{_class(column)}>"
-    return [f"{start}{_number(text) if column.numeric else escape(text)}</td>" for text in column.texts]
+    return [f"{start}{_number(text) if column.numeric else inline_html(text)}</td>" for text in column.texts]
 
 
 def _number(text: str) -> str:

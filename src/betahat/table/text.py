@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from betahat.table.cells import Cells, code_terms, grid, printable
+from betahat.table.cells import Cells, cell_width, code_terms, excerpt, printable
 from betahat.table.page import Block, Code, Facts, Page, Paged, Tabular, as_block
 
 _BOLD, _DIM, _CYAN = "1", "2", "36"
@@ -73,7 +73,7 @@ class _Writer:
 
     def facts(self, facts: Facts) -> list[str]:
         labels = [printable(label) for label, _ in facts.pairs]
-        left = min(max(map(_cell_width, labels), default=0), self.width // 2)
+        left = min(max(map(cell_width, labels), default=0), self.width // 2)
         right = min(self.width, _PROSE_WIDTH + left) - left - len(_GUTTER)
         lines = []
         for label, (_, text) in zip(labels, facts.pairs, strict=True):
@@ -82,7 +82,7 @@ class _Writer:
         return lines
 
     def table(self, table: Tabular) -> list[str]:
-        seen = grid(table, self.whole)
+        seen = excerpt(table, self.whole)
         beside, under = _parted(seen.columns, self.width)
         widths = _fitted(beside, self.width)
         panels: list[list[str]] = []
@@ -123,7 +123,7 @@ def _rows(columns: list[Cells], widths: list[int]) -> list[str]:
 
     rows = []
     for cells in zip(*([column.name, *column.texts] for column in columns), strict=True):
-        if all(map(int.__le__, map(_cell_width, cells), widths)):
+        if all(map(int.__le__, map(cell_width, cells), widths)):
             rows.append(line(cells))
         else:
             rows.append("\n".join(map(line, _side_by_side(list(map(_wrapped, cells, widths))))))
@@ -132,7 +132,7 @@ def _rows(columns: list[Cells], widths: list[int]) -> list[str]:
 
 def _fitted(columns: list[Cells], room: int) -> list[int]:
     """Each column's width, with the widest text columns narrowed as far as `room` demands."""
-    natural = [max(map(_cell_width, [column.name, *column.texts])) for column in columns]
+    natural = [max(map(cell_width, [column.name, *column.texts])) for column in columns]
 
     def capped(most: int) -> list[int]:
         return [width if column.numeric else min(width, most) for column, width in zip(columns, natural, strict=True)]
@@ -155,34 +155,26 @@ def _span(widths: list[int]) -> int:
     return sum(widths) + len(_GUTTER) * (len(widths) - 1)
 
 
-def _cell_width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    from rich.cells import cell_len
-
-    return cell_len(text)
-
-
 def _padded(text: str, width: int, flush_right: bool = False) -> str:
-    padding = " " * (width - _cell_width(text))
+    padding = " " * (width - cell_width(text))
     return padding + text if flush_right else text + padding
 
 
 def _wrapped(text: str, width: int) -> list[str]:
     """`textwrap` counts characters, and a terminal counts cells: 東 takes two."""
-    if _cell_width(text) <= width:
+    if cell_width(text) <= width:
         return [text]
     from rich.cells import chop_cells
 
     words = text.split(" ")
-    pieces = (chop_cells(word, width) if _cell_width(word) > width else [word] for word in words)
+    pieces = (chop_cells(word, width) if cell_width(word) > width else [word] for word in words)
     return _filled([piece for word in pieces for piece in word], width)
 
 
 def _filled(pieces: list[str], width: int) -> list[str]:
     lines = pieces[:1]
     for piece in pieces[1:]:
-        if _cell_width(lines[-1]) + 1 + _cell_width(piece) <= width:
+        if cell_width(lines[-1]) + 1 + cell_width(piece) <= width:
             lines[-1] += f" {piece}"
         else:
             lines.append(piece)

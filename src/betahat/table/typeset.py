@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from betahat.table.cells import MISSING, grid, printable
+from betahat.table.cells import MISSING, excerpt, printable
 from betahat.table.page import Tabular
 
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|&$~#!]|(?<![^\W_])_|_(?![^\W_])")
@@ -34,7 +34,7 @@ _LATEX = str.maketrans(
 def markdown(table: Tabular) -> str:
     """A pipe table, with the title above it and the notes below."""
     columns = []
-    for column in grid(table, whole=True).columns:
+    for column in excerpt(table, whole=True).columns:
         name, *texts = (_markdown(text.strip()) for text in (column.name, *column.texts))
         width = max(3, len(name), *map(len, texts))
         rule = "-" * (width - 1) + ":" if column.numeric else ":" + "-" * (width - 1)
@@ -50,7 +50,7 @@ def _markdown(text: str) -> str:
 
 def latex(table: Tabular) -> str:
     """A floating table for the booktabs package, with the title as its caption and the notes below."""
-    columns = grid(table, whole=True).columns
+    columns = excerpt(table, whole=True).columns
     cells = [[_latex(column.name), *map(_maths if column.numeric else _latex, column.texts)] for column in columns]
     rows = [rf"    {' & '.join(row)} \\" for row in zip(*cells, strict=True)]
     lines = [

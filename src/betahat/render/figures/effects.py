@@ -18,6 +18,7 @@ from betahat.inference.prediction import log_response
 from betahat.plotting.partial import Effect, commonest, effect
 from betahat.plotting.scatters import Scatters
 from betahat.render.figures import marks
+from betahat.render.figures.labels import short
 from betahat.render.figures.style import BLUE, COLOURS, DASHES, GREY, SIZE, VERMILION, Panel, label_axes, legend
 
 _MARKERS = "osD^vP"
@@ -57,9 +58,9 @@ def _lines(found: Effect, undo: Callable[[Any], Any], prefix: str = "") -> list[
         values = np.array([curve.mean[group], curve.lower[group], curve.upper[group]])
         dots = np.empty(0), np.empty(0)
         if found.x is not None and found.y is not None:
-            own = (found.groups.of_rows == group) & ~np.isnan(found.y)
-            dots = found.x[own], undo(found.y[own])
-            if not found.input.discrete and own.any() and np.ptp(dots[0]):
+            members = (found.groups.of_rows == group) & ~np.isnan(found.y)
+            dots = found.x[members], undo(found.y[members])
+            if not found.input.discrete and members.any() and np.ptp(dots[0]):
                 inner = np.union1d(x[(x > dots[0].min()) & (x < dots[0].max())], [dots[0].min(), dots[0].max()])
                 x, values = inner, np.array([np.interp(inner, x, row) for row in values])
         lines.append(_Line(", ".join(filter(None, (prefix, label))), x, undo(values), dots))
@@ -89,7 +90,7 @@ def effect_panel(
 ) -> EffectPanel:
     """The curves of `others` are laid over the first model's."""
     found, (response, undo) = effect(estimate, rows, predictor, by, at, level), response_scale(estimate)
-    key = found.curve.predictor
+    key, known = found.curve.predictor, estimate.design.plan.columns
     names = _model_names([estimate, *others]) if others else [""]
     lines = _lines(found, undo, names[0])
     for other, name in zip(others, names[1:], strict=True):
@@ -120,7 +121,7 @@ def effect_panel(
         along = marks.as_dates if dates else np.asarray
         for place in np.argsort([-len(line.dots[0]) for line in lines], kind="stable"):
             points(axes, int(place), along(lines[place].dots[0]), lines[place].dots[1])
-        label_axes(axes, key, response)
+        label_axes(axes, short(key, 44, known), response)
         return [
             marks.band(axes, along(line.x), list(line.curve), colours[place], DASHES[place % len(DASHES)])
             for place, line in enumerate(lines)
@@ -146,16 +147,18 @@ def effect_panel(
             legend(axes, handles, [line.label for line in lines], found.groups.title)
 
     width, height = marks.size_for_rows(round(len(levels) * (1 + 0.5 * (len(lines) - 1)))) if levels else SIZE
-    panel = Panel(f"Effect of {key}", draw, (width, height + (0.2 + 0.08 * len(lines)) * (len(lines) > 1)))
+    panel = Panel(
+        f"Effect of {short(key, 32, known)}", draw, (width, height + (0.2 + 0.08 * len(lines)) * (len(lines) > 1))
+    )
     return EffectPanel(panel, found.curve.held, "Triangles mark rows that lie beyond the edge." * bool(beyond))
 
 
 def _overlaid(
     first: Effect, response: str, other: Estimate, name: str, at: Mapping[str, Any], level: float
 ) -> list[_Line]:
-    own, undo = response_scale(other)
-    if own != response:
-        raise ModelError(f"Models that are drawn together need one response, but these have {response} and {own}.")
+    theirs, undo = response_scale(other)
+    if theirs != response:
+        raise ModelError(f"Models that are drawn together need one response, but these have {response} and {theirs}.")
     at = {key: value for key, value in at.items() if key in Grid(other).inputs}
     found = effect(other, None, first.curve.predictor, None, at, level, first.groups)
     if (found.input.discrete or first.input.discrete) and found.input.values != first.input.values:
@@ -170,8 +173,8 @@ def _model_names(estimates: Sequence[Estimate]) -> list[str]:
     first, *others = (estimate.design.formula for estimate in estimates)
     names = [" ".join(first.text.split())]
     for other in others:
-        changes = [f"+ {term.name}" for term in other.terms if term.key not in {own.key for own in first.terms}]
-        changes += [f"− {term.name}" for term in first.terms if term.key not in {own.key for own in other.terms}]
+        changes = [f"+ {term.name}" for term in other.terms if term.key not in {known.key for known in first.terms}]
+        changes += [f"− {term.name}" for term in first.terms if term.key not in {known.key for known in other.terms}]
         text = " ".join(other.text.split())
         names.append(
             f"… {' '.join(changes)}" if changes and other.response == first.response and len(text) > 36 else text

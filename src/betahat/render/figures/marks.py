@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from betahat.arrays import Floats
-from betahat.render.figures.style import BLUE, GREY, INK, SIZE, short
+from betahat.render.figures.labels import shortened
+from betahat.render.figures.style import BLUE, GREY, SIZE, SMALL_TYPE
 
 _MOST_AS_SHAPES = 250
 """In a vector file, a larger cloud is one image."""
@@ -64,7 +65,7 @@ def intervals(axes: Axes, places: Any, curve: Sequence[Floats], colour: str, mar
 
 
 def name_rows(axes: Axes, labels: Sequence[str]) -> None:
-    axes.set_yticks(range(len(labels)), [short(label, 28) for label in labels])
+    axes.set_yticks(range(len(labels)), shortened(labels, 32))
     axes.set_ylim(len(labels) - 0.4, -0.6)
     axes.grid(False, axis="y")
 
@@ -100,7 +101,7 @@ def name_points(axes: Axes, x: Floats, y: Floats, rows: Any, weight: Floats, mos
             if all(abs(spot[0] - a) > 0.12 or abs(spot[1] - b) > 0.055 for a, b in taken):
                 taken.append(spot)
                 text = axes.annotate(str(rows[i]), (x[i], y[i]), (4 * side, 0), textcoords="offset points")
-                text.set(ha="left" if side > 0 else "right", va="center", fontsize=7.5, color=INK, in_layout=False)
+                text.set(ha="left" if side > 0 else "right", va="center", fontsize=SMALL_TYPE, in_layout=False)
                 break
 
 

@@ -11,7 +11,8 @@ from matplotlib.ticker import MaxNLocator
 from betahat.errors import DataError, LimitError, ModelError
 from betahat.plotting.scatters import Scatters, Variate
 from betahat.render.figures import marks
-from betahat.render.figures.style import BLUE, GREY, INK, Panel, short
+from betahat.render.figures.labels import short
+from betahat.render.figures.style import BLUE, GREY, INK, SMALL_TYPE, Panel, WholeTicks
 
 MOST_VARIATES = 8
 
@@ -35,7 +36,9 @@ def scatter_matrix(rows: Scatters, variates: Sequence[Variate]) -> Panel:
                 left, bottom = across * side, 1 - (down + 1) * side
                 if across > down:
                     r = rows.correlation(x, y)
-                    text, size = ("", 8) if np.isnan(r) else (f"{r:z.2f}".replace("-", "−"), 8.5 + 5 * abs(r))
+                    text, size = (
+                        ("", SMALL_TYPE) if np.isnan(r) else (f"{r:z.2f}".replace("-", "−"), SMALL_TYPE + 5 * abs(r))
+                    )
                     colour = INK if abs(r) > 0.5 else GREY
                     frame.text(
                         left + side / 2, bottom + side / 2, text, size=size, color=colour, ha="center", va="center"
@@ -61,13 +64,13 @@ def _cell(axes: Axes, rows: Scatters, x: Variate, y: Variate, leftmost: bool, lo
     else:
         marks.dots(axes, x.values[shown], y.values[shown], scale=0.7)
     axes.grid(False)
-    axes.tick_params(labelsize=7)
     for axis, variate, outer, ticked in (
         (axes.xaxis, x, lowest, lowest),
         (axes.yaxis, y, leftmost, leftmost and x is not y),
     ):
-        axis.set_label_text(short(variate.name, 16) if outer else "", size=8.5)
+        axis.set_label_text(short(variate.name, 14, rows.names) if outer else "", size=SMALL_TYPE)
         if ticked and not variate.dates:
             axis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10], prune="upper"))
+            axis.set_major_formatter(WholeTicks())
         else:
             axis.set_ticks([])

@@ -13,7 +13,19 @@ from betahat.inference.statistics import t_values
 from betahat.plotting.quantiles import envelope, normal_plot
 from betahat.plotting.scatters import Scatters, Variate
 from betahat.render.figures import marks
-from betahat.render.figures.style import DIVERGING, GREY, INK, SIZE, VERMILION, WIDE, Panel, label_axes, short
+from betahat.render.figures.labels import short
+from betahat.render.figures.style import (
+    DIVERGING,
+    GREY,
+    INK,
+    SIZE,
+    SMALL_TYPE,
+    VERMILION,
+    WIDE,
+    Panel,
+    WholeTicks,
+    label_axes,
+)
 from betahat.table import number
 
 MOST_LEVELS = 40
@@ -42,7 +54,7 @@ def _cloud(axes: Axes, rows: Scatters, x: Variate, y: Variate) -> None:
         axes.autoscale_view()
         axes.set_ylim(axes.get_ylim())  # a band that flares at a lone point must not squeeze the cloud
         marks.band(axes, along(trend.x), trend[1:4], VERMILION)
-    label_axes(axes, x.name, y.name)
+    label_axes(axes, short(x.name, 44, rows.names), y.name)
 
 
 def against(rows: Scatters, x: Variate, title: str = "") -> Panel:
@@ -56,7 +68,7 @@ def against(rows: Scatters, x: Variate, title: str = "") -> Panel:
         marks.reference_line(axes)
         _cloud(axes, rows, x, residuals)
 
-    return Panel(title or f"Residuals against {x.name}", draw)
+    return Panel(title or f"Residuals against {short(x.name, 24, rows.names)}", draw)
 
 
 def _by_level(rows: Scatters, factor: Variate) -> Panel:
@@ -71,7 +83,7 @@ def _by_level(rows: Scatters, factor: Variate) -> Panel:
         marks.name_rows(axes, groups.labels)
         label_axes(axes, residuals.name, marks.cut_note(len(groups.labels), len(factor.labels)))
 
-    return Panel(f"Residuals by {factor.name}", draw, marks.size_for_rows(len(groups.labels)))
+    return Panel(f"Residuals by {short(factor.name, 29, rows.names)}", draw, marks.size_for_rows(len(groups.labels)))
 
 
 def against_fitted(rows: Scatters) -> Panel:
@@ -137,7 +149,8 @@ def influence(rows: Scatters) -> Panel:
             contour = np.sqrt(distance * rows.estimate.rank * (1 - grid) / grid)  # D = r² h / (k (1 - h))
             if contour[-1] < 0.95 * height:
                 axes.plot(grid, np.minimum(contour, 9 * height).reshape(-1, 1) * [1, -1], "--", color=VERMILION, lw=0.9)
-                axes.text(grid[-1], -contour[-1], f"{distance:g}", color=VERMILION, size=7.5, ha="right", va="bottom")
+                label = axes.text(grid[-1], -contour[-1], f"{distance:g}", ha="right", va="bottom")
+                label.set(color=VERMILION, size=SMALL_TYPE)
         marks.name_points(axes, h, r, measures.row[shown], cooks)
         alone = int(np.count_nonzero(~shown))
         label_axes(
@@ -149,7 +162,8 @@ def influence(rows: Scatters) -> Panel:
 
 def added_variable(rows: Scatters, j: int) -> Panel:
     estimate = rows.estimate
-    name, slope, t = estimate.design.names[j], estimate.solution[j], t_values(estimate)[j]
+    names = estimate.design.names
+    name, slope, t = names[j], estimate.solution[j], t_values(estimate)[j]
     x, y = rows.added_variable(j)
 
     def draw(axes: Axes) -> None:
@@ -158,9 +172,11 @@ def added_variable(rows: Scatters, j: int) -> Panel:
         axes.plot(ends, slope * ends, color=VERMILION)
         if not estimate.exact:
             marks.name_points(axes, x, y, rows.measures.row, np.abs(x * (y - slope * x)), 2)
-        label_axes(axes, f"{short(name, 28)}, others removed", f"{short(rows.response.name, 17)}, others removed")
+        across, up = short(name, 28, names), short(rows.response.name, 17)
+        label_axes(axes, f"{across}, others removed", f"{up}, others removed")
 
-    return Panel(f"{short(name, 18)}: slope {number(slope, 3)}" + f", t = {t:.1f}" * bool(abs(t) < 1e4), draw)
+    title = f"{short(name, 18, names)}: slope {number(slope, 3)}"
+    return Panel(title + f", t = {t:.1f}" * bool(abs(t) < 1e4), draw)
 
 
 def residual_map(rows: Scatters, east: Variate, north: Variate) -> Panel:
@@ -184,6 +200,7 @@ def residual_map(rows: Scatters, east: Variate, north: Variate) -> Panel:
         size, dense = (marks.dot_size(len(x)) + 1.4) ** 2, len(x) > _MOST_DOTS_ON_MAP
         drawn = axes.scatter(x, y, size, residuals.values[shown], linewidths=0.3, rasterized=dense, **style)
         bar = axes.figure.colorbar(drawn, ax=axes, label=residuals.name, extend="both", aspect=28, pad=0.02)
+        bar.formatter = WholeTicks()
         bar.outline.set_visible(False)
         if stretch:
             axes.set_aspect(stretch, adjustable="datalim")

@@ -136,7 +136,7 @@ def spectrum_panel(table: Table, peaks: Table, level: float) -> Panel:
         axes.margins(x=0, y=0.1)
         named: list[float] = []
         for peak in peaks.rows():
-            if peak["frequency"] and len(named) < 3 and all(abs(peak["frequency"] - own) > 0.2 for own in named):
+            if peak["frequency"] and len(named) < 3 and all(abs(peak["frequency"] - other) > 0.2 for other in named):
                 named.append(peak["frequency"])
                 place, side = (peak["frequency"], peak["density"]), 1 if peak["frequency"] < 0.4 else -1
                 axes.plot(*place, "o", color=VERMILION, markersize=4, zorder=4, clip_on=False)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import math
-import re
 import textwrap
 import threading
 import warnings
@@ -21,9 +20,10 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.rcsetup import cycler
-from matplotlib.ticker import FixedLocator, MaxNLocator, ScalarFormatter
+from matplotlib.ticker import FixedLocator, Formatter, MaxNLocator
 
-from betahat.table import printable
+from betahat.render.figures.labels import short, shortened
+from betahat.table import cell_width, number, printable
 
 # Okabe and Ito's colours, which stay distinct under each kind of colour blindness. Groups differ in dashes too.
 BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9"
@@ -33,8 +33,10 @@ DASHES = ("-", (0, (5, 1.5)), (0, (1.2, 1.2)), (0, (5, 1.5, 1.2, 1.5)))
 DIVERGING = mpl.colors.LinearSegmentedColormap.from_list("betahat", ["#00456B", BLUE, "#EEEEEE", VERMILION, "#7F3800"])
 
 SIZE = (4.4, 3.2)
-"""A panel in inches. Its text is still legible when it is as narrow as a phone."""
+"""A panel in inches."""
 WIDE = (7.0, 3.2)
+SMALL_TYPE = 8.5
+"""In points. On a phone 375 pixels wide, a panel of the usual size shows it at 9 pixels."""
 
 _OTHER_SCRIPTS = ("Noto Sans", "Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic", "Nirmala UI")
 _SETTINGS: dict[Any, Any] = {
@@ -54,18 +56,16 @@ _SETTINGS: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.grid": True,
     "axes.axisbelow": True,
-    "axes.formatter.useoffset": False,
-    "axes.formatter.limits": (-5, 9),
     "grid.color": PALE,
     "grid.linewidth": 0.6,
     "lines.linewidth": 1.8,
-    "legend.fontsize": 8.5,
-    "legend.title_fontsize": 8.5,
+    "legend.fontsize": SMALL_TYPE,
+    "legend.title_fontsize": SMALL_TYPE,
     "legend.frameon": False,
     "date.converter": "concise",
     "svg.fonttype": "none",
     "svg.hashsalt": "betahat",
-    **{f"{axis}tick.{key}": value for axis in "xy" for key, value in (("major.size", 0), ("labelsize", 8.5))},
+    **{f"{axis}tick.{key}": value for axis in "xy" for key, value in (("major.size", 0), ("labelsize", SMALL_TYPE))},
     **{f"{axis}tick.color": "#4A5561" for axis in "xy"},
 }
 _LOCK = threading.RLock()
@@ -119,22 +119,43 @@ class _Roomy(MaxNLocator):
 
     def __call__(self) -> Any:
         axis: Any = self.axis
-        low, high = axis.get_view_interval()
-        digits = max(len(f"{abs(end):,.0f}") for end in (low, high)) + (low < 0)
-        decimals = max(0.0, 1.3 - math.log10(abs(high - low) or 1))
         inches = axis.axes.get_position().width * axis.axes.figure.get_figwidth()
-        self.set_params(nbins=min(max(int(inches / (0.075 * min(digits + decimals, 11) + 0.15)), 2), 7))
-        return super().__call__()
+        for bins in range(7, 1, -1):
+            self.set_params(nbins=bins)
+            ticks = super().__call__()
+            if bins * (0.075 * max(map(len, tick_labels(ticks))) + 0.15) <= inches:
+                break
+        return ticks
 
 
-class _Thousands(ScalarFormatter):
-    """Thousands are marked on an axis that reaches 10,000, so that years stay years."""
+class WholeTicks(Formatter):
+    """Each tick can be read by itself, with no multiplier such as 1e9 in the picture's corner."""
 
     def __call__(self, x: float, pos: int | None = None) -> str:
-        text = super().__call__(x, pos)
-        if self.axis is None or max(map(abs, self.axis.get_view_interval())) < 1e4:
-            return text
-        return re.sub(r"(?<![.\d])\d{4,}", lambda digits: f"{int(digits[0]):,}", text)
+        return number(x, 6)
+
+    def format_ticks(self, values: Any) -> list[str]:
+        return tick_labels(values)
+
+
+def tick_labels(ticks: Sequence[float]) -> list[str]:
+    """Evenly spaced numbers, with the digits that tell them apart. Years stay years.
+
+    >>> tick_labels([1990, 2000]), tick_labels([0, 25_000]), tick_labels([0, 5e8, 1e9]), tick_labels([0, 2e-7])
+    (['1990', '2000'], ['0', '25,000'], ['0', '0.5B', '1.0B'], ['0', '2e−7'])
+    """
+    largest = max(map(abs, ticks), default=0) or 1
+    step = abs(ticks[1] - ticks[0]) if len(ticks) > 1 else largest
+    power, last_digit = (math.floor(math.log10(value or largest) + 1e-3) for value in (largest, step))
+    if not -5 < power < 15:
+        unit, suffix = power, f"e{power}"
+    elif power > 6 and power - last_digit < 4:
+        unit, suffix = power - power % 3, "MBT"[power // 3 - 2]
+    else:
+        unit, suffix = 0, ""
+    form = f"z{',' * (power > 3)}.{max(unit - last_digit, 0)}f"
+    texts = ("0" if suffix and abs(tick) < step / 2 else f"{tick / 10.0**unit:{form}}{suffix}" for tick in ticks)
+    return [text.replace("-", "−") for text in texts]
 
 
 def figure_of(
@@ -156,7 +177,7 @@ def figure_of(
             axes = figure.add_subplot(rows, columns, place)
             for axis, locator in ((axes.xaxis, _Roomy), (axes.yaxis, MaxNLocator)):
                 axis.set_major_locator(locator(7, steps=[1, 2, 5, 10]))
-                axis.set_major_formatter(_Thousands())
+                axis.set_major_formatter(WholeTicks())
                 axis.isDefault_majloc = axis.isDefault_majfmt = True  # dates may replace them
             panel.draw(axes)
             _set_title(axes, panel.title, round(9.5 * width))
@@ -170,21 +191,15 @@ def figure_of(
 def _set_title(axes: Axes, title: str, room: int) -> None:
     """Where rows have long names the axes are narrow, and the title and the label run leftwards over those names."""
     title, named = short(title, room), isinstance(axes.yaxis.get_major_locator(), FixedLocator)
-    margin = max((len(label.get_text()) for label in axes.get_yticklabels()), default=0) if named else 0
-    axes.set_title(title, loc="right" if len(title) + 0.8 * margin > room + 6 else "left")
-    if len(axes.get_xlabel()) + margin > room + 12:
+    margin = max((cell_width(label.get_text()) for label in axes.get_yticklabels()), default=0) if named else 0
+    axes.set_title(title, loc="right" if cell_width(title) + 0.8 * margin > room + 2 else "left")
+    if cell_width(axes.get_xlabel()) + margin > room + 12:
         axes.set_xlabel(axes.get_xlabel(), loc="right")
 
 
 def _one_pass_layout() -> TightLayoutEngine:
     """With any padding the engine measures everything twice, so the margin comes from its rectangle."""
     return TightLayoutEngine(pad=0, rect=(0.01, 0.01, 0.985, 0.99))
-
-
-def short(text: str, most: int = 36) -> str:
-    """A user's name or level, as a label: printable, and cut in the middle, since names often differ at the end."""
-    text = printable(text)
-    return text if len(text) <= most else f"{text[: most - most // 3 - 1]}…{text[-(most // 3) :]}"
 
 
 def label_axes(axes: Axes, x: str, y: str) -> None:
@@ -194,8 +209,8 @@ def label_axes(axes: Axes, x: str, y: str) -> None:
 
 def legend(axes: Axes, handles: Sequence[Artist], labels: Sequence[str], title: str = "") -> None:
     """A legend under the axes, where it hides no data."""
-    texts = [short(label, 40) for label in labels]
-    columns = max(1, min(len(texts), 4, 52 // (max(map(len, texts), default=0) + 7)))
+    texts = shortened(labels, 44)
+    columns = max(1, min(len(texts), 4, 52 // (max(map(cell_width, texts), default=0) + 7)))
     below = mpl.transforms.offset_copy(axes.transAxes, axes.get_figure(), y=-27, units="points")  # type: ignore[arg-type]
     drawn = axes.legend(
         handles,

@@ -20,9 +20,11 @@ from betahat.render import autoregression as text
 from betahat.render import summary
 from betahat.render.figures.autoregression import Views
 from betahat.render.report.checks import with_verdicts
-from betahat.render.report.document import Finding, Findings, Part, Pictures, Points, Report, Section
+from betahat.render.report.document import Card, Cards, Part, Pictures, Points, Report, Section
+from betahat.render.report.invocation import Invocation
 from betahat.render.report.parts import NO_ROWS, share_words
 from betahat.render.report.provenance import provenance
+from betahat.spelling import for_shell
 from betahat.table import Table, number
 from betahat.timeseries import forecast
 from betahat.timeseries import process as dynamics
@@ -34,6 +36,12 @@ _STEADIER = "try another scale of the series, such as its log; otherwise take th
 
 
 def report_of(views: Views) -> Report:
+    invocation = _invocation(views)
+    with for_shell(invocation.in_shell):
+        return _report(views, invocation)
+
+
+def _report(views: Views, invocation: Invocation) -> Report:
     process = views.of
     estimate, cycles = process.model.estimate, text.main_cycles(process, views.level, views.seed)
     mean = dynamics.process_mean(process, views.level)
@@ -47,7 +55,7 @@ def report_of(views: Views) -> Report:
     ahead = _ahead(views)
     found = [*_memory(process, mean, views.level), *_main_cycle(cycles, views.level), *_outlook(views, ahead)]
     sections = [
-        Section("What was found", [Points(found), *_forecast_picture(views, ahead)]),
+        Section("What was found", [Points(found, _forecast_picture(views, ahead))]),
         Section("What is wrong", list(_wrong(process, views.seed))),
         Section("The series", list(_series(views))),
         Section("The model", list(_model(views))),
@@ -55,10 +63,10 @@ def report_of(views: Views) -> Report:
         Section("Cycles", list(_cycles(views, cycles))),
         Section("Turning points", list(_turning_points(views))),
         Section("The order", list(_orders(views))),
-        _provenance(views),
+        provenance(invocation),
     ]
     subtitle = f"{process.model.source.label}. ".removeprefix("the data. ") + f"Time is {process.time_sentence}."
-    return Report(text.title(process), subtitle, highlights, sections, "Time series report")
+    return Report(text.title(process), subtitle, highlights, sections, invocation.in_shell, "Time series report")
 
 
 def _ahead(views: Views) -> Table | str:
@@ -122,9 +130,9 @@ def _outlook(views: Views, ahead: Table | str) -> Iterator[str]:
         yield f"The forecast of {logged.name if logged else views.of.name} is {', and '.join(parts)}."
 
 
-def _forecast_picture(views: Views, ahead: Table | str) -> Iterator[Part]:
-    if isinstance(ahead, Table):
-        yield Pictures(views.panels("forecast"), "Each band holds the stated share of the simulated futures at a step.")
+def _forecast_picture(views: Views, ahead: Table | str) -> Pictures | None:
+    caption = "Each band holds the stated share of the simulated futures at a step."
+    return Pictures(views.panels("forecast"), caption) if isinstance(ahead, Table) else None
 
 
 def _in_words(table: Table, process: Process) -> Table:
@@ -139,27 +147,27 @@ def _wrong(process: Process, seed: int | None) -> Iterator[Part]:
     found = []
     if process.lags:
         reason = dynamics.instability(process)
-        found.append(Finding("Stationarity", reason or "Every shock dies away.", status="alarm" if reason else "fine"))
+        found.append(Card("stationarity", "problem" if reason else "ok", reason or "Every shock dies away."))
     if verdict := text.residual_verdict(process):
         left, words = verdict
         advice = "try a higher order, or add a trend or other predictors" * left
-        found.append(Finding("Residuals", f"{words[0].upper()}{words[1:]}.", advice, "alarm" if left else "fine"))
+        found.append(Card("autocorrelation", "problem" if left else "ok", f"{words[0].upper()}{words[1:]}.", advice))
     if has_rows(process.model):
         checked = with_verdicts(diagnose(process.model, None, seed or 0, _CHECKED), "problem", "side effect", "ok")
         found += [
-            replace(own, verdict=own.verdict.partition(" Standard errors")[0], advice=_STEADIER)
+            replace(own, sentence=own.sentence.partition(" Standard errors")[0], advice=_STEADIER)
             if own.advice.startswith("use cov")
             else own
             for own in checked
         ]
-    yield Findings(sorted(found, key=lambda own: own.status != "alarm"))
+    yield Cards(sorted(found, key=lambda card: card.verdict != "problem"))
     if not has_rows(process.model):
         yield f"The residuals were not checked. {NO_ROWS}"
 
 
 def _series(views: Views) -> Iterator[Part]:
     if views.of.series:
-        yield Pictures(views.panels("series"))
+        yield Pictures(views.panels("series"), "The model takes the series to behave in the same way throughout.")
         yield Pictures(
             views.panels("acf"),
             "Waves in the autocorrelation are a cycle. For an autoregression of order p, the partial autocorrelation "
@@ -209,16 +217,10 @@ def _turning_points(views: Views) -> Iterator[Part]:
         yield from (Pictures(views.panels("turning_points"), caption), table)
 
 
-def _provenance(views: Views) -> Section:
-    process = views.of
-    own = {
-        name: getattr(views, name)
-        for name in ("steps", "level", "window", "seed")
-        if getattr(views, name) != getattr(Views, name)
-    }
-    section = provenance(process.model, "ar", _subject(process), _options(process), own)
-    more = ["The future values of the other predictors must be given again too."] * (views.future is not None)
-    return Section(section.title, [*section.blocks, *more])
+def _invocation(views: Views) -> Invocation:
+    settings = {name: getattr(views, name) for name in ("steps", "level", "window", "seed")}
+    changed = {name: value for name, value in settings.items() if value != getattr(Views, name)}
+    return Invocation(views.of.model, "ar", _subject(views.of), _options(views.of), changed, views.future)
 
 
 def _subject(process: Process) -> str:

@@ -10,14 +10,13 @@ import numpy as np
 from betahat.diagnostics.collinearity import WHOLE_TERM_NOTE, Collinearity
 from betahat.diagnostics.diagnosis import Diagnosis
 from betahat.effects.findings import by_strength
-from betahat.errors import counted, listing
+from betahat.errors import listing
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
 from betahat.formula.syntax import backticked, names_in
-from betahat.inference.notes import fit_notes
 from betahat.plotting.scatters import Scatters
 from betahat.render.figures import coefficients, pairs, residuals
-from betahat.render.report.document import Finding, Findings, Gallery, Part, Pictures
+from betahat.render.report.document import Card, Cards, Gallery, Part, Pictures
 from betahat.render.report.parts import NO_ROWS, as_far_as_applies, first_rows
 from betahat.table import Table
 
@@ -39,16 +38,9 @@ def left_out(model: Model, diagnosis: Diagnosis) -> list[str]:
     return [name for name in model.source.names if {name, backticked(name)} & wanted]
 
 
-def highlight(diagnosis: Diagnosis | None) -> list[tuple[str, str]]:
-    if diagnosis is None or not (made := int(np.count_nonzero(diagnosis["verdict"] != "not checked"))):
-        return []
-    count = int(diagnosis["alarm"].sum())
-    return [(counted(count, "problem") if count else "No problem", f"found in {counted(made, 'check')}")]
-
-
-def with_verdicts(diagnosis: Diagnosis, *verdicts: str) -> list[Finding]:
+def with_verdicts(diagnosis: Diagnosis, *verdicts: str) -> list[Card]:
     return [
-        Finding(row["check"].capitalize(), row["finding"], row["advice"], _STATUS[row["verdict"]])
+        Card(row["check"], row["verdict"], row["finding"], row["advice"])
         for row in diagnosis.rows()
         if row["verdict"] in verdicts
     ]
@@ -56,19 +48,18 @@ def with_verdicts(diagnosis: Diagnosis, *verdicts: str) -> list[Finding]:
 
 def what_is_wrong(estimate: Estimate, diagnosis: Diagnosis | None) -> Iterator[Part]:
     problems = with_verdicts(diagnosis, "problem") if diagnosis else []
-    problems += _overlaps(estimate)
     if diagnosis is None:
-        yield from (Findings(problems), NO_ROWS)
+        yield from (Cards(problems), NO_ROWS)
         return
     named = {verdict: diagnosis["check"][diagnosis["verdict"] == verdict] for verdict in _STATUS}
     if len(named["not checked"]) == len(diagnosis):
-        yield from (Findings(problems), f"No check could be made. {diagnosis['finding'][0]}")
+        yield from (Cards(problems), f"No check could be made. {diagnosis['finding'][0]}")
         return
     if len(named["problem"]) > 1:
         yield "The weightiest problem is first. Mend that one and look again, since one fault can show as several."
     elif not len(named["problem"]):
         yield "None of the checks found a problem."
-    yield Findings(problems)
+    yield Cards(problems)
     leads = {
         "side effect": "Likely side effects of the above",
         "handled": "Already allowed for",
@@ -76,22 +67,6 @@ def what_is_wrong(estimate: Estimate, diagnosis: Diagnosis | None) -> Iterator[P
         "not checked": "Not checked",
     }
     yield " ".join(f"{lead}: {listing(named[verdict], 12)}." for verdict, lead in leads.items() if len(named[verdict]))
-
-
-def _overlaps(estimate: Estimate) -> Iterator[Finding]:
-    """These break no assumption, and so are not counted as problems, but they decide what the coefficients mean."""
-    if estimate.aliased.any():
-        notes = [note for note in fit_notes(estimate) if "aliased" in note]
-        more = f" {estimate.aliased.sum() - 3:,} more are aliased." if len(notes) > 3 else ""
-        yield Finding("Aliased columns", " ".join(notes[:3]) + more, status="aside")
-    if len(estimate.design.terms) > 1:
-        found = Collinearity(estimate)
-        if len(names := found["term"][found["verdict"] == "high"]):
-            verdict = (
-                f"Other terms carry much the same information as {listing(names, 5)}, so single coefficients are "
-                "unsteady, though predictions within the data are not. The diagnostics say more."
-            )
-            yield Finding("Collinearity", verdict, status="aside")
 
 
 def diagnostics(
@@ -108,7 +83,7 @@ def _of_rows(diagnosis: Diagnosis, rows: Scatters, places: tuple[str, str] | Non
     residuals.require_residuals(rows)
     estimate = rows.estimate
     if (diagnosis["verdict"] != "not checked").any():
-        yield Findings(with_verdicts(diagnosis, "side effect", "handled", "ok", "not checked"), "The other checks")
+        yield Cards(with_verdicts(diagnosis, "side effect", "handled", "ok", "not checked"), "The other checks")
     yield from diagnosis.notes
     yield Gallery(list(_four_views(rows)), "The residuals", rows.note)
     keys = [key for key in by_strength(estimate) if np.ptp(rows.column(key).values)]
@@ -202,7 +177,9 @@ def _collinearity(estimate: Estimate, rows: Scatters | None) -> Iterator[Part]:
         for name in names_in(variable.expression)
     }
     numbers = [
-        own for own in map(rows.predictor, [key for key in by_strength(estimate) if key in inflated]) if not own.labels
+        column
+        for column in map(rows.predictor, [key for key in by_strength(estimate) if key in inflated])
+        if not column.labels
     ][:4]
     if len(numbers) > 1:
         caption = "Predictors whose points lie along a line carry much the same information."

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import TypeAlias
@@ -14,18 +14,16 @@ import jinja2
 from markupsafe import Markup, escape
 
 from betahat.atomic import output_path, write_text
-from betahat.errors import BetahatError
+from betahat.errors import BetahatError, counted
 from betahat.render.figures.style import Panel
-from betahat.render.options import as_options
-from betahat.render.report.svg import inline_svg
+from betahat.render.report.svg import inline_svg, isolated
+from betahat.spelling import for_shell
 from betahat.table import STYLE, Block, Table, printable, to_html
+from betahat.table.html import inline_html, isolated_html
 from betahat.version import __version__
 
-_ESTIMATE = re.compile(r"(?<= )(-?\d[\d.,e+-]*%?(?: higher| lower| steps)?) (\([\d.]+% interval [^()]*\))")
-_TO_PASTE = re.compile(
-    r"((?<=^add ).+(?=: R² )|(?<=^use ).+(?= as the response)|(?<=the surface ).+(?=; or )|(?<=add )lag\(.+\)"
-    r'|(?:--cov |cov=)(?:"[^"]+"|\w+)|--cluster|cluster=)'
-)
+_ESTIMATE = re.compile(r"(?<= )(-?\d[\d.,e+-]*%?(?: [a-z]+)?) (\([\d.]+% [^()]*\))")
+"""A figure, perhaps with one word, before a bracket that opens with a level of confidence."""
 _HEADINGS = {
     "std_error": "Std. error",
     "p_value": "p",
@@ -41,6 +39,7 @@ _HEADINGS = {
     "aic_change": "Change in AIC",
     "aic_fooled": "AIC fooled",
     "noise_predictors": "Noise predictors",
+    "vif_per_df": "VIF per df",
     "se_factor": "SE factor",
     "percent_change": "Change, %",
     "percent_lower": "Lower, %",
@@ -58,7 +57,7 @@ _HEADINGS = {
             *("term", "terms", "estimate", "lower", "upper", "share", "slope", "mean", "row", "fitted", "residual"),
             *("studentized", "leverage", "step", "action", "size", "rank", "prediction", "period", "modulus"),
             *("observed", "meaning", "verdict", "overlaps", "gain", "alone", "last", "median", "delta", "change"),
-            *("response", "order", "sigma", "chosen", "peak", "trough", "time", "frequency", "density"),
+            *("low", "high", "response", "order", "sigma", "chosen", "peak", "trough", "time", "frequency", "density"),
         )
     },
 }
@@ -93,17 +92,21 @@ class Points:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Card:
+    """One check's verdict."""
+
     check: str
     verdict: str
+    sentence: str
     advice: str = ""
-    status: str = "alarm"
-    """One of alarm, aside (worth knowing), fine, and skipped (does not apply)."""
+    command: str = ""
+    """The whole command or call that carries out the advice."""
+    table: Table | None = None
 
 
 @dataclass(frozen=True)
-class Findings:
-    findings: Sequence[Finding]
+class Cards:
+    cards: Sequence[Card]
     title: str = ""
 
 
@@ -113,10 +116,9 @@ class Listing:
 
     text: str
     title: str = ""
-    command: bool = False
 
 
-Part: TypeAlias = Block | Pictures | Gallery | Points | Findings | Listing
+Part: TypeAlias = Block | Pictures | Gallery | Points | Cards | Listing
 
 
 @dataclass(frozen=True)
@@ -132,56 +134,44 @@ class Report:
     highlights: Sequence[tuple[str, str]]
     """A few figures for the head of the page, each with its label."""
     sections: Sequence[Section]
+    in_shell: bool
+    """Whether it ends with a command rather than a program. Options are spelt to match."""
     kind: str = "Regression report"
 
     @property
-    def for_shell(self) -> bool:
-        """Whether it ends with a command rather than a program. Its advice is spelt to match."""
-        return any(isinstance(part, Listing) and part.command for part in self.sections[-1].blocks)
-
-
-def _as_headed(block: Block, spelt: Callable[[str], str]) -> Block:
-    """A note calls a column what its heading does, where the name starts a sentence or is no English word."""
-    if not isinstance(block, Table):
-        return spelt(block) if isinstance(block, str) else block
-
-    def heading(name: re.Match[str]) -> str:
-        return _HEADINGS.get(name[0], name[0]) if name[0] in block else name[0]
-
-    notes = [re.sub(r"(?:^|(?<=\. ))\w+|\b[a-z]+_\w+", heading, spelt(note)) for note in block.notes]
-    return Table({name: block[name] for name in block}, block.title, notes)
-
-
-def _steps(advice: str) -> Iterator[Markup]:
-    """Each piece of advice as a sentence, with what is to be pasted set apart."""
-    for step in re.split(r"; (?=add |if they )", printable(advice)):
-        pieces = _TO_PASTE.split(f"{step}.")
-        yield Markup().join(Markup("<code>%s</code>") % own if i % 2 else own for i, own in enumerate(pieces))
+    def checked(self) -> list[Card]:
+        """The checks that could be made."""
+        groups = (part for section in self.sections for part in section.blocks if isinstance(part, Cards))
+        return [card for group in groups for card in group.cards if card.verdict != "not checked"]
 
 
 def _stressed(sentence: str) -> Markup:
     """An estimate stands out and its interval steps back, so that a sentence can be read at a glance."""
-    escaped = str(escape(printable(sentence)))
-    return Markup(_ESTIMATE.sub(r'<b>\1</b> <span class="interval">\2</span>', escaped))
+    pieces = map(inline_html, _ESTIMATE.split(sentence))
+    forms = itertools.cycle(("{}", "<b>{}</b> ", '<span class="interval">{}</span>'))
+    return Markup("".join(map(str.format, forms, pieces)))
 
 
 def report_html(report: Report) -> str:
-    numbers, spelt = itertools.count(1), as_options if report.for_shell else str
+    numbers = itertools.count(1)
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    environment.finalize = lambda value: value if isinstance(value, Markup) else printable(str(value))
+    environment.finalize = lambda value: value if isinstance(value, Markup) else Markup(inline_html(str(value)))
     environment.filters.update(
         kind=lambda part: type(part).__name__,
         anchor=lambda title: re.sub(r"\W+", "-", title.lower()),
-        block=lambda block: Markup(to_html(_as_headed(block, spelt), whole=True, headings=_HEADINGS)),
+        block=lambda block: Markup(to_html(block, whole=True, headings=_HEADINGS)),
+        counted=counted,
         stressed=_stressed,
-        steps=lambda advice: _steps(spelt(advice)),
+        exact=lambda text: Markup("\n".join(map(isolated_html, text.split("\n")))),
+        unmarked=lambda text: escape(isolated(printable(text))),
         svg=lambda panel: Markup(inline_svg(panel, f"p{next(numbers)}")),
     )
     template, style = (files(__package__).joinpath(name).read_text("utf-8") for name in ("report.html", "report.css"))
     sections = [section for section in report.sections if section.blocks]
-    return environment.from_string(template).render(
-        report=report, sections=sections, style=Markup(STYLE + style), version=__version__
-    )
+    with for_shell(report.in_shell):  # tables word their notes as they are drawn
+        return environment.from_string(template).render(
+            report=report, sections=sections, style=Markup(STYLE + style), version=__version__
+        )
 
 
 def check_path(path: str | os.PathLike[str]) -> None:

@@ -22,21 +22,24 @@ from betahat.errors import BetahatError, counted
 from betahat.estimation.model import Model
 from betahat.inference import statistics
 from betahat.inference.anova import anova_table
+from betahat.inference.caveats import fit_notes
 from betahat.inference.distributions import checked_level, percent
-from betahat.inference.notes import fit_notes
 from betahat.inference.prediction import log_response
+from betahat.note import worded
 from betahat.plotting.scatters import Scatters, has_rows
 from betahat.render import summary
 from betahat.render.figures import coefficients, residuals
 from betahat.render.figures.effects import effect_panel
 from betahat.render.report import checks
 from betahat.render.report.document import Gallery, Part, Pictures, Points, Report, Section
+from betahat.render.report.invocation import Invocation
 from betahat.render.report.parts import NO_ROWS, as_far_as_applies, first_rows, share_words, without
 from betahat.render.report.provenance import provenance
 from betahat.selection import candidates
 from betahat.selection.extensions import extension_table
 from betahat.selection.importance import importance_table
-from betahat.table import Table, number, p_value
+from betahat.spelling import for_shell
+from betahat.table import Table, cell_width, number, p_value
 
 _MOST_SENTENCES = 5
 _MOST_EFFECTS = 6
@@ -70,9 +73,12 @@ class Settings:
 
 
 def fit_report(model: Model, settings: Settings) -> Report:
-    parts = FitSections(model, settings)
-    sections = [*parts.sections(), provenance(model, report_options=settings.changed)]
-    return Report(*parts.heading(), parts.highlights(), sections)
+    invocation = Invocation.of_fit(model, settings.changed)
+    with for_shell(invocation.in_shell):
+        parts = FitSections(model, settings)
+        return Report(
+            *parts.heading(), parts.highlights(), [*parts.sections(), provenance(invocation)], invocation.in_shell
+        )
 
 
 class FitSections:
@@ -100,7 +106,7 @@ class FitSections:
     def heading(self) -> tuple[str, str]:
         """The title, and the line under it."""
         formula, title = " ".join(self._formula.text.split()), self._settings.title
-        if len(formula) > 140:
+        if cell_width(formula) > 140:
             formula = f"{self._response} on {counted(len(self._formula.terms), 'term')}"
         plan, robust = self._estimate.design.plan, self._estimate.robust
         method = f"Least squares, weighted by {plan.weights}," if plan.weights else "Least squares"
@@ -113,16 +119,15 @@ class FitSections:
     def highlights(self) -> list[tuple[str, str]]:
         estimate, dropped = self._estimate, sum(self._estimate.sample.dropped.values())
         explained = "variation explained (R²)" if estimate.centred else "R², uncentred"
-        tiles = [
+        return [
             (share_words(statistics.r_squared(estimate)), explained),
-            (self._typical_error(), "typical error" + " at weight 1" * bool(estimate.design.plan.weights)),
+            (self._typical_error(), "typical error"),
             (f"{estimate.n:,}", f"rows used, {dropped:,} dropped" if dropped else "rows used"),
         ]
-        return [*tiles, *checks.highlight(self._diagnosis)]
 
     def _typical_error(self) -> str:
-        """s; for a logged response, the factor that it stands for."""
-        sigma, logged = self._estimate.sigma, log_response(self._estimate.design)
+        """Sigma at the mean weight; for a logged response, the factor that it stands for."""
+        sigma, logged = statistics.typical_error(self._estimate), log_response(self._estimate.design)
         if not logged or logged.function == "log1p" or not 0 < sigma < 5:
             return number(sigma, 3)
         factor = float(logged.undo(sigma))
@@ -138,7 +143,7 @@ class FitSections:
             "Diagnostics": checks.diagnostics(self._estimate, self._diagnosis, self._rows, self._places),
             "Extensions": self._extensions(),
         }
-        return [Section(title, as_far_as_applies(own)) for title, own in parts.items()]
+        return [Section(title, as_far_as_applies(blocks)) for title, blocks in parts.items()]
 
     def _found(self) -> Iterator[Part]:
         caption = "Each point is a row. The nearer the points lie to the line, the better the model fits."
@@ -172,7 +177,7 @@ class FitSections:
         yield summary.equation(estimate)
         yield summary.facts(estimate)
         yield first_rows(statistics.coefficient_table(estimate, level))
-        yield from fit_notes(estimate)
+        yield from worded(fit_notes(estimate))
         if len(slopes := coefficients.slopes_of(estimate)) > 1:
             caption = (
                 f"The change in {self._response} for one standard deviation of a number, or for a level against its "

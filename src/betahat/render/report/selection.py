@@ -12,6 +12,7 @@ from betahat.estimation.model import Model
 from betahat.render.figures import selection as figures
 from betahat.render.report.document import Gallery, Part, Pictures, Points, Report, Section
 from betahat.render.report.fit import FitSections, Settings
+from betahat.render.report.invocation import Invocation
 from betahat.render.report.parts import as_far_as_applies, first_rows
 from betahat.render.report.provenance import provenance
 from betahat.selection import tables
@@ -19,6 +20,7 @@ from betahat.selection.full_model import Candidates
 from betahat.selection.noise import noise_check
 from betahat.selection.notes import headline, search_notes, shared_notes
 from betahat.selection.search import Outcome, Search
+from betahat.spelling import for_shell
 from betahat.table import Code, number
 
 _NOISE_RUNS = 99
@@ -33,22 +35,24 @@ def selection_report(
 ) -> Report:
     """`options` are the arguments that make `select` run the search again."""
     given = {name: value for name, value in options.items() if name != "formula" and value != _USUAL.get(name)}
-    parts = FitSections(fit, settings)
-    found, wrong, *others = parts.sections()
-    points, *rest = found.blocks
-    assert isinstance(points, Points)
-    points = replace(points, sentences=[_choice(candidates, outcome), *points.sentences])
-    sections = [
-        Section(found.title, [points, *rest]),
-        wrong,
-        Section("The search", list(_search(candidates, search, outcome))),
-        Section("Against noise", as_far_as_applies(_noise(candidates, search, outcome, settings.seed))),
-        *others,
-        provenance(candidates.full, "select", options=given, report_options=settings.changed),
-    ]
-    title, line = parts.heading()
-    subtitle = f"{headline(candidates, search, outcome)}. {line}"
-    return Report(title, subtitle, parts.highlights(), sections, "Model selection report")
+    invocation = Invocation(candidates.full, "select", options["formula"], given, settings.changed)
+    with for_shell(invocation.in_shell):
+        parts = FitSections(fit, settings)
+        found, wrong, *others = parts.sections()
+        points, *rest = found.blocks
+        assert isinstance(points, Points)
+        points = replace(points, sentences=[_choice(candidates, outcome), *points.sentences])
+        sections = [
+            Section(found.title, [points, *rest]),
+            wrong,
+            Section("The search", list(_search(candidates, search, outcome))),
+            Section("Against noise", as_far_as_applies(_noise(candidates, search, outcome, settings.seed))),
+            *others,
+            provenance(invocation),
+        ]
+        title, line = parts.heading()
+        subtitle = f"{headline(candidates, search, outcome)}. {line}"
+        return Report(title, subtitle, parts.highlights(), sections, invocation.in_shell, "Model selection report")
 
 
 def _choice(candidates: Candidates, outcome: Outcome) -> str:

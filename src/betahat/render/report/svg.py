@@ -5,14 +5,16 @@ from __future__ import annotations
 import base64
 import io
 import re
+from dataclasses import replace
 from xml.etree import ElementTree
 
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.ticker import FixedLocator
 from PIL import Image
 
-from betahat.render.figures.style import Panel, figure_of, styled
+from betahat.render.figures.style import SIZE, Panel, figure_of, styled
 from betahat.table import printable
+from betahat.table.html import RIGHT_TO_LEFT
 
 _DPI = 170  # of the clouds of points, which alone are images
 _PNG = "data:image/png;base64,"
@@ -30,7 +32,7 @@ def inline_svg(panel: Panel, prefix: str) -> str:
     for element in root.iter():
         element.tag = _local(element.tag)
         element.tail = None
-        element.text = element.text if element.tag == "text" else None
+        element.text = isolated(element.text or "") if element.tag == "text" else None
         element[:] = [child for child in element if _local(child.tag) != "style"]  # it would style the whole page
         given, element.attrib = element.attrib, {}
         for qualified, value in given.items():
@@ -52,8 +54,16 @@ def inline_svg(panel: Panel, prefix: str) -> str:
     return ElementTree.tostring(root, encoding="unicode")
 
 
+def isolated(text: str) -> str:
+    """For where there can be no markup: each right-to-left name between Unicode's marks of isolation."""
+    return RIGHT_TO_LEFT.sub("\u2067\\g<0>\u2069", text)
+
+
 def _drawn(panel: Panel) -> bytes:
     """For one panel the tight layout is enough. With the canvas used directly, it is measured once and drawn once."""
+    width, height = panel.size
+    if width > SIZE[0]:  # on a phone its text would be too small to read
+        panel = replace(panel, size=(SIZE[0], max(height * SIZE[0] / width, 2.7)))
     figure, drawn = figure_of([panel], layout="tight"), io.BytesIO()
     figure.set(dpi=_DPI, frameon=False)
     with styled():
