@@ -16,7 +16,7 @@ from render.awkward import FITS, HOSTILE, table
 
 import betahat as bh
 from betahat.cli import main
-from betahat.render.words.report_commands import shell_word
+from betahat.render.commands import shell_word
 
 SECTIONS = [
     *("What was found", "What is wrong", "The model", "Analysis of variance"),

@@ -9,13 +9,14 @@ from functools import cached_property
 import numpy as np
 
 from betahat.arguments import entropy
-from betahat.arrays import Floats
+from betahat.arrays import Floats, Indices
 from betahat.design.evaluate import Evaluator, numbers_as_levels
 from betahat.design.plan import holds
 from betahat.design.transforms import LowerCase, lone_column, transform_of
 from betahat.diagnostics.sample import sample_rows
 from betahat.effects.grid import is_two_valued
 from betahat.errors import DataError, ModelError
+from betahat.estimation.exclusion import row_labels
 from betahat.estimation.hat import project
 from betahat.estimation.model import Absent, Model
 from betahat.formula.syntax import Call, Name, names_in
@@ -161,6 +162,15 @@ class Scatters:
             if transform.rescales or isinstance(transform, LowerCase):
                 return self._evaluated(uses[0])
         return self.column(key)
+
+    def row_names(self, rows: Indices) -> list[str]:
+        """Each row's label, or else its number."""
+        return [self._labels.get(row) or str(row) for row in rows.tolist()]
+
+    @cached_property
+    def _labels(self) -> dict[int, str]:
+        drawn = self.measures.row.tolist()
+        return dict(zip(drawn, row_labels(self.model, drawn) or (), strict=False))
 
     def trend(self, x: Variate, y: Floats) -> Smooth | None:
         """From the random rows alone, since the extreme ones would bend it."""

@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 from betahat.arrays import Floats
 from betahat.render.figures.labels import shortened
 from betahat.render.figures.style import BLUE, GREY, SIZE, SMALL_TYPE
+from betahat.table import cell_width
 
 _MOST_AS_SHAPES = 250
 """In a vector file, a larger cloud is one image."""
@@ -88,19 +89,21 @@ def reference_line(axes: Axes, value: float = 0.0, upright: bool = False) -> Non
     (axes.axvline if upright else axes.axhline)(value, color=GREY, linewidth=0.9, zorder=1.8)
 
 
-def name_points(axes: Axes, x: Floats, y: Floats, rows: Any, weight: Floats, most: int = 3) -> None:
-    """Write the row numbers of the points of greatest `weight`, on whichever side of each is still free."""
+def name_points(axes: Axes, x: Floats, y: Floats, names: Sequence[str], weight: Floats, most: int = 3) -> None:
+    """Write the names of the points of greatest `weight`, on whichever side of each is still free."""
     if not len(x):
         return
     axes.autoscale_view()
     across, up = axes.transLimits.transform(np.column_stack([x, y])).T
-    taken: list[tuple[float, float]] = []
-    for i in np.argsort(-weight, kind="stable")[:most]:
-        for side in [s for s in ((-1, 1) if across[i] > 0.5 else (1, -1)) if 0 < across[i] + 0.1 * s < 1]:
-            spot = across[i] + 0.06 * side, up[i]
-            if all(abs(spot[0] - a) > 0.12 or abs(spot[1] - b) > 0.055 for a, b in taken):
-                taken.append(spot)
-                text = axes.annotate(str(rows[i]), (x[i], y[i]), (4 * side, 0), textcoords="offset points")
+    taken: list[tuple[float, float, float]] = []
+    chosen = np.argsort(-weight, kind="stable")[:most]
+    for i, name in zip(chosen, shortened([names[i] for i in chosen], 18), strict=True):
+        length = 0.025 + 0.021 * cell_width(name)  # as a share of the axes' width
+        for side in (-1, 1) if across[i] > 0.5 else (1, -1):
+            left, right = sorted((across[i], across[i] + length * side))
+            if left > 0 and right < 1 and all(left >= b or right <= a or abs(up[i] - c) > 0.06 for a, b, c in taken):
+                taken.append((left, right, up[i]))
+                text = axes.annotate(name, (x[i], y[i]), (4 * side, 0), textcoords="offset points")
                 text.set(ha="left" if side > 0 else "right", va="center", fontsize=SMALL_TYPE, in_layout=False)
                 break
 

@@ -127,7 +127,7 @@ def normal_quantiles(rows: Scatters) -> Panel:
         marks.dots(axes, points.expected, points.observed)
         far = outside & (np.abs(points.observed) > np.abs(points.expected))
         observed = points.observed[far]
-        marks.name_points(axes, points.expected[far], observed, points.rows[far], np.abs(observed))
+        marks.name_points(axes, points.expected[far], observed, rows.row_names(points.rows[far]), np.abs(observed))
         label_axes(axes, "Expected if normal", "Standardized residual")
 
     return Panel("Normal QQ", draw)
@@ -151,7 +151,7 @@ def influence(rows: Scatters) -> Panel:
                 axes.plot(grid, np.minimum(contour, 9 * height).reshape(-1, 1) * [1, -1], "--", color=VERMILION, lw=0.9)
                 label = axes.text(grid[-1], -contour[-1], f"{distance:g}", ha="right", va="bottom")
                 label.set(color=VERMILION, size=SMALL_TYPE)
-        marks.name_points(axes, h, r, measures.row[shown], cooks)
+        marks.name_points(axes, h, r, rows.row_names(measures.row[shown]), cooks)
         alone = int(np.count_nonzero(~shown))
         label_axes(
             axes, f"Leverage ({counted(alone, 'row')} at 1 not shown)" if alone else "Leverage", "Standardized residual"
@@ -171,7 +171,7 @@ def added_variable(rows: Scatters, j: int) -> Panel:
         ends = np.array([x.min(), x.max()])
         axes.plot(ends, slope * ends, color=VERMILION)
         if not estimate.exact:
-            marks.name_points(axes, x, y, rows.measures.row, np.abs(x * (y - slope * x)), 2)
+            marks.name_points(axes, x, y, rows.row_names(rows.measures.row), np.abs(x * (y - slope * x)), 2)
         across, up = short(name, 28, names), short(rows.response.name, 17)
         label_axes(axes, f"{across}, others removed", f"{up}, others removed")
 

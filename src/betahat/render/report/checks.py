@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from betahat.diagnostics.diagnosis import Diagnosis
 from betahat.effects.findings import by_strength
 from betahat.errors import listing
 from betahat.estimation.estimate import Estimate
+from betahat.estimation.exclusion import row_labels
 from betahat.estimation.model import Model
 from betahat.formula.syntax import backticked, names_in
 from betahat.plotting.scatters import Scatters
@@ -112,7 +114,7 @@ def _of_rows(diagnosis: Diagnosis, rows: Scatters, places: tuple[str, str] | Non
         yield Pictures(
             [residuals.added_variable(rows, j) for j in coefficients.strongest(estimate, numbers, _MOST_ADDED)],
             "Each shows what a column adds once the others are allowed for, and the line's slope is its coefficient. "
-            "The whole cloud should carry the line, and not a few far points; those that pull hardest are numbered.",
+            "The whole cloud should carry the line, and not a few far points; those that pull hardest are named.",
             "Added-variable plots",
         )
     yield _influential(rows)
@@ -137,19 +139,22 @@ def _four_views(rows: Scatters) -> Iterator[Pictures]:
     yield Pictures(
         [residuals.influence(rows)],
         "Rows far to the right have unusual predictors, and rows far from 0 fit badly; those that are both move the "
-        "fit. The three that move it most are numbered. Dashes, if in view, mark Cook's distance 0.5 and 1.",
+        "fit. The three that move it most are named. Dashes, if in view, mark Cook's distance 0.5 and 1.",
     )
 
 
 def _influential(rows: Scatters) -> Table:
     measures = rows.measures
     top = np.argsort(-measures.cooks_distance, kind="stable")[:_MOST_INFLUENTIAL]
-    columns = {"row": measures.row, "observed": rows.response.values}
-    columns |= {name: getattr(measures, name) for name in ("fitted", "studentized", "leverage", "cooks_distance")}
+    columns: dict[str, Any] = {"row": measures.row[top]}
+    if labels := row_labels(rows.model, measures.row[top].tolist()):
+        columns["label"] = labels
+    columns["observed"] = rows.response.values[top]
+    columns |= {name: getattr(measures, name)[top] for name in ("fitted", "studentized", "leverage", "cooks_distance")}
     note = (
         "Rows are numbered from 1 as in the source, without its header. Check them for mistakes before leaving any out."
     )
-    return Table({name: values[top] for name, values in columns.items()}, "The rows that move the fit most", note)
+    return Table(columns, "The rows that move the fit most", note)
 
 
 def _collinearity(estimate: Estimate, rows: Scatters | None) -> Iterator[Part]:

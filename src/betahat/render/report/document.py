@@ -57,7 +57,20 @@ _HEADINGS = {
             *("term", "terms", "estimate", "lower", "upper", "share", "slope", "mean", "row", "fitted", "residual"),
             *("studentized", "leverage", "step", "action", "size", "rank", "prediction", "period", "modulus"),
             *("observed", "meaning", "verdict", "overlaps", "gain", "alone", "last", "median", "delta", "change"),
-            *("low", "high", "response", "order", "sigma", "chosen", "peak", "trough", "time", "frequency", "density"),
+            *(
+                "low",
+                "high",
+                "label",
+                "response",
+                "order",
+                "sigma",
+                "chosen",
+                "peak",
+                "trough",
+                "time",
+                "frequency",
+                "density",
+            ),
         )
     },
 }

@@ -150,7 +150,9 @@ class FitSections:
         rows = self._rows if self._predictors else None
         picture = Pictures([residuals.observed(rows)], f"{caption} {rows.note}") if rows else None
         told = self._findings.sentences[:_MOST_SENTENCES]
-        yield Points([*self._overall(), *told, *self._model.remarks], picture, note="".join(self._findings.notes[:1]))
+        yield Points(
+            [*self._overall(), *told, *worded(self._model.remarks)], picture, note="".join(self._findings.notes[:1])
+        )
 
     def _overall(self) -> Iterator[str]:
         estimate = self._estimate

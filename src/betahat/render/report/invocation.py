@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from betahat.estimation.model import Model
+from betahat.estimation.refitting import fit_options
 from betahat.plotting.scatters import has_rows
-from betahat.render.words.report_commands import files_of, fit_options, python_call, python_data, shell_command
+from betahat.render.commands import files_of, python_call, python_data, shell_command
 from betahat.sources.base import Source
 from betahat.sources.options import Files, Options
 from betahat.spelling import literal

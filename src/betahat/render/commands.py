@@ -9,8 +9,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from betahat.design.timeline import Lagged
+from betahat.estimation.exclusion import as_opened, exclusions
 from betahat.estimation.model import Model
+from betahat.estimation.refitting import fit_options
 from betahat.sources.options import SEPARATORS, Files, Options
 from betahat.spelling import in_shell, literal
 from betahat.table import printable
@@ -20,27 +21,29 @@ _NEGATED = ("quotes", "labels", "hierarchy", "time")
 
 
 def fit_command(model: Model, formula: str | None = None, command: str = "fit", **changes: Any) -> str:
-    """What fits the model again, perhaps with another formula and other options; None takes an option away.
+    """What fits the model again, perhaps with another formula and other options, as `changed_options` takes them.
 
     While a command runs it is `betahat <command> ...`, and otherwise a call of `bh.fit`.
     """
     formula = model.estimate.design.formula.text if formula is None else formula
-    files, options = files_of(model), fit_options(model) | changes
+    files, options = files_of(model), changed_options(model, changes)
     if in_shell() and files:
         return shell_command(command, formula, files, options)
     return python_call("bh.fit", [literal(formula), python_data(files)], options)
 
 
-def fit_options(model: Model) -> dict[str, Any]:
-    """The keywords of `bh.fit` that gave this model."""
-    plan, robust = model.estimate.design.plan, model.estimate.robust
-    cov = robust and re.search(r"HC\d|HAC(\(\d+\))?", robust.name)
-    return {"weights": plan.weights, "time": plan.time, "cov": cov[0] if cov else None, "cluster": plan.cluster}
+def changed_options(model: Model, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords of `bh.fit` after some changes, in which `exclude` has the numbers of further rows."""
+    options = fit_options(model)
+    if changes.get("cluster"):
+        options.pop("cov", None)
+    rows = sorted({*model.estimate.design.plan.excluded, *changes.get("exclude", ())})
+    return options | dict(changes) | {"exclude": exclusions(model, rows) or None}
 
 
 def files_of(model: Model) -> Files | None:
     """None for a frame, and for a loaded model."""
-    return (model.source.source if isinstance(model.source, Lagged) else model.source).origin
+    return as_opened(model.source).origin
 
 
 def shell_command(command: str, subject: str, files: Files, options: Mapping[str, Any]) -> str:
