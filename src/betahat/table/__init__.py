@@ -1,6 +1,6 @@
 """The one table type, and the way every result shows itself."""
 
-from betahat.table.cells import cell_width, number, p_value, printable, with_limits
+from betahat.table.cells import number, p_value, printable, with_limits
 from betahat.table.files import save_batches
 from betahat.table.html import STYLE, to_html
 from betahat.table.page import Block, Code, Facts, Page
@@ -17,7 +17,6 @@ __all__ = [
     "Page",
     "Shown",
     "Table",
-    "cell_width",
     "notes_of",
     "number",
     "p_value",

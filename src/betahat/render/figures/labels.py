@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from betahat.table import cell_width, printable
+from betahat.table import printable
+from betahat.table.cells import cell_width
 
 
 def short(text: str, most: int = 36, among: Iterable[str] = ()) -> str:

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from betahat.arrays import Floats
 from betahat.render.figures.labels import shortened
 from betahat.render.figures.style import BLUE, GREY, SIZE, SMALL_TYPE
-from betahat.table import cell_width
+from betahat.table.cells import cell_width
 
 _MOST_AS_SHAPES = 250
 """In a vector file, a larger cloud is one image."""

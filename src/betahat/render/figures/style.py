@@ -23,7 +23,8 @@ from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FixedLocator, Formatter, MaxNLocator
 
 from betahat.render.figures.labels import short, shortened
-from betahat.table import cell_width, number, printable
+from betahat.table import number, printable
+from betahat.table.cells import cell_width
 
 # Okabe and Ito's colours, which stay distinct under each kind of colour blindness. Groups differ in dashes too.
 BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9"

@@ -39,7 +39,8 @@ from betahat.selection import candidates
 from betahat.selection.extensions import extension_table
 from betahat.selection.importance import importance_table
 from betahat.spelling import for_shell
-from betahat.table import Table, cell_width, number, p_value
+from betahat.table import Table, number, p_value
+from betahat.table.cells import cell_width
 
 _MOST_SENTENCES = 5
 _MOST_EFFECTS = 6
