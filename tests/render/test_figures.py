@@ -11,13 +11,17 @@ from xml.etree import ElementTree
 import matplotlib as mpl
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from render.awkward import HOSTILE, hostile_fit, table
+from rich.cells import cell_len
 from scipy import stats
 
 import betahat as bh
 from betahat.api.picture_kinds import KINDS
 from betahat.plotting.quantiles import envelope
 from betahat.plotting.smoothing import loess_weights, smooth
+from betahat.render.figures.labels import shortened
 
 REFERENCE = Path(__file__).parent.parent / "reference"
 R = {name: np.array(values) for name, values in json.loads((REFERENCE / "pictures.json").read_text()).items()}
@@ -133,6 +137,38 @@ def test_coefficients_follow_the_covariance_and_scale_by_the_sd():
     drawn = sorted((line for lines in axes.collections for line in lines.get_segments()), key=lambda line: line[0, 1])
     steps = np.array([data["x"].std(ddof=1), 1, 1])
     np.testing.assert_allclose(np.array(drawn)[:, :, 0].T, [expected["lower"] * steps, expected["upper"] * steps])
+
+
+def test_long_coefficients_are_named_by_their_levels():
+    fit = bh.fit("log(price) ~ neighborhood * type", bh.example("houses"))
+    labels = [label.get_text() for label in fit.plot("coefficients").axes[0].get_yticklabels()]
+    assert len(set(labels)) == 40 and {"Crawford:townhouse end", "North Ames:duplex", "type[T.duplex]"} <= set(labels)
+
+
+@settings(max_examples=150, deadline=None, derandomize=True)
+@given(st.lists(st.text("ab東 ", min_size=30, max_size=60), min_size=1, max_size=12, unique=True), st.integers(12, 40))
+def test_labels_fit_their_room_and_stay_apart(texts, room):
+    labels = shortened(texts, room)
+    assert len(set(labels)) == len(texts) and max(map(cell_len, labels)) <= room
+
+
+@pytest.mark.parametrize(("origin", "unit"), [(0, 1e9), (1.7e9, 1), (0, 1e-9), (0, 1e20), (1990, 1), (5e7, 1e6)])
+def test_each_tick_reads_as_its_own_value(origin, unit):
+    data = table()
+    figure = bh.fit("y ~ x", {"y": origin + unit * data["y"], "x": data["x"]}).plot("fitted")
+    figure.savefig(io.BytesIO(), format="svg")
+    for axis in (figure.axes[0].xaxis, figure.axes[0].yaxis):
+        signs = str.maketrans({",": "", "−": "-", "M": "e6", "B": "e9", "T": "e12"})
+        read = [float(label.get_text().translate(signs)) for label in axis.get_ticklabels()]
+        np.testing.assert_allclose(read, axis.get_majorticklocs(), rtol=0, atol=unit * 1e-6)
+        assert not axis.get_offset_text().get_text()
+
+
+def test_far_points_are_named_by_their_labels():
+    data = table() | {"name": [f"case {row}" for row in range(1, 61)]}
+    data["y"][5] += 20
+    (axes,) = bh.fit("y ~ x", data, label="name").plot("influence").axes
+    assert "case 6" in [text.get_text() for text in axes.texts]
 
 
 def test_the_posteriors_pictures_agree_with_the_exact_distributions():

@@ -14,6 +14,8 @@ from betahat.render.figures.labels import shortened
 from betahat.render.figures.style import BLUE, GREY, SIZE, SMALL_TYPE
 from betahat.table.cells import cell_width
 
+ROW_LABEL = 32
+"""The widest label of a row, in cells."""
 _MOST_AS_SHAPES = 250
 """In a vector file, a larger cloud is one image."""
 _LONE_CELLS = 36
@@ -66,7 +68,7 @@ def intervals(axes: Axes, places: Any, curve: Sequence[Floats], colour: str, mar
 
 
 def name_rows(axes: Axes, labels: Sequence[str]) -> None:
-    axes.set_yticks(range(len(labels)), shortened(labels, 32))
+    axes.set_yticks(range(len(labels)), shortened(labels, ROW_LABEL))
     axes.set_ylim(len(labels) - 0.4, -0.6)
     axes.grid(False, axis="y")
 

@@ -186,6 +186,8 @@ class FitSections:
                 f"The change in {self._response} for one standard deviation of a number, or for a level against its "
                 "baseline, so that the terms can be compared. A grey square marks an interval that includes 0."
             )
+            if any(len(term.variables) > 1 for term in self._formula.terms):
+                caption += " A term that is also in an interaction is taken where its partner is 0, or at its baseline."
             yield Pictures([coefficients.forest(estimate, slopes, level, scaled=True)], caption)
         if 0 < len(estimate.design.names) <= _MOST_EXPLAINED:
             yield meaning_table(estimate, level)
