@@ -102,3 +102,12 @@ def test_what_cannot_be_compared_is_refused(test):
     frame = pd.DataFrame({"day": pd.date_range("2024-03-01", periods=40), "x": X, "g": list("ab") * 20, "y": Y})
     with pytest.raises(bh.FormulaError, match="compare"):
         bh.fit(f"y ~ I({test})", frame)
+
+
+def test_asinh_is_fitted_differentiated_and_undone():
+    x = np.linspace(-30, 30, 40)
+    fit = bh.fit("asinh(y) ~ np.arcsinh(x)", {"x": x, "y": np.sinh(2 * np.arcsinh(x) + Y)})
+    slope, intercept = np.polyfit(np.log(x + np.sqrt(x**2 + 1)), 2 * np.arcsinh(x) + Y, 1)
+    assert_allclose(list(fit.coef.values()), [intercept, slope])
+    assert_allclose(fit.slopes("x", at={"x": 3})["slope"], slope / np.sqrt(10))
+    assert_allclose(fit.probability(f"y > {np.sinh(intercept)}", {"x": 0})["probability"], 0.5)

@@ -71,6 +71,7 @@ ELEMENTWISE = (
     Logarithm(np.log1p, np.expm1, shift=1),
     Elementwise("exp", np.exp, np.exp, lambda y: np.log(np.maximum(y, 0))),
     SquareRoot(),
+    Elementwise("asinh", np.arcsinh, lambda x: 1 / np.hypot(1, x), np.sinh, rescales=True),
     Elementwise("abs", np.abs, lambda x: x / np.abs(x)),
     Elementwise("sin", np.sin, np.cos),
     Elementwise("cos", np.cos, lambda x: -np.sin(x)),
