@@ -17,6 +17,7 @@ from betahat.estimation.model import Model
 from betahat.inference.distributions import checked_level
 from betahat.inference.lookup import find_columns
 from betahat.inference.prediction import log_response
+from betahat.plotting.coefficients import slopes_of, strongest
 from betahat.plotting.scatters import Scatters, has_rows
 from betahat.posterior.draws import Draws
 from betahat.render.figures import coefficients, effects, pairs, residuals
@@ -210,7 +211,7 @@ def _columns(fit: Model, terms: Sequence[str], most: int) -> tuple[list[int], st
     estimate = fit.estimate
     if terms:
         return list(dict.fromkeys(j for term in terms for j in find_columns(estimate.design, term))), ""
-    slopes = coefficients.slopes_of(estimate) or estimate.kept.tolist()
+    slopes = slopes_of(estimate) or estimate.kept.tolist()
     if not slopes:
         raise ModelError("The model has no coefficient to draw.")
-    return coefficients.strongest(estimate, slopes, most), _cut(most, len(slopes), "coefficients")
+    return strongest(estimate, slopes, most), _cut(most, len(slopes), "coefficients")

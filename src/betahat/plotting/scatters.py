@@ -190,6 +190,11 @@ class Scatters:
         varied = np.ptp(x.values[usable]) and np.ptp(y.values[usable])
         return float(a @ b / np.linalg.norm(a) / np.linalg.norm(b)) if varied else np.nan
 
+    def cooks_contour(self, distance: float, leverage: Floats) -> Floats:
+        """The standardized residual r that gives this Cook's distance: D = r² h / (k (1 - h))."""
+        contour: Floats = np.sqrt(distance * self.estimate.rank * (1 - leverage) / leverage)
+        return contour
+
     def added_variable(self, j: int) -> tuple[Floats, Floats]:
         """Column j and the response, each less its regression on the other columns; their slope is the coefficient.
 

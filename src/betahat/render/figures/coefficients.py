@@ -11,25 +11,13 @@ from betahat.design.design import Design
 from betahat.errors import ModelError
 from betahat.estimation.estimate import Estimate
 from betahat.inference.distributions import percent
-from betahat.inference.statistics import coefficient_table, t_values
-from betahat.plotting.partial import natural_steps
+from betahat.plotting.coefficients import intervals, strongest
 from betahat.render.figures import marks
 from betahat.render.figures.labels import short
 from betahat.render.figures.style import BLUE, GREY, Panel, label_axes
 from betahat.table.cells import cell_width
 
 MOST_COEFFICIENTS = 40
-
-
-def slopes_of(estimate: Estimate) -> list[int]:
-    """The columns that have a coefficient, less the intercept."""
-    return [int(j) for j in estimate.kept if j or not estimate.design.formula.intercept]
-
-
-def strongest(estimate: Estimate, columns: Sequence[int], most: int) -> list[int]:
-    """Those with the largest t, still in their order."""
-    sizes = np.nan_to_num(np.abs(t_values(estimate)[list(columns)]))
-    return [columns[place] for place in np.sort(np.argsort(-sizes, kind="stable")[:most])]
 
 
 def _label(design: Design, j: int) -> str:
@@ -52,9 +40,7 @@ def forest(estimate: Estimate, columns: Sequence[int], level: float, scaled: boo
     shown = strongest(estimate, columns, MOST_COEFFICIENTS)
     if not shown:
         raise ModelError("The model has no coefficient to draw.")
-    table = coefficient_table(estimate, level).take(shown)
-    steps = natural_steps(estimate)[shown] if scaled else 1.0
-    curve = np.array([table[name] * steps for name in ("estimate", "lower", "upper")])
+    curve = intervals(estimate, shown, level, scaled)
     clear = (curve[1] > 0) | (curve[2] < 0)
 
     def draw(axes: Axes) -> None:

@@ -15,7 +15,7 @@ from betahat.effects.grid import Grid
 from betahat.errors import ModelError
 from betahat.estimation.estimate import Estimate
 from betahat.inference.prediction import log_response
-from betahat.plotting.partial import Effect, commonest, effect
+from betahat.plotting.partial_residuals import Effect, commonest, effect
 from betahat.plotting.scatters import Scatters
 from betahat.render.figures import marks
 from betahat.render.figures.labels import short

@@ -146,7 +146,7 @@ def influence(rows: Scatters) -> Panel:
         axes.set(xlim=(0, 1.12 * h.max() or 1), ylim=(-height, height))
         grid = np.linspace(0, min(axes.get_xlim()[1], 0.999), 120)[1:]
         for distance in (0.5, 1):
-            contour = np.sqrt(distance * rows.estimate.rank * (1 - grid) / grid)  # D = r² h / (k (1 - h))
+            contour = rows.cooks_contour(distance, grid)
             if contour[-1] < 0.95 * height:
                 axes.plot(grid, np.minimum(contour, 9 * height).reshape(-1, 1) * [1, -1], "--", color=VERMILION, lw=0.9)
                 label = axes.text(grid[-1], -contour[-1], f"{distance:g}", ha="right", va="bottom")

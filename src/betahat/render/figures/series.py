@@ -14,6 +14,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from betahat.arrays import Floats
 from betahat.inference.distributions import percent
+from betahat.plotting.series import MOST_POINTS, lagged_pairs, trace
 from betahat.render.figures import marks
 from betahat.render.figures.style import BLUE, GREY, INK, VERMILION, WIDE, Panel, label_axes, legend
 from betahat.table import Table, number
@@ -22,25 +23,8 @@ from betahat.timeseries.process import Process
 from betahat.timeseries.roots import Complexes
 from betahat.timeseries.series import Series
 
-_MOST_POINTS = 4000
 _MOST_STEMS = 120
 _SMALL = (2.5, 2.3)
-
-
-def _trace(series: Series, last: int | None = None) -> tuple[Any, Floats]:
-    """Times and values for a line that breaks at each gap. A long series keeps the extremes of each stretch."""
-    line, values = series.line, series.values
-    start = 0 if last is None else max(len(values) - int(np.argmax(series.present[::-1])) - last, 0)
-    times: Any = line.times if line else np.arange(1, len(values) + 1)
-    times, values = times[start:], values[start:]
-    gaps = np.flatnonzero(np.diff(series.ticks[start:]) > 1) + 1
-    if len(values) > 2 * _MOST_POINTS:
-        starts = np.linspace(0, len(values), _MOST_POINTS // 2, endpoint=False).astype(int)
-        extremes = np.column_stack([np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)])
-        times, values = times[starts].repeat(2), extremes.ravel()
-        gaps = np.flatnonzero(np.diff(times) > 6 * np.median(np.diff(times[::2]))) + 1
-    times, values = np.insert(times, gaps, times[gaps - 1]), np.insert(values, gaps, np.nan)
-    return (line.clock.shown(times) if line else times), values
 
 
 def _line(axes: Axes, times: Any, values: Floats, colour: str) -> Any:
@@ -55,7 +39,7 @@ def _whole_ticks(axes: Axes) -> None:
 
 def series_panel(series: Series) -> Panel:
     def draw(axes: Axes) -> None:
-        _line(axes, *_trace(series), BLUE)
+        _line(axes, *trace(series), BLUE)
         label_axes(axes, series.plan.time or "row", series.name)
 
     return Panel("The series", draw, WIDE)
@@ -87,10 +71,7 @@ def lag_panels(series: Series, correlations: Table) -> list[Panel]:
     values = series.spaced(series.values, len(correlations))
 
     def draw(lag: int, axes: Axes) -> None:
-        both = np.flatnonzero(~np.isnan(values[:-lag] + values[lag:]))
-        if len(both) > _MOST_POINTS:  # at random, since every so many could keep in step with a cycle
-            both = np.random.default_rng(0).choice(both, _MOST_POINTS, replace=False)
-        marks.dots(axes, values[both], values[both + lag], scale=0.8)
+        marks.dots(axes, *lagged_pairs(values, lag), scale=0.8)
         axes.locator_params(nbins=3)
         label_axes(axes, f"at t − {lag}", "at t")
 
@@ -104,7 +85,7 @@ def lag_panels(series: Series, correlations: Table) -> list[Panel]:
 def fan_panel(process: Process, prediction: Floats, limits: Floats, levels: Sequence[float]) -> Panel:
     """`levels` run from the widest to the narrowest."""
     steps, series, recent = np.arange(len(prediction) + 1), process.series, process.recent
-    shown = min(max(4 * len(prediction), 50), _MOST_POINTS)
+    shown = min(max(4 * len(prediction), 50), MOST_POINTS)
     now = len(series.values) - recent.trailing if series else 0
 
     def at(steps: Any) -> Any:
@@ -112,7 +93,7 @@ def fan_panel(process: Process, prediction: Floats, limits: Floats, levels: Sequ
         return now + steps if times is None else times
 
     def draw(axes: Axes) -> None:
-        past = _trace(series, shown) if series else (at(np.arange(1 - len(recent.values), 1)), recent.values)
+        past = trace(series, shown) if series else (at(np.arange(1 - len(recent.values), 1)), recent.values)
         handles = [_line(axes, *past, INK)]
         for lower, upper in np.insert(limits, 0, recent.values[-1], axis=2):
             axes.fill_between(at(steps), lower, upper, color=BLUE, alpha=0.17, linewidth=0)
@@ -153,7 +134,7 @@ def spectrum_panel(table: Table, peaks: Table, level: float) -> Panel:
 def roots_panel(roots: Complexes, drawn: Complexes) -> Panel:
     def draw(axes: Axes) -> None:
         circle = axes.add_patch(Circle((0, 0), 1, fill=False, color=GREY, linewidth=1))
-        cloud = drawn[np.abs(drawn) < 1.5 * max(1.0, np.abs(roots).max(initial=0))][:_MOST_POINTS]
+        cloud = drawn[np.abs(drawn) < 1.5 * max(1.0, np.abs(roots).max(initial=0))][:MOST_POINTS]
         marks.dots(axes, cloud.real, cloud.imag, faint=True, scale=0.8)
         found = axes.plot(roots.real, roots.imag, "o", color=VERMILION, markersize=5, mec="white", mew=0.6, zorder=4)[0]
         axes.set_aspect("equal", adjustable="datalim")

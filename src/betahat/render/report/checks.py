@@ -16,8 +16,9 @@ from betahat.estimation.estimate import Estimate
 from betahat.estimation.exclusion import row_labels
 from betahat.estimation.model import Model
 from betahat.formula.syntax import backticked, names_in
+from betahat.plotting.coefficients import slopes_of, strongest
 from betahat.plotting.scatters import Scatters
-from betahat.render.figures import coefficients, pairs, residuals
+from betahat.render.figures import pairs, residuals
 from betahat.render.report.document import Card, Cards, Gallery, Part, Pictures
 from betahat.render.report.parts import NO_ROWS, as_far_as_applies, first_rows
 from betahat.table import Table
@@ -108,11 +109,11 @@ def _of_rows(diagnosis: Diagnosis, rows: Scatters, places: tuple[str, str] | Non
             "is a region that the model gets wrong."
         )
         yield Pictures([residuals.residual_map(rows, *map(rows.named, places))], caption, "Where the residuals lie")
-    slopes = coefficients.slopes_of(estimate)
+    slopes = slopes_of(estimate)
     numbers = [j for j in slopes if not estimate.design.layout.columns[j].cell]
     if len(slopes) > 1:
         yield Pictures(
-            [residuals.added_variable(rows, j) for j in coefficients.strongest(estimate, numbers, _MOST_ADDED)],
+            [residuals.added_variable(rows, j) for j in strongest(estimate, numbers, _MOST_ADDED)],
             "Each shows what a column adds once the others are allowed for, and the line's slope is its coefficient. "
             "The whole cloud should carry the line, and not a few far points; those that pull hardest are named.",
             "Added-variable plots",

@@ -26,6 +26,7 @@ from betahat.inference.caveats import fit_notes
 from betahat.inference.distributions import checked_level, percent
 from betahat.inference.prediction import log_response
 from betahat.note import worded
+from betahat.plotting.coefficients import slopes_of
 from betahat.plotting.scatters import Scatters, has_rows
 from betahat.render import summary
 from betahat.render.figures import coefficients, residuals
@@ -181,7 +182,7 @@ class FitSections:
         yield summary.facts(estimate)
         yield first_rows(statistics.coefficient_table(estimate, level))
         yield from worded(fit_notes(estimate))
-        if len(slopes := coefficients.slopes_of(estimate)) > 1:
+        if len(slopes := slopes_of(estimate)) > 1:
             caption = (
                 f"The change in {self._response} for one standard deviation of a number, or for a level against its "
                 "baseline, so that the terms can be compared. A grey square marks an interval that includes 0."

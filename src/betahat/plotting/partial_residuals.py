@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from betahat.arrays import Floats
-from betahat.effects.grid import OTHER, Grid, Input, is_two_valued
+from betahat.effects.grid import OTHER, Grid, Input
 from betahat.effects.means import Curve, curve
 from betahat.errors import ModelError
 from betahat.estimation.estimate import Estimate
@@ -115,19 +115,3 @@ def _places(grid: Grid, rows: Scatters, key: str, values: Sequence[Any]) -> Floa
     recoding = np.array([places.get(label if label in known else OTHER, np.nan) for label in factor.labels])
     result: Floats = recoding[factor.values.astype(int)]
     return result
-
-
-def natural_steps(estimate: Estimate) -> Floats:
-    """For each column, a change that makes its coefficient comparable with the others.
-
-    That is 1 for a factor's level, the step between a number's values if it has only two, and otherwise its standard
-    deviation, also where it is crossed with a level.
-    """
-    columns = estimate.centre(estimate.factor)
-    sds = np.linalg.norm(columns, axis=0) * np.sqrt(estimate.n / max(estimate.n - 1, 1) / estimate.total_weight)
-    layout = estimate.design.layout.columns
-    for j, name in enumerate(estimate.design.names):
-        if name in estimate.spreads and is_two_valued(estimate, name):
-            sds[j] = estimate.spreads[name].high - estimate.spreads[name].low
-    plain = {column.product: sd for column, sd in zip(layout, sds, strict=True) if not column.cell} | {(): 1.0}
-    return np.array([plain.get(column.product, sd) for column, sd in zip(layout, sds, strict=True)])
