@@ -109,7 +109,7 @@ class Fit(Shown):
     @property
     def covariance(self) -> Floats:
         """The coefficients' covariance matrix, in design order; NaN where aliased."""
-        return statistics.covariance(self._estimate)
+        return self._estimate.vcov
 
     @property
     def aliased(self) -> tuple[str, ...]:
@@ -220,7 +220,7 @@ class Fit(Shown):
         >>> house["price_median"].round(-3), house["extrapolated"]
         (array([191000.]), array([False]))
         """
-        return prediction.joined_tables(list(prediction.prediction_tables(self._model, new, level)))
+        return prediction.prediction_table(self._model, new, level)
 
     def update(self, formula: str | None = None, **options: Any) -> Fit:
         """Another fit to the same data. In `formula`, "." stands for what this fit has on that side of the ~.

@@ -10,7 +10,6 @@ import click
 
 from betahat.atomic import sparing_inputs
 from betahat.errors import BetahatError, suggestion
-from betahat.render.options import as_options
 from betahat.sources.options import Options
 from betahat.spelling import for_shell
 from betahat.table import printable
@@ -52,7 +51,7 @@ class _Commands(click.Group):
             with sparing_inputs(), for_shell():
                 return super().invoke(ctx)
         except BetahatError as error:
-            raise _InputError("\n".join(map(printable, as_options(str(error)).split("\n")))) from None
+            raise _InputError("\n".join(map(printable, str(error).split("\n")))) from None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

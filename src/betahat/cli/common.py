@@ -16,7 +16,6 @@ import betahat
 from betahat.api.fit import Fit, fit
 from betahat.cli.data_options import data_options
 from betahat.errors import BetahatError, ModelError, missing_extra
-from betahat.render.options import as_options
 from betahat.table import Table, plain, printable, to_text
 
 Command = Callable[..., Any]
@@ -127,7 +126,7 @@ def show(shown: Any, as_json: bool = False, data: Any = None) -> None:
             show_notes(data.notes)
         return
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    text = to_text(shown, colour=colour, whole=True, spelt=as_options)
+    text = to_text(shown, colour=colour, whole=True)
     encoding = sys.stdout.encoding or "utf-8"
     lacking = {ord(sign): spelt for sign, spelt in _IN_ASCII.items() if not sign.encode(encoding, "ignore")}
     click.echo(text.translate(lacking).encode(encoding, "replace").decode(encoding), color=colour)
@@ -136,7 +135,7 @@ def show(shown: Any, as_json: bool = False, data: Any = None) -> None:
 def show_notes(notes: Iterable[str]) -> None:
     """On standard error, for rows that go to a file or a JSON list, where notes have no place."""
     for note in notes:
-        click.echo(printable(as_options(note)), err=True)
+        click.echo(printable(note), err=True)
 
 
 def parse_case(text: str) -> dict[str, Any]:

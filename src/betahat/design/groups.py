@@ -56,7 +56,7 @@ class Groups:
 
     @cached_property
     def _lookups(self) -> list[tuple[Any, int, Any]]:
-        """For each column: from its values to codes, their number, and from pairs with the earlier columns' to codes."""
+        """For each column: its values to codes, their number, and its pairs with the earlier columns to codes."""
         lookups, codes = [], np.zeros(len(self), np.intp)
         for key in self.keys:
             distinct, more = _distinct(key)
