@@ -14,11 +14,14 @@ from betahat.api.fit import Fit
 from betahat.arrays import Floats
 from betahat.errors import FormulaError, choose
 from betahat.estimation import saved
+from betahat.note import worded
 from betahat.render import autoregression
-from betahat.table import Page, Shown, Table, plain
-from betahat.timeseries import process
+from betahat.spelling import either
+from betahat.table import Page, Shown, Table, notes_of, plain
+from betahat.timeseries import process, saving
 from betahat.timeseries.correlation import correlogram
 from betahat.timeseries.forecast import DRAWS, forecast_table, turning_table
+from betahat.timeseries.notes import Legend
 from betahat.timeseries.process import SPECTRUM_DRAWS, Process
 from betahat.timeseries.roots import root_table
 from betahat.timeseries.series import Series, TimeColumn, open_series
@@ -53,8 +56,8 @@ def acf(
     opened = open_series(series, data, time)
     if opened.plan.formula.terms or opened.plan.formula.offsets:
         raise FormulaError(
-            "acf() takes one series, and no predictors. For the autocorrelation that is left by some, use "
-            "ar(formula, data, order=0).residual_acf()."
+            "acf takes one series, and no predictors. For the autocorrelation that is left by some, use "
+            + either("ar(formula, data, order=0).residual_acf().", "'betahat ar' with --order 0 --plot residuals FILE.")
         )
     return Correlogram(correlogram(opened, lags, level, correlation), opened, level)
 
@@ -69,7 +72,7 @@ class Correlogram(Table):
     __slots__ = ("_level", "_series")
 
     def __init__(self, table: Table, series: Series, level: float) -> None:
-        super().__init__({name: table[name] for name in table}, table.title, table.notes)
+        super().__init__({name: table[name] for name in table}, table.title, notes_of(table))
         self._series, self._level = series, level
 
     def plot(self, kind: str = "acf", lags: int | None = None) -> Figure:
@@ -134,7 +137,7 @@ class Autoregression(Shown):
     @classmethod
     def decoded(cls, content: Mapping[str, Any]) -> Autoregression:
         """From the content of a saved file, for `load`."""
-        return cls(process.decode(content))
+        return cls(saving.decode(content))
 
     @property
     def order(self) -> int:
@@ -180,7 +183,7 @@ class Autoregression(Shown):
     @property
     def notes(self) -> tuple[str, ...]:
         """What to know when reading the numbers: what stands for time, and whether the fit is explosive."""
-        return (f"Time is {self.process.time_sentence}.", *autoregression.notes(self.process))
+        return worded([Legend("time", self.process.time_span), *autoregression.all_notes(self.process)])
 
     def stationary_probability(self, draws: int = 10_000, seed: int | None = 0) -> float:
         """The posterior probability that the series is stationary.
@@ -199,7 +202,9 @@ class Autoregression(Shown):
         return root_table(self.process.zeros)
 
     def cycles(self, level: float = 0.95, draws: int | None = None, seed: int | None = 0) -> Table:
-        """Each cycle's period, modulus, frequency and half-life, with posterior intervals; the most lasting first.
+        """Each cycle's period, modulus, frequency and half-life, with posterior intervals, and its share of variance.
+
+        The main cycle is first: of those that last, the one with most variance.
 
         >>> bh.ar("sunspots", bh.example("sunspots"), order=2).cycles()["period"].round(1)
         array([10.9])
@@ -221,7 +226,7 @@ class Autoregression(Shown):
         return process.spectrum_table(self.process, frequencies, level, draws, seed)
 
     def peaks(self) -> Table:
-        """The peaks of the spectrum, the highest first, each with its share of the variance.
+        """The peaks of the spectrum, each with its share of the model's variance, the largest share first.
 
         >>> bh.ar("sunspots", bh.example("sunspots"), order=2).peaks()["period"].round(1)
         array([11.4])
@@ -325,7 +330,7 @@ class Autoregression(Shown):
         >>> bh.load("model.json").forecast(1)["prediction"].round(1)
         array([31.5])
         """
-        saved.write(path, "ar", process.encode(self.process))
+        saved.write(path, "ar", saving.encode(self.process))
 
     def to_dict(self, level: float = 0.95, seed: int | None = 0) -> dict[str, Any]:
         """The whole summary as plain data, with None for what is undefined.

@@ -16,7 +16,8 @@ from betahat.cli.data_options import data_options
 from betahat.cli.series_options import plot_option, time_options
 from betahat.errors import ModelError
 from betahat.sources.opening import open_source
-from betahat.table import Page, Table
+from betahat.spelling import for_shell
+from betahat.table import Page, Table, printable
 
 
 @click.command("ar")
@@ -69,7 +70,8 @@ def command(series: str, data: Any, steps: int | None, future: Any, as_json: boo
     if options["share"]:
         low, high = options["share"]
         tables["variance_share"] = model.variance_share(low, high, level, seed=seed)
-    shown = model.to_dict(level, seed) | tables if as_json else _page(model.page(level, seed), tables)
+    with for_shell(not as_json):  # JSON is the same data as the library gives
+        shown = model.to_dict(level, seed) | tables if as_json else _page(model.page(level, seed), tables)
     for kind, path in options["plots"]:
         save_figure(model.plot(kind, steps, future, level=level, window=window, seed=seed), path)
     if options["save"]:
@@ -79,6 +81,8 @@ def command(series: str, data: Any, steps: int | None, future: Any, as_json: boo
     elif output is not None:
         tables["forecast"].save(output)
     show(shown, as_json)
+    if reports:
+        click.echo(printable(f"Wrote {output}"), err=as_json)
 
 
 def _page(summary: Page, tables: dict[str, Table]) -> Page:

@@ -11,9 +11,10 @@ from scipy.special import chdtrc, ndtri
 from betahat.arguments import whole_number
 from betahat.arrays import Floats
 from betahat.errors import DataError, counted
-from betahat.inference.distributions import checked_level, percent, ratio
+from betahat.inference.distributions import checked_level, ratio
 from betahat.linalg.threads import in_threads
 from betahat.table import Table
+from betahat.timeseries.notes import Legend
 from betahat.timeseries.series import Series
 
 MOST_PARTIAL_LAGS = 10_000
@@ -45,10 +46,10 @@ def _by_transform(x: Floats, earlier: Floats, lags: int) -> Floats:
 
     def transforms(values: Floats, start: int) -> Any:
         """Of the pieces from the one before `start`, each followed by as many zeros."""
-        own = values[max(start - width, 0) : start + length]
+        part = values[max(start - width, 0) : start + length]
         before = 0 if start else width
-        pieces = np.zeros(-(-(before + len(own)) // width) * width)
-        pieces[before : before + len(own)] = own
+        pieces = np.zeros(-(-(before + len(part)) // width) * width)
+        pieces[before : before + len(part)] = part
         return np.fft.rfft(pieces.reshape(-1, width), 2 * width)
 
     def task(start: int) -> Any:
@@ -91,6 +92,18 @@ def partial_autocorrelations(acf: Floats) -> Floats:
     return result
 
 
+def ljung_box(acf: Floats, pairs: Floats, fitted: int = 0) -> tuple[Floats, Floats]:
+    """Q = sum of n (n + 2) r² / (n - j) over the lags j up to each, and its p-value on chi-squared.
+
+    Both arrays start at lag 0. n - j is the number of `pairs` at lag j, and each `fitted` lag takes 1 off the df.
+    """
+    lag = np.arange(len(acf))
+    n, tested = pairs + lag, (lag > 0) & (pairs > 0)
+    q = np.cumsum(np.where(tested, ratio(n * (n + 2.0) * acf**2, pairs), 0.0))
+    df = np.cumsum(tested) - fitted
+    return np.where(tested, q, np.nan), np.where(tested & (df > 0), chdtrc(np.maximum(df, 1), q), np.nan)
+
+
 def _pearson(x: Floats, present: Floats, pairs: Floats) -> Floats:
     """The correlation of the pairs at each lag, each side about its own mean."""
     lags, squares = len(pairs) - 1, x * x
@@ -126,10 +139,8 @@ def correlogram(
     covariances = lagged_products(x, x, lags) / divisor
     acf = (covariances / covariances[0]).clip(-1, 1)
     pacf = partial_autocorrelations(acf)
-    band, tested = np.where(lag > 0, z / np.sqrt(divisor), np.nan), (lag > 0) & (pairs > 0)
-    squares = np.where(tested, acf**2, 0.0)
-    statistic = np.cumsum(np.where(tested, ratio(squares * divisor * (divisor + 2), pairs), 0.0))
-    df = np.cumsum(tested) - (fitted or 0)
+    band = np.where(lag > 0, z / np.sqrt(divisor), np.nan)
+    squares = np.where((lag > 0) & (pairs > 0), acf**2, 0.0)
     columns = {
         "lag": lag,
         "acf": acf,
@@ -137,24 +148,15 @@ def correlogram(
         **({"correlation": _pearson(x, present, pairs)} if correlation else {}),
         "band": band,
         "bartlett_band": band * np.sqrt(1 + 2 * (np.cumsum(squares) - squares)),
-        "ljung_box": np.where(tested, statistic, np.nan),
-        "p_value": np.where(tested & (df > 0), chdtrc(np.maximum(df, 1), statistic), np.nan),
     }
-    notes = [
-        *([f"Time is {series.time_sentence()}."] if fitted is None else []),
-        f"For independent values, {percent(level)} of the acf and pacf lie within ± band. bartlett_band is the wider "
-        "limit for the acf that allows for correlation at the shorter lags.",
-        "ljung_box and p_value test that there is no autocorrelation up to that lag"
-        + (f", with degrees of freedom less the {counted(fitted, 'fitted lag')}." if fitted else "."),
+    columns["ljung_box"], columns["p_value"] = ljung_box(acf, pairs, fitted or 0)
+    notes = [Legend("time", series.time_span)] * (fitted is None) + [
+        Legend("bands", level),
+        Legend("ljung-box", fitted),
     ]
     if (pairs != series.n - lag).any():
-        notes.append("Each lag uses the pairs in which both values are present, and is undefined if there are none.")
-    if np.isnan(pacf).any():
-        first = int(np.argmax(np.isnan(pacf)))
-        notes.append(
-            f"The pacf is computed up to lag {MOST_PARTIAL_LAGS:,}."
-            if first > MOST_PARTIAL_LAGS
-            else f"The pacf is undefined from lag {first:,}: no stationary series has the autocorrelations up to there."
-        )
+        notes.append(Legend("pairs"))
+    if first := int(np.argmax(np.isnan(pacf))):
+        notes.append(Legend("pacf limit", first - 1) if first > MOST_PARTIAL_LAGS else Legend("pacf undefined", first))
     title = f"Autocorrelation of {series.name}, from {counted(series.n, 'value')}"
     return Table(columns, title, (*notes, *series.source.notes(list(series.plan.kinds))))

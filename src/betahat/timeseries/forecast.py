@@ -14,7 +14,9 @@ from betahat.arrays import Floats
 from betahat.errors import ModelError, counted
 from betahat.inference.distributions import checked_level, percent
 from betahat.inference.prediction import log_response
+from betahat.note import Note
 from betahat.table import Table
+from betahat.timeseries.notes import Legend, TimeSpan
 from betahat.timeseries.paths import CEILING, bridged_steps, paths, steps_supplied
 from betahat.timeseries.process import Process, instability
 from betahat.timeseries.recent import MAX_STEPS, MAX_WINDOW
@@ -54,20 +56,18 @@ def _steps(process: Process, count: int) -> dict[str, Any]:
     return {"step": steps} | ({} if times is None else {"time": times})
 
 
-def _notes(process: Process, future: Any) -> Iterator[str]:
+def _notes(process: Process, future: Any) -> Iterator[Note]:
     recent = process.recent
-    if not process.stationary:
-        yield instability(process)
+    if unstable := instability(process):
+        yield unstable
     if recent.clock is None:
-        yield "Time is the order of the rows."
+        yield Legend("time", TimeSpan(None, "", "", "", 0, 0, 0))
     if recent.trailing:
-        yield f"Steps count from the last value of {process.name}, and not from the later rows that have none."
+        yield Legend("trailing rows", process.name)
     if bridged_steps(process):
-        yield "Some of the last values are missing. Each path draws them from what the values around them imply."
-    if recent.columns:
-        yield "The future values of the other predictors are taken as certain."
-    elif future is not None:
-        yield "The model has no predictor that needs future values, so those given were not used."
+        yield Legend("bridged")
+    if recent.columns or future is not None:
+        yield Legend("future certain" if recent.columns else "future unused")
 
 
 def forecast_table(
@@ -75,15 +75,10 @@ def forecast_table(
 ) -> Table:
     prediction, ((lower, upper),) = fan(process, steps, future, [level], draws, seed)
     columns = _steps(process, len(prediction)) | {"prediction": prediction, "lower": lower, "upper": upper}
-    notes = [
-        f"The intervals come from {counted(int(draws), 'simulated path')}, and include the uncertainty in the "
-        "coefficients and in sigma."
-    ]
+    notes = [Legend("paths", int(draws))]
     if logged := log_response(process.model.estimate.design):
         undone = logged.undo(np.array([prediction, lower, upper]))
-        notes.append(f"In the unit of {logged.name}, undoing the logarithm gives the median, not the mean.")
-        if np.isinf(undone).any():
-            notes.append("A value too large for any number in that unit is left out.")
+        notes += [Legend("median", logged.name), *[Legend("overflow")] * bool(np.isinf(undone).any())]
         names = (f"{logged.name}_{name}" for name in ("median", "lower", "upper"))
         columns |= zip(names, np.where(np.isinf(undone), np.nan, undone), strict=True)
     title = f"Forecast of {process.name}, with {percent(level)} intervals"
@@ -100,18 +95,12 @@ def turning_table(process: Process, steps: int | None, future: Any, window: int,
     for values in paths(process, steps + window, future, drawn):
         around.append(values[1:])
         if len(around) == around.maxlen:
-            others = [own for place, own in enumerate(around) if place != window]
+            others = [value for place, value in enumerate(around) if place != window]
             turns = waiting & [around[window] > reduce(np.fmax, others), around[window] < reduce(np.fmin, others)]
             waiting &= ~turns
             counts.append(np.count_nonzero(turns, axis=1))
     (peak, trough), (peak_by, trough_by) = np.transpose(counts) / draws, np.cumsum(counts, axis=0).T / draws
     columns = {"peak": peak, "trough": trough, "peak_by": peak_by, "trough_by": trough_by}
-    side = "the value" if window == 1 else f"the {window} values"
-    notes = (
-        f"A peak is a value higher than {side} before it and {side} after it, and a trough is lower than those. The "
-        "next is the first from step 1 on.",
-        "peak and trough are the probabilities that the next one falls at that step; peak_by and trough_by, that it "
-        f"has come by then. They are shares of {counted(draws, 'simulated path')}.",
-    )
+    notes = Legend("turning point", window), Legend("turning shares", draws)
     title = f"The next peak and trough of {process.name}"
     return Table(_steps(process, steps) | columns, title, (*notes, *_notes(process, future)))

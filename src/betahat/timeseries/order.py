@@ -16,8 +16,11 @@ from betahat.estimation.refitting import fit_model
 from betahat.formula.syntax import map_names, names_in
 from betahat.formula.terms import Formula, Term
 from betahat.inference.statistics import information
+from betahat.note import Note
+from betahat.spelling import either
 from betahat.table import Table
 from betahat.timeseries.correlation import deviations, lagged_products, usual_lags
+from betahat.timeseries.notes import Legend, OtherOrder
 from betahat.timeseries.series import Series
 
 MAX_ORDER = 500
@@ -26,7 +29,7 @@ _ROWS_PER_COEFFICIENT = 3
 """By default no order is tried with fewer: near saturation the criteria fall without bound."""
 
 
-def own_lag(formula: Formula, term: Term) -> int:
+def response_lag(formula: Formula, term: Term) -> int:
     """j if the term is the response j steps back, and otherwise 0."""
     assert formula.response
     response, expression = formula.response.expression, term.variables[0].expression
@@ -37,27 +40,27 @@ def own_lag(formula: Formula, term: Term) -> int:
 
 def lag_columns(design: Design) -> dict[int, int]:
     """For each lag of the response, its column."""
-    return {lag: columns.start for term, columns in design.terms.items() if (lag := own_lag(design.formula, term))}
+    return {lag: columns.start for term, columns in design.terms.items() if (lag := response_lag(design.formula, term))}
 
 
 def other_terms(formula: Formula) -> list[Term]:
-    return [term for term in formula.terms if not own_lag(formula, term)]
+    return [term for term in formula.terms if not response_lag(formula, term)]
 
 
 def check_linear(formula: Formula) -> None:
     """The past of the series must enter as plain lags, or there is no linear difference equation."""
     assert formula.response
-    own = {name.name for name in names_in(formula.response.expression)}
+    columns = {name.name for name in names_in(formula.response.expression)}
     for variable in (*(variable for term in other_terms(formula) for variable in term.variables), *formula.offsets):
-        if any(name.lag and name.name in own for name in names_in(variable.expression)):
+        if any(name.lag and name.name in columns for name in names_in(variable.expression)):
             raise FormulaError(
                 f"In an autoregression the past of the series enters only as lag({formula.response.code}, k), in a "
-                "term of its own. For any other use of it, call fit().",
+                f"term of its own. For any other use of it, {either('call fit()', 'use betahat fit')}.",
                 formula.text,
                 variable.expression.start,
                 variable.expression.stop,
             )
-    if (longest := max((own_lag(formula, term) for term in formula.terms), default=0)) > MAX_ORDER:
+    if (longest := max((response_lag(formula, term) for term in formula.terms), default=0)) > MAX_ORDER:
         raise LimitError(f"The formula has lag {longest:,} of the series, and the limit is {MAX_ORDER:,}.")
 
 
@@ -74,7 +77,7 @@ def fit_order(series: Series, order: int, lags_last: bool = False) -> Model:
     """
     formula = series.plan.formula
     lags = [f"lag({series.response.code},{lag})" for lag in range(1, order + 1)]
-    others = [term.code for term in formula.terms if not 0 < own_lag(formula, term) <= order]
+    others = [term.code for term in formula.terms if not 0 < response_lag(formula, term) <= order]
     rows, least = int(_usable_rows(series, order)[-1]), formula.intercept + len(lags) + len(others)
     if rows > least:
         text = formula.rewritten([*others, *lags] if lags_last else [*lags, *others])
@@ -111,13 +114,11 @@ class Scores:
         orders = np.arange(len(self.sse))
         columns = {"order": orders, "sigma": np.sqrt(self.sse / (self.n - self.ranks))}
         columns |= {name: self.by(name) for name in CRITERIA} | {"chosen": orders == self.best}
-        notes = [
-            f"{name.upper()} would choose order {other}."
-            for name in CRITERIA
-            if (other := int(np.argmin(self.by(name)))) != self.best
-        ]
-        if 0 < self.best == orders[-1]:
-            notes.append("The best order is the highest that was tried; a larger max_order may find a better one.")
+        best = {name: int(np.argmin(self.by(name))) for name in CRITERIA}
+        notes: list[Note] = [OtherOrder(name, order) for name, order in best.items() if order != self.best]
+        larger = min(2 * self.best, (self.n + self.best) // (_ROWS_PER_COEFFICIENT + 1), MAX_ORDER)
+        if larger > self.best == orders[-1]:
+            notes.append(Legend("highest order", larger))
         return Table(columns, f"Orders by {self.criterion.upper()}, all on the same {counted(self.n, 'row')}", notes)
 
 
@@ -149,7 +150,7 @@ def _usual_most(series: Series, others: int) -> int:
 def _nested(series: Series, largest: Model, most: int, criterion: str) -> Scores:
     """With the lags last, leaving out those past p adds the squares of their effects to the SSE."""
     estimate, written = largest.estimate, series.plan.formula
-    fixed = {own_lag(written, term) for term in written.terms}
+    fixed = {response_lag(written, term) for term in written.terms}
     enters = np.zeros(len(estimate.design.names), np.intp)
     for lag, column in lag_columns(estimate.design).items():
         enters[column] = 0 if lag in fixed else lag

@@ -9,13 +9,11 @@ from typing import Any
 import numpy as np
 
 from betahat.arrays import Floats, Mask
-from betahat.design.design import Design
-from betahat.design.evaluate import RowError
-from betahat.design.plan import make_plan
+from betahat.design.evaluate import Evaluator, RowError
 from betahat.errors import DataError, ModelError, counted, quoted
-from betahat.inference.working import combinations, working_rows
 from betahat.sources.base import Batch, Column, Levels
-from betahat.timeseries.order import other_terms
+from betahat.spelling import option
+from betahat.timeseries.order import response_lag
 from betahat.timeseries.process import Parameters, Process
 from betahat.timeseries.recent import MAX_STEPS, MOST_BRIDGED, other_inputs, predictors_until
 
@@ -53,16 +51,17 @@ def steps_supplied(process: Process, future: Any) -> int:
 def paths(process: Process, last: int, future: Any, draws: Parameters) -> Iterator[Floats]:
     """For steps 1 to `last`: first the plain recursion, then each draw's value. Every array is a new one."""
     estimate, bridged = process.model.estimate, bridged_steps(process)
-    rows, offsets = _other_columns(process, 1 - bridged, last, future)
-    coef = np.vstack([estimate.working_solution, draws.coef]).T.copy()
+    rows = _rows_without_lags(process, 1 - bridged, last, future)
+    coef = np.column_stack([estimate.values(np.eye(len(draws.coef))), draws.coef])
+    phi = np.vstack([process.phi, draws.phi]).T.copy()
     sigma = np.append(0.0, draws.sigma)
-    past = deque(_start(process, rows[:bridged] @ coef[:, 0] + offsets[:bridged], sigma, draws.random))
-    others = np.flatnonzero(rows.any(axis=0))
+    past = deque(_start(process, estimate.values(rows[:bridged]), sigma, draws.random))
+    others = np.flatnonzero(rows[:, :-1].any(axis=0))
     of_others = coef[others]
-    for row, offset in zip(rows[bridged:, others], offsets[bridged:], strict=True):
+    for row, offset in zip(rows[bridged:, others], rows[bridged:, -1], strict=True):
         values = offset + np.einsum("i,ij->j", row, of_others) + sigma * draws.random.standard_normal(len(sigma))
-        for lag, column in process.lags.items():
-            values += coef[column] * past[-lag]
+        for lag in process.lags:
+            values += phi[lag - 1] * past[-lag]
         past.append(values.clip(-CEILING, CEILING))
         yield past[-1]
         past.popleft()
@@ -88,52 +87,40 @@ def _start(process: Process, drift: Floats, sigma: Floats, random: np.random.Gen
         needed = slice(int(np.searchsorted(missing, bridged)), len(missing))
         noise = sigma * random.standard_normal((len(missing[needed]), len(sigma)))
         drawn = np.linalg.solve(triangle[needed, needed], triangle[needed, -1:] + noise)
-        for place, own in zip(missing[needed], drawn, strict=True):
-            start[place] = own
+        for place, value in zip(missing[needed], drawn, strict=True):
+            start[place] = value
     return start[bridged:]
 
 
-def _other_columns(process: Process, first: int, last: int, future: Any) -> tuple[Floats, Floats]:
-    """The working rows for these steps, were the lags of the series 0; and the offsets, with the response's origin."""
-    estimate, recent = process.model.estimate, process.recent
-    design = estimate.design
-    columns, inputs = predictors_until(recent, design.plan, last, future), {}
+def _rows_without_lags(process: Process, first: int, last: int, future: Any) -> Floats:
+    """The design rows of these steps, were the lags of the series 0."""
+    estimate, recent, size = process.model.estimate, process.recent, last + 1 - first
+    design, columns = estimate.design, predictors_until(recent, estimate.design.plan, last, future)
+    # The formula may be undefined at a lag of 0, as log(y) is. So the rows are built at the means, and then moved.
+    inputs: dict[str, Column] = {key: np.full(size, spread.mean) for key, spread in estimate.spreads.items()}
+    inputs |= dict.fromkeys(design.plan.categorical, Levels(np.zeros(size, np.intp), ("False",)))
     for name in other_inputs(design.plan):
-        inputs[name.key] = own = columns[name.name][
-            first - name.lag - recent.first : last + 1 - name.lag - recent.first
-        ]
-        if (missing := _missing(own)).any():
+        start = first - name.lag - recent.first
+        inputs[name.key] = columns[name.name][start : start + size]
+        if (missing := _missing(inputs[name.key])).any():
             raise _lacking(process, name.name, first + int(np.argmax(missing)) - name.lag, last - name.lag, future)
-    formula = design.formula.rewritten(term.code for term in other_terms(design.formula))
-    rows, offsets = np.zeros((last + 1 - first, len(design.names))), np.zeros(last + 1 - first)
-    rows[:, : design.formula.intercept] = 1.0
-    rows, shift = estimate.origin.to_working(rows), estimate.origin.shift
-    if inputs:
-        plan = make_plan(formula, process.model.source, time=design.plan.time)
-        smaller = Design(plan, tuple(design.factors[variable] for variable in plan.factors), design.state)
-        own_columns = [column for column in range(len(design.names)) if column not in process.lags.values()]
-        shifts = np.zeros(len(smaller.layout.shifted))
-        shifts[smaller.layout.base[:-1]] = shift[own_columns]
-        try:
-            found = working_rows(smaller, Batch(len(rows), inputs), shifts)
-        except RowError as error:
-            raise DataError(f"{error.args[0]} at step {first + error.row:,} of the forecast{error.args[2]}") from None
-        rows[:, own_columns], offsets = found[:, :-1], found[:, -1]
-        _check_estimable(process, rows, first)
-    return rows, offsets + shift[-1]
-
-
-def _check_estimable(process: Process, rows: Floats, first: int) -> None:
-    """Where only the other predictors duplicate each other, they must go on doing so."""
-    estimate, lags = process.model.estimate, list(process.lags.values())
-    if estimate.aliased.any() and not estimate.solved.basis[lags, :-1][:, estimate.aliased].any():
-        typical = rows.copy()
-        typical[:, lags] += process.recent.values[-1]
-        if not (estimable := combinations(estimate, typical).estimable).all():
-            raise ModelError(
-                f"Step {first + int(np.argmin(estimable)):,} cannot be forecast: the fitted rows had no such "
-                "combination of predictors, so its effect is not estimable. See the aliased columns of the fit."
-            )
+    try:
+        rows = estimate.design_rows(Batch(size, inputs))
+    except RowError as error:
+        raise DataError(f"{error.args[0]} at step {first + error.row:,} of the forecast{error.args[2]}") from None
+    # Where only the other predictors duplicate each other, they must go on doing so.
+    checked = estimate.aliased.any() and not estimate.null_space[list(process.lags.values())].any()
+    if checked and not (estimable := estimate.combine(rows).estimable).all():
+        raise ModelError(
+            f"Step {first + int(np.argmin(estimable)):,} cannot be forecast: the fitted rows had no such "
+            "combination of predictors, so its effect is not estimable. See the aliased columns of the fit."
+        )
+    lags = np.zeros(rows.shape[1])
+    evaluator = Evaluator(lambda key: inputs[key][:1], design.formula.text, design.state)
+    for term, span in design.terms.items():
+        if response_lag(design.formula, term):
+            lags[span] = evaluator.values(term.variables[0].expression)[0]
+    return rows - estimate.as_rows(lags)
 
 
 def _lacking(process: Process, name: str, step: int, last: int, future: Any) -> DataError:
@@ -151,5 +138,5 @@ def _lacking(process: Process, name: str, step: int, last: int, future: Any) -> 
         )
     return DataError(
         f"The forecast needs the future values of {quoted(process.recent.columns)}, for {counted(last, 'step')}. Give "
-        f"them as future= (--future), one row for each step, or as last rows of the data that lack {process.name}."
+        f"them as {option('future')}, one row for each step, or as last rows of the data that lack {process.name}."
     )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,15 +12,18 @@ import numpy as np
 
 from betahat.arguments import entropy, finite_number, whole_number
 from betahat.arrays import Floats
-from betahat.errors import BetahatError, ModelError, choose, counted
-from betahat.estimation import saved
+from betahat.errors import BetahatError, ModelError, choose
 from betahat.estimation.model import Model
+from betahat.estimation.refitting import restrict
 from betahat.inference.distributions import checked_level, percent, ratio, t_quantile
 from betahat.posterior.draws import check_size
 from betahat.posterior.sampling import Sampler
-from betahat.table import Table, number, plain
+from betahat.table import Table, number
 from betahat.timeseries import recent, roots, spectrum
+from betahat.timeseries.alternatives import Alternatives, has_trend
 from betahat.timeseries.correlation import correlogram
+from betahat.timeseries.cycles import Cycles, variance_shares
+from betahat.timeseries.notes import Instability, Legend, LjungBox, OrderChosen, Stationarity, StationaryDraws, TimeSpan
 from betahat.timeseries.order import (
     CRITERIA,
     MAX_ORDER,
@@ -37,14 +39,17 @@ from betahat.timeseries.series import Series, in_time_order
 
 MAX_DRAWS = 1_000_000
 SPECTRUM_DRAWS = 4000
+_MACKINNON = ((-1.61682, 0.2656, -2.714), (-2.56677, -1.5384, -2.809), (-3.12705, -2.5856, -3.925))
+"""Of 1, 1/n and 1/n²: with no constant, with one, and with a trend too."""
 
 
 class Parameters(NamedTuple):
-    """From the posterior, one to a row."""
+    """Draws from the posterior."""
 
     coef: Floats
-    """On the working columns."""
+    """One to a column, such that a design row times a column is a draw of that row's mean."""
     phi: Floats
+    """One to a row."""
     sigma: Floats
     random: np.random.Generator
     """A stream of its own, for whatever is drawn next."""
@@ -55,11 +60,16 @@ class Process:
     model: Model
     order: int
     recent: Recent
-    time_sentence: str
+    time_span: TimeSpan | str
     scores: Scores | None
     """None if the order was given."""
     series: Series | None
     """None after loading."""
+    saved_shares: Floats | None = None
+
+    @property
+    def time_sentence(self) -> str:
+        return str(self.time_span)
 
     @property
     def name(self) -> str:
@@ -71,21 +81,35 @@ class Process:
     def lags(self) -> dict[int, int]:
         return lag_columns(self.model.estimate.design)
 
-    def phi_of(self, coef: Floats) -> Floats:
-        """Each row of coefficients as those of lags 1, 2, ..., with 0 for a lag that the model skips."""
-        phi = np.zeros((len(coef), max(self.lags, default=0)))
-        phi[:, [lag - 1 for lag in self.lags]] = coef[:, list(self.lags.values())]
+    def _by_lag(self, coef: Floats) -> Floats:
+        """From a row for each of `lags` to a column for each of lags 1, 2, ..., with 0 for those that are skipped."""
+        phi = np.zeros((coef.shape[1], max(self.lags, default=0)))
+        phi[:, [lag - 1 for lag in self.lags]] = coef.T
         return phi
 
     @cached_property
     def phi(self) -> Floats:
         """The coefficients of the lags, from lag 1."""
-        return self.phi_of(self.model.estimate.solution[None]).ravel()
+        return self._by_lag(self.model.estimate.solution[list(self.lags.values()), None]).ravel()
 
     @cached_property
     def zeros(self) -> roots.Complexes:
         """The roots of the characteristic equation."""
         return roots.characteristic_roots(self.phi[None]).ravel()
+
+    @cached_property
+    def cycle_shares(self) -> Floats:
+        """Of the variance that the other predictors leave in the series, the share that goes with each cycle."""
+        if self.saved_shares is not None and len(self.saved_shares) == np.count_nonzero(self.zeros.imag > 0):
+            return self.saved_shares
+        series, formula = self.series, self.model.estimate.design.formula
+        if series and self.zeros.imag.any() and (other_terms(formula) or formula.offsets):
+            series = _residuals(series, restrict(self.model, other_terms(formula)))
+        return variance_shares(self.zeros, series)
+
+    @cached_property
+    def cycles(self) -> Cycles:
+        return Cycles.of(self.zeros, self.cycle_shares, self.model.estimate.n + len(self.phi))
 
     @property
     def largest_modulus(self) -> float:
@@ -110,8 +134,10 @@ class Process:
         estimate = self.model.estimate
         sampler = Sampler(estimate, whole_number(count, "draws", 1, MAX_DRAWS), entropy(seed))
         check_size(count, 4 * max(len(estimate.solution), len(self.phi)), "Ask for fewer draws.")
-        coef, sigma = sampler.combinations(estimate.working_solution, estimate.working_root)
-        return Parameters(coef.T, self.phi_of(coef.T), sigma, sampler.generator(1))
+        unit = np.eye(len(estimate.solution))
+        coef, sigma = sampler.combinations(estimate.values(unit), estimate.whiten(unit))
+        phi = self._by_lag(estimate.as_rows(unit[list(self.lags.values())]) @ coef)
+        return Parameters(coef, phi, sigma, sampler.generator(1))
 
     def rooted_draws(self, count: int | None, seed: int | None) -> Parameters:
         """By default as many as can have their roots found in a moment."""
@@ -135,10 +161,9 @@ def estimate_process(series: Series, order: Any, max_order: Any, criterion: Any)
     order = whole_number(order, "order", 0, MAX_ORDER)
     model = fit_order(series, order)
     if scores:
-        chosen = f"The order was chosen by {criterion.upper()} on these data; tests and intervals take it as given."
-        model = replace(model, remarks=(chosen,))
+        model = replace(model, remarks=(OrderChosen(criterion),))
     reach = max(lag_columns(model.estimate.design), default=0)
-    return Process(model, order, recent.end_of(series, reach), series.time_sentence(), scores, series)
+    return Process(model, order, recent.end_of(series, reach), series.time_span, scores, series)
 
 
 class Mean(NamedTuple):
@@ -162,8 +187,8 @@ def process_mean(process: Process, level: float = 0.95) -> Mean:
         return Mean(0.0, 0.0, 0.0)
     remainder = 1 - float(process.phi.sum())
     mean = float(estimate.solution[0]) / remainder
-    whitened = estimate.origin.to_working(np.array([[1.0, *[mean] * len(process.lags)]])) @ estimate.working_root
-    margin = t_quantile(level, estimate.df) * float(np.linalg.norm(estimate.scatter(whitened))) / remainder
+    gradient = estimate.linear_combination(np.array([[1.0, *[mean] * len(process.lags)]]) / remainder)
+    margin = t_quantile(level, estimate.df) * estimate.std_errors_of(gradient.whitened).item()
     return Mean(mean, mean - margin, mean + margin)
 
 
@@ -171,29 +196,44 @@ def stationary_probability(process: Process, draws: int = 10_000, seed: int | No
     return float(roots.are_stationary(process.draws(draws, seed).phi).mean())
 
 
-def instability(process: Process) -> str:
-    """The sentence on a fit that is not stationary; empty for one that is."""
-    modulus = process.largest_modulus
+def dickey_fuller(process: Process) -> tuple[float, float]:
+    """The augmented t = (sum of phi - 1) / its standard error, and MacKinnon's (2010) 10% limit for it."""
+    estimate = process.model.estimate
+    weights = np.zeros((1, len(estimate.solution)))
+    weights[0, list(process.lags.values())] = 1.0
+    total = estimate.linear_combination(weights, without_aliased=True)
+    surface = _MACKINNON[2 if has_trend(estimate, process.recent) else int(estimate.centred)]
+    t = ratio(total.values - 1, estimate.std_errors_of(total.whitened))
+    return t.item(), sum(coefficient / estimate.n**power for power, coefficient in enumerate(surface))
+
+
+def stationarity(process: Process, seed: int | None = 0) -> Stationarity:
+    """The posterior alone would call most random walks stationary, so a test must reject a unit root as well."""
+    probability = stationary_probability(process, seed=seed)
+    if not process.stationary:
+        return Stationarity("no", process.largest_modulus, probability, None)
+    t, limit = dickey_fuller(process)
+    doubt = t > limit or probability < 0.95
+    return Stationarity("in doubt" if doubt else "yes", process.largest_modulus, probability, t if t > limit else None)
+
+
+def instability(process: Process) -> Instability | None:
     if process.stationary:
-        return ""
-    if modulus <= 1 + roots.UNIT_TOLERANCE:
-        return "The fit has a unit root, so it is not stationary: a shock never dies away."
-    assert process.model.estimate.design.formula.response
-    code = process.model.estimate.design.formula.response.code
-    return (
-        f"The fit is explosive, not stationary: a root has modulus {number(modulus, 3 + _leading_zeros(modulus - 1))}, "
-        f"so a shock doubles every {number(math.log(2) / math.log(modulus), 3)} steps. If the series only trends or "
-        f"wanders, add a trend, or model its changes, I({code} - lag({code}))."
-    )
-
-
-def _leading_zeros(value: float) -> int:
-    return max(0, -math.floor(math.log10(value)))
+        return None
+    others, modulus = Alternatives(process.model.estimate, process.order, process.recent), process.largest_modulus
+    ways = (("growth", others.growth), ("trend", others.trend), ("drift", others.changes))
+    alternatives = tuple((cause, text) for cause, text in ways if text)
+    return Instability(modulus if modulus > 1 + roots.UNIT_TOLERANCE else 1.0, alternatives)
 
 
 def cycles(process: Process, level: float = 0.95, draws: int | None = None, seed: int | None = 0) -> Table:
     drawn = roots.characteristic_roots(process.rooted_draws(draws, seed).phi)
-    return roots.cycle_table(process.zeros, drawn, checked_level(level), process.unit)
+    return process.cycles.table(drawn, checked_level(level), process.unit)
+
+
+def has_main_cycle(process: Process) -> bool:
+    """Whether the first of the cycles is worth telling."""
+    return bool(process.cycles.lasting.any())
 
 
 def _require_stationary(process: Process) -> None:
@@ -201,14 +241,13 @@ def _require_stationary(process: Process) -> None:
         raise ModelError(f"Only a stationary series has a spectrum. {instability(process)}")
 
 
-def _stationary_draws(process: Process, draws: Parameters) -> tuple[Floats, Floats, str]:
-    """The coefficients and sigmas of the draws that have a spectrum, and a sentence on them."""
+def _stationary_draws(process: Process, draws: Parameters) -> tuple[Floats, Floats, StationaryDraws]:
+    """The coefficients and sigmas of the draws that have a spectrum."""
     _require_stationary(process)
     kept = roots.are_stationary(draws.phi)
-    which = "" if kept.all() else f", from the {counted(int(kept.sum()), 'stationary draw')} of {len(kept):,}"
     formula = process.model.estimate.design.formula
-    held = " The other predictors are held fixed." if other_terms(formula) or formula.offsets else ""
-    return draws.phi[kept], draws.sigma[kept], f"lower and upper are posterior limits{which}.{held}"
+    note = StationaryDraws(int(kept.sum()), len(kept), bool(other_terms(formula) or formula.offsets))
+    return draws.phi[kept], draws.sigma[kept], note
 
 
 def spectrum_table(process: Process, frequencies: Any, level: float, draws: int, seed: int | None) -> Table:
@@ -224,11 +263,8 @@ def spectrum_table(process: Process, frequencies: Any, level: float, draws: int,
         "upper": upper,
         "cumulative_share": spectrum.cumulative_share(process.zeros, at),
     }
-    units = (
-        f"frequency is in cycles a step, and period in {process.unit}. cumulative_share is the share of the variance "
-        "at frequencies up to that one."
-    )
-    return Table(columns, f"Spectrum of {process.name}, with {percent(level)} intervals", (units, note))
+    title = f"Spectrum of {process.name}, with {percent(level)} intervals"
+    return Table(columns, title, (Legend("spectrum", process.unit), note))
 
 
 def _frequencies(values: Any) -> Floats:
@@ -251,9 +287,9 @@ def peak_table(process: Process) -> Table:
         "high": high,
         "share": spectrum.cumulative_share(process.zeros, high) - spectrum.cumulative_share(process.zeros, low),
     }
-    note = "share is that of the variance between the troughs to either side, at the frequencies low and high."
+    note = "share is that of the model's variance between the troughs to either side, at the frequencies low and high."
     table = Table(columns, "Peaks of the spectrum", note if len(at) else "The spectrum is flat.")
-    return table.take(np.argsort(-columns["density"], kind="stable"))
+    return table.take(np.argsort(-columns["share"], kind="stable"))
 
 
 def share_table(process: Process, low: Any, high: Any, level: float, draws: int | None, seed: int | None) -> Table:
@@ -263,22 +299,26 @@ def share_table(process: Process, low: Any, high: Any, level: float, draws: int 
     )
     phi, _, note = _stationary_draws(process, process.rooted_draws(draws, seed))
     shares = [
-        np.diff(spectrum.cumulative_share(own, ends)) for own in (process.zeros, *roots.characteristic_roots(phi))
+        np.diff(spectrum.cumulative_share(zeros, ends)) for zeros in (process.zeros, *roots.characteristic_roots(phi))
     ]
     lower, upper = roots.limits(np.array(shares)[1:], level)
     columns = {"low": ends[:1], "high": ends[1:], "share": shares[0], "lower": lower, "upper": upper}
     periods = " to ".join(number(1 / end) if end else "∞" for end in ends[::-1].tolist())
     title = f"Share of the variance of {process.name} at periods from {periods}, with its {percent(level)} interval"
-    return Table(columns, title, note)
+    return Table(columns, title, [note])
 
 
 def residual_series(process: Process) -> Series:
     series = process.rows_held()
     if process.model.estimate.exact:
         raise ModelError("The fit is exact, so its residuals have no autocorrelation.")
+    return _residuals(series, process.model)
+
+
+def _residuals(series: Series, model: Model) -> Series:
     residuals = np.full(series.source.held.size, np.nan)
-    for rows, own in process.model.map_blocks(lambda block: (block.rows, block.residuals)):
-        residuals[rows] = own
+    for rows, values in model.map_blocks(lambda block: (block.rows, block.residuals)):
+        residuals[rows] = values
     return replace(series, name=f"the residuals of {series.name}", values=in_time_order(residuals, series.line))
 
 
@@ -286,28 +326,9 @@ def residual_correlogram(process: Process, lags: int | None = None, level: float
     return correlogram(residual_series(process), lags, level, fitted=len(process.lags))
 
 
-def encode(process: Process) -> dict[str, Any]:
-    return {
-        "fit": saved.encode(process.model),
-        "order": process.order,
-        "recent": recent.encode(process.recent),
-        "time": process.time_sentence,
-        "scores": plain(process.scores),
-    }
-
-
-def decode(content: Mapping[str, Any]) -> Process:
-    model, order, scored = saved.decode(content["fit"]), content["order"], content["scores"]
-    design = model.estimate.design
-    check_linear(design.formula)
-    lags = lag_columns(design)
-    saved.require(type(order) is int and 0 <= order <= MAX_ORDER and set(range(1, order + 1)) <= set(lags))
-    saved.require(isinstance(content["time"], str) and model.estimate.df_resid and not model.estimate.robust)
-    scores = None
-    if scored is not None:
-        sse = saved.array(scored["sse"], -1)
-        ranks = saved.array(scored["ranks"], len(sse)).astype(np.intp)
-        scores = Scores(choose(scored["criterion"], CRITERIA, "criterion"), int(scored["n"]), sse, ranks)
-        saved.require((sse >= 0).all() and scores.n > ranks.max() and scores.best == order)
-    ending = recent.decode(content["recent"], design.plan, max(lags, default=0))
-    return Process(model, order, ending, content["time"], scores, None)
+def residual_test(process: Process) -> LjungBox | None:
+    """Ljung and Box's test for autocorrelation that the model leaves; None if it cannot be made."""
+    if not process.series or process.model.estimate.exact:
+        return None
+    p_values = residual_correlogram(process)["p_value"]
+    return None if math.isnan(p_values[-1]) else LjungBox(len(p_values) - 1, float(p_values[-1]))

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from typing import Any, get_args
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from betahat.arrays import Floats, Indices
 from betahat.design.cases import conformed
-from betahat.design.plan import NUMERIC, Plan
-from betahat.design.timeline import Clock, Unit, ticks, timeline
+from betahat.design.plan import Plan
+from betahat.design.timeline import Clock, ticks, timeline
 from betahat.errors import DataError
-from betahat.estimation import saved
 from betahat.formula.syntax import Name, names_in
 from betahat.sources.base import Column, Levels, collect, joined
 from betahat.sources.opening import open_source
-from betahat.table import plain
 from betahat.timeseries.order import other_terms
 from betahat.timeseries.series import TREND, Series, in_time_order, with_index
 
@@ -59,7 +57,7 @@ def other_inputs(plan: Plan) -> list[Name]:
     return list(dict.fromkeys(name for variable in variables for name in names_in(variable.expression)))
 
 
-def _supplied(plan: Plan, counts_trend: bool) -> list[str]:
+def supplied_columns(plan: Plan, counts_trend: bool) -> list[str]:
     """The predictors whose future is not known from the calendar."""
     names = dict.fromkeys(name.name for name in other_inputs(plan))
     return [name for name in names if name != plan.time and not (counts_trend and name == TREND)]
@@ -88,7 +86,7 @@ def end_of(series: Series, reach: int) -> Recent:
         first,
         {
             name: placed(in_time_order(held[name], line), steps, first, last)
-            for name in _supplied(series.plan, series.source.adds_trend)
+            for name in supplied_columns(series.plan, series.source.adds_trend)
         },
         line.clock if line else None,
         line.times[max(end - 11, 0) : end + 1] if line else np.zeros(0),
@@ -129,7 +127,7 @@ def _future(recent: Recent, plan: Plan, last: int, future: Any) -> dict[str, Col
                 raise DataError(f"The forecast needs the future values of {name!r}. {error}") from None
     batch = collect(source, list(found.values()))
     columns = {
-        name: conformed(own, batch.columns[own], source.kind(own), plan.kinds[name]) for name, own in found.items()
+        name: conformed(key, batch.columns[key], source.kind(key), plan.kinds[name]) for name, key in found.items()
     }
     rows, steps = np.arange(batch.size), np.arange(1, batch.size + 1)
     if plan.time in found and recent.clock:
@@ -139,35 +137,3 @@ def _future(recent: Recent, plan: Plan, last: int, future: Any) -> dict[str, Col
         rows = line.rows[later]
         steps = ticks(plan.time, np.append(now, line.times[later]), clock.unit != "number", clock)[1][1:]
     return {name: placed(columns[name][rows], steps, 1, last) for name in names}
-
-
-def encode(recent: Recent) -> dict[str, Any]:
-    columns = {
-        name: [column.labels[code] if code >= 0 else None for code in column.codes]
-        if isinstance(column, Levels)
-        else column
-        for name, column in recent.columns.items()
-    }
-    content: dict[str, Any] = plain(vars(recent) | {"columns": columns, "clock": recent.clock and asdict(recent.clock)})
-    return content
-
-
-def decode(content: Mapping[str, Any], plan: Plan, reach: int) -> Recent:
-    values, times = saved.array(content["values"], -1, finite=False), saved.array(content["times"], -1)
-    first, trend, trailing = content["first"], content["trend"], content["trailing"]
-    longest = max((name.lag for name in other_inputs(plan)), default=0)
-    saved.require(len(values) >= max(reach, MAX_WINDOW) and np.isfinite(values[-1]) and not np.isinf(values).any())
-    saved.require(type(first) is int and first == 1 - len(values) - longest and type(trailing) is int)
-    saved.require(trend is None or (type(trend) is int and 0 < trend < 2**53))
-    clock = content["clock"] and Clock(content["clock"]["unit"], float(content["clock"]["step"]))
-    saved.require((clock is None) == (plan.time is None) == (not len(times)))
-    saved.require(clock is None or (clock.unit in get_args(Unit) and 0 < clock.step < np.inf))
-    columns: dict[str, Column] = {}
-    for name in _supplied(plan, trend is not None):
-        own = content["columns"][name]
-        if plan.kinds[name] in NUMERIC:
-            columns[name] = saved.array(own, -1, finite=False)
-        else:
-            codes = {str(label): code for code, label in enumerate(dict.fromkeys(x for x in own if x is not None))}
-            columns[name] = Levels(np.array([codes.get(label, -1) for label in own], np.intp), tuple(codes))
-    return Recent(values, first, columns, clock, times, trend, trailing)

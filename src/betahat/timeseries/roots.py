@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from betahat.arrays import Floats, Mask
-from betahat.inference.distributions import percent, ratio
+from betahat.inference.distributions import ratio
 from betahat.table import Table
 
 Complexes = NDArray[np.complex128]
@@ -22,9 +22,9 @@ def characteristic_roots(phi: Floats) -> Complexes:
     """For each row of coefficients, the roots of z^p - phi1 z^(p-1) - ... - phip: the companion's eigenvalues."""
     order = phi.shape[1]
     roots = np.zeros(phi.shape, np.complex128)
-    for row, own in zip(roots, phi, strict=True):
+    for row, coefficients in zip(roots, phi, strict=True):
         companion = np.eye(order, k=-1)
-        companion[:1] = own
+        companion[:1] = coefficients
         row[:] = np.linalg.eigvals(companion)
     return roots
 
@@ -69,46 +69,3 @@ def root_table(roots: Complexes) -> Table:
         "steady decay or growth, and a negative root an alternation."
     )
     return Table(columns | {"period": ratio(1, frequency(roots))}, "Roots of the characteristic equation", note)
-
-
-def _matched(cycles: Complexes, drawn: Complexes) -> Complexes:
-    """For each draw, the root that stands for each cycle: each root for one at most, and as near as can be in all."""
-    from scipy.optimize import linear_sum_assignment
-
-    result = np.zeros((len(drawn), len(cycles)), np.complex128)
-    for row, roots in zip(result, drawn, strict=True):
-        upper = roots[roots.imag >= 0]
-        row[:] = upper[linear_sum_assignment(np.abs(cycles[:, None] - upper) ** 2)[1]]
-    return result
-
-
-def cycle_table(roots: Complexes, drawn: Complexes | None, level: float, unit: str) -> Table:
-    """One row for each pair of complex roots, the most lasting first; with intervals if there are posterior draws."""
-    cycles = roots[roots.imag > 0]
-    cycles = cycles[np.argsort(-np.abs(cycles), kind="stable")]
-    frequencies, moduli = frequency(cycles), np.abs(cycles)
-    notes = [
-        f"period and half_life are in {unit}. At each step a swing shrinks to the fraction modulus, so the first "
-        "cycle lasts longest."
-        if len(cycles)
-        else "No root is complex, so the model has no cycle."
-    ]
-    if drawn is None:
-        point = {"period": 1 / frequencies, "modulus": moduli, "frequency": frequencies, "half_life": half_life(moduli)}
-        return Table(point, "Cycles", notes)
-    matched = _matched(cycles, drawn)
-    frequency_limits, modulus_limits = limits(frequency(matched), level), limits(np.abs(matched), level)
-    columns: dict[str, Floats] = {}
-    for name, values, (lower, upper) in (
-        ("period", 1 / frequencies, ratio(1, frequency_limits[::-1])),
-        ("modulus", moduli, modulus_limits),
-        ("frequency", frequencies, frequency_limits),
-        ("half_life", half_life(moduli), half_life(modulus_limits)),
-    ):
-        columns |= {name: values, f"{name}_lower": lower, f"{name}_upper": upper}
-    columns["probability"] = (matched.imag > 0).mean(axis=0)
-    if len(cycles):
-        notes.append(
-            "probability is the posterior probability that the pair of roots is complex, and so a cycle at all."
-        )
-    return Table(columns, f"Cycles, with {percent(level)} posterior intervals", notes)

@@ -16,13 +16,17 @@ from betahat.design.blocks import check_finite, usable_rows
 from betahat.design.evaluate import Evaluator
 from betahat.design.plan import Plan
 from betahat.design.timeline import Lagged, Timeline, time_label, timeline
+from betahat.design.transforms import FUNCTIONS, learning_calls
 from betahat.errors import DataError, FormulaError, LimitError, ModelError, counted, quoted
 from betahat.estimation.fitting import open_plan
-from betahat.formula.functions import STATEFUL
-from betahat.formula.syntax import Call, backticked, walk
+from betahat.formula.syntax import backticked
 from betahat.formula.terms import Variable, mentions
+from betahat.note import Note
 from betahat.sources.base import Batch, Column, Kind, Source, collect
 from betahat.sources.opening import open_source
+from betahat.sources.stored_notes import ZonedTimes
+from betahat.spelling import option
+from betahat.timeseries.notes import TimeSpan
 
 TREND = "trend"
 _MOST_EMPTY_STEPS = 50_000_000
@@ -40,16 +44,17 @@ class Remembering(Source):
         self.names = (*source.names, *[TREND] * trend)
         self.label = source.label
         self.origin = source.origin
+        self.index = source.index
         self.held = Batch(0, {})
 
-    def _own(self, names: Sequence[str]) -> list[str]:
+    def _from_source(self, names: Sequence[str]) -> list[str]:
         return [name for name in names if not (self.adds_trend and name == TREND)]
 
     def kind(self, name: str) -> Kind:
-        return self._source.kind(name) if self._own([name]) else "number"
+        return self._source.kind(name) if self._from_source([name]) else "number"
 
     def hold(self, names: Sequence[str]) -> None:
-        if unread := [name for name in self._own(names) if name not in self.held.columns]:
+        if unread := [name for name in self._from_source(names) if name not in self.held.columns]:
             self._source.check_unchanged()
             read = collect(self._source, unread)
             self.held = Batch(read.size, self.held.columns | copy.deepcopy(read.columns))
@@ -58,8 +63,11 @@ class Remembering(Source):
         self.hold(names)
         yield Batch(self.held.size, {name: self.held.columns[name] for name in names})
 
-    def notes(self, names: Sequence[str]) -> tuple[str, ...]:
-        return self._source.notes(self._own(names))
+    def zoned(self, name: str) -> ZonedTimes | None:
+        return self._source.zoned(name) if self._from_source([name]) else None
+
+    def notes(self, names: Sequence[str]) -> tuple[Note | str, ...]:
+        return self._source.notes(self._from_source(names))
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,18 +128,13 @@ class Series:
         follows = np.concatenate([[False], self.present[:-1] & (np.diff(self.ticks) == 1)])
         return np.where(self.present, places - np.maximum.accumulate(np.where(follows, 0, places)), -1)
 
-    def time_sentence(self) -> str:
-        """What stands for time, and what is missing from it."""
-        text = "the order of the rows"
-        if self.line:
-            first, last = (time_label(float(self.line.times[end]), self.line.clock.unit != "number") for end in (0, -1))
-            text = f"{self.plan.time}, from {first} to {last} in steps of {self.line.clock}"
-        counts = {
-            "{} without a row": (self.absent, "time"),
-            "{} missing": (len(self.values) - self.n, "value"),
-            "{} without a time left out": (self.source.held.size - len(self.values), "row"),
-        }
-        return "; ".join([text, *(phrase.format(counted(*count)) for phrase, count in counts.items() if count[0])])
+    @property
+    def time_span(self) -> TimeSpan:
+        line, gaps = self.line, (self.absent, len(self.values) - self.n, self.source.held.size - len(self.values))
+        if line is None:
+            return TimeSpan(None, "", "", "", *gaps)
+        first, last = (time_label(float(line.times[end]), line.clock.unit != "number") for end in (0, -1))
+        return TimeSpan(self.plan.time, first, last, str(line.clock), *gaps)
 
 
 def open_series(text: str, data: Any, time: TimeColumn = None) -> Series:
@@ -142,7 +145,7 @@ def open_series(text: str, data: Any, time: TimeColumn = None) -> Series:
         raise ModelError("time must name a column, as in time='date', or be False for the order of the rows.")
     formula = text if "~" in text else f"{text} ~ 1"
     try:
-        names, factors = mentions(formula)
+        names, factors = mentions(formula, FUNCTIONS)
     except FormulaError:  # it may yet be a column's name
         names, factors = (text,), frozenset()
     wanted = [name for name in names if name != TREND or name == names[0]]
@@ -176,7 +179,7 @@ def with_index(data: Any, time: TimeColumn) -> tuple[Any, str | None]:
 
 
 def _has(source: Source, name: str) -> bool:
-    return any(own.strip().casefold() == name.strip().casefold() for own in source.names)
+    return any(other.strip().casefold() == name.strip().casefold() for other in source.names)
 
 
 def _date_columns(source: Source, besides: Sequence[str]) -> list[str]:
@@ -193,7 +196,7 @@ def _timeline(plan: Plan, source: Remembering, by_default: bool) -> Timeline | N
             raise DataError(f"The time column {plan.time!r} is missing in every row.")
     except DataError as error:
         way_out = (
-            f" {quoted([plan.time])} was taken for time as the only date column; time=False (--no-time) takes the "
+            f" {quoted([plan.time])} was taken for time as the only date column; {option('time', False)} takes the "
             "order of the rows instead."
         )
         raise DataError(f"{error}{way_out * by_default}") from None
@@ -203,14 +206,9 @@ def _timeline(plan: Plan, source: Remembering, by_default: bool) -> Timeline | N
 def _evaluated(plan: Plan, source: Remembering, line: Timeline | None) -> Series:
     response = plan.formula.response
     assert response
-    for node in walk(response.expression):
-        if isinstance(node, Call) and node.function in STATEFUL:
-            raise FormulaError(
-                f"{node.function}() changes no autocorrelation and no lag's coefficient. Leave it out of the series.",
-                plan.formula.text,
-                node.start,
-                node.stop,
-            )
+    for call in learning_calls(response.expression):
+        message = f"{call.function}() changes no autocorrelation and no lag's coefficient. Leave it out of the series."
+        raise FormulaError(message, plan.formula.text, call.start, call.stop)
     rows = Lagged(source, plan.lags, plan.time) if plan.lags else source
     batch = collect(rows, [name.key for name in plan.formula.inputs])
     for key, column in batch.columns.items():

@@ -1,0 +1,155 @@
+"""The sentences on series and autoregressions."""
+
+from __future__ import annotations
+
+import math
+import shlex
+from typing import Any
+
+from betahat.errors import counted
+from betahat.inference.distributions import percent
+from betahat.note import words
+from betahat.spelling import either, literal, option
+from betahat.table import number, p_value
+from betahat.timeseries import notes
+
+
+@words(notes.TimeSpan)
+def _time_span(note: notes.TimeSpan) -> str:
+    span = f"{note.column}, from {note.first} to {note.last} in steps of {note.step}"
+    parts = [
+        "the order of the rows" if note.column is None else span,
+        note.absent and f"{counted(note.absent, 'time')} without a row",
+        note.missing and f"{counted(note.missing, 'value')} missing",
+        note.untimed and f"{counted(note.untimed, 'row')} without a time left out",
+    ]
+    return "; ".join(part for part in parts if part)
+
+
+def _turning_point(window: int) -> str:
+    side = "the value" if window == 1 else f"the {window} values"
+    return (
+        f"A peak is a value higher than {side} before it and {side} after it, and a trough is lower than those. The "
+        "next is the first from step 1 on."
+    )
+
+
+_LEGENDS: dict[str, Any] = {
+    "time": "Time is {}.".format,
+    "bands": lambda level: (
+        f"For independent values, {percent(level)} of the acf and pacf lie within ± band. bartlett_band is the wider "
+        "limit for the acf that allows for correlation at the shorter lags."
+    ),
+    "ljung-box": lambda fitted: (
+        "ljung_box and p_value test that there is no autocorrelation up to that lag"
+        + (f", with degrees of freedom less the {counted(fitted, 'fitted lag')}." if fitted else ".")
+    ),
+    "pairs": "Each lag uses the pairs in which both values are present, and is undefined if there are none.".format,
+    "pacf limit": "The pacf is computed up to lag {:,}.".format,
+    "pacf undefined": (
+        "The pacf is undefined from lag {:,}: no stationary series has the autocorrelations up to there.".format
+    ),
+    "paths": lambda draws: (
+        f"The intervals come from {counted(draws, 'simulated path')}, and include the uncertainty in the "
+        "coefficients and in sigma."
+    ),
+    "median": "In the unit of {}, undoing the logarithm gives the median, not the mean.".format,
+    "overflow": "A value too large for any number in that unit is left out.".format,
+    "trailing rows": "Steps count from the last value of {}, and not from the later rows that have none.".format,
+    "bridged": (
+        "Some of the last values are missing. Each path draws them from what the values around them imply.".format
+    ),
+    "future certain": "The future values of the other predictors are taken as certain.".format,
+    "future unused": "The model has no predictor that needs future values, so those given were not used.".format,
+    "turning point": _turning_point,
+    "turning shares": lambda draws: (
+        "Peak and trough are the probabilities that the next one falls at that step; the last two columns, that it "
+        f"has come by then. They are shares of {counted(draws, 'simulated path')}."
+    ),
+    "cycles": (
+        "Period and half-life are in {}. At each step a swing shrinks to the fraction modulus. Share is the part of "
+        "the variance in the data at periods near that one. Cycles that last come first, by share.".format
+    ),
+    "spectrum": (
+        "frequency is in cycles a step, and period in {}. cumulative_share is the share of the variance at "
+        "frequencies up to that one.".format
+    ),
+    "highest order": lambda order: (
+        f"The best order is the highest that was tried; {option('max_order', order)} may find a better one."
+    ),
+}
+
+
+@words(notes.Legend)
+def _legend(note: notes.Legend) -> str:
+    return str(_LEGENDS[note.topic](note.detail))
+
+
+@words(notes.OrderChosen)
+def _order_chosen(note: notes.OrderChosen) -> str:
+    return f"The order was chosen by {note.criterion.upper()} on these data; tests and intervals take it as given."
+
+
+@words(notes.OtherOrder)
+def _other_order(note: notes.OtherOrder) -> str:
+    return f"{note.criterion.upper()} would choose order {note.order}."
+
+
+@words(notes.StationaryDraws)
+def _stationary_draws(note: notes.StationaryDraws) -> str:
+    which = f", from the {counted(note.kept, 'stationary draw')} of {note.drawn:,}" * (note.kept < note.drawn)
+    held = " The other predictors are held fixed." * note.has_predictors
+    return f"lower and upper are posterior limits{which}.{held}"
+
+
+def _argument(series: str) -> str:
+    return either(literal(series), shlex.quote(series))
+
+
+@words(notes.Instability)
+def _instability(note: notes.Instability) -> str:
+    if note.modulus == 1:
+        return "The fit has a unit root, so it is not stationary: a shock never dies away."
+    digits = 3 + max(0, -math.floor(math.log10(note.modulus - 1)))
+    does = {"growth": "grows by a steady percentage", "trend": "follows a line", "drift": "wanders"}
+    ways = "; ".join(
+        f"{'if it' if place else 'If the series'} {does[cause]}, fit {_argument(series)}"
+        for place, (cause, series) in enumerate(note.alternatives)
+    )
+    return (
+        f"The fit is explosive, not stationary: a root has modulus {number(note.modulus, digits)}, so a shock doubles "
+        f"every {number(math.log(2) / math.log(note.modulus), 3)} steps.{f' {ways}.' if ways else ''}"
+    )
+
+
+@words(notes.Stationarity)
+def _stationarity(note: notes.Stationarity) -> str:
+    share = note.probability  # of draws, and so never quite a certainty
+    chance = "over 0.999" if share > 0.999 else "under 0.001" if share < 0.001 else f"{share:.3f}"
+    modulus = number(note.modulus, 4 if abs(note.modulus - 1) > 1e-3 else 8)
+    text = f"{note.verdict}: the largest root has modulus {modulus}; posterior probability {chance}"
+    if note.unit_root_t is None:
+        return text
+    return f"{text}; a random walk is not ruled out (Dickey-Fuller t = {note.unit_root_t:.2f}, p > 0.1)"
+
+
+@words(notes.LjungBox)
+def _ljung_box(note: notes.LjungBox) -> str:
+    verdict = "autocorrelation is left" if note.left else "no sign of autocorrelation"
+    shown = p_value(note.p_value)
+    return f"{verdict} (Ljung-Box to lag {note.lags}, p {f'< {shown[1:]}' if '<' in shown else f'= {shown}'})"
+
+
+@words(notes.Refit)
+def _refit(note: notes.Refit) -> str:
+    order = "" if note.order is None else f" with {option('order', note.order)}"
+    return f"fit {_argument(note.series)}{order}"
+
+
+@words(notes.NoRemedy)
+def _no_remedy(note: notes.NoRemedy) -> str:
+    return {
+        "instability": "no trend, scale or differencing that was tried ends this, so forecast only a few steps",
+        "autocorrelation": "no order, trend or scale that was tried ends this, so take the intervals as rough",
+        "scale": "no other scale of the series that was tried ends this, so take the intervals as rough",
+    }[note.fault]

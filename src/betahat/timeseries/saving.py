@@ -1,0 +1,80 @@
+"""An autoregression as the content of a saved file."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any, get_args
+
+import numpy as np
+
+from betahat.design.plan import NUMERIC, Plan
+from betahat.design.timeline import Clock, Unit
+from betahat.errors import choose
+from betahat.estimation import saved
+from betahat.sources.base import Column, Levels
+from betahat.table import plain
+from betahat.timeseries.order import CRITERIA, MAX_ORDER, Scores, check_linear, lag_columns
+from betahat.timeseries.process import Process
+from betahat.timeseries.recent import MAX_WINDOW, Recent, other_inputs, supplied_columns
+
+
+def encode(process: Process) -> dict[str, Any]:
+    return {
+        "fit": saved.encode(process.model),
+        "order": process.order,
+        "recent": _encode_recent(process.recent),
+        "time": process.time_sentence,
+        "scores": plain(process.scores),
+        "cycle_shares": process.cycle_shares.tolist(),
+    }
+
+
+def decode(content: Mapping[str, Any]) -> Process:
+    model, order, scored = saved.decode(content["fit"]), content["order"], content["scores"]
+    design = model.estimate.design
+    check_linear(design.formula)
+    lags = lag_columns(design)
+    saved.require(type(order) is int and 0 <= order <= MAX_ORDER and set(range(1, order + 1)) <= set(lags))
+    saved.require(isinstance(content["time"], str) and model.estimate.df_resid and not model.estimate.robust)
+    scores = None
+    if scored is not None:
+        sse = saved.array(scored["sse"], -1)
+        ranks = saved.array(scored["ranks"], len(sse)).astype(np.intp)
+        scores = Scores(choose(scored["criterion"], CRITERIA, "criterion"), int(scored["n"]), sse, ranks)
+        saved.require((sse >= 0).all() and scores.n > ranks.max() and scores.best == order)
+    ending = _decode_recent(content["recent"], design.plan, max(lags, default=0))
+    shares = saved.array(content["cycle_shares"], -1) if "cycle_shares" in content else None
+    return Process(model, order, ending, content["time"], scores, None, shares)
+
+
+def _encode_recent(recent: Recent) -> dict[str, Any]:
+    columns = {
+        name: [column.labels[code] if code >= 0 else None for code in column.codes]
+        if isinstance(column, Levels)
+        else column
+        for name, column in recent.columns.items()
+    }
+    content: dict[str, Any] = plain(vars(recent) | {"columns": columns, "clock": recent.clock and asdict(recent.clock)})
+    return content
+
+
+def _decode_recent(content: Mapping[str, Any], plan: Plan, reach: int) -> Recent:
+    values, times = saved.array(content["values"], -1, finite=False), saved.array(content["times"], -1)
+    first, trend, trailing = content["first"], content["trend"], content["trailing"]
+    longest = max((name.lag for name in other_inputs(plan)), default=0)
+    saved.require(len(values) >= max(reach, MAX_WINDOW) and np.isfinite(values[-1]) and not np.isinf(values).any())
+    saved.require(type(first) is int and first == 1 - len(values) - longest and type(trailing) is int)
+    saved.require(trend is None or (type(trend) is int and 0 < trend < 2**53))
+    clock = content["clock"] and Clock(content["clock"]["unit"], float(content["clock"]["step"]))
+    saved.require((clock is None) == (plan.time is None) == (not len(times)))
+    saved.require(clock is None or (clock.unit in get_args(Unit) and 0 < clock.step < np.inf))
+    columns: dict[str, Column] = {}
+    for name in supplied_columns(plan, trend is not None):
+        listed = content["columns"][name]
+        if plan.kinds[name] in NUMERIC:
+            columns[name] = saved.array(listed, -1, finite=False)
+        else:
+            codes = {str(label): code for code, label in enumerate(dict.fromkeys(x for x in listed if x is not None))}
+            columns[name] = Levels(np.array([codes.get(label, -1) for label in listed], np.intp), tuple(codes))
+    return Recent(values, first, columns, clock, times, trend, trailing)
