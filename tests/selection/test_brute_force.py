@@ -5,8 +5,8 @@ import pytest
 from subsets import Case, name_of, random_case, weak_signal
 
 import betahat as bh
-from betahat.selection import best, subtree
-from betahat.selection.engine import ENGINE
+from betahat.selection import branch_and_bound, subtree
+from betahat.selection.compiler import COMPILER
 
 
 def close(value):
@@ -85,11 +85,11 @@ def test_factors_hierarchy_kept_terms_weights_and_collinearity(seed):
 @pytest.fixture
 def compiled_in_short_rounds(monkeypatch):
     """Small problems then go through all that large ones do: threads that share out nodes, and local improvement."""
-    assert ENGINE.is_loaded(wait=300)
+    assert COMPILER.is_loaded(wait=300)
     monkeypatch.setattr(subtree, "cores", lambda: 3)
     monkeypatch.setattr(subtree, "_WORK_ALONE", 1)
     monkeypatch.setattr(subtree, "_ROUND", 500)
-    monkeypatch.setattr(best, "_PATIENCE", 10)
+    monkeypatch.setattr(branch_and_bound, "_PATIENCE", 10)
 
 
 @pytest.mark.parametrize("seed", range(1000, 1016))

@@ -12,17 +12,22 @@ from betahat.api import pictures
 from betahat.api.fit import Fit
 from betahat.arguments import seed_number, whole_number
 from betahat.errors import LimitError, counted
-from betahat.estimation.refitting import restrict
+from betahat.estimation.covariance import parse_covariance, with_covariance
+from betahat.estimation.fitting import open_plan
+from betahat.estimation.refitting import fit_options
 from betahat.linalg.threads import single_threaded_blas
+from betahat.note import worded
 from betahat.progress import Progress
 from betahat.selection import noise, tables
+from betahat.selection.cautions import headline, search_notes, shared_notes
 from betahat.selection.criteria import Criterion
 from betahat.selection.enumeration import MOST_MODELS, count_models, every_model
 from betahat.selection.full_model import Candidates
 from betahat.selection.noise import NoiseCheck
-from betahat.selection.notes import headline, remark, search_notes, shared_notes
+from betahat.selection.notes import Selected
 from betahat.selection.options import criterion_name, seconds
-from betahat.selection.search import INTERRUPTED, Outcome, Search
+from betahat.selection.search import Outcome, Search
+from betahat.spelling import either, option
 from betahat.table import Code, Page, Shown, Table, plain
 
 _MOST_RUNS = 100_000
@@ -42,13 +47,17 @@ def select(
     time_limit: float | None = 600,
     weights: str | None = None,
     time: str | None = None,
+    cov: str = "classical",
+    cluster: str | None = None,
     executor: Any = None,
+    exclude: Any = None,
+    label: str | None = None,
 ) -> Selection:
     """Choose among the terms of a formula. The data is read once, and every model is scored on the same rows.
 
     Args:
         formula: The model with every candidate term. A factor is one term.
-        data: As for `fit`; so are `weights`, `time` and `executor`.
+        data: As for `fit`; so are `weights`, `time`, `executor`, `exclude` and `label`.
         method: "best" proves the optimum. "forward" adds terms, "backward" drops them, and "stepwise" goes forward
             but may drop at any step.
         criterion: "aic", "aicc", "bic", "cp" or "adj_r_squared".
@@ -58,20 +67,26 @@ def select(
         top: How many of the best models to list.
         each_size: Also find the best model of each number of terms.
         time_limit: Seconds, or None for no limit. At the limit or at Ctrl-C, the best model so far is returned.
+        cov: The standard errors of the chosen fit, as for `fit`; so is `cluster`. They do not change the choice.
 
     >>> chosen = bh.select("body_mass_g ~ species * sex + island + flipper_length_mm", bh.example("penguins"))
     >>> chosen.terms, chosen.exact
     (('species', 'sex', 'flipper_length_mm', 'species:sex'), True)
     """
     search, allowed = Search.checked(method, criterion, top, each_size), seconds(time_limit)
-    candidates = Candidates.read(formula, data, keep, _size(max_size), hierarchy, weights, time, executor)
-    full = candidates.full.estimate
-    problem = search.bounded(candidates.problem, full.df_resid, max_size is not None)
-    ranking = Criterion.named(search.criterion, problem, full.sigma**2)
+    parse_covariance(cov, cluster is not None)
+    plan, source = open_plan(formula, data, weights, time, cluster, label=label, exclude=exclude)
+    candidates = Candidates.read(plan, source, keep, _size(max_size), hierarchy, executor)
+    problem = search.bounded(candidates.problem, candidates.df_resid, max_size is not None)
+    ranking = Criterion.named(search.criterion, problem, candidates.variance)
     with single_threaded_blas(), Progress("Searching") as progress:
         deadline = clock.monotonic() + allowed
         outcome = search.run(ranking, deadline, lambda count: progress.update(count, f"({count:,} models)"))
-    return Selection(candidates, search, outcome)
+    best = ranking.ranked(candidates.rescored(outcome.best))
+    chosen = Selection(candidates, search, replace(outcome, best=best), cov)
+    if candidates.wide or cluster is not None or cov != "classical":
+        _ = chosen.fit  # which needs the rows, and they may change
+    return chosen
 
 
 def submodels(
@@ -85,6 +100,8 @@ def submodels(
     weights: str | None = None,
     time: str | None = None,
     executor: Any = None,
+    exclude: Any = None,
+    label: str | None = None,
 ) -> Table:
     """Every submodel of a formula, the empty one too, best first: up to 65,536 of them. The options are `select`'s.
 
@@ -92,14 +109,16 @@ def submodels(
     ['area + age + area:age', 'area + age', 'area', 'age', '(none)']
     """
     name = criterion_name(criterion)
-    candidates = Candidates.read(formula, data, keep, _size(max_size), hierarchy, weights, time, executor)
+    plan, source = open_plan(formula, data, weights, time, label=label, exclude=exclude)
+    candidates = Candidates.read(plan, source, keep, _size(max_size), hierarchy, executor)
     problem = candidates.problem
-    ranking = Criterion.named(name, problem, candidates.full.estimate.sigma**2)
+    ranking = Criterion.named(name, problem, candidates.variance)
     count = count_models(problem, MOST_MODELS)
     if count > MOST_MODELS:
         raise LimitError(
             f"The {len(problem.columns):,} terms have more than {MOST_MODELS:,} submodels, which is the most that can "
-            "be listed. Use select, which finds the best without trying them all, or set max_size or keep."
+            f"be listed. {either('Use select, which', 'Without --all, select')} finds the best without trying them "
+            f"all; or set {option('max_size')} or {option('keep')}."
         )
     scores = []
     with single_threaded_blas(), Progress("Scoring submodels", count) as progress:
@@ -107,7 +126,9 @@ def submodels(
             scores.append(score)
             progress.update(len(scores))
     title = f"{counted(count, 'submodel')}, by {ranking.label}"
-    return tables.model_table(candidates, ranking, ranking.ranked(scores), title, shared_notes(candidates))
+    return tables.model_table(
+        candidates, ranking, ranking.ranked(candidates.rescored(scores)), title, shared_notes(candidates)
+    )
 
 
 def _size(max_size: Any) -> int | None:
@@ -128,6 +149,7 @@ class Selection(Shown):
     _candidates: Candidates
     _search: Search
     _outcome: Outcome
+    _cov: str
 
     @property
     def method(self) -> str:
@@ -151,6 +173,8 @@ class Selection(Shown):
             "hierarchy": candidates.hierarchy,
             "weights": plan.weights,
             "time": plan.time,
+            **({} if self._cov == "classical" else {"cov": self._cov}),
+            **fit_options(candidates.full),
         }
 
     @property
@@ -167,8 +191,8 @@ class Selection(Shown):
     @cached_property
     def fit(self) -> Fit:
         """The chosen model, on the rows that the search used. Its notes say that it was selected."""
-        model = restrict(self._candidates.full, self._candidates.terms(self._outcome.best[0].model))
-        return Fit(replace(model, remarks=(remark(self._candidates, self._search, self._outcome),)))
+        model = with_covariance(self._candidates.fitted(self._outcome.best[0].model), self._cov)
+        return Fit(replace(model, remarks=(Selected(headline(self._candidates, self._search, self._outcome)),)))
 
     @property
     def exact(self) -> bool:
@@ -183,7 +207,7 @@ class Selection(Shown):
     @property
     def interrupted(self) -> bool:
         """Whether Ctrl-C ended the search."""
-        return self._outcome.stopped == INTERRUPTED
+        return self._outcome.stopped == "interrupted"
 
     @property
     def examined(self) -> int:
@@ -216,7 +240,7 @@ class Selection(Shown):
     @property
     def notes(self) -> tuple[str, ...]:
         """What to know when reading the result."""
-        return (*search_notes(self._candidates, self._search, self._outcome), *shared_notes(self._candidates))
+        return worded([*search_notes(self._candidates, self._search, self._outcome), *shared_notes(self._candidates)])
 
     def noise_check(
         self, added: Iterable[int] | None = None, runs: int = 99, seed: int = 0, time_limit: float | None = 60
@@ -234,7 +258,7 @@ class Selection(Shown):
         if added is not None:
             counts = [whole_number(count, "added", 0) for count in (added if isinstance(added, Iterable) else [added])]
         runs, seed = whole_number(runs, "runs", 1, _MOST_RUNS), seed_number(seed)
-        df_resid = self._candidates.full.estimate.df_resid
+        df_resid = self._candidates.df_resid
         return noise.noise_check(self._search, self._outcome, df_resid, counts, runs, seed, seconds(time_limit))
 
     plot = pictures.plot_selection
@@ -255,5 +279,5 @@ class Selection(Shown):
     def page(self, trace: bool = False) -> Page:
         """The result, before it is set as text or HTML."""
         shown = (self.trace if trace else self.path, self.table, self.sizes)
-        title = headline(self._candidates, self._search, self._outcome)
+        title = str(headline(self._candidates, self._search, self._outcome))
         return Page(title, [Code(self.formula), *(table for table in shown if len(table)), *self.notes])

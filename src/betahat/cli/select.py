@@ -8,7 +8,13 @@ import click
 
 from betahat.api.selection import select, submodels
 from betahat.cli.common import (
+    _cluster_option,
+    _cov_option,
+    _exclude_option,
+    _label_option,
+    coordinates_option,
     json_option,
+    level_option,
     scheduler_option,
     seed_option,
     show,
@@ -17,9 +23,14 @@ from betahat.cli.common import (
     whole_formula,
 )
 from betahat.cli.data_options import data_options
-from betahat.table import Page
+from betahat.inference.distributions import checked_level
+from betahat.spelling import for_shell
+from betahat.table import Page, printable
 
-_ONLY_FOR_A_SEARCH = ("method", "top", "each_size", "time_limit", "trace", "noise_check", "save", "report")
+_ONLY_FOR_A_SEARCH = (
+    "method", "top", "each_size", "time_limit", "trace", "noise_check", "cov", "cluster", "save", "report", "title",
+    "coordinates", "level",
+)  # fmt: skip
 _EXIT_INTERRUPTED = 130
 
 
@@ -44,9 +55,16 @@ _EXIT_INTERRUPTED = 130
 @seed_option
 @weights_option
 @time_option
+@_cov_option
+@_cluster_option
+@_exclude_option
+@_label_option
 @scheduler_option
 @click.option("--save", metavar="MODEL.json", help="Save the chosen model, for 'betahat predict' and other commands.")
 @click.option("--report", metavar="FILE.html", help="Write a report on the search and the chosen model.")
+@click.option("--title", help="The report's heading, in place of the formula.")
+@coordinates_option
+@level_option
 @click.option("-o", "--output", metavar="FILE", help="Write the table of models: csv, xlsx, json, md, tex or html.")
 @json_option
 def command(formula: str, data: Any, every: bool, seed: int, output: str | None, as_json: bool, **options: Any) -> None:
@@ -77,21 +95,27 @@ def command(formula: str, data: Any, every: bool, seed: int, output: str | None,
         return
 
     trace, with_noise, save, report = (options.pop(name) for name in ("trace", "noise_check", "save", "report"))
+    settings = {name: options.pop(name) for name in ("title", "coordinates", "level")}
+    level = checked_level(settings["level"])
     chosen = select(formula, data, **options)
-    check = None
+    check = written = None
     try:
         if save:
             chosen.fit.save(save)
         if output:
             (chosen.sizes if options["each_size"] else chosen.table).save(output)
         if report and not chosen.interrupted:
-            chosen.report(report, seed=seed)
+            chosen.report(report, seed=seed, **settings)
+            written = report
         if with_noise and not chosen.interrupted:
             check = chosen.noise_check(seed=seed, time_limit=options["time_limit"])
     finally:  # a long search is not to be lost to a mistyped path
         if as_json:
-            show(None, as_json, chosen.to_dict() | ({"noise_check": check} if check else {}))
+            with for_shell(False):  # the same data as the library gives
+                show(None, as_json, chosen.to_dict() | ({"noise_check": check} if check else {}))
         else:
-            show(Page("", [chosen.page(trace), chosen.fit.coefficients(), *([check.page()] if check else [])]))
+            show(Page("", [chosen.page(trace), chosen.fit.coefficients(level), *([check.page()] if check else [])]))
+        if written:
+            click.echo(printable(f"Wrote {written}"), err=as_json)
     if chosen.interrupted:
         context.exit(_EXIT_INTERRUPTED)

@@ -11,20 +11,20 @@ from typing import Any
 import numpy as np
 
 from betahat.arrays import EPS, Floats
-from betahat.design.evaluate import width
 from betahat.design.levels import check_levels
+from betahat.design.transforms import learning_calls, width
 from betahat.errors import BetahatError
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
 from betahat.estimation.passes import Passes
 from betahat.estimation.refitting import refit, restrict
-from betahat.formula.functions import STATEFUL
-from betahat.formula.syntax import Call, Name, canonical, walk
+from betahat.formula.syntax import Name, canonical, names_in
 from betahat.formula.terms import Variable
 from betahat.inference.distributions import f_p_value, ratio
 from betahat.inference.statistics import information
+from betahat.selection.candidate_sums import Crossed, Crossing, Job, NoSums, column_keys
 from betahat.selection.candidates import Candidate
-from betahat.selection.crossing import Crossed, Crossing, Job, Unscored, column_keys
+from betahat.selection.notes import Unscorable
 from betahat.sources.base import Batch
 
 WIDEST = 2000
@@ -79,7 +79,7 @@ class Addition:
 class Additions:
     scored: list[Addition]
     """The greatest fall in AIC first."""
-    skipped: dict[str, str]
+    skipped: dict[str, Unscorable]
     """Why each of the other candidates has no score."""
 
 
@@ -87,17 +87,17 @@ def score_additions(model: Model, candidates: Sequence[Candidate], widest: int =
     """Each candidate added alone. One whose score the pass leaves in doubt gets a fit of its own."""
     estimate = model.estimate
     if estimate.exact:
-        return Additions([], {one.code: "the model already fits exactly" for one in candidates})
+        return Additions([], {one.code: Unscorable("exact") for one in candidates})
     base = _Base(estimate)
     scored, skipped = [], {}
     for candidate, sums in _crossed(model, base, candidates, widest):
         try:
             outcome = base.score(candidate, sums, widest) or _refitted(model, candidate)
         except BetahatError as error:
-            outcome = str(error).partition("\n")[0].rstrip(".")
+            outcome = Unscorable("error", str(error).partition("\n")[0].rstrip("."))
         if isinstance(outcome, Addition):
             outcome = _flaw(outcome) or outcome
-        if isinstance(outcome, str):
+        if isinstance(outcome, Unscorable):
             skipped[candidate.code] = outcome
         else:
             scored.append(outcome)
@@ -105,12 +105,12 @@ def score_additions(model: Model, candidates: Sequence[Candidate], widest: int =
     return Additions(sorted(scored, key=lambda one: (round(one.aic_change, 8), place[one.candidate])), skipped)
 
 
-def _flaw(addition: Addition) -> str | None:
+def _flaw(addition: Addition) -> Unscorable | None:
     if addition.df_resid < 1 or not addition.sse_before:
-        return "too few rows would be left to test it"
+        return Unscorable("few rows")
     if addition.candidate.kind == "column" and addition.df > max(addition.n / 2, 5):
-        return "with so many levels, it is an identifier"
-    return None if addition.df else "it duplicates what the model has"
+        return Unscorable("identifier")
+    return None if addition.df else Unscorable("duplicate")
 
 
 def _refitted(model: Model, candidate: Candidate) -> Addition:
@@ -124,14 +124,14 @@ def _refitted(model: Model, candidate: Candidate) -> Addition:
 
 def _crossed(
     model: Model, base: _Base, candidates: Sequence[Candidate], widest: int
-) -> Iterator[tuple[Candidate, Crossed | Unscored]]:
+) -> Iterator[tuple[Candidate, Crossed | NoSums]]:
     design = model.estimate.design
     stacked, others = [], []
     for candidate in candidates:
         further = tuple(key for key in candidate.columns if key not in design.plan.columns)
         job = Job(candidate, base.centring(candidate), further)
         if candidate.kind == "group" and not all(map(base.can_evaluate, candidate.variables)):
-            yield candidate, Unscored()
+            yield candidate, NoSums()
         elif candidate.kind in ("square", "interaction") and base.single.issuperset(candidate.variables):
             stacked.append(job)
         else:
@@ -142,8 +142,8 @@ def _crossed(
     for start in range(0, max(len(stacked), bool(others)), step):
         jobs = stacked[start : start + step]
         sums = model.sum_blocks(Crossing(model.estimate, jobs, others, shifts, widest), extra)
-        for job, own, across in zip(jobs, sums.own, sums.across, strict=True):
-            yield job.candidate, Crossed((), np.array([[own]]), across[None])
+        for job, zz, zx in zip(jobs, sums.zz, sums.zx, strict=True):
+            yield job.candidate, Crossed((), np.array([[zz]]), zx[None])
         yield from zip((job.candidate for job in others), sums.others, strict=True)
         others, extra = [], []
 
@@ -178,57 +178,53 @@ class _Base:
         self._spanned = {tuple(sorted(term.key)) for term in design.formula.terms} | (
             {()} if estimate.centred else set()
         )
-        lengths = np.linalg.norm(estimate.solved.factor[:, :-1], axis=0)
-        condition = float(np.linalg.norm(estimate.working_root * lengths[:, None], axis=1).max(initial=1))
-        self._noise = 512 * EPS * condition
+        self._noise = 512 * EPS * estimate.condition
         """What rounding can leave of a column that X spans, as a share of its sum of squares."""
 
     @cached_property
     def means(self) -> dict[Variable, float]:
         """Of the main effects that are one numeric column."""
-        constant, factor = self.estimate.constant, self.estimate.factor
+        estimate = self.estimate
         return {
-            term.variables[0]: float(constant @ factor[:, columns.start] / (constant @ constant))
-            for term, columns in self.estimate.design.terms.items()
-            if constant is not None and len(term.variables) == 1 and term.variables[0] in self.single
+            term.variables[0]: float(estimate.mean_of(estimate.factor[:, columns.start]))
+            for term, columns in estimate.design.terms.items()
+            if estimate.centred and len(term.variables) == 1 and term.variables[0] in self.single
         }
 
     def can_evaluate(self, variable: Variable) -> bool:
         """Whether it needs no lag, and no centre or scale, beyond the model's own."""
         design = self.estimate.design
-        return not any(
-            (isinstance(node, Name) and node.lag and node.key not in design.plan.columns)
-            or (isinstance(node, Call) and node.function in STATEFUL and canonical(node) not in design.state)
-            for node in walk(variable.expression)
-        )
+        node = variable.expression
+        lags_known = all(name.key in design.plan.columns for name in names_in(node) if name.lag)
+        return lags_known and all(canonical(call) in design.state for call in learning_calls(node))
 
     def centring(self, candidate: Candidate) -> tuple[bool, ...]:
         """(x - a)(z - b) adds the same to a model as xz, if that has x, z and the constant."""
-        own = {tuple(sorted(one.key for one in variables)) for variables in candidate.products}
+        brought = {tuple(sorted(one.key for one in variables)) for variables in candidate.products}
 
         def allowed(variables: tuple[Variable, ...]) -> bool:
             choices = [(one.key,) if candidate.plan.is_factor(one.expression) else (one.key, "") for one in variables]
             parts = (tuple(sorted(filter(None, keys))) for keys in product(*choices))
-            return len(variables) < 8 and all(part in own or part in self._spanned for part in parts)
+            return len(variables) < 8 and all(part in brought or part in self._spanned for part in parts)
 
         return tuple(map(allowed, candidate.products))
 
-    def score(self, candidate: Candidate, sums: Crossed | Unscored, widest: int) -> Addition | str | None:
+    def score(self, candidate: Candidate, sums: Crossed | NoSums, widest: int) -> Addition | Unscorable | None:
         """The score, or why there is none; None where only a fit can tell."""
-        if isinstance(sums, Unscored) or sums.own.shape[0] > widest:
-            wide = not isinstance(sums, Unscored) or sums.too_wide
-            return f"it would take more than {widest:,} columns" if wide else None
+        if isinstance(sums, NoSums) or sums.zz.shape[0] > widest:
+            wide = not isinstance(sums, NoSums) or sums.too_wide
+            return Unscorable("wide", widest) if wide else None
         estimate, k = self.estimate, len(self.estimate.design.names)
-        own, across = _dense(sums.own), _dense(sums.across)
+        zz, zx = _dense(sums.zz), _dense(sums.zx)
         if sums.missing == estimate.n:
-            return "it is missing in every row used"
-        if not (np.isfinite(own).all() and np.isfinite(across).all()):
+            return Unscorable("missing")
+        if not (np.isfinite(zz).all() and np.isfinite(zx).all()):
             return None
-        filled = own.diagonal() > 0
+        filled = zz.diagonal() > 0
         _check_new_factors(candidate, sums, filled, estimate)
-        norms = np.sqrt(own.diagonal()[filled])
-        own, across = own[filled][:, filled] / np.outer(norms, norms), across[filled] / norms[:, None]
-        explained, along = across[:, :k] @ estimate.working_root, across[:, k]
+        norms = np.sqrt(zz.diagonal()[filled])
+        zz, zx = zz[filled][:, filled] / np.outer(norms, norms), zx[filled] / norms[:, None]
+        explained, along = estimate.whiten_products(zx[:, :k]), zx[:, k]
         sse, sst = estimate.sse, estimate.sst
         noise = self._noise
         if sums.missing:
@@ -241,7 +237,7 @@ class _Base:
             explained, drift = explained @ root, gram[-1, :-1] @ root
             along, sse, sst = along - explained @ drift, gram[-1, -1] - drift @ drift, self._total(gram)
             noise /= values[kept].min(initial=1)
-        left = own - explained @ explained.T
+        left = zz - explained @ explained.T
         values, vectors = (left[0], np.ones((1, 1))) if len(left) == 1 else np.linalg.eigh(left)
         kept = self._clearly_positive(values, noise * max(len(left), 1) ** 0.5)
         if kept is None or (candidate.kind == "group" and not kept.all() and not any(dict(sums.shape).values())):
@@ -261,10 +257,9 @@ class _Base:
 
     def _total(self, gram: Floats) -> float:
         """The total sum of squares on the rows whose whitened cross-products are `gram`."""
-        response = np.append(self.estimate.effects, 1.0)
+        response = np.append(self.estimate.centre(self.estimate.effects), 1.0)
         if self.estimate.constant is not None:
             constant = np.append(self.estimate.constant, 0.0)
-            response -= constant * (constant @ response) / (constant @ constant)
             response -= constant * (constant @ gram @ response) / (constant @ gram @ constant)
         return float(response @ gram @ response)
 

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Literal
 
 import numpy as np
 
-from betahat.design.evaluate import is_test
 from betahat.design.plan import Plan, make_plan
+from betahat.design.powers import Atom, monomial
+from betahat.design.transforms import is_comparison, transform_of
 from betahat.effects.grid import is_two_valued
 from betahat.errors import BetahatError, LimitError, ModelError
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
-from betahat.formula.syntax import Call, Name, backticked, degrees, names_in
+from betahat.formula.syntax import Name, backticked, names_in
 from betahat.formula.terms import Variable
 
 MOST_CANDIDATES = 20_000
@@ -47,17 +48,19 @@ class Candidate:
 def squares(estimate: Estimate) -> list[Candidate]:
     """The square of each numeric main effect that is not itself a power, and takes more than two values."""
     plan = estimate.design.plan
-    present = {frozenset(degrees(variable.expression).items()) for variable in _main_effects(estimate)}
+    powers = {variable: monomial(variable.expression).powers for variable in _main_effects(estimate)}
     found = []
-    for variable in _main_effects(estimate):
-        node = variable.expression
-        powers = degrees(node)
-        if plan.is_factor(node) or list(powers.values()) != [1]:
+    for variable, of_atoms in powers.items():
+        if (
+            plan.is_factor(variable.expression)
+            or transform_of(variable.expression).several
+            or [*of_atoms.values()] != [1]
+        ):
             continue
-        (atom,) = powers
-        polynomial = isinstance(node, Call) and node.function.endswith("poly")
-        flat = is_test(atom) or (isinstance(atom, Name) and is_two_valued(estimate, atom.key))
-        if not polynomial and not flat and frozenset({(atom, 2)}) not in present:
+        (atom,) = of_atoms
+        node = atom.expression
+        flat = is_comparison(node) or (isinstance(node, Name) and is_two_valued(estimate, node.key))
+        if not flat and {atom: 2} not in powers.values():
             found.append(Candidate(f"I({variable.code}^2)", "square", ((variable, variable),), plan))
     return found
 
@@ -75,9 +78,10 @@ def interactions(estimate: Estimate, most: int | None = None) -> list[Candidate]
         )
     present = {term.key for term in plan.formula.terms}
     inputs = {variable: set(names_in(variable.expression)) for variable in mains}
-    plain = {variable.expression: variable for variable in mains}
+    plain = {Atom(variable.expression): variable for variable in mains}
     roots = {
-        one: [plain[atom] for atom, d in degrees(one.expression).items() if d > 1 and atom in plain] for one in mains
+        one: [plain[atom] for atom, d in monomial(one.expression).powers.items() if d > 1 and atom in plain]
+        for one in mains
     }
 
     def lacks_lower_power(one: Variable, other: Variable) -> bool:
@@ -100,8 +104,8 @@ def unused_columns(model: Model) -> list[Candidate]:
     for name in dict.fromkeys(model.source.names):
         if name not in used:
             with suppress(BetahatError):  # a repeated name, or a column of lists
-                own = written(model, backticked(name))
-                found.append(Candidate(own.code, "column", own.products, own.plan))
+                column = written(model, backticked(name))
+                found.append(replace(column, kind="column"))
     return found
 
 
@@ -128,7 +132,7 @@ def _main_effects(estimate: Estimate) -> list[Variable]:
 
 def _by_strength(estimate: Estimate) -> list[Variable]:
     """The main effects, by the mean of their coefficients' squared t values, up to a common factor."""
-    variances = np.square(estimate.root).sum(axis=1)
+    variances = np.square(estimate.inverse_factor).sum(axis=1)
     strengths = np.square(estimate.solution) / np.where(variances > 0, variances, 1.0)
     means = {term.variables: strengths[columns].mean() for term, columns in estimate.design.terms.items()}
     return sorted(_main_effects(estimate), key=lambda variable: -means[variable,])

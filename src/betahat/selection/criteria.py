@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from betahat.arrays import Floats
 from betahat.errors import ModelError
 from betahat.selection.problem import Problem, Score, members
+from betahat.spelling import option
 
 LABELS = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "cp": "Mallows' Cp", "adj_r_squared": "adjusted R²"}
 
@@ -39,7 +40,7 @@ class Criterion:
         if name == "cp" and not variance > 0:
             raise ModelError(
                 "Cp measures each model by the error variance of the one with every candidate, and that model fits "
-                "exactly. Use criterion='aicc' or 'bic'."
+                f"exactly. Use {option('criterion', 'aicc')} or bic."
             )
         n = problem.n
         k = np.arange(min(int(problem.widths.sum()), problem.vectors.shape[1]) + 2, dtype=float)

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from betahat.errors import counted, listing
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
 from betahat.inference.statistics import information, r_squared
+from betahat.note import Note
 from betahat.selection import candidates
 from betahat.selection.additions import Additions, score_additions
+from betahat.selection.notes import Caution, NotScored
 from betahat.selection.options import switch
 from betahat.table import Table
 
@@ -44,6 +45,11 @@ def extension_table(model: Model, interactions: bool, squares: bool, unused: boo
     return Table(columns, "Terms added one at a time, the greatest fall in AIC first", _notes(estimate, found))
 
 
+def residual_share(estimate: Estimate, gain: float, df: int) -> float:
+    """The share of the residual variance that a term removes, if it raises R² by `gain` on `df` degrees of freedom."""
+    return 1 - (1 - gain * estimate.sst / estimate.sse) * estimate.df_resid / max(estimate.df_resid - df, 1)
+
+
 def _named(groups: Any) -> list[tuple[str, Any]]:
     if isinstance(groups, Mapping):
         return [(str(name), _joined(terms)) for name, terms in groups.items()]
@@ -55,27 +61,19 @@ def _joined(terms: Any) -> Any:
     return " + ".join(map(str, terms)) if isinstance(terms, list | tuple) else terms
 
 
-def _notes(estimate: Estimate, found: Additions) -> Iterator[str]:
+def _notes(estimate: Estimate, found: Additions) -> Iterator[Note]:
     if not estimate.exact:
-        aic = information(estimate.sse, estimate.n, estimate.rank, 2)
-        explained = f"{'' if estimate.centred else 'uncentred '}R² {r_squared(estimate):.4f}"
-        yield f"The model as it stands has {explained} and AIC {aic:,.1f}. gain is the rise in R²."
+        aic = float(information(estimate.sse, estimate.n, estimate.rank, 2))
+        yield Caution("as it stands", (estimate.centred, r_squared(estimate), aic))
     if not found.scored and not found.skipped:
-        yield "The model has no interaction or square to offer. Try the unused columns, or name groups of terms."
+        yield Caution("no offers")
     if any(one.n < estimate.n for one in found.scored):
-        yield (
-            f"Where n is under {estimate.n:,}, the candidate has missing values, and the model was fitted to the same "
-            "n rows with and without it. Compare such a row with the others by aic_change, not by aic."
-        )
+        yield Caution("fewer rows", (estimate.n,))
     if estimate.robust:
-        yield (
-            f"F tests assume the classical model and this fit uses {estimate.robust.name} standard errors, so they "
-            "are left out. Add a term and test() it."
-        )
+        yield Caution("robust", (estimate.robust.name,))
     elif len(found.scored) > 1:
-        yield f"The p-values do not allow for the search: {counted(len(found.scored), 'candidate')} were tried."
+        yield Caution("many tests", (len(found.scored),))
     by_reason = defaultdict(list)
     for code, reason in found.skipped.items():
         by_reason[reason].append(code)
-    for reason, codes in by_reason.items():
-        yield f"Not scored: {listing(codes)} ({reason})."
+    yield from (NotScored(tuple(codes), reason) for reason, codes in by_reason.items())

@@ -2,79 +2,97 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from betahat.arguments import several
 from betahat.arrays import EPS, Floats
-from betahat.design.plan import make_plan
-from betahat.errors import BetahatError, ModelError, counted
+from betahat.design.design import Design
+from betahat.design.plan import Plan, make_plan
+from betahat.errors import BetahatError, LimitError, ModelError, counted
 from betahat.estimation.estimate import Estimate
-from betahat.estimation.fitting import open_plan
 from betahat.estimation.model import Model
-from betahat.estimation.refitting import fit_model
+from betahat.estimation.refitting import fit_model, refit, restrict
+from betahat.estimation.subsets import subset_factor
 from betahat.formula.terms import Formula, Term
 from betahat.inference.lookup import find_terms
-from betahat.linalg.factor import users_basis
-from betahat.linalg.origin import Origin
-from betahat.selection.hierarchy import margins, needs, remaining_shifts, shared_margins
+from betahat.selection.few_rows import few_rows, within_span
+from betahat.selection.hierarchy import margins, needs, shared_margins
 from betahat.selection.options import switch
-from betahat.selection.problem import Problem, members, set_of
+from betahat.selection.problem import Problem, Score, members, set_of
+from betahat.sources.base import Source
+from betahat.spelling import either, option
 
-_MOST_ERROR = 1e-3
+MOST_ERROR = 1e-7
+"""The relative error of float64 in a nearly collinear column, past which scores are taken from fits of their own."""
+MOST_REFITS = 4096
 
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
-    """The terms to choose from, the model that has them all, and the same as a `Problem`."""
+    """The terms to choose from, the rows on which all are scored, and the same as a `Problem`."""
 
     formula: Formula
     full: Model
+    """The model with every candidate or, if `wide`, with none."""
     problem: Problem
     max_size: int | None
     hierarchy: bool
+    df_resid: int
+    aliased: int
+    """The terms that others duplicate; none where the candidates could fit any response."""
+    wide: bool
     beyond_precision: bool
     """Whether rounding the factor to float64 could change a score: the fit itself works in more digits."""
 
     @staticmethod
     def read(
-        formula: str,
-        data: Any,
-        keep: str | Iterable[str],
-        max_size: int | None,
-        hierarchy: bool,
-        weights: str | None,
-        time: str | None,
-        executor: Any,
+        plan: Plan, source: Source, keep: str | Iterable[str], max_size: int | None, hierarchy: bool, executor: Any
     ) -> Candidates:
         hierarchy = switch(hierarchy, "hierarchy")
-        plan, source = open_plan(formula, data, weights, time)
-        written, factors = plan.formula, set(plan.factors)
-        needed = needs(written.terms, factors, hierarchy)
-        kept = set_of(written.terms.index(term) for text in several(keep) for term in find_terms(written, text))
+        written, terms, factors = plan.formula, plan.formula.terms, set(plan.factors)
+        needed = needs(terms, factors, hierarchy)
+        kept = set_of(terms.index(term) for text in several(keep) for term in find_terms(written, text))
         for term in members(kept):
             kept |= needed[term]
-        most = len(written.terms) if max_size is None else min(max_size, len(written.terms))
+        most = len(terms) if max_size is None else min(max_size, len(terms))
         if kept.bit_count() > most:
             raise BetahatError(
-                f"max_size is {most}, but keep puts {counted(kept.bit_count(), 'term')} in every model, "
-                "with those that they need. Raise max_size, which counts them."
+                f"Every model has {counted(kept.bit_count(), 'term')}, those kept and those that they need, which is "
+                f"more than {option('max_size', most)} allows. Raise {either('max_size', '--max-size')}."
             )
-        if hidden := shared_margins(written.terms, factors):
-            plan = make_plan(written.rewritten(term.code for term in (*written.terms, *hidden)), source, weights, time)
-        full = fit_model(plan, source, executor, saturated=True)
+        if hidden := shared_margins(terms, factors):
+            text = written.rewritten(term.code for term in (*terms, *hidden))
+            plan = replace(plan, formula=make_plan(text, source).formula)
+        if few := few_rows(plan, source):
+            (full, design, table, noise), condition = few, 0.0
+        else:
+            full = fit_model(plan, source, executor, saturated=True)
+            design, (table, noise, condition) = full.estimate.design, _columns(full.estimate, terms, needed)
         estimate = full.estimate
-        origin = remaining_shifts(estimate, written.terms, needed)
-        factor = origin.from_working(estimate.solved.factor[estimate.kept, :-1])
-        vectors, noise, columns = _vectors(estimate, factor, written.terms, {term.key for term in hidden})
-        floor = _floor(estimate, vectors[-1])
-        problem = Problem(vectors, noise, columns, needed, kept, estimate.n, written.intercept, most, estimate.n, floor)
-        if problem.total <= floor:
+        vectors, noise, columns = _vectors(design, table, noise, terms, {term.key for term in hidden})
+        problem = Problem(vectors, noise, columns, needed, kept, estimate.n, written.intercept, most, estimate.n)
+        if few:
+            problem, whole = within_span(problem)
+            df_resid, live = estimate.n - whole.score.k, set(whole.live)
+            duplicates = [not live.issuperset(places) for places in columns]
+        else:
+            problem, df_resid = replace(problem, floor=_floor(estimate, vectors[-1])), estimate.df_resid
+            by_key = {term.key: bool(estimate.aliased[span].any()) for term, span in design.terms.items()}
+            duplicates = [by_key[term.key] for term in terms]
+        if problem.total <= problem.floor:
             raise ModelError("The response is constant, so no term can explain it and there is nothing to select.")
-        return Candidates(written, full, problem, max_size, hierarchy, _too_fine(estimate, factor, origin))
+        aliased = set_of(np.flatnonzero(duplicates)) if df_resid else 0
+        rough = bool(df_resid and condition * EPS > MOST_ERROR)
+        return Candidates(written, full, problem, max_size, hierarchy, df_resid, aliased, bool(few), rough)
+
+    @property
+    def variance(self) -> float:
+        """The s² of the model with every candidate."""
+        return self.problem.vectors.item(-1, -1) ** 2 / self.df_resid if self.df_resid else np.nan
 
     def terms(self, model: int) -> tuple[Term, ...]:
         return tuple(self.formula.terms[term] for term in members(model))
@@ -82,45 +100,67 @@ class Candidates:
     def names(self, model: int) -> tuple[str, ...]:
         return tuple(term.name for term in self.terms(model))
 
+    def fitted(self, model: int) -> Model:
+        terms = self.terms(model)
+        text = self.formula.rewritten(term.code for term in terms)
+        return replace(refit(self.full, text) if self.wide else restrict(self.full, terms), reading=self.full.reading)
 
-def _too_fine(estimate: Estimate, factor: Floats, origin: Origin) -> bool:
-    root = users_basis(estimate.solved.working, origin, estimate.solved.aliased)[:-1, estimate.kept]
-    norms = np.linalg.norm(factor[estimate.design.formula.intercept :], axis=0)
-    return bool(estimate.df_resid and (norms * np.linalg.norm(root, axis=1)).max(initial=0) * EPS > _MOST_ERROR)
+    def rescored(self, scores: Sequence[Score]) -> list[Score]:
+        """The scores, from fits of their own if those of the search are only rough."""
+        if not self.beyond_precision:
+            return list(scores)
+        if len(models := {score.model for score in scores}) > MOST_REFITS:
+            raise LimitError(
+                f"Some candidates are so nearly collinear that each of the {len(models):,} models needs a fit of its "
+                f"own, and the limit is {MOST_REFITS:,}. Centre a variable before raising it to a power, or leave out "
+                "one of two near twins."
+            )
+        fits = ((model, self.fitted(model).estimate) for model in models)
+        exact = {model: Score(model, estimate.sse, estimate.rank) for model, estimate in fits}
+        return [exact[score.model] for score in scores]
+
+
+def _columns(estimate: Estimate, terms: tuple[Term, ...], needed: Sequence[int]) -> tuple[Floats, Floats, float]:
+    """X, the constant and y in the coordinates of the factor, one to a row; their noise; and their condition number.
+
+    The last coordinate is what the full model leaves, which only the response has.
+    """
+    place = {term.key: position for position, term in enumerate(estimate.design.formula.terms)}
+    given = {
+        term.key: [place[terms[i].key] for i in members(others)] for term, others in zip(terms, needed, strict=True)
+    }
+    factor, condition = subset_factor(estimate, [given.get(key, []) for key in place])
+    table = np.zeros((factor.shape[1] + 2, estimate.rank + 1))
+    table[:-2, :-1], table[-1, :-1], table[-1, -1] = factor.T, estimate.effects, estimate.sse**0.5
+    table[-2, :-1] = 0.0 if estimate.constant is None else estimate.constant
+    # An empty column has no noise, but must still count as aliased.
+    return table, np.append(estimate.column_noise + estimate.aliased * 1e-300, [0.0, 0.0]), condition
 
 
 def _vectors(
-    estimate: Estimate, factor: Floats, terms: tuple[Term, ...], hidden: set[frozenset[str]]
+    design: Design, table: Floats, noise: Floats, terms: tuple[Term, ...], hidden: set[frozenset[str]]
 ) -> tuple[Floats, Floats, tuple[tuple[int, ...], ...]]:
-    """Each term's columns in the coordinates of the factor, the noise of each, and which are whose.
+    """Each term's rows of the table, the noise of each, and which are whose.
 
-    A term gets its own copy of any column that it would have were it not for another term: those of a hidden margin
-    and, with no intercept, the constant that the first factor holds for all.
+    A term gets a copy of any column that it would have were it not for another term: those of a hidden margin and,
+    with no intercept, the constant that the first factor holds for all.
     """
-    design, intercept = estimate.design, estimate.design.formula.intercept
-    k, factors = len(design.names), design.factors
+    intercept, constant, factors = design.formula.intercept, len(design.names), design.factors
     spans = {term.key: range(span.start, span.stop) for term, span in design.terms.items()}
     holder = next((term for term in design.terms if all(variable in factors for variable in term.variables)), None)
     sources: list[int] = []
     columns = []
     for term in terms:
         parts = [term, *margins(term, factors)]
-        own = [column for part in parts if part is term or part.key in hidden for column in spans[part.key]]
+        rows = [column for part in parts if part is term or part.key in hidden for column in spans[part.key]]
         pure = not intercept and holder and all(variable in factors for variable in term.variables)
         if holder and pure and all(part.key != holder.key for part in parts):
-            own.append(k)
-        columns.append(tuple(range(len(sources), len(sources) + len(own))))
-        sources += own
-
-    # The last coordinate is what the full model leaves, which only the response has.
-    table = np.zeros((k + 2, estimate.rank + 1))
-    table[:k, :-1], table[-1, :-1], table[-1, -1] = factor.T, estimate.effects, estimate.sse**0.5
-    table[k, :-1] = 0.0 if estimate.constant is None else estimate.constant
-    vectors = np.ascontiguousarray(table[[*sources, -1], intercept:])
-    noise = np.zeros(len(vectors))
-    if estimate.aliased.any() or k in sources or len(set(sources)) < len(sources):
-        of_inputs = np.append(estimate.solved.noise[:-1], [0.0, 0.0])[[*sources, -1]]
-        noise = 2 * of_inputs + 8 * EPS * (estimate.rank + 1) ** 0.5 * np.linalg.norm(vectors, axis=1)
+            rows.append(constant)
+        columns.append(tuple(range(len(sources), len(sources) + len(rows))))
+        sources += rows
+    vectors, noise = np.ascontiguousarray(table[[*sources, -1], intercept:]), noise[[*sources, -1]]
+    if noise.any() or constant in sources or len(set(sources)) < len(sources):
+        noise = 2 * noise + 8 * EPS * table.shape[1] ** 0.5 * np.linalg.norm(vectors, axis=1)
     return vectors, noise, tuple(columns)
 
 

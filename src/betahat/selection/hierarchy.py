@@ -6,12 +6,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from itertools import combinations
 
-from betahat.design.evaluate import width
-from betahat.estimation.estimate import Estimate
-from betahat.formula.syntax import Call, Expression, Name, canonical, degrees, names_in
+from betahat.design.powers import Powers, leading_powers
+from betahat.formula.syntax import Name
 from betahat.formula.terms import Term, Variable
-from betahat.linalg.origin import Origin
-from betahat.selection.problem import members, set_of
+from betahat.selection.problem import set_of
 
 
 def needs(terms: Sequence[Term], factors: Collection[Variable], hierarchy: bool) -> tuple[int, ...]:
@@ -24,7 +22,7 @@ def needs(terms: Sequence[Term], factors: Collection[Variable], hierarchy: bool)
     if not hierarchy:
         place = {term.key: position for position, term in enumerate(terms)}
         return tuple(set_of(place[part.key] for part in margins(term, factors) if part.key in place) for term in terms)
-    monomials = [_monomial(term, factors) for term in terms]
+    monomials = [leading_powers(*(variable.expression for variable in term.variables)) for term in terms]
     by_first_atom = defaultdict(list)
     for position, monomial in enumerate(monomials):
         by_first_atom[next(iter(monomial))].append(position)
@@ -36,9 +34,9 @@ def needs(terms: Sequence[Term], factors: Collection[Variable], hierarchy: bool)
 
 def margins(term: Term, factors: Collection[Variable]) -> Iterator[Term]:
     """The terms that are `term` without some of its factors. Its indicator columns span them all."""
-    own = [variable for variable in term.variables if variable in factors] if factors else []
-    for count in range(1, min(len(own), len(term.variables) - 1) + 1):
-        for gone in combinations(own, count):
+    crossed = [variable for variable in term.variables if variable in factors] if factors else []
+    for count in range(1, min(len(crossed), len(term.variables) - 1) + 1):
+        for gone in combinations(crossed, count):
             yield Term(tuple(variable for variable in term.variables if variable not in gone))
 
 
@@ -53,46 +51,5 @@ def shared_margins(terms: Sequence[Term], factors: Collection[Variable]) -> list
     return list(distinct.values()) if len(distinct) < len(missing) else []
 
 
-def remaining_shifts(estimate: Estimate, terms: Sequence[Term], needed: Sequence[int]) -> Origin:
-    """What of the working origin must be put back for each set of terms to span what the user's columns do.
-
-    x:g may stay about its origin, and so keep its digits, if no model has it without g.
-    """
-    spans = {term.key: own for term, own in estimate.design.terms.items()}
-    anchor, shift = estimate.origin.anchor, estimate.origin.shift.copy()
-    for term, others in zip(terms, needed, strict=True):
-        if others and anchor[spans[term.key].start] in (spans[terms[other].key].start for other in members(others)):
-            shift[spans[term.key]] = 0.0
-    return Origin(shift, anchor)
-
-
-def _monomial(term: Term, factors: Collection[Variable]) -> dict[str, float]:
-    monomial: dict[str, float] = defaultdict(float)
-    for variable in term.variables:
-        lone = variable in factors or isinstance(variable.expression, Name)
-        for atom, degree in ({variable.key: 1} if lone else _powers(variable.expression)).items():
-            monomial[atom] += degree
-    return monomial
-
-
-def _powers(expression: Expression) -> dict[str, float]:
-    """The whole powers in an expression, whatever their origin and unit. A ratio or a root is a variable of its own."""
-    match expression:
-        case Call("poly" | "rawpoly", (inner, *_)):
-            return {atom: degree * width(expression) for atom, degree in _powers(inner).items()}
-        case Call("center" | "scale", (inner, *_)):
-            return _powers(inner)
-        case Call("+", parts) if len(varying := [part for part in parts if names_in(part)]) == 1:
-            return _powers(varying[0])
-    found = degrees(expression)
-    if not found or expression in found or any(degree < 1 or degree % 1 for degree in found.values()):
-        return {canonical(expression): 1}
-    powers: dict[str, float] = defaultdict(float)
-    for base, degree in found.items():
-        for atom, inner_degree in _powers(base).items():
-            powers[atom] += degree * inner_degree
-    return powers
-
-
-def _divides(lower: dict[str, float], higher: dict[str, float]) -> bool:
+def _divides(lower: Powers, higher: Powers) -> bool:
     return lower != higher and all(degree <= higher.get(atom, 0) for atom, degree in lower.items())

@@ -6,17 +6,19 @@ column enters by striking out its row and column, and leaves by rotating the res
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from betahat.arguments import seed_number
-from betahat.arrays import Floats, Indices
+from betahat.arrays import EPS, Floats, Indices
 from betahat.errors import ModelError
 from betahat.estimation.estimate import Estimate
-from betahat.inference.subsets import complement, extra_sum_of_squares
-from betahat.selection.hierarchy import margins, needs, remaining_shifts, shared_margins
+from betahat.estimation.subsets import complement, extra_sum_of_squares, subset_factor
+from betahat.linalg.threads import single_threaded_blas
+from betahat.selection.hierarchy import margins, needs, shared_margins
+from betahat.selection.notes import Caution
 from betahat.selection.options import switch
 from betahat.selection.problem import members
 from betahat.table import Table
@@ -26,8 +28,10 @@ _MOST_EXACT_WORK = 4e10
 _SAMPLED_WORK = 2e10
 _STACK_NUMBERS = 1 << 19
 _SWEEPS = 200
+_MOST_ERROR = 1e-4
 
 
+@single_threaded_blas()  # its threads lose more than they gain on many small matrices, and far more beside other work
 def importance_table(estimate: Estimate, hierarchy: bool, seed: Any) -> Table:
     terms = estimate.design.formula.terms
     seed = seed_number(seed)
@@ -35,36 +39,26 @@ def importance_table(estimate: Estimate, hierarchy: bool, seed: Any) -> Table:
         cause = "the response is constant" if terms else "the model has no terms"
         raise ModelError(f"There is no R² to share out, since {cause}.")
     needed = needs(terms, estimate.design.factors, switch(hierarchy, "hierarchy"))
-    problem, before = _Problem(estimate, needed), _precedence(estimate, needed)
+    decomposition, before = _Decomposition(estimate, needed), _precedence(estimate, needed)
     errors, draws = np.zeros(len(terms)), 0
-    if len(terms) <= MOST_EXACT_TERMS and problem.exact_work <= _MOST_EXACT_WORK:
-        lmg = problem.exact(before)
+    if len(terms) <= MOST_EXACT_TERMS and decomposition.exact_work <= _MOST_EXACT_WORK:
+        lmg = decomposition.exact(before)
     else:
-        draws = int(np.clip(_SAMPLED_WORK / len(problem.matrix.T) ** 3, 20, 4000))
-        gains = problem.along(_random_orders(before, draws, np.random.default_rng(seed)))
+        draws = int(np.clip(_SAMPLED_WORK / len(decomposition.matrix.T) ** 3, 20, 4000))
+        gains = decomposition.along(_random_orders(before, draws, np.random.default_rng(seed)))
         lmg, errors = gains.mean(axis=0), gains.std(axis=0, ddof=1) / draws**0.5
     columns = {
         "term": [term.name for term in terms],
-        "alone": [problem.gain(j, before[j]) for j in range(len(terms))],
-        "last": [problem.last(j, ~before[:, j]) for j in range(len(terms))],
+        "alone": [decomposition.gain(j, before[j]) for j in range(len(terms))],
+        "last": [decomposition.last(j, ~before[:, j]) for j in range(len(terms))],
         "lmg": lmg,
         "lmg_error": errors,
         "share": lmg / lmg.sum() if estimate.ssr else np.full(len(terms), np.nan),
     }
-    table = Table(columns, "Relative importance: each term's part of R²", _notes(estimate, before.any(), draws))
+    notes = [Caution("importance", (estimate.centred, estimate.ssr / estimate.sst))]
+    notes += [Caution("precedence")] * bool(before.any()) + [Caution("sampled", (draws,))] * bool(draws)
+    table = Table(columns, "Relative importance: each term's part of R²", notes)
     return table.take(np.argsort(-lmg.round(12), kind="stable"))
-
-
-def _notes(estimate: Estimate, constrained: Any, draws: int) -> Iterator[str]:
-    yield (
-        "alone and last are the rise in R² when a term enters first and last. lmg is its mean over the orders of "
-        f"entry, and adds up to the model's {'' if estimate.centred else 'uncentred '}R², "
-        f"{estimate.ssr / estimate.sst:.4f}; share is its part of that."
-    )
-    if constrained:
-        yield "No term enters before those that it is built on, so that neither origin nor baseline matters."
-    if draws:
-        yield f"lmg is estimated from {draws:,} random orders, and lmg_error is the standard error of that sampling."
 
 
 def _precedence(estimate: Estimate, needed: Sequence[int]) -> Any:
@@ -83,13 +77,18 @@ def _precedence(estimate: Estimate, needed: Sequence[int]) -> Any:
     return before
 
 
-class _Problem:
+class _Decomposition:
     """The terms' columns and the response, free of the constant, each of length 1 (the response with its residual)."""
 
     def __init__(self, estimate: Estimate, needed: Sequence[int]) -> None:
         self.estimate = estimate
-        origin = remaining_shifts(estimate, estimate.design.formula.terms, needed)
-        matrix = np.column_stack([origin.from_working(estimate.solved.factor[estimate.kept, :-1]), estimate.effects])
+        factor, condition = subset_factor(estimate, [members(terms) for terms in needed])
+        if condition * EPS > _MOST_ERROR:
+            raise ModelError(
+                "Some terms are so nearly collinear that their parts of R² would be rounding error. Centre a variable "
+                "before raising it to a power, or leave out one of two near twins."
+            )
+        matrix = np.column_stack([factor, estimate.effects])
         whole = np.linalg.norm(matrix, axis=0)
         if estimate.design.formula.intercept:
             matrix = matrix[1:]
@@ -98,16 +97,18 @@ class _Problem:
         lengths = np.linalg.norm(matrix, axis=0)
         varying = lengths > np.where(np.append(estimate.aliased, False), 1e-13, 0) * whole
         lengths[-1] = estimate.sst**0.5
-        places = [np.flatnonzero(varying[own]) + own.start for own in estimate.design.layout.slices]
+        places = [np.flatnonzero(varying[span]) + span.start for span in estimate.design.layout.slices]
         used = np.concatenate([*places, [len(lengths) - 1]])
         self.matrix = np.zeros((max(len(matrix), len(used)), len(used)))
         self.matrix[: len(matrix)] = matrix[:, used] / lengths[used]
-        self.widths = [len(own) for own in places]
+        self.widths = [len(place) for place in places]
         self.columns = np.split(np.arange(len(used) - 1), np.cumsum(self.widths)[:-1])
         self.least_pivot = 0.0
         """Under this, a column duplicates those before it."""
         if len(used) - 1 > estimate.df_model:
-            left = np.abs(estimate.solved.factor.diagonal())[estimate.kept] / np.maximum(lengths[estimate.kept], 1e-300)
+            left = np.abs(estimate.factor[np.arange(estimate.rank), estimate.kept]) / np.maximum(
+                lengths[estimate.kept], 1e-300
+            )
             self.least_pivot = float(np.clip(left.min(initial=1) / 100, 1e-13, 1e-6))
 
     @property
@@ -156,8 +157,8 @@ class _Problem:
         for start in range(0, len(orders), step):
             some = orders[start : start + step]
             rises = self._enter(self._factors(some.tolist()), sum(self.widths))[0]
-            for row, order, own in zip(gains[start:], some, rises.T, strict=False):
-                row[:] = np.bincount(np.repeat(order, np.take(self.widths, order)), own, len(order))
+            for row, order, by_column in zip(gains[start:], some, rises.T, strict=False):
+                row[:] = np.bincount(np.repeat(order, np.take(self.widths, order)), by_column, len(order))
         return gains
 
     def exact(self, before: Any) -> Floats:

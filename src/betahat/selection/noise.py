@@ -19,11 +19,13 @@ from betahat.inference.statistics import information
 from betahat.linalg.threads import single_threaded_blas
 from betahat.progress import Progress
 from betahat.selection.criteria import Criterion
+from betahat.selection.notes import Caution, NoiseVerdict
 from betahat.selection.problem import Score
 from betahat.selection.projection import Projection, score
-from betahat.selection.search import INTERRUPTED, Outcome, Search
+from betahat.selection.search import Outcome, Search
 from betahat.selection.tables import statistics
-from betahat.table import Page, Shown, Table, p_value, plain
+from betahat.spelling import option
+from betahat.table import Page, Shown, Table, plain
 
 _PADDING_DRAWS = 2000
 
@@ -46,6 +48,11 @@ class NoiseCheck(Shown):
     p_value: float
     """The chance that the search gains as much as it did, if no candidate has anything to do with the response."""
     verdict: str
+
+    @property
+    def beyond_luck(self) -> bool:
+        """Whether the search gained more on the data than it does in noise, at the 5% level."""
+        return self.p_value <= 0.05
 
     def to_dict(self) -> dict[str, Any]:
         """Everything as plain data.
@@ -73,7 +80,8 @@ def noise_check(
     observed = _findings(criterion, [(criterion, chosen)])
     simulated = _findings(criterion, found)
 
-    chance = (1 + np.count_nonzero(simulated["gain"] >= observed["gain"][0] - 1e-9)) / (1 + len(found))
+    as_good = int(np.count_nonzero(simulated["gain"] >= observed["gain"][0] - 1e-9))
+    chance = (1 + as_good) / (1 + len(found))
     shown = {
         name: np.concatenate([observed[name], np.quantile(simulated[name], [0.5, 0.95, 1], method="inverted_cdf")])
         for name in ("size", "r_squared", "gain")
@@ -81,22 +89,13 @@ def noise_check(
     comparison = Table(
         {"response": ["the data", "noise, median", "noise, 95th percentile", "noise, highest"], **shown},
         f"The same search on {counted(len(found), 'response')} of pure noise",
-        [f"gain is how far the search improved {criterion.label} on the smallest model."]
-        + [f"The check was cut short after {len(found):,} of its {runs:,} runs."] * (len(found) < runs),
+        [Caution("gain", (criterion.label,)), *[Caution("cut short", (len(found), runs))] * (len(found) < runs)],
     )
-    fooled = np.mean(simulated["size"] > criterion.problem.kept.bit_count())
-    verdict = (
-        f"In noise, the search selected something in {fooled:.0%} of the runs, and the usual F test called what it "
-        f"selected significant at 5% in {np.mean(simulated['p_value'] < 0.05):.0%}. "
-        + (
-            f"It seldom or never gained as much as on the data (p = {p_value(chance)}), so the candidates do tell "
-            "something of the response, though not every selected term need be real."
-            if chance <= 0.05
-            else f"These runs do not tell its gain on the data from luck (p = {p_value(chance)})."
-        )
-    )
+    kept = criterion.problem.kept
+    fooled, significant = np.mean(simulated["size"] > kept.bit_count()), np.mean(simulated["p_value"] < 0.05)
+    verdict = NoiseVerdict(float(fooled), float(significant), len(found), as_good, chance, chosen.model != kept)
     table = Table({"run": np.arange(1, len(found) + 1), **simulated}, "Models selected from noise")
-    return NoiseCheck(padding, comparison, table, float(chance), verdict)
+    return NoiseCheck(padding, comparison, table, chance, str(verdict))
 
 
 def _padding(criterion: Criterion, chosen: Score, added: Sequence[int] | None, random: np.random.Generator) -> Table:
@@ -125,7 +124,7 @@ def _padding(criterion: Criterion, chosen: Score, added: Sequence[int] | None, r
     return Table(
         {"noise_predictors": counts} | {name: draws.mean(axis=1) for name, draws in columns.items()},
         "The selected model, with predictors of pure noise added",
-        [f"Means of {_PADDING_DRAWS:,} draws. aic_fooled is the share of them in which the noise improved AIC."],
+        [Caution("padding", (_PADDING_DRAWS,))],
     )
 
 
@@ -145,15 +144,15 @@ def _searches(
                 residual -= basis.q @ (residual @ basis.q)
             response = fitted + residual * (kept.score.sse / (residual @ residual)) ** 0.5
             drawn = replace(problem, vectors=np.vstack([problem.vectors[:-1], response]))
-            own = Criterion.named(criterion.name, drawn, response[-1] ** 2 / max(df_resid, 1))
-            outcome = search.run(own, deadline, lambda _: progress.update(len(found)))
-            if outcome.stopped == INTERRUPTED and not found:
+            ranking = Criterion.named(criterion.name, drawn, response[-1] ** 2 / max(df_resid, 1))
+            outcome = search.run(ranking, deadline, lambda _: progress.update(len(found)))
+            if outcome.stopped == "interrupted" and not found:
                 raise KeyboardInterrupt
             if outcome.stopped:
                 break
-            found.append((own, outcome.best[0]))
+            found.append((ranking, outcome.best[0]))
     if not found:
-        raise ModelError("No search in noise finished within the time limit. Raise time_limit, or search forward.")
+        raise ModelError(f"No search in noise finished in time. Raise {option('time_limit')}, or search forward.")
     return found
 
 
@@ -164,7 +163,7 @@ def _findings(criterion: Criterion, found: list[tuple[Criterion, Score]]) -> dic
     basics = statistics(problem, [chosen for _, chosen in found])
     df, df_resid = basics["k"] - smallest.k, problem.n - basics["k"]
     f = ratio(ratio(np.maximum(smallest.sse - basics["sse"], 0), df), basics["sse"] / df_resid)
-    gains = [own.loss(smallest)[0] - own.loss(chosen)[0] for own, chosen in found]
+    gains = [ranking.loss(smallest)[0] - ranking.loss(chosen)[0] for ranking, chosen in found]
     return {
         "size": basics["size"],
         "r_squared": basics["r_squared"],

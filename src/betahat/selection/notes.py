@@ -1,80 +1,75 @@
-"""What a reader must know of a search, in sentences."""
+"""What a reader must be told of a search, of the terms that could be added, and of the terms' importance."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from typing import Any, Literal
 
-from betahat.errors import counted, listing
-from betahat.selection.full_model import Candidates
-from betahat.selection.search import Outcome, Search
+from betahat.note import Note
 
-_CAUTION = (
-    "p-values, intervals and R² take no account of the search, so they flatter the model; "
-    "a noise check shows what the search finds by luck."
-)
+Stop = Literal["", "time limit", "interrupted"]
 
 
-def headline(candidates: Candidates, search: Search, outcome: Outcome) -> str:
-    method = "Best subset" if search.method == "best" else f"{search.method.capitalize()} search"
-    size, total = outcome.best[0].model.bit_count(), len(candidates.formula.terms)
-    cut = ", cut short" if outcome.stopped else ""
-    return f"{method} by {outcome.criterion.label}{cut}: {size:,} of {counted(total, 'term')}"
+class Headline(Note):
+    method: str
+    criterion: str
+    stopped: Stop
+    chosen: int
+    candidates: int
 
 
-def remark(candidates: Candidates, search: Search, outcome: Outcome) -> str:
-    """For the printout of the chosen model's fit."""
-    method = "best-subset" if search.method == "best" else search.method
-    cut = f" that {outcome.stopped}" if outcome.stopped else ""
-    return (
-        f"This model was selected by {outcome.criterion.label} from "
-        f"{counted(len(candidates.formula.terms), 'candidate term')}, in a {method} search{cut}. Its {_CAUTION}"
-    )
+class Selected(Note):
+    """For the chosen model's own printout."""
+
+    search: Headline
 
 
-def search_notes(candidates: Candidates, search: Search, outcome: Outcome) -> Iterator[str]:
-    problem, chosen, full = outcome.criterion.problem, outcome.best[0], candidates.full.estimate
-    examined = counted(outcome.examined, "model")
-    if outcome.stopped:
-        yield f"The search {outcome.stopped} after {examined}. This is the best so far, and a better one may exist."
-        if search.method == "best" and full.aliased.any() and full.df_resid:
-            yield "Each aliased candidate multiplies the work. Write a set of 0/1 columns as one factor, or drop one."
-    elif search.method != "best":
-        yield f"Examined {examined}. A {search.method} search can miss the best one; method='best' cannot."
-    elif not candidates.beyond_precision:
-        yield "This is the proven optimum: every other model was either scored or ruled out by a bound."
-    if problem.kept:
-        yield f"In every model: {listing(candidates.names(problem.kept))}."
-    if problem.max_size < len(problem.columns):
-        yield f"Only models of at most {counted(problem.max_size, 'term')} could be chosen."
-    if not full.df_resid:
-        yield (
-            f"The candidates can fit the {problem.n:,} rows exactly, which proves nothing, so the search was held to "
-            f"{counted(problem.max_k, 'coefficient')}; max_size sets another limit. With so many candidates, every "
-            "criterion admits some by luck."
-        )
-    elif search.criterion == "aic" and 4 * chosen.k > problem.n:
-        yield "With so few rows for each coefficient AIC favours large models; criterion='aicc' corrects for that."
-    if chosen.sse <= problem.floor:
-        yield "The chosen model fits exactly. Among exact fits, the one with the fewest coefficients ranks first."
-    yield f"The chosen model's {_CAUTION}"
+class Extent(Note):
+    """How far a search went. `can_be_exact` says that the exact search would take these candidates on."""
+
+    method: str
+    stopped: Stop
+    examined: int
+    can_be_exact: bool
 
 
-def shared_notes(candidates: Candidates) -> Iterator[str]:
-    """For a search and for a list of submodels alike."""
-    full = candidates.full.estimate
-    dropped = listing(f"{count:,} with {cause}" for cause, count in full.sample.dropped.items())
-    yield f"Every model was scored on the same {counted(full.n, 'row')}{f' (dropped: {dropped})' if dropped else ''}."
-    aliased = [term.name for term, columns in full.design.terms.items() if full.aliased[columns].any()]
-    if aliased and full.df_resid:
-        yield (
-            f"Other candidates duplicate all or part of {listing(aliased)}. k counts only the coefficients that can "
-            "be estimated, and of equivalent models the one with the earlier terms ranks first."
-        )
-    if not candidates.formula.intercept:
-        yield "With no intercept, R² and F are uncentred here for every model, so that they can be compared."
-    if candidates.beyond_precision:
-        yield (
-            "Some candidates are so nearly collinear that the scores of the models that have them all are only rough. "
-            "Centre a variable before raising it to a power, or use poly()."
-        )
-    yield from candidates.full.reading
+class Caution(Note):
+    """`details` are the names and numbers that the topic speaks of."""
+
+    topic: Literal[
+        "slowed by aliasing", "kept", "max size", "saturated", "few rows", "exact", "flattered", "same rows", "aliased",
+        "uncentred", "rough", "gain", "cut short", "padding", "as it stands", "no offers", "fewer rows", "robust",
+        "many tests", "importance", "precedence", "sampled",
+    ]  # fmt: skip
+    details: tuple[object, ...] = ()
+
+
+class NoiseVerdict(Note):
+    """The shares of the runs in noise that selected something, and in which the F test called that significant."""
+
+    fooled: float
+    significant: float
+    runs: int
+    as_good: int
+    p_value: float
+    chose_any: bool
+
+
+class Unscorable(Note):
+    """Why a candidate has no score. The detail is the limit on its width, or the error that its fit met."""
+
+    cause: Literal["exact", "few rows", "identifier", "duplicate", "wide", "missing", "error"]
+    detail: object = None
+
+
+class NotScored(Note):
+    terms: tuple[str, ...]
+    reason: Unscorable
+
+
+def __getattr__(name: str) -> Any:  # TRANSITIONAL
+    if name not in ("headline", "search_notes", "shared_notes"):
+        raise AttributeError(name)
+    from betahat.selection import cautions
+
+    found = getattr(cautions, name)
+    return found if name == "headline" else lambda *given: map(str, found(*given))

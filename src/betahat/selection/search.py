@@ -10,16 +10,17 @@ from typing import Any
 
 from betahat.arguments import whole_number
 from betahat.errors import BetahatError, LimitError, ModelError, choose, counted
-from betahat.selection.best import MOST_COLUMNS, branch_and_bound
+from betahat.selection.best_so_far import BestSoFar
+from betahat.selection.branch_and_bound import MOST_COLUMNS, branch_and_bound
 from betahat.selection.criteria import LABELS, Criterion
-from betahat.selection.leaders import Leaders
+from betahat.selection.notes import Stop
 from betahat.selection.options import criterion_name, switch
 from betahat.selection.problem import Problem, Score
 from betahat.selection.projection import score
 from betahat.selection.stepwise import Step, walk
+from betahat.spelling import either, option
 
 METHODS = ("best", "forward", "backward", "stepwise")
-TIMED_OUT, INTERRUPTED = "reached its time limit", "was interrupted"
 MOST_TOP = 1000
 MOST_UNBOUNDED = 2_000_000
 """The most models that the exact search takes on where there are too many candidates for its bounds to work."""
@@ -35,7 +36,7 @@ class Outcome:
     by_size: list[Score]
     steps: list[Step]
     examined: int
-    stopped: str
+    stopped: Stop
     """Why the search was cut short; empty if it was not."""
 
 
@@ -52,7 +53,9 @@ class Search:
     def checked(method: Any, criterion: Any, top: Any, each_size: Any) -> Search:
         method = choose(method, METHODS, "method")
         if switch(each_size, "each_size") and method != "best":
-            raise BetahatError(f"Only method='best' finds the best model of each size. A {method} search has a path.")
+            raise BetahatError(
+                f"Only {option('method', 'best')} finds the best of each size. A {method} search has a path."
+            )
         return Search(method, criterion_name(criterion), whole_number(top, "top", 1, MOST_TOP), bool(each_size))
 
     def bounded(self, problem: Problem, df_resid: int, has_max_size: bool) -> Problem:
@@ -69,26 +72,24 @@ class Search:
             if self.method == "backward":
                 raise ModelError(
                     f"A backward search starts from all {counted(terms, 'term')}, which fit the {n:,} usable rows "
-                    "exactly. Use method='forward' or 'stepwise'."
+                    f"exactly. Use {option('method', 'forward')} or stepwise."
                 )
             # Every criterion rewards an exact fit without bound, and some set of n columns always gives one.
             most = max(kept, min(n - 2, n if has_max_size else kept + int(n / math.log(n))))
-        free = terms - problem.kept.bit_count()
-        if self.method == "best" and (free > MOST_COLUMNS or not df_resid):
-            room = min(problem.max_size - problem.kept.bit_count(), most - kept)
-            if room > 30 or sum(math.comb(free, size) for size in range(room + 1)) > MOST_UNBOUNDED:
-                many = f"more than {MOST_COLUMNS}" if df_resid else f"enough to fit the {n:,} rows exactly"
-                raise LimitError(
-                    f"The {free:,} candidate terms are {many}, so the exact search would have to try nearly every "
-                    f"model, and its limit for that is {MOST_UNBOUNDED:,}. Use method='forward' or 'stepwise', or a "
-                    "small max_size."
-                )
-        return replace(problem, max_k=most)
+        problem = replace(problem, max_k=most)
+        if self.method == "best" and is_too_large(problem, df_resid):
+            many = f"more than {MOST_COLUMNS}" if df_resid else f"enough to fit the {n:,} rows exactly"
+            raise LimitError(
+                f"The {terms - problem.kept.bit_count():,} candidate terms are {many}, so the exact search would have "
+                f"to try nearly every model, and its limit for that is {MOST_UNBOUNDED:,}. Use "
+                f"{option('method', 'forward')} or stepwise, or a small {either('max_size', '--max-size')}."
+            )
+        return problem
 
     def run(self, criterion: Criterion, deadline: float, report: Callable[[int], None]) -> Outcome:
         """`deadline` is by `time.monotonic`; `report` is told the number of models examined so far."""
         problem = criterion.problem
-        leaders = Leaders(criterion, self.top, self.each_size)
+        found = BestSoFar(criterion, self.top, self.each_size)
         steps: list[Step] = []
 
         def stepping() -> Iterator[int]:
@@ -97,18 +98,28 @@ class Search:
                 steps.append(step)
                 yield sum(len(moves.terms) for moves in step.tried)
 
-        examined, stopped = 0, ""
+        examined = 0
+        stopped: Stop = ""
         try:
-            for count in branch_and_bound(leaders) if self.method == "best" else stepping():
+            for count in branch_and_bound(found) if self.method == "best" else stepping():
                 examined += count
                 report(examined)
                 if time.monotonic() > deadline and not (steps and steps[-1].taken is None):
-                    stopped = TIMED_OUT
+                    stopped = "time limit"
                     break
         except KeyboardInterrupt:
-            stopped = INTERRUPTED
-        best = leaders.best or [score(problem, problem.kept)]
+            stopped = "interrupted"
+        best = found.best or [score(problem, problem.kept)]
         if steps:
             last = steps[-1].taken or steps[-1].origin
             best = [last] if last.model.bit_count() <= problem.max_size else best
-        return Outcome(criterion, best, leaders.by_size, steps, examined, stopped)
+        return Outcome(criterion, best, found.by_size, steps, examined, stopped)
+
+
+def is_too_large(problem: Problem, df_resid: int) -> bool:
+    """Whether the exact search would have no bounds to work with, and too many models to try."""
+    free = len(problem.columns) - problem.kept.bit_count()
+    if free <= MOST_COLUMNS and df_resid:
+        return False
+    room = min(problem.max_size - problem.kept.bit_count(), problem.max_k - score(problem, problem.kept).k)
+    return room > 30 or sum(math.comb(free, size) for size in range(room + 1)) > MOST_UNBOUNDED

@@ -17,9 +17,9 @@ from scipy.linalg.lapack import dgeqrf, dtrtri
 from betahat.arrays import EPS, Floats, Indices
 from betahat.linalg.threads import cores
 from betahat.selection import kernel
-from betahat.selection.engine import ENGINE
+from betahat.selection.best_so_far import BestSoFar
+from betahat.selection.compiler import COMPILER
 from betahat.selection.kernel import FREE, IN, NODES, TOP, WORK, Stack
-from betahat.selection.leaders import Leaders
 from betahat.selection.problem import members
 from betahat.selection.projection import Projection, score
 
@@ -105,8 +105,8 @@ class _Lane:
 class SubtreeSearch:
     """The search of one subtree. Iterating runs it, and yields the number of nodes that each slice examined."""
 
-    def __init__(self, subtree: Subtree, leaders: Leaders) -> None:
-        self.subtree, self.leaders, self.problem = subtree, leaders, leaders.problem
+    def __init__(self, subtree: Subtree, so_far: BestSoFar) -> None:
+        self.subtree, self.so_far, self.problem = subtree, so_far, so_far.problem
         terms, base = subtree.terms, subtree.base.score
         self.sizes = base.model.bit_count() + np.arange(len(terms) + 1)
         self.ranks = base.k + np.arange(len(subtree.coefficients) + 1)
@@ -124,14 +124,14 @@ class SubtreeSearch:
     def __iter__(self) -> Iterator[int]:
         lane = self._lane()
         lane.start(self.subtree)
-        while lane.depth and ENGINE.stays_plain(len(self.problem.columns), len(self.subtree.coefficients)):
+        while lane.depth and COMPILER.stays_plain(len(self.problem.columns), len(self.subtree.coefficients)):
             before = int(lane.counters[WORK])
             yield self._alone(kernel.search, lane, before + _PLAIN_ROUND)
-            ENGINE.plain_work += int(lane.counters[WORK]) - before
-        while lane.depth and not ENGINE.is_loaded(wait=0.02):
+            COMPILER.plain_work += int(lane.counters[WORK]) - before
+        while lane.depth and not COMPILER.is_loaded(wait=0.02):
             yield 0
         if lane.depth:
-            yield self._alone(ENGINE.compiled, lane, _WORK_ALONE)
+            yield self._alone(COMPILER.compiled, lane, _WORK_ALONE)
         if lane.depth:
             yield from self._together(lane)
 
@@ -169,7 +169,7 @@ class SubtreeSearch:
     def _round(self, lane: _Lane, work: int) -> list[int]:
         """The models that one lane finds in a round. It stops after a few, so that the limits can tighten."""
         models: list[int] = []
-        while len(models) < 8 and self._advance(ENGINE.compiled, lane, work):
+        while len(models) < 8 and self._advance(COMPILER.compiled, lane, work):
             models.append(self._found(lane))
         return models
 
@@ -182,11 +182,11 @@ class SubtreeSearch:
         return self.subtree.base.model | sum(compress(self.bits, chosen))
 
     def _offer(self, model: int) -> None:
-        if model not in self.leaders.seen:
-            self.leaders.offer(score(self.problem, model))
+        if model not in self.so_far.seen:
+            self.so_far.offer(score(self.problem, model))
 
     def _refresh_limits(self) -> None:
-        if self.changes != self.leaders.changes:
-            limits = self.leaders.limits(self.sizes, self.ranks) / self.unit
+        if self.changes != self.so_far.changes:
+            limits = self.so_far.limits(self.sizes, self.ranks) / self.unit
             self.limits = np.where(limits < 0, -1.0, np.square(np.sqrt(np.abs(limits)) + self.slack))
-            self.changes = self.leaders.changes
+            self.changes = self.so_far.changes

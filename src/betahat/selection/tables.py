@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from betahat.inference.distributions import f_p_value, ratio
+from betahat.note import Note
 from betahat.selection.criteria import Criterion
 from betahat.selection.full_model import Candidates
 from betahat.selection.problem import Problem, Score, members
@@ -40,10 +41,11 @@ def values(criterion: Criterion, scores: Sequence[Score]) -> Any:
 
 
 def model_table(
-    candidates: Candidates, criterion: Criterion, scores: Sequence[Score], title: str, notes: Iterable[str] = ()
+    candidates: Candidates, criterion: Criterion, scores: Sequence[Score], title: str, notes: Iterable[Note | str] = ()
 ) -> Table:
     """One row for each model. `delta` is how much worse than the best of them it is."""
     problem, names = criterion.problem, [term.name for term in candidates.formula.terms]
+    scores = candidates.rescored(scores)
     basics = statistics(problem, scores)
     columns: dict[str, Any] = {
         "terms": [" + ".join([names[term] for term in members(score.model)]) or NO_TERMS for score in scores]
@@ -52,9 +54,9 @@ def model_table(
     columns["adj_r_squared"] = values(Criterion.named("adj_r_squared", problem), scores)
     columns["f"] = basics["f"]
     columns |= {name: values(Criterion.named(name, problem), scores) for name in ("aic", "bic")}
-    columns[criterion.name] = own = values(criterion, scores)
-    best = own[scores.index(criterion.ranked(scores)[0])] if scores else 0.0
-    columns["delta"] = np.abs(difference(own, best))
+    columns[criterion.name] = ranked_by = values(criterion, scores)
+    best = ranked_by[scores.index(criterion.ranked(scores)[0])] if scores else 0.0
+    columns["delta"] = np.abs(difference(ranked_by, best))
     return Table(columns, title, notes)
 
 
@@ -105,7 +107,7 @@ def _move_columns(
     candidates: Candidates, criterion: Criterion, moves: Sequence[tuple[int, Score, Score]], no_move: str
 ) -> dict[str, Any]:
     names = ["", *(term.name for term in candidates.formula.terms)]
-    before, after = [move[1] for move in moves], [move[2] for move in moves]
+    before, after = map(candidates.rescored, ([move[1] for move in moves], [move[2] for move in moves]))
     basics, value, earlier = statistics(criterion.problem, after), values(criterion, after), values(criterion, before)
     return {
         "step": np.array([move[0] for move in moves], np.intp),

@@ -19,6 +19,7 @@ from betahat.arrays import Floats, Mask
 from betahat.design.evaluate import Evaluator
 from betahat.design.levels import factor_levels
 from betahat.errors import DataError
+from betahat.estimation import hat
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import FittedBlock
 from betahat.formula.terms import Variable
@@ -45,13 +46,13 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Unscored:
+class NoSums:
     """The pass cannot serve a candidate: it has too many columns, or else needs a fit of its own."""
 
     too_wide: bool = False
 
-    def __add__(self, other: Crossed | Unscored) -> Unscored:
-        return other if isinstance(other, Unscored) and other.too_wide else self
+    def __add__(self, other: Crossed | NoSums) -> NoSums:
+        return other if isinstance(other, NoSums) and other.too_wide else self
 
 
 @dataclass(frozen=True)
@@ -59,16 +60,16 @@ class Crossed:
     """Weighted sums over the rows where a candidate is complete. Each matrix is dense or sparse."""
 
     shape: Shape
-    own: Any
+    zz: Any
     """Z'Z"""
-    across: Any
+    zx: Any
     """Z' times the working columns of a block, with the residual in the response's place."""
     missing: int = 0
     lost: Any = 0.0
     """The cross-products of whitened X and the residual over the `missing` rows."""
 
-    def __add__(self, other: Crossed | Unscored) -> Crossed | Unscored:
-        if isinstance(other, Unscored):
+    def __add__(self, other: Crossed | NoSums) -> Crossed | NoSums:
+        if isinstance(other, NoSums):
             return other
         one, two = self, other
         if one.shape != two.shape:  # another batch brought other labels
@@ -77,15 +78,13 @@ class Crossed:
                 for (width, mine), (_, theirs) in zip(one.shape, two.shape, strict=True)
             )
             one, two = one._within(shape), two._within(shape)
-        return Crossed(
-            one.shape, one.own + two.own, one.across + two.across, one.missing + two.missing, one.lost + two.lost
-        )
+        return Crossed(one.shape, one.zz + two.zz, one.zx + two.zx, one.missing + two.missing, one.lost + two.lost)
 
     def _within(self, shape: Shape) -> Crossed:
         place = {key: j for j, key in enumerate(column_keys(shape))}
         places = np.array([place[key] for key in column_keys(self.shape)], np.intp)
         moves = _sparse_rows(np.ones((len(places), 1)), places[:, None], len(place))
-        return replace(self, shape=shape, own=moves.T @ self.own @ moves, across=moves.T @ self.across)
+        return replace(self, shape=shape, zz=moves.T @ self.zz @ moves, zx=moves.T @ self.zx)
 
 
 def column_keys(shape: Shape) -> list[tuple[Any, ...]]:
@@ -97,14 +96,12 @@ def column_keys(shape: Shape) -> list[tuple[Any, ...]]:
 class Sums:
     """Of a pass: the candidates that are one complete numeric column, stacked, and then the others."""
 
-    own: Floats
-    across: Floats
-    others: list[Crossed | Unscored]
+    zz: Floats
+    zx: Floats
+    others: list[Crossed | NoSums]
 
     def __add__(self, other: Sums) -> Sums:
-        return Sums(
-            self.own + other.own, self.across + other.across, list(map(operator.add, self.others, other.others))
-        )
+        return Sums(self.zz + other.zz, self.zx + other.zx, list(map(operator.add, self.others, other.others)))
 
 
 @dataclass(frozen=True)
@@ -119,8 +116,8 @@ class Crossing:
 
     def __call__(self, fitted: FittedBlock) -> Sums:
         rows = _Rows(self, fitted)
-        own = np.empty(len(self.stacked))
-        across = np.empty((len(self.stacked), rows.structure.size))
+        zz = np.empty(len(self.stacked))
+        zx = np.empty((len(self.stacked), rows.structure.size))
         buffer = np.empty((max(min(_STACKED_NUMBERS // rows.size, len(self.stacked)), 32), rows.size))
         with np.errstate(all="ignore"):  # overflow shows in the sums
             for start in range(0, len(self.stacked), len(buffer)):
@@ -131,8 +128,8 @@ class Crossing:
                     np.multiply(first, second, out=row)
                 if fitted.block.weights is not None:
                     z *= rows.roots
-                own[start : start + len(z)], across[start : start + len(z)] = np.einsum("ij,ij->i", z, z), rows.cross(z)
-            return Sums(own, across, [rows.crossed(job) for job in self.others])
+                zz[start : start + len(z)], zx[start : start + len(z)] = np.einsum("ij,ij->i", z, z), rows.cross(z)
+            return Sums(zz, zx, [rows.crossed(job) for job in self.others])
 
 
 class _Rows:
@@ -177,20 +174,20 @@ class _Rows:
         result[:, self.structure.columns] = z @ self.dense
         return result
 
-    def crossed(self, job: Job) -> Crossed | Unscored:
+    def crossed(self, job: Job) -> Crossed | NoSums:
         missing = np.zeros(self.size, bool)
         for column in map(self.block.column, job.further):
             missing |= column.codes < 0 if isinstance(column, Levels) else column != column
         try:
             terms = [self._term(job, place) for place in range(len(job.centred))]
         except DataError:
-            return Unscored()
-        shape = tuple((len(numbers), tuple(own.labels for own in factors)) for numbers, factors in terms)
+            return NoSums()
+        shape = tuple((len(numbers), tuple(factor.labels for factor in factors)) for numbers, factors in terms)
         if sum(width * math.prod(map(len, labels)) for width, labels in shape) > self.crossing.widest:
-            return Unscored(too_wide=True)
+            return NoSums(too_wide=True)
         count = np.count_nonzero(missing)
         if count and self.crossing.estimate.rank > _MOST_DOWNDATED:
-            return Unscored()
+            return NoSums()
         lost = self._lost(missing) if count else 0.0
         z = np.array([column * self.roots for numbers, _ in terms for column in numbers])
         z[:, missing] = 0.0
@@ -213,27 +210,26 @@ class _Rows:
     def _by_cell(self, values: Floats, terms: list[tuple[list[Any], list[Levels]]]) -> tuple[Any, Any]:
         places, width = [], 0
         for numbers, factors in terms:
-            sizes = [len(own.labels) for own in factors]
-            cells = np.ravel_multi_index([own.codes for own in factors], sizes, "clip") if factors else 0
+            sizes = [len(factor.labels) for factor in factors]
+            cells = np.ravel_multi_index([factor.codes for factor in factors], sizes, "clip") if factors else 0
             for _ in numbers:
                 places.append(np.broadcast_to(width + cells, self.size))
                 width += math.prod(sizes)
         z = _sparse_rows(values.T, np.column_stack(places), width)
         beside = z.T @ self.dense
         if not self.structure.coded:
-            across = np.zeros((width, self.structure.size))
-            across[:, self.structure.columns] = beside
+            zx = np.zeros((width, self.structure.size))
+            zx[:, self.structure.columns] = beside
         else:
-            across = _sparse_rows(beside, np.tile(self.structure.columns, (width, 1)), self.structure.size)
-            across = across + z.T.tocsr() @ self.coded
+            zx = _sparse_rows(beside, np.tile(self.structure.columns, (width, 1)), self.structure.size)
+            zx = zx + z.T.tocsr() @ self.coded
         if len(places) > 1:
-            return z.T @ z, across
+            return z.T @ z, zx
         squares = np.bincount(places[0], np.square(values[0]), width)
-        return _sparse_rows(squares[:, None], np.arange(width)[:, None], width), across
+        return _sparse_rows(squares[:, None], np.arange(width)[:, None], width), zx
 
     def _lost(self, missing: Mask) -> Floats:
-        block, root = self.block, self.crossing.estimate.working_root
-        whitened = self.structure.times(block.numbers[:, missing], [cells[missing] for cells in block.cells], root)
+        whitened = hat.whitened(self.crossing.estimate, self.block, missing)
         rows = np.column_stack([whitened, self.fitted.residuals[missing]]) * self.roots[missing, None]
         result: Floats = rows.T @ rows
         return result

@@ -10,7 +10,7 @@ from betahat.selection.problem import Score
 from betahat.selection.projection import Moves, Projection
 
 
-class Leaders:
+class BestSoFar:
     """The `count` best models and, on request, the best of each size.
 
     A model with a term that adds nothing to its span is a smaller model under another name, and is passed over.

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from betahat.selection.engine import HANDFUL, PLAIN_COLUMNS
-from betahat.selection.leaders import Leaders
+from betahat.selection.best_so_far import BestSoFar
+from betahat.selection.compiler import HANDFUL, PLAIN_COLUMNS
 from betahat.selection.problem import members, set_of
 from betahat.selection.projection import Projection
 from betahat.selection.stepwise import walk
@@ -26,10 +26,10 @@ _PATIENCE = 20_000  # the kernel's nodes after which better models to beat are w
 _OUTER_NODE = 50  # what a step of this search costs, in those
 
 
-def branch_and_bound(leaders: Leaders) -> Iterator[int]:
-    """Fill `leaders`. Yields, every few milliseconds, how many more models have been examined."""
-    problem = leaders.problem
-    yield from _follow(leaders, "forward")
+def branch_and_bound(found: BestSoFar) -> Iterator[int]:
+    """Fill `found`. Yields, every few milliseconds, how many more models have been examined."""
+    problem = found.problem
+    yield from _follow(found, "forward")
     patience: float = _PATIENCE - 2 * len(problem.columns) ** 2  # a large search is sure to be long
     waiting = [(Projection.of(problem, problem.kept), problem.kept, problem.everything & ~problem.kept)]
     while waiting:
@@ -38,27 +38,27 @@ def branch_and_bound(leaders: Leaders) -> Iterator[int]:
             continue
         base = parent.including(model)
         free &= ~_spanned(base, free)
-        outcome = _examine(leaders, base, free)
+        outcome = _examine(found, base, free)
         if isinstance(outcome, int):
             taken = problem.needs[outcome] | 1 << outcome
             waiting.append((base, model, free & ~(problem.needed_by[outcome] | 1 << outcome)))
             waiting.append((base, model | taken, free & ~taken))
         patience -= _OUTER_NODE
-        for count in SubtreeSearch(outcome, leaders) if isinstance(outcome, Subtree) else [1]:
+        for count in SubtreeSearch(outcome, found) if isinstance(outcome, Subtree) else [1]:
             yield count
             patience -= count
             if patience < 0:
                 patience = np.inf
-                yield from _improve(leaders)
+                yield from _improve(found)
 
 
-def _examine(leaders: Leaders, base: Projection, free: int) -> int | Subtree | None:
+def _examine(found: BestSoFar, base: Projection, free: int) -> int | Subtree | None:
     """What to do with the models between `base` and all of `free`: branch on a term, call the kernel, or nothing."""
-    problem, score = leaders.problem, base.score
+    problem, score = found.problem, base.score
     size, terms = base.model.bit_count(), members(free)
     if len(terms) <= 1 or size + 1 >= problem.max_size or score.k + 1 >= problem.max_k:
-        leaders.offer(score)
-        leaders.offer_all(base.additions(problem.addable(base.model, free)))
+        found.offer(score)
+        found.offer_all(base.additions(problem.addable(base.model, free)))
         return None
     widest = terms[int(problem.widths[terms].argmax())]
     width = int(problem.widths[terms].sum())
@@ -67,7 +67,7 @@ def _examine(leaders: Leaders, base: Projection, free: int) -> int | Subtree | N
 
     whole = base.including(free)
     sizes = np.arange(size, min(size + len(terms), problem.max_size) + 1)
-    if whole.score.sse > leaders.limits(sizes, np.array([score.k])).max():
+    if whole.score.sse > found.limits(sizes, np.array([score.k])).max():
         return None
     if width > (PLAIN_COLUMNS if len(problem.columns) <= HANDFUL else MOST_COLUMNS):
         return widest
@@ -97,27 +97,27 @@ def _spanned(base: Projection, free: int) -> int:
     return set_of(term for term in members(free & ~useful) if not problem.needed_by[term] & useful)
 
 
-def _follow(leaders: Leaders, method: str) -> Iterator[int]:
+def _follow(found: BestSoFar, method: str) -> Iterator[int]:
     """Offer what a stepwise search meets, so that the bounds have something to beat from the start."""
-    for step in walk(leaders.criterion, method, to_the_end=leaders.each_size):
-        leaders.offer(step.origin)
+    for step in walk(found.criterion, method, to_the_end=found.each_size):
+        found.offer(step.origin)
         if step.taken is None:
             for moves in step.tried:
-                leaders.offer_all(moves)
+                found.offer_all(moves)
         yield sum(len(moves.terms) for moves in step.tried)
 
 
-def _improve(leaders: Leaders) -> Iterator[int]:
+def _improve(found: BestSoFar) -> Iterator[int]:
     """Search the other ways too, and then around each leader until nothing nearby is better."""
-    problem = leaders.problem
-    if not leaders.each_size:
-        yield from _follow(leaders, "stepwise")
+    problem = found.problem
+    if not found.each_size:
+        yield from _follow(found, "stepwise")
     if problem.widths.sum() <= min(problem.max_k, MOST_COLUMNS):
-        yield from _follow(leaders, "backward")
+        yield from _follow(found, "backward")
     visited: set[int] = set()
-    while fresh := [score.model for score in (*leaders.best, *leaders.by_size) if score.model not in visited]:
+    while fresh := [score.model for score in (*found.best, *found.by_size) if score.model not in visited]:
         visited.add(fresh[0])
         here = Projection.of(problem, fresh[0])
         for moves in here.additions(problem.addable(here.model)), here.removals(problem.removable(here.model)):
-            leaders.offer_all(moves)
+            found.offer_all(moves)
             yield len(moves.terms)

@@ -19,7 +19,7 @@ _SIGNATURE = (
 )
 
 
-class Engine:
+class Compiler:
     """Compiling takes seconds, once, so it has a thread of its own: a time limit or Ctrl-C need not wait for it."""
 
     def __init__(self) -> None:
@@ -64,4 +64,4 @@ def _compile() -> Callable[..., bool]:
     return search
 
 
-ENGINE = Engine()
+COMPILER = Compiler()

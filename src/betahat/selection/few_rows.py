@@ -1,0 +1,96 @@
+"""With more candidates than rows, the design matrix is smaller than its cross-products, so a search holds that."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from betahat.arrays import Floats
+from betahat.design.blocks import Blocks, usable_rows
+from betahat.design.design import Design
+from betahat.design.levels import Tally, check_levels, factor_levels
+from betahat.design.plan import Plan, make_plan
+from betahat.design.rounding import SINGLE_UNIT, UNIT
+from betahat.estimation.exclusion import Excluding
+from betahat.estimation.fitting import with_time
+from betahat.estimation.hat import weighted
+from betahat.estimation.model import Model
+from betahat.estimation.passes import Passes
+from betahat.estimation.refitting import fit_model, plan_notes
+from betahat.estimation.state import learn_state
+from betahat.selection.problem import Problem
+from betahat.selection.projection import Projection
+from betahat.sources.base import Batch, Source, joined
+
+_LEAST_TERMS = 200
+"""With fewer, the cross-products are small whatever the rows."""
+
+
+class FewRows(NamedTuple):
+    base: Model
+    """The model with no terms, on the rows that have every candidate."""
+    design: Design
+    columns: Floats
+    """X, the constant and y, one to a row: weighted, and turned so that the first coordinate is the constant's."""
+    noise: Floats
+    """For each, the norm of what rounding of the inputs may have put into it."""
+
+
+def few_rows(plan: Plan, source: Source) -> FewRows | None:
+    """None unless the terms are many, and the usable rows fewer."""
+    terms, n = len(plan.formula.terms), 0
+    if terms < _LEAST_TERMS:
+        return None
+    rows, clock = with_time(plan, source)
+    if plan.excluded:
+        rows = Excluding(rows, plan.columns[0], plan.excluded)
+    batches = []
+    for batch in rows.batches(plan.columns):
+        kept, _ = usable_rows(plan, batch, plan.columns)
+        batches.append(batch)
+        if (n := n + (batch.size if kept is None else len(kept))) >= terms:
+            return None
+    batch = Batch(
+        sum(one.size for one in batches), {key: joined([one.columns[key] for one in batches]) for key in plan.columns}
+    )
+    used, gappy = np.ones(batch.size, bool), []
+    for name in plan.inputs:  # each further column in `also` would widen the cross-products
+        kept, _ = usable_rows(plan, batch, [name.key])
+        if kept is not None and used[kept].sum() < used.sum():
+            used &= np.isin(np.arange(batch.size), kept)
+            gappy.append(name)
+    empty = make_plan(plan.formula.rewritten([]), source, plan.weights, plan.time, plan.cluster, gappy)
+    base = fit_model(replace(empty, label=plan.label, excluded=plan.excluded), source)
+    state, levels = learn_state(plan, Passes(rows, plan.columns)), []
+    for variable in plan.factors:
+        column = factor_levels(plan, variable, batch, state)
+        counts = np.bincount(column.codes[used], minlength=len(column.labels))
+        levels.append(Tally.of(variable, column, counts).levels(variable))
+        check_levels(plan, variable, levels[-1])
+    design = Design(plan, tuple(levels), state, clock)
+    (block,) = Blocks(design, batch, np.zeros(len(design.layout.shifted))).between(0, batch.size, batch.size)
+    matrix = np.column_stack([block.matrix(), np.ones(n), block.response - block.offset])
+    single = any(getattr(column, "dtype", None) == np.float32 for column in batch.columns.values())
+    with np.errstate(over="ignore"):
+        noise = np.linalg.norm(weighted(block, matrix), axis=0) * (SINGLE_UNIT if single else UNIT)
+    if not np.isfinite(noise).all():
+        return None  # the fit names the column that is too large
+    if plan.formula.intercept:
+        matrix -= matrix[0].copy()  # this is exact for values far from 0, as taking off their mean is not
+    turn = np.linalg.qr(weighted(block, np.ones((n, 1))), mode="complete")[0]
+    base = replace(base, reading=(*rows.notes(plan.columns), *plan_notes(plan)))
+    return FewRows(base, design, weighted(block, matrix).T @ turn, noise)
+
+
+def within_span(problem: Problem) -> tuple[Problem, Projection]:
+    """The problem in a basis of its columns, with a last coordinate for what they leave of the response; and the
+    projection on them all."""
+    whole = Projection.of(problem, problem.everything)
+    rounding = 16 * whole.noise([-1]).item()
+    exact = whole.score.k == problem.n or whole.score.sse <= rounding
+    basis = np.column_stack([*(basis.q for basis, _ in whole.bases), np.zeros(problem.vectors.shape[1])])
+    vectors = problem.vectors @ basis
+    vectors[-1, -1] = 0.0 if exact else whole.score.sse**0.5
+    return replace(problem, vectors=vectors, floor=rounding * exact), whole
