@@ -110,3 +110,30 @@ def test_clustered_intervals_use_the_clusters_degrees_of_freedom(many):
 def test_refusals(options, message):
     with pytest.raises(bh.BetahatError, match=message):
         bh.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [1, 3, 2, 5], "one": [1] * 4}, **options)
+
+
+@pytest.mark.parametrize("levels", [8, 150])
+def test_clusters_with_a_large_factor_against_the_formula(levels):
+    rng, n = np.random.default_rng(0), 3000
+    g, cluster, (x, y) = np.arange(n) % levels, rng.integers(0, 1500, n), rng.normal(size=(2, n))
+    design = np.column_stack([np.ones(n), x, np.eye(levels)[g, 1:]])
+    bread = np.linalg.inv(design.T @ design)
+    scores = design * (y - design @ bread @ design.T @ y)[:, None]
+    sums = np.array([scores[cluster == one].sum(axis=0) for one in np.unique(cluster)])
+    true = bread @ sums.T @ sums @ bread * len(sums) / (len(sums) - 1) * (n - 1) / (n - levels - 1)
+    fit = bh.fit("y ~ x + C(g)", {"x": x, "y": y, "g": g, "id": cluster}, cluster="id")
+    assert fit.coefficients()["std_error"] == pytest.approx(np.sqrt(true.diagonal()), rel=1e-10)
+
+
+def test_memory_does_not_grow_as_clusters_times_levels():
+    import tracemalloc
+
+    import scipy.sparse  # noqa: F401
+
+    rng, n = np.random.default_rng(0), 60_000
+    data = {"y": rng.normal(size=n), "g": np.arange(n) % 400, "id": np.arange(n) // 2}
+    tracemalloc.start()
+    bh.fit("y ~ C(g)", data, cluster="id")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 0.4 * 30_000 * 400 * 8

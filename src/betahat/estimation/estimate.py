@@ -17,8 +17,13 @@ from betahat.errors import ModelError
 from betahat.linalg.doubled import Doubled, rounded
 from betahat.linalg.factor import Factorisation
 from betahat.linalg.origin import Origin
+from betahat.linalg.sliced import matmul
+from betahat.linalg.structure import Entries
 from betahat.sources.base import Batch
 from betahat.spelling import either, option
+
+WELL_CONDITIONED = 300.0
+"""Under this condition number, the quicker formulas that lose its square in precision are used."""
 
 
 class Spread(NamedTuple):
@@ -105,49 +110,6 @@ class Estimate:
         """The degrees of freedom for tests and intervals, under the chosen covariance."""
         return self.robust.df if self.robust else self.df_resid
 
-    @cached_property
-    def origin(self) -> Origin:
-        return self.design.layout.origin(self.shifts)
-
-    @cached_property
-    def solution(self) -> Floats:
-        """The coefficients, with 0 where aliased."""
-        return _coefficients(self.solved.basis)
-
-    @property
-    def coef(self) -> Floats:
-        """The coefficients, with NaN where aliased."""
-        return np.where(self.aliased, np.nan, self.solution)
-
-    @cached_property
-    def root(self) -> Floats:
-        """k by rank, with root @ root.T the inverse of X'WX on the kept columns; aliased rows are 0."""
-        return self.solved.basis[:-1].take(self.kept, 1)
-
-    @cached_property
-    def working_solution(self) -> Floats:
-        """As `solution`, for the working columns of a Block and the response less its shift."""
-        return _coefficients(self.solved.working)
-
-    @cached_property
-    def working_root(self) -> Floats:
-        return self.solved.working[:-1].take(self.kept, 1)
-
-    @cached_property
-    def _triangle(self) -> Floats:
-        return self.origin.from_working(self.solved.factor.take(self.kept, 0))
-
-    @property
-    def factor(self) -> Floats:
-        """R of X = QR, weighted: rank by k, aliased columns too. With an intercept, rows 1 on are centred X's."""
-        return self._triangle[:, :-1]
-
-    @cached_property
-    def effects(self) -> Floats:
-        """Q'y. Least squares on any columns of `factor` for this, with `sse` added, is that submodel's fit."""
-        effects = self._triangle[:, -1]
-        return np.where(np.abs(effects) <= self.noise, 0.0, effects)
-
     @property
     def noise(self) -> float:
         """For an exact fit, the largest norm that is only rounding and so counts as 0; otherwise 0."""
@@ -198,53 +160,42 @@ class Estimate:
         columns = (sample.lows, sample.highs, means + self.shifts[rows], sds)
         return {key: Spread(*map(float, row)) for key, *row in zip(self.design.plan.numeric, *columns, strict=True)}
 
+    # The coefficients and their covariance.
+
+    @cached_property
+    def solution(self) -> Floats:
+        """The coefficients, with 0 where aliased."""
+        return _coefficients(self.solved.basis)
+
     @property
-    def null_combinations(self) -> Floats:
-        """For each aliased column, the combination of working columns that is zero in every fitted row."""
-        return self.solved.working[:-1, :-1][:, self.aliased]
+    def coef(self) -> Floats:
+        """The coefficients, with NaN where aliased."""
+        return np.where(self.aliased, np.nan, self.solution)
 
-    def is_estimable(self, leftovers: Floats, sizes: Floats, reach: Floats) -> Mask:
-        """Whether the null combinations come to zero in new rows, up to their own noise and the sums' rounding."""
-        allowed = 30 * np.outer(reach, self.solved.noise[:-1][self.aliased]) + 64 * EPS * sizes
-        return np.asarray((np.abs(leftovers) <= allowed).all(axis=1))
-
-    def blocks(self, batch: Batch, fitting: bool = True) -> Blocks:
-        """Rows in this estimate's working form; with `fitting` false, rows that have only the predictors."""
-        return Blocks(self.design, batch, self.shifts, fitting=fitting, precise=self._delicate)
+    @property
+    def vcov(self) -> Floats:
+        """The covariance of the coefficients: s² (X'WX)⁻¹, or the robust sandwich. NaN where aliased."""
+        root = self.vcov_root(self.inverse_factor)
+        root[self.aliased] = np.nan
+        return root @ root.T
 
     @cached_property
-    def _delicate(self) -> bool:
-        """Whether float64 would lose what matters of a power or a product, as it does of a timestamp's square."""
-        solved = self.solved
-        distance = self.origin.distance(solved.working.take(self.kept, 1), np.linalg.norm(solved.factor, axis=0))
-        return self.design.layout.does_arithmetic and distance > 1e5
+    def std_errors(self) -> Floats:
+        errors = self.std_errors_of(self.inverse_factor)
+        if self.rank < len(errors):
+            errors[self.aliased] = np.nan
+        return errors
 
-    def reach(self, block: Block) -> Floats:
-        """x'(X'WX)⁻¹x for each row of a block. Times its weight, that is a fitted row's leverage."""
-        if self._padded_inverse is not None:
-            return self.design.layout.structure.quadratic(block.numbers, block.cells, self._padded_inverse)
-        total = np.zeros(len(block))
-        for start in range(0, self.rank, 256):
-            whitened = block.times(self.working_root[:, start : start + 256])
-            total += np.einsum("ij,ij->i", whitened, whitened)
-        return total
+    @property
+    def coef_correlations(self) -> Floats:
+        """(X'WX)⁻¹ scaled to a unit diagonal: the correlations of the estimates, and of the posterior."""
+        with np.errstate(invalid="ignore"):
+            unit = self.inverse_factor / np.linalg.norm(self.inverse_factor, axis=1, keepdims=True)
+        matrix: Floats = np.clip(unit @ unit.T, -1, 1)
+        matrix[self.kept, self.kept] = 1.0
+        return matrix
 
-    @cached_property
-    def inflation(self) -> float:
-        """The largest variance inflation of a working column: roughly the square of their condition number."""
-        norms = np.square(self.solved.factor[:, :-1]).sum(axis=0)
-        return float((np.square(self.working_root).sum(axis=1) * norms).max(initial=1))
-
-    @cached_property
-    def _padded_inverse(self) -> Floats | None:
-        """With large factors a few entries of the inverse are quicker than a row of its root, but lose more digits."""
-        structure, root = self.design.layout.structure, self.working_root
-        if not structure.coded or self.inflation > 1e5:
-            return None
-        inverse: Floats = np.pad(root @ root.T, (0, structure.size + 1 - len(root)))
-        return inverse
-
-    def scatter(self, whitened: Floats) -> Floats:
+    def vcov_root(self, whitened: Floats) -> Floats:
         """S with S S' the covariance, classical or robust, of the combinations whose rows are `whitened`."""
         if self.robust is None:
             return whitened * self.sigma
@@ -256,13 +207,39 @@ class Estimate:
             result[np.abs(whitened @ self.robust.undefined).max(axis=1, initial=0) > 1e-7 * sizes] = np.nan
         return result
 
-    @cached_property
-    def std_errors(self) -> Floats:
-        scatter = self.scatter(self.root)
-        errors: Floats = np.sqrt(np.vecdot(scatter, scatter))
-        if self.rank < len(errors):
-            errors[self.aliased] = np.nan
+    def std_errors_of(self, whitened: Floats) -> Floats:
+        """The standard errors, classical or robust, of the combinations whose rows are `whitened`."""
+        root, scale = (self.vcov_root(whitened), 1.0) if self.robust else (whitened, self.sigma)
+        errors: Floats = scale * np.sqrt(np.vecdot(root, root))
         return errors
+
+    def require_classical(self, what: str) -> None:
+        if self.robust:
+            test, classical = either("test()", "'betahat test'"), option("cov", "classical")
+            raise ModelError(
+                f"{what} holds only for the classical model, with independent errors of equal variance, and this fit "
+                f"uses {self.robust.name} standard errors. Use {test} for hypotheses, or refit with {classical}."
+            )
+
+    # The decomposition √W X = QR. A vector "in the coordinates of `effects`" is Q' times a weighted column.
+
+    @cached_property
+    def factor(self) -> Floats:
+        """R: rank by k, aliased columns too. With an intercept, rows 1 on are those of the centred X."""
+        factor: Floats = self.origin.from_working(self._of_kept(self.solved.factor[:, :-1].T).T)
+        return factor
+
+    @cached_property
+    def inverse_factor(self) -> Floats:
+        """R⁻¹: k by rank, and 0 in aliased rows. Times its transpose, it is (X'WX)⁻¹."""
+        return self._of_kept(self.solved.basis[:-1])
+
+    @cached_property
+    def effects(self) -> Floats:
+        """Q'y. Least squares on any columns of `factor` for this, with `sse` added, is that submodel's fit."""
+        factor = self.solved.factor
+        effects = (factor[:, -1] + factor[:, 0] * self.origin.shift[-1]).take(self.kept)
+        return np.where(np.abs(effects) <= self.noise, 0.0, effects)
 
     def mean_of(self, columns: Floats) -> Any:
         """The weighted means of columns in the coordinates of `effects`, in a model that spans the constant."""
@@ -279,10 +256,6 @@ class Estimate:
         return centred
 
     @property
-    def inverse_factor(self) -> Floats:
-        return self.root
-
-    @property
     def null_space(self) -> Floats:
         """k by the number of aliased columns: for each, the combination of columns that is 0 in every fitted row."""
         return self.solved.basis[:-1, :-1][:, self.aliased]
@@ -292,51 +265,73 @@ class Estimate:
         """For each aliased column, the largest norm that rounding could leave in its null combination; otherwise 0."""
         return self.solved.noise[:-1]
 
-    @property
+    @cached_property
     def condition(self) -> float:
-        """Roughly the condition number of a block's columns: sums of their products lose that factor in precision."""
-        return math.sqrt(self.inflation)
+        """Roughly the condition number of a block's columns: the root of their largest variance inflation."""
+        variances = np.einsum("ij,ij->i", self.working_root, self.working_root)
+        return math.sqrt((variances * self._norms[:-1] ** 2).max(initial=1))
 
-    @property
+    @cached_property
     def ill_conditioned(self) -> bool:
-        return self._delicate
+        """Whether float64 would lose what matters of a row of the design, as it does of a timestamp's square."""
+        return self._extended or self.origin.distance(self._of_kept(self.solved.working), self._norms) > 1e5
 
     @property
     def residual_rounding(self) -> float:
         """The norm that rounding can put into the residuals, when they are computed row by row."""
-        sizes = np.linalg.norm(self.solved.factor, axis=0) + np.abs(self.origin.shift) * self.total_weight**0.5
-        return float(64 * EPS * (np.abs(self.working_solution) @ sizes[:-1] + sizes[-1]) + 2 * self.noise)
+        return float(64 * EPS * (np.abs(self.working_solution) @ self._norms[:-1] + self._norms[-1]) + 2 * self.noise)
+
+    @property
+    def span_rounding(self) -> float:
+        """The angle by which rounding of the columns can turn their span."""
+        sizes = np.linalg.norm(self.factor, axis=0) * self.design.layout.does_arithmetic + self._norms[:-1]
+        return min(EPS * float(np.linalg.norm(sizes[:, None] * self.working_root, axis=0).max(initial=0)), 1e-3)
+
+    # Linear combinations. "Weights" multiply the coefficients as the user knows them. "Rows" are the same in
+    # coordinates that lose no digits: add, scale and average them, but read no single column. Either may end in one
+    # more column, a known part such as an offset.
 
     def design_rows(self, batch: Batch) -> Floats:
-        """Each case's row for `combine`, ending in its offset; NaN where the case lacks a value."""
+        """Each case's row, ending in its offset; NaN where the case lacks a value."""
         rows = np.full((batch.size, len(self.design.names) + 1), np.nan)
         for block in Blocks(self.design, batch, self.shifts, fitting=False, precise=True):
             if len(block):
-                rows[block.rows, :-1], rows[block.rows, -1] = block.matrix(), block.offset
+                found = self._times(block, self._exact_inverse[:-1, :-1]) if self._extended else block.matrix()
+                rows[block.rows, :-1], rows[block.rows, -1] = found, block.offset
         return rows
 
     def as_rows(self, weights: Floats | Doubled) -> Floats:
-        """Weights on the coefficients, perhaps followed by a known part, as rows for `combine`."""
+        """Weights as rows. If the fit is `ill_conditioned`, work out powers and products in double-double."""
         k = len(self.design.names)
         rows: Floats = rounded(weights).copy()
-        rows[..., :k] = rounded(weights[..., :k] - weights[..., self.origin.anchor[:k]] * self.origin.shift[:k])
+        rows[..., :k] = rounded(
+            self._exact_rows(weights[..., :k]) if self._extended else self._shifted(weights[..., :k])
+        )
         return rows
 
     def values(self, rows: Floats) -> Floats:
         """The values of `combine` alone, whether or not they are estimable."""
         k = len(self.design.names)
-        values: Floats = rows[..., :k] @ self.working_solution + rows[..., k:].sum(axis=-1)
-        return values + rows[..., 0] * self.origin.shift[-1] if self.design.formula.intercept else values
+        values: Floats = rows[..., k:].sum(axis=-1)
+        values += self.whiten(rows) @ self.effects if self._extended else rows[..., :k] @ self.working_solution
+        if self.design.formula.intercept and not self._extended:
+            values += rows[..., 0] * self.origin.shift[-1]
+        return values
 
     def whiten(self, rows: Floats) -> Floats:
         """The `whitened` of `combine` alone."""
-        return rows[..., : len(self.design.names)] @ self.working_root
+        return rows[..., self.kept] if self._extended else rows[..., : len(self.design.names)] @ self.working_root
 
     def combine(self, rows: Floats) -> Combinations:
-        """Rows from `design_rows` or `as_rows`, or sums and multiples of them, as estimates; NaN if not estimable."""
-        whitened, null, working = self.whiten(rows), self.null_combinations, rows[:, : len(self.design.names)]
-        sizes = np.abs(self.origin.from_working(working)) @ np.abs(null)
-        estimable = self.is_estimable(working @ null, sizes, np.linalg.norm(whitened, axis=1))
+        """Rows as estimates, with NaN for the value of one that is not estimable."""
+        whitened, estimable = self.whiten(rows), np.ones(len(rows), bool)
+        if self.aliased.any():
+            null, rows_alone = self._working_null_space, rows[:, : len(self.design.names)]
+            if self._extended:
+                weights, leftovers = whitened @ self.factor, rows_alone[:, self.aliased]
+            else:
+                weights, leftovers = self.origin.from_working(rows_alone), rows_alone @ null
+            estimable = self._vanish(leftovers, np.abs(weights) @ np.abs(null), np.linalg.norm(whitened, axis=1))
         return Combinations(np.where(estimable, self.values(rows), np.nan), whitened, estimable)
 
     def linear_combination(self, weights: Floats | Doubled, without_aliased: bool = False) -> Combinations:
@@ -344,66 +339,138 @@ class Estimate:
         rows = self.as_rows(weights)
         if not without_aliased:
             return self.combine(rows)
-        excess = np.zeros(rows.shape)
-        excess[:, np.flatnonzero(self.aliased)] = rounded(weights)[:, : len(self.aliased)] @ self.null_space
-        rows -= self.as_rows(excess)
+        if self.aliased.any():
+            excess = np.zeros(rows.shape)
+            excess[:, np.flatnonzero(self.aliased)] = rounded(weights)[:, : len(self.aliased)] @ self.null_space
+            rows -= self.as_rows(excess)
         return Combinations(self.values(rows), self.whiten(rows), np.ones(len(rows), bool))
 
+    # Blocks of rows. estimation/hat.py has their leverage, and their rows of Q.
+
+    def blocks(self, batch: Batch, fitting: bool = True) -> Blocks:
+        """A batch's rows of the design; with `fitting` false, from the predictors alone."""
+        precise = self._extended or (self.design.layout.does_arithmetic and self.ill_conditioned)
+        return Blocks(self.design, batch, self.shifts, fitting=fitting, precise=precise)
+
     def residuals(self, block: Block) -> Floats:
-        """y - Xb for the rows of a block, not weighted."""
+        """y - x'b for fitted rows, not weighted."""
+        if self._extended:
+            return self._times(block, self._exact_inverse[:, -1]) / self.solved.working.item(-1, -1)
         residuals: Floats = block.numbers[self.design.layout.response_row] - block.times(self.working_solution)
         return residuals
 
     def predicted(self, block: Block) -> Floats:
-        """x'b, with any offset, for the rows of a block."""
-        predicted: Floats = block.times(self.working_solution) + (block.offset + self.origin.shift[-1])
+        """x'b, with any offset."""
+        column = self._exact_inverse[:, -1] if self._extended else None
+        explained = self._times(block, self.working_solution if column is None else -column[:-1] / column[-1])
+        predicted: Floats = explained + (block.offset + self.origin.shift[-1])
         return predicted
 
+    def variance_factor(self, block: Block) -> Floats:
+        """x'(X'WX)⁻¹x. Times its weight, that is a fitted row's leverage."""
+        if self._inverse_entries is not None:
+            return self.design.layout.structure.quadratic(block.numbers, block.cells, self._inverse_entries)
+        total = np.zeros(len(block))
+        for start in range(0, self.rank, 256):
+            whitened = self._times(block, self._whitener[:, start : start + 256])
+            total += np.einsum("ij,ij->i", whitened, whitened)
+        return total
+
     def estimable(self, block: Block, variance_factors: Floats) -> Mask:
-        """Whether each row of a block keeps to the dependences among the columns that the fitted rows had."""
-        null = self.null_combinations
+        """Whether each row keeps to the dependences among the columns that the fitted rows had."""
+        null = self._working_null_space
         largest = np.abs(block.numbers) + np.abs(np.resize(block.shifts, len(block.numbers)))[:, None]
         sizes = self.design.layout.structure.times(largest, block.cells, np.abs(null))
-        return self.is_estimable(block.times(null), sizes, np.sqrt(variance_factors))
+        return self._vanish(block.times(null), sizes, np.sqrt(variance_factors))
 
     def whiten_products(self, products: Floats) -> Floats:
         """Sums of some values times each column of the blocks, as sums of those values times each column of Q."""
         return products @ self.working_root
 
-    def variance_factor(self, block: Block) -> Floats:
-        return self.reach(block)
+    # For estimation/ alone: the working columns, which are the user's less a rough centre (see linalg/origin.py).
 
-    def vcov_root(self, whitened: Floats) -> Floats:
-        return self.scatter(whitened)
+    @cached_property
+    def origin(self) -> Origin:
+        return self.design.layout.origin(self.shifts)
 
-    def std_errors_of(self, whitened: Floats) -> Floats:
-        """The standard errors, classical or robust, of the combinations whose rows are `whitened`."""
-        errors: Floats = np.linalg.norm(self.vcov_root(whitened), axis=1)
-        return errors
+    @cached_property
+    def working_solution(self) -> Floats:
+        return _coefficients(self.solved.working)
 
-    @property
-    def vcov(self) -> Floats:
-        """The covariance of the coefficients: s² (X'WX)⁻¹, or the robust sandwich. NaN where aliased."""
-        root = self.vcov_root(self.inverse_factor)
-        root[self.aliased] = np.nan
-        return root @ root.T
+    @cached_property
+    def working_root(self) -> Floats:
+        return self._of_kept(self.solved.working[:-1])
 
     @property
-    def coef_correlations(self) -> Floats:
-        """(X'WX)⁻¹ scaled to a unit diagonal: the correlations of the estimates, and of the posterior."""
-        with np.errstate(invalid="ignore"):
-            unit = self.inverse_factor / np.linalg.norm(self.inverse_factor, axis=1, keepdims=True)
-        matrix: Floats = np.clip(unit @ unit.T, -1, 1)
-        matrix[self.kept, self.kept] = 1.0
-        return matrix
+    def _working_null_space(self) -> Floats:
+        return self.solved.working[:-1, :-1][:, self.aliased]
 
-    def require_classical(self, what: str) -> None:
-        if self.robust:
-            test, classical = either("test()", "'betahat test'"), option("cov", "classical")
-            raise ModelError(
-                f"{what} holds only for the classical model, with independent errors of equal variance, and this fit "
-                f"uses {self.robust.name} standard errors. Use {test} for hypotheses, or refit with {classical}."
-            )
+    @cached_property
+    def _norms(self) -> Floats:
+        norms: Floats = np.sqrt(np.einsum("ij,ij->j", self.solved.factor, self.solved.factor))
+        return norms
+
+    @property
+    def _extended(self) -> bool:
+        """Whether even the working columns are so nearly dependent that products with them need double-double.
+
+        A row is then x'T, for the inverse factor T: whitened, and with what is left over in the aliased columns.
+        """
+        return self.solved.working_low is not None
+
+    @cached_property
+    def _exact_inverse(self) -> Doubled:
+        return Doubled(self.solved.working, self.solved.working_low)
+
+    @cached_property
+    def _whitener(self) -> Any:
+        """`working_root`, in the precision that products with it need."""
+        return self._exact_inverse[:-1][:, self.kept] if self._extended else self.working_root
+
+    @cached_property
+    def _inverse_entries(self) -> Entries | None:
+        """With large factors a few entries of the inverse are quicker than a row of its root, but lose more digits."""
+        structure = self.design.layout.structure
+        return (
+            structure.entries_of(self.working_root) if structure.coded and self.condition < WELL_CONDITIONED else None
+        )
+
+    def _of_kept(self, matrix: Floats) -> Floats:
+        """The columns that are not aliased; with no copy if that is all, since a copy can be a gigabyte."""
+        return matrix[:, : self.rank] if self.rank == len(self.aliased) else matrix[:, self.kept]
+
+    def _shifted(self, weights: Any) -> Any:
+        return self.origin.to_working(
+            Doubled(weights) if self.ill_conditioned and not isinstance(weights, Doubled) else weights
+        )
+
+    def _exact_rows(self, weights: Any) -> Any:
+        """Weights times T: in double-double if the fit is ill-conditioned."""
+        shape = rounded(weights).shape
+        inverse = self._exact_inverse if self._extended else self.solved.working
+        return matmul(self._shifted(weights).reshape(math.prod(shape[:-1]), shape[-1]), inverse[:-1, :-1]).reshape(
+            *shape
+        )
+
+    def _times(self, block: Block, right: Any, rows: Any = slice(None)) -> Floats:
+        """Some rows of a block times a vector or a matrix, in the precision of that."""
+        numbers = Doubled(block.numbers, block.low) if isinstance(right, Doubled) else block.numbers
+        cells = [cell[rows] for cell in block.cells]
+        product: Floats = rounded(self.design.layout.structure.times(numbers[:, rows], cells, right))
+        return product
+
+    def _vanish(self, leftovers: Floats, sizes: Floats, lengths: Floats) -> Mask:
+        """Whether the null combinations come to zero in some rows, up to their own noise and the sums' rounding."""
+        allowed = 30 * np.outer(lengths, self.column_noise[self.aliased]) + 64 * EPS * sizes
+        return np.asarray((np.abs(leftovers) <= allowed).all(axis=1))
+
+    # TRANSITIONAL
+    @property
+    def root(self) -> Floats:
+        return self.inverse_factor
+
+    scatter = vcov_root
+    reach = variance_factor
 
 
 def _coefficients(basis: Floats) -> Floats:

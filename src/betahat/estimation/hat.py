@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from betahat.arrays import EPS, Floats
 from betahat.design.blocks import Block
-from betahat.estimation.estimate import Estimate
+from betahat.estimation.estimate import WELL_CONDITIONED, Estimate
 from betahat.estimation.model import FittedBlock, Model
 from betahat.linalg.crossproducts import CrossProducts
+from betahat.linalg.doubled import Doubled, rounded
+from betahat.linalg.sliced import matmul
 
 _PIECE_NUMBERS = 1 << 21
 _NEAR_ONE = 1e-7
@@ -22,12 +25,12 @@ def weighted(block: Block, values: Floats) -> Floats:
 
 
 def leverage(estimate: Estimate, block: Block) -> Floats:
-    """The diagonal of H. It is exactly 1 where only rounding keeps it from being so."""
-    h = estimate.reach(block)
+    """h = w x'(X'WX)⁻¹x, the diagonal of H. It is exactly 1 where only rounding keeps it from being so."""
+    h = estimate.variance_factor(block)
     if block.weights is not None:
         h *= block.weights
     if h.max() > 1 - _NEAR_ONE:
-        h[h > 1 - min(256 * EPS * estimate.rank * estimate.inflation, _NEAR_ONE)] = 1.0
+        h[h > 1 - min(256 * EPS * estimate.rank * estimate.condition**2, _NEAR_ONE)] = 1.0
     return h
 
 
@@ -36,13 +39,12 @@ leverages = leverage
 
 def whitened(estimate: Estimate, block: Block, rows: slice | np.ndarray = slice(None)) -> Floats:
     """Rows of Z, before they are weighted."""
-    cells = [own[rows] for own in block.cells]
-    return estimate.design.layout.structure.times(block.numbers[:, rows], cells, estimate.working_root)
+    return estimate._times(block, estimate._whitener, rows)
 
 
 def project(estimate: Estimate, block: Block, directions: Floats) -> Floats:
     """`whitened` times a vector or a matrix, at a cost that does not grow with a factor's levels."""
-    return block.times(estimate.working_root @ directions)
+    return estimate._times(block, matmul(estimate._whitener, directions))
 
 
 def pieces(estimate: Estimate, count: int) -> Iterator[slice]:
@@ -54,7 +56,7 @@ def pieces(estimate: Estimate, count: int) -> Iterator[slice]:
 def scaled_gram(estimate: Estimate, block: Block, scales: Floats) -> Floats:
     """The sum of s² z z' over the unweighted rows z, each with its scale s."""
     structure, root = estimate.design.layout.structure, estimate.working_root
-    if structure.coded and estimate.inflation < 1e5:  # counting by cell is quicker, but loses more digits
+    if structure.coded and estimate.condition < WELL_CONDITIONED:  # counting by cell is quicker, but loses more digits
         products = CrossProducts(structure, 1, weighted=True)
         products.add(block.numbers * scales, block.codes)
         gram: Floats = root.T @ products.matrix()[: len(root), : len(root)] @ root
@@ -70,20 +72,26 @@ def in_time_order(model: Model) -> Iterator[tuple[Floats, Floats]]:
     """Runs of weighted rows of Z with their weighted residuals, earliest first. Held only if they need sorting."""
     estimate, time = model.estimate, model.estimate.design.plan.time
     structure = estimate.design.layout.structure
+    height = structure.height
 
     def packed(fitted: FittedBlock) -> Floats:
         block = fitted.block
-        return np.vstack([block.numbers, fitted.residuals, weighted(block, np.ones(len(block))), *block.cells])
+        lows = block.low if estimate._extended else ()
+        return np.vstack([block.numbers, *lows, fitted.residuals, weighted(block, np.ones(len(block))), *block.cells])
 
     if time is None or _ascends(model, time):
         runs = (rows[:, run] for rows in model.map_blocks(packed) for run in pieces(estimate, rows.shape[1]))
     else:
-        times, blocks = zip(*model.map_blocks(lambda own: (own.block.column(time), packed(own))), strict=True)
+        times, blocks = zip(*model.map_blocks(lambda part: (part.block.column(time), packed(part))), strict=True)
         order, held = np.argsort(np.concatenate(times), kind="stable"), np.hstack(blocks)
         runs = (held[:, order[run]] for run in pieces(estimate, len(order)))
     for rows in runs:
-        numbers, (residuals, roots, *cells) = rows[: structure.height], rows[structure.height :]
-        z = structure.times(numbers, [own.astype(np.intp) for own in cells], estimate.working_root)
+        numbers: Any = rows[:height]
+        rest = rows[height:]
+        if estimate._extended:
+            numbers, rest = Doubled(numbers, rest[:height]), rest[height:]
+        residuals, roots, *cells = rest
+        z = rounded(structure.times(numbers, [cell.astype(np.intp) for cell in cells], estimate._whitener))
         yield z * roots[:, None], residuals * roots
 
 

@@ -6,6 +6,7 @@ all the other columns. So what those columns add is found from them alone, at a 
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,8 +16,10 @@ from scipy.linalg import qr, solve_triangular
 
 from betahat.arrays import Floats, Indices, Mask
 from betahat.estimation.estimate import Estimate
-from betahat.linalg.factor import users_basis
+from betahat.linalg.doubled import Doubled, hstack, rounded
+from betahat.linalg.factor import orthonormalised, users_basis
 from betahat.linalg.origin import Origin
+from betahat.linalg.sliced import matmul
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,14 +45,6 @@ class Extra:
         departures = directions @ estimate.effects if departures is None else departures
         return cls(directions, departures * (np.linalg.norm(departures) > estimate.noise))
 
-    @classmethod
-    def of_combinations(cls, estimate: Estimate, whitened: Floats, values: Floats) -> Extra:
-        """For the hypothesis that independent combinations, estimated as `values`, are all zero."""
-        if not len(values):
-            return cls(whitened, values)
-        directions, triangle = qr(whitened.T, mode="economic", check_finite=False)
-        return cls.of(estimate, directions.T, solve_triangular(triangle, values, trans="T", check_finite=False))
-
 
 def extra_sum_of_squares(estimate: Estimate, added: Any, given: Any = None) -> Extra:
     """What the columns `added` explain beyond the columns `given`, which by default are all the others.
@@ -71,10 +66,9 @@ def extra_sum_of_squares(estimate: Estimate, added: Any, given: Any = None) -> E
     later = window[0] + np.flatnonzero(smaller[window[0] :])
     if larger[window].all() and not len(later):
         return Extra.of(estimate, np.eye(len(window), estimate.rank, first))
-    if larger[window].all() and 4 * len(later) < len(window) and not estimate.aliased[later].any():
-        found = complement(
-            _columns(estimate, later, smaller)[first:last]
-        )  # far fewer columns than the inverse has rows
+    few = 4 * len(later) < len(window) and not estimate.ill_conditioned  # far fewer columns than the inverse has rows
+    if few and larger[window].all() and not estimate.aliased[later].any():
+        found = complement(_columns(estimate, later, smaller)[first:last])
     else:
         found = _from_inverse(estimate, window, smaller, larger)
     directions = np.zeros((len(found), estimate.rank))
@@ -92,58 +86,68 @@ def _from_inverse(estimate: Estimate, window: Indices, smaller: Mask, larger: Ma
     """What is orthogonal to the smaller set of columns but not to the larger, in the coordinates of `window`."""
     basis = _basis(estimate, smaller, larger)
 
-    def orthogonal_to(columns: Mask) -> Floats:
+    def orthogonal_to(columns: Mask) -> Any:
         rows = window[~columns[window]]
         aliased = np.flatnonzero(columns & estimate.aliased)
-        return _estimable(estimate, basis[np.ix_(rows, window)], basis[np.ix_(rows, aliased)], aliased)
+        return _estimable(estimate, basis[np.ix_(rows, window)], rounded(basis)[np.ix_(rows, aliased)], aliased)
 
     outside, rows = orthogonal_to(larger), orthogonal_to(smaller)
     if (larger & estimate.aliased).any() and len(outside):
-        outside, rows = _orthonormal(outside), _orthonormal(rows)
-        return complement(rows @ outside.T) @ rows
-    own = basis[np.ix_(window[(larger & ~smaller)[window]], window)] if len(outside) else rows
-    return _orthonormal(np.vstack([outside, own]))[len(outside) :]
+        outside, rows = orthonormalised(outside, len(window)), orthonormalised(rows, len(window))
+        found: Floats = complement(rows @ outside.T) @ rows
+        return found
+    added = basis[np.ix_(window[(larger & ~smaller)[window]], window)] if len(outside) else rows
+    return orthonormalised(hstack(outside.T, added.T).T, len(window))[len(outside) :]
 
 
-def estimable_part(estimate: Estimate, rows: Floats) -> Extra:
+def estimable_part(estimate: Estimate, weights: Floats) -> Extra:
     """For as much as the data can say of the hypothesis that some independent combinations are all zero."""
-    working = estimate.origin.to_working(rows)
-    leftovers = working @ estimate.null_combinations
-    whitened = _estimable(estimate, working @ estimate.working_root, leftovers, np.flatnonzero(estimate.aliased))
-    first = int(whitened.any(axis=0).argmax())  # the mean, which may be huge, must not leak in by rounding
-    directions = np.zeros(whitened.shape)
-    directions[:, first:] = _orthonormal(whitened[:, first:])
-    return Extra.of(estimate, directions)
+    rows, aliased = estimate._exact_rows(weights), np.flatnonzero(estimate.aliased)
+    whitened = _estimable(estimate, rows[:, estimate.kept], rounded(rows)[:, aliased], aliased)
+    return Extra.of(estimate, orthonormalised(whitened, estimate.rank))
 
 
-def _basis(estimate: Estimate, *subsets: Mask) -> Floats:
+def equations(estimate: Estimate, weights: Floats, values: Floats, dropped: Sequence[int], extra: Extra) -> Extra:
+    """For the hypothesis that the columns `dropped` add nothing, and that independent estimable equations hold.
+
+    Each row of `weights` ends in a constant, with which it comes to zero; `values` are its estimates. `extra` is for
+    the columns alone.
+    """
+    if estimate.ill_conditioned and not estimate.exact:
+        if not estimate.aliased.any():  # an equation may be nearly one of these, so they too need every digit
+            weights = np.vstack([np.eye(weights.shape[1])[list(dropped)], weights])
+            extra = extra_sum_of_squares(estimate, [])
+        whitened = estimate._exact_rows(weights[:, :-1])[:, estimate.kept]
+        rows = hstack(whitened, matmul(whitened, estimate.effects[:, None]) + weights[:, -1:])
+    else:
+        rows = np.column_stack([estimate.whiten(estimate.as_rows(weights)), values])
+    found = orthonormalised(hstack(np.vstack([extra.directions.T, extra.departures]), rows.T).T, estimate.rank)
+    return Extra.of(estimate, found[:, :-1], found[:, -1])
+
+
+def _basis(estimate: Estimate, *subsets: Mask) -> Any:
     """The inverse factor about the working origin, but for columns whose shift would change the span of a subset."""
     origin, solved = estimate.origin, estimate.solved
+    working = estimate._exact_inverse if estimate.ill_conditioned else solved.working
     unshifted = np.any([subset & ~subset[origin.anchor[:-1]] for subset in subsets], axis=0)
     shift = origin.shift * np.append(unshifted, False)
-    return users_basis(solved.working, Origin(shift, origin.anchor), solved.aliased) if shift.any() else solved.working
+    return users_basis(working, Origin(shift, origin.anchor), solved.aliased) if shift.any() else working
 
 
-def _estimable(estimate: Estimate, whitened: Floats, leftovers: Floats, aliased: Any) -> Floats:
+def _estimable(estimate: Estimate, whitened: Any, leftovers: Floats, aliased: Indices) -> Any:
     """The combinations of the rows that leave nothing over on the null combinations of the `aliased` columns."""
     if not leftovers.any():
         return whitened
     used = leftovers.any(axis=0)
     solved, aliased = estimate.solved, aliased[used]
-    reach = np.linalg.norm(whitened, axis=1, keepdims=True)
-    reach[reach == 0] = reach.max() or 1.0
-    leftovers = leftovers[:, used] / reach
-    sizes = np.sqrt(np.einsum("ij,ij->j", solved.factor, solved.factor)) @ np.abs(solved.working[:, aliased])
-    rounding = 30 * solved.noise[aliased] + 1e-13 * sizes + 1e-10 * np.abs(leftovers).max(axis=0)
-    turned, triangle, _ = qr(leftovers / rounding, pivoting=True, check_finite=False)
-    result: Floats = turned.T[np.count_nonzero(np.abs(triangle.diagonal()) > 1) :] @ (whitened / reach)
-    return result
-
-
-def _orthonormal(rows: Floats) -> Floats:
-    """Independent rows made orthonormal, in order."""
-    result: Floats = np.linalg.qr(rows.T)[0].T
-    return result
+    lengths = np.linalg.norm(rounded(whitened), axis=1, keepdims=True)
+    lengths[lengths == 0] = lengths.max() or 1.0
+    leftovers = leftovers[:, used] / lengths
+    sizes = estimate._norms @ np.abs(solved.working[:, aliased])
+    leftovers /= 30 * solved.noise[aliased] + 1e-13 * sizes + 1e-10 * np.abs(leftovers).max(axis=0)
+    order = np.argsort(-np.abs(leftovers).max(axis=1), kind="stable")  # so that QR leaves the estimable rows unmixed
+    turned, triangle, _ = qr(leftovers[order], pivoting=True, check_finite=False)
+    return matmul(turned.T[np.count_nonzero(np.abs(triangle.diagonal()) > 1) :], (whitened / lengths)[order])
 
 
 def complement(columns: Floats) -> Floats:
@@ -158,12 +162,48 @@ def subset_factor(estimate: Estimate, needs: Sequence[Iterable[int]]) -> tuple[F
     `needs` has, for each term, the terms that are in every submodel with it. A column may have multiples of theirs
     taken off it, which changes no such submodel's fit and saves digits.
     """
-    slices, anchor, shift = estimate.design.layout.slices, estimate.origin.anchor, estimate.origin.shift.copy()
-    for columns, others in zip(slices, needs, strict=True):
+    slices, intercept = estimate.design.layout.slices, estimate.design.formula.intercept
+    needed, anchor, shift = [list(others) for others in needs], estimate.origin.anchor, estimate.origin.shift.copy()
+    for columns, others in zip(slices, needed, strict=True):
         if any(anchor[columns.start] == slices[other].start for other in others):
             shift[columns] = 0.0
     origin = Origin(shift, anchor)
-    factor = origin.from_working(estimate.solved.factor[estimate.kept, :-1])
-    inverse = users_basis(estimate.solved.working, origin, estimate.solved.aliased)[:-1, estimate.kept]
-    norms = np.linalg.norm(factor[estimate.design.formula.intercept :], axis=0)
+    if estimate.ill_conditioned:
+        factor = _less_needed(estimate, origin.from_working(_exact_factor(estimate)), needed)
+        norms, inverse = (
+            np.linalg.norm(factor[intercept:, estimate.kept], axis=0),
+            np.linalg.inv(factor[:, estimate.kept]),
+        )
+    else:
+        factor = origin.from_working(estimate.solved.factor[estimate.kept, :-1])
+        inverse = users_basis(estimate.solved.working, origin, estimate.solved.aliased)[:-1, estimate.kept]
+        norms = np.linalg.norm(factor[intercept:], axis=0)
     return factor, float((norms * np.linalg.norm(inverse, axis=1)).max(initial=0))
+
+
+def _exact_factor(estimate: Estimate) -> Doubled:
+    """R of the working columns, refined by Newton's steps R + (I - RT)R into the inverse of the exact T."""
+    factor, identity = Doubled(estimate.solved.factor[estimate.kept, :-1]), np.eye(estimate.rank)
+    for _ in range(4 if estimate._extended else 0):
+        factor -= rounded(matmul(factor, estimate._whitener) - identity) @ factor.high
+    return factor
+
+
+def _less_needed(estimate: Estimate, factor: Doubled, needed: list[list[int]]) -> Floats:
+    """Each numeric column that is not aliased, less its fit on the needed terms and its own term's earlier columns."""
+    layout, places = estimate.design.layout, np.arange(len(estimate.aliased))
+    kept = [places[columns][~estimate.aliased[columns]] for columns in layout.slices]
+    constant = places[: estimate.design.formula.intercept]
+    for term in sorted(range(len(needed)), key=lambda term: len(needed[term])):
+        given = np.concatenate([constant, *(kept[other] for other in needed[term])])
+        by_product = defaultdict(list)  # a term's columns for different levels are never nearly dependent
+        for j in kept[term]:
+            by_product[layout.columns[j].product].append(j)
+        by_product.pop((), None)
+        for columns in by_product.values():
+            if len(given):
+                q, r = qr(factor.high[:, given], mode="economic", check_finite=False)
+                for _ in range(2):  # the second round takes off what the first left by rounding
+                    factor[:, columns] -= matmul(factor[:, given], solve_triangular(r, q.T @ factor.high[:, columns]))
+            given = np.append(given, columns)
+    return factor.high

@@ -19,6 +19,7 @@ from betahat.design.cases import conformed
 from betahat.design.evaluate import RowError
 from betahat.errors import DataError, ModelError
 from betahat.estimation.estimate import Estimate
+from betahat.estimation.hat import whitened
 from betahat.estimation.model import Absent, FittedBlock, Model
 from betahat.estimation.subsets import Extra, complement, extra_sum_of_squares
 from betahat.inference.f_tests import FTest
@@ -121,18 +122,19 @@ def _from_rows(small: Estimate, larger: Model) -> Extra:
             raise _not_nested(small, large, f"it uses {name.key}, which the other lacks")
         kinds[name.key] = larger.source.kind(name.key)
     gram = larger.sum_blocks(partial(_cross_products, small, large, kinds), extra=list(kinds))
-    k, own = large.rank, slice(large.rank, large.rank + small.rank)
+    k, inner = large.rank, slice(large.rank, large.rank + small.rank)
     # Columns: the larger's orthonormal basis, the smaller's, and the smaller's residuals.
-    residual, slack = math.sqrt(small.sse), 1e3 * (small.residual_rounding + large.residual_rounding)
+    residual = math.sqrt(small.sse)
+    slack = 1e3 * (small.residual_rounding + large.residual_rounding) + 4 * EPS * np.linalg.norm(small.effects)
     if not (
-        np.abs(gram[own, own] - np.eye(small.rank)).max(initial=0) < 1e-3
+        np.abs(gram[inner, inner] - np.eye(small.rank)).max(initial=0) < 1e-3
         and abs(math.sqrt(gram[-1, -1]) - residual) <= 1e-8 * residual + slack
-        and np.linalg.norm(gram[own, -1]) <= 1e-7 * residual + slack
+        and np.linalg.norm(gram[inner, -1]) <= 1e-7 * residual + slack
     ):
         raise _other_rows(large.n)
     inside = solve(gram[:k, :k], gram[:k, k:], assume_a="pos") if k else gram[:k, k:]
     outside = gram[k:, k:] - gram[:k, k:].T @ inside
-    beyond = outside.diagonal()[:-1] > (_ANGLE + _blur(small) + _blur(large)) ** 2
+    beyond = outside.diagonal()[:-1] > (_ANGLE + small.span_rounding + large.span_rounding) ** 2
     if beyond.any():
         name = small.design.names[small.kept[beyond.argmax()]]
         raise _not_nested(small, large, f"its column {name} is not a combination of the other's columns")
@@ -146,13 +148,6 @@ def _from_rows(small: Estimate, larger: Model) -> Extra:
     return Extra.of(large, directions, departures * (not small.exact))
 
 
-def _blur(estimate: Estimate) -> float:
-    """The angle by which rounding of the columns can turn their span."""
-    sizes = np.linalg.norm(estimate.factor, axis=0) * estimate.design.layout.does_arithmetic
-    sizes += np.linalg.norm(estimate.solved.factor[:, :-1], axis=0)
-    return min(EPS * float(np.linalg.norm(sizes[:, None] * estimate.working_root, axis=0).max(initial=0)), 1e-3)
-
-
 def _cross_products(small: Estimate, large: Estimate, kinds: dict[str, Kind], fitted: FittedBlock) -> Floats:
     block, size = fitted.block, large.rank + small.rank + 1
     gram, step = np.zeros((size, size)), max(_PIECE_NUMBERS // size, 256)
@@ -164,9 +159,8 @@ def _cross_products(small: Estimate, large: Estimate, kinds: dict[str, Kind], fi
     for start in range(0, len(block), step):
         rows = slice(start, min(start + step, len(block)))
         wide, narrow = _rows_of(large, Batch(len(block), theirs)[rows]), _rows_of(small, Batch(len(block), ours)[rows])
-        explained = narrow.times(small.working_solution)
-        residuals = block.response[rows] - narrow.offset - small.origin.shift[-1] - explained
-        columns = np.column_stack([wide.times(large.working_root), narrow.times(small.working_root), residuals])
+        residuals = block.response[rows] - small.predicted(narrow)
+        columns = np.column_stack([whitened(large, wide), whitened(small, narrow), residuals])
         if block.weights is not None:
             columns *= np.sqrt(block.weights[rows])[:, None]
         gram += columns.T @ columns

@@ -15,7 +15,7 @@ from betahat.design.design import Design
 from betahat.design.transforms import FUNCTIONS
 from betahat.errors import BetahatError, FormulaError, LimitError, ModelError, quoted
 from betahat.estimation.estimate import Combinations, Estimate
-from betahat.estimation.subsets import Extra, extra_sum_of_squares
+from betahat.estimation.subsets import equations, extra_sum_of_squares
 from betahat.formula.parser import MAX_LENGTH, Parser
 from betahat.formula.syntax import COMPARISONS, Expression
 from betahat.formula.terms import Term
@@ -134,8 +134,7 @@ def linear_test(estimate: Estimate, hypotheses: Sequence[Any], level: float) -> 
         needed = _independent(np.delete(rows, columns, axis=1), labels)
         if len(needed) < len(labels):
             notes.append(RedundantEquations())
-        whitened = np.vstack([extra.directions, found.whitened[needed]])
-        extra = Extra.of_combinations(estimate, whitened, np.append(extra.departures, values[needed]))
+        extra = equations(estimate, rows[needed], values[needed], columns, extra)
         table = _sides(estimate, labels, found._replace(values=values), level)
     dropped = [f"{term.name} = 0{_count(len(columns_of(design, term)))}" for term in stated.terms]
     return FTest.of(estimate, extra, [*dropped, *stated.equations], table, notes)

@@ -9,6 +9,7 @@ import numpy as np
 
 from betahat.arrays import Floats
 from betahat.estimation.estimate import Estimate
+from betahat.estimation.subsets import complement
 from betahat.inference.distributions import f_p_value, percent, ratio, t_columns
 from betahat.table import Table
 
@@ -26,15 +27,18 @@ def coefficient_table(estimate: Estimate, level: float) -> Table:
 
 
 def covariance(estimate: Estimate) -> Floats:
-    scatter = estimate.scatter(estimate.root)
-    scatter[estimate.aliased] = np.nan
-    result: Floats = scatter @ scatter.T
-    return result
+    return estimate.vcov
 
 
 def typical_error(estimate: Estimate) -> float:
     """The standard deviation of the error of a row of mean weight: s over the root of that weight."""
     return estimate.sigma / math.sqrt(estimate.total_weight / estimate.n)
+
+
+def cancellation(estimate: Estimate) -> float:
+    """The largest column times its coefficient, against the response's variation: large if terms nearly cancel."""
+    sizes = np.abs(estimate.solution) * np.sqrt(np.einsum("ij,ij->j", estimate.factor, estimate.factor))
+    return float(sizes.max(initial=0)) / math.sqrt(estimate.sst) if estimate.sst else 0.0
 
 
 def r_squared(estimate: Estimate) -> float:
@@ -47,13 +51,13 @@ def adjusted_r_squared(estimate: Estimate) -> float:
 
 def wald(estimate: Estimate, values: Floats, whitened: Floats) -> float:
     """F for the hypothesis that some independent combinations are all zero; NaN if their covariance is singular."""
-    scatter = estimate.scatter(whitened)
-    if not len(values) or not np.isfinite(scatter).all():
+    root = estimate.vcov_root(whitened)
+    if not len(values) or not np.isfinite(root).all():
         return math.nan
-    if not scatter.any():
+    if not root.any():
         return math.inf if values.any() else math.nan
     sizes = np.linalg.norm(whitened, axis=1)
-    left, singular, _ = np.linalg.svd(scatter / sizes[:, None], full_matrices=False)
+    left, singular, _ = np.linalg.svd(root / sizes[:, None], full_matrices=False)
     if len(singular) < len(values) or singular[-1] <= singular[0] * (1e-7 if estimate.robust else 1e-15):
         return math.nan
     return float(np.square(left.T @ (values / sizes) / singular).mean())
@@ -63,9 +67,7 @@ def overall_f(estimate: Estimate) -> float:
     """F = (SSR/p) / (SSE/(n - k)), or under a robust covariance Wald's form of the same test."""
     if estimate.robust is None:
         return float(ratio(ratio(estimate.ssr, estimate.df_model), estimate.sigma**2))
-    directions = np.eye(estimate.rank)
-    if estimate.constant is not None:
-        directions = np.linalg.qr(estimate.constant[:, None], mode="complete")[0].T[1:]
+    directions = np.eye(estimate.rank) if estimate.constant is None else complement(estimate.constant[:, None])
     return wald(estimate, directions @ estimate.effects, directions)
 
 
@@ -77,6 +79,14 @@ def information(sse: Any, n: int, k: Any, penalty: float) -> Any:
     """n log(SSE/n) + penalty k: AIC for a penalty of 2, BIC for log n."""
     with np.errstate(divide="ignore"):
         return n * np.log(np.divide(sse, n)) + penalty * k
+
+
+def aic(estimate: Estimate) -> float:
+    return float(information(estimate.sse, estimate.n, estimate.rank, 2))
+
+
+def bic(estimate: Estimate) -> float:
+    return float(information(estimate.sse, estimate.n, estimate.rank, math.log(estimate.n)))
 
 
 def log_likelihood(estimate: Estimate) -> float:

@@ -57,12 +57,12 @@ class CrossProducts:
         for place, grouping in enumerate(structure.groupings):
             for (one, other), cells in zip(grouping.margins, grouping.cells, strict=True):
                 shape = (one.coding.cells + 1, 1 if one is other else other.coding.cells + 1)
-                for i, own in one.columns.items():
+                for i, ours in one.columns.items():
                     for j, theirs in other.columns.items():
                         sums = self._sums(cells, self._tables[place, min(i, j), max(i, j)], shape[0] * shape[1])
                         if one is other:
-                            result[own, theirs] = sums[1:]
+                            result[ours, theirs] = sums[1:]
                         else:
                             table = sums.reshape(*shape)[1:, 1:]
-                            result[own[:, None], theirs], result[theirs[:, None], own] = table, table.T
+                            result[ours[:, None], theirs], result[theirs[:, None], ours] = table, table.T
         return result

@@ -57,6 +57,9 @@ class Doubled:
     def __setitem__(self, index: Any, value: Any) -> None:
         self.high[index], self.low[index] = (value.high, value.low) if isinstance(value, Doubled) else (value, 0.0)
 
+    def copy(self) -> Doubled:
+        return Doubled(self.high.copy(), self.low.copy())
+
     def reshape(self, *shape: int) -> Doubled:
         return Doubled(self.high.reshape(shape), self.low.reshape(shape))
 
@@ -107,3 +110,16 @@ class Doubled:
 def rounded(value: Any) -> Any:
     """The nearest float64 array."""
     return value.high if isinstance(value, Doubled) else value
+
+
+def zeros_like(value: Any, *shape: int) -> Any:
+    """Zeros in the precision of `value`."""
+    return Doubled(np.zeros(shape)) if isinstance(value, Doubled) else np.zeros(shape)
+
+
+def hstack(*parts: Any) -> Any:
+    """Matrices joined along their rows, in double-double if any of them is."""
+    high = np.hstack([rounded(part) for part in parts])
+    if not any(isinstance(part, Doubled) for part in parts):
+        return high
+    return Doubled(high, np.hstack([part.low if isinstance(part, Doubled) else 0 * part for part in parts]))

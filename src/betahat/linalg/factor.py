@@ -9,16 +9,19 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import qr, solve_triangular
 from scipy.linalg.lapack import dpotrf, dtrtri
 
-from betahat.arrays import Floats, Mask
+from betahat.arrays import EPS, Floats, Mask
 from betahat.linalg import sliced
-from betahat.linalg.doubled import Doubled
+from betahat.linalg.doubled import Doubled, rounded
 from betahat.linalg.origin import Origin
 
+ILL_CONDITIONED = 1e6
+"""Past this condition number, T is kept in double-double, since XT in float64 would have fewer than 10 digits."""
 _WEAK_PIVOT = 1e-11
 _MAX_ROUNDS = 12
 
@@ -55,7 +58,8 @@ def plain(gram: Floats, origin: Origin) -> Factorisation | None:
     return Factorisation(factor, working, users_basis(working, origin, aliased), aliased, np.zeros(len(gram)))
 
 
-def users_basis(working: Floats, origin: Origin, aliased: Mask) -> Floats:
+def users_basis(working: Any, origin: Origin, aliased: Mask) -> Any:
+    """T for the user's columns, from T for the working ones."""
     basis = origin.coefficients(working)
     _clear_aliased_rows(basis, aliased)
     return basis
@@ -71,10 +75,10 @@ def precise(gram: Doubled, origin: Origin, slices: int, input_noise: Callable[[F
     scale = np.ldexp(1.0, -np.frexp(np.sqrt(gram.high.diagonal()))[1])  # a power of two scales exactly
     scales = np.outer(scale, scale)
     unit = Doubled(gram.high * scales, gram.low * scales)
-    own_noise = 64 * sliced.unit_roundoff(slices) * unit.high.diagonal()
+    sum_noise = 64 * sliced.unit_roundoff(slices) * unit.high.diagonal()
     basis, image, inner = np.eye(len(gram)), unit, unit.high
     for turn in range(_MAX_ROUNDS):
-        noise = input_noise(origin.coefficients(basis * scale[:, None])) + own_noise @ basis**2
+        noise = input_noise(origin.coefficients(basis * scale[:, None])) + sum_noise @ basis**2
         found = inner.diagonal() <= noise
         norms = np.sqrt(np.where(found, 1.0, inner.diagonal()))
         floor = np.where(found, np.inf, np.maximum(_WEAK_PIVOT, noise / norms**2))
@@ -90,7 +94,8 @@ def precise(gram: Doubled, origin: Origin, slices: int, input_noise: Callable[[F
         _clear_aliased_rows(basis, found)
         image = sliced.product(unit, basis, slices)
         inner = sliced.product(basis.T, image, slices).high
-    # What cancels is formed from the exact T of the last round, and only then takes that round's small change.
+    # T = basis @ change, and `change` is near the identity. Products that cancel are therefore taken with `basis`,
+    # in long arithmetic, and only then multiplied by `change` in float64.
     change[:, skipped] /= scale[skipped]
     factor = np.triu(change.T @ image.high.T) / scale  # R = T'G
     factor[skipped] = 0.0
@@ -101,14 +106,18 @@ def precise(gram: Doubled, origin: Origin, slices: int, input_noise: Callable[[F
     # A coefficient of a null combination that its noise could explain is zero.
     explained = np.outer(np.linalg.norm(result[:, kept[kept < len(gram) - 1]], axis=1), noise)
     result[np.abs(result) < explained] = 0.0
-    return Factorisation(factor, unscaled @ change, result, skipped, noise)
+    working, columns = unscaled @ change, kept[kept < len(gram) - 1]
+    if (np.linalg.norm(working[:, columns], axis=1) * np.sqrt(gram.high.diagonal())).max() < ILL_CONDITIONED:
+        return Factorisation(factor, working, result, skipped, noise)
+    exact = sliced.matmul(Doubled(unscaled), change)
+    return Factorisation(factor, exact.high, result, skipped, noise, exact.low)
 
 
-def _clear_aliased_rows(basis: Floats, aliased: Mask) -> None:
+def _clear_aliased_rows(basis: Any, aliased: Mask) -> None:
     """Add multiples of the null combinations so that no other column of `basis` uses an aliased column."""
     for j in aliased.nonzero()[0].tolist():
-        if basis[j, j + 1 :].any():
-            basis[: j + 1, j + 1 :] -= np.outer(basis[: j + 1, j] / basis[j, j], basis[j, j + 1 :])
+        if rounded(basis)[j, j + 1 :].any():
+            basis[: j + 1, j + 1 :] -= (basis[: j + 1, j] / basis[j, j])[:, None] * basis[j, j + 1 :]
             basis[j, j + 1 :] = 0.0
 
 
@@ -158,3 +167,21 @@ class Sensitivity(NamedTuple):
     def worst(self, floor: float) -> float:
         """A coefficient under `floor` (the root of a size) is judged against that instead of itself."""
         return max(self.spread, math.sqrt(max((self.moves / (self.sizes + floor**2)).tolist(), default=0.0)))
+
+
+def orthonormalised(rows: Any, width: int) -> Floats:
+    """L @ rows, with L the lower triangle that makes their first `width` columns orthonormal (Gram and Schmidt).
+
+    Rows in double-double keep their digits though they are nearly dependent: L is refined until it changes little.
+    """
+    for _ in range(_MAX_ROUNDS if len(rows) else 0):
+        high = rounded(rows)
+        first = int(high[:, :width].any(axis=0).argmax())  # columns of zeros stay exactly zero
+        q, r = qr(high[:, first:width].T, mode="economic", check_finite=False)
+        if not isinstance(rows, Doubled) or (np.abs(r.diagonal()) > 1e-2 * np.linalg.norm(r, axis=0)).all():
+            rest = solve_triangular(r, high[:, width:], trans="T", check_finite=False)
+            return np.hstack([high[:, :first], q.T, rest])
+        np.fill_diagonal(r, np.where(r.diagonal() == 0, EPS * np.linalg.norm(r, axis=0), r.diagonal()))
+        rows = sliced.matmul(dtrtri(r)[0].T, rows, sliced.MAX_SLICES)
+    result: Floats = rounded(rows)
+    return result

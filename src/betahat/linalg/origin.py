@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from betahat.arrays import Floats, Indices
 from betahat.linalg import sliced
+from betahat.linalg.doubled import Doubled, rounded
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,38 +23,37 @@ class Origin:
     shift: Floats
     anchor: Indices
 
-    def to_working(self, rows: Floats) -> Floats:
+    def to_working(self, rows: Any) -> Any:
         """Rows of the user's matrix (or linear combinations of its coefficients) as working rows."""
-        k = rows.shape[-1]
-        return rows - rows.take(self.anchor[:k], -1) * self.shift[:k]
+        k = rounded(rows).shape[-1]
+        return rows - rows[..., self.anchor[:k]] * self.shift[:k]
 
-    def from_working(self, rows: Floats) -> Floats:
-        k = rows.shape[-1]
-        return rows + rows.take(self.anchor[:k], -1) * self.shift[:k]
+    def from_working(self, rows: Any) -> Any:
+        shifted = self.shift[: rounded(rows).shape[-1]].nonzero()[0]
+        result = rows.copy()
+        result[..., shifted] += rows[..., self.anchor[shifted]] * self.shift[shifted]
+        return result
 
-    def distance(self, working: Floats, norms: Floats) -> float:
+    def distance(self, inverse: Floats, norms: Floats) -> float:
         """How far the columns stand from zero, in units of what is left of them once the others are taken out.
 
-        `working` is a basis that whitens the working columns, and `norms` are those columns' norms.
+        `inverse` is the inverse factor of the working columns, and `norms` are those columns' norms.
         """
         sizes = np.abs(self.shift) * norms.take(self.anchor) + norms
-        return float(np.maximum.reduce(np.abs(working.T * sizes), None, initial=0))
+        largest = np.maximum(np.maximum.reduce(inverse, 1, initial=0), -np.minimum.reduce(inverse, 1, initial=0))
+        return float(np.maximum.reduce(largest * sizes, initial=0))
 
-    def coefficients(self, working: Floats, slices: int = 1) -> Floats:
+    def coefficients(self, working: Any, slices: int = 1) -> Any:
         """Columns of coefficients on the working columns, as coefficients on the user's."""
         k = len(working)
         anchor, shift = self.anchor[:k], self.shift[:k]
         result = working.copy()
-        if slices == 1 and not np.count_nonzero(anchor):
+        if slices == 1 and not isinstance(working, Doubled) and not np.count_nonzero(anchor):
             result[:1] -= shift @ working
             return result
         anchors = np.unique(anchor[shift != 0])
         change = np.where(anchor == anchors[:, None], -shift, 0.0)
         change[np.arange(len(anchors)), anchors] = 1.0
-        if slices == 1:
-            result[anchors] = change @ working
-        else:
-            # Slices share one grid along a row, so first put the rows of `working` on one scale.
-            scale = np.ldexp(1.0, np.frexp(np.abs(working).max(axis=1, initial=0))[1])
-            result[anchors] = sliced.product(change * scale, working / scale[:, None], slices).high
+        changed = sliced.matmul(Doubled(change) if slices > 1 else change, working, max(slices, 3))
+        result[anchors] = changed if isinstance(working, Doubled) else rounded(changed)
         return result

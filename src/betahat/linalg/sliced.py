@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 import operator
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -88,3 +89,20 @@ def sums_by_cell(cells: Indices, values: Doubled, size: int, slices: int) -> Dou
     """The sum of the values in each of `size` cells."""
     pieces = cut(values, 2 if slices == 2 else 3, _spare_bits(len(cells)))
     return total(np.array([np.bincount(cells, piece, size) for piece in pieces]))
+
+
+def matmul(left: Any, right: Any, slices: int = 3) -> Any:
+    """left @ right for a matrix on the left: in float64 if both are, and otherwise in double-double."""
+    if not isinstance(left, Doubled) and not isinstance(right, Doubled):
+        return left @ right
+    if rounded(right).ndim == 1:
+        return matmul(left, right[:, None], slices)[:, 0]
+    # Slices share one grid along a row of `left`, so first put the rows of `right` on one scale.
+    scale = np.ldexp(1.0, np.frexp(np.abs(rounded(right)).max(axis=1, initial=0))[1])
+    return product(_scaled(left, scale), _scaled(right, 1 / scale[:, None]), slices)
+
+
+def _scaled(values: Any, powers_of_two: Floats) -> Any:
+    if isinstance(values, Doubled):
+        return Doubled(values.high * powers_of_two, values.low * powers_of_two)
+    return values * powers_of_two

@@ -10,11 +10,13 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from betahat.arrays import Floats, Indices
+from betahat.linalg import sliced
+from betahat.linalg.doubled import Doubled, rounded, zeros_like
 
 _MOST_SHARED_GROUPS = 2048
 """Up to this many groups, one table over several factors is cheaper than a table for each."""
@@ -93,6 +95,23 @@ class Grouping:
         ]
 
 
+class Run(NamedTuple):
+    """The coded columns that are one row of numbers, each in its own cell."""
+
+    coded: int
+    row: int
+    columns: Indices
+    """The column of each cell. Cell 0 has none, and is given the one past the last."""
+
+
+class Entries(NamedTuple):
+    """Parts of a symmetric matrix over the structure's columns, with one more row of zeros."""
+
+    diagonal: Floats
+    beside: Floats
+    """Its columns for the structure's `columns`, and then for each run but the last."""
+
+
 @dataclass(frozen=True, eq=False)
 class Structure:
     """Where the columns of a matrix stand in a block. Row 0 of the numbers is the constant."""
@@ -129,34 +148,50 @@ class Structure:
     def largest_table(self) -> int:
         return max((grouping.size for grouping in self.groupings), default=1)
 
-    def times(self, numbers: Floats, cells: Sequence[Indices], right: Floats) -> Floats:
-        """A block's leading columns times a vector or a matrix, with one row for each row of the block."""
-        padded = np.zeros((self.size + 1, *right.shape[1:]))
-        padded[: len(right)] = right
-        by_row = np.zeros((self.height, *right.shape[1:]))
-        np.add.at(by_row, self.rows, padded[self.columns])
-        result: Floats = numbers.T @ by_row
-        for coded, cell in zip(self.coded, cells, strict=True):
-            for row, columns in coded.columns.items():
-                picked = padded[np.append(self.size, columns)].take(cell, 0)
-                result += (picked.T * numbers[row]).T if row else picked
-        return result
-
-    def quadratic(self, numbers: Floats, cells: Sequence[Indices], middle: Floats) -> Floats:
-        """x'Mx for each row x of a block, where the symmetric M has a row for each column and then a row of zeros."""
-        dense = numbers[self.rows]
-        result: Floats = np.einsum("ij,ij->j", middle[np.ix_(self.columns, self.columns)] @ dense, dense)
-        beside = middle[:, self.columns]
+    @cached_property
+    def runs(self) -> list[Run]:
+        """The coded columns, the longest run last."""
         runs = [
-            (np.append(self.size, columns).take(cell), numbers[row])
-            for coded, cell in zip(self.coded, cells, strict=True)
+            Run(place, row, np.append(self.size, columns))
+            for place, coded in enumerate(self.coded)
             for row, columns in coded.columns.items()
         ]
-        for place, (own, values) in enumerate(runs):
-            across = np.einsum("ji,ij->j", beside.take(own, 0), dense)
-            for other, others in runs[:place]:
-                across += middle.take(own * len(middle) + other) * others
-            result += values * (2 * across + middle.diagonal().take(own) * values)
+        return sorted(runs, key=lambda run: len(run.columns))
+
+    def times(self, numbers: Any, cells: Sequence[Indices], right: Any) -> Any:
+        """A block's leading columns times a vector or a matrix, in the precision of `right`."""
+        by_row = zeros_like(right, self.height, *rounded(right).shape[1:])
+        by_row[self.rows] = _rows_of(right, self.columns)
+        result = sliced.matmul(numbers.T, by_row)
+        for run in self.runs:
+            cell = cells[run.coded]
+            if len(cell) < len(run.columns) or isinstance(right, Doubled):
+                picked = _rows_of(right, run.columns[cell])
+            else:
+                picked = _rows_of(right, run.columns).take(cell, 0)
+            result += (picked.T * numbers[run.row]).T if run.row else picked
+        return result
+
+    def entries_of(self, root: Floats) -> Entries:
+        """As much of root @ root.T as `quadratic` needs. No row has two cells of one run, so the longest is spared."""
+        columns = np.concatenate([self.columns, *(run.columns for run in self.runs[:-1])])
+        beside = np.zeros((self.size + 1, len(columns)))
+        for start in range(0, len(columns), 512):
+            beside[: len(root), start : start + 512] = root @ _rows_of(root, columns[start : start + 512]).T
+        return Entries(np.pad(np.einsum("ij,ij->i", root, root), (0, self.size + 1 - len(root))), beside)
+
+    def quadratic(self, numbers: Floats, cells: Sequence[Indices], middle: Entries) -> Floats:
+        """x'Mx for each row x of a block."""
+        dense, beside = numbers[self.rows], middle.beside[:, : len(self.columns)]
+        result: Floats = np.einsum("ij,ij->j", beside[self.columns] @ dense, dense)
+        for place, run in enumerate(self.runs):
+            columns, values, start = run.columns.take(cells[run.coded]), numbers[run.row], len(self.columns)
+            across = np.einsum("ji,ij->j", beside.take(columns, 0), dense)
+            for other in self.runs[:place]:
+                places = columns * middle.beside.shape[1] + (start + cells[other.coded])
+                across += middle.beside.take(places) * numbers[other.row]
+                start += len(other.columns)
+            result += values * (2 * across + middle.diagonal.take(columns) * values)
         return result
 
     def matrix(self, numbers: Floats, cells: Sequence[Indices]) -> Floats:
@@ -164,7 +199,15 @@ class Structure:
         length = numbers.shape[1]
         result = np.zeros((self.size + 1, length))
         result[self.columns] = numbers[self.rows]
-        for coded, cell in zip(self.coded, cells, strict=True):
-            for row, columns in coded.columns.items():
-                result[np.append(self.size, columns).take(cell), np.arange(length)] = numbers[row]
+        for run in self.runs:
+            result[run.columns.take(cells[run.coded]), np.arange(length)] = numbers[run.row]
         return result[:-1].T
+
+
+def _rows_of(matrix: Any, rows: Indices) -> Any:
+    """Some rows of a matrix, with zeros for those past its end."""
+    if not len(matrix):
+        return zeros_like(matrix, len(rows), *rounded(matrix).shape[1:])
+    picked = matrix[np.minimum(rows, len(matrix) - 1)]
+    picked[rows >= len(matrix)] = 0.0
+    return picked

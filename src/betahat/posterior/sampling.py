@@ -25,6 +25,7 @@ from betahat.estimation.estimate import Estimate
 from betahat.estimation.subsets import extra_sum_of_squares
 from betahat.inference.distributions import checked_level, f_p_value, percent, t_quantile
 from betahat.inference.expressions import require_estimable
+from betahat.inference.f_tests import f_ratio
 from betahat.inference.lookup import find_coefficient, find_columns, flattened
 from betahat.inference.statistics import t_values
 from betahat.linalg.threads import in_threads
@@ -122,7 +123,11 @@ class Region(Shown):
         values = [finite_number(value, "Each value of the point") for value in np.ravel(np.array(point, object))]
         if np.ndim(point) and len(values) != len(self.names):
             raise BetahatError(f"The point needs {counted(len(self.names), 'value')}, for {quoted(self.names)}.")
-        return _outside(self._root, np.array(values) - self.centre, self.df_resid)
+        if not any(values):  # the F test keeps its digits even where the coefficients are all but perfectly correlated
+            return self.outside_zero
+        # The quadratic form of a multivariate t, over its dimension q, is F on q and n - k df.
+        distances = solve_triangular(self._root, np.array(values) - self.centre, lower=True)
+        return float(f_p_value(np.square(distances).mean(), len(distances), self.df_resid))
 
     def contains(self, point: Any) -> bool:
         """Whether a point, given as for `outside`, is in the region.
@@ -175,11 +180,6 @@ class Region(Shown):
         return Page(f"Joint {percent(self.level)} region of highest posterior density", [self.extent(), Facts(facts)])
 
 
-def _outside(root: Floats, gap: Floats, df_resid: int) -> float:
-    """The quadratic form of a multivariate t, over its dimension q, is F on q and n - k df."""
-    return float(f_p_value(np.square(solve_triangular(root, gap, lower=True)).mean(), len(gap), df_resid))
-
-
 def joint_region(estimate: Estimate, names: Sequence[Any], level: float) -> Region:
     design, level = estimate.design, checked_level(level)
     flat = flattened(names)
@@ -188,7 +188,8 @@ def joint_region(estimate: Estimate, names: Sequence[Any], level: float) -> Regi
     columns = [j for j in named if not estimate.aliased[j]]
     if not named:
         raise ModelError("Name the coefficients or terms of the region.")
-    if not columns or extra_sum_of_squares(estimate, named).df != len(columns):
+    extra = extra_sum_of_squares(estimate, named)
+    if not columns or extra.df != len(columns):
         raise ModelError(
             f"{quoted(design.names[j] for j in named)} cannot be estimated apart from the other columns, for an "
             "aliased column or an empty cell; the fit's notes say which. Leave the duplicate out of the model."
@@ -197,8 +198,9 @@ def joint_region(estimate: Estimate, names: Sequence[Any], level: float) -> Regi
         qr(estimate.vcov_root(estimate.inverse_factor[columns]).T, mode="economic")[1].T,
         estimate.solution[columns],
     )
+    outside_zero = float(f_p_value(f_ratio(estimate, extra), extra.df, estimate.df_resid))
     labels = tuple(design.names[j] for j in columns)
-    return Region(labels, centre, level, estimate.df_resid, _outside(root, centre, estimate.df_resid), root)
+    return Region(labels, centre, level, estimate.df_resid, outside_zero, root)
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,7 +35,7 @@ def side_by_side_table(estimates: Mapping[str, Estimate], digits: int, stars: bo
     columns = {"term": [*(names[key] for key in keys), "Rows", "R²", "Adjusted R²", "Sigma", "AIC"]}
     for label, estimate in estimates.items():
         columns[label] = [*(cells[label].get(key, "") for key in keys), *_footer(estimate, digits)]
-    responses = {own.design.formula.response.name: None for own in estimates.values() if own.design.formula.response}
+    responses = {fit.design.formula.response.name: None for fit in estimates.values() if fit.design.formula.response}
     return Table(columns, f"Models of {listing(responses)}", _notes(estimates, stars))
 
 
@@ -54,12 +54,11 @@ def _cell(value: float, error: float, digits: int) -> str:
 
 def _footer(estimate: Estimate, digits: int) -> list[str]:
     shares = statistics.r_squared(estimate), statistics.adjusted_r_squared(estimate)
-    aic = statistics.information(estimate.sse, estimate.n, estimate.rank, 2)
     return [
         f"{estimate.n:,}",
         *(proportion(share) for share in shares),
         number(estimate.sigma, digits + 1),
-        f"{aic:,.1f}" if estimate.sse else "undefined",
+        f"{statistics.aic(estimate):,.1f}" if estimate.sse else "undefined",
     ]
 
 

@@ -51,13 +51,11 @@ def equation(estimate: Estimate) -> Code:
 
 def equation_digits(estimate: Estimate) -> int:
     """Enough that the equation as printed predicts well, which takes many when its terms nearly cancel."""
-    largest = max(abs(estimate.solution * (estimate.factor**2).sum(axis=0) ** 0.5), default=0)
-    cancelling = largest / math.sqrt(estimate.sst) if estimate.sst else 0
-    return min(max(4, 3 + int(math.log10(max(cancelling, 1)))), 12)
+    return min(max(4, 3 + int(math.log10(max(statistics.cancellation(estimate), 1)))), 12)
 
 
 def facts(estimate: Estimate) -> Facts:
-    design, n = estimate.design, estimate.n
+    design = estimate.design
     r_squared, f = statistics.r_squared(estimate), statistics.overall_f(estimate)
     explained = proportion(r_squared)
     if not math.isnan(r_squared):
@@ -68,12 +66,14 @@ def facts(estimate: Estimate) -> Facts:
         test = (
             f"{number(f)} on {estimate.df_model:,} and {estimate.df:,} df, p {f'< {p[1:]}' if '<' in p else f'= {p}'}"
         )
-    aic, bic = (statistics.information(estimate.sse, n, estimate.rank, cost) for cost in (2, math.log(n)))
+    sigma = f"{number(estimate.sigma)} on {estimate.df_resid:,} df"
+    if design.plan.weights and estimate.sigma > 0:
+        sigma += f", at weight 1; {number(statistics.typical_error(estimate))} for a row of mean weight"
     pairs = {
         "R²" if estimate.centred else "R², uncentred": explained,
-        "Sigma": f"{number(estimate.sigma)} on {estimate.df_resid:,} df",
+        "Sigma": sigma,
         "F, Wald" if estimate.robust else "F": test if estimate.df_model else "",
-        "AIC, BIC": f"{aic:,.1f}, {bic:,.1f}" if estimate.sse else "",
+        "AIC, BIC": f"{statistics.aic(estimate):,.1f}, {statistics.bic(estimate):,.1f}" if estimate.sse else "",
         "Rows": rows_used(estimate),
         "Weights": design.plan.weights or "",
         "Baselines": "; ".join(f"{name} = {level}" for name, level in baselines(estimate).items()),
