@@ -116,8 +116,7 @@ def test_a_lone_midnight_is_not_taken_for_a_day_after_a_fit_on_hours(in_file, tm
         return tmp_path / "new.csv" if in_file else frame
 
     fit, midnight = bh.fit("y ~ t", hours), hours[24:25]
-    with pytest.raises(bh.DataError, match="Convert it to UTC"):
-        fit.predict(given(midnight))
+    assert fit.predict(given(midnight))["prediction"] == pytest.approx([24])
     assert fit.predict(given(midnight.assign(t=midnight["t"].dt.tz_convert("UTC"))))["prediction"] == pytest.approx(
         [24]
     )

@@ -44,7 +44,7 @@ def test_a_loaded_model_has_no_rows(path):
     [
         (lambda text: text[: len(text) // 2], "damaged"),
         (lambda text: text.replace('"n": 2930', '"n": 2931'), "damaged: its checksum"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer betahat"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "newer betahat"),
         (lambda text: text.replace('"kind": "fit"', '"kind": []'), "damaged"),
         (lambda text: "[1, 2]", "not a saved model"),
         (lambda text: "[" * 100_000, "damaged"),

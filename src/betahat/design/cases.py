@@ -2,65 +2,111 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from betahat.arrays import Floats
 from betahat.design.design import Design
 from betahat.design.evaluate import numbers_as_levels
+from betahat.design.notes import ByLocalClock
 from betahat.design.plan import NUMERIC, holds
 from betahat.design.timeline import Lagged
+from betahat.design.transforms import lone_column
 from betahat.errors import DataError
-from betahat.formula.syntax import Call, Name
+from betahat.formula.syntax import Name
 from betahat.note import Note
-from betahat.sources.base import AS_DAYS, IN_UTC, Batch, Column, Kind, Levels, Source, number_label
+from betahat.sources.base import Batch, Column, Kind, Levels, Overlay, Source, key, number_label
 from betahat.sources.opening import open_source
+from betahat.sources.stored_notes import MidnightsRefused, PercentAsWritten, ZonedTimes
+from betahat.sources.values import days_of
+from betahat.sources.zones import on_clock_of
 
 _TRUTH = {"0": "False", "1": "True", "false": "False", "true": "True"}
+
+
+def open_new_rows(data: Any, kinds: Mapping[str, Kind], conventions: Sequence[Note | str] = ()) -> Source:
+    """`data`, with the columns that were fitted as these `kinds` read just as they were then."""
+    if getattr(data, "ndim", 2) == 1 and hasattr(data, "iloc") and key(str(data.name)) not in map(key, kinds):
+        data = data.to_frame().T  # one row of a pandas frame
+    source = open_source(data, list(kinds), [name for name, kind in kinds.items() if kind in ("text", "category")])
+    source.screens_totals = False
+    zones = {}
+    for name, kind in kinds.items():
+        if kind == "date" or PercentAsWritten(name) in conventions:
+            try:
+                column = source.find(name)
+            except DataError:  # whoever needs the column will say so
+                continue
+            if kind != "date":
+                source.keep_percent(column)
+            elif zone := _set_clock(source, column, name, conventions):
+                zones[column] = zone
+    return _Rezoned(source, zones) if zones else source
+
+
+def _fitted_zone(name: str, conventions: Sequence[Note | str]) -> ZonedTimes:
+    """Fitted times without a zone count as local."""
+    found = (zoned for zoned in conventions if isinstance(zoned, ZonedTimes) and zoned.column == name)
+    return next(found, ZonedTimes(name, "", True))
+
+
+def _set_clock(source: Source, column: str, name: str, conventions: Sequence[Note | str]) -> str | None:
+    """Let the fit, and not the other new rows, decide how zoned times are read. Returns a zone to convert them to."""
+    new, fitted = source.zoned(column), _fitted_zone(name, conventions)
+    if new is None:
+        return None
+    if new.local and MidnightsRefused(name) in conventions:
+        raise DataError(f"{MidnightsRefused(column)} Convert it to UTC.")
+    elsewhere = fitted.local and fitted.zone not in ("", new.zone)
+    source.set_clock(column, fitted.local and not elsewhere)
+    return fitted.zone if elsewhere else None
+
+
+class _Rezoned(Overlay):
+    def __init__(self, source: Source, zones: Mapping[str, str]) -> None:
+        super().__init__(source)
+        self.zones = zones
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        for batch in self.source.batches(names):
+            zones = {name: zone for name, zone in self.zones.items() if name in names}
+            moved = {name: on_clock_of(zone, np.asarray(batch.columns[name])) for name, zone in zones.items()}
+            yield Batch(batch.size, batch.columns | moved)
 
 
 class Cases:
     """Rows to predict. A lag is taken along these rows themselves, or from a column named like "lag(y,1)"."""
 
-    def __init__(self, design: Design, data: Any, reading: Sequence[Note | str] = ()) -> None:
-        """`reading` has the notes on how the fitted rows were read."""
+    def __init__(self, design: Design, data: Any, conventions: Sequence[Note | str] = ()) -> None:
+        """`conventions` are the fitted model's."""
         plan = self._plan = design.plan
+        self._conventions = conventions
         predictors = plan.formula.predictors
-        wanted = list(dict.fromkeys(name.name for name in predictors))
-        source = open_source(data, wanted, [name for name in wanted if plan.kinds[name] in ("text", "category")])
-        self.source: Source = source
-        """As it was opened."""
+        wanted = [*(name.name for name in predictors), *([plan.weights] if plan.weights else [])]
+        source = self.source = open_new_rows(data, {name: plan.kinds[name] for name in wanted}, conventions)
+        """Without the lags."""
         self._found: dict[str, tuple[str, str]] = {}
         """By key: the column of the new data, and the column of the fit."""
         lags = []
         for name in predictors:
-            own = Name(name.key) if name.key in source.names else Name(self._find(name.name), name.lag)
-            self._found[name.key] = own.key, name.name
-            lags += [own] if own.lag else []
+            new = Name(name.key) if name.key in source.names else Name(self._find(name.name), name.lag)
+            self._found[name.key] = new.key, name.name
+            lags += [new] if new.lag else []
         self._rows = Lagged(source, lags, plan.time and self._find(plan.time), design.clock) if lags else source
         self.weights = plan.weights is not None and self._include(plan.weights)
         """Whether the new rows have weights of their own."""
-        for new, fitted in self._found.values():
-            if any(IN_UTC in str(note) and repr(fitted) in str(note) for note in reading):
-                self._refuse_days(new)
-        self._levels: dict[str, Sequence[str]] = {}
-        for variable, levels in zip(plan.factors, design.levels, strict=True):
-            node = variable.expression
-            node = node.arguments[0] if isinstance(node, Call) and node.function == "C" else node
-            if isinstance(node, Name):
-                self._levels[node.key] = levels
+        self._levels = {
+            column.key: levels
+            for variable, levels in zip(plan.factors, design.levels, strict=True)
+            if (column := lone_column(variable.expression))
+        }
 
     def _find(self, name: str) -> str:
         try:
             return self.source.find(name)
         except DataError as error:
             raise DataError(f"The model needs {name!r} in the new data. {error}") from None
-
-    def _refuse_days(self, name: str) -> None:
-        if self._rows.kind(name) == "date" and any(AS_DAYS in str(note) for note in self._rows.notes([name])):
-            raise DataError(f"In the new data {name!r} {AS_DAYS}, but the fitted times were in UTC. Convert it to UTC.")
 
     def _include(self, name: str) -> bool:
         try:
@@ -71,20 +117,30 @@ class Cases:
 
     def batches(self) -> Iterator[Batch]:
         """Under the design's own keys."""
-        names = list(dict.fromkeys(own for own, _ in self._found.values())) or list(self.source.names[:1])
+        names = list(dict.fromkeys(new for new, _ in self._found.values())) or list(self.source.names[:1])
         for batch in self._rows.batches(names):
-            columns = {
-                key: conformed(own, batch.columns[own], self._rows.kind(own), self._plan.kinds[fitted])
-                for key, (own, fitted) in self._found.items()
-            }
-            for key, levels in self._levels.items():
-                if isinstance(column := columns[key], Levels):
-                    columns[key] = _respelt(column, levels)
+            columns = {name: self._conformed(batch, *found) for name, found in self._found.items()}
+            for name, levels in self._levels.items():
+                if isinstance(column := columns[name], Levels):
+                    columns[name] = _respelt(column, levels)
             yield Batch(batch.size, columns)
+
+    def _conformed(self, batch: Batch, new: str, fitted: str) -> Column:
+        column, kind = batch.columns[new], self._plan.kinds[fitted]
+        if isinstance(column, Levels) and PercentAsWritten(fitted) in self._conventions:
+            column = column.relabelled([label.removesuffix("%") for label in column.labels])
+        local = kind != "date" or _fitted_zone(fitted, self._conventions).local
+        return conformed(new, column, self._rows.kind(new), kind, local)
 
     def notes(self) -> tuple[Note | str, ...]:
         """On how the rows so far were read."""
-        return self._rows.notes([own for own, _ in self._found.values()])
+        zones = self.source.zones if isinstance(self.source, _Rezoned) else {}
+        return tuple(
+            ByLocalClock(note.column, zones.get(note.column, ""))
+            if isinstance(note, ZonedTimes) and (note.local or note.column in zones)
+            else note
+            for note in self._rows.notes([new for new, _ in self._found.values()])
+        )
 
 
 def _respelt(column: Levels, levels: Sequence[str]) -> Levels:
@@ -100,32 +156,23 @@ def _respelt(column: Levels, levels: Sequence[str]) -> Levels:
 
 
 def _meanings(labels: Sequence[str]) -> Iterator[str]:
-    for label, days in zip(labels, _days(labels), strict=True):
+    for label, days in zip(labels, days_of(labels, local=True), strict=True):
         try:
             yield number_label(float(label))
         except (ValueError, OverflowError):
             yield _TRUTH.get(label.lower(), label) if np.isnan(days) else f"day {days}"
 
 
-def _days(labels: Sequence[str]) -> Floats:
-    import polars as pl
-
-    from betahat.sources import dates
-
-    offsets = not all(map(dates.MIDNIGHT.fullmatch, labels))
-    return dates.to_days(pl.Series(labels, dtype=pl.String), None, offsets)
-
-
-def conformed(name: str, column: Column, kind: Kind, fitted: Kind) -> Column:
+def conformed(name: str, column: Column, kind: Kind, fitted: Kind, local: bool = True) -> Column:
     """A column of one kind as the kind that was fitted: a level typed as a number, a date typed as text."""
     mismatch = f"Column {name!r} held {holds(fitted)} when the model was fitted, but"
     if isinstance(column, Levels) and fitted in NUMERIC:
         values = [np.nan] * (len(column.labels) + 1)
-        days = _days(column.labels) if fitted == "date" else None
+        days = days_of(column.labels, local) if fitted == "date" else None
         for code in np.unique(column.codes[column.codes >= 0]):
             label = column.labels[code]
             try:
-                values[code] = float({"False": 0, "True": 1}.get(label, label)) if days is None else _day(days[code])
+                values[code] = _number(label) if days is None else _day(days[code])
             except ValueError:
                 spelling = " Write a date as 2024-12-31." if fitted == "date" else ""
                 raise DataError(f"{mismatch} here it has {label!r}.{spelling}") from None
@@ -142,6 +189,12 @@ def conformed(name: str, column: Column, kind: Kind, fitted: Kind) -> Column:
             raise DataError(f"{mismatch} here it has {min(stray)!r}.")
         return Levels(column.codes, labels)
     return column
+
+
+def _number(label: str) -> float:
+    if label.endswith("%"):
+        return float(f"{label[:-1].strip()}e-2")
+    return float({"False": 0, "True": 1}.get(label, label))
 
 
 def _day(days: float) -> float:

@@ -15,7 +15,7 @@ from betahat.design.plan import NUMERIC, holds
 from betahat.errors import DataError, counted
 from betahat.formula.syntax import Name
 from betahat.note import Note
-from betahat.sources.base import Batch, Column, Kind, Levels, Source, collect
+from betahat.sources.base import Batch, Column, Kind, Levels, Overlay, Source, collect
 
 Unit = Literal["number", "day", "weekday", "month"]
 
@@ -134,28 +134,28 @@ def time_order(name: str, times: NDArray[Any], dates: bool) -> Indices:
 def ticks(name: str, times: Floats, dates: bool, clock: Clock | None = None) -> tuple[Clock, Indices]:
     """The clock of times that are in order, and each one's number of steps after the first."""
     if clock is not None and dates != (clock.unit != "number") and len(times):
-        fitted, found = ("numbers", "dates") if dates else ("dates", "numbers")
-        raise DataError(f"Column {name!r} held {fitted} when the model was fitted, but here it holds {found}.")
+        fitted, given = ("numbers", "dates") if dates else ("dates", "numbers")
+        raise DataError(f"Column {name!r} held {fitted} when the model was fitted, but here it holds {given}.")
     if clock is None and len(times) > 100 and np.ptp(np.diff(times)) == 0:
         return _clock(times[:100], dates), np.arange(len(times))
     if not dates and clock is None:
         _check_not_packed_dates(name, times)
-    own = clock or _clock(times, dates)
-    steps = own.steps_between(times)
+    grid = clock or _clock(times, dates)
+    steps = grid.steps_between(times)
     whole = np.rint(steps)
-    off = (np.abs(steps - whole) > own.slack) | (whole < 1) | (whole > 2**40)
+    off = (np.abs(steps - whole) > grid.slack) | (whole < 1) | (whole > 2**40)
     if clock is None and not off.any() and np.count_nonzero(whole == 1) < _LEAST_SINGLE_SHARE * len(steps):
         off = whole > 1
     if off.any():
         before, after = (time_label(float(time), dates) for time in times[np.argmax(off) :][:2])
         raise DataError(
-            f"The times in column {name!r} are irregular: {'the model steps' if clock else 'some step'} by {own}, but "
+            f"The times in column {name!r} are irregular: {'the model steps' if clock else 'some step'} by {grid}, but "
             f"they go from {before} to {after}. Lags need a regular grid, with a few gaps at most. Correct the times, "
             "or let the order of the rows stand for time."
         )
     result = np.zeros(len(times), np.intp)
     np.cumsum(whole.astype(np.intp), out=result[1:])
-    return own, result
+    return grid, result
 
 
 class Timeline(NamedTuple):
@@ -214,13 +214,11 @@ def _clock(times: Floats, dates: bool) -> Clock:
     return Clock("day", typical if typical % 1 == 0 else max(round(mean * _MICROSECONDS), 1) / _MICROSECONDS)
 
 
-class Lagged(Source):
+class Lagged(Overlay):
     """A source with lagged columns beside its own. It holds the columns that are lagged, but none of their lags."""
 
     def __init__(self, source: Source, lags: Sequence[Name], time: str | None, clock: Clock | None = None) -> None:
-        self.source = source
-        self.names = source.names
-        self.label, self.index = source.label, source.index
+        super().__init__(source)
         self.clock = clock
         self._lags = {name.key: name for name in lags}
         lagged = dict.fromkeys(name.name for name in lags)
@@ -245,9 +243,6 @@ class Lagged(Source):
 
     def kind(self, name: str) -> Kind:
         return self.source.kind(self._lags[name].name if name in self._lags else name)
-
-    def check_unchanged(self) -> None:
-        self.source.check_unchanged()
 
     def notes(self, names: Sequence[str]) -> tuple[Note | str, ...]:
         return self.source.notes(list(dict.fromkeys(self._lags[n].name if n in self._lags else n for n in names)))

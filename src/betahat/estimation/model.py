@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
 from typing import Any, TypeVar
 
 import numpy as np
 
-from betahat.arrays import EPS, Floats, Indices
+from betahat.arrays import Floats, Indices
 from betahat.design.blocks import Block
 from betahat.design.evaluate import RowError
-from betahat.errors import DataError, ModelError
+from betahat.errors import BetahatError, DataError, ModelError
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.passes import Passes
 from betahat.estimation.summary import Recipe, Summary
@@ -29,13 +29,22 @@ _TASK_ROWS = 1 << 16
 class Absent(Source):
     """The columns of a loaded model's data, without their rows."""
 
-    def __init__(self, names: Sequence[str], kinds: Mapping[str, Kind], label: str) -> None:
+    saved_at: str | None = None
+    """The path that the model was loaded from, as it was typed."""
+
+    def __init__(
+        self, names: Sequence[str], kinds: Mapping[str, Kind], label: str, conventions: Sequence[Note] = ()
+    ) -> None:
+        self.conventions = tuple(conventions)
         self.names = tuple(dict.fromkeys((*names, *kinds)))
         self.label = label
         self._kinds = kinds
 
     def kind(self, name: str) -> Kind:
         return self._kinds[name]
+
+    def only(self, names: Sequence[str]) -> Source:
+        return self
 
     def check_unchanged(self) -> None:
         raise ModelError("That needs the fitted rows, and a loaded model holds none. Fit the model again on its data.")
@@ -77,6 +86,21 @@ class Model:
     """Notes on how the source was read."""
     last_pass: tuple[Recipe, Summary] | None = None
     saved_reach: float | None = None
+    averages: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    """Averages over the rows that effects need, kept for when the rows are gone."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle has no executor, and of the data only the columns in use; or none, if those are gone or changed."""
+        plan = self.estimate.design.plan
+        try:
+            source = self.source.only(list(dict.fromkeys([*plan.kinds, *filter(None, [plan.label])])))
+        except BetahatError:
+            source = self.without_rows().source
+        return vars(self) | {"source": source, "executor": None}
+
+    @property
+    def has_rows(self) -> bool:
+        return not isinstance(self.source, Absent)
 
     def map_blocks(self, function: Callable[[FittedBlock], Result], extra: Sequence[str] = ()) -> Iterator[Result]:
         """The function of each block of used rows, in order, computed on threads of this process.
@@ -87,8 +111,8 @@ class Model:
         self.source.check_unchanged()
         sums, start = np.zeros(3), 0
         for batch in self.source.batches(self._columns(extra)):
-            for own, result in _on_batch(self.estimate, function, start, batch):
-                sums += own
+            for block_sums, result in _on_batch(self.estimate, function, start, batch):
+                sums += block_sums
                 yield result
             start += batch.size
         self._check(sums)
@@ -103,15 +127,18 @@ class Model:
         return result
 
     @property
-    def conventions(self) -> tuple[Note | str, ...]:
+    def conventions(self) -> tuple[Note, ...]:
         """What `Cases` must know to read new rows as the fitted ones were read."""
-        return self.reading
+        if isinstance(self.source, Absent):
+            return self.source.conventions
+        dates = (name for name, kind in self.estimate.design.plan.kinds.items() if kind == "date")
+        return tuple(filter(None, map(self.source.zoned, dates)))
 
     def without_rows(self) -> Model:
         """As it would be if it were saved and loaded."""
         plan = self.estimate.design.plan
-        source = Absent(plan.formula.columns, plan.kinds, self.source.label)
-        return Model(self.estimate, source, None, self.remarks, self.reading)
+        source = Absent(plan.formula.columns, plan.kinds, self.source.label, self.conventions)
+        return replace(self, source=source, executor=None, last_pass=None)
 
     def _columns(self, extra: Sequence[str]) -> list[str]:
         return list(dict.fromkeys((*self.estimate.design.plan.columns, *extra)))
@@ -120,12 +147,8 @@ class Model:
         """The rows are the fitted ones only if they are as many, and their residuals are least squares' own."""
         estimate = self.estimate
         count, squares, across = sums
-        sizes = (
-            np.linalg.norm(estimate.solved.factor, axis=0) + np.abs(estimate.origin.shift) * estimate.total_weight**0.5
-        )
-        rounding = 64 * EPS * (np.abs(estimate.working_solution) @ sizes[:-1] + sizes[-1]) + 2 * estimate.noise
         residual = estimate.sse**0.5
-        slack = rounding + 1e-10 * residual
+        slack = estimate.residual_rounding + 1e-10 * residual
         spread = np.linalg.norm(estimate.solved.factor[:, -1])
         if count != estimate.n or not (
             abs(squares**0.5 - residual) <= slack and abs(across) <= 4 * slack * (spread + slack)
@@ -139,7 +162,7 @@ class Model:
             return self.saved_reach
         try:
             return self.sum_blocks(partial(_greatest_reach, self.estimate)).value
-        except (DataError, ModelError):
+        except BetahatError:
             return None
 
 
@@ -152,7 +175,7 @@ class _Greatest:
 
 
 def _greatest_reach(estimate: Estimate, fitted: FittedBlock) -> _Greatest:
-    return _Greatest(float(estimate.reach(fitted.block).max()))
+    return _Greatest(float(estimate.variance_factor(fitted.block).max()))
 
 
 @dataclass(frozen=True)
@@ -184,8 +207,8 @@ def _on_batch(
         results = []
         for block in blocks.between(first, min(first + _TASK_ROWS, batch.size), length):
             if len(block):
-                explained = block.times(estimate.working_solution)
-                residuals = block.numbers[response_row] - explained
+                residuals = estimate.residuals(block)
+                explained = block.numbers[response_row] - residuals
                 weighted = residuals if block.weights is None else residuals * block.weights
                 sums = np.array([len(block), np.dot(weighted, residuals), np.dot(weighted, explained)])
                 fitted = FittedBlock(block, start, np.zeros(len(block)) if estimate.exact else residuals)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import operator
-import os
+import pickle
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
@@ -14,20 +15,10 @@ from typing import Any, TypeVar
 from betahat.design.evaluate import RowError
 from betahat.errors import ModelError
 from betahat.linalg.threads import one_core
+from betahat.sources import forking
 from betahat.sources.base import Batch, Held, Part, Source
 
 Result = TypeVar("Result")
-
-_forked_with_polars = False
-
-
-def _after_fork() -> None:
-    global _forked_with_polars
-    _forked_with_polars = "polars" in sys.modules
-
-
-if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_after_fork)
 
 
 class Passes:
@@ -39,7 +30,7 @@ class Passes:
         self._executor = _as_executor(executor)
         self._begun: tuple[Batch, Iterator[Batch]] | None = None
         self._only: Batch | None = None
-        self.remote = executor is not None or hasattr(source, "map_parts")
+        self.remote = self._executor is not None or hasattr(source, "map_parts")
 
     def first(self, function: Callable[[Batch], Result]) -> Result | None:
         """The function of the first batch, which the next pass does not read again; None if there is none."""
@@ -77,18 +68,49 @@ class Passes:
             outcomes: Iterable[Any] = self._source.map_parts(function, self._columns, first_only=first_only)
             return outcomes
         assert self._executor is not None
-        return self._executor.map(function, self._source.parts(self._columns)[: 1 if first_only else None])
+        parts = self._source.parts(self._columns)[: 1 if first_only else None]
+        return self._executor.map(function, [part if isinstance(part, Held) else _Sealed(part) for part in parts])
 
 
 def _as_executor(executor: Any) -> Executor | None:
-    if executor is None or isinstance(executor, Executor):
-        return executor
-    if hasattr(executor, "get_executor"):
-        found: Executor = executor.get_executor(pure=False)
-        return found
-    raise ModelError(
-        f"executor must be a Dask client or a concurrent.futures Executor, not a {type(executor).__name__}."
-    )
+    """None too for one that has been shut down, or was inherited by a fork: a fit then reads its rows here."""
+    if executor is None:
+        return None
+    if not isinstance(executor, Executor) and not hasattr(executor, "get_executor"):
+        raise ModelError(
+            f"executor must be a Dask client or a concurrent.futures Executor, not a {type(executor).__name__}."
+        )
+    if forking.forked or getattr(getattr(executor, "_client", executor), "status", "running") != "running":
+        return None
+    found: Executor = executor if isinstance(executor, Executor) else executor.get_executor(pure=False)
+    try:
+        with suppress(NotImplementedError):
+            found.submit(int)
+    except RuntimeError:
+        return None
+    return found
+
+
+class _Sealed:
+    """A part that a worker unpickles only as it runs it. If Dask itself cannot unpickle a task, it waits for ever."""
+
+    def __init__(self, part: Part | bytes) -> None:
+        self._part = part
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        dumps = sys.modules.get("cloudpickle", pickle).dumps  # which Dask uses
+        return _Sealed, (self._part if isinstance(self._part, bytes) else dumps(self._part),)
+
+    def __call__(self) -> Iterator[Batch]:
+        forking.require_polars()
+        try:
+            part = pickle.loads(self._part) if isinstance(self._part, bytes) else self._part  # noqa: S301 (our own)
+        except Exception as error:
+            raise ModelError(
+                f"A worker cannot take up its part of the data ({error!s:.150}). Install the same versions of betahat "
+                "and polars on the workers as here."
+            ) from None
+        return part()
 
 
 def _outcome(function: Callable[[Batch], Result], batch: Batch) -> tuple[int, Result | RowError]:
@@ -100,11 +122,6 @@ def _outcome(function: Callable[[Batch], Result], batch: Batch) -> tuple[int, Re
 
 def _on_part(function: Callable[[Batch], Result], most: int | None, part: Part) -> tuple[int, Result | RowError | None]:
     """What a worker runs. It keeps to one thread, since the executor already shares out the cores."""
-    if _forked_with_polars and not isinstance(part, Held):
-        raise ModelError(
-            "The executor's workers were forked from this process, and polars would hang in them. Start them afresh, "
-            "as in ProcessPoolExecutor(mp_context=multiprocessing.get_context('spawn'))."
-        )
     sizes: list[int] = []
 
     def outcomes() -> Iterator[tuple[int, Result | RowError]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -15,20 +15,22 @@ import numpy as np
 from betahat import atomic
 from betahat.arrays import Floats
 from betahat.design.design import Design
-from betahat.design.plan import make_plan
+from betahat.design.plan import Plan, make_plan
 from betahat.design.timeline import Clock, Unit
 from betahat.errors import BetahatError, DataError
+from betahat.estimation import migration, saved_matrices
 from betahat.estimation.estimate import Estimate, Robust, Sample
 from betahat.estimation.model import Absent, Model
 from betahat.estimation.state import state_sizes
 from betahat.formula.syntax import Name
-from betahat.linalg.factor import Factorisation
+from betahat.note import Note
 from betahat.sources.base import Kind
+from betahat.sources.stored_notes import MidnightsRefused, PercentAsWritten, ZonedTimes
 from betahat.table import plain
 from betahat.version import __version__
 
 FORMAT = "betahat model"
-VERSION = 1
+VERSION = 2
 
 Loaded = TypeVar("Loaded")
 
@@ -69,9 +71,14 @@ def read(path: str | os.PathLike[str], decoders: Mapping[str, Callable[[Any], Lo
             "Upgrade betahat."
         )
     try:
-        require(version == VERSION, "its version is unknown")
+        require(type(version) is int and version >= 1, "its version is unknown")
         require(document["checksum"] == _checksum(document["content"]), "its checksum does not match its content")
-        return decoders[document["kind"]](document["content"])
+        content = document["content"]
+        fit = content if document["kind"] == "fit" else content["fit"]
+        if version == 1:
+            fit |= migration.fit_of_format_1(fit, _plan(fit))
+        fit["saved_at"] = os.fspath(path)
+        return decoders[document["kind"]](content)
     except (BetahatError, LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError) as error:
         cause = str(error) if isinstance(error, _Damage) else "a field is missing or malformed"
         raise DataError(f"The saved model {name} is damaged: {cause}. Save the fit again.") from None
@@ -90,7 +97,9 @@ def array(values: Any, *shape: int, finite: bool = True) -> Floats:
     """Numbers from JSON, of this shape; -1 allows any length."""
     result = np.array(values, np.float64)
     result = result.reshape([max(size, 0) for size in shape]) if not result.size else result
-    require(result.ndim == len(shape) and all(size in (-1, own) for size, own in zip(shape, result.shape, strict=True)))
+    require(
+        result.ndim == len(shape) and all(size in (-1, found) for size, found in zip(shape, result.shape, strict=True))
+    )
     require(not finite or np.isfinite(result).all())
     return result
 
@@ -105,22 +114,10 @@ def _count(value: Any) -> int:
     return int(value)
 
 
-def _packed(triangle: Floats) -> list[list[float]]:
-    return [row[i:].tolist() for i, row in enumerate(triangle)]
-
-
-def _unpacked(rows: Any, size: int) -> Floats:
-    require([len(row) for row in rows] == list(range(size, 0, -1)))
-    triangle = np.zeros((size, size))
-    for i, row in enumerate(rows):
-        triangle[i, i:] = array(row, size - i)
-    return triangle
-
-
 def encode(model: Model) -> dict[str, Any]:
     estimate = model.estimate
     design, sample, solved = estimate.design, estimate.sample, estimate.solved
-    plan = design.plan
+    plan, conventions = design.plan, model.conventions
     content: dict[str, Any] = plain(
         {
             "formula": plan.formula.text,
@@ -146,38 +143,59 @@ def encode(model: Model) -> dict[str, Any]:
             "aliased": solved.aliased,
             "noise": solved.noise,
             "constant": estimate.constant,
-            "robust": estimate.robust and asdict(estimate.robust),
+            "df_resid": estimate.df_resid,
+            "robust": estimate.robust and _encoded_robust(estimate.robust),
             "greatest_reach": model.greatest_reach,
             "remarks": model.remarks,
-            "reading": model.reading,
+            "reading": [
+                migration.without_quoted_lines(note) if isinstance(note, str) else note for note in model.reading
+            ],
+            "zones": {
+                one.column: {"zone": one.zone, "local": one.local} for one in conventions if isinstance(one, ZonedTimes)
+            },
+            "midnights_refused": [one.column for one in conventions if isinstance(one, MidnightsRefused)],
+            "percent_as_written": [one.column for one in conventions if isinstance(one, PercentAsWritten)],
+            "averages": {name: list(map(repr, map(float, means))) for name, means in model.averages.items()},
         }
     )
-    return content | {name: _packed(getattr(solved, name)) for name in ("factor", "working", "basis")}
+    return content | saved_matrices.encode(solved)
+
+
+def _encoded_robust(robust: Robust) -> dict[str, Any]:
+    middle: Any = robust.middle
+    if len(middle) > saved_matrices.LARGEST_LISTED:
+        middle = {"columns": middle.shape[1], "values": saved_matrices.packed(middle)}
+    return {"name": robust.name, "middle": middle, "df": robust.df, "undefined": robust.undefined}
+
+
+def _plan(content: Mapping[str, Any]) -> Plan:
+    require(all(kind in get_args(Kind) for kind in content["kinds"].values()))
+    columns = _texts(content["columns"])  # only the columns that the formula reached are there for "." to find
+    weights, time, cluster = (content[role] for role in ("weights", "time", "cluster"))
+    also = tuple(Name(_texts([name])[0], _count(lag)) for name, lag in content["also"])
+    return make_plan(content["formula"], Absent(columns, content["kinds"], ""), weights, time, cluster, also, columns)
+
+
+def _conventions(content: Mapping[str, Any]) -> Iterator[Note]:
+    for column, zoned in content["zones"].items():
+        yield ZonedTimes(column, _texts([zoned["zone"]])[0], bool(zoned["local"]))
+    yield from map(MidnightsRefused, _texts(content["midnights_refused"]))
+    yield from map(PercentAsWritten, _texts(content["percent_as_written"]))
 
 
 def decode(content: Mapping[str, Any]) -> Model:
-    require(all(kind in get_args(Kind) for kind in content["kinds"].values()))
-    columns, label = _texts(content["columns"]), _texts([content["source"]])[0]
-    roles = [content[role] for role in ("weights", "time", "cluster")]
-    # Only the columns that the formula reached are there for "." to find.
-    source = Absent(columns, content["kinds"], label)
-    also = tuple(Name(_texts([name])[0], _count(lag)) for name, lag in content["also"])
-    plan = make_plan(content["formula"], source, roles[0], roles[1], roles[2], also, columns)
+    plan = _plan(content)
+    source = Absent(content["columns"], content["kinds"], _texts([content["source"]])[0], [*_conventions(content)])
+    source.saved_at = content.get("saved_at")
     levels = tuple(map(_texts, content["levels"]))
-    require(all(len(set(own)) == len(own) > 1 for own in levels))
+    require(all(len(set(labels)) == len(labels) > 1 for labels in levels))
     state = {key: tuple(array(content["state"][key], size).tolist()) for key, size in state_sizes(plan).items()}
     clock = content["clock"] and Clock(content["clock"]["unit"], float(content["clock"]["step"]))
     require(clock is None or (clock.unit in get_args(Unit) and 0 < clock.step < np.inf))
     design = Design(plan, levels, state, clock)
     require(design.names == _texts(content["names"]), "its coefficients are not those of its formula")
     size, inputs = len(design.names) + 1, len(plan.numeric)
-    solved = Factorisation(
-        _unpacked(content["factor"], size),
-        _unpacked(content["working"], size),
-        _unpacked(content["basis"], size),
-        array(content["aliased"], size) != 0,
-        array(content["noise"], size),
-    )
+    solved = saved_matrices.decode(content, array(content["aliased"], size) != 0, array(content["noise"], size))
     sample = Sample(
         _count(content["n"]),
         {_texts([cause])[0]: _count(count) for cause, count in content["dropped"]},
@@ -192,14 +210,18 @@ def decode(content: Mapping[str, Any]) -> Model:
     require(solved.basis[-1, -1] and solved.working[-1, -1] and sample.moments[0, 0] > 0)
     constant = None if content["constant"] is None else array(content["constant"], rank)
     robust = content["robust"] and _robust(content["robust"], rank)
-    estimate = Estimate(
-        design, sample, array(content["shifts"], len(design.layout.shifted)), solved, constant, robust or None
-    )
+    df_resid = sample.n - rank if content["df_resid"] is None else _count(content["df_resid"])
+    shifts = array(content["shifts"], len(design.layout.shifted))
+    estimate = Estimate(design, sample, shifts, solved, constant, robust or None, df_resid=df_resid)
     reach = None if content["greatest_reach"] is None else float(array(content["greatest_reach"]))
-    return Model(estimate, source, None, _texts(content["remarks"]), _texts(content["reading"]), None, reach)
+    averages = {name: tuple(map(float, means)) for name, means in content["averages"].items()}
+    return Model(estimate, source, None, _texts(content["remarks"]), _texts(content["reading"]), None, reach, averages)
 
 
 def _robust(content: Mapping[str, Any], rank: int) -> Robust:
     undefined = None if content["undefined"] is None else array(content["undefined"], rank, -1)
-    middle = array(content["middle"], rank, -1, finite=False)
-    return Robust(_texts([content["name"]])[0], middle, _count(content["df"]), _texts(content["notes"]), undefined)
+    middle = content["middle"]
+    if isinstance(middle, dict):
+        middle = saved_matrices.unpacked(middle["values"], rank * _count(middle["columns"])).reshape(rank, -1)
+    middle = array(middle, rank, -1, finite=False)
+    return Robust(_texts([content["name"]])[0], middle, _count(content["df"]), undefined=undefined)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import re
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -99,6 +100,9 @@ class Source(ABC):
     index: Any = None
     """A pandas frame's index, which answers with a value for each row carry."""
 
+    screens_totals = True
+    """Whether totals, and codes for missing such as -999, are refused. New cases may hold any number."""
+
     @abstractmethod
     def kind(self, name: str) -> Kind:
         """What a column holds, in every batch."""
@@ -135,9 +139,68 @@ class Source(ABC):
         """On how these columns were read, where that took any decision."""
         return ()
 
+    def only(self, names: Sequence[str]) -> Source:
+        """These columns alone, in a form that pickles: by the paths of their files, or else as a copy."""
+        reopening = getattr(self.origin, "reopening", None)
+        return (reopening and reopening(self, names)) or Copy(self, names)
+
     def find(self, name: str) -> str:
         """The column that a user means: an exact match, else the only one that ignores case and outer spaces."""
         return find_column(name, self.names)
+
+
+class Overlay(Source):
+    """A source that adds to another's columns, or changes some of their values."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.names, self.label, self.origin, self.index = source.names, source.label, source.origin, source.index
+
+    def kind(self, name: str) -> Kind:
+        return self.source.kind(name)
+
+    def zoned(self, name: str) -> ZonedTimes | None:
+        return self.source.zoned(name)
+
+    def check_unchanged(self) -> None:
+        self.source.check_unchanged()
+
+    def notes(self, names: Sequence[str]) -> tuple[Note | str, ...]:
+        return self.source.notes(names)
+
+    def only(self, names: Sequence[str]) -> Source:
+        narrowed = copy.copy(self)
+        Overlay.__init__(narrowed, self.source.only(names))
+        return narrowed
+
+
+class Subset(Source):
+    """What a source knows of some columns, without a hold on it."""
+
+    def __init__(self, source: Source, names: Sequence[str]) -> None:
+        self.names, self.label, self.origin, self.index = tuple(names), source.label, source.origin, source.index
+        self._kinds = {name: source.kind(name) for name in names}
+        self._zones = {name: source.zoned(name) for name in names}
+        self._notes = source.notes(names)
+
+    def kind(self, name: str) -> Kind:
+        return self._kinds[name]
+
+    def zoned(self, name: str) -> ZonedTimes | None:
+        return self._zones[name]
+
+    def notes(self, names: Sequence[str]) -> tuple[Note | str, ...]:
+        return self._notes
+
+
+class Copy(Subset):
+    def __init__(self, source: Source, names: Sequence[str]) -> None:
+        super().__init__(source, names)
+        source.check_unchanged()
+        self._rows = collect(source, names)
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        yield Batch(self._rows.size, {name: self._rows.columns[name] for name in names})
 
 
 @dataclass(frozen=True)
@@ -166,10 +229,6 @@ def find_column(name: str, names: Sequence[str]) -> str:
 
 IN_UTC, AS_DAYS = "has time zones, and is read in UTC", "has only local midnights, read as days"
 """The two notes on a column of times with a zone."""
-
-
-def notes_on(names: Sequence[str], notes: Mapping[str, str]) -> tuple[str, ...]:
-    return tuple(notes[name] for name in names if name in notes)
 
 
 def number_label(value: float) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -9,42 +10,61 @@ from typing import Any
 import dask
 import pandas as pd
 
+from betahat.errors import BetahatError, DataError
 from betahat.progress import Progress
-from betahat.sources.base import Batch, Held, Kind, Levels, Part, Source
-from betahat.sources.harmony import as_kind
-from betahat.sources.values import dates_from_text, from_pandas, has_only_midnights, without_zone, zone_note, zone_of
+from betahat.sources import forking
+from betahat.sources.base import Batch, Held, Kind, Levels, Part
+from betahat.sources.typed import Typed
 
 
-class Partitioned(Source):
+class Partitioned(Typed):
     def __init__(self, frame: Any) -> None:
-        self._frame = frame
+        super().__init__(map(str, frame.columns), "the data")
+        self._given = frame
         self._keys = {str(key): key for key in frame.columns}
-        self.names = tuple(map(str, frame.columns))
-        self._kinds: dict[str, Kind] = {}
-        self._local: dict[str, bool] = {}
-        """For each column with a time zone, whether it is read in local time. No one partition can tell."""
+        steps = (type(step).__name__ for step in frame.optimize(fuse=False).expr.walk())
+        self._shuffles = any("Shuffle" in step or "P2P" in step for step in steps)
+        self._persisted: tuple[Any, Any] | None = None
+
+    @property
+    def _frame(self) -> Any:
+        """A shuffle orders a partition's rows by when they arrive, so it is run once, and kept by its scheduler."""
+        if not self._shuffles:
+            return self._given
+        scheduler = dask.base.get_scheduler(collections=[self._given])
+        if self._persisted is None or self._persisted[0] != scheduler:
+            self._persisted = scheduler, _run(dask.persist, self._given)[0]
+        return self._persisted[1]
 
     def kind(self, name: str) -> Kind:
         if name not in self._kinds:
             column = self._frame[self._keys[name]]
+            sample = pd.Series(dtype=column.dtype)
             if column.dtype.kind in "OU" and column.dtype.name != "category":
-                # Objects and text may be anything. The first partition with a value decides, where it lies.
-                found = (dask.delayed(_kind_of)(partition).compute() for partition in column.to_delayed())
-                self._kinds[name] = next(filter(None, found), "text")
-            else:
-                self._kinds[name] = from_pandas(pd.Series(dtype=column.dtype))[0]
-            if zone_of(column.dtype):
-                self._local[name] = all(dask.compute(*map(dask.delayed(has_only_midnights), column.to_delayed())))
+                # Objects and text may be anything. The first partition with a value decides.
+                firsts = _each(column.map_partitions(_first_values, meta=column._meta))
+                sample = next((values for values in firsts if len(values)), pd.Series([""]))
+            self._settle(name, sample, _each(column))
         return self._kinds[name]
 
-    def notes(self, names: Sequence[str]) -> tuple[str, ...]:
-        return tuple(zone_note(name, self._local[name]) for name in names if name in self._local)
-
     def _delayed_batches(self, names: Sequence[str]) -> list[Any]:
-        keys = {name: self._keys[name] for name in names}
-        unordered = {name for name in names if self.kind(name) == "category" and not self._frame[keys[name]].cat.known}
-        convert = partial(_batch, keys, {name: self.kind(name) for name in names}, unordered, dict(self._local))
-        return [dask.delayed(convert)(partition) for partition in self._frame[list(keys.values())].to_delayed()]
+        frame, keys = self._frame, {name: self._keys[name] for name in names}
+        unordered = {name for name in names if self.kind(name) == "category" and not frame[keys[name]].cat.known}
+        reader = copy.copy(self)
+        reader._given = reader._persisted = None
+        convert = dask.delayed(partial(reader._batch, keys, unordered))
+        return [convert(partition) for partition in frame[list(keys.values())].to_delayed()]
+
+    def _batch(self, keys: dict[str, Any], unordered: set[str], frame: Any) -> Batch:
+        """Where Dask does not know the categories, each partition has its own, and their order means nothing."""
+        batch = Batch(len(frame), {})
+        for name, key in keys.items():
+            column = self._converted(name, frame[key])
+            if isinstance(column, Levels) and name in unordered:
+                column = Levels(column.codes, column.labels)
+            batch.columns[name] = column
+        self.label = "a partition of the data"
+        return self._screen(batch)
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         """For answers with a value in each row, which must come to this process: a partition at a time."""
@@ -52,7 +72,7 @@ class Partitioned(Source):
         with Progress("Reading partitions", len(batches)) as progress:
             for done, delayed in enumerate(batches):
                 progress.update(done)
-                if (batch := delayed.compute()).size:
+                if (batch := _run(dask.compute, delayed)[0]).size:
                     yield batch
 
     def map_parts(self, function: Callable[[Part], Any], names: Sequence[str], first_only: bool = False) -> list[Any]:
@@ -63,33 +83,32 @@ class Partitioned(Source):
         call = partial(_call, function)
         tasks = [dask.delayed(call)(batch) for batch in self._delayed_batches(names)]
         if not first_only:
-            return [result for _, result in dask.compute(*tasks)]
+            return [result for _, result in _run(dask.compute, *tasks)]
         results = []
         for task in tasks:
-            size, result = task.compute()
+            size, result = _run(dask.compute, task)[0]
             results.append(result)
             if size:
                 break
         return results
 
 
-def _kind_of(series: Any) -> Kind | None:
-    present = series.dropna()
-    return dates_from_text(*from_pandas(present))[0] if len(present) else None
+def _run(how: Callable[..., Any], *work: Any) -> Any:
+    try:
+        return how(*work, scheduler="synchronous" if forking.forked else None)
+    except (BetahatError, MemoryError):
+        raise
+    except Exception as error:  # the user's own functions may raise anything, and so does a closed cluster
+        raise DataError(f"Dask cannot compute the data ({type(error).__name__}: {error!s:.200}).") from error
 
 
-def _batch(
-    keys: dict[str, Any], kinds: dict[str, Kind], unordered: set[str], local: dict[str, bool], frame: Any
-) -> Batch:
-    """Where Dask does not know the categories, each partition has its own, and their order means nothing."""
-    batch = Batch(len(frame), {})
-    for name, key in keys.items():
-        series = without_zone(frame[key], local[name]) if name in local else frame[key]
-        column = as_kind(kinds[name], *from_pandas(series), f"Column {name!r}")
-        if isinstance(column, Levels) and name in unordered:
-            column = Levels(column.codes, column.labels)
-        batch.columns[name] = column
-    return batch
+def _each(column: Any) -> Iterator[Any]:
+    for partition in column.to_delayed():
+        yield _run(dask.compute, partition)[0]
+
+
+def _first_values(series: Any) -> Any:
+    return series.dropna().head(1000)
 
 
 def _call(function: Callable[[Part], Any], batch: Batch) -> tuple[int, Any]:

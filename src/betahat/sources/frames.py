@@ -8,83 +8,81 @@ from typing import Any
 
 import numpy as np
 
-from betahat.errors import DataError
-from betahat.sources.base import (
-    Batch,
-    Column,
-    Held,
-    Kind,
-    Levels,
-    Part,
-    Source,
-    key,
-    notes_on,
-)
-from betahat.sources.values import dates_from_text, from_pandas, from_polars, from_values, zone_note, zone_of
-from betahat.table import Table
+from betahat.errors import BetahatError, DataError
+from betahat.sources.base import Batch, Column, Held, Kind, Levels, Part, key
+from betahat.sources.typed import Typed
+from betahat.sources.values import value_at
 
 _PART_ROWS = 250_000
+_LABEL_COLUMNS = 100
 
 
-class Frame(Source):
+class Frame(Typed):
     """Named columns in memory. Each is converted when first asked for, and kept."""
 
     def __init__(
-        self,
-        names: Sequence[str],
-        get: Callable[[str], Any],
-        convert: Callable[[Any], tuple[Kind, Column]],
-        size: int,
-        label: str,
+        self, names: Sequence[str], get: Callable[[str], Any], size: int, label: str, index: Any = None
     ) -> None:
-        self.names = tuple(names)
-        self.size = size
-        self.label = label
-        self._get, self._convert = get, convert
-        self._notes: dict[str, str] = {}
+        super().__init__(names, label)
+        self.size, self.index = size, index
+        self._get = get
         self._columns: dict[str, Column] = {}
-        self._stamps: dict[str, tuple[Kind, object]] = {}
+        self._stamps: dict[str, object] = {}
 
     def _column(self, name: str) -> Column:
         if name not in self._columns:
             try:
-                values = self._get(name)
-                kind, column = dates_from_text(*self._convert(values))
-            except DataError as error:
-                raise DataError(f"Column {name!r}: {error}") from None
+                column = self._fetched(name)
             except Exception as error:  # each library has its own error for a column that is gone
-                raise _changed(name) if name in self._stamps else _unreadable(name, error) from error
-            stamp = kind, _stamp(column)
+                if name in self._stamps and type(error) is not BetahatError:
+                    raise _changed(name) from error
+                raise _unreadable(name, error) from None
+            stamp = _stamp(column)
             if self._stamps.setdefault(name, stamp) != stamp or len(column) != self.size:
                 raise _changed(name)
-            if kind == "date" and zone_of(getattr(values, "dtype", getattr(values, "type", None))):
-                self._notes[name] = zone_note(name, not (np.asarray(column) % 1 > 0).any())
             self._columns[name] = column
         return self._columns[name]
+
+    def _fetched(self, name: str) -> Column:
+        values = self._get(name)
+        if name not in self._kinds:
+            kind, column = self._settle(name, values, [values])
+            if name not in self._zones:
+                return self._conformed(name, kind, column) if self.options.missing else column
+        return self._converted(name, values)
 
     def check_unchanged(self) -> None:
         """Each column is fetched afresh when it is next needed, and is checked then."""
         self._columns = {}
 
+    def set_clock(self, name: str, local: bool) -> None:
+        super().set_clock(name, local)
+        del self._columns[name], self._stamps[name]
+
     def kind(self, name: str) -> Kind:
-        if name not in self._stamps:
+        if name not in self._kinds:
             self._column(name)
-        return self._stamps[name][0]
+        return self._kinds[name]
 
     def holds_dates(self, name: str) -> bool:
         """A column that starts with a word need not be converted to tell."""
         with suppress(Exception):  # whatever is wrong with the column, converting it will say
-            values = self._get(name)
-            first = getattr(values, "iloc", values)[0]
+            first = value_at(self._get(name), 0)
             if isinstance(first, str) and first[:1].isalpha():
                 return False
         return super().holds_dates(name)
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        yield Batch(self.size, {name: self._column(name) for name in names})
+        batch = self._screen(Batch(self.size, {name: self._column(name) for name in names}), cells=self._cells)
+        self._screened.update(names)
+        yield batch
 
-    def notes(self, names: Sequence[str]) -> tuple[str, ...]:
-        return notes_on(names, self._notes) if self._notes else ()
+    def _cells(self, row: int) -> Iterator[object]:
+        if self.index is not None:
+            yield from label if isinstance(label := self.index[row], tuple) else [label]
+        for name in self.names[:_LABEL_COLUMNS]:
+            with suppress(Exception):  # an unused column may be unreadable
+                yield value_at(self._get(name), row)
 
     def parts(self, names: Sequence[str]) -> Sequence[Part]:
         whole = next(self.batches(names))
@@ -95,7 +93,9 @@ def _changed(name: str) -> DataError:
     return DataError(f"Column {name!r} has changed since the fit. Fit the model again.")
 
 
-def _unreadable(name: str, error: Exception) -> DataError:
+def _unreadable(name: str, error: Exception) -> BetahatError:
+    if isinstance(error, BetahatError):
+        return error if repr(name) in str(error) else type(error)(f"Column {name!r}: {error}")
     return DataError(f"Column {name!r} cannot be read ({error!s:.100}). Convert it to numbers, dates or text.")
 
 
@@ -111,28 +111,26 @@ def open_frame(data: Any, label: str = "the data", wanted: Collection[str] = ())
     """The source for an in-memory frame of any kind, or None if `data` is not one."""
     libraries = {kind.__module__.partition(".")[0] for kind in type(data).__mro__ if kind.__name__ == "DataFrame"}
     if "polars" in libraries:
-        return Frame(data.columns, data.get_column, from_polars, data.height, label)
+        return Frame(data.columns, data.get_column, data.height, label)
     if "pandas" in libraries:
         return _pandas_frame(data, label, wanted)
-    if isinstance(data, Table):
-        return _mapping_frame({name: data[name] for name in data}, label)
     if isinstance(data, Mapping):
-        return _mapping_frame(data, label)
+        return _mapping_frame(data, label, wanted)
     if isinstance(data, np.ndarray) and data.dtype.names:
         return _mapping_frame({name: data[name] for name in data.dtype.names}, label)
     if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
         names = dict.fromkeys(name for row in data for name in row)
         return _mapping_frame({name: [row.get(name) for row in data] for name in names}, label)
     if hasattr(data, "column_names") and hasattr(data, "num_rows"):
-        return Frame(data.column_names, data.column, from_values, data.num_rows, label)
+        return Frame(data.column_names, data.column, data.num_rows, label)
     return None
 
 
 def _pandas_frame(data: Any, label: str, wanted: Collection[str]) -> Frame:
     """A level of the index is a column too, if it is asked for by a name that no column has."""
-    own = data.columns.tolist()
-    names = [str(name) for name in own]
-    columns = dict(zip(names, own, strict=True))
+    keys = data.columns.tolist()
+    names = [str(name) for name in keys]
+    columns = dict(zip(names, keys, strict=True))
     levels = {str(name): name for name in data.index.names if name is not None}
     if levels:
         lacking = set(map(key, wanted)).difference(map(key, names))
@@ -141,25 +139,39 @@ def _pandas_frame(data: Any, label: str, wanted: Collection[str]) -> Frame:
     def get(name: str) -> Any:
         return data[columns[name]] if name in columns else data.index.get_level_values(levels[name]).to_series()
 
-    frame = Frame(names, get, from_pandas, len(data), label)
-    frame.index = data.index
-    return frame
+    return Frame(names, get, len(data), label, data.index)
 
 
-def _mapping_frame(data: Mapping[Any, Any], label: str) -> Frame:
-    """A single value among the columns stands for every row, so that one case needs no brackets."""
-    key_of = {str(own): own for own in data}
-    sizes = {name: len(data[own]) for name, own in key_of.items() if _is_column(data[own])}
+def _mapping_frame(data: Mapping[Any, Any], label: str, wanted: Collection[str] = ()) -> Frame:
+    """A single value among the columns stands for every row. Series are matched by index, and all else by position."""
+    key_of = {str(name): name for name in data.keys()}  # noqa: SIM118 (a Table's keys bring its index)
+    sizes, indexes = {}, {}
+    for name, item in key_of.items():
+        if _is_column(values := data[item]):
+            sizes[name] = len(values)
+            if hasattr(values, "iloc"):
+                indexes[name] = values.index
     size = max(sizes.values(), default=1)
     for name, length in sizes.items():
         if length != size:
             longest = max(sizes, key=lambda other: sizes[other])
             raise DataError(f"The columns differ in length: {name!r} has {length:,} values, {longest!r} has {size:,}.")
+    first = next((name for name in (*wanted, *indexes) if name in indexes), "")
+    index = indexes.get(first)
 
     def get(name: str) -> Any:
-        return data[key_of[name]] if name in sizes else [data[key_of[name]]] * size
+        values = data[key_of[name]]
+        if name in indexes and not values.index.equals(index):
+            same_labels = values.index.is_unique and values.index.isin(index).all()
+            if not same_labels or len(indexes) < len(sizes):
+                raise DataError(
+                    f"The series {name!r} and {first!r} have different indexes. To match rows by index, pass "
+                    "pd.DataFrame(data); to match them by position, pass each series as .to_numpy()."
+                )
+            return values.reindex(index)
+        return values if name in sizes else [values] * size
 
-    return Frame(list(key_of), get, from_values, size, label)
+    return Frame(list(key_of), get, size, label, index)
 
 
 def _is_column(values: Any) -> bool:

@@ -24,6 +24,7 @@ from typing import IO, Any
 from betahat.atomic import note_input
 from betahat.errors import DataError, quoted, suggestion
 from betahat.sources.base import natural_order
+from betahat.sources.forking import require_polars
 
 _SIGNATURES = {
     b"PAR1": "parquet",
@@ -35,8 +36,9 @@ _SIGNATURES = {
     b"$FL2": "spss",
     b"$FL3": "spss",
     b"HEADER RECORD*******LIB": "xport",
+    bytes(12) + b"\xc2\xea\x81\x60": "sas",
 }
-_SUFFIXES = {".dta": "stata", ".sas7bdat": "sas", ".json": "json", ".jsonl": "json", ".ndjson": "json"}
+_OLD_STATA_START = re.compile(rb"[f-s][\x00-\x02]\x01")
 _JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"')
 _PACKED_START = re.compile(rb"(?P<gzip>\x1f\x8b)|(?P<bzip2>BZh[1-9]1AY)|(?P<xz>\xfd7zXZ)|(?P<zip>PK\x03\x04)")
 _UNPACKERS: dict[str, Any] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
@@ -61,9 +63,10 @@ class File:
         for signature, name in _SIGNATURES.items():
             if self.start.startswith(signature):
                 return name
-        if _JSON_START.match(self.start):
-            return "json"
-        return _SUFFIXES.get(os.path.splitext(self.path)[1].lower(), "text")
+        if _OLD_STATA_START.match(self.start):
+            return "stata"
+        named_json = self.path.lower().endswith((".json", ".jsonl", ".ndjson"))
+        return "json" if named_json or _JSON_START.match(self.start) else "text"
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -79,15 +82,17 @@ class File:
 
     def check_unchanged(self, times: bool = True) -> None:
         """Another machine's copy of a file has its own times, so a worker compares sizes alone."""
+        require_polars()
         with _refusing(self.label):
             status = os.stat(self.path)
         if status.st_size != self.size or (times and status.st_mtime_ns != self.modified):
             raise DataError(f"{self.label} has changed since it was first read. Fit the model again.")
 
 
-def find_files(places: Sequence[Any]) -> list[File]:
-    """The files that these paths, globs, folders and streams stand for, in order and each once."""
+def find_files(places: Sequence[Any]) -> tuple[list[File], str]:
+    """The files that these paths, globs, folders and streams stand for, each once; and the folder that was named."""
     files: dict[str, File] = {}
+    roots = []
     for place in places:
         if hasattr(place, "read"):
             found = [_copy_of_stream(place)]
@@ -96,18 +101,48 @@ def find_files(places: Sequence[Any]) -> list[File]:
         elif place == "-":
             found = [_standard_input(sys.stdin)]
         else:
-            found = [_file(path) for path in _expanded(os.fsdecode(place))]
+            root, found = _files_at(os.fsdecode(place))
+            roots.append(root)
         files |= {file.path: file for file in found}
     if not files:
         raise DataError("The list of files is empty.")
-    return list(files.values())
+    parquet = [path for path, file in files.items() if file.format == "parquet"]
+    if len(parquet) > 1 or (parquet and not os.path.isfile(str(places[0]))):
+        from betahat.sources.partitions import refuse_logged_tables
+
+        refuse_logged_tables(parquet)
+    return list(files.values()), os.path.commonpath(roots or [os.getcwd()])
+
+
+def _files_at(given: str) -> tuple[str, list[File]]:
+    root = os.path.abspath(os.path.expanduser(given))
+    paths = _expanded(given)
+    if os.path.exists(root) and not os.path.isdir(root):
+        return os.path.dirname(root), [_file(paths[0])]
+
+    from betahat.sources.partitions import is_leftover
+
+    while not os.path.isdir(root):  # the part of a glob before its first wildcard
+        root = os.path.dirname(root)
+    is_table = any(path.endswith(".parquet") for path in paths) or os.path.isdir(os.path.expanduser(given))
+    if kept := [_file(path) for path in paths if not (is_table and is_leftover(path, root))]:
+        return root, kept
+    raise DataError(f"{given!r} has only files under names that start with _ or a dot, which are not data.")
+
+
+def _is_parquet(path: str) -> bool:
+    """Hive gives its files no suffix."""
+    if path.endswith(".parquet") or not os.path.isfile(path):
+        return os.path.isfile(path)
+    with _refusing(path), open(path, "rb") as stream:
+        return stream.read(4) == b"PAR1"
 
 
 def _expanded(given: str) -> list[str]:
     path = os.path.expanduser(given)
     if os.path.isdir(path):
-        if found := glob.glob(os.path.join(glob.escape(path), "**", "*.parquet"), recursive=True):
-            return natural_order(filter(os.path.isfile, found))
+        if found := list(filter(_is_parquet, glob.glob(os.path.join(glob.escape(path), "**"), recursive=True))):
+            return natural_order(found)
         raise DataError(f"{given!r} is a folder. Name a file in it, or several, as {os.path.join(given, '*.csv')!r}.")
     if os.path.exists(path):
         return [path]
@@ -200,9 +235,8 @@ def _copy_of_stream(stream: Any) -> File:
 
 def _copied(stream: Any, label: str) -> File:
     """A stream as a private temporary file, since rows are read more than once."""
-    suffix = ".dta" if label.endswith((".dta", ".dta.gz")) else ""
     into = " into a temporary file, whose folder TMPDIR sets"
-    with _refusing(label, into), tempfile.NamedTemporaryFile(dir=_scratch(), suffix=suffix, delete=False) as copy:
+    with _refusing(label, into), tempfile.NamedTemporaryFile(dir=_scratch(), delete=False) as copy:
         while piece := stream.read(1 << 20):
             copy.write(piece.encode() if isinstance(piece, str) else piece)
     return _file(copy.name, label, temporary=True)

@@ -2,25 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+
+import numpy as np
 
 from betahat.errors import DataError, counted, quoted
 from betahat.note import Note
 from betahat.progress import Progress
-from betahat.sources.base import Batch, Kind, Levels, Part, Source, key
-from betahat.sources.harmony import FACTORS, KIND_WORDS, as_kind
-from betahat.sources.stored_notes import InSomeFiles, UnevenColumns
-from betahat.sources.typed import Lazy
+from betahat.sources.base import Batch, Column, Kind, Levels, Part, Source, key
+from betahat.sources.kinds import FACTORS, KIND_WORDS, as_kind
+from betahat.sources.lazy import Lazy
+from betahat.sources.partitions import partition_column
+from betahat.sources.stored_notes import InSomeFiles, UnevenColumns, ZonedTimes
 from betahat.sources.written import AmbiguousDatesError, Written
 
 _KEPT_HEADS = 20
 
 
 class Several(Source):
-    def __init__(self, sources: Iterable[Source], wanted: Collection[str], factors: Collection[str]) -> None:
+    def __init__(
+        self,
+        sources: Iterable[Source],
+        partitions: Sequence[Mapping[str, str]],
+        wanted: Collection[str],
+        factors: Collection[str],
+    ) -> None:
+        """`partitions` has, for each file, the values that its folders' names give to further columns."""
         self._sources: list[Source] = []
+        self._partitions = partitions
         self._factors = set(map(key, factors))
         self._kinds: dict[str, Kind] = {}
         keys = set(map(key, wanted))
@@ -28,13 +39,21 @@ class Several(Source):
             self._sources.append(source)
             for name in source.names:
                 if key(name) in keys:
-                    _own_kind(source, name)  # while its first rows are at hand
+                    _kind_in_file(source, name)  # while its first rows are at hand
             self._release(source)
         first = self._sources[0]
         known = set(map(key, first.names))
         later = {key(name): name for source in self._sources for name in source.names if key(name) not in known}
-        self.names = (*first.names, *later.values())
-        self.label = f"{first.label} and {counted(len(self._sources) - 1, 'other file')}"
+        stored = {*known, *later}
+        self._partitioned = {
+            name: partition_column([partition.get(name, "") for partition in partitions], key(name) in self._factors)
+            for name in dict.fromkeys(name for partition in partitions for name in partition)
+            if key(name) not in stored
+        }
+        self._kinds |= {name: kind for name, (kind, _) in self._partitioned.items()}
+        self.names = (*first.names, *later.values(), *self._partitioned)
+        others = len(self._sources) - 1
+        self.label = f"{first.label} and {counted(others, 'other file')}" if others else first.label
 
     def _release(self, source: Source) -> None:
         if isinstance(source, Written) and len(self._sources) > _KEPT_HEADS:
@@ -44,7 +63,7 @@ class Several(Source):
         factors = self._factors.difference(map(key, names))
         if factors == self._factors:
             return self
-        return Several((source.as_they_are(names) for source in self._sources), names, factors)
+        return Several((source.as_they_are(names) for source in self._sources), self._partitions, names, factors)
 
     def kind(self, name: str) -> Kind:
         if name not in self._kinds:
@@ -62,7 +81,7 @@ class Several(Source):
             )
         examples: dict[Kind, Source] = {}
         for source in self._sources:
-            if kind := _own_kind(source, source.find(name)):
+            if kind := _kind_in_file(source, source.find(name)):
                 examples.setdefault(kind, source)
             self._release(source)
         self._share_date_order(name)
@@ -80,53 +99,71 @@ class Several(Source):
 
     def _check_units(self, name: str) -> None:
         """As within a file, a bare amount may be in any currency, but is not taken for a percentage."""
-        readings = ((source.reading(own), source.label) for source, own in self._written(name))
+        readings = ((source.reading(spelt), source.label) for source, spelt in self._written(name))
         units = {one.unit: label for one, label in readings if one.kind == "number" and not one.blank}
         if len(units.keys() - ({""} if "%" not in units else set())) > 1:
             held = " and ".join(f"{repr(unit) if unit else 'no unit'} in {label}" for unit, label in units.items())
             raise DataError(f"The files' columns disagree: {name!r} has {held}. Write them all in one unit.")
 
+    def _zoned_in_each(self, name: str) -> list[tuple[Source, ZonedTimes]]:
+        sources = () if name in self._partitioned else self._sources
+        return [(source, zoned) for source in sources if (zoned := source.zoned(source.find(name)))]
+
     def _share_time_zone(self, name: str) -> None:
         """Zoned times are local days only if all are midnights, and one hour's file cannot show that."""
-        typed = [(source.local, source.find(name)) for source in self._sources if isinstance(source, Lazy)]
-        dated = [(source, own) for source, own in self._written(name) if source.reading(own).kind == "date"]
-        if all(local.get(own, True) for local, own in typed) and not any(s.reading(own).offsets for s, own in dated):
-            return
-        for local, own in typed:
-            local.update({own: False} if own in local else {})
-        for source, own in dated:
-            source.adopt(own, replace(source.reading(own), offsets=True))
+        if any(not zoned.local and zoned.zone != "UTC" for _, zoned in self._zoned_in_each(name)):
+            self.set_clock(name, False)
+
+    def zoned(self, name: str) -> ZonedTimes | None:
+        found = [zoned for _, zoned in self._zoned_in_each(name)] if self.kind(name) == "date" else []
+        zoned = min(found, key=lambda zoned: zoned.zone == "UTC", default=None)
+        return zoned and ZonedTimes(name, zoned.zone, zoned.local)
+
+    def set_clock(self, name: str, local: bool) -> None:
+        for source, zoned in self._zoned_in_each(name):
+            source.set_clock(zoned.column, local)
+
+    def keep_percent(self, name: str) -> None:
+        for source, spelt in self._written(name):
+            source.keep_percent(spelt)
 
     def _share_date_order(self, name: str) -> None:
         """One day's file cannot show whether 01/02 is day-first, but the others may."""
         unsure, settled = [], {}
-        for source, own in self._written(name):
+        for source, spelt in self._written(name):
             try:
-                reading = source.reading(own)
+                reading = source.reading(spelt)
             except AmbiguousDatesError:
-                unsure.append((source, own))
+                unsure.append((source, spelt))
             else:
                 if reading.order and not reading.any_order:
                     settled[reading.order] = reading
-        for source, own in unsure:
+        for source, spelt in unsure:
             if len(settled) == 1:
-                source.adopt(own, *settled.values())
-            source.reading(own)
+                source.adopt(spelt, *settled.values())
+            source.reading(spelt)
+
+    def _plan(self, place: int, names: Sequence[str]) -> tuple[list[str], Callable[[Part], Iterator[Batch]]]:
+        """The columns to read from one file, and what brings its batches to the names and kinds of all."""
+        source, stored = self._sources[place], [name for name in names if name not in self._partitioned]
+        kinds = {name: self.kind(name) for name in stored}
+        columns = {name: (spelt := source.find(name), source.kind(spelt), kind) for name, kind in kinds.items()}
+        constants = {name: self._partitioned[name][1][place : place + 1] for name in names if name not in kinds}
+        source.screens_totals = self.screens_totals
+        return [spelt for spelt, _, _ in columns.values()], partial(_conformed, columns, constants)
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        kinds = {name: self.kind(name) for name in names}
         with Progress("Reading files", len(self._sources)) as progress:
-            for done, source in enumerate(self._sources):
-                progress.update(done)
-                own = _columns(source, kinds)
-                yield from _renamed(partial(source.batches, [name for name, _, _ in own.values()]), own)
+            for place, source in enumerate(self._sources):
+                progress.update(place)
+                stored, conform = self._plan(place, names)
+                yield from conform(partial(source.batches, stored))
 
     def parts(self, names: Sequence[str]) -> Sequence[Part]:
-        kinds = {name: self.kind(name) for name in names}
         parts: list[Part] = []
-        for source in self._sources:
-            own = _columns(source, kinds)
-            parts += [partial(_renamed, part, own) for part in source.parts([name for name, _, _ in own.values()])]
+        for place, source in enumerate(self._sources):
+            stored, conform = self._plan(place, names)
+            parts += [partial(conform, part) for part in source.parts(stored)]
             self._release(source)
         return parts
 
@@ -145,12 +182,12 @@ class Several(Source):
             for note, files in labels.items()
         ]
         shared = set.intersection(*(set(map(key, source.names)) for source in self._sources))
-        if uneven := tuple(name for name in self.names if key(name) not in shared):
+        if uneven := tuple(name for name in self.names if key(name) not in shared and name not in self._partitioned):
             notes.append(UnevenColumns(uneven))
         return tuple(notes)
 
 
-def _own_kind(source: Source, name: str) -> Kind | None:
+def _kind_in_file(source: Source, name: str) -> Kind | None:
     """None for a column without values, which agrees with any kind."""
     try:
         kind = source.kind(name)
@@ -164,17 +201,11 @@ def _own_kind(source: Source, name: str) -> Kind | None:
     return None if blank else kind
 
 
-def _columns(source: Source, kinds: dict[str, Kind]) -> dict[str, tuple[str, Kind, Kind]]:
-    """For each column: its name and kind in this file, and its kind in all."""
-    return {name: (own := source.find(name), source.kind(own), kind) for name, kind in kinds.items()}
-
-
-def _renamed(part: Part, columns: dict[str, tuple[str, Kind, Kind]]) -> Iterator[Batch]:
+def _conformed(columns: dict[str, tuple[str, Kind, Kind]], constants: dict[str, Column], part: Part) -> Iterator[Batch]:
     for batch in part():
-        renamed = {}
-        for name, (own, own_kind, kind) in columns.items():
-            column = as_kind(kind, own_kind, batch.columns[own], f"Column {name!r}")
-            renamed[name] = (
-                Levels(column.codes, column.labels) if isinstance(column, Levels) and kind == "text" else column
-            )
-        yield Batch(batch.size, renamed)
+        result = {name: value[np.zeros(batch.size, np.intp)] for name, value in constants.items()}
+        for name, (spelt, stored_kind, kind) in columns.items():
+            column = as_kind(kind, stored_kind, batch.columns[spelt], f"Column {name!r}")
+            unordered = isinstance(column, Levels) and kind == "text"
+            result[name] = replace(column, declared=False) if unordered else column  # type: ignore[type-var]
+        yield Batch(batch.size, result)

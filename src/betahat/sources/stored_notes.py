@@ -20,6 +20,12 @@ class PercentAsWritten(Note):
     column: str
 
 
+class MidnightsRefused(Note):
+    """A model saved in format 1 whose times were in UTC refuses new ones that are all local midnights."""
+
+    column: str
+
+
 class StoredOrderUnknown(Note):
     column: str
 

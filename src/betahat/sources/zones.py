@@ -7,7 +7,19 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from betahat.arrays import Floats
+from betahat.sources.forking import require_polars
 from betahat.sources.stored_notes import ZonedTimes
+
+
+def on_clock_of(zone: str, days: Floats) -> Floats:
+    """Days in UTC as days by a zone's clock."""
+    require_polars()
+    import polars as pl
+
+    moments = pl.Series(days * 86_400e3, nan_to_null=True).round().cast(pl.Int64).cast(pl.Datetime("ms", "UTC"))
+    ahead = moments.dt.convert_time_zone(zone).dt.replace_time_zone("UTC") - moments
+    return np.asarray(np.rint(days * 86_400e6 + ahead.dt.total_microseconds().to_numpy()) / 86_400e6)
 
 
 def zoned_times(column: str, zone: str, wall_clock: Iterable[ArrayLike]) -> ZonedTimes:

@@ -66,7 +66,7 @@ class Table(Shown, _FrozenDict):
     __slots__ = ("_columns", "_notes", "_size", "_title")
 
     def __init__(self, columns: Mapping[str, ArrayLike], title: str = "", notes: Iterable[Note | str] = ()) -> None:
-        pairs = columns.items() if hasattr(columns, "items") else columns  # as dataclasses.asdict copies a dict
+        pairs: Any = columns.items() if hasattr(columns, "items") else columns  # as dataclasses.asdict copies a dict
         self._columns = {name: as_column(values) for name, values in pairs}
         super().__init__(self._columns)
         self._title = title

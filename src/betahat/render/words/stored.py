@@ -19,6 +19,11 @@ def _percent_as_written(note: notes.PercentAsWritten) -> str:
     return f"{note.column!r} is in percent: 12% is read as 12."
 
 
+@words(notes.MidnightsRefused)
+def _midnights_refused(note: notes.MidnightsRefused) -> str:
+    return f"In the new data {note.column!r} has only local midnights, but the fitted times were in UTC."
+
+
 @words(notes.StoredOrderUnknown)
 def _stored_order_unknown(note: notes.StoredOrderUnknown) -> str:
     return f"The levels of {note.column!r} are in natural order. For their stored order, install pyarrow."

@@ -1,0 +1,194 @@
+"""Parquet and Arrow files."""
+
+from __future__ import annotations
+
+import json
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
+from importlib.util import find_spec
+from typing import Any
+
+import polars as pl
+
+from betahat.errors import DataError
+from betahat.sources.base import Batch, Column, Levels, Part, Source, joined
+from betahat.sources.frames import Frame
+from betahat.sources.lazy import Lazy, refusing
+from betahat.sources.paths import File
+from betahat.sources.prefetch import prefetched
+from betahat.sources.stored_notes import StoredOrderUnknown
+from betahat.sources.typed import Typed, slice_rows
+from betahat.sources.values import from_values
+
+_SLICES_IN_PART = 4
+_standard_error = threading.Lock()
+
+
+def open_columnar(original: File, form: str) -> Typed:
+    """polars streams the file. If that has a type which polars lacks or would lose, pyarrow reads it."""
+    file, has_pyarrow = original.unpacked(), find_spec("pyarrow")
+    if form == "arrow" and has_pyarrow:
+        source = ArrowFile(original, file, form)
+        if not file.start.startswith(b"ARROW1") or not source.suits_polars():
+            return source
+    with refusing(file.label), suppress(pl.exceptions.PanicException), _without_backtraces():
+        scanned = Columnar(original, file, form)
+        if not has_pyarrow or scanned.suits_polars():
+            return scanned
+    if not has_pyarrow:
+        raise DataError(f"{file.label} has a type of column that only pyarrow reads. Install it: pip install pyarrow")
+    return ArrowFile(original, file, form)
+
+
+@contextmanager
+def _without_backtraces() -> Iterator[None]:
+    """Rust writes a panic straight to standard error, even one that Python then catches."""
+    with _standard_error, open(os.devnull, "w") as nowhere:
+        kept = os.dup(2)
+        try:
+            os.dup2(nowhere.fileno(), 2)
+            yield
+        finally:
+            os.dup2(kept, 2)
+            os.close(kept)
+
+
+class ArrowFile(Frame):
+    """The columns in use are held in memory."""
+
+    def __init__(self, original: File, file: File, form: str) -> None:
+        import pyarrow as pa
+
+        self._original, self._path = original, file.path
+        try:
+            if form == "parquet":
+                from pyarrow import parquet
+
+                stored = parquet.ParquetFile(file.path)
+                self._schema, size = stored.schema_arrow, stored.metadata.num_rows
+                self._read = lambda name: stored.read([name]).column(name)
+            elif file.start.startswith(b"ARROW1"):
+                self._schema, size = pa.ipc.open_file(file.path).schema, -1
+                self._read = self._read_feather
+            else:
+                table = pa.ipc.open_stream(file.path).read_all()
+                self._schema, size, self._read = table.schema, table.num_rows, table.column
+        except (pa.ArrowException, OSError) as error:
+            raise DataError(f"Cannot read {file.label}: {error}") from None
+        super().__init__(_data_columns(self._schema.names), self._read, size, file.label)
+
+    def _read_feather(self, name: str) -> Any:
+        from pyarrow import feather
+
+        column = feather.read_table(self._path, [name]).column(name)
+        self.size = len(column)
+        return column
+
+    def suits_polars(self) -> bool:
+        """It reads a dictionary of numbers or dates as plain ones, and cannot read 256-bit decimals."""
+        types = (str(field.type) for field in self._schema)
+        return not any(t.startswith(("dictionary", "decimal256")) and "string" not in t for t in types)
+
+    def check_unchanged(self) -> None:
+        self._original.check_unchanged()
+
+
+def _data_columns(names: Sequence[str]) -> tuple[str, ...]:
+    return tuple(name for name in names if not name.startswith("__index_level_"))
+
+
+class Columnar(Lazy):
+    """It is read in slices, since a streaming scan reads ahead without bound."""
+
+    def __init__(self, original: File, file: File, form: str) -> None:
+        self._original, self._file, self._form = original, file, form
+        self._seekable = form == "parquet" or file.start.startswith(b"ARROW1")
+        self._orders: dict[str, Levels] = {}
+        """A categorical column's levels in their stored order, with no rows."""
+        super().__init__(self._scan(), file.label)
+        self.names = _data_columns(self.names)
+
+    def _scan(self) -> pl.LazyFrame:
+        if not self._seekable:
+            return pl.read_ipc_stream(self._file.path).lazy()
+        scan = pl.scan_parquet if self._form == "parquet" else pl.scan_ipc
+        return scan(self._file.path, glob=False, hive_partitioning=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker makes its own query, as its version of polars may not read ours."""
+        return {name: value for name, value in vars(self).items() if name not in ("_query", "_schema")}
+
+    def suits_polars(self) -> bool:
+        return not any(isinstance(dtype, pl.Decimal) and dtype.precision > 38 for dtype in self._schema.values())
+
+    def _judge(self, name: str) -> None:
+        if self._schema[name] == pl.Categorical:
+            self._find_order(name)
+        elif self._form == "parquet" and name in self._categorical_in_pandas:
+            self._kinds[name] = "category"
+            return
+        super()._judge(name)
+
+    @cached_property
+    def _categorical_in_pandas(self) -> set[str]:
+        """Parquet stores categories that are not text as plain values."""
+        try:
+            columns = json.loads(pl.read_parquet_metadata(self._file.path)["pandas"])["columns"]
+            return {column["field_name"] for column in columns if column["pandas_type"] == "categorical"}
+        except (ValueError, LookupError, TypeError):
+            return set()
+
+    def _find_order(self, name: str) -> None:
+        """polars does not give the order of a stored dictionary; and a Categorical that it wrote itself has none."""
+        try:
+            import pyarrow.dataset
+        except ImportError:
+            self._notes[name] = StoredOrderUnknown(name)
+            return
+        stored = pyarrow.dataset.dataset(self._file.path, format=self._form)
+        if not any(key.startswith(b"_PL_") for key in stored.schema.field(name).metadata or ()):
+            levels = from_values(stored.head(1, columns={name: pyarrow.dataset.field(name)}).column(0))[1][:0]
+            if isinstance(levels, Levels):
+                self._orders[name] = levels
+
+    def _converted(self, name: str, values: Any) -> Column:
+        column, order = super()._converted(name, values), self._orders.get(name)
+        if order is None or not isinstance(column, Levels):
+            return column
+        return joined([order, Levels(column.codes, column.labels, True)])
+
+    @cached_property
+    def _size(self) -> int:
+        with refusing(self.label):
+            return int(self._query.select(pl.len()).collect().item())
+
+    def _total_rows(self) -> int:
+        return self._size
+
+    def check_unchanged(self) -> None:
+        self._original.check_unchanged()
+
+    def _slice(self, names: Sequence[str], rows: int, start: int) -> Batch:
+        with refusing(self.label):
+            return self._batch(self._selected(names).slice(start, rows).collect(), names)
+
+    def _unscreened(self, names: Sequence[str]) -> Iterator[Batch]:
+        rows = slice_rows(names)
+        return prefetched(partial(self._slice, names, rows), range(0, self._size, rows), 2)
+
+    def parts(self, names: Sequence[str]) -> Sequence[Part]:
+        if self._file.temporary or not self._seekable:
+            return Source.parts(self, names)
+        self._settle_all(names)
+        starts = range(0, self._size, slice_rows(names))
+        firsts = range(0, len(starts), _SLICES_IN_PART)
+        return [partial(self._part, names, starts[first : first + _SLICES_IN_PART]) for first in firsts]
+
+    def _part(self, names: Sequence[str], starts: range) -> Iterator[Batch]:
+        self._file.check_unchanged(times=False)
+        self._query = self._scan()
+        whole = partial(self._unscreened, names)
+        return (self._screen(self._slice(names, starts.step, start), start, self._cells, whole) for start in starts)
