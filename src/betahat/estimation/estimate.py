@@ -74,11 +74,13 @@ class Robust:
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
+    """A fitted linear model. Names with an underscore are in the solver's coordinates, and for estimation/ alone."""
+
     design: Design
     sample: Sample
-    shifts: Floats
-    """The working origin, for `Blocks`."""
-    solved: Factorisation
+    _shifts: Floats
+    """The rough centre that is taken off each of a block's rows of numbers."""
+    _solved: Factorisation
     constant: Floats | None
     """The constant column in the coordinates of `effects`, where the columns span it."""
     robust: Robust | None = None
@@ -95,11 +97,11 @@ class Estimate:
     @cached_property
     def kept(self) -> Indices:
         """The columns that are not aliased."""
-        return (~self.solved.aliased[:-1]).nonzero()[0]
+        return (~self._solved.aliased[:-1]).nonzero()[0]
 
     @property
     def aliased(self) -> Mask:
-        return self.solved.aliased[:-1]
+        return self._solved.aliased[:-1]
 
     @property
     def rank(self) -> int:
@@ -113,12 +115,12 @@ class Estimate:
     @property
     def noise(self) -> float:
         """For an exact fit, the largest norm that is only rounding and so counts as 0; otherwise 0."""
-        return float(self.solved.noise[-1])
+        return float(self._solved.noise[-1])
 
     @property
     def exact(self) -> bool:
         """Whether the response is, up to rounding, a combination of the columns."""
-        return bool(self.solved.aliased[-1])
+        return bool(self._solved.aliased[-1])
 
     @property
     def centred(self) -> bool:
@@ -126,7 +128,7 @@ class Estimate:
 
     @property
     def sse(self) -> float:
-        return float(self.solved.factor[-1, -1]) ** 2
+        return float(self._solved.factor[-1, -1]) ** 2
 
     @cached_property
     def ssr(self) -> float:
@@ -144,7 +146,7 @@ class Estimate:
     @property
     def sigma(self) -> float:
         df = self.df_resid
-        return abs(float(self.solved.factor[-1, -1])) / math.sqrt(df) if df else math.nan
+        return abs(float(self._solved.factor[-1, -1])) / math.sqrt(df) if df else math.nan
 
     @property
     def total_weight(self) -> float:
@@ -157,7 +159,7 @@ class Estimate:
         with np.errstate(all="ignore"):
             means, squares = sample.moments[:, rows] / self.total_weight
             sds = np.sqrt(np.maximum(squares - means**2, 0) * self.n / max(self.n - 1, 1))
-        columns = (sample.lows, sample.highs, means + self.shifts[rows], sds)
+        columns = (sample.lows, sample.highs, means + self._shifts[rows], sds)
         return {key: Spread(*map(float, row)) for key, *row in zip(self.design.plan.numeric, *columns, strict=True)}
 
     # The coefficients and their covariance.
@@ -165,7 +167,7 @@ class Estimate:
     @cached_property
     def solution(self) -> Floats:
         """The coefficients, with 0 where aliased."""
-        return _coefficients(self.solved.basis)
+        return _coefficients(self._solved.basis)
 
     @property
     def coef(self) -> Floats:
@@ -226,19 +228,19 @@ class Estimate:
     @cached_property
     def factor(self) -> Floats:
         """R: rank by k, aliased columns too. With an intercept, rows 1 on are those of the centred X."""
-        factor: Floats = self.origin.from_working(self._of_kept(self.solved.factor[:, :-1].T).T)
+        factor: Floats = self._origin.from_working(self._of_kept(self._solved.factor[:, :-1].T).T)
         return factor
 
     @cached_property
     def inverse_factor(self) -> Floats:
         """R⁻¹: k by rank, and 0 in aliased rows. Times its transpose, it is (X'WX)⁻¹."""
-        return self._of_kept(self.solved.basis[:-1])
+        return self._of_kept(self._solved.basis[:-1])
 
     @cached_property
     def effects(self) -> Floats:
         """Q'y. Least squares on any columns of `factor` for this, with `sse` added, is that submodel's fit."""
-        factor = self.solved.factor
-        effects = (factor[:, -1] + factor[:, 0] * self.origin.shift[-1]).take(self.kept)
+        factor = self._solved.factor
+        effects = (factor[:, -1] + factor[:, 0] * self._origin.shift[-1]).take(self.kept)
         return np.where(np.abs(effects) <= self.noise, 0.0, effects)
 
     def mean_of(self, columns: Floats) -> Any:
@@ -258,34 +260,34 @@ class Estimate:
     @property
     def null_space(self) -> Floats:
         """k by the number of aliased columns: for each, the combination of columns that is 0 in every fitted row."""
-        return self.solved.basis[:-1, :-1][:, self.aliased]
+        return self._solved.basis[:-1, :-1][:, self.aliased]
 
     @property
     def column_noise(self) -> Floats:
         """For each aliased column, the largest norm that rounding could leave in its null combination; otherwise 0."""
-        return self.solved.noise[:-1]
+        return self._solved.noise[:-1]
 
     @cached_property
     def condition(self) -> float:
         """Roughly the condition number of a block's columns: the root of their largest variance inflation."""
-        variances = np.einsum("ij,ij->i", self.working_root, self.working_root)
+        variances = np.einsum("ij,ij->i", self._working_root, self._working_root)
         return math.sqrt((variances * self._norms[:-1] ** 2).max(initial=1))
 
     @cached_property
     def ill_conditioned(self) -> bool:
         """Whether float64 would lose what matters of a row of the design, as it does of a timestamp's square."""
-        return self._extended or self.origin.distance(self._of_kept(self.solved.working), self._norms) > 1e5
+        return self._extended or self._origin.distance(self._of_kept(self._solved.working), self._norms) > 1e5
 
     @property
     def residual_rounding(self) -> float:
         """The norm that rounding can put into the residuals, when they are computed row by row."""
-        return float(64 * EPS * (np.abs(self.working_solution) @ self._norms[:-1] + self._norms[-1]) + 2 * self.noise)
+        return float(64 * EPS * (np.abs(self._working_solution) @ self._norms[:-1] + self._norms[-1]) + 2 * self.noise)
 
     @property
     def span_rounding(self) -> float:
         """The angle by which rounding of the columns can turn their span."""
         sizes = np.linalg.norm(self.factor, axis=0) * self.design.layout.does_arithmetic + self._norms[:-1]
-        return min(EPS * float(np.linalg.norm(sizes[:, None] * self.working_root, axis=0).max(initial=0)), 1e-3)
+        return min(EPS * float(np.linalg.norm(sizes[:, None] * self._working_root, axis=0).max(initial=0)), 1e-3)
 
     # Linear combinations. "Weights" multiply the coefficients as the user knows them. "Rows" are the same in
     # coordinates that lose no digits: add, scale and average them, but read no single column. Either may end in one
@@ -294,7 +296,7 @@ class Estimate:
     def design_rows(self, batch: Batch) -> Floats:
         """Each case's row, ending in its offset; NaN where the case lacks a value."""
         rows = np.full((batch.size, len(self.design.names) + 1), np.nan)
-        for block in Blocks(self.design, batch, self.shifts, fitting=False, precise=True):
+        for block in Blocks(self.design, batch, self._shifts, fitting=False, precise=True):
             if len(block):
                 found = self._times(block, self._exact_inverse[:-1, :-1]) if self._extended else block.matrix()
                 rows[block.rows, :-1], rows[block.rows, -1] = found, block.offset
@@ -313,14 +315,14 @@ class Estimate:
         """The values of `combine` alone, whether or not they are estimable."""
         k = len(self.design.names)
         values: Floats = rows[..., k:].sum(axis=-1)
-        values += self.whiten(rows) @ self.effects if self._extended else rows[..., :k] @ self.working_solution
+        values += self.whiten(rows) @ self.effects if self._extended else rows[..., :k] @ self._working_solution
         if self.design.formula.intercept and not self._extended:
-            values += rows[..., 0] * self.origin.shift[-1]
+            values += rows[..., 0] * self._origin.shift[-1]
         return values
 
     def whiten(self, rows: Floats) -> Floats:
         """The `whitened` of `combine` alone."""
-        return rows[..., self.kept] if self._extended else rows[..., : len(self.design.names)] @ self.working_root
+        return rows[..., self.kept] if self._extended else rows[..., : len(self.design.names)] @ self._working_root
 
     def combine(self, rows: Floats) -> Combinations:
         """Rows as estimates, with NaN for the value of one that is not estimable."""
@@ -330,7 +332,7 @@ class Estimate:
             if self._extended:
                 weights, leftovers = whitened @ self.factor, rows_alone[:, self.aliased]
             else:
-                weights, leftovers = self.origin.from_working(rows_alone), rows_alone @ null
+                weights, leftovers = self._origin.from_working(rows_alone), rows_alone @ null
             estimable = self._vanish(leftovers, np.abs(weights) @ np.abs(null), np.linalg.norm(whitened, axis=1))
         return Combinations(np.where(estimable, self.values(rows), np.nan), whitened, estimable)
 
@@ -350,20 +352,20 @@ class Estimate:
     def blocks(self, batch: Batch, fitting: bool = True) -> Blocks:
         """A batch's rows of the design; with `fitting` false, from the predictors alone."""
         precise = self._extended or (self.design.layout.does_arithmetic and self.ill_conditioned)
-        return Blocks(self.design, batch, self.shifts, fitting=fitting, precise=precise)
+        return Blocks(self.design, batch, self._shifts, fitting=fitting, precise=precise)
 
     def residuals(self, block: Block) -> Floats:
         """y - x'b for fitted rows, not weighted."""
         if self._extended:
-            return self._times(block, self._exact_inverse[:, -1]) / self.solved.working.item(-1, -1)
-        residuals: Floats = block.numbers[self.design.layout.response_row] - block.times(self.working_solution)
+            return self._times(block, self._exact_inverse[:, -1]) / self._solved.working.item(-1, -1)
+        residuals: Floats = block.numbers[self.design.layout.response_row] - block.times(self._working_solution)
         return residuals
 
     def predicted(self, block: Block) -> Floats:
         """x'b, with any offset."""
         column = self._exact_inverse[:, -1] if self._extended else None
-        explained = self._times(block, self.working_solution if column is None else -column[:-1] / column[-1])
-        predicted: Floats = explained + (block.offset + self.origin.shift[-1])
+        explained = self._times(block, self._working_solution if column is None else -column[:-1] / column[-1])
+        predicted: Floats = explained + (block.offset + self._origin.shift[-1])
         return predicted
 
     def variance_factor(self, block: Block) -> Floats:
@@ -385,29 +387,29 @@ class Estimate:
 
     def whiten_products(self, products: Floats) -> Floats:
         """Sums of some values times each column of the blocks, as sums of those values times each column of Q."""
-        return products @ self.working_root
+        return products @ self._working_root
 
-    # For estimation/ alone: the working columns, which are the user's less a rough centre (see linalg/origin.py).
-
-    @cached_property
-    def origin(self) -> Origin:
-        return self.design.layout.origin(self.shifts)
+    # The solver's coordinates. Its working columns are the user's less a rough centre (see linalg/origin.py).
 
     @cached_property
-    def working_solution(self) -> Floats:
-        return _coefficients(self.solved.working)
+    def _origin(self) -> Origin:
+        return self.design.layout.origin(self._shifts)
 
     @cached_property
-    def working_root(self) -> Floats:
-        return self._of_kept(self.solved.working[:-1])
+    def _working_solution(self) -> Floats:
+        return _coefficients(self._solved.working)
+
+    @cached_property
+    def _working_root(self) -> Floats:
+        return self._of_kept(self._solved.working[:-1])
 
     @property
     def _working_null_space(self) -> Floats:
-        return self.solved.working[:-1, :-1][:, self.aliased]
+        return self._solved.working[:-1, :-1][:, self.aliased]
 
     @cached_property
     def _norms(self) -> Floats:
-        norms: Floats = np.sqrt(np.einsum("ij,ij->j", self.solved.factor, self.solved.factor))
+        norms: Floats = np.sqrt(np.einsum("ij,ij->j", self._solved.factor, self._solved.factor))
         return norms
 
     @property
@@ -416,23 +418,23 @@ class Estimate:
 
         A row is then x'T, for the inverse factor T: whitened, and with what is left over in the aliased columns.
         """
-        return self.solved.working_low is not None
+        return self._solved.working_low is not None
 
     @cached_property
     def _exact_inverse(self) -> Doubled:
-        return Doubled(self.solved.working, self.solved.working_low)
+        return Doubled(self._solved.working, self._solved.working_low)
 
     @cached_property
     def _whitener(self) -> Any:
-        """`working_root`, in the precision that products with it need."""
-        return self._exact_inverse[:-1][:, self.kept] if self._extended else self.working_root
+        """`_working_root`, in the precision that products with it need."""
+        return self._exact_inverse[:-1][:, self.kept] if self._extended else self._working_root
 
     @cached_property
     def _inverse_entries(self) -> Entries | None:
         """With large factors a few entries of the inverse are quicker than a row of its root, but lose more digits."""
         structure = self.design.layout.structure
         return (
-            structure.entries_of(self.working_root) if structure.coded and self.condition < WELL_CONDITIONED else None
+            structure.entries_of(self._working_root) if structure.coded and self.condition < WELL_CONDITIONED else None
         )
 
     def _of_kept(self, matrix: Floats) -> Floats:
@@ -440,14 +442,14 @@ class Estimate:
         return matrix[:, : self.rank] if self.rank == len(self.aliased) else matrix[:, self.kept]
 
     def _shifted(self, weights: Any) -> Any:
-        return self.origin.to_working(
+        return self._origin.to_working(
             Doubled(weights) if self.ill_conditioned and not isinstance(weights, Doubled) else weights
         )
 
     def _exact_rows(self, weights: Any) -> Any:
         """Weights times T: in double-double if the fit is ill-conditioned."""
         shape = rounded(weights).shape
-        inverse = self._exact_inverse if self._extended else self.solved.working
+        inverse = self._exact_inverse if self._extended else self._solved.working
         return matmul(self._shifted(weights).reshape(math.prod(shape[:-1]), shape[-1]), inverse[:-1, :-1]).reshape(
             *shape
         )
@@ -468,6 +470,26 @@ class Estimate:
     @property
     def root(self) -> Floats:
         return self.inverse_factor
+
+    @property
+    def solved(self) -> Factorisation:
+        return self._solved
+
+    @property
+    def shifts(self) -> Floats:
+        return self._shifts
+
+    @property
+    def origin(self) -> Origin:
+        return self._origin
+
+    @property
+    def working_solution(self) -> Floats:
+        return self._working_solution
+
+    @property
+    def working_root(self) -> Floats:
+        return self._working_root
 
     scatter = vcov_root
     reach = variance_factor

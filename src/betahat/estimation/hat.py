@@ -55,7 +55,7 @@ def pieces(estimate: Estimate, count: int) -> Iterator[slice]:
 
 def scaled_gram(estimate: Estimate, block: Block, scales: Floats) -> Floats:
     """The sum of s² z z' over the unweighted rows z, each with its scale s."""
-    structure, root = estimate.design.layout.structure, estimate.working_root
+    structure, root = estimate.design.layout.structure, estimate._working_root
     if structure.coded and estimate.condition < WELL_CONDITIONED:  # counting by cell is quicker, but loses more digits
         products = CrossProducts(structure, 1, weighted=True)
         products.add(block.numbers * scales, block.codes)

@@ -78,8 +78,8 @@ def extra_sum_of_squares(estimate: Estimate, added: Any, given: Any = None) -> E
 
 def _columns(estimate: Estimate, columns: Indices, subset: Mask) -> Floats:
     """Columns of the factor, about the working origin wherever that leaves the subset's span as it is."""
-    working = estimate.solved.factor[np.ix_(estimate.kept, columns)]
-    return np.where(subset[estimate.origin.anchor[columns]], working, estimate.factor[:, columns])
+    working = estimate._solved.factor[np.ix_(estimate.kept, columns)]
+    return np.where(subset[estimate._origin.anchor[columns]], working, estimate.factor[:, columns])
 
 
 def _from_inverse(estimate: Estimate, window: Indices, smaller: Mask, larger: Mask) -> Floats:
@@ -127,7 +127,7 @@ def equations(estimate: Estimate, weights: Floats, values: Floats, dropped: Sequ
 
 def _basis(estimate: Estimate, *subsets: Mask) -> Any:
     """The inverse factor about the working origin, but for columns whose shift would change the span of a subset."""
-    origin, solved = estimate.origin, estimate.solved
+    origin, solved = estimate._origin, estimate._solved
     working = estimate._exact_inverse if estimate.ill_conditioned else solved.working
     unshifted = np.any([subset & ~subset[origin.anchor[:-1]] for subset in subsets], axis=0)
     shift = origin.shift * np.append(unshifted, False)
@@ -139,7 +139,7 @@ def _estimable(estimate: Estimate, whitened: Any, leftovers: Floats, aliased: In
     if not leftovers.any():
         return whitened
     used = leftovers.any(axis=0)
-    solved, aliased = estimate.solved, aliased[used]
+    solved, aliased = estimate._solved, aliased[used]
     lengths = np.linalg.norm(rounded(whitened), axis=1, keepdims=True)
     lengths[lengths == 0] = lengths.max() or 1.0
     leftovers = leftovers[:, used] / lengths
@@ -163,7 +163,7 @@ def subset_factor(estimate: Estimate, needs: Sequence[Iterable[int]]) -> tuple[F
     taken off it, which changes no such submodel's fit and saves digits.
     """
     slices, intercept = estimate.design.layout.slices, estimate.design.formula.intercept
-    needed, anchor, shift = [list(others) for others in needs], estimate.origin.anchor, estimate.origin.shift.copy()
+    needed, anchor, shift = [list(others) for others in needs], estimate._origin.anchor, estimate._origin.shift.copy()
     for columns, others in zip(slices, needed, strict=True):
         if any(anchor[columns.start] == slices[other].start for other in others):
             shift[columns] = 0.0
@@ -175,15 +175,15 @@ def subset_factor(estimate: Estimate, needs: Sequence[Iterable[int]]) -> tuple[F
             np.linalg.inv(factor[:, estimate.kept]),
         )
     else:
-        factor = origin.from_working(estimate.solved.factor[estimate.kept, :-1])
-        inverse = users_basis(estimate.solved.working, origin, estimate.solved.aliased)[:-1, estimate.kept]
+        factor = origin.from_working(estimate._solved.factor[estimate.kept, :-1])
+        inverse = users_basis(estimate._solved.working, origin, estimate._solved.aliased)[:-1, estimate.kept]
         norms = np.linalg.norm(factor[intercept:], axis=0)
     return factor, float((norms * np.linalg.norm(inverse, axis=1)).max(initial=0))
 
 
 def _exact_factor(estimate: Estimate) -> Doubled:
     """R of the working columns, refined by Newton's steps R + (I - RT)R into the inverse of the exact T."""
-    factor, identity = Doubled(estimate.solved.factor[estimate.kept, :-1]), np.eye(estimate.rank)
+    factor, identity = Doubled(estimate._solved.factor[estimate.kept, :-1]), np.eye(estimate.rank)
     for _ in range(4 if estimate._extended else 0):
         factor -= rounded(matmul(factor, estimate._whitener) - identity) @ factor.high
     return factor

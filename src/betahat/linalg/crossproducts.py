@@ -26,7 +26,7 @@ class CrossProducts:
 
     def add(self, numbers: Any, codes: Sequence[Indices]) -> None:
         """Take in a block whose numbers, the constant too, are already multiplied by the root of the weights."""
-        # Unlike @, np.dot lets go of the interpreter even where its result is small.
+        # Unlike @, np.dot releases the GIL even where its result is small.
         gram = np.dot(numbers, numbers.T) if self._slices == 1 else sliced.gram(numbers, self._slices)
         self.dense = gram + self.dense
         for place, grouping in enumerate(self._structure.groupings):

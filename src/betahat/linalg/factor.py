@@ -160,9 +160,9 @@ class Sensitivity(NamedTuple):
         scaled = working * norms[:, None]
         moved = root @ scaled[:, :-1].T
         variance = np.vecdot(root, root) + 1e-300
-        reach = np.vecdot(moved, moved) / variance
+        magnified = np.vecdot(moved, moved) / variance
         residual = float(scaled[:, -1] @ scaled[:, -1])
-        return cls(max([residual, *reach.tolist()]) / 2, reach * residual, np.square(basis[:-1, -1]) / variance)
+        return cls(max([residual, *magnified.tolist()]) / 2, magnified * residual, np.square(basis[:-1, -1]) / variance)
 
     def worst(self, floor: float) -> float:
         """A coefficient under `floor` (the root of a size) is judged against that instead of itself."""

@@ -39,7 +39,7 @@ def one_core() -> Iterator[None]:
 
 
 def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """`map`, on all cores. NumPy lets go of the interpreter, and BLAS is held to one thread meanwhile."""
+    """`map`, on all cores. NumPy releases the GIL, and BLAS is held to one thread meanwhile."""
     threads = min(cores(), len(items))
     if threads < 2:
         yield from map(function, items)

@@ -94,7 +94,7 @@ def _sparse_scores(estimate: Estimate, block: Block, scales: Floats) -> Any:
 
 def _sparse_meat(estimate: Estimate, sums: Any) -> Floats:
     """Σ s s' over the whitened rows of a sparse matrix of summed scores."""
-    root, k = estimate.working_root, len(estimate.design.names)
+    root, k = estimate._working_root, len(estimate.design.names)
     if estimate.condition < WELL_CONDITIONED and sums.nnz < 0.05 * k * sums.shape[0]:
         meat: Floats = root.T @ (sums.T @ sums).toarray() @ root
         return meat

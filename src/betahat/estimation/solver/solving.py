@@ -1,0 +1,197 @@
+"""From a summary to an estimate, or to the precision that another pass must have."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from betahat.arrays import EPS, Floats
+from betahat.design import rounding
+from betahat.design.design import Design
+from betahat.errors import DataError, ModelError, counted, listing
+from betahat.estimation.estimate import Estimate, Sample
+from betahat.estimation.solver.summary import Recipe, Summary
+from betahat.linalg import factor, sliced
+from betahat.linalg.doubled import Doubled, rounded
+from betahat.linalg.factor import Factorisation, Sensitivity
+from betahat.linalg.origin import Origin
+from betahat.spelling import either
+
+TOLERANCE = 1e-13
+"""The relative error allowed in a coefficient, a standard error or sigma."""
+_FULL_ACCURACY_COLUMNS = 300
+"""Past this width the tolerance grows with its square, to 1e-10 at the limit, since a precise solve costs its cube."""
+_ALIASED_IN_SAMPLE = 1e13
+"""A variance inflation past this in a sample may only mean that the sample missed a column's few non-zero rows."""
+
+
+def _tolerance(columns: int) -> float:
+    return TOLERANCE * max(1.0, columns / _FULL_ACCURACY_COLUMNS) ** 2
+
+
+def solve(recipe: Recipe, summary: Summary, saturated: bool = False) -> Estimate | int:
+    """The estimate, or else the number of slices that it needs. `saturated` allows more columns than rows."""
+    design = recipe.design
+    k = len(design.names)
+    gram = rounded(summary.gram)
+    squares = gram.diagonal()[: k + 1]
+    if not all(1e-290 < square < 1e290 for square in squares.tolist()) or math.hypot(*summary.shifts.tolist()) > 1e145:
+        _check_magnitudes(design, summary, squares)
+    if summary.n < k and not saturated:
+        filled = np.count_nonzero(squares[:k])
+        if summary.n < filled and (filled > 1000 or not design.levels):
+            raise too_few_rows(design, summary)
+    origin = design.layout.origin(summary.shifts)
+    norms = np.sqrt(squares)
+    tolerance = _tolerance(k)
+    if recipe.slices == 1:
+        solved = _in_float64(recipe, summary, gram[: k + 1, : k + 1], origin, norms, tolerance)
+        if isinstance(solved, int):
+            return solved
+    else:
+        solved = _in_doubled(recipe, summary, origin, np.arange(k + 1))
+        if recipe.slices < sliced.MAX_SLICES:
+            if (solved.aliased & (norms > 0)).any():
+                return sliced.MAX_SLICES
+            needed = _slices_for(_sensitivity(solved, solved.working, norms), summary.n, tolerance)
+            if needed > recipe.slices:
+                return needed
+    counts = tuple(
+        tuple(summary.tallies[variable].counts[level] for level in levels)
+        for variable, levels in zip(design.plan.factors, design.levels, strict=True)
+    )
+    sample = Sample(
+        summary.n, summary.dropped, summary.lows, summary.highs, summary.moments, counts, summary.log_weights
+    )
+    kept = ~solved.aliased[:-1]
+    constant = None
+    if design.formula.intercept:
+        constant = solved.factor[:-1, 0][kept]
+    elif design.layout.adding_to_one:
+        constant = solved.factor[:-1, design.layout.adding_to_one].sum(axis=1)[kept]
+    # The columns may span the constant less plainly, as shares that add to 1 do: regress it on them to see.
+    elif np.square(gram[-1, :k] @ solved.working[:-1, :-1])[kept].sum() > gram[-1, -1] * 0.99:
+        if recipe.slices < sliced.MAX_SLICES:
+            return sliced.MAX_SLICES
+        on_constant = _in_doubled(recipe, summary, origin, np.append(np.arange(k), k + 1))
+        constant = on_constant.factor[:-1, -1][kept] if on_constant.aliased[-1] else None
+    estimate = Estimate(design, sample, summary.shifts, solved, constant, df_resid=summary.n - int(kept.sum()))
+    if not saturated and summary.n < k and estimate.rank == summary.n < np.count_nonzero(squares[:k]):
+        raise too_few_rows(design, summary)
+    return estimate
+
+
+def _in_float64(
+    recipe: Recipe, summary: Summary, gram: Floats, origin: Origin, norms: Floats, tolerance: float
+) -> Factorisation | int:
+    """Cholesky's solution if its estimated error is within the tolerance, or else the slices that would bring it so."""
+    solved, n = factor.plain(gram, origin), summary.n
+    if solved is None:
+        return sliced.MAX_SLICES
+    working, added_error = solved.working, 0.0
+    if recipe.guess is not None:
+        solved = _with_guess(solved, recipe.guess, origin)
+        added_error = 2 * float(np.linalg.norm(recipe.guess * norms[:-1])) * abs(working[-1, -1])
+    distance = origin.distance(working, norms)
+    if not distance * (rounding.SINGLE_UNIT if summary.single else rounding.UNIT) < 1e-3:
+        return sliced.MAX_SLICES
+    if recipe.design.layout.does_arithmetic:  # a product or a power is rounded before its centre is taken off
+        added_error += distance / math.sqrt(n)
+    sensitivity = _sensitivity(solved, working, norms)
+    # A coefficient near zero cannot have 13 digits of its own, so its error is judged against a few standard errors.
+    # One that is nearer to zero than chance allows may be exactly zero, and gets no such allowance.
+    by_chance = not np.count_nonzero(sensitivity.moves[sensitivity.sizes < 1e-10 / n])
+    floor = min(math.sqrt(n) / 300, 0.2) if by_chance else 1e-12
+    unit = EPS * (3.0 if n < 20_000 else 1.5)  # over many blocks, the errors of the sums average out
+    if (sensitivity.worst(floor) + added_error) * unit <= tolerance:
+        return solved
+    return _slices_for(sensitivity, n, tolerance / 2)
+
+
+def _slices_for(sensitivity: Sensitivity, n: int, tolerance: float) -> int:
+    return _fewest_slices(sensitivity.worst(min(n * 1e-9, 0.2)), tolerance)
+
+
+def _fewest_slices(worst: float, tolerance: float) -> int:
+    return next((slices for slices in (2, 3) if worst * sliced.unit_roundoff(slices) <= tolerance), sliced.MAX_SLICES)
+
+
+def _with_guess(solved: Factorisation, guess: Floats, origin: Origin) -> Factorisation:
+    """Put back the fit that was taken off the response."""
+    triangle, working = solved.factor.copy(), solved.working.copy()
+    triangle[:-1, -1] += triangle[:-1, :-1] @ guess
+    working[:-1, -1] -= np.where(solved.aliased[:-1], 0.0, guess) * working[-1, -1]
+    return replace(solved, factor=triangle, working=working, basis=factor.users_basis(working, origin, solved.aliased))
+
+
+def _sensitivity(solved: Factorisation, working: Floats, norms: Floats) -> Sensitivity:
+    basis = solved.basis
+    if np.count_nonzero(solved.aliased):
+        basis, working = basis * ~solved.aliased, working * ~solved.aliased
+    return Sensitivity.of(basis, working, norms)
+
+
+def _in_doubled(recipe: Recipe, summary: Summary, origin: Origin, columns: np.ndarray) -> Factorisation:
+    """Factor the design's columns and one more: the response, or for a model with no intercept the constant."""
+    gram: Doubled = summary.gram[columns[:, None], columns]
+    raw = origin.from_working(origin.from_working(gram.high).T)
+    if columns[-1] != len(columns) - 1:
+        raw[-1] = raw[:, -1] = 0.0  # the constant has no rounding error
+    return factor.precise(gram, origin, recipe.slices, rounding.input_noise(recipe.design, summary.units, raw))
+
+
+def guess_and_slices(design: Design, sample: Summary) -> tuple[Floats | None, int]:
+    """The guess and the slices for a first pass, from a sample. They decide how fast it is, never how right."""
+    k = len(design.names)
+    gram = rounded(sample.gram)[: k + 1, : k + 1]
+    if sample.n < 3 * k or not np.isfinite(gram).all():
+        return None, 1
+    squares = gram.diagonal()
+    solved = factor.plain(gram + np.diag(squares * 1e-14), Origin(np.zeros(k + 1), design.layout.anchor))
+    if solved is None:
+        return None, 1
+    inflation = (np.square(solved.working[:-1, :-1]).sum(axis=1) * squares[:-1]).max(initial=1)
+    if 30 * _tolerance(k) / EPS < inflation < _ALIASED_IN_SAMPLE:
+        return None, _fewest_slices(inflation, _tolerance(k))
+    # Coefficients are worth taking off the response only where they explain most of it.
+    residual = solved.working[:, -1]
+    return -residual[:-1] / residual[-1] if np.square(residual) @ squares >= 4 else None, 1
+
+
+def _check_magnitudes(design: Design, summary: Summary, squares: Floats) -> None:
+    """Refuse a column whose squares overflow or underflow."""
+    response = design.formula.response
+    names = [*design.names, response.name if response else ""]
+    sizes = np.abs(np.concatenate([[0.0], summary.highs - summary.lows, np.zeros(len(summary.shifts))]))
+    sizes = np.maximum(sizes[: len(summary.shifts)], np.abs(summary.shifts)).take(design.layout.base)
+    large = ~(squares < 1e290) | (sizes > 1e145)
+    small = (squares <= 1e-290) & (sizes > 0) & (sizes < 1e-120)
+    for broken, size in ((large, "large"), (small, "small")):
+        if broken.any():
+            name = names[int(np.flatnonzero(broken)[-1 if broken[0] else 0])]
+            raise DataError(f"The values of {name} are too {size} to square in float64. Change their unit.")
+
+
+def too_few_rows(design: Design, summary: Summary) -> ModelError:
+    widths = {term.name: columns.stop - columns.start for term, columns in design.terms.items()}
+    widest = max(widths, key=lambda name: widths[name], default="")
+    hint = (
+        f" {widest} alone takes {widths[widest]:,}; is it an identifier?"
+        if widths.get(widest, 0) > summary.n / 2
+        else ""
+    )
+    search = either("select(method='forward')", "'betahat select --method forward'")
+    return ModelError(
+        f"The model has {counted(len(design.names), 'coefficient')} but only {counted(summary.n, 'usable row')}"
+        f"{dropped_phrase(summary)}.{hint} Use fewer terms or more rows, or search with {search}."
+    )
+
+
+def dropped_phrase(summary: Summary) -> str:
+    return (
+        f" (dropped: {listing(f'{n:,} with {cause}' for cause, n in summary.dropped.items())})"
+        if summary.dropped
+        else ""
+    )

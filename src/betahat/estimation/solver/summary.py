@@ -1,0 +1,133 @@
+"""The summary of some rows: the cross-products of [X y], and the few counts and ranges beside them. Summaries add."""
+
+from __future__ import annotations
+
+import operator
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial, reduce
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from betahat.arrays import Floats
+from betahat.design.blocks import NONE_DROPPED, Blocks
+from betahat.design.design import Design
+from betahat.design.levels import Tally
+from betahat.design.rounding import atom_units
+from betahat.formula.terms import Variable
+from betahat.linalg.crossproducts import CrossProducts
+from betahat.linalg.doubled import Doubled, rounded
+from betahat.linalg.threads import blas_for, in_threads
+from betahat.sources.base import Batch
+
+_TASK_NUMBERS = 1 << 21
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """How a pass takes its cross-products."""
+
+    design: Design
+    shifts: Floats | None
+    """For the rows of a block; None takes the means of the one block that there is."""
+    guess: Floats | None = None
+    """Rough coefficients. Their fit is taken off the response, so that a high R² costs no digits."""
+    slices: int = 1
+    """1 for float64; each further slice adds about 20 bits."""
+
+
+@dataclass(slots=True)
+class Summary:
+    n: int
+    dropped: Counter[str]
+    gram: Any
+    """Of the working columns; None if there were no rows."""
+    shifts: Any
+    moments: Any
+    """The weighted sums of the constant and the shifted numeric inputs, and of their squares."""
+    lows: Any
+    highs: Any
+    log_weights: float
+    tallies: dict[Variable, Tally]
+    units: dict[Any, float]
+    """The relative rounding error of each input or function of inputs (see design/rounding.py), from a precise pass."""
+    single: bool
+    """Whether any input is in single precision."""
+
+    def __add__(self, other: Summary) -> Summary:
+        if self.gram is None or other.gram is None:
+            gram, moments = (other.gram, other.moments) if self.gram is None else (self.gram, self.moments)
+        else:
+            with np.errstate(over="ignore", invalid="ignore"):  # solving names the column that is too large
+                gram = (self.gram if isinstance(self.gram, Doubled) else Doubled(self.gram)) + other.gram
+                moments = self.moments + other.moments
+        return Summary(
+            self.n + other.n,
+            self.dropped + other.dropped,
+            gram,
+            other.shifts if self.shifts is None else self.shifts,
+            moments,
+            np.minimum(self.lows, other.lows),
+            np.maximum(self.highs, other.highs),
+            self.log_weights + other.log_weights,
+            {variable: tally.merged(other.tallies[variable], variable) for variable, tally in self.tallies.items()},
+            {atom: max(self.units.get(atom, 0), other.units.get(atom, 0)) for atom in self.units | other.units},
+            self.single or other.single,
+        )
+
+
+def summarise(recipe: Recipe, batch: Batch) -> Summary:
+    """A large batch is cut into tasks for threads, in a way that does not depend on how many there are."""
+    blocks = Blocks(recipe.design, batch, recipe.shifts, precise=recipe.slices > 1, summing=True)
+    length = batch.size if recipe.shifts is None else blocks.length()
+    layout = recipe.design.layout
+    structure = layout.structure
+    numbers = batch.size * (structure.height + 4 * len(structure.coded)) * recipe.slices
+    tasks = min(numbers // _TASK_NUMBERS, numbers // (8 * structure.size**2), batch.size // 2048)
+    with blas_for(structure.height * recipe.slices, batch.size):
+        if tasks < 2 or recipe.shifts is None:
+            return _summarise(recipe, batch, blocks, max(length, 1), (0, batch.size))
+        spans = list(pairwise(np.linspace(0, batch.size, tasks + tasks % 2 + 1).astype(int).tolist()))
+        # Threads gain only on long NumPy calls. With many factors the calls are short, and they would wait on the GIL.
+        mapped = in_threads if structure.height * recipe.slices > 3 * len(layout.codings) else map
+        return reduce(operator.add, mapped(partial(_summarise, recipe, batch, blocks, length), spans))
+
+
+@np.errstate(all="ignore")  # overflow shows in the cross-products, where its column can be named
+def _summarise(recipe: Recipe, batch: Batch, blocks: Blocks, length: int, span: tuple[int, int]) -> Summary:
+    design, (start, stop) = recipe.design, span
+    plan, layout = design.plan, design.layout
+    products = CrossProducts(layout.structure, recipe.slices, plan.weights is not None)
+    counts = [np.zeros(len(factor.labels), np.int64) for factor in blocks.factors]
+    single = any(batch.columns[key].dtype.char in "ef" for key in plan.numeric)  # type: ignore[union-attr]
+    result = Summary(0, NONE_DROPPED, None, None, None, np.inf, -np.inf, 0.0, {}, {}, single)
+    for block in blocks.between(start, stop, length):
+        first = block.span.start == start
+        result.n += len(block)
+        result.lows = block.lows if first else np.minimum(result.lows, block.lows)
+        result.highs = block.highs if first else np.maximum(result.highs, block.highs)
+        if block.dropped:
+            result.dropped = result.dropped + block.dropped
+        for count, factor in zip(counts, blocks.factors, strict=True):
+            count += np.bincount(block.take(factor.codes).astype(np.intp, copy=False), minlength=len(count))
+        numbers = block.numbers
+        if numbers is None:
+            continue
+        result.shifts = block.shifts
+        if recipe.guess is not None:
+            numbers[layout.response_row] -= block.times(recipe.guess)
+        if recipe.slices > 1 and not result.units:
+            result.units = atom_units(block)
+        if block.weights is not None:
+            numbers *= np.sqrt(block.weights) if recipe.slices == 1 else Doubled(block.weights).sqrt()
+            result.log_weights += float(np.log(block.weights).sum())
+        products.add(numbers, block.codes)
+    if result.shifts is not None:
+        result.gram = products.matrix()
+        dense = rounded(products.dense)
+        result.moments = np.array([dense[0], dense.diagonal()])
+    for variable, factor, count in zip(plan.factors, blocks.factors, counts, strict=True):
+        result.tallies[variable] = Tally.of(variable, factor, count)
+    return result
