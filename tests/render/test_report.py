@@ -89,6 +89,33 @@ def test_an_autoregression_opens_with_what_was_found_and_what_is_wrong(tmp_path)
     assert "Row 101 lies" in prose(path) and "8 rows dropped: 8 with a missing lag" in prose(path)
 
 
+def test_a_search_that_noise_could_match_is_not_told_as_a_finding(tmp_path):
+    names = ["y", *(f"x{j}" for j in range(20))]
+    noise = (dict(zip(names, np.random.default_rng(seed).normal(size=(21, 50)), strict=True)) for seed in range(200))
+    searches = (bh.select("y ~ .", data, method="forward") for data in noise)
+    lucky = next(one for one in searches if one.fit.f_p_value < 0.001 and one.noise_check().p_value > 0.1)
+    lucky.report(path := tmp_path / "report.html")
+    found = section(path, "what-was-found")
+    assert "could be luck" in found and "than chance" not in found and "interval " not in found
+    assert 'href="#check-luck"' in path.read_text("utf-8")
+    lucky.fit.report(path)
+    assert "than chance" not in section(path, "what-was-found")
+
+
+def test_with_weights_the_typical_error_is_that_of_a_typical_row(tmp_path):
+    data = table()
+    sigma = bh.fit("log(y) ~ x", data).sigma
+    bh.fit("log(y) ~ x", data | {"many": np.full(60, 250.0)}, weights="many").report(path := tmp_path / "r.html")
+    assert f"{100 * np.expm1(sigma):.0f}% typical error" in prose(path)
+
+
+def test_a_random_walk_is_not_said_to_return_to_a_mean(tmp_path):
+    walk = bh.ar("y", {"y": np.random.default_rng(1).normal(size=200).cumsum()}, order=1)
+    walk.report(path := tmp_path / "report.html")
+    assert "In the long run" not in prose(path) and "Every shock" not in prose(path)
+    assert "In doubt: stationarity" in prose(path)
+
+
 @pytest.mark.parametrize("name", FITS)
 def test_every_valid_fit_has_a_report_that_says_what_does_not_apply(name, tmp_path):
     FITS[name]().report(path := tmp_path / "report.html")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from betahat.table.cells import Cells, cell_width, code_terms, excerpt, printable
@@ -16,17 +16,8 @@ _NARROWEST_SENTENCES = 40  # sentences that would get less than this go under th
 _GUTTER = "  "
 
 
-def to_text(
-    shown: Block | Paged,
-    *,
-    width: int | None = None,
-    colour: bool = False,
-    whole: bool = False,
-    spelt: Callable[[str], str] = str,
-) -> str:
+def to_text(shown: Block | Paged, *, width: int | None = None, colour: bool = False, whole: bool = False) -> str:
     """A result as lines of at most `width` cells (by default the terminal's). Long tables are cut unless `whole`.
-
-    `spelt` may respell the prose, but never sees a table's cells.
 
     >>> from betahat.table import Table
     >>> print(to_text(Table({"term": ["age", "area"], "p_value": [0.0321, 1.2e-34]})))
@@ -36,7 +27,7 @@ def to_text(
     area  1.2e-34
     """
     width = width or shutil.get_terminal_size((120, 24)).columns
-    return "\n".join(_Writer(max(width, 20), colour, whole, spelt).block(as_block(shown)))
+    return "\n".join(_Writer(max(width, 20), colour, whole).block(as_block(shown)))
 
 
 @dataclass(frozen=True)
@@ -44,7 +35,6 @@ class _Writer:
     width: int
     colour: bool
     whole: bool
-    spelt: Callable[[str], str]
 
     def block(self, block: Block) -> list[str]:
         if isinstance(block, str):
@@ -61,7 +51,7 @@ class _Writer:
         return f"\x1b[{style}m{text}\x1b[0m" if self.colour and style else text
 
     def prose(self, text: str, style: str = "") -> list[str]:
-        lines = _wrapped(printable(self.spelt(text)), min(self.width, _PROSE_WIDTH)) if text else []
+        lines = _wrapped(printable(text), min(self.width, _PROSE_WIDTH)) if text else []
         return [self.styled(line, style) for line in lines]
 
     def code(self, code: Code) -> list[str]:
@@ -77,7 +67,7 @@ class _Writer:
         right = min(self.width, _PROSE_WIDTH + left) - left - len(_GUTTER)
         lines = []
         for label, (_, text) in zip(labels, facts.pairs, strict=True):
-            for head, tail in _side_by_side([_wrapped(label, left), _wrapped(printable(self.spelt(text)), right)]):
+            for head, tail in _side_by_side([_wrapped(label, left), _wrapped(printable(text), right)]):
                 lines.append(f"{self.styled(_padded(head, left), _DIM)}{_GUTTER}{tail}".rstrip())
         return lines
 

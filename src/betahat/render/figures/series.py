@@ -116,7 +116,7 @@ def spectrum_panel(table: Table, peaks: Table, level: float) -> Panel:
             axes.tick_params(which="minor", length=0)
         axes.margins(x=0, y=0.1)
         named: list[float] = []
-        for peak in peaks.rows():
+        for peak in peaks.rows():  # the one with most variance first
             if peak["frequency"] and len(named) < 3 and all(abs(peak["frequency"] - other) > 0.2 for other in named):
                 named.append(peak["frequency"])
                 place, side = (peak["frequency"], peak["density"]), 1 if peak["frequency"] < 0.4 else -1

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from betahat.diagnostics.diagnosis import diagnose
 from betahat.effects.sentences import interval_words
 from betahat.errors import DataError
+from betahat.estimation.model import Model
 from betahat.inference import statistics
 from betahat.inference.distributions import percent
 from betahat.inference.prediction import log_response
+from betahat.note import worded
 from betahat.plotting.scatters import has_rows
 from betahat.render import autoregression as text
 from betahat.render import summary
@@ -22,17 +22,18 @@ from betahat.render.figures.autoregression import Views
 from betahat.render.report.checks import with_verdicts
 from betahat.render.report.document import Card, Cards, Part, Pictures, Points, Report, Section
 from betahat.render.report.invocation import Invocation
-from betahat.render.report.parts import NO_ROWS, share_words
+from betahat.render.report.parts import NO_ROWS, rows_of, share_words, typical_error
 from betahat.render.report.provenance import provenance
 from betahat.spelling import for_shell
-from betahat.table import Table, number
-from betahat.timeseries import forecast
+from betahat.table import Table, notes_of, number
+from betahat.timeseries import forecast, remedies
 from betahat.timeseries import process as dynamics
+from betahat.timeseries.notes import Instability, NoRemedy, Refit, Stationarity
 from betahat.timeseries.process import Process
 
 _CHECKED = ("unequal variance", "normality", "outliers")
-"""The checks of a fit whose remedies an autoregression can take."""
-_STEADIER = "try another scale of the series, such as its log; otherwise take the intervals as rough"
+"""The checks of a fit that another scale of the series may mend."""
+_STATIONARITY = {"yes": "ok", "in doubt": "doubtful", "no": "problem"}
 
 
 def report_of(views: Views) -> Report:
@@ -45,18 +46,25 @@ def _report(views: Views, invocation: Invocation) -> Report:
     process = views.of
     estimate, cycles = process.model.estimate, text.main_cycles(process, views.level, views.seed)
     mean = dynamics.process_mean(process, views.level)
+    stationarity = dynamics.stationarity(process, views.seed) if process.lags else None
+    settles = not mean.reason and (stationarity is None or stationarity.verdict == "yes")
+    cycle = cycles.rows()[0] if dynamics.has_main_cycle(process) else None
     highlights = [
         (str(process.order), "order"),
-        *([] if mean.reason else [(number(mean.value), "process mean")]),
-        *([(number(cycles["period"][0], 3), "steps in the main cycle")] if _lasts(cycles) else []),
-        (number(estimate.sigma, 3), "typical one-step error"),
-        (f"{estimate.n:,}", "rows fitted"),
+        *([(number(mean.value), "process mean")] if settles else []),
+        *([(number(cycle["period"], 3), "steps in the main cycle")] if cycle else []),
+        typical_error(estimate, "typical one-step error"),
     ]
     ahead = _ahead(views)
-    found = [*_memory(process, mean, views.level), *_main_cycle(cycles, views.level), *_outlook(views, ahead)]
+    found = [
+        _memory(process),
+        f"In the long run it returns to a mean of {interval_words(mean[:3], views.level)}." * settles,
+        _main_cycle(cycle, views.level) if process.lags else "",
+        *_outlook(views, ahead),
+    ]
     sections = [
-        Section("What was found", [Points(found, _forecast_picture(views, ahead))]),
-        Section("What is wrong", list(_wrong(process, views.seed))),
+        Section("What was found", [Points(list(filter(None, found)), _forecast_picture(views, ahead))]),
+        Section("What is wrong", list(_wrong(process, stationarity, invocation, views.seed or 0))),
         Section("The series", list(_series(views))),
         Section("The model", list(_model(views))),
         Section("Forecast", [ahead if isinstance(ahead, str) else _in_words(ahead, process)]),
@@ -65,7 +73,7 @@ def _report(views: Views, invocation: Invocation) -> Report:
         Section("The order", list(_orders(views))),
         provenance(invocation),
     ]
-    subtitle = f"{process.model.source.label}. ".removeprefix("the data. ") + f"Time is {process.time_sentence}."
+    subtitle = f"Fitted to {rows_of(process.model)}. Time is {process.time_sentence}."
     return Report(text.title(process), subtitle, highlights, sections, invocation.in_shell, "Time series report")
 
 
@@ -79,39 +87,33 @@ def _ahead(views: Views) -> Table | str:
         return str(error)
 
 
-def _memory(process: Process, mean: dynamics.Mean, level: float) -> Iterator[str]:
+def _memory(process: Process) -> str:
     estimate = process.model.estimate
     if not process.lags:
-        yield f"The model makes no use of the past of {process.name}."
-    elif estimate.centred:
-        others = ", with the other predictors," * (len(estimate.design.terms) > len(process.lags))
-        past = "value" if len(process.phi) == 1 else f"{len(process.phi):,} values"
-        yield (
-            f"One step ahead, the last {past} of {process.name}{others} explain{'s' * (len(process.phi) == 1)} "
-            f"{share_words(statistics.r_squared(estimate))} of its variation."
-        )
-    if not mean.reason:
-        yield f"In the long run it returns to a mean of {interval_words(mean[:3], level)}."
-
-
-def _main_cycle(cycles: Table, level: float) -> Iterator[str]:
-    if not _lasts(cycles):
-        yield "It has no lasting cycle."
-        return
-    main, interval = cycles.rows()[0], ""
-    if "period_lower" in main:
-        upper = number(main["period_upper"], 3) if np.isfinite(main["period_upper"]) else "any length"
-        interval = f" ({percent(level)} interval {number(main['period_lower'], 3)} to {upper})"
-    fades = f"halve every {number(main['half_life'], 3)} steps" if np.isfinite(main["half_life"]) else "never fade"
-    yield (
-        f"Its most lasting cycle takes {number(main['period'], 3)} steps{interval}. Without new shocks its swings "
-        f"would {fades}."
+        return f"The model makes no use of the past of {process.name}."
+    several = len(process.phi) > 1
+    past = f"{len(process.phi):,} values" if several else "value"
+    others = ", with the other predictors," * (len(estimate.design.terms) > len(process.lags))
+    return (
+        f"One step ahead, the last {past} of {process.name}{others} explain{'' if several else 's'} "
+        f"{share_words(statistics.r_squared(estimate))} of its variation{'' if estimate.centred else ' about 0'}."
     )
 
 
-def _lasts(cycles: Table) -> bool:
-    """Whether the first cycle keeps a sixteenth of its size over one turn, and a half over one step."""
-    return bool(len(cycles) and cycles["half_life"][0] >= max(cycles["period"][0] / 4, 1))
+def _main_cycle(cycle: Mapping[str, float] | None, level: float) -> str:
+    if cycle is None:
+        return "The model shows no lasting cycle."
+    interval = ""
+    if "period_lower" in cycle:
+        upper = number(cycle["period_upper"], 3) if math.isfinite(cycle["period_upper"]) else "any length"
+        interval = f" ({percent(level)} interval {number(cycle['period_lower'], 3)} to {upper})"
+    share = f", and periods near that carry {cycle['share']:.0%} of the variance" * math.isfinite(cycle["share"])
+    life = cycle["half_life"]
+    fades = f"halve every {number(life, 3)} steps" if math.isfinite(life) else "never fade"
+    return (
+        f"Its main cycle takes {number(cycle['period'], 3)} steps{interval}{share}. Without new shocks its swings "
+        f"would {fades}."
+    )
 
 
 def _outlook(views: Views, ahead: Table | str) -> Iterator[str]:
@@ -140,29 +142,47 @@ def _in_words(table: Table, process: Process) -> Table:
     logged = log_response(process.model.estimate.design)
     names = {"median": "median", "lower": "median_lower", "upper": "median_upper"} if logged else {}
     renamed = {f"{logged.name}_{old}": new for old, new in names.items() if logged}
-    return Table({renamed.get(name, name): table[name] for name in table}, table.title, table.notes)
+    return Table({renamed.get(name, name): table[name] for name in table}, table.title, notes_of(table))
 
 
-def _wrong(process: Process, seed: int | None) -> Iterator[Part]:
-    found = []
-    if process.lags:
-        reason = dynamics.instability(process)
-        found.append(Card("stationarity", "problem" if reason else "ok", reason or "Every shock dies away."))
-    if verdict := text.residual_verdict(process):
-        left, words = verdict
-        advice = "try a higher order, or add a trend or other predictors" * left
-        found.append(Card("autocorrelation", "problem" if left else "ok", f"{words[0].upper()}{words[1:]}.", advice))
+def _wrong(process: Process, stationarity: Stationarity | None, invocation: Invocation, seed: int) -> Iterator[Part]:
+    def advised(card: Card, advice: Refit | NoRemedy) -> Card:
+        if isinstance(advice, NoRemedy):
+            return replace(card, advice=str(advice))
+        options = dict(invocation.options)
+        if advice.order is not None or not process.scores:
+            options = {"order": advice.order, "time": options["time"]}
+        return replace(card, advice=str(advice), command=invocation.mended(advice.series, options))
+
+    cards = []
+    if stationarity:
+        card = Card("stationarity", _STATIONARITY[stationarity.verdict], _stationarity(process, stationarity))
+        mendable = card.verdict == "problem" and process.series
+        cards.append(advised(card, remedies.for_instability(process)) if mendable else card)
+    if test := dynamics.residual_test(process):
+        sentence = str(test)
+        card = Card("autocorrelation", "problem" if test.left else "ok", f"{sentence[0].upper()}{sentence[1:]}.")
+        cards.append(advised(card, remedies.for_autocorrelation(process)) if test.left else card)
     if has_rows(process.model):
-        checked = with_verdicts(diagnose(process.model, None, seed or 0, _CHECKED), "problem", "side effect", "ok")
-        found += [
-            replace(own, sentence=own.sentence.partition(" Standard errors")[0], advice=_STEADIER)
-            if own.advice.startswith("use cov")
-            else own
-            for own in checked
-        ]
-    yield Cards(sorted(found, key=lambda card: card.verdict != "problem"))
+        for card in with_verdicts(diagnose(process.model, None, seed, _CHECKED), "problem", "side effect", "ok"):
+
+            def is_sound(model: Model, check: str = card.check) -> bool:
+                return not diagnose(model, None, seed, (check,))["alarm"].any()
+
+            cards.append(
+                advised(card, remedies.another_scale(process, is_sound)) if card.verdict == "problem" else card
+            )
+    yield Cards(sorted(cards, key=lambda card: (card.verdict != "problem", not card.command, card.verdict == "ok")))
     if not has_rows(process.model):
         yield f"The residuals were not checked. {NO_ROWS}"
+
+
+def _stationarity(process: Process, stationarity: Stationarity) -> str:
+    if instability := dynamics.instability(process):
+        return str(Instability(instability.modulus, ()))  # its untried alternatives give way to advice that was tried
+    if stationarity.verdict == "yes":
+        return "Every shock dies away."
+    return f"Whether shocks die away is {stationarity}. Far forecasts rest on their doing so."
 
 
 def _series(views: Views) -> Iterator[Part]:
@@ -170,8 +190,8 @@ def _series(views: Views) -> Iterator[Part]:
         yield Pictures(views.panels("series"), "The model takes the series to behave in the same way throughout.")
         yield Pictures(
             views.panels("acf"),
-            "Waves in the autocorrelation are a cycle. For an autoregression of order p, the partial autocorrelation "
-            "stays within the band after lag p.",
+            "Waves in the autocorrelation suggest a cycle. For an autoregression of order p, the partial autocorrelation "
+            "mostly stays within the band after lag p.",
         )
 
 
@@ -179,7 +199,7 @@ def _model(views: Views) -> Iterator[Part]:
     process = views.of
     estimate = process.model.estimate
     yield from (summary.equation(estimate), text.facts(process, views.level, views.seed))
-    yield from (note for note in text.notes(process) if note != dynamics.instability(process))
+    yield from worded(note for note in text.all_notes(process) if not isinstance(note, Instability))
     yield statistics.coefficient_table(estimate, views.level)
     if process.series and not estimate.exact and estimate.n > 1:
         yield Pictures(views.panels("residuals"), "If the model has enough lags, about 1 in 20 lie outside a 95% band.")

@@ -49,8 +49,9 @@ def with_verdicts(diagnosis: Diagnosis, *verdicts: str) -> list[Card]:
     ]
 
 
-def what_is_wrong(estimate: Estimate, diagnosis: Diagnosis | None) -> Iterator[Part]:
+def what_is_wrong(diagnosis: Diagnosis | None, luck: Card | None) -> Iterator[Part]:
     problems = with_verdicts(diagnosis, "problem") if diagnosis else []
+    problems = [luck, *problems] if luck else problems
     if diagnosis is None:
         yield from (Cards(problems), NO_ROWS)
         return

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from betahat.arguments import seed_number
+from betahat.design.transforms import Logarithm, transform_of
 from betahat.diagnostics.diagnosis import Diagnosis, diagnose
 from betahat.diagnostics.finding import LEAST_SHARE
 from betahat.diagnostics.spatial import coordinate_columns
@@ -32,15 +33,24 @@ from betahat.render import summary
 from betahat.render.figures import coefficients, residuals
 from betahat.render.figures.effects import effect_panel
 from betahat.render.report import checks
-from betahat.render.report.document import Gallery, Part, Pictures, Points, Report, Section
+from betahat.render.report.document import Card, Gallery, Part, Pictures, Points, Report, Section
 from betahat.render.report.invocation import Invocation
-from betahat.render.report.parts import NO_ROWS, as_far_as_applies, first_rows, share_words, without
+from betahat.render.report.parts import (
+    NO_ROWS,
+    as_far_as_applies,
+    first_rows,
+    rows_of,
+    share_words,
+    typical_error,
+    without,
+)
 from betahat.render.report.provenance import provenance
 from betahat.selection import candidates
-from betahat.selection.extensions import extension_table
+from betahat.selection.extensions import extension_table, residual_share
 from betahat.selection.importance import importance_table
+from betahat.selection.notes import Selected
 from betahat.spelling import for_shell
-from betahat.table import Table, number, p_value
+from betahat.table import Table, p_value
 from betahat.table.cells import cell_width
 
 _MOST_SENTENCES = 5
@@ -86,7 +96,12 @@ def fit_report(model: Model, settings: Settings) -> Report:
 class FitSections:
     """What several sections show is worked out once."""
 
-    def __init__(self, model: Model, settings: Settings) -> None:
+    def __init__(
+        self, model: Model, settings: Settings, search: Invocation | None = None, luck: Card | None = None
+    ) -> None:
+        """A searched model has the `search` that chose it, and the verdict on whether that was `luck`."""
+        self._search, self._luck = search, luck
+        self._by_luck = luck is not None and luck.verdict == "problem"
         self._model, self._estimate, self._settings = model, model.estimate, settings
         self._formula = model.estimate.design.formula
         self._response = self._formula.response.name if self._formula.response else ""
@@ -112,9 +127,7 @@ class FitSections:
             formula = f"{self._response} on {counted(len(self._formula.terms), 'term')}"
         plan, robust = self._estimate.design.plan, self._estimate.robust
         method = f"Least squares, weighted by {plan.weights}," if plan.weights else "Least squares"
-        line = f"{method} on {counted(self._estimate.n, 'row')} of {self._model.source.label}".removesuffix(
-            " of the data"
-        )
+        line = f"{method} on {rows_of(self._model)}"
         line += f", with {robust.name} standard errors" if robust else ""
         return (title, f"{formula} · {line}") if title else (formula, line)
 
@@ -123,22 +136,14 @@ class FitSections:
         explained = "variation explained (R²)" if estimate.centred else "R², uncentred"
         return [
             (share_words(statistics.r_squared(estimate)), explained),
-            (self._typical_error(), "typical error"),
+            typical_error(estimate, "typical error"),
             (f"{estimate.n:,}", f"rows used, {dropped:,} dropped" if dropped else "rows used"),
         ]
-
-    def _typical_error(self) -> str:
-        """Sigma at the mean weight; for a logged response, the factor that it stands for."""
-        sigma, logged = statistics.typical_error(self._estimate), log_response(self._estimate.design)
-        if not logged or logged.function == "log1p" or not 0 < sigma < 5:
-            return number(sigma, 3)
-        factor = float(logged.undo(sigma))
-        return f"{number(100 * (factor - 1), 2)}%" if factor < 1.5 else f"× {number(factor, 2)}"
 
     def sections(self) -> list[Section]:
         parts = {
             "What was found": self._found(),
-            "What is wrong": checks.what_is_wrong(self._estimate, self._diagnosis),
+            "What is wrong": checks.what_is_wrong(self._diagnosis, self._luck),
             "The model": self._model_parts(),
             "Analysis of variance": chain(as_far_as_applies(self._variance()), self._importance()),
             "Effects": self._effects(),
@@ -151,9 +156,12 @@ class FitSections:
         caption = "Each point is a row. The nearer the points lie to the line, the better the model fits."
         rows = self._rows if self._predictors else None
         picture = Pictures([residuals.observed(rows)], f"{caption} {rows.note}") if rows else None
-        told = self._findings.sentences[:_MOST_SENTENCES]
+        told = [] if self._by_luck else self._findings.sentences[:_MOST_SENTENCES]
+        luck = [self._luck.sentence] if self._luck else []
         yield Points(
-            [*self._overall(), *told, *worded(self._model.remarks)], picture, note="".join(self._findings.notes[:1])
+            [*self._overall(), *luck, *told, *worded(self._model.remarks)],
+            picture,
+            note="".join(self._findings.notes[:1]),
         )
 
     def _overall(self) -> Iterator[str]:
@@ -169,12 +177,14 @@ class FitSections:
         else:
             about = "" if estimate.centred else " about 0"
             sentence = f"The model explains {share_words(r_squared)} of the variation in {self._response}{about}"
-            if p > 0.05:
+            if math.isnan(p) or any(isinstance(note, Selected) for note in self._model.remarks):
+                yield f"{sentence}."  # the F test knows nothing of a search
+            elif p > 0.05:
                 yield f"{sentence}, which is no more than chance alone could give (p = {p_value(p)})."
             elif p > 0.001:
                 yield f"{sentence}, more than chance is likely to give (p = {p_value(p)})."
             else:
-                yield f"{sentence}{', far more than chance would give' * (not math.isnan(p))}."
+                yield f"{sentence}, far more than chance would give."
 
     def _model_parts(self) -> Iterator[Part]:
         estimate, level = self._estimate, self._settings.level
@@ -224,7 +234,7 @@ class FitSections:
         drawn = [part for key in shown for part in as_far_as_applies(self._effect(key, grid))]
         yield Gallery([part for part in drawn if isinstance(part, Pictures)])
         yield from (part for part in drawn if isinstance(part, str))
-        if more := self._findings.sentences[_MOST_SENTENCES:]:
+        if (more := self._findings.sentences[_MOST_SENTENCES:]) and not self._by_luck:
             yield Points(more, title="The weaker predictors")
         yield from (without(table, *_FOR_SPECIALISTS) for table in self._findings.tables)
 
@@ -243,17 +253,18 @@ class FitSections:
         """Where every pair would take too long, those of the strongest predictors and any that the checks suspect."""
         most = _MOST_PAIRS if self._estimate.n <= _MANY_ROWS else _MOST_PAIRS // 8
         mains = [term for term in self._formula.terms if len(term.variables) == 1]
-        if math.comb(len(mains), 2) <= most:
-            table = extension_table(self._model, True, True, False, None)
-            return table, f"Each square and interaction was added by itself ({len(table):,} in all)."
         pairs = [pair.code for pair in candidates.interactions(self._estimate, most)]
-        if suspects := checks.subjects(self._diagnosis, "interactions"):
+        every = math.comb(len(mains), 2) <= most
+        if not every and (suspects := checks.subjects(self._diagnosis, "interactions")):
             pairs += [f"{a.code}:{b.code}" for a, b in combinations(mains, 2) if f"{a.name}:{b.name}" in suspects]
-        table = extension_table(self._model, False, True, False, pairs)
-        return (
-            table,
-            f"Each square, and each of the likeliest interactions, was added by itself ({len(table):,} in all).",
-        )
+        squares = [
+            square.code
+            for square in candidates.squares(self._estimate)
+            if not isinstance(transform_of(square.variables[0].expression), Logarithm)
+        ]
+        table = extension_table(self._model, False, False, False, [*pairs, *squares])
+        tried = "Squares and interactions" if every else "Squares and the likeliest interactions"
+        return table, f"{tried} were added one at a time ({len(table):,} in all)."
 
     def _extensions(self) -> Iterator[Part]:
         if not has_rows(self._model):
@@ -270,8 +281,8 @@ class FitSections:
         elif not len(promising):
             yield f"{tried} None lowers AIC by more than {-_PROMISING:g}, so none is worth adding."
         else:
-            best, df = table.take(promising[:_MOST_EXTENSIONS]), self._estimate.df_resid
-            share = 1 - (1 - best["gain"][0] / (1 - r_squared)) * df / max(df - best["df"][0], 1)
+            best = table.take(promising[:_MOST_EXTENSIONS])
+            share = residual_share(self._estimate, best["gain"][0], best["df"][0])
             yield (
                 f"{tried} AIC falls by more than {-_PROMISING:g} for {len(promising):,} of them. "
                 f"The best is {best['terms'][0]}, which takes R² from "

@@ -14,7 +14,7 @@ from betahat.estimation.refitting import fit_options
 from betahat.plotting.scatters import has_rows
 from betahat.render.commands import files_of, python_call, python_data, shell_command
 from betahat.sources.base import Source
-from betahat.sources.options import Files, Options
+from betahat.sources.options import Files
 from betahat.spelling import literal
 
 
@@ -50,8 +50,7 @@ class Invocation:
     def in_shell(self) -> bool:
         """Whether a command can do it. What is only in memory needs Python."""
         data, future = self._files()
-        plain_future = self.future is None or (future and len(future.paths) == 1 and future.options == Options())
-        return bool(data and plain_future and (self.command != "select" or set(self.report_options) <= {"seed"}))
+        return bool(data and (self.future is None or (future and future == Files(future.paths[:1]))))
 
     def text(self, output: str) -> str:
         (data, future), saved = self._files(), not has_rows(self.model)
@@ -67,6 +66,10 @@ class Invocation:
             made = python_call(function, [literal(self.subject), python_data(data)], self.options)
         ahead = [f"future={python_data(future) if future else 'future'}"] if self.future is not None else []
         return made + python_call(".report", [literal(output), *ahead], self.report_options)
+
+    def mended(self, subject: str, options: Mapping[str, Any]) -> str:
+        """What makes the report of another model on the same data."""
+        return replace(self, subject=subject, options=options).text("mended.html")
 
     def explanations(self) -> Iterator[str]:
         data, future = self._files()

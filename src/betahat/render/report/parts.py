@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterable
 
-from betahat.errors import LimitError, ModelError
+from betahat.errors import LimitError, ModelError, counted
+from betahat.estimation.estimate import Estimate
+from betahat.estimation.model import Model
+from betahat.formula.syntax import Name
+from betahat.inference import statistics
+from betahat.inference.prediction import log_response
+from betahat.render.commands import files_of
 from betahat.render.report.document import Part
-from betahat.table import Table
+from betahat.table import Table, notes_of, number
 
 NO_ROWS = "This needs the rows, which a saved model does not hold. Fit the model to its data to see it."
 _MOST_ROWS = 300
@@ -27,16 +32,36 @@ def as_far_as_applies(parts: Iterable[Part]) -> list[Part]:
 
 def without(table: Table, *names: str) -> Table:
     """A table less some columns, the notes on those columns, and hints that only a programmer could use."""
-    gone = [name for name in names if name in table]
-    notes = [note for note in table.notes if note.partition(" ")[0] not in gone and not re.search(r"\w= ", note)]
-    return Table({name: table[name] for name in table if name not in gone}, table.title, notes)
+    notes = [
+        note
+        for note in notes_of(table)
+        if getattr(note, "column", None) not in names and not getattr(note, "hint", False)
+    ]
+    return Table({name: table[name] for name in table if name not in names}, table.title, notes)
 
 
 def first_rows(table: Table, most: int = _MOST_ROWS) -> Table:
     if len(table) <= most:
         return table
     note = f"These are the first {most:,} of {len(table):,} rows."
-    return Table({name: table[name][:most] for name in table}, table.title, (note, *table.notes))
+    return Table({name: table[name][:most] for name in table}, table.title, (note, *notes_of(table)))
+
+
+def rows_of(model: Model) -> str:
+    """How many rows, and of which file."""
+    rows = counted(model.estimate.n, "row")
+    return f"{rows} of {model.source.label}" if files_of(model) else rows
+
+
+def typical_error(estimate: Estimate, label: str) -> tuple[str, str]:
+    """Sigma at the mean weight, with its label. For a logged response, it is the factor that this stands for."""
+    sigma, logged = statistics.typical_error(estimate), log_response(estimate.design)
+    response = estimate.design.formula.response
+    if logged and logged.proportional and 0 < sigma < 5:
+        factor = float(logged.undo(sigma))
+        return f"{number(100 * (factor - 1), 2)}%" if factor < 1.5 else f"× {number(factor, 2)}", label
+    plain = response is None or isinstance(response.expression, Name)
+    return number(sigma, 3), label if plain else f"{label}, on the fitted scale"
 
 
 def share_words(value: float) -> str:

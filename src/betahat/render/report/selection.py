@@ -7,21 +7,22 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from betahat.errors import counted, listing
+from betahat.errors import ModelError, counted, listing
 from betahat.estimation.model import Model
+from betahat.note import worded
 from betahat.render.figures import selection as figures
-from betahat.render.report.document import Gallery, Part, Pictures, Points, Report, Section
+from betahat.render.report.document import Card, Gallery, Part, Pictures, Points, Report, Section
 from betahat.render.report.fit import FitSections, Settings
 from betahat.render.report.invocation import Invocation
-from betahat.render.report.parts import as_far_as_applies, first_rows
+from betahat.render.report.parts import first_rows
 from betahat.render.report.provenance import provenance
 from betahat.selection import tables
+from betahat.selection.cautions import headline, search_notes, shared_notes
 from betahat.selection.full_model import Candidates
-from betahat.selection.noise import noise_check
-from betahat.selection.notes import headline, search_notes, shared_notes
+from betahat.selection.noise import NoiseCheck, noise_check
 from betahat.selection.search import Outcome, Search
-from betahat.spelling import for_shell
-from betahat.table import Code, number
+from betahat.spelling import either, for_shell
+from betahat.table import Code, number, p_value
 
 _NOISE_RUNS = 99
 _MOST_EXAMINED = 5_000
@@ -37,7 +38,8 @@ def selection_report(
     given = {name: value for name, value in options.items() if name != "formula" and value != _USUAL.get(name)}
     invocation = Invocation(candidates.full, "select", options["formula"], given, settings.changed)
     with for_shell(invocation.in_shell):
-        parts = FitSections(fit, settings)
+        check, against_noise = _noise(candidates, search, outcome, settings.seed)
+        parts = FitSections(fit, settings, invocation, _luck(outcome, check))
         found, wrong, *others = parts.sections()
         points, *rest = found.blocks
         assert isinstance(points, Points)
@@ -46,7 +48,7 @@ def selection_report(
             Section(found.title, [points, *rest]),
             wrong,
             Section("The search", list(_search(candidates, search, outcome))),
-            Section("Against noise", as_far_as_applies(_noise(candidates, search, outcome, settings.seed))),
+            Section("Against noise", against_noise),
             *others,
             provenance(invocation),
         ]
@@ -77,15 +79,14 @@ def _search(candidates: Candidates, search: Search, outcome: Outcome) -> Iterato
     better = "Higher" if criterion.name == "adj_r_squared" else "Lower"
     yield "The candidates were the terms of this formula:"
     yield Code(" ".join(candidates.formula.text.split()))
-    yield " ".join([*search_notes(candidates, search, outcome), *shared_notes(candidates)])
+    yield " ".join(worded([*search_notes(candidates, search, outcome), *shared_notes(candidates)]))
     what = "Each row is a step, read from the top" if outcome.steps else "Each point is one of the best models"
     yield Gallery(
         [
             Pictures([figures.path(candidates, outcome)], f"{what}. {better} {criterion.label} is better."),
             Pictures(
                 [figures.membership(candidates, outcome)],
-                "Each column is a model, the chosen one first. A term that all of them have is secure; one that comes "
-                "and goes is not settled by these data.",
+                "Each column is a model, the chosen one first. A term that comes and goes is not settled by these data.",
             ),
         ]
     )
@@ -99,9 +100,29 @@ def _search(candidates: Candidates, search: Search, outcome: Outcome) -> Iterato
         yield tables.model_table(candidates, criterion, outcome.by_size, "The best model of each size")
 
 
-def _noise(candidates: Candidates, search: Search, outcome: Outcome, seed: int) -> Iterator[Part]:
+def _noise(
+    candidates: Candidates,
+    search: Search,
+    outcome: Outcome,
+    seed: int,
+) -> tuple[NoiseCheck | None, list[Part]]:
+    """The check, and the parts that show it or say why there is none."""
     if outcome.stopped or outcome.examined > _MOST_EXAMINED:
-        yield "This search is too long to repeat on noise here. Use noise_check(), or betahat select --noise-check."
-        return
-    check = noise_check(search, outcome, candidates.full.estimate.df_resid, None, _NOISE_RUNS, seed, math.inf)
-    yield from (check.verdict, check.comparison, check.padding)
+        way = either("noise_check()", "--noise-check")
+        return None, [f"This search is too long to repeat on noise here, so luck is not ruled out. Use {way}."]
+    try:
+        check = noise_check(search, outcome, candidates.df_resid, None, _NOISE_RUNS, seed, math.inf)
+    except ModelError as reason:
+        return None, [str(reason)]
+    return check, [check.verdict, check.comparison, check.padding]
+
+
+def _luck(outcome: Outcome, check: NoiseCheck | None) -> Card | None:
+    """The noise check as one of the checks, if the search chose anything."""
+    if check is None or outcome.best[0].model == outcome.criterion.problem.kept:
+        return None
+    p = f"(p = {p_value(check.p_value)})"
+    if check.beyond_luck:
+        return Card("luck", "ok", f"The search did better on these data than it is likely to do on pure noise {p}.")
+    sentence = f"The same search can do as well on pure noise {p}, so the terms that it chose could be luck."
+    return Card("luck", "problem", sentence, "do not tell these terms as findings until they hold on new data")
