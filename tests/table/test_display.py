@@ -1,3 +1,4 @@
+import io
 import re
 import subprocess
 import sys
@@ -122,6 +123,11 @@ def test_a_frozen_dataclass_shows_its_page():
 
     assert repr(Answer(2.5)) == str(Answer(2.5)) == "Test\n\nF  2.5\n\nWhy\n\nBecause."
     assert '<h4 class="bh-title">Why</h4>' in Answer(2.5)._repr_html_()
+
+
+def test_a_console_that_lacks_a_sign_gets_ascii(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    assert str(Table({"R²": [np.inf]})).split() == ["R²", "--", "inf"]
 
 
 def test_printing_loads_no_heavy_library():

@@ -18,7 +18,7 @@ from betahat.inference.distributions import checked_level
 from betahat.inference.lookup import find_columns
 from betahat.inference.prediction import log_response
 from betahat.plotting.coefficients import slopes_of, strongest
-from betahat.plotting.scatters import Scatters, has_rows
+from betahat.plotting.scatters import Scatters
 from betahat.posterior.draws import Draws
 from betahat.render.figures import coefficients, effects, pairs, residuals
 from betahat.render.figures.posterior import contours, draws_histogram
@@ -107,7 +107,7 @@ def _effect(
     if by is not None and not predictors:
         raise BetahatError("With by, name the predictor too: plot('effect', 'age', by='type'), or --of age --by type.")
     keys, cut = (predictors, "") if predictors else _strongest_predictors(fit)
-    rows = Scatters(fit, seed=seed) if has_rows(fit) else None
+    rows = Scatters(fit, seed=seed) if fit.has_rows else None
     estimates = [other._model.estimate for other in others]
     drawn = [effects.effect_panel(fit.estimate, rows, key, by, at, level, estimates) for key in _limited(keys)]
     held = drawn[0].held if len(drawn) == 1 else "The other predictors are held at their means or commonest levels."

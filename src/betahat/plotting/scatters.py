@@ -18,7 +18,7 @@ from betahat.effects.grid import is_two_valued
 from betahat.errors import DataError, ModelError
 from betahat.estimation.exclusion import row_labels
 from betahat.estimation.hat import project
-from betahat.estimation.model import Absent, Model
+from betahat.estimation.model import Model
 from betahat.formula.syntax import Call, Name, names_in
 from betahat.formula.terms import Variable
 from betahat.inference.lookup import spellings
@@ -207,11 +207,6 @@ class Scatters:
         parts = [project(estimate, block, row / (row @ row)) for block in estimate.blocks(self.sample.batch)]
         x = np.concatenate(parts) * self.root_weights
         return x, estimate.solution[j] * x + self.residuals.values
-
-
-def has_rows(model: Model) -> bool:
-    """A loaded model has none."""
-    return not isinstance(model.source, Absent)
 
 
 def _variate(name: str, column: Column, levels: Sequence[str] = (), dates: bool = False) -> Variate:

@@ -15,7 +15,6 @@ from betahat.inference import statistics
 from betahat.inference.distributions import percent
 from betahat.inference.prediction import log_response
 from betahat.note import worded
-from betahat.plotting.scatters import has_rows
 from betahat.render import autoregression as text
 from betahat.render import summary
 from betahat.render.figures.autoregression import Views
@@ -163,7 +162,7 @@ def _wrong(process: Process, stationarity: Stationarity | None, invocation: Invo
         sentence = str(test)
         card = Card("autocorrelation", "problem" if test.left else "ok", f"{sentence[0].upper()}{sentence[1:]}.")
         cards.append(advised(card, remedies.for_autocorrelation(process)) if test.left else card)
-    if has_rows(process.model):
+    if process.model.has_rows:
         for card in with_verdicts(diagnose(process.model, None, seed, _CHECKED), "problem", "side effect", "ok"):
 
             def is_sound(model: Model, check: str = card.check) -> bool:
@@ -173,7 +172,7 @@ def _wrong(process: Process, stationarity: Stationarity | None, invocation: Invo
                 advised(card, remedies.another_scale(process, is_sound)) if card.verdict == "problem" else card
             )
     yield Cards(sorted(cards, key=lambda card: (card.verdict != "problem", not card.command, card.verdict == "ok")))
-    if not has_rows(process.model):
+    if not process.model.has_rows:
         yield f"The residuals were not checked. {NO_ROWS}"
 
 
@@ -190,8 +189,8 @@ def _series(views: Views) -> Iterator[Part]:
         yield Pictures(views.panels("series"), "The model takes the series to behave in the same way throughout.")
         yield Pictures(
             views.panels("acf"),
-            "Waves in the autocorrelation suggest a cycle. For an autoregression of order p, the partial autocorrelation "
-            "mostly stays within the band after lag p.",
+            "Waves in the autocorrelation suggest a cycle. For an autoregression of order p, the partial "
+            "autocorrelation mostly stays within the band after lag p.",
         )
 
 

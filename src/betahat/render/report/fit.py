@@ -28,7 +28,7 @@ from betahat.inference.distributions import checked_level, percent
 from betahat.inference.prediction import log_response
 from betahat.note import worded
 from betahat.plotting.coefficients import slopes_of
-from betahat.plotting.scatters import Scatters, has_rows
+from betahat.plotting.scatters import Scatters
 from betahat.render import summary
 from betahat.render.figures import coefficients, residuals
 from betahat.render.figures.effects import effect_panel
@@ -105,13 +105,13 @@ class FitSections:
         self._model, self._estimate, self._settings = model, model.estimate, settings
         self._formula = model.estimate.design.formula
         self._response = self._formula.response.name if self._formula.response else ""
-        self._places = coordinate_columns(model.source, settings.coordinates) if has_rows(model) else None
+        self._places = coordinate_columns(model.source, settings.coordinates) if model.has_rows else None
         self._findings = findings(model.estimate, settings.level)
         self._predictors = by_strength(model.estimate)
 
     @cached_property
     def _diagnosis(self) -> Diagnosis | None:
-        return diagnose(self._model, self._places, self._settings.seed) if has_rows(self._model) else None
+        return diagnose(self._model, self._places, self._settings.seed) if self._model.has_rows else None
 
     @cached_property
     def _rows(self) -> Scatters | None:
@@ -161,7 +161,7 @@ class FitSections:
         yield Points(
             [*self._overall(), *luck, *told, *worded(self._model.remarks)],
             picture,
-            note="".join(self._findings.notes[:1]),
+            note="".join(self._findings.notes[:1]) if told else "",
         )
 
     def _overall(self) -> Iterator[str]:
@@ -267,7 +267,7 @@ class FitSections:
         return table, f"{tried} were added one at a time ({len(table):,} in all)."
 
     def _extensions(self) -> Iterator[Part]:
-        if not has_rows(self._model):
+        if not self._model.has_rows:
             yield NO_ROWS
             return
         if self._estimate.exact or self._estimate.df_resid < 2:

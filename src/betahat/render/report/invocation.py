@@ -9,9 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from betahat.estimation.model import Model
+from betahat.estimation.model import Absent, Model
 from betahat.estimation.refitting import fit_options
-from betahat.plotting.scatters import has_rows
 from betahat.render.commands import files_of, python_call, python_data, shell_command
 from betahat.sources.base import Source
 from betahat.sources.options import Files
@@ -39,7 +38,7 @@ class Invocation:
 
     def _files(self) -> list[Files | None]:
         """Those of the data and of the future, with the paths that a page may show."""
-        saved = getattr(self.model.source, "saved_at", None)
+        saved = self.model.source.saved_at if isinstance(self.model.source, Absent) else None
         future = self.future.origin if isinstance(self.future, Source) else self.future
         future = Files((future,)) if isinstance(future, str | os.PathLike) else future
         found = [Files((saved,)) if saved else files_of(self.model), future if isinstance(future, Files) else None]
@@ -53,7 +52,7 @@ class Invocation:
         return bool(data and (self.future is None or (future and future == Files(future.paths[:1]))))
 
     def text(self, output: str) -> str:
-        (data, future), saved = self._files(), not has_rows(self.model)
+        (data, future), saved = self._files(), not self.model.has_rows
         if data and self.in_shell:
             last = {"future": future and future.paths[0], "output" if self.command == "report" else "report": output}
             if saved:
@@ -75,7 +74,7 @@ class Invocation:
         data, future = self._files()
         paths = [path for files in (data, future) if files for path in files.paths]
         if not data:
-            yield f"Here {'data is the fitted table' if has_rows(self.model) else 'model is the loaded model'}."
+            yield f"Here {'data is the fitted table' if self.model.has_rows else 'model is the loaded model'}."
         if self.future is not None and not future:
             yield "Here future is the table of the other predictors' values at the steps to come."
         if "-" in paths:

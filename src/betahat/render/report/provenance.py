@@ -8,7 +8,6 @@ from betahat.design.transforms import lone_column
 from betahat.errors import listing
 from betahat.estimation.model import Model
 from betahat.note import worded
-from betahat.plotting.scatters import has_rows
 from betahat.render.report.document import Listing, Part, Section
 from betahat.render.report.invocation import Invocation
 from betahat.render.summary import rows_used
@@ -28,7 +27,7 @@ def provenance(invocation: Invocation) -> Section:
     ]
     plan = model.estimate.design.plan
     others = [name.key for name in plan.also if name not in plan.formula.inputs]
-    if invocation.command == "report" and others and has_rows(model):
+    if invocation.command == "report" and others and model.has_rows:
         blocks.append(f"This model was held to the rows that also have {listing(others)}. Leave any others out first.")
     return Section("The data", blocks)
 

@@ -86,7 +86,7 @@ def _search(candidates: Candidates, search: Search, outcome: Outcome) -> Iterato
             Pictures([figures.path(candidates, outcome)], f"{what}. {better} {criterion.label} is better."),
             Pictures(
                 [figures.membership(candidates, outcome)],
-                "Each column is a model, the chosen one first. A term that comes and goes is not settled by these data.",
+                "Each column is a model, the chosen one first. A term that comes and goes is left open by the data.",
             ),
         ]
     )
