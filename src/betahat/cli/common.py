@@ -37,10 +37,10 @@ level_option = click.option("--level", default=0.95, show_default=True, help="Th
 seed_option = click.option("--seed", default=0, show_default=True, help="The seed of simulations.")
 weights_option = click.option("--weights", metavar="COLUMN", help="Precision weights.")
 time_option = click.option("--time", metavar="COLUMN", help="The numbers or dates that put the rows in order.")
-_cov_option = click.option("--cov", default="classical", metavar="KIND", help="Robust errors: HC0 to HC3, HAC, HAC(8).")
-_cluster_option = click.option("--cluster", metavar="COLUMN", help="Errors robust to correlation within its groups.")
-_exclude_option = click.option("--exclude", multiple=True, metavar="ROW", help="A row's number or label. Repeatable.")
-_label_option = click.option("--label", metavar="COLUMN", help="The column that names the rows.")
+cov_option = click.option("--cov", default="classical", metavar="KIND", help="Robust errors: HC0 to HC3, HAC, HAC(8).")
+cluster_option = click.option("--cluster", metavar="COLUMN", help="Errors robust to correlation within its groups.")
+exclude_option = click.option("--exclude", multiple=True, metavar="ROW", help="A row's number or label. Repeatable.")
+label_option = click.option("--label", metavar="COLUMN", help="The column that names the rows.")
 
 
 def scheduler_option(command: Command) -> Command:
@@ -78,10 +78,10 @@ def with_fit(command: Command) -> Command:
     @data_options
     @weights_option
     @time_option
-    @_cov_option
-    @_cluster_option
-    @_exclude_option
-    @_label_option
+    @cov_option
+    @cluster_option
+    @exclude_option
+    @label_option
     @scheduler_option
     @functools.wraps(command)
     def fitted(formula: str, data: Any, **keywords: Any) -> Any:
@@ -152,3 +152,11 @@ def parse_case(text: str) -> dict[str, Any]:
         else:
             raise BetahatError(f"Write a case as 'age=20, type=detached', not {text!r}.")
     return case
+
+
+_cov_option, _cluster_option, _exclude_option, _label_option = (
+    cov_option,
+    cluster_option,
+    exclude_option,
+    label_option,
+)  # TRANSITIONAL
