@@ -188,6 +188,14 @@ def test_a_shell_reads_back_every_word():
     assert printed.stdout.decode().split("\0")[:-1] == words
 
 
+def test_skipped_lines_are_not_quoted(tmp_path):
+    rows = "".join(f"{y:.3f},{x:.3f}\n" for y, x in zip(table()["y"], table()["x"], strict=True))
+    (data := tmp_path / "data.csv").write_text(f"Export for Jane Roe\n\ny,x\n{rows}Jane Roe has angina\n")
+    for number, result in enumerate((bh.fit("y ~ x", data), bh.select("y ~ x", data), bh.ar("y", data, order=1))):
+        result.report(path := tmp_path / f"{number}.html")
+        assert "line" in section(path, "the-data").lower() and "Jane" not in path.read_text("utf-8")
+
+
 def test_a_bad_call_is_refused_before_anything_is_written(tmp_path):
     data = table()
     fit, kept = bh.fit("y ~ x", data), tmp_path / "data.csv"

@@ -13,7 +13,7 @@ from betahat.estimation.model import Absent, Model
 from betahat.estimation.refitting import fit_options
 from betahat.render.commands import files_of, python_call, python_data, shell_command
 from betahat.sources.base import Source
-from betahat.sources.options import Files
+from betahat.sources.options import Files, Options
 from betahat.spelling import literal
 
 
@@ -49,7 +49,8 @@ class Invocation:
     def in_shell(self) -> bool:
         """Whether a command can do it. What is only in memory needs Python."""
         data, future = self._files()
-        return bool(data and (self.future is None or (future and future == Files(future.paths[:1]))))
+        one_plain_file = future and len(future.paths) == 1 and future.options == Options()
+        return bool(data and (self.future is None or one_plain_file))
 
     def text(self, output: str) -> str:
         (data, future), saved = self._files(), not self.model.has_rows

@@ -6,8 +6,8 @@ from betahat.design.evaluate import date_label
 from betahat.design.plan import holds
 from betahat.design.transforms import lone_column
 from betahat.errors import listing
+from betahat.estimation.migration import without_quoted_lines
 from betahat.estimation.model import Model
-from betahat.note import worded
 from betahat.render.report.document import Listing, Part, Section
 from betahat.render.report.invocation import Invocation
 from betahat.render.summary import rows_used
@@ -20,7 +20,7 @@ def provenance(invocation: Invocation) -> Section:
     model, again = invocation.model, invocation.text("report.html")
     blocks: list[Part] = [
         Facts({"Source": model.source.label, "Rows": rows_used(model.estimate)}),
-        *worded(model.reading),
+        *(without_quoted_lines(note) if isinstance(note, str) else str(note) for note in model.reading),
         _columns(model),
         Listing(again if invocation.in_shell else f"import betahat as bh\n\n{again}", "To make this report again"),
         " ".join(invocation.explanations()),
