@@ -21,12 +21,14 @@ from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
 from betahat.inference import prediction, statistics
 from betahat.inference.distributions import t_p_value
+from betahat.numerics import entry_point
 from betahat.render import summary
 from betahat.table import Page, Shown, Table, plain
 
 _OPTIONS = ("weights", "time", "cov", "cluster", "executor", "exclude", "label")
 
 
+@entry_point
 def fit(
     formula: str,
     data: Any,

@@ -17,11 +17,9 @@ from betahat.api.fit import Fit, fit
 from betahat.cli.data_options import data_options
 from betahat.errors import BetahatError, ModelError, missing_extra
 from betahat.table import Table, plain, printable, to_text
+from betahat.table.shown import for_console
 
 Command = Callable[..., Any]
-
-_IN_ASCII = {"─": "-", "–": "-", "−": "-", "²": "2", "·": "*", "×": "x", "±": "+/-", "∞": "inf", "…": "..."}
-"""For output whose encoding lacks a sign, as a file's does on Windows."""
 
 output_option = click.option(
     "-o", "--output", metavar="FILE", help="Write the table: csv, xlsx, json, md, tex or html."
@@ -127,9 +125,7 @@ def show(shown: Any, as_json: bool = False, data: Any = None) -> None:
         return
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     text = to_text(shown, colour=colour, whole=True)
-    encoding = sys.stdout.encoding or "utf-8"
-    lacking = {ord(sign): spelt for sign, spelt in _IN_ASCII.items() if not sign.encode(encoding, "ignore")}
-    click.echo(text.translate(lacking).encode(encoding, "replace").decode(encoding), color=colour)
+    click.echo(for_console(text), color=colour)
 
 
 def show_notes(notes: Iterable[str]) -> None:

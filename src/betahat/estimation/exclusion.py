@@ -11,29 +11,18 @@ import numpy as np
 
 from betahat.arguments import several
 from betahat.design.evaluate import numbers_as_levels
-from betahat.design.timeline import Lagged
 from betahat.errors import DataError, ModelError, counted, suggestion
 from betahat.estimation.model import Model
-from betahat.note import Note
-from betahat.sources.base import Batch, Kind, Levels, Source, collect
+from betahat.sources.base import Batch, Levels, Overlay, Source, collect
 from betahat.spelling import option
 
 
-class Excluding(Source):
+class Excluding(Overlay):
     """A source whose `response` is missing in some rows. Every pass then leaves them out, and no row's number moves."""
 
     def __init__(self, source: Source, response: str, rows: Sequence[int]) -> None:
-        self.source, self._response, self._places = source, response, np.array(rows, np.intp) - 1
-        self.names, self.label, self.origin, self.index = source.names, source.label, source.origin, source.index
-
-    def kind(self, name: str) -> Kind:
-        return self.source.kind(name)
-
-    def check_unchanged(self) -> None:
-        self.source.check_unchanged()
-
-    def notes(self, names: Sequence[str]) -> tuple[Note | str, ...]:
-        return self.source.notes(names)
+        super().__init__(source)
+        self._response, self._places = response, np.array(rows, np.intp) - 1
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         start = 0
@@ -55,7 +44,7 @@ class Excluding(Source):
 
 def as_opened(source: Source) -> Source:
     """Without the lags and the exclusions that a fit has laid over it."""
-    while isinstance(source, Lagged | Excluding):
+    while isinstance(source, Overlay):
         source = source.source
     return source
 

@@ -22,9 +22,9 @@ from betahat.estimation.dot import unusable_columns
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.exclusion import excluded_rows
 from betahat.estimation.passes import Passes
-from betahat.estimation.solving import dropped_phrase, guess_and_slices, solve
+from betahat.estimation.solver.solving import dropped_phrase, guess_and_slices, solve
+from betahat.estimation.solver.summary import Recipe, Summary, summarise
 from betahat.estimation.state import learn_state
-from betahat.estimation.summary import Recipe, Summary, summarise
 from betahat.formula.parser import parse_formula
 from betahat.formula.syntax import Name
 from betahat.formula.terms import mentions

@@ -18,8 +18,8 @@ from betahat.estimation.exclusion import Excluding, as_opened, exclusions
 from betahat.estimation.fitting import least_squares, open_plan, with_time
 from betahat.estimation.model import Model
 from betahat.estimation.notes import LeftOutOfDot, RowsExcluded
-from betahat.estimation.solving import solve
-from betahat.estimation.summary import Recipe, Summary
+from betahat.estimation.solver.solving import solve
+from betahat.estimation.solver.summary import Recipe, Summary
 from betahat.formula.terms import Term, expand
 from betahat.formula.updating import with_dots_filled
 from betahat.linalg.doubled import rounded
