@@ -12,6 +12,7 @@ from betahat.estimation.model import Model
 from betahat.estimation.refitting import refit
 from betahat.inference.comparing import nested_test
 from betahat.inference.f_tests import FTest
+from betahat.numerics import entry_point
 from betahat.render.side_by_side import side_by_side_table
 from betahat.table import Table
 
@@ -29,6 +30,7 @@ def _model(value: Any, function: str) -> Model:
     return found._model
 
 
+@entry_point
 def compare(small: Fit | _Holder | str, big: Fit | _Holder) -> FTest:
     """The F test of a model against a larger one in which it is nested.
 
@@ -45,6 +47,7 @@ def compare(small: Fit | _Holder | str, big: Fit | _Holder) -> FTest:
     return nested_test(refit(larger, small) if isinstance(small, str) else _model(small, "compare"), larger)
 
 
+@entry_point
 def side_by_side(*fits: Any, names: Sequence[str] | None = None, digits: int = 3, stars: bool = False) -> Table:
     """The coefficients and standard errors of several fits, a column for each, as text that is ready for a paper.
 

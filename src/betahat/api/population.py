@@ -19,6 +19,7 @@ from betahat.formula.syntax import names_in
 from betahat.inference.distributions import percent, t_quantile
 from betahat.inference.prediction import log_response
 from betahat.note import Note
+from betahat.numerics import entry_point
 from betahat.posterior.draws import check_size
 from betahat.posterior.population import (
     case_columns,
@@ -32,6 +33,7 @@ from betahat.render.summary import linear_text
 from betahat.table import Code, Facts, Page, Shown, Table, number, with_index
 
 
+@entry_point
 def population(
     formula: str,
     coef: Mapping[str, float] | Sequence[float],

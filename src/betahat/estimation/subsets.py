@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,6 @@ from betahat.arrays import Floats, Indices, Mask
 from betahat.estimation.estimate import Estimate
 from betahat.linalg.doubled import Doubled, hstack, rounded
 from betahat.linalg.factor import orthonormalised, users_basis
-from betahat.linalg.origin import Origin
 from betahat.linalg.sliced import matmul
 
 
@@ -79,7 +78,7 @@ def extra_sum_of_squares(estimate: Estimate, added: Any, given: Any = None) -> E
 def _columns(estimate: Estimate, columns: Indices, subset: Mask) -> Floats:
     """Columns of the factor, about the working origin wherever that leaves the subset's span as it is."""
     working = estimate._solved.factor[np.ix_(estimate.kept, columns)]
-    return np.where(subset[estimate._origin.anchor[columns]], working, estimate.factor[:, columns])
+    return np.where(estimate._origin.anchored_in(subset)[columns], working, estimate.factor[:, columns])
 
 
 def _from_inverse(estimate: Estimate, window: Indices, smaller: Mask, larger: Mask) -> Floats:
@@ -89,14 +88,16 @@ def _from_inverse(estimate: Estimate, window: Indices, smaller: Mask, larger: Ma
     def orthogonal_to(columns: Mask) -> Any:
         rows = window[~columns[window]]
         aliased = np.flatnonzero(columns & estimate.aliased)
-        return _estimable(estimate, basis[np.ix_(rows, window)], rounded(basis)[np.ix_(rows, aliased)], aliased)
+        return _estimable(estimate, basis[rows[:, None], window], rounded(basis)[rows[:, None], aliased], aliased)
 
     outside, rows = orthogonal_to(larger), orthogonal_to(smaller)
     if (larger & estimate.aliased).any() and len(outside):
         outside, rows = orthonormalised(outside, len(window)), orthonormalised(rows, len(window))
         found: Floats = complement(rows @ outside.T) @ rows
         return found
-    added = basis[np.ix_(window[(larger & ~smaller)[window]], window)] if len(outside) else rows
+    if not len(outside):
+        return orthonormalised(rows, len(window))
+    added = basis[np.ix_(window[(larger & ~smaller)[window]], window)]
     return orthonormalised(hstack(outside.T, added.T).T, len(window))[len(outside) :]
 
 
@@ -129,9 +130,9 @@ def _basis(estimate: Estimate, *subsets: Mask) -> Any:
     """The inverse factor about the working origin, but for columns whose shift would change the span of a subset."""
     origin, solved = estimate._origin, estimate._solved
     working = estimate._exact_inverse if estimate.ill_conditioned else solved.working
-    unshifted = np.any([subset & ~subset[origin.anchor[:-1]] for subset in subsets], axis=0)
+    unshifted = np.any([subset & ~origin.anchored_in(subset) for subset in subsets], axis=0)
     shift = origin.shift * np.append(unshifted, False)
-    return users_basis(working, Origin(shift, origin.anchor), solved.aliased) if shift.any() else working
+    return users_basis(working, replace(origin, shift=shift), solved.aliased) if shift.any() else working
 
 
 def _estimable(estimate: Estimate, whitened: Any, leftovers: Floats, aliased: Indices) -> Any:
@@ -163,11 +164,13 @@ def subset_factor(estimate: Estimate, needs: Sequence[Iterable[int]]) -> tuple[F
     taken off it, which changes no such submodel's fit and saves digits.
     """
     slices, intercept = estimate.design.layout.slices, estimate.design.formula.intercept
-    needed, anchor, shift = [list(others) for others in needs], estimate._origin.anchor, estimate._origin.shift.copy()
+    needed, shift = [list(others) for others in needs], estimate._origin.shift.copy()
     for columns, others in zip(slices, needed, strict=True):
-        if any(anchor[columns.start] == slices[other].start for other in others):
-            shift[columns] = 0.0
-    origin = Origin(shift, anchor)
+        if others and estimate.design.levels:  # a slope within cells keeps its origin if their indicators are needed
+            present = np.arange(len(estimate.aliased)) < intercept
+            present[np.r_[tuple(slices[other] for other in others)]] = True
+            shift[columns] *= ~estimate._origin.anchored_in(present)[columns]
+    origin = replace(estimate._origin, shift=shift)
     if estimate.ill_conditioned:
         factor = _less_needed(estimate, origin.from_working(_exact_factor(estimate)), needed)
         norms, inverse = (

@@ -20,7 +20,7 @@ from betahat.design.evaluate import RowError
 from betahat.errors import DataError, ModelError
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.hat import whitened
-from betahat.estimation.model import Absent, FittedBlock, Model
+from betahat.estimation.model import FittedBlock, Model
 from betahat.estimation.subsets import Extra, complement, extra_sum_of_squares
 from betahat.inference.f_tests import FTest
 from betahat.inference.notes import Incomparable, LargerModelsCovariance
@@ -111,7 +111,7 @@ def _from_summaries(small: Estimate, large: Estimate) -> Extra | None:
 
 def _from_rows(small: Estimate, larger: Model) -> Extra:
     large = larger.estimate
-    if isinstance(larger.source, Absent):
+    if not larger.has_rows:
         raise ModelError(
             f"The summaries do not show that {_label(small)!r} is part of {_label(large)!r} on the same data. "
             "That needs the fitted rows, and a loaded model holds none. Fit the larger model again on its data."

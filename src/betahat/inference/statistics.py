@@ -26,10 +26,6 @@ def coefficient_table(estimate: Estimate, level: float) -> Table:
     return Table(columns, f"Coefficients, with {percent(level)} intervals{robust}")
 
 
-def covariance(estimate: Estimate) -> Floats:
-    return estimate.vcov
-
-
 def typical_error(estimate: Estimate) -> float:
     """The standard deviation of the error of a row of mean weight: s over the root of that weight."""
     return estimate.sigma / math.sqrt(estimate.total_weight / estimate.n)

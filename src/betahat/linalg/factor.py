@@ -12,8 +12,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import qr, solve_triangular
-from scipy.linalg.lapack import dpotrf, dtrtri
+from scipy.linalg.lapack import dpotrf, dtrtri, dtrtrs
 
 from betahat.arrays import EPS, Floats, Mask
 from betahat.linalg import sliced
@@ -177,10 +176,10 @@ def orthonormalised(rows: Any, width: int) -> Floats:
     for _ in range(_MAX_ROUNDS if len(rows) else 0):
         high = rounded(rows)
         first = int(high[:, :width].any(axis=0).argmax())  # columns of zeros stay exactly zero
-        q, r = qr(high[:, first:width].T, mode="economic", check_finite=False)
+        q, r = np.linalg.qr(high[:, first:width].T)
         if not isinstance(rows, Doubled) or (np.abs(r.diagonal()) > 1e-2 * np.linalg.norm(r, axis=0)).all():
-            rest = solve_triangular(r, high[:, width:], trans="T", check_finite=False)
-            return np.hstack([high[:, :first], q.T, rest])
+            rest = dtrtrs(r, high[:, width:], trans=1)[0] if high.shape[1] > width else high[:, width:]
+            return np.concatenate([high[:, :first], q.T, rest], axis=1)
         np.fill_diagonal(r, np.where(r.diagonal() == 0, EPS * np.linalg.norm(r, axis=0), r.diagonal()))
         rows = sliced.matmul(dtrtri(r)[0].T, rows, sliced.MAX_SLICES)
     result: Floats = rounded(rows)

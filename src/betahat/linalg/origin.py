@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from betahat.arrays import Floats, Indices
+from betahat.arrays import Floats, Indices, Mask
 from betahat.linalg import sliced
 from betahat.linalg.doubled import Doubled, rounded
 
@@ -22,16 +23,33 @@ class Origin:
 
     shift: Floats
     anchor: Indices
+    further: Mapping[int, tuple[Indices, Floats]] = field(default_factory=dict)
+    """Columns, with their signs, that add to an anchor: a baseline's indicator is the constant less the others'."""
+
+    def anchored_in(self, columns: Mask) -> Mask:
+        """For each column of the design, whether all of its anchor is among these."""
+        inside = columns[self.anchor[: len(columns)]]
+        for j, (others, _) in self.further.items():
+            inside[j] &= columns[others].all()
+        return inside
 
     def to_working(self, rows: Any) -> Any:
         """Rows of the user's matrix (or linear combinations of its coefficients) as working rows."""
-        k = rounded(rows).shape[-1]
-        return rows - rows[..., self.anchor[:k]] * self.shift[:k]
+        return self._moved(rows, -self.shift)
 
     def from_working(self, rows: Any) -> Any:
-        shifted = self.shift[: rounded(rows).shape[-1]].nonzero()[0]
+        return self._moved(rows, self.shift)
+
+    def _moved(self, rows: Any, shift: Floats) -> Any:
+        shifted = shift[: rounded(rows).shape[-1]].nonzero()[0]
+        anchors = rows[..., self.anchor[shifted]]
+        for j, (others, signs) in self.further.items():
+            if shift[j]:
+                parts = rows[..., others]
+                total = sliced.matmul(parts.reshape(-1, len(others)), signs).reshape(*rounded(parts).shape[:-1])
+                anchors[..., shifted.searchsorted(j)] += total
         result = rows.copy()
-        result[..., shifted] += rows[..., self.anchor[shifted]] * self.shift[shifted]
+        result[..., shifted] += anchors * shift[shifted]
         return result
 
     def distance(self, inverse: Floats, norms: Floats) -> float:
@@ -51,8 +69,10 @@ class Origin:
         if slices == 1 and not isinstance(working, Doubled) and not np.count_nonzero(anchor):
             result[:1] -= shift @ working
             return result
-        anchors = np.unique(anchor[shift != 0])
+        anchors = np.unique(np.concatenate([anchor[shift != 0], *(others for others, _ in self.further.values())]))
         change = np.where(anchor == anchors[:, None], -shift, 0.0)
+        for j, (others, signs) in self.further.items():
+            change[anchors.searchsorted(others), j] = -shift[j] * signs
         change[np.arange(len(anchors)), anchors] = 1.0
         changed = sliced.matmul(Doubled(change) if slices > 1 else change, working, max(slices, 3))
         result[anchors] = changed if isinstance(working, Doubled) else rounded(changed)

@@ -8,9 +8,9 @@ from scipy.special import stdtr
 from betahat.arrays import Floats
 from betahat.design.cases import Cases
 from betahat.design.design import Design
-from betahat.design.evaluate import Evaluator
+from betahat.design.evaluate import Evaluator, RowError
 from betahat.design.transforms import is_comparison
-from betahat.errors import DataError, FormulaError, ModelError
+from betahat.errors import FormulaError, ModelError
 from betahat.formula.syntax import Call, Expression, names_in
 from betahat.inference.expressions import (
     ConditionParser,
@@ -40,8 +40,8 @@ def derived_draws(sampler: Sampler, expression: str) -> Draws:
     coef, sigma = sampler.joint
     try:
         values = Evaluator(lambda key: coef[places[key]] if key in places else sigma, expression, {}).values(node)[0]
-    except DataError as error:
-        where = str(error).partition(". ")[0].replace(" in row ", " in draw ")
+    except RowError as error:
+        where = f"{error.args[0]} in draw {error.row + 1:,}"
         raise ModelError(f"{where}. The expression must be defined wherever the posterior reaches.") from None
     return Draws.of(values, [name], [NoMean()] if places and not is_comparison(node) else ())
 

@@ -13,6 +13,7 @@ from betahat.arrays import Floats
 from betahat.errors import LimitError, counted
 from betahat.inference.distributions import checked_level, percent
 from betahat.note import Note, worded
+from betahat.numerics import EntryPoints
 from betahat.table import Page, Table
 
 MAX_NUMBERS = 1 << 28
@@ -23,7 +24,7 @@ def check_size(count: int, width: int, way_out: str) -> None:
         raise LimitError(f"{count:,} times {width:,} values is past the limit of {MAX_NUMBERS:,} (2 GB). {way_out}")
 
 
-class Draws(np.ndarray[Any, np.dtype[np.float64]]):
+class Draws(np.ndarray[Any, np.dtype[np.float64]], EntryPoints):
     """Draws of one quantity, or of several in columns. Printing gives their summary; NumPy sees an array.
 
     >>> posterior = bh.fit("log(price) ~ age + log(area)", bh.example("houses")).posterior(draws=20_000, seed=1)

@@ -11,9 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 from betahat.api.fit import Fit
 from betahat.api.selection import select
 from betahat.arrays import Floats
+from betahat.design.plan import make_plan
 from betahat.errors import missing_extra
-from betahat.estimation.fitting import open_plan
 from betahat.estimation.refitting import fit_model
+from betahat.numerics import entry_point
+from betahat.sources.frames import Frame, open_frame
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin
@@ -36,7 +38,7 @@ def _unused(name: str, columns: Container[str]) -> str:
 
 
 def _model(estimator: Any, x: ArrayLike, y: ArrayLike, least_rows: int = 1) -> tuple[str, dict[str, Any]]:
-    """The formula and the columns, after scikit-learn's own checks of the arrays."""
+    """The formula and the columns, after scikit-learn's values checks of the arrays."""
     matrix, values = validate_data(
         estimator, x, y, dtype=[np.float64, np.float32], y_numeric=True, ensure_min_samples=least_rows
     )
@@ -45,11 +47,18 @@ def _model(estimator: Any, x: ArrayLike, y: ArrayLike, least_rows: int = 1) -> t
     return f"{response} ~ {'' if estimator.fit_intercept else '0 + '}.", columns | {response: values.astype(float)}
 
 
+def _frame(columns: dict[str, Any]) -> Frame:
+    """The arrays as they are: a pipeline could not answer questions about totals or codes for missing values."""
+    frame = open_frame(columns)
+    assert frame is not None
+    return frame
+
+
 def _checked_weights(weights: ArrayLike, rows: int) -> Floats:
-    own = np.asarray(weights, np.float64)
-    if own.shape != (rows,) or not np.isfinite(own).all() or (own < 0).any() or not own.any():
+    values = np.asarray(weights, np.float64)
+    if values.shape != (rows,) or not np.isfinite(values).all() or (values < 0).any() or not values.any():
         raise ValueError("sample_weight needs one weight for each sample: none negative, and not all zero.")
-    return own
+    return values
 
 
 class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -66,6 +75,7 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def __init__(self, fit_intercept: bool = True) -> None:
         self.fit_intercept = fit_intercept
 
+    @entry_point
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit on a matrix of features, with precision weights if they are given.
 
@@ -77,7 +87,8 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if sample_weight is not None:
             weights = _unused("weight", columns)
             columns[weights] = _checked_weights(sample_weight, len(columns["y"]))
-        plan, source = open_plan(formula, columns, weights)
+        source = _frame(columns)
+        plan = make_plan(formula, source, weights)  # where "." is every feature, even one that is constant
         # The rows are left behind, so that pickling a pipeline does not copy its training data.
         self.result_ = Fit(fit_model(plan, source, saturated=True).without_rows())
         solution = self.result_._model.estimate.solution
@@ -85,6 +96,7 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.coef_ = solution[-self.n_features_in_ :]
         return self
 
+    @entry_point
     def predict(self, X: ArrayLike) -> Floats:
         """The predicted mean of each row. `result_.predict` gives intervals too.
 
@@ -119,6 +131,7 @@ class SubsetSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self.fit_intercept = fit_intercept
         self.time_limit = time_limit
 
+    @entry_point
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Search. `table_` then lists the best models, and `exact_` says whether the first is proven so.
 
@@ -128,7 +141,7 @@ class SubsetSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         """
         formula, columns = _model(self, X, y, least_rows=2)
         options = {name: getattr(self, name) for name in ("method", "criterion", "max_size", "time_limit")}
-        chosen = select(formula, columns, **options)
+        chosen = select(formula, _frame(columns), **options)
         if chosen.interrupted:
             raise KeyboardInterrupt  # or Ctrl-C would only move a grid search on to its next fit
         self.support_ = np.isin(_names(self), chosen.terms)

@@ -54,10 +54,15 @@ def _joined_keys(columns: list[Column]) -> Column:
     return joined(runs)
 
 
+def _is_sparse(estimate: Estimate) -> bool:
+    """Whether most of the columns are the levels of large factors."""
+    return estimate.rank > max(32, 2 * len(estimate.design.layout.structure.columns))
+
+
 def _cluster_sums(estimate: Estimate, cluster: str, fitted: FittedBlock) -> _ClusterSums:
     block, scales = fitted.block, score_scales(fitted)
     keys, total = block.column(cluster), _ClusterSums(())
-    if estimate.design.layout.structure.coded:
+    if _is_sparse(estimate):
         return _ClusterSums(((keys, _sparse_scores(estimate, block, scales)),)).merged()
     for rows in pieces(estimate, len(block)):
         part = _ClusterSums(((keys[rows], whitened(estimate, block, rows) * scales[rows, None]),)).merged()
@@ -118,5 +123,5 @@ def clustered(model: Model, cluster: str, corrected: bool) -> Robust:
     if groups < 2:
         raise ModelError(f"The cluster column {cluster!r} has only one value in the rows used. It needs many groups.")
     factor = groups / (groups - 1) * ((estimate.n - 1) / max(estimate.df_resid, 1) if corrected else 1)
-    meat = _sparse_meat(estimate, sums) if estimate.design.layout.structure.coded else sums.T @ sums
+    meat = _sparse_meat(estimate, sums) if _is_sparse(estimate) else sums.T @ sums
     return Robust("clustered" if corrected else "clustered HC0", meat_root(factor * meat), groups - 1)
