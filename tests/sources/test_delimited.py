@@ -9,6 +9,7 @@ import zipfile
 import pytest
 
 from betahat import DataError
+from betahat.sources import notes
 from betahat.sources.opening import open_source
 from betahat.sources.records import regular_rows
 
@@ -97,8 +98,12 @@ def test_a_header_may_be_a_comment(write, values):
     assert values(write("# of cars,x\n1,2\n3,5\n"), "# of cars") == {"# of cars": [1, 3]}
 
 
-def test_the_formula_chooses_among_stacked_headers(write, values):
-    assert values(write("a,b\n1,2\n3,4\n\ny,x\n5,6\n7,9\n"), "y", "x") == {"y": [5, 7], "x": [6, 9]}
+def test_a_name_in_a_later_table_leads_to_that_table(write, values):
+    path = write("a,b\n1,2\n3,4\n\ny,x\n5,6\n7,9\n")
+    assert values(path) == {"a": [1, 3], "b": [2, 4]}
+    with pytest.raises(DataError, match="header=5"):
+        values(path, "y", "x")
+    assert values(path, "y", "x", header=5) == {"y": [5, 7], "x": [6, 9]}
 
 
 @pytest.mark.parametrize(
@@ -175,13 +180,13 @@ def test_a_totals_row_is_refused(last, write, values):
 @pytest.mark.parametrize("end", ["", "Grand Total,16,21\n"])
 def test_subtotals_are_refused(labels, end, write, values):
     path = write("g,y,x\na,1,2\na,2,5\na,4,1\n{},7,8\nb,3,3\nb,5,9\nb,1,1\n{},9,13\n".format(*labels) + end)
-    with pytest.raises(DataError, match=r"subtotals.*9, 13.*footer=0"):
+    with pytest.raises(DataError, match=r"line 9 looks like a subtotal.*footer=0"):
         values(path, "y", "x")
     assert len(values(path, footer=0)["y"]) == 8 + bool(end)
 
 
 def test_a_total_above_the_data_is_refused(write, values):
-    with pytest.raises(DataError, match="starts with what looks like a totals row"):
+    with pytest.raises(DataError, match="line 2 looks like a totals row"):
         values(write("g,y\nTotal,7\na,1\nb,2\nc,4\n"))
     assert values(write("g,y\nTotal,3\nBP,1\nEni,2\nShell,4\n"))["y"] == [3, 1, 2, 4]
 
@@ -189,7 +194,7 @@ def test_a_total_above_the_data_is_refused(write, values):
 @pytest.mark.parametrize("gap", ["", ",,\n"])
 def test_statistics_under_the_data_are_refused(gap, write, values):
     path = write(f"g,y,x\na,1,2\na,3,4\nb,5,9\n{gap}Mean,3,5\nSD,2,3.6\nMin,1,2\nN,3,3\n")
-    with pytest.raises(DataError, match=r"'Mean, 3, 5'.*footer=4"):
+    with pytest.raises(DataError, match=r"line [56] looks like a totals row.*footer=4"):
         values(path, "y", "x")
     assert values(path, footer=4)["y"] == [1, 3, 5]
 
@@ -202,11 +207,11 @@ def test_last_rows_that_only_resemble_notes_are_data(labels, write, values):
 def test_a_column_too_many_is_not_taken_for_row_names_in_silence(write, values):
     with pytest.raises(DataError, match="3 fields where the table has 2"):
         values(write("y\tx\n1.5\t2\t7\n2.5\t3\t8\n7.1\t4\t9\n"), "y", "x")
-    assert "row names" in " ".join(open_source(write("y\tx\n1\t2\t7\n2\t3\t8\n7\t4\t9\n")).notes([]))
+    assert notes.RowNames() in open_source(write("y\tx\n1\t2\t7\n2\t3\t8\n7\t4\t9\n")).notes([])
 
 
 def test_dates_without_a_name_are_noted(write):
-    assert "'2024-01-02', which has no name" in open_source(write(",y\n2024-01-02,1\n2024-01-01,2\n")).notes([])[0]
+    assert open_source(write(",y\n2024-01-02,1\n2024-01-01,2\n")).notes([]) == (notes.UnnamedDates(),)
 
 
 def test_a_repeated_header_is_named(write, values):

@@ -116,6 +116,6 @@ def test_what_is_read_is_what_was_written(write, values, rows, separator):
     try:
         found = values(write(text.getvalue()), "y", "x", "g")
     except bh.DataError as error:
-        assert "ambiguous" in str(error) or "totals" in str(error)
+        assert any(question in str(error) for question in ("ambiguous", "totals", "code for missing"))
     else:
         assert list(zip(*found.values(), strict=True)) == rows

@@ -31,7 +31,7 @@ def days(*parts):
         (["1'234.5", "12,34,567"], [1234.5, 1234567]),
         (["$1,200.50", "-$3", "$-4", "($5.25)", "$ (6)", "7"], [1200.5, -3, -4, -5.25, -6, 7]),
         (["12,5 €", "-3 €"], [12.5, -3]),
-        (["12.5%", "3 %", "0"], [12.5, 3, 0]),
+        (["12.5%", "3 %", "0"], [0.125, 0.03, 0]),
         (["−1.5", "2.5-", "１２"], [-1.5, -2.5, 12]),
         (["1,5E-3", "2,5"], [0.0015, 2.5]),
         (["1e-3", "+2", " 3 ", ".5"], [0.001, 2, 3, 0.5]),
@@ -52,7 +52,7 @@ def test_cells_as_people_write_them(cells, expected, column):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["1", "2", "5.O", "4"], r"'v' holds numbers, but also '5.O' \(in line 4\).*missing='5.O'.*C\(v\)"),
+        (["1", "2", "5.O", "4"], r"'v' holds numbers, but also '5.O' \(in line 4\).*missing=.5.O.*C\(v\)"),
         (["1", "-", "3"], "also '-'"),
         (["1", "None", "3"], "also 'None'"),
         (["1,234", "2,345", "12"], r"'1,234', which is ambiguous.*decimal="),
@@ -132,8 +132,8 @@ def test_the_day_numbers_of_a_spreadsheet(write, values):
     path = write("date,income,due\n45292,45000,2024-01-01\n45293.5,52000,45293\n45294,38000,2024-01-03\n")
     source = open_source(path)
     assert (source.kind("date"), source.kind("income")) == ("number", "number")
-    assert ["dates='excel'" in note for note in source.notes(["date", "income"])] == [True]
-    with pytest.raises(DataError, match="dates='excel'"):
+    assert ['dates="excel"' in str(note) for note in source.notes(["date", "income"])] == [True]
+    with pytest.raises(DataError, match='dates="excel"'):
         values(path, "due")
     first = days(2024, 1, 1)
     assert values(path, dates="excel") == {
@@ -146,7 +146,7 @@ def test_the_day_numbers_of_a_spreadsheet(write, values):
 def test_a_level_that_may_mean_missing_is_noted(write):
     source = open_source(write("y,g\n1,a\n2,NULL\n3,b\n"))
     list(source.batches(["g"]))
-    assert "missing='NULL'" in source.notes(["g"])[0]
+    assert 'missing="NULL"' in str(source.notes(["g"])[0])
 
 
 def test_a_factor_may_mix_numbers_and_words(column):
@@ -206,7 +206,7 @@ class TestLateSurprises:
         assert values(path)["g"][-1] == "café"
 
     def test_an_unlabelled_total(self, write, values):
-        with pytest.raises(DataError, match="sum of those above in 'y'"):
+        with pytest.raises(DataError, match="line 5002 looks like a totals row.*footer=1"):
             values(write("y,x\n" + "1.5,2\n" * 5000 + "7500,\n"))
 
 
@@ -217,7 +217,7 @@ def test_a_fault_in_another_column_does_not_matter(write, values):
 def test_notes_say_what_was_decided(write):
     source = open_source(write("Title\ny;x;d\n1,5;?;13.01.2024\n2,5;3;01.02.2024\n"), ["y", "x", "d"])
     list(source.batches(source.names))
-    notes = " ".join(source.notes(source.names))
-    for words in ("semicolons", "1 row above the table", "'y' has a decimal comma", "'x' has '?'", "day-first"):
+    notes = " ".join(map(str, source.notes(source.names)))
+    for words in ("semicolons", "line 1, above the table", "'y' has a decimal comma", "'x' has '?'", "day-first"):
         assert words in notes
     assert open_source(write("y,x\n1.5,NA\n2,3\n")).notes(["y", "x"]) == ()

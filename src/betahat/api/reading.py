@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from betahat.errors import DataError
@@ -32,7 +32,8 @@ def read(
 ) -> Files:
     r"""A path, a glob, a list of them or an open file, with overrides of how it is read. Use the result as `data`.
 
-    A plain path needs none of this. Nothing is read until a formula says which columns to look for.
+    A plain path needs none of this. Nothing is read until the result is used. A frame takes `missing`, `valid` and
+    `footer=0`.
 
     sheet: a workbook's sheet, by name or by number from 1.
     separator: one character, "space" for any run of blanks, "aligned" for two or more, or "none".
@@ -41,7 +42,7 @@ def read(
     footer: how many rows to leave out at the end; 0 says that even a row that looks like a total is data.
     missing: more spellings of missing, such as "-" or -999.
     valid: numbers such as -999 that look like codes for missing, but are true values.
-    dates: "day-first", "month-first", "year-first", "excel" for day numbers, or a format such as "%Y%m%d".
+    dates: "day-first", "month-first", "year-first", "excel" or "excel-1904" for day numbers, or a format: "%Y%m%d".
     text: columns to read as levels, just as they are written; "NA" is then a level too.
     ragged: "fill" reads the absent cells of a short row as missing; "drop" leaves out rows of the wrong length.
     quotes: False makes quotation marks plain text.
@@ -56,12 +57,13 @@ def read(
     3
     """
     given = {name: value for name, value in locals().items() if name != "path"}
-    paths = (
-        tuple(path) if isinstance(path, Iterable) and not is_file(path) and not hasattr(path, "columns") else (path,)
-    )
+    paths = tuple(path) if isinstance(path, list | tuple | set | Iterator) and not is_file(path) else (path,)
+    options = Options.checked(**given)
     if not paths or not all(map(is_file, paths)):
-        raise DataError(f"read takes a path, a glob, a list of them or an open file, not {path!r:.60}.")
-    return Files(paths, Options.checked(**given))
+        if options != Options(footer=0 if footer == 0 else None, missing=options.missing, valid=options.valid):
+            raise DataError("For a frame, read takes only missing, valid and footer=0. The rest are for files.")
+        paths = (path,)
+    return Files(paths, options)
 
 
 def columns(data: Any) -> Table:

@@ -46,10 +46,6 @@ class Block:
     done: int = 0
     """How far the reading has come, in bytes."""
 
-    @property
-    def only(self) -> bool:
-        return self.last and not self.index and not self.span.start
-
 
 @dataclass(frozen=True)
 class Text:

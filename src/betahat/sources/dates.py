@@ -19,13 +19,15 @@ _WEEKDAY = "(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _YEAR = "(?P<year>[12][0-9]{3})"
 _ANY_YEAR = "(?P<year>[0-9]{4}|[0-9]{2})"
 _DAY = "(?P<day>[0-9]{1,2})(?:st|nd|rd|th)?"
-_TIME = (
-    "(?:(?:[t:]|,? +)(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:[.][0-9]+)?))?"
-    " ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<east>[-+][0-9]{2}):?(?P<east_minute>[0-9]{2})?)?)?"
-)
+_SECOND = "(?P<second>[0-9]{2}(?:[.][0-9]+)?)"
+_ZONE = " ?(?:z|utc|gmt)?(?:(?P<east>[-+][0-9]{2}):?(?P<east_minute>[0-9]{2})?)?"
+_TIME = f"(?:(?:[t:]|,? +)(?P<hour>[0-9]{{1,2}}):(?P<minute>[0-9]{{2}})(?::{_SECOND})? ?(?P<half>[ap]m)?{_ZONE})?"
+_COMPACT_TIME = f"(?P<hour>[0-9]{{2}})(?::?(?P<minute>[0-9]{{2}})(?::?{_SECOND})?)?{_ZONE}"
 _UNORDERED = f"(?P<first>[0-9]{{1,2}})[-/.] ?(?P<middle>[0-9]{{1,2}})[-/.] ?{_ANY_YEAR}[.]?{_TIME}"
 _FORMS = (
     f"(?P<year>[0-9]{{4}})[-/.年년] ?(?P<month>[0-9]{{1,2}})[-/.月월] ?{_DAY}[.日일]?{_TIME}",
+    f"{_YEAR}(?P<month>[0-9]{{2}})(?P<day>[0-9]{{2}})[t_ ]{_COMPACT_TIME}",
+    f"{_YEAR}-(?P<month>[0-9]{{2}})-(?P<day>[0-9]{{2}})t{_COMPACT_TIME}",
     _UNORDERED,
     f"{_WEEKDAY}{_DAY}[-/. ]*{_MONTH}[-/, ]*{_ANY_YEAR}{_TIME}",
     f"{_WEEKDAY}{_MONTH}[- ]{_DAY}[-, ]+{_ANY_YEAR}{_TIME}",
@@ -42,10 +44,10 @@ _NEEDS_ORDER = re.compile(_UNORDERED, re.IGNORECASE)
 _VERSION = re.compile(r"[0-9]\.[0-9]{1,2}\.[0-9]{2}")
 _SEASON = re.compile(r"[0-9]{2}([0-9]{2})[-/]([0-9]{2})")
 _ISO = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
-_DATE_NAME = re.compile("date|datum|fecha|day|week|month|time|period", re.IGNORECASE)
+DATE_NAME = re.compile("date|datum|fecha|day|week|month|time|period", re.IGNORECASE)
 _SERIAL = re.compile(r"[2-5][0-9]{4}(?:[.,][0-9]+(?:e0)?)?")
-_SERIAL_OF_1970 = 25569
-OFFSET = re.compile(r".*[0-9]:[0-9]{2}.*[-+](?!00:?00$)[0-9]{2}:?(?:[0-9]{2})?")
+_SERIAL_OF_1970 = {"excel": 25569, "excel-1904": 24107}
+_ZONED = re.compile(r"(?i).*[0-9](?::|[t_ ][0-9]{2})[0-9]{2}[0-9:.]*(?: ?[ap]m)? ?(z|utc|gmt|(?:utc|gmt)?[-+][0-9:]+)")
 MIDNIGHT = re.compile(r".*[T ]00:00(?::00(?:\.0+)?)? ?(?:Z|[-+][0-9:]+)")
 
 
@@ -58,9 +60,15 @@ def are_dates(values: Sequence[str]) -> bool:
     return 2 * sum(1 for value in values if _ANY_FORM.fullmatch(value)) > len(values)
 
 
-def may_be_serials(name: str, values: Sequence[str]) -> bool:
-    """Whether a column is named like a date, and holds what a spreadsheet would keep for days from 1954 to 2064."""
-    return bool(_DATE_NAME.search(name)) and all(map(_SERIAL.fullmatch, values))
+def zone_of(values: Sequence[str]) -> str | None:
+    """None if these times have no zone, "UTC" if that is the zone of them all, and otherwise empty."""
+    zones = {found[1] for found in map(_ZONED.fullmatch, values) if found}
+    return ("" if any(re.search("[1-9]", zone) for zone in zones) else "UTC") if zones else None
+
+
+def are_serials(values: Sequence[str]) -> bool:
+    """Whether they are what a spreadsheet would keep for days from 1954 to 2064."""
+    return all(map(_SERIAL.fullmatch, values))
 
 
 def possible_orders(values: Sequence[str]) -> tuple[str, ...]:
@@ -83,9 +91,9 @@ def to_days(cells: pl.Series, order: str | None, offsets: bool = True) -> NDArra
     days = by_format(cells, known) if known else np.full(len(cells), np.nan)
     if known != order and known:
         days[~cells.str.contains("^[0-9]{4}-").fill_null(False).to_numpy()] = np.nan  # %Y also takes a short year
-    if order == "excel":
+    if order in _SERIAL_OF_1970:
         serials = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).to_numpy()
-        days = np.where(np.isfinite(serials), np.rint((serials - _SERIAL_OF_1970) * 86_400e3) / 86_400e3, days)
+        days = np.where(np.isfinite(serials), np.rint((serials - _SERIAL_OF_1970[order]) * 86_400e3) / 86_400e3, days)
     left = np.flatnonzero(np.isnan(days) & cells.is_not_null().to_numpy())
     for form in _FORMS:
         if not len(left):

@@ -4,23 +4,25 @@ from __future__ import annotations
 
 import io
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from itertools import islice, pairwise
+from itertools import islice, pairwise, takewhile
 from typing import IO
 
 import polars as pl
 
 from betahat.errors import DataError, counted
-from betahat.sources import grid
+from betahat.sources import grid, notes
 from betahat.sources.blocks import HEAD_BYTES, Block, Span, Text
+from betahat.sources.ending import TAIL_ROWS, End, find_end, refuse_totals
 from betahat.sources.grid import Cells, Grid, Shortcut
-from betahat.sources.layout import SEARCHED_ROWS, TAIL_ROWS, Layout, data_end, find_layout
-from betahat.sources.numbers import PLAIN
+from betahat.sources.layout import SEARCHED_ROWS, Layout, filled, find_layout, is_value
+from betahat.sources.numbers import PLAIN, WHOLE, is_missing
 from betahat.sources.options import ALIGNED, NO_SEPARATOR, SEPARATORS, Options, override
 from betahat.sources.paths import File
 from betahat.sources.records import Record, regular_rows, split
-from betahat.sources.totals import check_first_row, check_last_rows
+from betahat.sources.screening import Screen
 
 _DECLARED = re.compile(r'"?sep=(.)"?\s*')
 _WHOLE_LINES = 20
@@ -28,59 +30,83 @@ _ROWS_AT_ONCE = 2000
 
 
 class Delimited(Grid):
-    _head: list[list[str]] | None
+    _head: list[Record] | None
 
     def __init__(self, file: File, options: Options, wanted: Collection[str]) -> None:
         self.file, self.options = file, options
         self._text = Text.of(file, options.encoding)
         lines, whole = self._text.head(options.header or 0)
-        self._separator, self._layout, self._skip = _choose(lines, options, wanted)
+        self._separator, self._layout, self._skip = _choose(lines, options)
         if not self._layout.names:
             where = f" in line {options.header}" if options.header else ""
             raise DataError(f"{file.label} is empty{where}: it names no columns.")
         self.names = self._layout.names
         self.expects_point = self._separator != ";"
         self.total_bytes = file.size if self._text.seekable else None
-        self.notes = dict.fromkeys(self._choices())
-        self._head = self._first_rows(lines, whole)
-        check_first_row(self._head, options.footer, file.label)
+        self.notes = {}
+        if self._separator not in (",", NO_SEPARATOR) and not options.separator:
+            self.notes[notes.Separated(self._separator)] = None
+        if self._text.encoding == "cp1252" and not options.encoding:
+            self.notes[notes.ReadAsWindows1252()] = None
+        self.notes.update(dict.fromkeys(self._layout.notes))
+        self._head = self._first_records(lines, whole)
 
-    def _choices(self) -> Iterator[str]:
-        if self._separator not in (",", NO_SEPARATOR) and not self.options.separator:
-            word = {sign: word for word, sign in SEPARATORS.items()}.get(self._separator, repr(self._separator))
-            yield f"The columns are separated by {'space' if word == 'aligned' else word}s."
-        if self._text.encoding == "cp1252" and not self.options.encoding:
-            yield "The text is not UTF-8 and was read as Windows-1252. If letters look wrong, give its encoding."
-        yield from self._layout.notes
+    def _first_records(self, lines: Sequence[str], whole: bool) -> list[Record]:
+        records = list(self._split(lines[self._skip :]))
+        end = find_end([record.cells for record in records], self._layout, self.options.footer, whole)
+        self._head_is_all = end is not None
+        least = self._layout.positions[-1] + 1
+        return [record for record in records[: end.stop if end else None] if len(record.cells) >= least]
 
-    def _first_rows(self, lines: Sequence[str], whole: bool) -> list[list[str]]:
-        rows = [record.cells for record in self._split(lines[self._skip :])]
-        if whole:
-            tail = max(len(rows) - TAIL_ROWS - (self.options.footer or 0), 0)
-            del rows[tail + data_end(rows[tail:], self._layout, self.options.footer)[0] :]
-        return [row for row in rows if len(row) > self._layout.positions[-1]]
+    def _head_records(self) -> list[Record]:
+        if self._head is None:
+            self._head = self._first_records(*self._text.head(self._skip))
+        return self._head
 
     def head(self, name: str) -> list[str]:
-        if self._head is None:
-            self._head = self._first_rows(*self._text.head(self._skip))
-        position = self._layout.position(name)
-        return [row[position] for row in self._head]
+        position = self._layout.position[name]
+        return [record.cells[position] for record in self._head_records()]
+
+    def refuse_totals(self) -> None:
+        self._refuse_totals(self._head_records(), lambda: self._skip + 1, self._head_is_all)
+
+    def _refuse_totals(self, records: Sequence[Record], first_line: Callable[[], int], last: bool) -> None:
+        if self.screens_totals and self.options.footer != 0:
+            used = [record for record in records if not self._layout.is_empty(record.cells)]
+            screen = Screen(
+                self.file.label,
+                self.options,
+                lambda row: f"line {first_line() + used[row].line}",
+                lambda row: used[row].cells,
+                has_footer=True,
+            )
+            refuse_totals([record.cells for record in used], self._layout, screen, last)
+
+    def way_to(self, name: str) -> str:
+        lines = _lines(self._text.decode(self._text.utf8(next(self.blocks(Span())).data)))[:100_000]
+        records = list(_split_head(lines, self._separator, self.options.quotes))
+        return grid.way_to(name, [one.cells for one in records], [one.line + 1 for one in records], self._layout)
 
     def blocks(self, span: Span | None = None) -> Iterator[Block]:
         return self._text.blocks(span or Span(self._skip), self.options.quotes)
 
     def cells(self, block: Block, names: Sequence[str], shortcuts: Mapping[str, Shortcut]) -> Cells:
-        data = self._body(block)
-        if data and self._separator != ALIGNED and (quick := self._regular_cells(data, names, shortcuts)):
-            return quick
-        positions = [self._layout.position(name) for name in names]
+        """A second table breaks the regular pattern, so only an irregular block is searched for one."""
+        whole = self._data(block)
+        for start in ([self._tail_start(whole)] if block.last else [len(whole)]) + [0]:
+            data, finish = self._up_to_end(block, whole, start)
+            if data and self._separator != ALIGNED and (quick := self._regular_cells(data, names, shortcuts)):
+                return replace(quick, last=finish())
+            if not start:
+                break
+        positions = [self._layout.position[name] for name in names]
         rows = ([record.cells[at] for at in positions] for record in self._records(block, data))
         size, columns = 0, {name: pl.Series(dtype=pl.String) for name in names}
         while some := list(islice(rows, _ROWS_AT_ONCE)):
             size += len(some)
             for column, cells in zip(columns.values(), zip(*some, strict=True), strict=True):
                 column.append(pl.Series(cells, dtype=pl.String))
-        return Cells(size, columns)
+        return Cells(size, columns, finish())
 
     def _regular_cells(self, data: bytes, names: Sequence[str], shortcuts: Mapping[str, Shortcut]) -> Cells | None:
         count = partial(regular_rows, data, self._separator, self._layout.width, self.options.quotes)
@@ -91,7 +117,7 @@ class Delimited(Grid):
             return None if size is None else Cells(size, {})
         for tried in (shortcuts, {}) if shortcuts else ({},):
             if (frame := self._parsed(data, names, tried)) is not None:
-                columns = {name: frame.get_column(str(self._layout.position(name))) for name in names}
+                columns = {name: frame.get_column(str(self._layout.position[name])) for name in names}
                 if self_checking:
                     size = count() if columns[self.names[-1]].has_nulls() else frame.height
                 return Cells(frame.height, columns) if size == frame.height else None
@@ -101,7 +127,7 @@ class Delimited(Grid):
         # With decimal commas polars still takes 1.234 for a fraction, and the choice holds for all its columns.
         decimals = {shortcut.decimal for shortcut in shortcuts.values() if shortcut.dtype == pl.Float64}
         comma = decimals == {","} and self._separator != "," and b"." not in data
-        chosen = {name: str(self._layout.position(name)) for name in names}
+        chosen = {name: str(self._layout.position[name]) for name in names}
         quick = {chosen[name]: one for name, one in shortcuts.items() if comma or one.decimal == "."}
         schema = {str(at): quick[str(at)].dtype if str(at) in quick else pl.String for at in range(self._layout.width)}
         # polars unpacks what starts like a zlib stream, such as "x^2"; and it passes over a first line that is empty.
@@ -120,25 +146,49 @@ class Delimited(Grid):
         except (pl.exceptions.PolarsError, OSError):
             return None
 
-    def _body(self, block: Block) -> bytes:
-        """A block in UTF-8, ending in a newline, and without what lies under the data."""
+    def _data(self, block: Block) -> bytes:
+        """A block in UTF-8, ending in a newline."""
         data = self._text.utf8(block.data)
         if not block.span.start and not block.span.skip and not block.index:
             data = data.removeprefix("\ufeff".encode())
-        if not block.last:
-            return data
         data = data.rstrip(b"\x1a\0") if data.endswith((b"\x1a", b"\0")) else data
-        start = self._tail_start(data)
+        return data if not data or data.endswith(b"\n") else data + b"\n"
+
+    def _up_to_end(self, block: Block, data: bytes, start: int) -> tuple[bytes, Callable[[], bool]]:
+        """The table's part of a block, whose end is looked for from the byte `start`. And the call that, once this
+        reading is accepted, notes what was left out, checks the last rows and tells whether the table has ended."""
         lines = _lines(self._text.decode(data[start:]))
         records = list(self._split(lines))
-        if not any(record.broken for record in records):
-            rows = [record.cells for record in records]
-            end, notes = data_end(rows, self._layout, self.options.footer)
-            check_last_rows(rows[:end], self._layout, self.options.footer, self.file.label)
-            self.notes.update(dict.fromkeys(notes))
-            if end < len(records):
-                data = data[:start] + "".join(lines[: records[end].line]).encode()
-        return data if not data or data.endswith(b"\n") else data + b"\n"
+        sound = list(takewhile(lambda record: not record.broken, records))
+        last = block.last and len(sound) == len(records)
+        end = find_end([record.cells for record in sound], self._layout, self.options.footer, last)
+        if end is None:
+            return data, lambda: False
+
+        def first_line() -> int:
+            return self._text.first_line(block, self.options.quotes) + data.count(b"\n", 0, start)
+
+        def finish() -> bool:
+            self._note_end(block, records, end, first_line)
+            if not self._head_is_all:
+                self._refuse_totals(records[max(end.stop - TAIL_ROWS, 0) : end.stop], first_line, True)
+            return True
+
+        kept = data[:start] + "".join(lines[: records[end.stop].line]).encode() if records[end.stop :] else data
+        return kept, finish
+
+    def _note_end(self, block: Block, records: Sequence[Record], end: End, first_line: Callable[[], int]) -> None:
+        if block.span.stop is not None:
+            raise DataError(
+                f"In {self.file.label} the table ends near line {first_line() + records[end.stop].line}, and workers "
+                "cannot tell what comes after. Delete the rest of the file, or fit without an executor."
+            )
+        if end.next_header is not None:
+            self.notes[notes.AnotherTable(first_line() + records[end.next_header].line)] = None
+        elif rest := [record.line for record in records[end.stop :] if filled(record.cells)]:
+            # To number the last lines of a long file would take another pass, so they are counted from its end.
+            first = first_line() if self.file.size <= HEAD_BYTES else -rest[-1] - 1
+            self.notes[notes.SkippedLines("below", first + rest[0], first + rest[-1])] = None
 
     def _tail_start(self, data: bytes) -> int:
         """A line's start, outside any quotes, some way above the last line with more than separators in it."""
@@ -174,21 +224,30 @@ class Delimited(Grid):
             if layout.width == 1 and not too_long:
                 yield record._replace(cells=cells or [""])
             elif not any(map(str.strip, cells)) or (layout.is_empty(cells) and not too_long):
-                self.notes["Empty rows were skipped."] = None
+                self.notes[notes.SkippedRows("empty")] = None
             elif len(cells) >= least and not too_long:
                 yield record
             elif cells[0].startswith("#") and cells[0][1:2] in ("", " ", "#"):
-                self.notes["Comment lines, which start with '#', were skipped."] = None
+                self.notes[notes.SkippedRows("comment")] = None
+            elif too_long and self._ends_in_remark(cells):
+                self.notes[notes.RemarksAfterRows()] = None
+                yield record
             elif ragged == "drop":
-                self.notes["Rows of the wrong length were left out."] = None
+                self.notes[notes.SkippedRows("ragged")] = None
             elif ragged == "fill" and not too_long:
                 yield record._replace(cells=cells + [""] * least)
             else:
                 raise self._ragged(block, record, lines[record.line].strip(), too_long)
 
+    def _ends_in_remark(self, cells: Sequence[str]) -> bool:
+        """Words after a whole row. Had a stray separator pushed the cells on, the last number would be among them."""
+        last, extra = self._layout.width - 1, filled(cells[self._layout.width :])
+        is_whole = last in self._layout.numeric and (is_value(cells[last]) or is_missing(cells[last].strip()))
+        return is_whole and bool(extra) and not any(is_value(cell) or is_missing(cell) for cell in extra)
+
     def _ragged(self, block: Block, record: Record, line: str, too_long: bool) -> DataError:
         cause = "A value may hold the separator without quotes around it" if too_long else "The row may be cut off"
-        fill = "" if too_long else "; 'fill' reads the absent cells as missing"
+        fill = "" if too_long else f"; {override('ragged', 'fill')} reads the absent cells as missing"
         return DataError(
             f"{self._line(block, record)} has {counted(len(record.cells), 'field')} where the table has "
             f"{self._layout.width}: {line!r:.80}. {cause}. Correct this ragged row, or leave such rows out with "
@@ -199,7 +258,7 @@ class Delimited(Grid):
         return f"In {self.file.label}, line {self._text.first_line(block, self.options.quotes) + record.line}"
 
     def place(self, block: Block, row: int) -> str:
-        record = next(islice(self._records(block, self._body(block)), row, None))
+        record = next(islice(self._records(block, self._data(block)), row, None))
         return f"line {self._text.first_line(block, self.options.quotes) + record.line}"
 
     def spans(self) -> Sequence[Span | None]:
@@ -218,7 +277,8 @@ class Delimited(Grid):
                 start = stream.seek(max(self.file.size - HEAD_BYTES, 0))
                 start += len(stream.readline()) if start else 0
             for block in self.blocks(Span(0, start) if start else None):
-                self._body(block)
+                data = self._data(block)
+                self._up_to_end(block, data, self._tail_start(data))[1]()
 
     def _cut(self, stream: IO[bytes], offset: int) -> int | None:
         """A place between two records: the middle of a run of lines that are each a whole record.
@@ -240,30 +300,28 @@ def _lines(text: str) -> list[str]:
     return io.StringIO(text, newline="").readlines()
 
 
-def _choose(lines: Sequence[str], options: Options, wanted: Collection[str]) -> tuple[str, Layout, int]:
-    """The separator that finds most of the wanted names, and then makes most rows fit; and the lines to skip."""
+def _choose(lines: Sequence[str], options: Options) -> tuple[str, Layout, int]:
+    """The separator that makes the best table, that table's layout, and the lines to skip before its data."""
     declared = _DECLARED.fullmatch(lines[0]) if lines else None
     lines = ["\n", *lines[1:]] if declared else lines
     lines = lines[: (options.header or 0) + SEARCHED_ROWS]
     text = "".join(lines)
     given = options.separator or (declared and declared[1])
-    best: tuple[tuple[int, float], str, Layout, int] | None = None
-    for separator in [given] if given else SEPARATORS.values():
-        if not given and separator not in text and separator != NO_SEPARATOR:
-            continue
+    candidates = [given] if given else [sign for sign in SEPARATORS.values() if sign in text or sign == NO_SEPARATOR]
+    if not given and " " not in candidates and "\t\t" in text:
+        candidates.insert(-1, " ")
+    best: tuple[float, str, Layout, int] | None = None
+    for separator in candidates:
+        if best and best[0] > 0.97 and separator in (ALIGNED, " ", NO_SEPARATOR):
+            break
         records = list(_split_head(lines, separator, options.quotes))
         rows = [record.cells for record in records]
-        header = None if options.header is None else sum(record.line < options.header for record in records) - 1
-        if options.header and options.header > len(lines):
-            header = len(rows)
         row_names = text.lstrip().startswith('"') or (separator != "," and len(rows[0] if rows else ()) > 1)
-        layout = find_layout(rows, wanted, header, row_names)
-        fit = _fit(layout, rows, separator)
-        score = layout.found, fit - 0.01 * min(layout.start, 5)
+        numbers = [record.line + 1 for record in records]
+        layout = find_layout(rows, numbers, "line", options.header, row_names, separator == " ")
+        score = _fit(layout, rows, separator) - 0.005 * min(layout.top or 0, 4)
         if best is None or score > best[0]:
             best = score, separator, layout, records[layout.start].line if rows[layout.start :] else len(lines)
-        if fit == 1 and layout.found == len(set(wanted)) > 1:
-            break
     assert best is not None
     return best[1:]
 
@@ -281,12 +339,17 @@ def _split_head(lines: Sequence[str], separator: str, quotes: bool) -> Iterator[
 
 
 def _fit(layout: Layout, rows: Sequence[Sequence[str]], separator: str) -> float:
-    """The share of rows as wide as the table. Spaces also occur in text, and numbers seldom name columns."""
-    body = [len(row) for row in rows[layout.start :] if row]
+    """The share of rows as wide as the table. Spaces also occur in text, and a true separator lays numbers bare."""
     if separator == NO_SEPARATOR:
         return 0.25  # any text is one column
-    if layout.width < 2 or (not layout.named and layout.start):
+    rows = rows[layout.start : layout.start + SEARCHED_ROWS // 4]
+    end = find_end(rows, layout, None, False) if layout.names else None
+    body = [row for row in rows[: end.stop if end else None] if row]
+    unnamed = layout.top is None and layout.start > 0
+    if layout.width < 2 or (unnamed and layout.width == 2 and all(WHOLE.fullmatch(row[0]) for row in body)
+                            and separator in ", "):
         return 0.0  # as for "y" above 1,5 and 2,5
-    share = body.count(layout.width) / len(body) if body else 0.9
+    share = sum(len(row) == layout.width for row in body) / len(body) if body else 0.9
     fit = 0.9 * share if separator in (" ", ALIGNED) else 1 - 0.69 * (1 - share)
-    return 0.92 * fit if any(map(PLAIN.fullmatch, layout.names)) else fit
+    fit *= 0.6 if unnamed else 0.96 if any(map(PLAIN.fullmatch, layout.names)) else 1
+    return fit + 0.08 * len(layout.numeric) / min(layout.width, 100)

@@ -11,7 +11,7 @@ import numpy as np
 
 from betahat.errors import DataError, counted, listing
 from betahat.sources.base import Column, Kind, Levels, Source, natural_order
-from betahat.sources.totals import TotalsError
+from betahat.sources.screening import TotalsError
 from betahat.table import Table
 
 _MOST_LEVELS = 10_000

@@ -9,8 +9,12 @@ from typing import Any
 
 import polars as pl
 
+from betahat.errors import quoted
+from betahat.note import Note
+from betahat.sources.base import key
 from betahat.sources.blocks import Block, Span
-from betahat.sources.options import Options
+from betahat.sources.layout import Layout, Row
+from betahat.sources.options import Options, override
 from betahat.sources.paths import File
 
 PART_BYTES = 32 << 20
@@ -30,17 +34,21 @@ class Shortcut:
 class Cells:
     size: int
     columns: dict[str, pl.Series]
+    last: bool = False
+    """Whether the table ends here, though the file may go on."""
 
 
 class Grid(ABC):
     file: File
     options: Options
     names: tuple[str, ...]
-    notes: dict[str, None]
+    notes: dict[Note, None]
     """An ordered set, which grows as the file is read."""
     expects_point = True
     """Whether 1.234 has a decimal point, if nothing in the file says otherwise."""
-    may_have_totals = True
+    screens_totals = True
+    serials = "excel"
+    """Where its day numbers count from."""
     total_bytes: int | None = None
     _head: Sequence[Any] | None = None
 
@@ -60,6 +68,13 @@ class Grid(ABC):
     def place(self, block: Block, row: int) -> str:
         """Where a block's row is in the file, in words."""
 
+    def refuse_totals(self) -> None:  # noqa: B027 (JSON has none)
+        """Among the rows that were read on opening."""
+
+    def way_to(self, name: str) -> str:
+        """How to reach a column that the table lacks, if the file has its name elsewhere."""
+        return ""
+
     def spans(self) -> Sequence[Span | None]:
         """Runs of rows that a worker can read for itself; none if only this process can read the file."""
         return [] if self.file.temporary else [None]
@@ -72,3 +87,15 @@ class Grid(ABC):
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_head": None}
+
+
+def way_to(name: str, rows: Sequence[Row], lines: Sequence[int], layout: Layout) -> str:
+    """A name in another row of the heading means the column under it. One outside the heading starts another table."""
+    wanted, names = key(name), dict(zip(layout.positions, layout.names, strict=True))
+    for index, row in enumerate(rows):
+        if places := [place for place, cell in enumerate(row) if key(cell) == wanted]:
+            if layout.top is None or not layout.top <= index < layout.start or len(row) != layout.width:
+                return f"If the row that has {name!r} names the columns, use {override('header', lines[index])}."
+            if meant := [names[place] for place in places if place in names]:
+                return f"The heading has several rows, and {name!r} stands over {quoted(meant)}."
+    return ""

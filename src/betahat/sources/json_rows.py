@@ -20,7 +20,7 @@ from betahat.sources.paths import File
 class JsonRows(Grid):
     """Values are taken as text, since JSON has no dates, and "NA" or "12.5" often stand among its numbers."""
 
-    may_have_totals = False
+    screens_totals = False
     _head: list[dict[str, Any]] | None
 
     def __init__(self, file: File, options: Options, wanted: Collection[str]) -> None:
@@ -58,10 +58,10 @@ class JsonRows(Grid):
             except pl.exceptions.PolarsError:
                 pass  # the standard library also takes NaN, and says which line is wrong
             else:
-                return Cells(frame.height, {name: frame.get_column(name) for name in names})
+                return Cells(frame.height, {name: frame.get_column(name) for name in names}, block.last)
         rows = [row for _, row in self._objects(block)]
         columns = {name: pl.Series([_spelt(row.get(name)) for row in rows], dtype=pl.String) for name in names}
-        return Cells(len(rows), columns)
+        return Cells(len(rows), columns, block.last)
 
     def _objects(self, block: Block) -> Iterator[tuple[int, dict[str, Any]]]:
         """Each row, with its line in the block or its place in the array."""

@@ -1,54 +1,57 @@
-"""Where the table lies among the rows of a text file or a sheet: its header, its columns, and its end."""
+"""Where the names are, among the first rows of a text file or a sheet. No formula has a say in it.
+
+The columns that hold numbers show which rows are data. The rows of words just above the data are the heading, and the
+one among them that tells most columns apart has the names.
+"""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from statistics import median_high
 
-from betahat.errors import counted, quoted
-from betahat.sources.base import key, name_of
-from betahat.sources.numbers import LOOSE, MISSING, WHOLE
+from betahat.note import Note
+from betahat.sources import notes
+from betahat.sources.base import name_of
+from betahat.sources.numbers import FLAGGED, LOOSE, PLAIN, WHOLE, is_missing
 
 Row = Sequence[str]
 
-SEARCHED_ROWS = 130
-TAIL_ROWS = 60
-JUDGED_COLUMNS = 40
-_MOST_TRIMMINGS = 3
-_MOMENT = re.compile(r"\d+[-/.:]\d+[-+/.:\dTZ ]*")
+SEARCHED_ROWS = 400
+_JUDGED_COLUMNS = 100
+_MOST_HEADING_ROWS = 8
+_MOMENT = re.compile(r"\d+[-/.:T]\d+[-+/.:\dTZ ]*|\d{4}[- ]?[QM]\d\d?")
+_TIME = re.compile(r"(1[89]|2[01])\d\d(?![\d.,]).*|\d+/\d+/\d+")
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d+")
-_RULE = re.compile(r"[-=+:_ ]*")
-_UNIT = re.compile(r"[(\[].*[)\]]|[^\d<>\s][^\s]{0,11}( [^\s]+)?")
-_NO_VALUE = re.compile(r"(?i)n[./]?[dr]\.?|bdl|lo[dq]|none|nil|unknown|pending|refused|error|tbd|x+|\?+")
-_REMARK = re.compile(
+_RULE = re.compile(r"(?=.*(---|===))[-=+:_ ]*")
+_UNIT = re.compile(r"(?i)[(\[{#].*|.*[%$€£°].*|\w+/\w+|[cdkmnµ]?[gmslv]|deg.*|(day|hour|year|unit|lb)s|sec|ppm|avg|smp")
+_PROSE = re.compile(r"[^\w\s]{3}.*|.*[:,]")
+NO_VALUE = re.compile(r"(?i)n[./]?[dr]\.?|bdl|lo[dq]|none|nil|unknown|pending|refused|absent|error|tbd|x+|[-–—<>].*")
+REMARK = re.compile(
     r"(?i)[*©†]|```|#\s|\(\d+ rows?\)|(sources?|notes?|quelle|fuente|updated|generated|exported)\b.*[: ]"
 )
 
 
 @dataclass(frozen=True)
 class Layout:
-    names: tuple[str, ...]
-    positions: tuple[int, ...]
+    names: tuple[str, ...] = ()
+    positions: tuple[int, ...] = ()
     """Where each named column stands in a row."""
-    width: int
-    start: int
+    numeric: tuple[int, ...] = ()
+    """Where the first rows have numbers or dates."""
+    width: int = 0
+    start: int = 0
     """The first row of data."""
-    found: int
-    """How many of the wanted names it has."""
-    notes: tuple[str, ...]
-    named: bool = True
-    """Whether a row names the columns."""
-
-    def position(self, name: str) -> int:
-        return self._position_of[name]
+    top: int | None = None
+    """The first row of the heading, if there is one."""
+    notes: tuple[Note, ...] = ()
 
     @cached_property
-    def _position_of(self) -> dict[str, int]:
+    def position(self) -> dict[str, int]:
         return dict(zip(self.names, self.positions, strict=True))
 
     def is_empty(self, row: Row) -> bool:
@@ -59,211 +62,267 @@ class Layout:
 
 
 def is_value(cell: str) -> bool:
-    return bool(LOOSE.fullmatch(cell := cell.strip()) or _MOMENT.fullmatch(cell))
+    return bool(LOOSE.fullmatch(cell := cell.strip()) or _MOMENT.fullmatch(cell) or FLAGGED.fullmatch(cell))
 
 
-def _filled(row: Row) -> list[str]:
+def filled(row: Row) -> list[str]:
     return [text for cell in row if (text := cell.strip())]
 
 
+def values_and_words(row: Row, numeric: Sequence[int]) -> tuple[list[str], list[str]]:
+    """What a row has in the columns that should hold numbers, missing values aside."""
+    values: list[str] = []
+    words: list[str] = []
+    for place in numeric:
+        if place < len(row) and not is_missing(cell := row[place].strip()):
+            (values if is_value(cell) else words).append(cell)
+    return values, words
+
+
+def has_numbers_for_names(row: Row, under: Row, fewest: int = 2) -> bool:
+    """Whether its values are years or dates, as those under them are not; or 0, 1, 2 and so on, above fractions."""
+    pairs = [(cell.strip(), below.strip()) for cell, below in zip(row[:_JUDGED_COLUMNS], under, strict=False)]
+    pairs = [pair for pair in pairs if is_value(pair[0])]
+    names = [name for name, _ in pairs]
+    if len(names) > 2 and names == list(map(str, range(len(names)))):
+        return any(_FRACTION.fullmatch(below) for _, below in pairs)
+    are_times = all(map(_TIME.fullmatch, names)) and len(set(names)) == len(names) >= fewest
+    return are_times and 2 * sum(bool(_TIME.fullmatch(below)) for _, below in pairs) < len(pairs)
+
+
 class _Sample:
-    """The first rows, and what a row of data looks like among them."""
+    """The rows that are not empty, and what a row of data looks like among them."""
 
-    def __init__(self, rows: Sequence[Row]) -> None:
-        self.rows = rows
-        self.used = [index for index, row in enumerate(rows[:SEARCHED_ROWS]) if any(map(str.strip, row))]
-        later = [rows[index] for index in self.used[len(self.used) // 2 :]]
-        later = later[:: len(later) // 7 + 1]
-        self.typical = median_high([len(_filled(row)) for row in later]) if later else 0
-        columns = range(min(max(map(len, later), default=0), JUDGED_COLUMNS))
-        self.numeric = [
-            place
-            for place in columns
-            if 2 * sum(place < len(row) and is_value(row[place]) for row in later) > len(later)
-        ]
+    def __init__(self, rows: Sequence[Row], row_names: bool, spaced: bool) -> None:
+        self.indices = [index for index, row in enumerate(rows) if any(map(str.strip, row))]
+        self.rows = [rows[index] for index in self.indices]
+        self.row_names, self.spaced = row_names, spaced
+        typical = self._first_table() or self.rows[len(self.rows) // 2 :]
+        self.body = typical[:: len(typical) // 7 + 1]
+        self.filled = median_high([len(filled(row)) for row in self.body] or [0])
+        self.width = Counter(map(len, self.body)).most_common(1)[0][0] if self.body else 0
+        columns = range(min(self.width, _JUDGED_COLUMNS))
+        cells = (values_and_words([row[at] for row in self.body if at < len(row)], range(8)) for at in columns)
+        self.numeric = tuple(place for place, (values, words) in enumerate(cells) if len(values) > len(words))
 
-    def numeric_cells(self, row: Row) -> list[str]:
-        return [row[place].strip() for place in self.numeric if place < len(row)]
+    def _first_table(self) -> list[Row]:
+        """The first rows that have several values in the same places under a full row of words, up to an empty one."""
 
-    def is_data(self, row: Row) -> bool:
-        cells = self.numeric_cells(row)
-        return any(map(is_value, cells)) or all(cell.lower() in MISSING for cell in cells)
+        def shape(row: Row) -> list[bool]:
+            return list(map(is_value, row[:_JUDGED_COLUMNS]))
 
-    def is_trimming(self, row: Row) -> bool:
-        """A rule under the header, or a row of units."""
-        if _RULE.fullmatch(joined := "".join(row)):
-            return "---" in joined or "===" in joined
-        words = [cell for cell in self.numeric_cells(row) if cell.lower() not in MISSING]
-        if not words or any(is_value(word) or _NO_VALUE.fullmatch(word) or not _UNIT.fullmatch(word) for word in words):
+        for at, row in enumerate(self.rows[: SEARCHED_ROWS // 4]):
+            below = self.rows[at + 1 : at + 4]
+            if len(below) == 3 and len(filled(row)) >= len(filled(below[0])) - 1 and not any(shape(row)):
+                if sum(first := shape(below[0])) > 1 and first == shape(below[1]) == shape(below[2]):
+                    run = takewhile(lambda later: self.touches(later), range(at + 2, len(self.rows)))
+                    return self.rows[at + 1 : max(at + 3, *run, 0) + 1]
+        return []
+
+    def touches(self, at: int) -> bool:
+        """Whether no empty row parts a row from the one above it."""
+        return at > 0 and self.indices[at] == self.indices[at - 1] + 1
+
+    def is_full(self, row: Row) -> bool:
+        """Whether it could name the columns. That of the rows' own names often has none."""
+        count, unnamed = len(filled(row)), not row[0].strip() or self.lacks_row_name(row)
+        return count + unnamed >= 0.6 * self.filled and not _RULE.fullmatch("".join(row))
+
+    def lacks_row_name(self, header: Row) -> bool:
+        """An extra cell in every row can also be a decimal comma, so without other signs the rows must be numbered."""
+        if len(header) != self.width - 1 or not _any_at(self.body, self.width - 1):
             return False
-        return len(set(words)) > 1 or words[0][0] in "([" or (len(words) > 1 and len(words[0]) <= 3)
-
-    def following(self, index: int) -> list[int]:
-        return [other for other in self.used if other > index]
-
-    def header(self, wanted: Collection[str]) -> int | None:
-        """The row with most of the wanted names; among equals, a full row of words that the data follow."""
-        hits = {}
-        for index in self.used:
-            hits[index] = len({key(cell) for cell in self.rows[index]}.intersection(wanted)) if wanted else 0
-            if hits[index] == len(wanted) > 1 and len(self.rows[index]) <= len(self.rows[self.used[-1]]):
-                return index
-        most = max(hits.values())
-        equals = [index for index in self.used if hits[index] == most]
-        full = [index for index in equals if self._is_full(self.rows[index])] or equals
-        for index in full:
-            if self.numeric and self._heads_data(index):
-                return index
-        return full[0] if most or not all(map(is_value, _filled(self.rows[full[0]]))) else None
-
-    def _is_full(self, row: Row) -> bool:
-        """A lone series is often written beside an index that has no name."""
-        return len(_filled(row)) >= 0.6 * self.typical or (len(row) == 2 and not row[0] and bool(self.numeric))
-
-    def _heads_data(self, index: int) -> bool:
-        row, below = self.rows[index], self.following(index)[: _MOST_TRIMMINGS + 1]
-        if any(map(is_value, row[:JUDGED_COLUMNS])) or not below:
+        rows = [row for row in self.rows if len(row) == self.width and row is not header][-30:]
+        firsts = [row[0] for row in rows]
+        if len(set(firsts)) < len(firsts) or all(map(_FRACTION.fullmatch, firsts)):
             return False
-        while below and below[0] == (index := index + 1) and self.is_trimming(self.rows[index]):
-            under = self.rows[below.pop(0)]
-            if len(set(_filled(under))) > len(set(_filled(row))):
-                return False  # this row names groups of columns, and the next one the columns
-        return all(self.is_data(self.rows[other]) for other in below)
+        numbered = len(firsts) > 2 and all(map(WHOLE.fullmatch, firsts))
+        return self.row_names or (numbered and all(int(b) == int(a) + 1 for a, b in pairwise(firsts)))
+
+    def is_data(self, at: int) -> bool:
+        """Words where numbers belong are a heading, unless they may stand in for a value, to be refused later."""
+        row = self.rows[at]
+        values, words = values_and_words(row, self.numeric)
+        if _RULE.fullmatch("".join(row)) or (self.rows[at + 1 :] and has_numbers_for_names(row, self.rows[at + 1])):
+            return False
+        if len(values) >= len(words):
+            return True
+        strays = {word for word in words if not NO_VALUE.fullmatch(word)}
+        if strays and (len(set(words)) > 1 or any(map(_UNIT.fullmatch, strays)) or len(filled(row)) == 1):
+            return False
+        above = self.rows[at - 1]
+        return self.touches(at) and len(above) == len(row) and len(filled(above)) >= len(filled(row))
+
+    def start(self) -> int:
+        """The first row of data: go up from the first few that have mostly values, for as long as rows are data."""
+
+        def has_values(row: Row) -> bool:
+            values, words = values_and_words(row, self.numeric)
+            return len(values) > len(words) and len(row) >= self.width
+
+        # Details such as "Scans,5" above a table have one value each, so it takes more such rows to tell.
+        count, lengths = len(self.rows), (2, 1) if len(self.numeric) > 1 else (8, 3, 1) if self.numeric else ()
+        runs = (at for length in lengths for at in range(count) if all(map(has_values, self.rows[at : at + length])))
+        if (at := next(runs, None)) is None:
+            return 1 + next((at for at, row in enumerate(self.rows) if self.is_full(row)), 0)
+        if not self.is_data(at):
+            return at + 1
+        while at and self.is_data(at - 1) and (self.touches(at) or len(self.rows[at - 1]) == self.width):
+            at -= 1
+        return at
+
+    def heading(self, start: int) -> list[int]:
+        """The rows of the heading. One that is too short to be the names is in it only under them, as units are."""
+        found: list[int] = []
+        for at in reversed(range(max(start - _MOST_HEADING_ROWS, 0), start)):
+            row = self.rows[at]
+            named = any(self.is_full(self.rows[other]) and not _are_units(self.rows[other]) for other in found)
+            if named and (not self.touches(at + 1) or self.width == 1 or len(filled(row)) < 2 or self.is_title(row)):
+                break
+            if self.spaced and row[0] != "#" and not _RULE.fullmatch("".join(row)) and any(map(_PROSE.fullmatch, row)):
+                break  # any sentence may have as many words as there are columns
+            found.insert(0, at)
+        return found
+
+    def is_title(self, row: Row) -> bool:
+        """Whether it starts as a remark does, or runs on far past the data."""
+        cells = filled(row)
+        reach = max((at for data in self.body for at, cell in enumerate(data) if cell.strip()), default=0)
+        overhangs = len(filled(row[reach + 1 :])) > len(filled(self.rows[self.rows.index(row) + 1][reach + 1 :])) + 1
+        return overhangs or bool(REMARK.match(" ".join(cells))) or bool(_PROSE.fullmatch(cells[0]))
+
+    def header(self, heading: Sequence[int]) -> int | None:
+        """The row that tells most columns apart. Among equals the first, since units and questions come under it."""
+
+        def merit(at: int) -> tuple[int, ...]:
+            row = _uncommented(self.rows[at], self.width)
+            names = filled(row)
+            fits = len(row) == self.width or self.lacks_row_name(row) or not any(row[self.width :])
+            # Above two columns, a line such as "Station,Oxford" is as full as the names are, but longer.
+            brevity = -len("".join(names)) if (self.width <= 2 or self.spaced) and not _are_units(row) else -1000
+            return fits, len({name for name in names if not is_value(name) or _TIME.fullmatch(name)}), brevity
+
+        rows = [at for at in heading if self.is_full(self.rows[at])]
+        at = max(rows, key=merit, default=None)
+        if at is not None and self.rows[at][0].startswith("#"):
+            names = _uncommented(self.rows[at], self.width)
+            is_last = all(_are_units(self.rows[other]) for other in rows if other > at)
+            return at if len(names) == self.width and (not self.spaced or (is_last and names[0] != "#")) else None
+        return at
 
 
-def find_layout(rows: Sequence[Row], wanted: Collection[str], header: int | None, row_names: bool) -> Layout:
-    """`header` is the header's index in `rows`, -1 if there is none, and None to find it.
+def _are_units(row: Row) -> bool:
+    return 2 * sum(map(bool, map(_UNIT.fullmatch, cells := filled(row)))) > len(cells)
 
-    `row_names` says that the header may well be one cell short, as R writes it.
+
+def _uncommented(row: Row, width: int) -> Row:
+    """Without the '#' that NumPy and gnuplot put before a header. "# of cars" is a name."""
+    if row[0] == "#":
+        return row[1:] if len(row) > width else row
+    return [row[0][1:], *row[1:]] if re.fullmatch(r"#(?! ?of ) ?\w.*", row[0]) else row
+
+
+def find_layout(
+    rows: Sequence[Row], lines: Sequence[int], unit: str, header: int | None, row_names: bool = False, spaced: bool = False
+) -> Layout:
+    """`lines` numbers the rows, and `header` is the number of the one with the names: 0 if none has, None to find it.
+
+    `row_names` says that the header may well be one cell short, as R writes it; and `spaced` that blanks part the cells.
     """
-    keys = {key(name) for name in wanted}
-    skipped = max(header or 0, 0)
-    sample = _Sample(rows[skipped:])
-    if not sample.used:
-        return Layout((), (), 0, len(rows), 0, ())
-    top = sample.header(keys) if header is None else None if header < 0 else 0
-    below = sample.used if top is None else sample.following(top)
-    notes = []
-    if top is None:
-        below = [index for index in below if header == -1 or len(_filled(rows[index])) >= 0.6 * sample.typical]
-        notes.append("No row names the columns, so they are V1, V2 and so on.")
-    start = below[0] if top is None else top + 1
-    if header is None and (above := [rows[index] for index in sample.used if index < (start if top is None else top)]):
-        notes.append(f"Skipped {counted(len(above), 'row')} above the table, from {shown(above[0])}.")
-    for _ in range(_MOST_TRIMMINGS):
-        if top is None or len(below) < 3 or not sample.is_trimming(under := sample.rows[below[0]]):
-            break
-        start = below.pop(0) + 1
-        notes += [] if _RULE.fullmatch("".join(under)) else [f"Skipped the units under the header: {shown(under)}."]
-    body = [sample.rows[index] for index in below]
-    width = Counter(map(len, body)).most_common(1)[0][0] if body else 0
-    names = [f"V{place + 1}" for place in range(width)] if top is None else [name_of(cell) for cell in sample.rows[top]]
-    if names and names[0].startswith("#") and key(names[0]) not in keys:  # as NumPy and gnuplot write a header
-        if names[0] == "#" and len(names) == width + 1:
-            del names[0]
-        elif key(names[0][1:]) in keys:
-            names[0] = names[0][1:].strip()
-    if width == len(names) + 1 and _has_row_names(body, width, row_names):
-        names.insert(0, "")
-        notes.append("The header is one name short, so the first column is taken for row names, as R writes them.")
-    while names and not names[-1]:
-        names.pop()
-    if width < len(names) or (top is not None and width > len(sample.rows[top]) and _any_from(body, len(names))):
-        width = len(names)
-    positions = _table_columns(names, body, keys)
-    if names and not names[0] and body and body[0] and _MOMENT.fullmatch(body[0][0]):
-        notes.append(f"Left out the first column, from {body[0][0]!r}, which has no name. Name it to use it as time.")
-    if left_out := [place for place in set(range(1, len(names))).difference(positions) if _any_at(body, place)]:
-        notes.append(f"Left out {counted(len(left_out), 'column')} without a name or beside the table.")
-    kept = tuple(names[place] for place in positions)
-    found = len(keys.intersection(map(key, kept)))
-    return Layout(kept, positions, width, skipped + start, found, tuple(notes), top is not None)
+    skipped = max(sum(line <= header for line in lines) - 1, 0) if header else 0
+    sample = _Sample(rows[skipped:], row_names, spaced)
+    if not sample.rows or (header and (sample.indices[0] or header > lines[-1])):
+        return Layout(start=len(rows))
+    start = 0 if header == 0 else sample.start()
+    heading = sample.heading(start)
+    at = None if header == 0 else sample.header(heading)
+    if header:
+        at, heading, start = 0, [0], start if 1 < start <= _MOST_HEADING_ROWS and not sample.is_data(1) else 1
+    elif at is None and header is None:
+        # No words stand above the data, but its first full row may be the names, with numbers among them.
+        start = next((at for at in range(start, len(sample.rows)) if sample.is_full(sample.rows[at])), start)
+        if sample.rows[start:] and _names_itself(sample.rows[start], sample.rows[start:][:2][-1], sample.numeric):
+            at, heading, start = start, [start], start + 1
+    line = [lines[skipped + index] for index in sample.indices]
+    found: list[Note] = [] if at is not None else [notes.NoHeader()]
+    if not header and (above := start if at is None else at):
+        found.append(notes.SkippedLines("above", line[0], line[above - 1], unit))
+    if at is not None and not all(_RULE.fullmatch("".join(row)) for row in sample.rows[at + 1 : start]):
+        found.append(notes.SkippedLines("heading", line[at + 1], line[start - 1], unit))
+    width, body = sample.width, sample.rows[start : start + SEARCHED_ROWS // 4]
+    names = [f"V{place + 1}" for place in range(width)]
+    if at is not None:
+        names = [name_of(cell) for cell in _uncommented(sample.rows[at], width)]
+        if sample.lacks_row_name(names):
+            names.insert(0, "")
+            found.append(notes.RowNames())
+        others = [sample.rows[other] for other in heading if len(sample.rows[other]) == len(names)]
+        given, names = len(names), _completed(names, others, body)
+        while names and not names[-1]:
+            names.pop()
+        if width < len(names) or (width > given and any(filled(row[len(names) :]) for row in body)):
+            width = len(names)
+    positions = _table_columns(names, body)
+    if names and not names[0] and body and _MOMENT.fullmatch(body[0][0]):
+        found.append(notes.UnnamedDates())
+    if left_out := sum(_any_at(body, place) for place in set(range(1, len(names))).difference(positions)):
+        found.append(notes.UnnamedColumns(left_out))
+    first = skipped + (sample.indices[start] if at is None and sample.rows[start:] else sample.indices[start - 1] + 1)
+    numeric = tuple(place for place in sample.numeric if place < width and place <= max(positions, default=0))
+    top = None if at is None else skipped + sample.indices[heading[0]]
+    return Layout(tuple(names[place] for place in positions), positions, numeric, width, first, top, tuple(found))
+
+
+def _names_itself(row: Row, under: Row, numeric: Sequence[int]) -> bool:
+    """Whether a first row with values is a header all the same: it has a word in their place, or they are a scale."""
+
+    def rises(cells: Row) -> bool:
+        scale = [float(cell) for cell in values_and_words(cells, numeric)[0] if PLAIN.fullmatch(cell)]
+        return len(scale) > 2 and scale == sorted(set(scale))
+
+    values, words = values_and_words(row, numeric)
+    if words or not values or (0 in numeric and not row[0].strip()) or has_numbers_for_names(row, under, 1):
+        return True
+    return not all(map(is_value, filled(row))) and rises(row) and not rises(under)
+
+
+def _completed(names: list[str], heading: Sequence[Row], body: Sequence[Row]) -> list[str]:
+    """Where a name is absent or repeated, all that the heading says over that column, as in "2019 men"."""
+    if len(heading) < 2:
+        return names
+    counts, said = Counter(names), [""] * len(heading)
+    if len(heading) > 2 and len(filled(heading[-1])) == 1 and heading[-1][0].strip():
+        names[0] = name_of(heading[-1][0])  # pandas names the index in a row of its own
+    for place, name in enumerate(names):
+        cells = [name_of(row[place]) for row in heading]
+        if not name:
+            cells = [cell for cell in cells if not _RULE.fullmatch(cell)]
+            names[place] = " ".join(filter(None, cells)) if _any_at(body, place) else ""
+            continue
+        # A name for a group stands over its first column only. Words stacked over several rows do not spread.
+        said = [cell or (before if len(heading) == 2 else "") for cell, before in zip(cells, said, strict=True)]
+        if counts[name] > 1:
+            names[place] = " ".join(piece for piece in dict.fromkeys(said) if piece and not _RULE.fullmatch(piece))
+    return names
 
 
 def _any_at(rows: Sequence[Row], place: int) -> bool:
     return any(place < len(row) and row[place].strip() for row in rows)
 
 
-def _any_from(rows: Sequence[Row], place: int) -> bool:
-    return any(cell.strip() for row in rows for cell in row[place:])
-
-
-def _has_row_names(body: Sequence[Row], width: int, likely: bool) -> bool:
-    """An extra cell in every row can also be a decimal comma, so without other signs the rows must be numbered."""
-    firsts = [row[0] for row in body]
-    if not _any_at(body, width - 1) or len(set(firsts)) < len(firsts) or all(map(_FRACTION.fullmatch, firsts)):
-        return False
-    return likely or (len(firsts) > 2 and all(map(WHOLE.fullmatch, firsts)) and _counts_up(map(int, firsts)))
-
-
-def _counts_up(numbers: Iterable[int]) -> bool:
-    return all(after == before + 1 for before, after in pairwise([0, *numbers]))
-
-
-def _table_columns(names: Sequence[str], body: Sequence[Row], wanted: Collection[str]) -> tuple[int, ...]:
-    """The named columns, less any mostly empty ones that an empty column sets apart: those are notes."""
+def _table_columns(names: Sequence[str], body: Sequence[Row]) -> tuple[int, ...]:
+    """The named columns, less any that an empty column sets apart and that have only a few words: those are notes."""
     groups: list[list[int]] = [[]]
     for place, name in enumerate(names):
         if name:
             groups[-1].append(place)
         elif not _any_at(body, place):
             groups.append([])
+
+    def is_table(group: Sequence[int]) -> bool:
+        rows = [cells for row in body if (cells := filled(row[group[0] : group[-1] + 1]))]
+        return 2 * len(rows) >= len(body) or len(rows) > 2 or any(is_value(cell) for row in rows for cell in row)
+
     groups = [group for group in groups if group]
-    if len(groups) > 1:
-        used = [sum(any(_any_at([row], place) for place in group) for row in body) for group in groups]
-        groups = [
-            group
-            for group, count in zip(groups, used, strict=True)
-            if 2 * count >= max(used) or any(key(names[place]) in wanted for place in group)
-        ]
+    groups = [group for group in groups if len(groups) == 1 or is_table(group)] or groups
     return tuple(place for group in groups for place in group)
-
-
-def data_end(rows: Sequence[Row], layout: Layout, footer: int | None) -> tuple[int, tuple[str, ...]]:
-    """How many of a table's last `rows` are data, and notes on those that are not."""
-    used = [index for index, row in enumerate(rows) if not layout.is_empty(row)]
-    end = len(used)
-    if footer != 0:
-        while end > 1 and _is_remark(rows[used[end - 1]], layout) and not _is_like(rows[used[end - 1]], rows[used[0]]):
-            end -= 1
-        while end < len(used) and used[end] == used[end - 1] + 1 and not _is_sentence(rows[used[end]], layout):
-            end += 1  # a lone word right under the data is a row with missing values, or a cut-off one
-    end = max(end - (footer or 0), 0)
-    notes = (
-        [f"Skipped {counted(len(used) - end, 'row')} under the data, from {shown(rows[used[end]])}."]
-        if used[end:]
-        else []
-    )
-    return used[end - 1] + 1 if end else 0, tuple(notes)
-
-
-def _is_remark(row: Row, layout: Layout) -> bool:
-    cells = _filled(row)
-    if is_value(cells[0]) or cells[0].lower() in MISSING:
-        return False
-    if len(layout.names) == 1:
-        return bool(_REMARK.match(cells[0]))
-    if len(cells) == 1 or cells[0].endswith(":"):
-        return True
-    if len(row) == layout.width:
-        return ":" in cells[0] and bool(_REMARK.match(cells[0]))
-    return bool(_REMARK.match(cells[0])) or 2 * sum(map(is_value, cells)) < len(cells) - 1
-
-
-def _is_like(row: Row, data: Row) -> bool:
-    """Whether it has numbers just where a row of data has, and a colon in its label as that row does."""
-    cells, others = _filled(row), _filled(data)
-    return ":" in others[0] and not is_value(others[0]) and list(map(is_value, cells)) == list(map(is_value, others))
-
-
-def _is_sentence(row: Row, layout: Layout) -> bool:
-    first, *others = _filled(row)
-    if _REMARK.match(" ".join([first, *others])):
-        return True
-    wordy = first.count(" ") >= 3 or ": " in first
-    return wordy and not others and (len(row) >= layout.width or first.endswith("."))
-
-
-def shown(row: Row) -> str:
-    text = ", ".join(_filled(row))
-    return quoted([text if len(text) <= 60 else text[:57] + "..."])

@@ -25,6 +25,7 @@ class NoHeader(Note):
 class SkippedLines(Note):
     where: Literal["above", "heading", "below"]
     first: int
+    """From 1; or, in a long file, from -1 at its last line."""
     last: int
     unit: str = "line"
 

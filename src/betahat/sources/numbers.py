@@ -9,14 +9,16 @@ import polars as pl
 
 from betahat.sources.base import UNSEEN
 
-_MISSING_WORDS = ("na", "n/a", "n.a.", "n.a", "nan", "-nan", "nat", "null", "<na>", "missing", ".", "..", "?", "\\n")
+_MISSING_WORDS = ("na", "n/a", "n.a.", "n.a", "nan", "-nan", "nat", "null", "<na>", "(na)", "missing", "\\n")
 NOT_AVAILABLE = ("#N/A", "#NA", "#NV", "#N/D", "#N/B", "#Н/Д")
 _SHEET_ERRORS = (
     *("#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?", "#wert!", "#bezug!", "#zahl!", "#valeur!"),
     *("#nombre!", "#¡div/0!", "#¡valor!", "#¡ref!", "#¡num!", "#valor!", "#valore!", "#waarde!", "#deel/0!"),
 )
-MISSING = frozenset(("", *_MISSING_WORDS, *map(str.lower, NOT_AVAILABLE), *_SHEET_ERRORS))
-"""What stands for missing among numbers and dates, in lower case. Not "-" or "None", which can as well mean zero."""
+MISSING = frozenset(("", ".", "..", "?", *_MISSING_WORDS, *map(str.lower, NOT_AVAILABLE), *_SHEET_ERRORS))
+"""What is missing among numbers and dates, in lower case. Not "None", which can as well mean zero."""
+_MARK = re.compile(r"(?![^-−–—]*[-−–—][^-−–—]*$)[^\w+∞]+|_+|: [a-z]{1,3}")
+"""No letter or digit. But a lone dash can mean zero, and plus signs are a grade."""
 
 _CURRENCY = r"(?:US|NZ|HK|[ACR])?\$|[€£¥￥₹₩₽₺₪฿₫¢]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł|Kč"
 _GAPS = "[ '’\u00a0\u202f\u2009]"
@@ -31,6 +33,12 @@ LOOSE = re.compile(
     rf"[-+−–(]?(?:{_CURRENCY})?\s?[-+−(]?[.,]?\d[\d.,．，'’\s]*(?:{_EXPONENT})?(?:%|{_CURRENCY})?[-)]?\s?(?:%|{_CURRENCY})?"
 )
 """Whatever might be a number."""
+_FLAG = r" ?[*#†‡]+| ?[(\[]\w\w?[)\]]| (?![cd]r$)(?:[bcdefprsuz]{1,3}|[EFPR])"
+FLAGGED = re.compile(rf"[-+−]?[\d.,]*\d%?(?:{_FLAG})|-?\d+[.,]\d+[eprEPR]")
+"""A number with a short flag, such as an office's "p" for provisional."""
+_REMARKED = re.compile(r"([-+−$€£]?[\d.,]*\d%?)(.*)")
+_REMARK = re.compile(rf"{_FLAG}| +(?:est|rev|prov)\.?| *[(\[][^\W\d]\D{{0,24}}[)\]]| +[^\W\d]{{5,15}}(?<!s)\.?")
+_SCALE = re.compile(r"(?i).*(illi|thousand|hundred|dozen|cent|crore|month|minute|second|met[er]|lit[er]|pound|[(\[][km])")
 MEASURED = re.compile(r"[-+]?[0-9][0-9.,]*(?: ([^\W\d]{1,12}|[^\d\s]{1,3}/[^\d\s]{1,4})| ?(°[CF]?|[a-zµ]{2,3}|[gms]))")
 """A number with its unit."""
 
@@ -57,6 +65,18 @@ class Evidence:
     @property
     def decimal(self) -> str | None:
         return "." if self.point else "," if self.comma else None
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in MISSING or bool(_MARK.fullmatch(cell))
+
+
+def unflagged(cell: str) -> str:
+    """A number without the flag or remark after it. A word that may be a unit or a multiple, as in "2 million", stays."""
+    found = _REMARKED.fullmatch(cell)
+    if found and (FLAGGED.fullmatch(cell) or _REMARK.fullmatch(found[2])) and not _SCALE.match(found[2]):
+        return found[1]
+    return cell
 
 
 def undressed(cells: pl.Series, unit: str = "") -> tuple[pl.Series, pl.Series | None]:

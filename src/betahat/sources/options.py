@@ -11,7 +11,7 @@ from betahat.errors import BetahatError, choose
 from betahat.spelling import either, option
 
 FORMATS = ("text", "excel", "parquet", "arrow", "json", "stata", "spss", "sas", "xport")
-DATE_ORDERS = ("day-first", "month-first", "year-first", "excel")
+DATE_ORDERS = ("day-first", "month-first", "year-first", "excel", "excel-1904")
 RAGGED = ("fill", "drop")
 NO_SEPARATOR = "\x1f"
 ALIGNED = "  "

@@ -11,10 +11,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from betahat.sources import dates, numbers
+from betahat.sources import dates, notes, numbers
 from betahat.sources.base import UNSEEN, Column, Kind, Levels, number_label
 from betahat.sources.harmony import without
-from betahat.sources.numbers import MISSING, Evidence
+from betahat.sources.numbers import MISSING, Evidence, is_missing
 from betahat.sources.options import Options, override
 from betahat.sources.values import from_polars
 
@@ -39,6 +39,9 @@ class Reading:
     any_order: bool = False
     """Its dates read the same in every order, as 01/01/2024 does."""
     offsets: bool = True
+    """Its times are brought to UTC by their offsets."""
+    fractions: bool = True
+    """12% is 0.12."""
     verbatim: bool = False
     factor: bool = False
     """Its text may hold any mix of numbers and words."""
@@ -57,7 +60,7 @@ class Misfit(Exception):
 
 def present(cells: Sequence[str], options: Options) -> list[str]:
     """The cells that spell a value."""
-    return [cell for cell in map(str.strip, cells) if cell.lower() not in MISSING and cell not in options.missing]
+    return [cell for cell in map(str.strip, cells) if not is_missing(cell) and cell not in options.missing]
 
 
 def judge(values: Sequence[str], factor: bool, options: Options) -> Reading:
@@ -76,8 +79,7 @@ def judge(values: Sequence[str], factor: bool, options: Options) -> Reading:
     if truths == len(values) or (not factor and 2 * truths > len(values) and len(distinct) > _MANY):
         return Reading("boolean")
     if dates.are_dates(distinct[:50]) and not (factor and not all(dates.are_dates([one]) for one in distinct)):
-        # Local midnights are days, and should stay a whole day apart when the clocks change.
-        return Reading("date", offsets=not all(map(dates.MIDNIGHT.fullmatch, distinct)))
+        return Reading("date")
     return Reading("text", factor=factor)
 
 
@@ -92,6 +94,9 @@ def _as_numbers(values: Sequence[str], factor: bool) -> Reading | None:
         either = next((value for value in values if "." in value and "e" not in value.lower()), None)
         return Reading("number", evidence=Evidence(either=either))
     unit = "" if factor else _shared_unit(values)
+    if not unit and not factor:
+        unflagged = [numbers.unflagged(value) if numbers.FLAGGED.fullmatch(value) else value for value in values]
+        values = unflagged if len(set(unflagged)) > _MANY // 2 else values
     if not unit and not any(numbers.LOOSE.fullmatch(value.strip(UNSEEN)) for value in values):
         return None
     cells = pl.Series(values)
@@ -100,6 +105,9 @@ def _as_numbers(values: Sequence[str], factor: bool) -> Reading | None:
     count, variety = int(fits.sum()), cells.filter(fits).n_unique()
     if 2 * count <= len(values) and (variety <= _MANY // 2 or 2 * variety <= cells.n_unique()):
         return None
+    words = cells.filter(~fits & cells.str.contains(r"^\p{L}")).n_unique()
+    if words > max(_MANY, variety / 10):
+        return None  # codes, such as those of tickets, of which many happen to be all digits
     used = [] if signs is None else sorted(signs.filter(fits).drop_nulls().mode())
     return Reading("number", evidence=numbers.evidence(bare), unit=used[0] if len(used) else "")
 
@@ -116,12 +124,12 @@ def _shared_unit(values: Sequence[str]) -> str:
 
 @dataclass(frozen=True)
 class Converter:
-    """Turns one column's cells into values. `note` takes the end of a sentence that starts with the column's name."""
+    """Turns one column's cells into values. `note` takes a kind of note, and its fields besides the name."""
 
     name: str
     reading: Reading
     options: Options
-    note: Callable[[str], None]
+    note: Callable[..., None]
     settle: Callable[[str], str]
     """The decimal mark, given a value such as 1,234 that the cells at hand do not settle."""
 
@@ -137,14 +145,14 @@ class Converter:
     def _without_missing(self, cells: pl.Series) -> pl.Series:
         cells = cells.str.strip_chars()
         short = cells.filter(~cells.str.contains("[1-9]")).drop_nulls().unique().to_list()
-        spelt = [cell for cell in short if cell.lower() in MISSING]
+        spelt = [cell for cell in short if is_missing(cell)]
         self._note_missing(spelt)
         missing = [*spelt, *self.options.missing]
         return cells.set(cells.is_in(missing).fill_null(False), None) if missing else cells
 
     def _note_missing(self, spellings: Collection[str]) -> None:
         for spelling in sorted(set(spellings) - _UNREMARKABLE - set(self.options.missing)):
-            self.note(f"has {spelling!r}, read as missing")
+            self.note(notes.ReadAsMissing, spelling)
 
     def _numbers(self, cells: pl.Series) -> pl.Series:
         reading = self.reading
@@ -152,6 +160,7 @@ class Converter:
             plain = cells.cast(pl.Float64 if reading.decimal == "." else pl.Int64, strict=False)
             if plain.null_count() == cells.null_count():
                 return plain
+        cells = self._without_flags(cells)
         bare, signs = numbers.undressed(cells, reading.unit)
         decimal = reading.decimal
         if decimal is None:
@@ -161,18 +170,32 @@ class Converter:
         if values.null_count() > cells.null_count():
             self._refuse_strays(cells, bare, values.is_null() & cells.is_not_null(), decimal)
         if decimal == "," and not self.options.decimal:
-            self.note("has a decimal comma")
+            self.note(notes.DecimalMark, ",")
         if signs is not None or reading.unit == "%":
             self._check_signs(cells, values, signs)
+        if reading.unit == "%" and reading.fractions:
+            # Moving the point in the digits gives just the number that 0.123 is read as, which 12.3 / 100 is not.
+            return (values.cast(pl.String) + "e-2").cast(pl.Float64, strict=False).fill_null(values / 100)
         return values
+
+    def _without_flags(self, cells: pl.Series) -> pl.Series:
+        unit = self.reading.unit
+        suspects = cells.filter(cells.str.contains(r"[0-9].*[^0-9%€.]$|[a-z]\.$")).unique().to_list()
+        bare = {cell: numbers.unflagged(cell) for cell in suspects if not (unit and cell.endswith(unit))}
+        if bare := {cell: number for cell, number in bare.items() if number != cell}:
+            self.note(notes.Flagged)
+            return cells.replace(bare)
+        return cells
 
     def _refuse_strays(self, cells: pl.Series, bare: pl.Series, strays: pl.Series, decimal: str) -> None:
         words = strays & ~numbers.is_number(bare)
         if words.any():
-            way_out = f"{self._as_missing(cells.filter(words)[0])}; for levels, write C({_in_formula(self.name)})"
+            way_out = f"{self._as_missing(cells.filter(words))}; for levels, write C({_in_formula(self.name)})"
             raise Misfit(cells, _rows(words), "holds numbers, but also", way_out)
         mark, other = ("point", ",") if decimal == "." else ("comma", ".")
-        way_out = f"Write all its numbers one way. To choose the decimal mark, use {override('decimal', other)}"
+        way_out = "Write all its numbers one way"
+        if numbers.parse(bare, other).null_count() == cells.null_count():
+            way_out += f", or choose the other decimal mark with {override('decimal', other)}"
         raise Misfit(cells, _rows(strays), f"is read with a decimal {mark}, but has", way_out)
 
     def _check_signs(self, cells: pl.Series, values: pl.Series, signs: pl.Series | None) -> None:
@@ -184,21 +207,23 @@ class Converter:
         if odd.any():
             problem = f"holds numbers in {unit!r}, but also" if unit else "holds plain numbers, but also"
             raise Misfit(cells, _rows(odd), problem, "Write them all in one unit")
-        if unit:
-            self.note("is in percent: 12% is read as 12" if unit == "%" else f"is in {unit}")
+        if unit not in ("", "%"):
+            self.note(notes.InUnit, unit)
 
     def _dates(self, cells: pl.Series) -> NDArray[np.float64]:
         days = dates.to_days(cells, self.reading.order, self.reading.offsets)
         strays = np.flatnonzero(np.isnan(days) & cells.is_not_null().to_numpy())
         if len(strays):
-            way_out = f"{self._as_missing(cells[int(strays[0])])}; give the dates' order or format, as in "
-            order = "excel" if numbers.PLAIN.fullmatch(cells[int(strays[0])]) else "day-first"
-            way_out += f"{override('dates', order)}; or read them as levels with {override('text', self.name)}"
+            way_out = self._as_missing(cells.gather(strays))
+            if dates.are_serials(cells.gather(strays[:100]).to_list()):
+                way_out = f"If those are a spreadsheet's day numbers, use {override('dates', 'excel')}"
+            way_out += f"; to read the dates as levels, use {override('text', [*self.options.text, self.name])}"
             raise Misfit(cells, strays, f"holds {self.reading.order or ''} dates, but also".replace("  ", " "), way_out)
         return days
 
-    def _as_missing(self, value: str) -> str:
-        return f"Correct it; or, if it means missing, use {override('missing', value[:40])}"
+    def _as_missing(self, strays: pl.Series) -> str:
+        spellings = [*self.options.missing, *strays.str.strip_chars().unique(maintain_order=True).head(4)]
+        return f"Correct it; or, if it means missing, use {override('missing', [one[:80] for one in spellings])}"
 
     def _levels(self, cells: pl.Series) -> Levels:
         written = from_polars(cells)[1]
@@ -209,7 +234,7 @@ class Converter:
             codes = np.array([*truths, -1], np.int8)[written.codes]
             if 2 in truths:
                 rows = np.flatnonzero(codes == 2)
-                way_out = f"{self._as_missing(cells[int(rows[0])])}; for levels, use {override('text', self.name)}"
+                way_out = f"{self._as_missing(cells.gather(rows))}; for levels, use {override('text', self.name)}"
                 raise Misfit(cells, rows, "holds True and False, but also", way_out)
             return Levels(codes, ("False", "True"), True)
         self._refuse_late_numbers(cells, written)
@@ -221,13 +246,13 @@ class Converter:
             return None
         if reading.verbatim:
             return text
-        if text in _MISSING_TEXT or ((reading.coded or reading.kind == "boolean") and text.lower() in MISSING):
+        if text in _MISSING_TEXT or ((reading.coded or reading.kind == "boolean") and is_missing(text)):
             self._note_missing([text])
             if text == "NA" and reading.kind == "text" and not reading.coded:
-                self.note("has 'NA', read as missing; to keep it as a level, read the column as text")
+                self.note(notes.ReadAsMissing, text, True)
             return None
         if text.lower() in MISSING:
-            self.note(f"has the level {text!r}; if that means missing, use {override('missing', text)}")
+            self.note(notes.LevelLikeMissing, text)
         # Among words 1.10 is a name, unless it is a workbook's number, which is spelt with an exponent.
         number = text.replace(",", ".") if reading.decimal == "," else text
         is_number = (reading.coded or text.endswith("e0")) and _FRACTION.fullmatch(number)
@@ -239,14 +264,10 @@ class Converter:
             return
         numeric = [bool(numbers.PLAIN.fullmatch(label)) for label in written.labels]
         if sum(numeric) > max(2 * _MANY, 0.9 * len(numeric)):
-            rows = np.flatnonzero(np.array([*numeric, False])[written.codes])
-            way_out = f"If its words mean missing, name them, as in {override('missing', 'unknown')}"
-            raise Misfit(
-                cells,
-                rows,
-                "starts with words, but goes on with",
-                f"{way_out}; for levels, write C({_in_formula(self.name)})",
-            )
+            is_number = np.array([*numeric, False])[written.codes]
+            words = pl.Series([label for label in written.labels if not numbers.PLAIN.fullmatch(label)], dtype=pl.String)
+            way_out = f"{self._as_missing(words)}; for levels, write C({_in_formula(self.name)})"
+            raise Misfit(cells, np.flatnonzero(is_number), "starts with words, but goes on with", way_out)
 
 
 def _rows(mask: pl.Series) -> NDArray[Any]:

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from betahat.errors import DataError, listing
+from betahat.sources.base import Levels
 from betahat.sources.options import Options, override
 
 Numbers = NDArray[Any]
@@ -24,6 +25,7 @@ TOTAL = re.compile(
     r"(totals?|totaal|totale|totalt|sum|summe|suma|gesamt(summe|ergebnis)?|insgesamt|итого|合计|合計)( .*)?:?"
     r"|all|(?P<group>.+) ((sub)?total|ergebnis)"
 )
+AVERAGE = re.compile(r"(?i)(average|avg\.?|mean|median|mittelwert|moyenne|promedio|overall|all):?")
 _NINES = [float("9" * whole + "." + "9" * decimals) for whole in range(2, 10) for decimals in range(5)]
 _CODES = frozenset(
     float(kind(code))
@@ -53,21 +55,29 @@ class Screen:
     has_footer: bool = False
     """Whether the rows end a file from which `footer` can cut some."""
 
-    def check(self, columns: Mapping[str, Numbers], every_row: bool = False) -> None:
-        """`columns` are numbers, not dates or levels. Unless `every_row`, long ones are sampled for codes."""
-        amounts = []
+    def check(self, columns: Mapping[str, Any], every_row: bool = False, last: bool = True) -> None:
+        """`columns` are numbers or levels, not dates. Unless `every_row`, long ones are sampled for codes.
+
+        `last` says that the rows end the table.
+        """
+        numbers, amounts, labelled = {}, [], None
         for name, column in columns.items():
             if len(column) < 4:
                 return
+            if isinstance(column, Levels):
+                if len(column.labels) < 200 and any(map(TOTAL.fullmatch, column.labels)):
+                    labelled = np.array([*map(TOTAL.fullmatch, column.labels), None], bool)[column.codes]
+                continue
             sample = column if every_row or len(column) <= _LONG else column[:: len(column) // 1024].copy()
             low, high = float(np.fmin.reduce(sample)), float(np.fmax.reduce(sample))
             if low in _CODES or high in _CODES:
                 self._refuse_codes(name, column)
+            numbers[name] = column
             amounts.append(low >= 0)
-        if self.options.footer != 0 and columns:
-            self.refuse_totals(list(columns.values()), amounts)
+        if self.options.footer != 0 and numbers:
+            self.refuse_totals(list(numbers.values()), amounts, labelled, last)
             if self.everything:
-                self._refuse_total_of_everything(columns, self.everything)
+                self._refuse_total_of_everything(numbers, self.everything)
 
     def _refuse_codes(self, name: str, column: Numbers) -> None:
         is_code = np.isin(column, list(_CODES))
@@ -89,21 +99,41 @@ class Screen:
                 f"value, use {override('valid', [*self.options.valid, *codes])}."
             )
 
-    def refuse_totals(self, columns: Sequence[Numbers], amounts: Sequence[bool]) -> None:
-        """`amounts` tells which columns are never negative. Subtotals come first, as no footer would cure them."""
+    def refuse_totals(
+        self, columns: Sequence[Numbers], amounts: Sequence[bool], labelled: NDArray[np.bool_] | None, last: bool
+    ) -> None:
+        """`amounts` tells which columns are never negative, and `labelled` which rows are called totals.
+
+        Subtotals are looked for first, since no footer would cure them.
+        """
         columns, size = columns[:_SUMMED_COLUMNS], len(columns[0])
         with np.errstate(all="ignore"):
             for column, is_amount in zip(columns, amounts, strict=False):
                 for row, parts in _runs(column) if is_amount else ():
-                    if len(parts) < size - 1 and self._is_total(columns, row, parts):
-                        raise TotalsError(
-                            f"In {self.label}, {self.place(row)} is the sum of the {len(parts):,} rows "
-                            f"{'under' if parts[0] > row else 'above'} it, as a subtotal is. Delete all subtotals and "
-                            f"totals; or, if every row is data, use {override('footer', 0)}."
-                        )
+                    if len(parts) < size - 1 and self._is_total(columns, row, parts, labelled):
+                        side = "under" if parts[0] > row else "above"
+                        raise self._subtotal(row, f"is the sum of the {len(parts):,} rows {side} it")
             for row in dict.fromkeys(row for column in columns for row in _halves(column)):
-                if self._is_total(columns, row, np.delete(np.arange(size), row)):
-                    raise self.total(row, "is the sum of all the others", int(row == size - 1))
+                if self._is_total(columns, row, np.delete(np.arange(size), row), labelled):
+                    raise self.total(row, "is the sum of all the others", int(last and row == size - 1))
+            if labelled is not None and 0 < (count := int(labelled.sum())) < size - 1:
+                row = int(labelled.argmax())
+                for column in columns:
+                    # With a grand total besides the subtotals, or the other way round, all is counted twice.
+                    ratio = np.nansum(column[labelled], dtype=float) / np.nansum(column[~labelled], dtype=float)
+                    if count > 1 and size > 1.9 * count and min(abs(ratio - 1), abs(ratio - 2)) < 1e-3 < column.std():
+                        raise self._subtotal(row, "is labelled as one, and such rows add up to the others")
+                    if count == 1 and ratio > 0.99 and np.nanmin(column) >= 0 and np.count_nonzero(column) > 3:
+                        raise self.total(row, "outweighs all the others", int(last and row == size - 1))
+            if len(columns) > 1 and size <= _LONG and _is_mean(columns[0]) and _is_mean(columns[1]):
+                if any(isinstance(cell, str) and AVERAGE.fullmatch(cell.strip()) for cell in self.cells(size - 1)):
+                    raise self.total(size - 1, "is the mean of all the others", int(last))
+
+    def _subtotal(self, row: int, reason: str) -> TotalsError:
+        return TotalsError(
+            f"In {self.label}, {self.place(row)} looks like a subtotal: it {reason}. Delete all the subtotals and "
+            f"totals; or, if every row is data, use {override('footer', 0)}."
+        )
 
     def total(self, row: int, reason: str, from_end: int) -> TotalsError:
         footer = override("footer", (self.options.footer or 0) + from_end)
@@ -113,18 +143,22 @@ class Screen:
             f"data, use {override('footer', 0)}."
         )
 
-    def _is_total(self, columns: Sequence[Numbers], row: int, parts: NDArray[np.intp]) -> bool:
+    def _is_total(
+        self, columns: Sequence[Numbers], row: int, parts: NDArray[np.intp], labelled: NDArray[np.bool_] | None
+    ) -> bool:
         """Whether the parts add up to the row more closely than chance explains; or at all, if it is so labelled."""
         sums = {match[0]: match[1:] for column in columns if (match := _match(float(column[row]), column[parts]))}
         if not sums:
             return False
-        chance = math.prod(min(len(columns) * chance, 1) for chance, _ in sums.values())
+        chance = math.prod(min((len(columns) - len(sums) + 1) * chance, 1) for chance, _ in sums.values())
         ratio = max(ratio for _, ratio in sums.values())
         # In one column alone, a series that doubles would pass: each value is the sum of those before it.
         if chance < 1e-4 * ratio * (1 if len(parts) == len(columns[0]) - 1 else 1 / len(parts)):
             if len(sums) > 1 or ratio > 2.5:
                 return True
-        return any(isinstance(cell, str) and TOTAL.fullmatch(cell.strip()) for cell in self.cells(row))
+        if labelled is not None and labelled[row]:
+            return chance < 0.1
+        return chance < 0.1 and any(isinstance(cell, str) and TOTAL.fullmatch(cell.strip()) for cell in self.cells(row))
 
     def _refuse_total_of_everything(
         self, columns: Mapping[str, Numbers], everything: Callable[[], Iterable[Mapping[str, Numbers]]]
@@ -137,6 +171,11 @@ class Screen:
                         total = sum(np.nansum(run[name], dtype=np.float64) for run in everything())
                         if abs(total - 2 * value) < 1e-5 * abs(value):
                             raise self.total(row, "is the sum of all the others", int(row > 0))
+
+
+def _is_mean(column: Numbers) -> bool:
+    """Whether the last value is the mean of the others."""
+    return math.isclose(np.add.reduce(column, dtype=np.float64) / len(column), column[-1], rel_tol=1e-4)
 
 
 def _towers(column: Numbers, row: int, reach: int = 50) -> bool:

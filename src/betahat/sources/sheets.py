@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import fastexcel
@@ -10,17 +13,18 @@ import numpy as np
 import polars as pl
 
 from betahat.errors import DataError, quoted, suggestion
+from betahat.sources import grid, notes, xlsx
 from betahat.sources.base import key
 from betahat.sources.blocks import HEAD_LINES, Block, Span
+from betahat.sources.ending import TAIL_ROWS, find_end, refuse_totals
 from betahat.sources.grid import Cells, Grid, Shortcut
-from betahat.sources.layout import SEARCHED_ROWS, TAIL_ROWS, Layout, data_end, find_layout
+from betahat.sources.layout import SEARCHED_ROWS, Layout, find_layout
 from betahat.sources.options import Options, override
 from betahat.sources.paths import File
-from betahat.sources.totals import check_first_row, check_last_rows
-from betahat.sources.xlsx import check_extent, merged_down, sheet_xml
+from betahat.sources.screening import Screen
 
-_FIRST_DAYS = "^(?:1899-12|1900-0[12]|1904-0[12])-[0-9]{2} "
-"""A workbook counts its dates from one of two origins, and a time without a date comes out near that origin."""
+_EARLY_DATE = "^(?:1899-12|19[0-4][0-9]-[0-9]{2})-[0-9]{2} "
+"""A workbook counts its dates from 1900 or 1904, and a time or a duration comes out as a date soon after."""
 
 
 class Sheet(Grid):
@@ -28,48 +32,56 @@ class Sheet(Grid):
 
     def __init__(self, file: File, options: Options, wanted: Collection[str]) -> None:
         self.file, self.options, self.notes = file, options, {}
-        self._merged: dict[str, list[pl.Expr]] = {}
         with file.open() as stream:
             content = stream.read()
-        try:
+        with _refusing(file.label):
             book = fastexcel.read_excel(content)
-            name, text, self._layout = self._choose(book, content, wanted)
-            cells = self._with_spans(book, name, self._with_exact_numbers(book, name, text))
-        except fastexcel.FastExcelError as error:
-            reason = str(error).splitlines()[0]
-            raise DataError(f"{file.label} cannot be read as a workbook ({reason}). Save it again as xlsx.") from None
-        self.names = self._layout.names
-        self.notes.update(dict.fromkeys(self._layout.notes))
-        self._rows = self._data_rows(text)
-        self._cells = cells[self._rows]
-        check_first_row(self._cells.head(HEAD_LINES).rows(), options.footer, file.label)
+            name, self._text, self._layout, xml = self._choose(book, content, wanted)
+            self.names = self._layout.names
+            self.notes.update(dict.fromkeys(self._layout.notes))
+            self._rows = self._data_rows()
+            cells = self._with_durations(book, name, self._with_exact_numbers(book, name, self._text))
+            self._cells = cells.with_columns(self._merged)[self._rows]
+        if hidden := int(self._rows.is_in(xlsx.hidden_rows(xml)).sum()):
+            self.notes[notes.HiddenRows(hidden)] = None
+        if options.dates == "excel" and xlsx.counts_from_1904(content):
+            self.serials = "excel-1904"
 
-    def _choose(self, book: Any, content: bytes, wanted: Collection[str]) -> tuple[str, pl.DataFrame, Layout]:
+    def _choose(self, book: Any, content: bytes, wanted: Collection[str]) -> tuple[str, pl.DataFrame, Layout, bytes]:
         """The sheet with most of the wanted columns. Two such sheets are a question for the user."""
-        tables = []
-        header = None if self.options.header is None else self.options.header - 1
+        tables, faults, keys = [], [], set(map(key, wanted))
         for name in self._candidates(book.sheet_names):
-            check_extent(xml := sheet_xml(content, name), f"In {self.file.label}, the sheet {name!r}")
-            sheet = _load(book, name, "string")
-            text = sheet.to_polars().fill_null("")
-            self._merged[name] = list(_unmerged(sheet, merged_down(xml)))
-            text = text.with_columns(self._merged[name])
-            layout = find_layout(text.head((header or 0) + SEARCHED_ROWS).rows(), wanted, header, False)
+            try:
+                with _refusing(subject := f"In {self.file.label}, the sheet {name!r}"):
+                    xlsx.check_extent(xml := xlsx.sheet_xml(content, name), subject)
+                    if b"<chartsheet" in xml[:1000]:
+                        continue
+                    sheet = _load(book, name, "string")
+                    merged = list(_unmerged(sheet, xlsx.merged_down(xml)))
+                    text = sheet.to_polars().fill_null("").with_columns(merged)
+            except DataError as error:
+                faults += [] if tables and not keys else [error]
+                continue
+            rows = text.head((self.options.header or 0) + SEARCHED_ROWS).rows()
+            layout = find_layout(rows, range(1, len(rows) + 1), "row", self.options.header)
             if layout.names:
                 is_table = len(layout.names) > 1 and text.height > layout.start + 1
-                tables.append(((layout.found, sheet.visible == "visible", is_table), name, text, layout))
+                score = len(keys.intersection(map(key, layout.names))), sheet.visible == "visible", is_table
+                tables.append((score, name, text, layout, xml, merged))
+        if faults and not (keys and any(table[0][0] == len(keys) for table in tables)):
+            raise faults[0]
         if not tables:
             raise DataError(f"{self.file.label} is empty{' in that sheet' if self.options.sheet else ''}.")
-        score, name, text, layout = max(tables, key=lambda table: table[0])
+        score, name, text, layout, xml, self._merged = max(tables, key=lambda table: table[0])
         equals = [table[1] for table in tables if table[0] == score]
-        if len(equals) > 1 and wanted and layout.found == len(set(map(key, wanted))):
+        if len(equals) > 1 and keys and score[0] == len(keys):
             raise DataError(
                 f"In {self.file.label}, the sheets {quoted(equals)} all have these columns. "
                 f"Choose one, as in {override('sheet', name)}."
             )
-        if self.options.sheet is None and (others := [other for other in book.sheet_names if other != name]):
-            self.notes[f"Read the sheet {name!r}, and not {quoted(others, last='or')}."] = None
-        return name, text, layout
+        if self.options.sheet is None and len(names := book.sheet_names) > 1:
+            self.notes[notes.SheetChosen(name, names.index(name) + 1, len(names))] = None
+        return name, text, layout, xml
 
     def _candidates(self, names: list[str]) -> list[str]:
         sheet = self.options.sheet
@@ -94,38 +106,64 @@ class Sheet(Grid):
             columns.append(_spelt(values).zip_with(fractional.fill_null(False), cells))
         return pl.DataFrame(dict(zip(text.columns, columns, strict=True)))
 
-    def _with_spans(self, book: Any, name: str, cells: pl.DataFrame) -> pl.DataFrame:
+    def _with_durations(self, book: Any, name: str, cells: pl.DataFrame) -> pl.DataFrame:
         """Times of day and durations as numbers of days. As text they are dates, or in ods are absent."""
-        if b"mimetype" in self.file.start or any(column.str.contains(_FIRST_DAYS).any() for column in cells):
-            for place, spans in enumerate(_load(book, name, "duration").to_polars()):
-                days = spans.dt.total_milliseconds() / 86_400_000
-                if (days < 1).any() or (days.is_not_null().any() and (days < 60).all()):
-                    cells.replace_column(place, _spelt(days).fill_null(cells[:, place]).alias(cells.columns[place]))
-                    self.notes["Times of day and durations are read in days."] = None
-        return cells.with_columns(self._merged[name])
+        if b"mimetype" not in self.file.start and not any(column.str.contains(_EARLY_DATE).any() for column in cells):
+            return cells
+        durations, found = _load(book, name, "duration").to_polars(), []
+        for place, column in zip(self._layout.positions, self.names, strict=True):
+            days = durations[:, place].dt.total_milliseconds() / 86_400_000
+            rows = self._rows.filter(days.gather(self._rows).is_not_null())
+            if rows.is_empty() or days[rows[0]] > 20_000:
+                continue
+            # Only the type that fastexcel gives to a lone cell tells a long duration from an early date.
+            lone = book.load_sheet(name, header_row=None, skip_rows=rows[0], n_rows=1).selected_columns[place]
+            if lone.dtype == "duration" or (days[rows] < 1).any() or (days[rows] < 60).all():
+                cells.replace_column(place, _spelt(days).fill_null(cells[:, place]).alias(cells.columns[place]))
+                found.append(column)
+        self.notes.update({notes.DurationsInDays(tuple(found)): None} if found else {})
+        return cells
 
-    def _data_rows(self, text: pl.DataFrame) -> pl.Series:
-        layout, footer = self._layout, self.options.footer
-        filled = text.select(pl.any_horizontal(pl.nth(layout.positions).str.strip_chars() != "")).to_series()
-        used = filled.arg_true()
+    def _data_rows(self) -> pl.Series:
+        layout, text = self._layout, self._text[:, : self._layout.positions[-1] + 1]
+        counts = text.select(pl.sum_horizontal(pl.nth(layout.positions).str.strip_chars() != "")).to_series()
+        used = (counts > 0).arg_true()
         used = used.filter(used >= layout.start)
         if used.is_empty():
             return used
-        top = max(layout.start, used[-1] - TAIL_ROWS - (footer or 0))
-        kept = range(layout.positions[-1] + 1)
-        tail = [[row[at] for at in kept] for row in text[top : used[-1] + 1].rows()]
-        end, notes = data_end(tail, layout, footer)
-        check_last_rows(tail[:end], layout, footer, self.file.label)
-        self.notes.update(dict.fromkeys(notes))
-        used = used.filter(used < top + end)
+        # The table cannot end above its first nearly empty row, unless in a footer.
+        gaps = (counts[used[0] :] < 2).arg_true() + used[0]
+        top = max(used[0], min([*gaps[:1], used[-1]]) - TAIL_ROWS - (self.options.footer or 0))
+        narrow = replace(layout, width=text.width)
+        end = find_end(text[top : used[-1] + 1].rows(), narrow, self.options.footer, True)
+        assert end is not None
+        used, rest = used.filter(used < top + end.stop), used.filter(used >= top + end.stop)
+        if end.next_header is not None:
+            self.notes[notes.AnotherTable(top + end.next_header + 1, "row")] = None
+        elif len(rest):
+            self.notes[notes.SkippedLines("below", rest[0] + 1, rest[-1] + 1, "row")] = None
         if len(used) and used[-1] - used[0] >= len(used):
             if len(layout.names) == 1:
                 return pl.int_range(used[0], used[-1] + 1, eager=True)
-            self.notes["Empty rows were skipped."] = None
+            self.notes[notes.SkippedRows("empty")] = None
         return used
 
+    def refuse_totals(self) -> None:
+        size = self._cells.height
+        for top in dict.fromkeys([0, max(size - HEAD_LINES, 0)]):
+            rows = self._cells[top : top + HEAD_LINES].rows()
+            used = [top + at for at, row in enumerate(rows) if not self._layout.is_empty(row)]
+            place = partial(lambda used, row: f"row {self._rows[used[row]] + 1}", used)
+            rows = [rows[at - top] for at in used]
+            screen = Screen(self.file.label, self.options, place, rows.__getitem__, has_footer=True)
+            refuse_totals(rows, self._layout, screen, top + HEAD_LINES >= size)
+
+    def way_to(self, name: str) -> str:
+        rows = self._text.head(100_000).rows()
+        return grid.way_to(name, rows, range(1, len(rows) + 1), replace(self._layout, width=self._text.width))
+
     def _column(self, name: str) -> pl.Series:
-        column = self._cells.to_series(self._layout.position(name))
+        column = self._cells.to_series(self._layout.position[name])
         if any(key(name) == key(other) for other in self.options.text):
             return column.str.replace(r"^(-?[0-9]+\.[0-9]+)e0$", "${1}")
         return column
@@ -137,13 +175,25 @@ class Sheet(Grid):
         yield Block(b"")
 
     def cells(self, block: Block, names: Sequence[str], shortcuts: Mapping[str, Shortcut]) -> Cells:
-        return Cells(self._cells.height, {name: self._column(name) for name in names})
+        return Cells(self._cells.height, {name: self._column(name) for name in names}, True)
 
     def place(self, block: Block, row: int) -> str:
         return f"row {self._rows[row] + 1}"
 
     def spans(self) -> Sequence[Span | None]:
         return []
+
+
+@contextmanager
+def _refusing(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        # A panic in Rust is no Exception, and each library has a class of its own for it.
+        if not isinstance(error, fastexcel.FastExcelError) and type(error).__name__ != "PanicException":
+            raise
+        reason = str(error).splitlines()[0]
+        raise DataError(f"{subject} cannot be read as a workbook ({reason}). Save it again as xlsx.") from None
 
 
 def _spelt(values: pl.Series) -> pl.Series:

@@ -2,28 +2,34 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from betahat.errors import DataError, quoted
+from betahat.note import Note
 from betahat.progress import Progress
-from betahat.sources import dates, numbers
+from betahat.sources import dates, notes, numbers
 from betahat.sources.ahead import ahead
-from betahat.sources.base import AS_DAYS, IN_UTC, Batch, Kind, Part, Source, key
+from betahat.sources.base import Batch, Kind, Part, Source, key
 from betahat.sources.blocks import HEAD_LINES, Block, Span
-from betahat.sources.grid import Grid, Shortcut
+from betahat.sources.grid import Cells, Grid, Shortcut
+from betahat.sources.notes import ColumnNote, InPercent
 from betahat.sources.options import override
 from betahat.sources.readings import Converter, Misfit, Reading, judge, present
-from betahat.sources.totals import TotalsError
+from betahat.sources.screening import Screen
+from betahat.sources.stored_notes import PercentAsWritten, ZonedTimes
+from betahat.sources.zones import zoned_times
 
 _CONSULTED_COLUMNS = 100
-_ALL_MIDNIGHT = f"^(?:{dates.MIDNIGHT.pattern})$"
+_SCANNED_BYTES = 32 << 20
 
 
 class AmbiguousDatesError(DataError):
@@ -36,18 +42,38 @@ class Written(Source):
         self.names, self.label = grid.names, grid.file.label
         self._options = grid.options
         self._factors = set(map(key, factors))
+        self._unique = {name for name, count in Counter(self.names).items() if count == 1}
         self._verbatim = {self.find(name) for name in grid.options.text}
         self._readings: dict[str, Reading] = {}
         self._shortcuts: dict[str, Shortcut] = {}
         self._decimals: dict[str, str] = {}
-        self._notes: dict[tuple[str, str], None] = {}
+        self._zones: dict[str, ZonedTimes] = {}
+        self._notes: dict[tuple[type[ColumnNote], tuple[Any, ...], str], None] = {}
         self._noted: set[str] = set()
+        self._scanned: dict[str, list[pl.Series]] = {}
+        self._scans = 0
+        self._screened = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_scanned": {}, "_unique": set()}
+
+    @property
+    def screens_totals(self) -> bool:
+        return self.grid.screens_totals and self._options.footer != 0
+
+    @screens_totals.setter
+    def screens_totals(self, screens: bool) -> None:
+        self.grid.screens_totals = screens
 
     def find(self, name: str) -> str:
         try:
-            return super().find(name)
+            return name if name in self._unique else super().find(name)
         except DataError as error:
-            raise DataError("\n".join([str(error), *(f"{self.label}: {note}" for note in self.grid.notes)])) from None
+            if name.startswith("#") and name[1:].strip() == self.names[0]:
+                return self.names[0]  # the mark was taken for that of a comment
+            way = "" if key(name) in map(key, self.names) else self.grid.way_to(name)
+            hints = [way] if way else [f"{self.label}: {note}" for note in self.grid.notes]
+            raise DataError("\n".join([str(error), *hints])) from None
 
     def as_they_are(self, names: Collection[str]) -> Source:
         factors = self._factors.difference(map(key, names))
@@ -66,17 +92,30 @@ class Written(Source):
         self._readings[name] = reading
         self._shortcuts.pop(name, None)
 
+    def zoned(self, name: str) -> ZonedTimes | None:
+        self.reading(name)
+        return self._zones.get(name)
+
+    def set_clock(self, name: str, local: bool) -> None:
+        self._readings[name] = replace(self.reading(name), offsets=not local)
+        self._zones[name] = ZonedTimes(name, self._zones[name].zone, local)
+
+    def keep_percent(self, name: str) -> None:
+        self._readings[name] = replace(self.reading(name), fractions=False)
+
     def _settled(self, name: str) -> Reading:
         if name in self._verbatim:
             return Reading("text", verbatim=True)
         head = self.grid.head(name)
         values = present(head, self._options) or self._first_values(name)
         factor = key(name) in self._factors
+        if not values and any(cell.strip().lower() not in (*numbers.MISSING, *self._options.missing) for cell in head):
+            return Reading("text", factor=factor)  # marks alone, such as stars or ticks, are levels
         reading = judge(values, factor, self._options)
-        if reading.kind == "number" and values and dates.may_be_serials(name, values):
-            if self._options.dates == "excel":
-                return Reading("date", order="excel")
-            self._note(name, f"is read as numbers; if they are a spreadsheet's dates, use {override('dates', 'excel')}")
+        if reading.kind == "number" and values and dates.DATE_NAME.search(name) and dates.are_serials(values):
+            if (order := self._given_order) and order.startswith("excel"):
+                return Reading("date", order=order)
+            self._note(name, notes.MayBeDayNumbers)
         if reading.kind == "date":
             try:
                 return self._with_order(name, reading, values)
@@ -101,19 +140,39 @@ class Written(Source):
             return None
         missing = spellings.pop() if spellings else None
         if missing and missing.strip() not in ("NA", "NaN", "nan", "", *self._options.missing):
-            self._note(name, f"has {missing!r}, read as missing")
+            self._note(name, notes.ReadAsMissing, missing.strip())
         if reading.decimal == "," and not self._options.decimal:
-            self._note(name, "has a decimal comma")
+            self._note(name, notes.DecimalMark, ",")
         if all(map(numbers.WHOLE.fullmatch, values)):
             return Shortcut(pl.Int64, missing=missing)
         decimal = reading.decimal or ("." if self.grid.expects_point else None)
         return Shortcut(pl.Float64, decimal, missing) if decimal else None
 
-    def _scan(self, name: str) -> Iterator[pl.Series]:
-        """All of a column's cells, for a question that its first ones leave open."""
+    @property
+    def _given_order(self) -> str | None:
+        return self.grid.serials if self._options.dates == "excel" else self._options.dates
+
+    def _cells(self, names: Sequence[str]) -> Iterator[Cells]:
         for block in self.grid.blocks():
-            cells = self.grid.cells(block, [name], {}).columns[name].drop_nulls().str.strip_chars()
-            yield cells.filter(~cells.str.to_lowercase().is_in(numbers.MISSING) & ~cells.is_in(self._options.missing))
+            yield (cells := self.grid.cells(block, names, {}))
+            if cells.last:
+                return
+
+    def _scan(self, name: str) -> Iterator[pl.Series]:
+        """All of a column's values, for a question that its first ones leave open.
+
+        A wide file may raise such a question for every column, so each read also takes ever more of those that follow.
+        """
+        if name not in self._scanned:
+            room = _SCANNED_BYTES * len(self.names) // max(self.grid.file.size * (10 if self.grid.file.packing else 1), 1)
+            start, self._scans = self.names.index(name), self._scans + 1
+            if len(names := list(dict.fromkeys(self.names[start : start + min(4 ** (self._scans - 1), room)]))) > 1:
+                blocks = list(self._cells(names))
+                self._scanned = {name: [cells.columns[name] for cells in blocks] for name in names}
+        for column in self._scanned.get(name) or (cells.columns[name] for cells in self._cells([name])):
+            column = column.drop_nulls().str.strip_chars()
+            absent = filter(numbers.is_missing, column.filter(~column.str.contains("[1-9]")).unique())
+            yield column.filter(~column.is_in([*absent, *self._options.missing]))
 
     def _first_values(self, name: str) -> list[str]:
         values: list[str] = []
@@ -123,51 +182,49 @@ class Written(Source):
                 break
         return values
 
+    @cached_property
+    def _marks(self) -> set[str]:
+        """The decimal marks that the first columns show beyond doubt."""
+        heads = (present(self.grid.head(name), self._options) for name in self.names[:_CONSULTED_COLUMNS])
+        found = (judge(values, False, self._options).evidence for values in heads)
+        return {one.decimal for one in found if one.decimal and not (one.point and one.comma)}
+
     def _decimal(self, name: str, example: str) -> str:
         """The decimal mark of a column whose values, like `example`, can be read both ways."""
         if name not in self._decimals:
-            others = (other for other in self.names[:_CONSULTED_COLUMNS] if other != name)
-            found = (judge(present(self.grid.head(other), self._options), False, self._options) for other in others)
-            marks = {
-                reading.evidence.decimal
-                for reading in found
-                if not reading.evidence.point or not reading.evidence.comma
-            }
-            marks.discard(None)
+            marks = set(self._marks)
             usual = self.grid.expects_point and "." in example
             if usual and "," not in marks:
                 return self._decimals.setdefault(name, ".")
             decimal = marks.pop() if len(marks) == 1 and not usual else None
-            own = (numbers.evidence(numbers.undressed(cells)[0]).decimal for cells in self._scan(name))
-            decimal = decimal or next(filter(None, own), None) or ("." if usual and "." in marks else None)
+            shown = (numbers.evidence(numbers.undressed(cells)[0]).decimal for cells in self._scan(name))
+            decimal = decimal or next(filter(None, shown), None) or ("." if usual and "." in marks else None)
             if decimal is None:
                 digits = example.replace(".", "").replace(",", "")
                 raise DataError(
                     f"In {self.label}, column {name!r} has values like {example!r}, which is ambiguous: it could be "
                     f"{digits}, with a thousands separator, or {example.replace(',', '.')}. Say which is the decimal "
-                    f"mark, with {override('decimal', '.')}, or with ','."
+                    f"mark, with {override('decimal', '.')} or {override('decimal', ',')}."
                 )
             self._decimals[name] = decimal
-            self._note(name, f"has {example!r}, where {decimal!r} is the decimal mark as elsewhere in the file")
+            self._note(name, notes.DecimalMark, decimal, True)
         return self._decimals[name]
 
     def _with_order(self, name: str, reading: Reading, values: list[str]) -> Reading:
         orders = dates.possible_orders(values)
-        order = reading.order or self._options.dates
+        order, any_order = reading.order or self._given_order, False
         if orders and order is None:
             order = self._date_order(name, orders, values)
-            if order is None:
-                return replace(reading, order=orders[0], any_order=True)
-            self._note(name, f"has {order} dates")
+            if order:
+                self._note(name, notes.DateOrder, order)
+            order, any_order = order or orders[0], order is None
         if not reading.order and dates.has_short_year(values[0]):
-            self._note(name, "has two-digit years, read as 1969 to 2068")
-        if not reading.offsets and not all(cells.str.contains(_ALL_MIDNIGHT).all() for cells in self._scan(name)):
-            reading = replace(reading, offsets=True)
-        if reading.offsets and any(map(dates.OFFSET.fullmatch, values[:50])):
-            self._note(name, IN_UTC)
-        elif not reading.offsets and not all(value.endswith(("Z", "+00", "+0000", "+00:00")) for value in values):
-            self._note(name, AS_DAYS)
-        return replace(reading, order=order)
+            self._note(name, notes.ShortYears)
+        if (zone := dates.zone_of(values[:: len(values) // 50 + 1])) is not None:
+            pieces = chain([pl.Series(values)], self._scan(name))
+            self._zones[name] = zoned_times(name, zone, (dates.to_days(cells, order, False) for cells in pieces))
+            reading = replace(reading, offsets=not self._zones[name].local)
+        return replace(reading, order=order, any_order=any_order)
 
     def _date_order(self, name: str, orders: Sequence[str], values: list[str]) -> str | None:
         """The one order in which all the dates exist; None if the order makes no difference."""
@@ -186,18 +243,23 @@ class Written(Source):
             return None
         raise AmbiguousDatesError(
             f"In {self.label}, column {name!r} has ambiguous dates like {example!r}, which could be "
-            f"{' or '.join(orders)}. Say which, as in {override('dates', orders[0])}."
+            f"{' or '.join(orders)}. Say which, with {' or '.join(override('dates', order) for order in orders)}."
         )
 
-    def _note(self, name: str, text: str) -> None:
-        self._notes[text, name] = None
+    def _note(self, name: str, kind: type[ColumnNote], *fields: object) -> None:
+        self._notes[kind, fields, name] = None
 
-    def notes(self, names: Sequence[str]) -> tuple[str, ...]:
-        columns: dict[str, list[str]] = {}
-        for text, name in sorted(self._notes):
-            if name in names:
-                columns.setdefault(text, []).append(name)
-        about = (f"{'Each of ' if len(own) > 1 else ''}{quoted(own)} {text}." for text, own in columns.items())
+    def notes(self, names: Sequence[str]) -> tuple[Note, ...]:
+        asked = dict.fromkeys(names)
+        columns: dict[tuple[type[ColumnNote], tuple[Any, ...]], list[str]] = {}
+        for kind, fields, name in sorted(self._notes, key=str):
+            if name in asked:
+                columns.setdefault((kind, fields), []).append(name)
+        about: list[Note] = [kind(tuple(names), *fields) for (kind, fields), names in columns.items()]
+        percent = {name: one.fractions for name in asked if (one := self._readings.get(name)) and one.unit == "%"}
+        about += [PercentAsWritten(name) for name, fractions in percent.items() if not fractions]
+        about += [InPercent(tuple(filter(percent.get, percent)))] if any(percent.values()) else []
+        about += [zone for name, zone in self._zones.items() if name in asked and zone.zone != "UTC"]
         return (*self.grid.notes, *about)
 
     def check_unchanged(self) -> None:
@@ -208,12 +270,14 @@ class Written(Source):
         names = self._prepared(names)
         with Progress(f"Reading {self.label}", self.grid.total_bytes) as progress:
             threads = min(max(pl.thread_pool_size(), 2), 8)
-            for done, batch in ahead(
+            for done, (batch, last) in ahead(
                 lambda block: (block.done, self._batch(block, names)), self.grid.blocks(), threads
             ):
                 progress.update(done)
                 if batch.size:
                     yield batch
+                if last:
+                    break
         self.check_unchanged()
 
     def parts(self, names: Sequence[str]) -> Sequence[Part]:
@@ -231,19 +295,28 @@ class Written(Source):
         return [partial(self._part, span, names) for span in spans]
 
     def _prepared(self, names: Sequence[str]) -> list[str]:
+        if self.screens_totals and not self._screened:
+            self.grid.refuse_totals()
+            self._screened = True
         for name in names:
             self.reading(name)
         return list(dict.fromkeys(names))
 
     def _part(self, span: Span | None, names: Sequence[str]) -> Iterator[Batch]:
         self.grid.file.check_unchanged(times=False)
-        return (batch for block in self.grid.blocks(span) if (batch := self._batch(block, names)).size)
+        for block in self.grid.blocks(span):
+            batch, last = self._batch(block, names)
+            if batch.size:
+                yield batch
+            if last:
+                return
 
     def _converter(self, name: str) -> Converter:
         note, settle = partial(self._note, name), partial(self._decimal, name)
         return Converter(name, self._readings[name], self._options, note, settle)
 
-    def _batch(self, block: Block, names: Sequence[str], checked: bool = True) -> Batch:
+    def _batch(self, block: Block, names: Sequence[str], screened: bool = True) -> tuple[Batch, bool]:
+        """A block's rows, and whether the table ends with them."""
         shortcuts = {name: shortcut for name in names if (shortcut := self._shortcuts.get(name))}
         cells = self.grid.cells(block, names, shortcuts)
         batch = Batch(cells.size, {})
@@ -262,9 +335,25 @@ class Written(Source):
                 raise DataError(message) from None
             if name in shortcuts and series.dtype == pl.String and not block.last:
                 self._revise_shortcut(name, shortcuts[name], series)
-        if checked and block.last and self.grid.may_have_totals and self._options.footer != 0:
-            self._check_for_sums(batch, block.only)
-        return batch
+        if screened:
+            self._screen(block, batch, cells.last)
+        return batch, cells.last
+
+    def _screen(self, block: Block, batch: Batch, last: bool) -> None:
+        names = [name for name in batch.columns if self._readings[name].kind != "date"]
+
+        def everything() -> Iterator[dict[str, Any]]:
+            for other in self.grid.blocks():
+                rows, ended = self._batch(other, names, False)
+                yield rows.columns
+                if ended:
+                    return
+
+        first = not block.index and not block.span.start
+        options = self._options if self.screens_totals and (first or last) else replace(self._options, footer=0)
+        place = partial(self.grid.place, block)
+        screen = Screen(self.label, options, place, everything=everything if first != last else None, has_footer=last)
+        screen.check({name: batch.columns[name] for name in names}, True, last)
 
     def _revise_shortcut(self, name: str, shortcut: Shortcut, cells: pl.Series) -> None:
         """After a late surprise, spare later blocks a failed attempt. This changes the speed, never a value."""
@@ -278,30 +367,6 @@ class Written(Source):
                 self._shortcuts[name] = replace(shortcut, dtype=dtype)
                 return
         self._shortcuts.pop(name, None)
-
-    def _check_for_sums(self, batch: Batch, whole: bool) -> None:
-        """Refuse a last row that holds the sums of those above, though nothing calls it a total."""
-        columns = {
-            name: np.asarray(column, np.float64)
-            for name, column in batch.columns.items()
-            if self._readings[name].kind == "number"
-        }
-        if batch.size < 5 or not columns:
-            return
-        values = np.array(list(columns.values()))
-        last, largest = values[:, -1], np.fmax.reduce(np.abs(values[:, :-1]), axis=1) / 4
-        size = np.abs(last) / 4  # quartered, so that no comparison overflows
-        if not (size > 1.5 * largest).any():
-            return
-        others = () if whole else (self._batch(block, list(columns), False) for block in self.grid.blocks())
-        with np.errstate(all="ignore"):
-            sums = sum((np.nansum(np.array(list(one.columns.values()), np.float64), axis=1) for one in others), 0.0)
-            above = (np.nansum(values, axis=1) if whole else sums) - last
-            summed = (np.abs(above - last) <= 1e-5 * np.abs(last)) & (last != 0) & np.isfinite(last)
-        # Small whole numbers can add up by chance, so one column alone must stand far above the rest.
-        if (summed & (size > (1.5 if summed.sum() > 1 else 4) * largest)).any():
-            what = f"its last row is the sum of those above in {quoted(np.array(list(columns))[summed])}"
-            raise TotalsError.at_end(self.label, what, (self._options.footer or 0) + 1)
 
 
 def _is_marked(value: str) -> bool:

@@ -1,4 +1,4 @@
-"""What fastexcel does not tell of an xlsx sheet: its merged cells, and its size before it is loaded."""
+"""What fastexcel does not tell of an xlsx sheet: its merged cells, hidden rows and origin of dates, and its size before it is loaded."""
 
 from __future__ import annotations
 
@@ -13,6 +13,10 @@ from betahat.errors import DataError
 _MERGE = re.compile(rb'mergeCell ref="([A-Z]{1,3})([1-9][0-9]{0,6}):\1([1-9][0-9]{0,6})"')
 _CORNER = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})([0-9]{1,7})"')
 _FILLED = re.compile(rb'c r="([A-Z]{1,3})([0-9]{1,7})"[^>]*(?<!/)>(?!</)')
+_HIDDEN = re.compile(rb'row (?=[^>]*hidden="(?:1|true)")[^>]*?\br="([0-9]+)"')
+_FROM_1904 = re.compile(rb'date1904="(?:1|true)"')
+_XLS_FROM_1904 = b"\x22\x00\x02\x00\x01\x00"
+"""The DATEMODE record of an xls file, when it is set."""
 _MOST_EMPTY_CELLS = 50_000_000
 
 
@@ -33,6 +37,19 @@ def merged_down(xml: bytes) -> dict[int, list[tuple[int, int]]]:
     for letters, first, last in _MERGE.findall(xml):
         runs.setdefault(_number(letters) - 1, []).append((int(first) - 1, int(last) - 1))
     return runs
+
+
+def hidden_rows(xml: bytes) -> list[int]:
+    """Counted from 0."""
+    return [int(number) - 1 for number in _HIDDEN.findall(xml)] if b"hidden=" in xml else []
+
+
+def counts_from_1904(content: bytes) -> bool:
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            return bool(_FROM_1904.search(archive.read("xl/workbook.xml")))
+    except (zipfile.BadZipFile, zlib.error, KeyError):
+        return not content.startswith(b"PK") and _XLS_FROM_1904 in content
 
 
 def check_extent(xml: bytes, subject: str) -> None:

@@ -28,6 +28,8 @@ def _no_header(note: Note) -> str:
 @words(notes.SkippedLines)
 def _skipped_lines(note: notes.SkippedLines) -> str:
     lines = f"{note.unit} {note.first}" if note.first == note.last else f"{note.unit}s {note.first} to {note.last}"
+    if note.first < 0:
+        lines = f"the last {counted(-note.first, note.unit)}"
     where = {"above": "above the table", "heading": "between the names and the data", "below": "under the data"}
     return f"Skipped {lines}, {where[note.where]}."
 

@@ -1,0 +1,157 @@
+"""Where a table ends: at a second table, an end mark or footnotes. And whether its rows include totals."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from betahat.sources import numbers
+from betahat.sources.base import name_of
+from betahat.sources.layout import (
+    NO_VALUE,
+    REMARK,
+    Layout,
+    Row,
+    filled,
+    has_numbers_for_names,
+    is_value,
+    values_and_words,
+)
+from betahat.sources.screening import AVERAGE, TOTAL, Numbers, Screen
+
+TAIL_ROWS = 60
+_SUMMED_COLUMNS = 40
+_END_MARK = re.compile(r"(?i)\W*(end( of)?([ _]\w+){0,2}|eof)\W*|-{3}")
+_STATISTIC = re.compile(r"(?i)(s\.?[de]\.?|sem|st(an)?d.*|var(iance)?|cv|(min|max)(\.|imum)?|range|n|count):?")
+
+
+class End(NamedTuple):
+    stop: int
+    """How many of the rows are the table's."""
+    next_header: int | None = None
+
+
+def find_end(rows: Sequence[Row], layout: Layout, footer: int | None, last: bool) -> End | None:
+    """Where the table ends among `rows`, if it does. `last` says that no rows follow them."""
+    stop, header = _first_break(rows, layout)
+    if stop == len(rows) and not last:
+        return None
+    used = [index for index in range(stop) if not layout.is_empty(rows[index])]
+    end = len(used)
+    while end > 1 and _is_note(rows[used[end - 1]], rows[used[0]], layout):
+        end -= 1
+    while end < len(used) and _is_row(rows[used[end]], used[end] == used[end - 1] + 1, layout, footer):
+        end += 1
+    end = max(end - (footer or 0), 0)
+    return End(used[end - 1] + 1 if end else 0, header)
+
+
+def _first_break(rows: Sequence[Row], layout: Layout) -> tuple[int, int | None]:
+    """The first row of the gap before another table, and that table's header; or the row of an end mark."""
+    gap = None
+    first = layout.numeric[-1] if layout.numeric else layout.width
+    for index, row in enumerate(rows):
+        if gap is None and 0 < first < len(row) and numbers.PLAIN.fullmatch(row[first].strip()):
+            continue
+        cells = filled(row)
+        if len(cells) == 1 and index and layout.width > 1 and _END_MARK.fullmatch(cells[0]):
+            if len(row) < layout.width or (0 in layout.numeric or not cells[0].isalpha()):
+                return index, None
+        if gap is not None and _is_header(row, rows[index + 1 : index + 5], layout):
+            return gap + (gap < index and any(map(is_value, rows[gap]))), index
+        is_gap = len(cells) < min(layout.width, 2) or (gap is not None and not any(map(is_value, cells)))
+        gap = (index if gap is None else gap) if is_gap else None
+    return len(rows), None
+
+
+def _is_header(row: Row, below: Sequence[Row], layout: Layout) -> bool:
+    """Whether it has the table's own names again, or several words where numbers belong and values under them."""
+    names = [name_of(row[place]) for place in layout.positions if place < len(row)]
+    if names == list(layout.names) and below:
+        return True
+    if not below or len(filled(row)) < 2 or REMARK.match(row[0].strip()):
+        return False
+    if has_numbers_for_names(row, below[0]) and any(map(is_value, layout.names)):
+        return True
+    values, words = values_and_words(row, layout.numeric)
+    is_other_shape = len(filled(row)) != len(layout.names) and len(filled(row)) == len(filled(below[0]))
+    if values or len(set(words)) < 2 - is_other_shape or all(map(NO_VALUE.fullmatch, words)):
+        return False
+    return any(len(under) == len(row) and 2 * sum(map(is_value, under)) >= len(filled(under)) > 1 for under in below)
+
+
+def _is_note(row: Row, data: Row, layout: Layout) -> bool:
+    """Whether it could be a note: it starts as one, unless the data do too, or has words where numbers belong."""
+    cells = filled(row)
+    if numbers.is_missing(cells[0]) or (is_value(cells[0]) and len(cells) == 1):
+        return False
+    starts_as_note = REMARK.match(cells[0]) and (":" in cells[0] or len(row) != layout.width or len(cells) == 1)
+    if starts_as_note or (cells[0].endswith(":") and len(layout.names) > 1):
+        return ":" not in filled(data)[0] or is_value(filled(data)[0]) or len(cells) < len(filled(data))
+    values, words = values_and_words(row, layout.numeric)
+    if len(row) == layout.width:
+        return len(layout.names) > 1 and not values and (len(cells) == 1 or bool(words))
+    return not values or len(words) > len(values) or (len(row) > layout.width and bool(words))
+
+
+def _is_row(row: Row, touches: bool, layout: Layout, footer: int | None) -> bool:
+    """Whether what could be a note is rather a row: one with missing values, stray words, or its end cut off."""
+    cells = filled(row)
+    if REMARK.match(" ".join(cells)) or not any(map(str.isalnum, "".join(cells))):
+        return False
+    if not layout.numeric:
+        return footer == 0 or (touches and not cells[0].endswith(".") and ": " not in cells[0])
+    words = values_and_words(row, layout.numeric)[1]
+    is_prose = all(cell.count(" ") >= 2 or ": " in cell for cell in words or cells)
+    return touches and not is_prose and (len(row) >= layout.width or not words)
+
+
+def refuse_totals(rows: Sequence[Row], layout: Layout, screen: Screen, last: bool) -> None:
+    """Look through all the columns of a table's first or last rows, whichever of them a formula uses."""
+    if len(rows) < 3 or not layout.numeric:
+        return
+    places = range(min(layout.width, _SUMMED_COLUMNS))
+    cells = [[row[place].strip() if place < len(row) else "" for row in rows] for place in places]
+    labelled = np.zeros(len(rows), bool)
+    for place, column in enumerate(cells):
+        if place not in layout.numeric[1:] and (totals := set(filter(TOTAL.fullmatch, set(column)))):
+            labelled |= [cell in totals for cell in column]
+    if columns := [_amounts(cells[place]) for place in layout.numeric if place in places]:
+        screen.refuse_totals(columns, [not (column < 0).any() for column in columns], labelled, last)
+    # A total of rates is no sum. At the end of a file its label is enough, if no row above shares it.
+    found = 0
+    for row in reversed(range(1, len(rows)) if last else ()):
+        label = filled(rows[row])[0]
+        if len(rows) - row > 2 and not (_STATISTIC.fullmatch(label) or AVERAGE.fullmatch(label)):
+            break
+        is_summary = _is_summary([column[: row + 1] for column in cells], row < len(rows) - 1)
+        found = row if is_summary and any(map(is_value, rows[row])) else found
+    if found:
+        raise screen.total(found, "is labelled as one", len(rows) - found)
+
+
+def _is_summary(columns: Sequence[Sequence[str]], more_follow: bool) -> bool:
+    """Whether the last cell of some column is alone in calling its row a total, or an average."""
+    for *above, label in columns:
+        total, others = TOTAL.fullmatch(label), list(filter(None, above))
+        if not (total or AVERAGE.fullmatch(label)) or any(cell.split()[0] == label.split()[0] for cell in others):
+            continue
+        if total and not AVERAGE.fullmatch(label):
+            return not total["group"]
+        # "Average" is also a grade, so it must stand among the names of rows, or above other statistics.
+        if len(others) > 5 and (len(set(others)) == len(others) or all(map(is_value, others))):
+            return True
+        return more_follow
+    return False
+
+
+def _amounts(cells: Sequence[str]) -> Numbers:
+    try:
+        return np.array([cell or "nan" for cell in cells], np.float64)
+    except ValueError:
+        bare = numbers.undressed(pl.Series(cells))[0]
+        return numbers.parse(bare, numbers.evidence(bare).decimal or ".").to_numpy()
