@@ -206,7 +206,7 @@ class TestLateSurprises:
         assert values(path)["g"][-1] == "café"
 
     def test_an_unlabelled_total(self, write, values):
-        with pytest.raises(DataError, match="line 5002 looks like a totals row.*footer=1"):
+        with pytest.raises(DataError, match=r"line 5002 looks like a totals row.*footer=1"):
             values(write("y,x\n" + "1.5,2\n" * 5000 + "7500,\n"))
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from betahat.errors import DataError
+from betahat.numerics import entry_point
 from betahat.sources.describe import describe
 from betahat.sources.opening import is_file, open_source
 from betahat.sources.options import Files, Options
@@ -66,6 +67,7 @@ def read(
     return Files(paths, options)
 
 
+@entry_point
 def columns(data: Any) -> Table:
     """How `data` is read: each column's type, its count of missing values, and its range or levels.
 

@@ -32,7 +32,7 @@ _FORMS = (
     f"{_WEEKDAY}{_DAY}[-/. ]*{_MONTH}[-/, ]*{_ANY_YEAR}{_TIME}",
     f"{_WEEKDAY}{_MONTH}[- ]{_DAY}[-, ]+{_ANY_YEAR}{_TIME}",
     f"{_WEEKDAY}{_MONTH} +{_DAY}{_TIME} {_YEAR}",
-    f"{_YEAR}[- ]{_MONTH}(?:[- ]{_DAY})?",
+    f"{_YEAR}[- ]?{_MONTH}(?:[- ]{_DAY})?",
     f"{_MONTH}[-, ]*{_YEAR}",
     f"{_YEAR}[-/m](?P<month>0?[1-9]|1[0-2])",
     f"(?P<month>0?[1-9]|1[0-2])[-/]{_YEAR}",

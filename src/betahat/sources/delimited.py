@@ -14,6 +14,7 @@ import polars as pl
 
 from betahat.errors import DataError, counted
 from betahat.sources import grid, notes
+from betahat.sources.base import key
 from betahat.sources.blocks import HEAD_BYTES, Block, Span, Text
 from betahat.sources.ending import TAIL_ROWS, End, find_end, refuse_totals
 from betahat.sources.grid import Cells, Grid, Shortcut
@@ -85,7 +86,12 @@ class Delimited(Grid):
     def way_to(self, name: str) -> str:
         lines = _lines(self._text.decode(self._text.utf8(next(self.blocks(Span())).data)))[:100_000]
         records = list(_split_head(lines, self._separator, self.options.quotes))
-        return grid.way_to(name, [one.cells for one in records], [one.line + 1 for one in records], self._layout)
+        if way := grid.way_to(name, [one.cells for one in records], [one.line + 1 for one in records], self._layout):
+            return way
+        for word, sign in SEPARATORS.items():
+            if key(name) in map(key, _choose(lines, replace(self.options, separator=sign))[1].names):
+                return f"There is such a column with {override('separator', word)}."
+        return ""
 
     def blocks(self, span: Span | None = None) -> Iterator[Block]:
         return self._text.blocks(span or Span(self._skip), self.options.quotes)
@@ -346,9 +352,12 @@ def _fit(layout: Layout, rows: Sequence[Sequence[str]], separator: str) -> float
     end = find_end(rows, layout, None, False) if layout.names else None
     body = [row for row in rows[: end.stop if end else None] if row]
     unnamed = layout.top is None and layout.start > 0
-    if layout.width < 2 or (unnamed and layout.width == 2 and all(WHOLE.fullmatch(row[0]) for row in body)
-                            and separator in ", "):
-        return 0.0  # as for "y" above 1,5 and 2,5
+    if layout.width < 2:
+        return 0.0
+    if unnamed and separator in ", ":
+        is_one_number = layout.width == 2 and all(WHOLE.fullmatch(row[0]) for row in body)
+        if is_one_number or (layout.start == 1 and len(layout.numeric) < layout.width):
+            return 0.0  # as for "y" above 1,5 and 2,5, or "month" above Jan 2024
     share = sum(len(row) == layout.width for row in body) / len(body) if body else 0.9
     fit = 0.9 * share if separator in (" ", ALIGNED) else 1 - 0.69 * (1 - share)
     fit *= 0.6 if unnamed else 0.96 if any(map(PLAIN.fullmatch, layout.names)) else 1

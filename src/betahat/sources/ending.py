@@ -58,9 +58,9 @@ def _first_break(rows: Sequence[Row], layout: Layout) -> tuple[int, int | None]:
         if gap is None and 0 < first < len(row) and numbers.PLAIN.fullmatch(row[first].strip()):
             continue
         cells = filled(row)
-        if len(cells) == 1 and index and layout.width > 1 and _END_MARK.fullmatch(cells[0]):
-            if len(row) < layout.width or (0 in layout.numeric or not cells[0].isalpha()):
-                return index, None
+        may_be_label = len(row) == layout.width and 0 not in layout.numeric and "".join(cells).isalpha()
+        if len(cells) == 1 and index and layout.width > 1 and not may_be_label and _END_MARK.fullmatch(cells[0]):
+            return index, None
         if gap is not None and _is_header(row, rows[index + 1 : index + 5], layout):
             return gap + (gap < index and any(map(is_value, rows[gap]))), index
         is_gap = len(cells) < min(layout.width, 2) or (gap is not None and not any(map(is_value, cells)))
@@ -87,7 +87,7 @@ def _is_header(row: Row, below: Sequence[Row], layout: Layout) -> bool:
 def _is_note(row: Row, data: Row, layout: Layout) -> bool:
     """Whether it could be a note: it starts as one, unless the data do too, or has words where numbers belong."""
     cells = filled(row)
-    if numbers.is_missing(cells[0]) or (is_value(cells[0]) and len(cells) == 1):
+    if cells[0].lower() in numbers.MISSING or (is_value(cells[0]) and len(cells) == 1):
         return False
     starts_as_note = REMARK.match(cells[0]) and (":" in cells[0] or len(row) != layout.width or len(cells) == 1)
     if starts_as_note or (cells[0].endswith(":") and len(layout.names) > 1):

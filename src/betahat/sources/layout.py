@@ -113,10 +113,10 @@ class _Sample:
 
         for at, row in enumerate(self.rows[: SEARCHED_ROWS // 4]):
             below = self.rows[at + 1 : at + 4]
-            if len(below) == 3 and len(filled(row)) >= len(filled(below[0])) - 1 and not any(shape(row)):
-                if sum(first := shape(below[0])) > 1 and first == shape(below[1]) == shape(below[2]):
-                    run = takewhile(lambda later: self.touches(later), range(at + 2, len(self.rows)))
-                    return self.rows[at + 1 : max(at + 3, *run, 0) + 1]
+            if len(below) < 3 or len(filled(row)) < len(filled(below[0])) - 1 or any(shape(row)):
+                continue
+            if sum(first := shape(below[0])) > 1 and first == shape(below[1]) == shape(below[2]):
+                return self.rows[at + 1 : max(at + 3, *takewhile(self.touches, range(at + 2, len(self.rows))), 0) + 1]
         return []
 
     def touches(self, at: int) -> bool:
@@ -177,30 +177,31 @@ class _Sample:
         for at in reversed(range(max(start - _MOST_HEADING_ROWS, 0), start)):
             row = self.rows[at]
             named = any(self.is_full(self.rows[other]) and not _are_units(self.rows[other]) for other in found)
-            if named and (not self.touches(at + 1) or self.width == 1 or len(filled(row)) < 2 or self.is_title(row)):
+            if named and (not self.touches(at + 1) or self.width == 1 or len(filled(row)) < 2):
                 break
             if self.spaced and row[0] != "#" and not _RULE.fullmatch("".join(row)) and any(map(_PROSE.fullmatch, row)):
                 break  # any sentence may have as many words as there are columns
             found.insert(0, at)
         return found
 
-    def is_title(self, row: Row) -> bool:
-        """Whether it starts as a remark does, or runs on far past the data."""
-        cells = filled(row)
-        reach = max((at for data in self.body for at, cell in enumerate(data) if cell.strip()), default=0)
-        overhangs = len(filled(row[reach + 1 :])) > len(filled(self.rows[self.rows.index(row) + 1][reach + 1 :])) + 1
-        return overhangs or bool(REMARK.match(" ".join(cells))) or bool(_PROSE.fullmatch(cells[0]))
+    def fits(self, at: int) -> bool:
+        """Whether a row is as wide as the table. A sentence that was cut into cells runs on past the row under it."""
+        row, under = _uncommented(self.rows[at], self.width), self.rows[at:][:2][-1]
+        reach = 1 + max((place for data in self.body for place, cell in enumerate(data) if cell.strip()), default=0)
+        if len(filled(row[reach:])) > len(filled(under[reach:])) + 1 and not any(map(is_value, under)):
+            return False
+        return not any(row[self.width :])
 
     def header(self, heading: Sequence[int]) -> int | None:
         """The row that tells most columns apart. Among equals the first, since units and questions come under it."""
 
         def merit(at: int) -> tuple[int, ...]:
-            row = _uncommented(self.rows[at], self.width)
-            names = filled(row)
-            fits = len(row) == self.width or self.lacks_row_name(row) or not any(row[self.width :])
+            names = filled(_uncommented(self.rows[at], self.width))
+            words = {name for name in names if not is_value(name) or _TIME.fullmatch(name)}
             # Above two columns, a line such as "Station,Oxford" is as full as the names are, but longer.
-            brevity = -len("".join(names)) if (self.width <= 2 or self.spaced) and not _are_units(row) else -1000
-            return fits, len({name for name in names if not is_value(name) or _TIME.fullmatch(name)}), brevity
+            is_close = not _are_units(names) if self.spaced else self.width <= 2 and not _are_units(names[-1:])
+            brevity = -len("".join(names)) if is_close else -1000
+            return self.fits(at), len(words), not _is_title(self.rows[at]), brevity
 
         rows = [at for at in heading if self.is_full(self.rows[at])]
         at = max(rows, key=merit, default=None)
@@ -209,6 +210,10 @@ class _Sample:
             is_last = all(_are_units(self.rows[other]) for other in rows if other > at)
             return at if len(names) == self.width and (not self.spaced or (is_last and names[0] != "#")) else None
         return at
+
+
+def _is_title(row: Row) -> bool:
+    return bool(REMARK.match(first := filled(row)[0]) or _PROSE.fullmatch(first))
 
 
 def _are_units(row: Row) -> bool:
@@ -223,11 +228,16 @@ def _uncommented(row: Row, width: int) -> Row:
 
 
 def find_layout(
-    rows: Sequence[Row], lines: Sequence[int], unit: str, header: int | None, row_names: bool = False, spaced: bool = False
+    rows: Sequence[Row],
+    lines: Sequence[int],
+    unit: str,
+    header: int | None,
+    row_names: bool = False,
+    spaced: bool = False,
 ) -> Layout:
     """`lines` numbers the rows, and `header` is the number of the one with the names: 0 if none has, None to find it.
 
-    `row_names` says that the header may well be one cell short, as R writes it; and `spaced` that blanks part the cells.
+    `row_names` says that the header may well be one cell short, as R writes it; `spaced`, that blanks part cells.
     """
     skipped = max(sum(line <= header for line in lines) - 1, 0) if header else 0
     sample = _Sample(rows[skipped:], row_names, spaced)
@@ -256,7 +266,8 @@ def find_layout(
         if sample.lacks_row_name(names):
             names.insert(0, "")
             found.append(notes.RowNames())
-        others = [sample.rows[other] for other in heading if len(sample.rows[other]) == len(names)]
+        others = [sample.rows[other] for other in heading if other == at or sample.fits(other)]
+        others = [row for row in others if len(row) == len(names) and (row is sample.rows[at] or not _is_title(row))]
         given, names = len(names), _completed(names, others, body)
         while names and not names[-1]:
             names.pop()
@@ -291,7 +302,7 @@ def _completed(names: list[str], heading: Sequence[Row], body: Sequence[Row]) ->
     if len(heading) < 2:
         return names
     counts, said = Counter(names), [""] * len(heading)
-    if len(heading) > 2 and len(filled(heading[-1])) == 1 and heading[-1][0].strip():
+    if len(heading) in (3, 4) and len(filled(heading[-1])) == 1 and heading[-1][0].strip():
         names[0] = name_of(heading[-1][0])  # pandas names the index in a row of its own
     for place, name in enumerate(names):
         cells = [name_of(row[place]) for row in heading]

@@ -38,7 +38,9 @@ FLAGGED = re.compile(rf"[-+−]?[\d.,]*\d%?(?:{_FLAG})|-?\d+[.,]\d+[eprEPR]")
 """A number with a short flag, such as an office's "p" for provisional."""
 _REMARKED = re.compile(r"([-+−$€£]?[\d.,]*\d%?)(.*)")
 _REMARK = re.compile(rf"{_FLAG}| +(?:est|rev|prov)\.?| *[(\[][^\W\d]\D{{0,24}}[)\]]| +[^\W\d]{{5,15}}(?<!s)\.?")
-_SCALE = re.compile(r"(?i).*(illi|thousand|hundred|dozen|cent|crore|month|minute|second|met[er]|lit[er]|pound|[(\[][km])")
+_SCALE = re.compile(
+    r"(?i).*(illi|thousand|hundred|dozen|cent|crore|month|minute|second|met[er]|lit[er]|pound|[(\[][km])"
+)
 MEASURED = re.compile(r"[-+]?[0-9][0-9.,]*(?: ([^\W\d]{1,12}|[^\d\s]{1,3}/[^\d\s]{1,4})| ?(°[CF]?|[a-zµ]{2,3}|[gms]))")
 """A number with its unit."""
 
@@ -72,7 +74,7 @@ def is_missing(cell: str) -> bool:
 
 
 def unflagged(cell: str) -> str:
-    """A number without the flag or remark after it. A word that may be a unit or a multiple, as in "2 million", stays."""
+    """A number without the flag or remark after it. What may be a unit or a multiple, as in "2 million", stays."""
     found = _REMARKED.fullmatch(cell)
     if found and (FLAGGED.fullmatch(cell) or _REMARK.fullmatch(found[2])) and not _SCALE.match(found[2]):
         return found[1]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from betahat.sources import dates, notes, numbers
 from betahat.sources.base import UNSEEN, Column, Kind, Levels, number_label
-from betahat.sources.harmony import without
+from betahat.sources.kinds import without
 from betahat.sources.numbers import MISSING, Evidence, is_missing
 from betahat.sources.options import Options, override
 from betahat.sources.values import from_polars
@@ -265,7 +265,9 @@ class Converter:
         numeric = [bool(numbers.PLAIN.fullmatch(label)) for label in written.labels]
         if sum(numeric) > max(2 * _MANY, 0.9 * len(numeric)):
             is_number = np.array([*numeric, False])[written.codes]
-            words = pl.Series([label for label in written.labels if not numbers.PLAIN.fullmatch(label)], dtype=pl.String)
+            words = pl.Series(
+                [label for label in written.labels if not numbers.PLAIN.fullmatch(label)], dtype=pl.String
+            )
             way_out = f"{self._as_missing(words)}; for levels, write C({_in_formula(self.name)})"
             raise Misfit(cells, np.flatnonzero(is_number), "starts with words, but goes on with", way_out)
 

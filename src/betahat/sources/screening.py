@@ -125,9 +125,12 @@ class Screen:
                         raise self._subtotal(row, "is labelled as one, and such rows add up to the others")
                     if count == 1 and ratio > 0.99 and np.nanmin(column) >= 0 and np.count_nonzero(column) > 3:
                         raise self.total(row, "outweighs all the others", int(last and row == size - 1))
-            if len(columns) > 1 and size <= _LONG and _is_mean(columns[0]) and _is_mean(columns[1]):
-                if any(isinstance(cell, str) and AVERAGE.fullmatch(cell.strip()) for cell in self.cells(size - 1)):
-                    raise self.total(size - 1, "is the mean of all the others", int(last))
+            is_mean = len(columns) > 1 and size <= _LONG and _ends_in_mean(columns[0]) and _ends_in_mean(columns[1])
+            if is_mean and self._is_called(size - 1, AVERAGE):
+                raise self.total(size - 1, "is the mean of all the others", int(last))
+
+    def _is_called(self, row: int, label: re.Pattern[str]) -> bool:
+        return any(isinstance(cell, str) and label.fullmatch(cell.strip()) for cell in self.cells(row))
 
     def _subtotal(self, row: int, reason: str) -> TotalsError:
         return TotalsError(
@@ -152,13 +155,11 @@ class Screen:
             return False
         chance = math.prod(min((len(columns) - len(sums) + 1) * chance, 1) for chance, _ in sums.values())
         ratio = max(ratio for _, ratio in sums.values())
+        tries = 1 if len(parts) == len(columns[0]) - 1 else len(parts)
         # In one column alone, a series that doubles would pass: each value is the sum of those before it.
-        if chance < 1e-4 * ratio * (1 if len(parts) == len(columns[0]) - 1 else 1 / len(parts)):
-            if len(sums) > 1 or ratio > 2.5:
-                return True
-        if labelled is not None and labelled[row]:
-            return chance < 0.1
-        return chance < 0.1 and any(isinstance(cell, str) and TOTAL.fullmatch(cell.strip()) for cell in self.cells(row))
+        if chance * tries < 1e-4 * ratio and (len(sums) > 1 or ratio > 2.5):
+            return True
+        return chance < 0.1 and ((labelled is not None and bool(labelled[row])) or self._is_called(row, TOTAL))
 
     def _refuse_total_of_everything(
         self, columns: Mapping[str, Numbers], everything: Callable[[], Iterable[Mapping[str, Numbers]]]
@@ -173,7 +174,7 @@ class Screen:
                             raise self.total(row, "is the sum of all the others", int(row > 0))
 
 
-def _is_mean(column: Numbers) -> bool:
+def _ends_in_mean(column: Numbers) -> bool:
     """Whether the last value is the mean of the others."""
     return math.isclose(np.add.reduce(column, dtype=np.float64) / len(column), column[-1], rel_tol=1e-4)
 

@@ -49,7 +49,8 @@ class Sheet(Grid):
 
     def _choose(self, book: Any, content: bytes, wanted: Collection[str]) -> tuple[str, pl.DataFrame, Layout, bytes]:
         """The sheet with most of the wanted columns. Two such sheets are a question for the user."""
-        tables, faults, keys = [], [], set(map(key, wanted))
+        tables: list[tuple[Any, ...]] = []
+        faults, keys = [], set(map(key, wanted))
         for name in self._candidates(book.sheet_names):
             try:
                 with _refusing(subject := f"In {self.file.label}, the sheet {name!r}"):

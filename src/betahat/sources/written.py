@@ -17,12 +17,12 @@ from betahat.errors import DataError, quoted
 from betahat.note import Note
 from betahat.progress import Progress
 from betahat.sources import dates, notes, numbers
-from betahat.sources.ahead import ahead
 from betahat.sources.base import Batch, Kind, Part, Source, key
 from betahat.sources.blocks import HEAD_LINES, Block, Span
 from betahat.sources.grid import Cells, Grid, Shortcut
 from betahat.sources.notes import ColumnNote, InPercent
 from betahat.sources.options import override
+from betahat.sources.prefetch import prefetched
 from betahat.sources.readings import Converter, Misfit, Reading, judge, present
 from betahat.sources.screening import Screen
 from betahat.sources.stored_notes import PercentAsWritten, ZonedTimes
@@ -164,7 +164,9 @@ class Written(Source):
         A wide file may raise such a question for every column, so each read also takes ever more of those that follow.
         """
         if name not in self._scanned:
-            room = _SCANNED_BYTES * len(self.names) // max(self.grid.file.size * (10 if self.grid.file.packing else 1), 1)
+            room = (
+                _SCANNED_BYTES * len(self.names) // max(self.grid.file.size * (10 if self.grid.file.packing else 1), 1)
+            )
             start, self._scans = self.names.index(name), self._scans + 1
             if len(names := list(dict.fromkeys(self.names[start : start + min(4 ** (self._scans - 1), room)]))) > 1:
                 blocks = list(self._cells(names))
@@ -270,7 +272,7 @@ class Written(Source):
         names = self._prepared(names)
         with Progress(f"Reading {self.label}", self.grid.total_bytes) as progress:
             threads = min(max(pl.thread_pool_size(), 2), 8)
-            for done, (batch, last) in ahead(
+            for done, (batch, last) in prefetched(
                 lambda block: (block.done, self._batch(block, names)), self.grid.blocks(), threads
             ):
                 progress.update(done)

@@ -1,4 +1,4 @@
-"""What fastexcel does not tell of an xlsx sheet: its merged cells, hidden rows and origin of dates, and its size before it is loaded."""
+"""What fastexcel does not tell of a sheet: merged cells, hidden rows, the origin of dates, its size before loading."""
 
 from __future__ import annotations
 
