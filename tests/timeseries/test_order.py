@@ -76,8 +76,16 @@ def test_scores_of_a_series_alone_equal_least_squares_by_rows(simulate, seed):
 @pytest.mark.parametrize("noise", [0, 1e-9])
 def test_a_sine_wave(noise):
     t = np.arange(200)
-    model = bh.ar("y", {"y": 5 + np.sin(2 * np.pi * t / 12.5) + noise * np.random.default_rng(0).normal(size=200)})
-    assert model.order == 2 or noise
+    y = 5 + np.sin(2 * np.pi * t / 12.5) + noise * np.random.default_rng(0).normal(size=200)
+    model = bh.ar("y", {"y": y})
+    if noise:  # errors of measurement make the series an ARMA(2, 2), which more lags really do predict better
+        lagged = np.lib.stride_tricks.sliding_window_view(y - 5, len(model.table))[:, ::-1]
+        fits = (
+            np.linalg.qr(np.c_[np.ones(len(lagged)), lagged[:, 1 : p + 1], lagged[:, 0]], mode="r") for p in range(24)
+        )
+        aic = [len(lagged) * np.log(r[-1, -1] ** 2 / len(lagged)) + 2 * (len(r) - 1) for r in fits]
+        assert model.table["aic"] == pytest.approx(aic, abs=1e-3)
+    assert model.order == (np.argmin(aic) if noise else 2)
     assert model.cycles(draws=20)["period"][0] == pytest.approx(12.5)
     assert model.forecast(5)["upper"] == pytest.approx(5 + np.sin(2 * np.pi * np.arange(200, 205) / 12.5), abs=1e-6)
     assert "unit root" in str(model)

@@ -15,6 +15,7 @@ from betahat.arrays import Floats
 from betahat.errors import FormulaError, choose
 from betahat.estimation import saved
 from betahat.note import worded
+from betahat.numerics import entry_point
 from betahat.render import autoregression
 from betahat.spelling import either
 from betahat.table import Page, Shown, Table, notes_of, plain
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+@entry_point
 def acf(
     series: str,
     data: Any,
@@ -75,6 +77,9 @@ class Correlogram(Table):
         super().__init__({name: table[name] for name in table}, table.title, notes_of(table))
         self._series, self._level = series, level
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Correlogram, (self.take(slice(None)), self._series, self._level)
+
     def plot(self, kind: str = "acf", lags: int | None = None) -> Figure:
         """Draw "acf" (the correlogram), "series", or "lags" (y(t) against y(t - j), for 12 lags unless told).
 
@@ -95,6 +100,7 @@ class Correlogram(Table):
         return figure(panels, self._series.name)
 
 
+@entry_point
 def ar(
     series: str,
     data: Any,

@@ -10,7 +10,6 @@ from betahat.note import Note, worded
 from betahat.render import summary
 from betahat.table import Block, Facts, Page, Table, notes_of, number
 from betahat.timeseries import process as dynamics
-from betahat.timeseries.notes import Instability
 from betahat.timeseries.process import Process
 
 _MOST_DRAWN_ORDER = 60
@@ -22,10 +21,6 @@ _SHOWN_OF_CYCLES = (
 
 def title(process: Process) -> str:
     return f"Autoregression of order {process.order} for {process.name}"
-
-
-def notes(process: Process) -> tuple[str, ...]:  # TRANSITIONAL
-    return worded(note for note in all_notes(process) if not isinstance(note, Instability))
 
 
 def all_notes(process: Process) -> tuple[Note | str, ...]:
@@ -56,11 +51,6 @@ def facts(process: Process, level: float, seed: int | None) -> Facts:
     rows = estimate.n + sum(estimate.sample.dropped.values())
     pairs["Rows"] = f"{estimate.n:,} fitted of {rows:,}" + "; the others lack a value or a lag" * (rows > estimate.n)
     return Facts(pairs | {"Time": process.time_sentence})
-
-
-def residual_verdict(process: Process) -> tuple[bool, str] | None:
-    test = dynamics.residual_test(process)
-    return (test.left, str(test)) if test else None
 
 
 def main_cycles(process: Process, level: float, seed: int | None) -> Table:

@@ -12,28 +12,29 @@ from betahat.timeseries.series import TREND
 
 
 class Alternatives:
-    """Each keeps the other predictors, and is None where it does not apply."""
+    """Each keeps the other predictors, and is None or empty where it does not apply."""
 
-    def __init__(self, estimate: Estimate, order: int, recent: Recent) -> None:
+    def __init__(self, estimate: Estimate, order: int, recent: Recent, season: int) -> None:
+        """`season` is the period of the main cycle, or 0."""
         formula = self._formula = estimate.design.formula
         assert formula.response
         self._seasonal_lags = [lag for term in formula.terms if (lag := response_lag(formula, term)) > order]
         node, code = formula.response.expression, formula.response.code
         columns = {name.name for name in names_in(node)}
-        lows = [
-            estimate.spreads[name.key].low
-            for name in formula.inputs
-            if name.name in columns and name.key in estimate.spreads
-        ]
-        least = min(lows, default=-1) if isinstance(node, Name) and not formula.offsets else -1
+        spreads = [estimate.spreads.get(name.key) for name in formula.inputs if name.name in columns]
+        lows, highs = ([getattr(spread, end, -1) for spread in spreads] for end in ("low", "high"))
+        # Over a range of under a factor of 1.5, another scale would be nearly the same series.
+        rescalable = isinstance(node, Name) and not formula.offsets and max(highs) > 1.5 * min(lows)
+        least = min(lows) if rescalable else -1
         scales = ("log", "sqrt") if least > 0 else ("sqrt", "log1p") if least == 0 else ()
         lacks_trend = not has_trend(estimate, recent)
         self.same = self._written(code)
         self.scales = [self._written(f"{scale}({code})") for scale in scales]
         self.trend = self._written(code, TREND) if lacks_trend else None
         self.growth = self._written(f"log({code})", *[TREND] * lacks_trend) if least > 0 else None
-        self.changes = None if formula.offsets else self._written(f"I({code} - lag({code}))")
-        self.log_changes = self._written(f"I(log({code}) - lag(log({code})))") if least > 0 else None
+        bases = [] if formula.offsets else [*[f"log({code})"] * (least > 0), code]
+        self.changes = [self._written(f"I({base} - lag({base}))") for base in bases]
+        self.seasonal_changes = [self._written(f"I({base} - lag({base},{season}))") for base in bases if season]
 
     def _written(self, response: str, *added: str) -> str:
         formula = self._formula

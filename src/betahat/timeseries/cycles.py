@@ -1,4 +1,4 @@
-"""The cycles of an autoregression: one for each pair of complex roots, with its share of the variance."""
+"""The cycles of an autoregression: its pairs of complex roots, each with its share of the variance."""
 
 from __future__ import annotations
 
@@ -37,9 +37,12 @@ def variance_shares(roots: Complexes, series: Series | None) -> Floats:
         return np.zeros(0)
     edges = np.linspace(0, 0.5, _BANDS + 1)
     if series:
-        x = series.spaced(deviations(series)[0], len(series.values), 0.0)
+        x = deviations(series)[0]
+        total, ramp = x @ x, np.where(series.present, series.ticks - series.ticks[series.present].mean(), 0.0)
+        x = series.spaced(x - ramp * (ramp @ x / (ramp @ ramp)), len(x), 0.0)  # a trend would leak into every band
         each = math.ceil(len(x) / (2 * _BANDS))
         power = np.square(np.abs(np.fft.rfft(x, 2 * _BANDS * each)[1:])).reshape(_BANDS, each).sum(axis=1)
+        power /= _BANDS * each * (total or 1.0)
     else:
         mirrored = roots / np.maximum(np.abs(roots), 1) ** 2 * (1 - 100 * UNIT_TOLERANCE)
         power = np.diff(cumulative_share(mirrored, edges))
@@ -47,26 +50,38 @@ def variance_shares(roots: Complexes, series: Series | None) -> Floats:
     nearest = np.abs(np.exp(2j * math.pi * edges[1:, None]) - rivals).argmin(axis=1)
     centres = frequency(rivals)[nearest]
     near = (edges[1:] * math.sqrt(2) > centres) & (edges[:-1] < centres * math.sqrt(2))
-    shares: Floats = np.bincount(nearest, power * near, len(rivals)) / (power.sum() or 1.0)
-    return shares[: len(cycles)]
+    return np.bincount(nearest, power * near, len(rivals))[: len(cycles)].clip(0.0, 1.0)
 
 
 class Cycles(NamedTuple):
     """Those that last come first, and then those with most variance."""
 
-    roots: Complexes
+    pairs: Complexes
+    means: Floats
+    """Times `pairs`, the root of each cycle: the mean of those that are too close to make separate peaks."""
     shares: Floats
     lasting: Mask
 
+    @property
+    def roots(self) -> Complexes:
+        return self.means @ self.pairs
+
     @staticmethod
     def of(roots: Complexes, shares: Floats, length: int) -> Cycles:
-        """A cycle lasts if it turns twice within the series' `length`, and keeps half of its size over a step and over
-        a quarter turn; or, if it has under a twentieth of the variance, over two turns."""
-        cycles = _by_frequency(roots)
-        period, life = 1 / frequency(cycles), half_life(np.abs(cycles))
-        lasting = (2 * period <= length) & (life >= np.maximum(period * np.where(shares < 0.05, 2, 0.25), 1))
+        """A cycle lasts if it turns three times within the series' `length`, and keeps half of its size over a step
+        and over a quarter turn; or, if it has under a twentieth of the variance, over two turns. One with under
+        half a percent is too slight to count."""
+        pairs = _by_frequency(roots)
+        widths, at = 1 - np.abs(pairs), frequency(pairs)  # of the peak that each would make alone
+        apart = (np.abs(np.diff(pairs)) > 2 * np.minimum(widths[1:], widths[:-1])) | (at[1:] > math.sqrt(2) * at[:-1])
+        groups = np.cumsum([False, *apart])[: len(pairs)]
+        within = groups == np.unique(groups)[:, None]
+        means, shares = within / within.sum(axis=1, keepdims=True), within @ shares
+        period, life = 1 / frequency(means @ pairs), half_life(np.abs(means @ pairs))
+        lasting = (3 * period <= length) & (life >= np.maximum(period * np.where(shares < 0.05, 2, 0.25), 1))
+        lasting &= shares > 0.005
         order = np.lexsort((-shares, ~lasting))
-        return Cycles(cycles[order], shares[order], lasting[order])
+        return Cycles(pairs, means[order], shares[order], lasting[order])
 
     def table(self, drawn: Complexes | None, level: float, unit: str) -> Table:
         """With intervals if the roots of posterior draws are given."""
@@ -75,23 +90,23 @@ class Cycles(NamedTuple):
         notes = [Legend("cycles", unit) if len(moduli) else "No root is complex, so the model has no cycle."]
         if drawn is None:
             return Table(point | {"share": self.shares}, "Cycles", notes)
-        matched = self._matched(drawn)
+        matched = self._matched(drawn) @ self.means.T
         of_frequency, of_modulus = limits(frequency(matched), level), limits(np.abs(matched), level)
         intervals = (ratio(1, of_frequency[::-1]), of_modulus, of_frequency, half_life(of_modulus))
         columns: dict[str, Floats] = {}
         for (name, values), (lower, upper) in zip(point.items(), intervals, strict=True):
             columns |= {name: values, f"{name}_lower": lower, f"{name}_upper": upper}
         columns |= {"probability": (matched.imag > 0).mean(axis=0), "share": self.shares}
-        caption = "probability is the posterior probability that the pair of roots is complex, and so a cycle at all."
+        caption = "Probability is the posterior probability that the pair of roots is complex, and so a cycle at all."
         title = f"Cycles, with {percent(level)} posterior intervals"
         return Table(columns, title, [*notes, caption] if len(moduli) else notes)
 
     def _matched(self, drawn: Complexes) -> Complexes:
-        """For each draw, the root that stands for each cycle: each root for one at most, and as near as can be."""
+        """For each draw, the root that stands for each pair: each root for one at most, and as near as can be."""
         from scipy.optimize import linear_sum_assignment
 
-        result = np.zeros((len(drawn), len(self.roots)), np.complex128)
+        result = np.zeros((len(drawn), len(self.pairs)), np.complex128)
         for row, roots in zip(result, drawn, strict=True):
             upper = roots[roots.imag >= 0]
-            row[:] = upper[linear_sum_assignment(np.abs(self.roots[:, None] - upper) ** 2)[1]]
+            row[:] = upper[linear_sum_assignment(np.abs(self.pairs[:, None] - upper) ** 2)[1]]
         return result

@@ -78,3 +78,4 @@ class Refit(Note):
 
 class NoRemedy(Note):
     fault: Literal["instability", "autocorrelation", "scale"]
+    better_order: int | None = None

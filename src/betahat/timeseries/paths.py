@@ -43,7 +43,7 @@ def steps_supplied(process: Process, future: Any) -> int:
     recent, plan = process.recent, process.model.estimate.design.plan
     if not recent.columns:
         return 0
-    columns = predictors_until(recent, plan, MAX_STEPS, future)
+    columns = predictors_until(recent, process.model, MAX_STEPS, future)
     known = {name: int(np.argmax([*_missing(columns[name][1 - recent.first :]), True])) for name in recent.columns}
     return min(MAX_STEPS, *(known[name.name] + name.lag for name in other_inputs(plan) if name.name in known))
 
@@ -95,7 +95,7 @@ def _start(process: Process, drift: Floats, sigma: Floats, random: np.random.Gen
 def _rows_without_lags(process: Process, first: int, last: int, future: Any) -> Floats:
     """The design rows of these steps, were the lags of the series 0."""
     estimate, recent, size = process.model.estimate, process.recent, last + 1 - first
-    design, columns = estimate.design, predictors_until(recent, estimate.design.plan, last, future)
+    design, columns = estimate.design, predictors_until(recent, process.model, last, future)
     # The formula may be undefined at a lag of 0, as log(y) is. So the rows are built at the means, and then moved.
     inputs: dict[str, Column] = {key: np.full(size, spread.mean) for key, spread in estimate.spreads.items()}
     inputs |= dict.fromkeys(design.plan.categorical, Levels(np.zeros(size, np.intp), ("False",)))

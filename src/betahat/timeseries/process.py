@@ -111,6 +111,11 @@ class Process:
     def cycles(self) -> Cycles:
         return Cycles.of(self.zeros, self.cycle_shares, self.model.estimate.n + len(self.phi))
 
+    @cached_property
+    def alternatives(self) -> Alternatives:
+        period = 1 / roots.frequency(self.cycles.roots)[0] if has_main_cycle(self) else 0
+        return Alternatives(self.model.estimate, self.order, self.recent, round(period))
+
     @property
     def largest_modulus(self) -> float:
         return float(np.abs(self.zeros).max(initial=0))
@@ -220,8 +225,10 @@ def stationarity(process: Process, seed: int | None = 0) -> Stationarity:
 def instability(process: Process) -> Instability | None:
     if process.stationary:
         return None
-    others, modulus = Alternatives(process.model.estimate, process.order, process.recent), process.largest_modulus
-    ways = (("growth", others.growth), ("trend", others.trend), ("drift", others.changes))
+    others, modulus = process.alternatives, process.largest_modulus
+    ways = [("growth", others.growth), ("trend", others.trend), *(("drift", text) for text in others.changes[-1:])]
+    if others.seasonal_changes and roots.frequency(process.zeros)[np.abs(process.zeros) > 1].any():
+        ways = [("season", others.seasonal_changes[0])]
     alternatives = tuple((cause, text) for cause, text in ways if text)
     return Instability(modulus if modulus > 1 + roots.UNIT_TOLERANCE else 1.0, alternatives)
 

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from betahat.arrays import Floats, Indices
-from betahat.design.cases import conformed
+from betahat.design.cases import conformed, open_new_rows
 from betahat.design.plan import Plan
 from betahat.design.timeline import Clock, ticks, timeline
 from betahat.errors import DataError
+from betahat.estimation.model import Model
 from betahat.formula.syntax import Name, names_in
 from betahat.sources.base import Column, Levels, collect, joined
-from betahat.sources.opening import open_source
 from betahat.timeseries.order import other_terms
 from betahat.timeseries.series import TREND, Series, in_time_order, with_index
 
@@ -95,15 +95,15 @@ def end_of(series: Series, reach: int) -> Recent:
     )
 
 
-def predictors_until(recent: Recent, plan: Plan, last: int, future: Any) -> dict[str, Column]:
+def predictors_until(recent: Recent, model: Model, last: int, future: Any) -> dict[str, Column]:
     """Each other predictor from step `recent.first` to `last`; missing where neither the data nor `future` has it."""
-    steps = np.arange(recent.first, last + 1)
+    plan, steps = model.estimate.design.plan, np.arange(recent.first, last + 1)
     columns = {
         name: placed(column, recent.first + np.arange(len(column)), recent.first, last)
         for name, column in recent.columns.items()
     }
     if future is not None and columns:
-        given = _future(recent, plan, last, future)
+        given = _future(recent, model, last, future)
         columns |= {name: joined([columns[name][: 1 - recent.first], column]) for name, column in given.items()}
     if recent.trend is not None:
         columns[TREND] = recent.trend + steps
@@ -112,14 +112,12 @@ def predictors_until(recent: Recent, plan: Plan, last: int, future: Any) -> dict
     return columns
 
 
-def _future(recent: Recent, plan: Plan, last: int, future: Any) -> dict[str, Column]:
+def _future(recent: Recent, model: Model, last: int, future: Any) -> dict[str, Column]:
     """Rows are placed by their time if they have the model's time column, and otherwise by their order."""
-    names = list(recent.columns)
-    source = open_source(
-        with_index(future, plan.time)[0], names, [name for name in names if plan.kinds[name] in ("text", "category")]
-    )
-    found = {}
-    for name in (*names, *([plan.time] if plan.time else [])):
+    plan, names = model.estimate.design.plan, list(recent.columns)
+    kinds = {name: plan.kinds[name] for name in (*names, *filter(None, [plan.time]))}
+    source, found = open_new_rows(with_index(future, plan.time)[0], kinds, model.conventions), {}
+    for name in kinds:
         try:
             found[name] = source.find(name)
         except DataError as error:

@@ -7,26 +7,28 @@ from contextlib import suppress
 
 from betahat.errors import BetahatError
 from betahat.estimation.model import Model
-from betahat.timeseries.alternatives import Alternatives
 from betahat.timeseries.notes import NoRemedy, Refit
-from betahat.timeseries.order import MAX_ORDER
+from betahat.timeseries.order import score_orders
 from betahat.timeseries.process import Process, estimate_process, residual_test
 from betahat.timeseries.series import open_series
 
 
 def for_instability(process: Process) -> Refit | NoRemedy:
-    others = _alternatives(process)
-    tried = (others.growth, others.trend, others.changes, others.log_changes)
+    others = process.alternatives
+    tried = (others.growth, others.trend, *others.seasonal_changes, *others.changes)
     return _first(process, _at_same_order(process, tried), lambda fit: fit.stationary) or NoRemedy("instability")
 
 
 def for_autocorrelation(process: Process) -> Refit | NoRemedy:
-    """The order that the criterion would choose, or another series, or else some more lags."""
-    others, order = _alternatives(process), process.order
+    """The smallest change first: the order that the criterion would choose, a few more lags, another series."""
+    others = process.alternatives
+    longer = [Refit(others.same, process.order + more) for more in (1, 2, 4, 8, 13)]
     tried = [
         *([] if process.scores else [Refit(others.same, None)]),
-        *_at_same_order(process, (others.trend, *others.scales, others.changes, others.log_changes)),
-        *(Refit(others.same, order + more) for more in (1, 2, 4, 8, 13, 25) if order + more <= MAX_ORDER),
+        *longer[:3],
+        *_at_same_order(process, (others.trend, *others.scales, *others.seasonal_changes, *others.changes)),
+        *longer[3:],
+        *(Refit(text, None) for text in others.changes + others.seasonal_changes if not process.scores),
     ]
 
     def is_white(fit: Process) -> bool:
@@ -34,17 +36,18 @@ def for_autocorrelation(process: Process) -> Refit | NoRemedy:
         enough_rows = fit.model.estimate.df_resid >= 2 * fit.order
         return bool(test and not test.left and enough_rows and fit.stationary >= process.stationary)
 
-    return _first(process, tried, is_white) or NoRemedy("autocorrelation")
+    if refit := _first(process, tried, is_white):
+        return refit
+    with suppress(BetahatError):
+        if not process.scores and (best := score_orders(process.rows_held(), None, "aic").best) > process.order:
+            return NoRemedy("autocorrelation", best)
+    return NoRemedy("autocorrelation")
 
 
 def another_scale(process: Process, is_sound: Callable[[Model], bool]) -> Refit | NoRemedy:
     """A log or a root of the series, and so of its lags too."""
-    tried = _at_same_order(process, _alternatives(process).scales)
+    tried = _at_same_order(process, process.alternatives.scales)
     return _first(process, tried, lambda fit: is_sound(fit.model)) or NoRemedy("scale")
-
-
-def _alternatives(process: Process) -> Alternatives:
-    return Alternatives(process.model.estimate, process.order, process.recent)
 
 
 def _at_same_order(process: Process, series: Iterable[str | None]) -> list[Refit]:

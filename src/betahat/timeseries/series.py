@@ -22,7 +22,7 @@ from betahat.estimation.fitting import open_plan
 from betahat.formula.syntax import backticked
 from betahat.formula.terms import Variable, mentions
 from betahat.note import Note
-from betahat.sources.base import Batch, Column, Kind, Source, collect
+from betahat.sources.base import Batch, Column, Copy, Kind, Overlay, Source, collect
 from betahat.sources.opening import open_source
 from betahat.sources.stored_notes import ZonedTimes
 from betahat.spelling import option
@@ -35,46 +35,50 @@ TimeColumn = str | Literal[False] | None
 """None takes the one date column, if there is exactly one; False takes the order of the rows."""
 
 
-class Remembering(Source):
-    """A source that keeps a copy of each column that is read, and can have a column `trend` beside its own."""
+class HeldColumns(Overlay):
+    """A source that keeps a copy of each column that is read, and can add a column `trend`."""
 
     def __init__(self, source: Source, trend: bool) -> None:
-        self._source = source
-        self.adds_trend = trend
+        super().__init__(source)
+        self.adds_trend, self.held = trend, Batch(0, {})
         self.names = (*source.names, *[TREND] * trend)
-        self.label = source.label
-        self.origin = source.origin
-        self.index = source.index
-        self.held = Batch(0, {})
 
     def _from_source(self, names: Sequence[str]) -> list[str]:
         return [name for name in names if not (self.adds_trend and name == TREND)]
 
     def kind(self, name: str) -> Kind:
-        return self._source.kind(name) if self._from_source([name]) else "number"
+        return self.source.kind(name) if self._from_source([name]) else "number"
+
+    def zoned(self, name: str) -> ZonedTimes | None:
+        return self.source.zoned(name) if self._from_source([name]) else None
+
+    def notes(self, names: Sequence[str]) -> tuple[Note | str, ...]:
+        return self.source.notes(self._from_source(names))
+
+    def check_unchanged(self) -> None:
+        """The copies cannot change."""
 
     def hold(self, names: Sequence[str]) -> None:
         if unread := [name for name in self._from_source(names) if name not in self.held.columns]:
-            self._source.check_unchanged()
-            read = collect(self._source, unread)
+            self.source.check_unchanged()
+            read = collect(self.source, unread)
             self.held = Batch(read.size, self.held.columns | copy.deepcopy(read.columns))
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         self.hold(names)
         yield Batch(self.held.size, {name: self.held.columns[name] for name in names})
 
-    def zoned(self, name: str) -> ZonedTimes | None:
-        return self._source.zoned(name) if self._from_source([name]) else None
-
-    def notes(self, names: Sequence[str]) -> tuple[Note | str, ...]:
-        return self._source.notes(self._from_source(names))
+    def only(self, names: Sequence[str]) -> HeldColumns:
+        narrowed = HeldColumns(Copy(self, self._from_source(names)), self.adds_trend)
+        narrowed.held = collect(self, names)
+        return narrowed
 
 
 @dataclass(frozen=True, eq=False)
 class Series:
     plan: Plan
     """The formula as it was written, without the lags that an autoregression adds."""
-    source: Remembering
+    source: HeldColumns
     line: Timeline | None
     """None where the order of the rows is time."""
     name: str
@@ -82,6 +86,9 @@ class Series:
     """In the order of time, with NaN for missing. A time that has no row has no value here."""
     complete: Mask | None = None
     """Which values have all their other predictors; None for all."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"source": self.source.only(list(self.plan.kinds))}
 
     @property
     def response(self) -> Variable:
@@ -153,7 +160,7 @@ def open_series(text: str, data: Any, time: TimeColumn = None) -> Series:
     opened = open_source(data, (*wanted, *([time] if time else [])), factors)
     if _has(opened, text) or (names == (text,) and not set(text) & set("~(`")):
         formula, names = f"{backticked(opened.find(text))} ~ 1", (opened.find(text),)
-    source = Remembering(opened, TREND in names[1:] and not _has(opened, TREND))
+    source = HeldColumns(opened, TREND in names[1:] and not _has(opened, TREND))
     dates = [] if time is not None else [index] if index else _date_columns(opened, names[:1])
     plan, _ = open_plan(formula, source, time=dates[0] if len(dates) == 1 else time or None)
     source.hold(list(plan.kinds))
@@ -187,7 +194,7 @@ def _date_columns(source: Source, besides: Sequence[str]) -> list[str]:
     return [name for name in unique if source.holds_dates(name)]
 
 
-def _timeline(plan: Plan, source: Remembering, by_default: bool) -> Timeline | None:
+def _timeline(plan: Plan, source: HeldColumns, by_default: bool) -> Timeline | None:
     if plan.time is None:
         return None
     try:
@@ -203,7 +210,7 @@ def _timeline(plan: Plan, source: Remembering, by_default: bool) -> Timeline | N
     return line
 
 
-def _evaluated(plan: Plan, source: Remembering, line: Timeline | None) -> Series:
+def _evaluated(plan: Plan, source: HeldColumns, line: Timeline | None) -> Series:
     response = plan.formula.response
     assert response
     for call in learning_calls(response.expression):

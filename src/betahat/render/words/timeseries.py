@@ -68,7 +68,8 @@ _LEGENDS: dict[str, Any] = {
     ),
     "cycles": (
         "Period and half-life are in {}. At each step a swing shrinks to the fraction modulus. Share is the part of "
-        "the variance in the data at periods near that one. Cycles that last come first, by share.".format
+        "the variance in the data, beyond any other predictors, at periods near that one. Cycles that last come "
+        "first, by share.".format
     ),
     "spectrum": (
         "frequency is in cycles a step, and period in {}. cumulative_share is the share of the variance at "
@@ -111,7 +112,12 @@ def _instability(note: notes.Instability) -> str:
     if note.modulus == 1:
         return "The fit has a unit root, so it is not stationary: a shock never dies away."
     digits = 3 + max(0, -math.floor(math.log10(note.modulus - 1)))
-    does = {"growth": "grows by a steady percentage", "trend": "follows a line", "drift": "wanders"}
+    does = {
+        "growth": "grows by a steady percentage",
+        "trend": "follows a line",
+        "drift": "wanders",
+        "season": "has a seasonal pattern that grows or drifts",
+    }
     ways = "; ".join(
         f"{'if it' if place else 'If the series'} {does[cause]}, fit {_argument(series)}"
         for place, (cause, series) in enumerate(note.alternatives)
@@ -130,7 +136,7 @@ def _stationarity(note: notes.Stationarity) -> str:
     text = f"{note.verdict}: the largest root has modulus {modulus}; posterior probability {chance}"
     if note.unit_root_t is None:
         return text
-    return f"{text}; a random walk is not ruled out (Dickey-Fuller t = {note.unit_root_t:.2f}, p > 0.1)"
+    return f"{text}; a unit root is not ruled out (Dickey-Fuller t = {note.unit_root_t:.2f}, p > 0.1)"
 
 
 @words(notes.LjungBox)
@@ -148,6 +154,8 @@ def _refit(note: notes.Refit) -> str:
 
 @words(notes.NoRemedy)
 def _no_remedy(note: notes.NoRemedy) -> str:
+    if note.better_order:
+        return f"AIC prefers {option('order', note.better_order)}; some would remain, so take the intervals as rough"
     return {
         "instability": "no trend, scale or differencing that was tried ends this, so forecast only a few steps",
         "autocorrelation": "no order, trend or scale that was tried ends this, so take the intervals as rough",
