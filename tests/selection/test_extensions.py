@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import betahat as bh
-from betahat.selection import additions
+from betahat.selection import additions, candidate_sums
 from betahat.selection.candidates import interactions
 from betahat.sources.base import Batch, Levels, Source
 
@@ -159,3 +159,11 @@ def test_march_temperatures(reference_data):
     table = fit.extensions()
     assert list(table["terms"][:2]) == ["latitude:longitude", "I(longitude^2)"]
     assert_allclose([fit.aic, *table["aic"][:2]], [2888.3, 2663.9, 2767.9], atol=0.05)
+
+
+def test_an_identifier_is_named_and_never_crossed(mixed, monkeypatch):
+    fit = bh.fit("y ~ x", mixed[["y", "x", "z"]].assign(id=[f"C{i}" for i in range(200)]))
+    monkeypatch.setattr(candidate_sums._Rows, "_by_cell", lambda *_: pytest.fail("A factor was crossed."))
+    table = fit.extensions(unused=True)
+    assert set(table["terms"]) == {"z", "I(x^2)"}
+    assert table.notes[-1] == "Not scored: id (it is an identifier)."

@@ -70,7 +70,9 @@ def test_scores_on_filip_are_those_of_precise_fits(reference_data):
 
 def test_scores_past_float64_are_not_called_proven():
     time = 1.7e9 + 30 * np.arange(40.0)
-    chosen = bh.select("y ~ x0 + t + I(t^2) + I(t^3)", SMALL | {"t": time})
+    formula, data = "y ~ x0 + t + I(t^2) + I(t^3)", SMALL | {"t": time}
+    assert bh.select(formula, data).exact  # each power is taken less the lower ones, which are in every model with it
+    chosen = bh.select(formula, data, hierarchy=False)
     assert not chosen.exact
     assert any("only rough" in note for note in chosen.notes)
 
@@ -199,3 +201,19 @@ def test_an_exact_fit_in_large_units_leaves_the_limits_finite():
     rng = np.random.default_rng(0)
     data = {f"x{j}": rng.integers(0, 9, 40) for j in range(6)}
     assert bh.select("y ~ .", data | {"y": 1e6 * data["x0"]}).terms == ("x0",)
+
+
+@pytest.mark.parametrize("options", [{"cov": "HC3"}, {"cluster": "g"}, {"exclude": ["n3", 9], "label": "name"}])
+def test_advice_on_the_chosen_fit_can_be_given_to_the_search(options):
+    data = SMALL | {"y": SMALL["y"] + 3 * SMALL["x0"], "g": np.arange(40) % 8, "name": [f"n{i}" for i in range(40)]}
+    chosen = bh.select("y ~ x0 + x1 + x2", data, **options)
+    assert dict(chosen.fit.se) == pytest.approx(dict(bh.fit(chosen.formula, data, **options).se))
+    assert bh.select(data=data, **chosen.options).to_dict() == chosen.to_dict()
+
+
+def test_an_identifier_is_passed_over_and_named():
+    data = SMALL | {"y": SMALL["y"] + 3 * SMALL["x0"], "code": [f"C{i}" for i in range(40)]}
+    chosen = bh.select("y ~ .", data)
+    assert chosen.to_dict()["table"] == bh.select("y ~ . - code", data).to_dict()["table"]
+    for notes in (chosen.notes, chosen.fit.notes, bh.submodels("y ~ .", data).notes):
+        assert any("code" in note and "identifier" in note for note in notes)

@@ -17,6 +17,7 @@ from betahat.estimation.fitting import open_plan
 from betahat.estimation.refitting import fit_options
 from betahat.linalg.threads import single_threaded_blas
 from betahat.note import worded
+from betahat.numerics import entry_point
 from betahat.progress import Progress
 from betahat.selection import noise, tables
 from betahat.selection.cautions import headline, search_notes, shared_notes
@@ -33,6 +34,7 @@ from betahat.table import Code, Page, Shown, Table, plain
 _MOST_RUNS = 100_000
 
 
+@entry_point
 def select(
     formula: str,
     data: Any,
@@ -89,6 +91,7 @@ def select(
     return chosen
 
 
+@entry_point
 def submodels(
     formula: str,
     data: Any,

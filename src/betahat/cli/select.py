@@ -8,12 +8,12 @@ import click
 
 from betahat.api.selection import select, submodels
 from betahat.cli.common import (
-    _cluster_option,
-    _cov_option,
-    _exclude_option,
-    _label_option,
+    cluster_option,
     coordinates_option,
+    cov_option,
+    exclude_option,
     json_option,
+    label_option,
     level_option,
     scheduler_option,
     seed_option,
@@ -55,10 +55,10 @@ _EXIT_INTERRUPTED = 130
 @seed_option
 @weights_option
 @time_option
-@_cov_option
-@_cluster_option
-@_exclude_option
-@_label_option
+@cov_option
+@cluster_option
+@exclude_option
+@label_option
 @scheduler_option
 @click.option("--save", metavar="MODEL.json", help="Save the chosen model, for 'betahat predict' and other commands.")
 @click.option("--report", metavar="FILE.html", help="Write a report on the search and the chosen model.")

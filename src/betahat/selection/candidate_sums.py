@@ -140,7 +140,7 @@ class _Rows:
         self.design = crossing.estimate.design
         self.structure = self.design.layout.structure
         self.size = len(self.block)
-        self.roots = np.ones(self.size) if self.block.weights is None else np.sqrt(self.block.weights)
+        self.roots = hat.weighted(self.block, np.ones(self.size))
         self._values: dict[tuple[str, bool], list[Floats]] = {}
 
     @cached_property

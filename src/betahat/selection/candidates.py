@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -10,15 +11,18 @@ from typing import Literal
 
 import numpy as np
 
-from betahat.design.plan import Plan, make_plan
+from betahat.design.plan import Plan, Unusable, make_plan
 from betahat.design.powers import Atom, monomial
-from betahat.design.transforms import is_comparison, transform_of
+from betahat.design.transforms import FUNCTIONS, is_comparison, transform_of
 from betahat.effects.grid import is_two_valued
 from betahat.errors import BetahatError, LimitError, ModelError
+from betahat.estimation.dot import unusable_columns
 from betahat.estimation.estimate import Estimate
+from betahat.estimation.exclusion import as_opened
 from betahat.estimation.model import Model
+from betahat.formula.parser import parse_formula
 from betahat.formula.syntax import Name, backticked, names_in
-from betahat.formula.terms import Variable
+from betahat.formula.terms import Variable, mentions
 
 MOST_CANDIDATES = 20_000
 
@@ -96,17 +100,22 @@ def interactions(estimate: Estimate, most: int | None = None) -> list[Candidate]
     ]
 
 
-def unused_columns(model: Model) -> list[Candidate]:
-    """Each column of the data that the model does not use, and that a formula could."""
-    plan = model.estimate.design.plan
-    used = {name.key for name in plan.formula.inputs} | {plan.weights, plan.cluster}
-    found = []
-    for name in dict.fromkeys(model.source.names):
-        if name not in used:
-            with suppress(BetahatError):  # a repeated name, or a column of lists
-                column = written(model, backticked(name))
-                found.append(replace(column, kind="column"))
-    return found
+def unused_columns(model: Model) -> list[Candidate]:  # TRANSITIONAL
+    return other_columns(model)[0]
+
+
+def other_columns(model: Model) -> tuple[list[Candidate], dict[str, Unusable]]:
+    """Each column of the data that the model does not use; and apart from them, those that "." would leave out."""
+    plan, source = model.estimate.design.plan, as_opened(model.source)
+    used = {name.key for name in plan.formula.inputs} | {plan.weights, plan.cluster, plan.label}
+    names = []
+    for name, count in Counter(source.names).items():
+        with suppress(BetahatError):  # a column that cannot be read spoils no other
+            if count == 1 and name not in used and source.kind(name):
+                names.append(name)
+    unusable = unusable_columns(source, names)
+    found = [replace(written(model, backticked(name)), kind="column") for name in names if name not in unusable]
+    return found, {backticked(name): fault for name, fault in unusable.items()}
 
 
 def written(model: Model, text: str) -> Candidate:
@@ -115,7 +124,11 @@ def written(model: Model, text: str) -> Candidate:
         raise ModelError(f"A group of terms is the right-hand side of a formula, such as 'a + a:b', not {text!r}.")
     formula = model.estimate.design.formula
     assert formula.response is not None
-    plan = make_plan(f"{formula.response.code} ~ {text}", model.source)
+    whole = f"{formula.response.code} ~ {text}"
+    names = mentions(whole, FUNCTIONS)[0]
+    # Matching a formula to all the columns takes long where they are thousands, and there is a candidate for each.
+    exact = not parse_formula(whole, FUNCTIONS).has_dot and all(model.source.names.count(name) == 1 for name in names)
+    plan = make_plan(whole, model.source, columns=tuple(dict.fromkeys(names)) if exact else None)
     if not plan.formula.terms or plan.formula.offsets or not plan.formula.intercept:
         raise ModelError(f"The group {text!r} must add terms, and leave the intercept and the offset as they are.")
     terms = plan.formula.terms

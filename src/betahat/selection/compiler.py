@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Callable
 from concurrent import futures
 
@@ -36,6 +38,11 @@ class Compiler:
         """Start loading, if that has not begun, and wait for it at most `wait` seconds."""
         return bool(futures.wait([self._started()], wait).done)
 
+    def finish(self) -> None:
+        """Wait for any loading that has begun. A child that is forked meanwhile would wait for ever on its locks."""
+        if self._loading:
+            futures.wait([self._loading])
+
     @property
     def compiled(self) -> Callable[..., bool]:
         return self._started().result()
@@ -65,3 +72,5 @@ def _compile() -> Callable[..., bool]:
 
 
 COMPILER = Compiler()
+if sys.platform != "win32":
+    os.register_at_fork(before=COMPILER.finish)

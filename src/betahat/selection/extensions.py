@@ -14,7 +14,7 @@ from betahat.inference.statistics import information, r_squared
 from betahat.note import Note
 from betahat.selection import candidates
 from betahat.selection.additions import Additions, score_additions
-from betahat.selection.notes import Caution, NotScored
+from betahat.selection.notes import Caution, NotScored, Unscorable
 from betahat.selection.options import switch
 from betahat.table import Table
 
@@ -27,13 +27,15 @@ def extension_table(model: Model, interactions: bool, squares: bool, unused: boo
         switch(value, name, "To try terms of your own, give groups.")
     model.source.check_unchanged()
     named = [(name, candidates.written(model, text)) for name, text in _named(groups)]
+    others, unusable = candidates.other_columns(model) if unused else ([], {})
     offered = [
         *(candidate for _, candidate in named),
         *(candidates.interactions(estimate) if interactions else ()),
         *(candidates.squares(estimate) if squares else ()),
-        *(candidates.unused_columns(model) if unused else ()),
+        *others,
     ]
     found = score_additions(model, list({candidate.code: candidate for candidate in offered}.values()))
+    found.skipped.update((name, Unscorable("unusable", fault)) for name, fault in unusable.items())
     columns: dict[str, Any] = {"terms": np.array([one.code for one in found.scored], object)}
     if isinstance(groups, Mapping):
         names = {candidate.code: name for name, candidate in named}

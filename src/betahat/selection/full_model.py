@@ -26,7 +26,7 @@ from betahat.selection.problem import Problem, Score, members, set_of
 from betahat.sources.base import Source
 from betahat.spelling import either, option
 
-MOST_ERROR = 1e-7
+MOST_ERROR = 1e-6
 """The relative error of float64 in a nearly collinear column, past which scores are taken from fits of their own."""
 MOST_REFITS = 4096
 

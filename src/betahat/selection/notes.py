@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import Literal
 
 from betahat.note import Note
 
@@ -55,21 +55,12 @@ class NoiseVerdict(Note):
 
 
 class Unscorable(Note):
-    """Why a candidate has no score. The detail is the limit on its width, or the error that its fit met."""
+    """Why a candidate has no score. The detail is the limit on its width, what the column is, or its fit's error."""
 
-    cause: Literal["exact", "few rows", "identifier", "duplicate", "wide", "missing", "error"]
+    cause: Literal["exact", "few rows", "identifier", "duplicate", "wide", "missing", "unusable", "error"]
     detail: object = None
 
 
 class NotScored(Note):
     terms: tuple[str, ...]
     reason: Unscorable
-
-
-def __getattr__(name: str) -> Any:  # TRANSITIONAL
-    if name not in ("headline", "search_notes", "shared_notes"):
-        raise AttributeError(name)
-    from betahat.selection import cautions
-
-    found = getattr(cautions, name)
-    return found if name == "headline" else lambda *given: map(str, found(*given))

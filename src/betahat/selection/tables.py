@@ -84,7 +84,8 @@ def path_table(candidates: Candidates, outcome: Outcome) -> Table:
     """The model that a stepwise search started from, and each step that it took."""
     taken = [(number, step.origin, step.taken) for number, step in enumerate(outcome.steps, 1) if step.taken]
     start = [(0, step.origin, step.origin) for step in outcome.steps[:1]]
-    return Table(_move_columns(candidates, outcome.criterion, start + taken, START), "Steps taken")
+    moves: list[Any] = [(number, *candidates.rescored(scores)) for number, *scores in start + taken]
+    return Table(_move_columns(candidates, outcome.criterion, moves, START), "Steps taken")
 
 
 def trace_table(candidates: Candidates, outcome: Outcome) -> Table:
@@ -107,7 +108,7 @@ def _move_columns(
     candidates: Candidates, criterion: Criterion, moves: Sequence[tuple[int, Score, Score]], no_move: str
 ) -> dict[str, Any]:
     names = ["", *(term.name for term in candidates.formula.terms)]
-    before, after = map(candidates.rescored, ([move[1] for move in moves], [move[2] for move in moves]))
+    before, after = [move[1] for move in moves], [move[2] for move in moves]
     basics, value, earlier = statistics(criterion.problem, after), values(criterion, after), values(criterion, before)
     return {
         "step": np.array([move[0] for move in moves], np.intp),

@@ -90,12 +90,12 @@ _CAUTIONS: dict[str, Any] = {
     ),
     "rough": lambda: (
         "Some candidates are so nearly collinear that the search's own scores are only rough, and it may have missed "
-        "a better model. Those shown are from exact fits. Centre a variable before raising it to a power, or leave "
-        "out one of two near twins."
+        "a better model. The models listed have exact fits of their own. Centre a variable before raising it to a "
+        "power, or leave out one of two near twins."
     ),
     "gain": "Gain is how far the search improved {}, from the model with no candidate in it.".format,
     "cut short": "The check was cut short after {:,} of its {:,} runs.".format,
-    "padding": "Means of {:,} draws. aic_fooled is the share of them in which the noise improved AIC.".format,
+    "padding": "Means of {:,} draws. The last column is the share of them in which the noise improved AIC.".format,
     "as it stands": lambda centred, r_squared, aic: (
         f"The model as it stands has {_r_squared(centred)} {r_squared:.4f} and AIC {aic:,.1f}. Gain is the rise in R²."
     ),
@@ -149,6 +149,9 @@ def _noise_verdict(note: notes.NoiseVerdict) -> str:
 
 @words(notes.Unscorable)
 def _unscorable(note: notes.Unscorable) -> str:
+    if note.cause == "unusable":
+        kinds = {"identifier": "an identifier", "no values": "neither numbers nor text"}
+        return f"it is {kinds.get(str(note.detail), note.detail)}"
     return {
         "exact": "the model already fits exactly",
         "few rows": "too few rows would be left to test it",
