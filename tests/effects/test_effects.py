@@ -25,7 +25,7 @@ def mixed():
 @pytest.mark.parametrize("entry", R["effects"], ids=lambda entry: f"{entry['method']} {entry['formula']}")
 def test_agrees_with_emmeans(entry, mixed):
     fit = bh.fit(entry["formula"], mixed, weights=entry["weights"])
-    table = getattr(fit, entry["method"])(entry["subject"], **(entry["options"] or {}))
+    table = getattr(fit, entry["method"])(entry["subject"], **({"average": "equal"} | (entry["options"] or {})))
     value = {"means": "mean", "pairwise": "difference", "slopes": "slope"}[entry["method"]]
     for ours, theirs in ((value, "value"), ("std_error", "std_error")):
         assert_allclose(table[ours], np.array(entry[theirs], float), rtol=1e-7)
@@ -74,10 +74,8 @@ def test_slope_is_the_derivative_of_the_prediction(terms, mixed):
 
 def test_a_column_used_in_several_ways_is_averaged_as_one(mixed):
     fit = bh.fit('y ~ a + b * I(b == "west"):x + C(k) + k:z + one * a', mixed)
-    cells = pd.MultiIndex.from_product(
-        [["hi", "lo"], ["east", "north", "west"], [1, 2, 10], [0, 1]], names=["a", "b", "k", "one"]
-    )
-    grid = cells.to_frame(index=False).assign(x=9.0, z=2.0)
+    cells = pd.MultiIndex.from_product([["hi", "lo"], ["east", "north", "west"], [1, 2, 10]], names=["a", "b", "k"])
+    grid = cells.to_frame(index=False).assign(x=9.0, z=2.0, one=mixed.dropna(subset="y").one.mean())
     expected = fit.predict(grid)["prediction"].reshape(2, -1).mean(axis=1)
     assert_allclose(fit.means("a", at={"x": 9, "z": 2})["mean"], expected)
 
@@ -155,7 +153,7 @@ def test_standardized_is_the_fit_to_standardized_data(terms, mixed):
 def test_percentages_are_the_same_in_any_base(mixed):
     natural = bh.fit("log(y) ~ z + log(x)", mixed)
     common = bh.fit("log10(y) ~ z + log2(x)", mixed)
-    assert common.slopes("z")["retained"][0] == pytest.approx(math.exp(natural.coef["z"]))
+    assert common.slopes("z")["percent_change"][0] == pytest.approx(100 * math.expm1(natural.coef["z"]))
     assert common.slopes("log2(x)")["percent_change"][0] == pytest.approx(100 * (1.01 ** natural.coef["log(x)"] - 1))
     assert list(common.explain()["meaning"][1:]) == list(natural.explain()["meaning"][1:])
 
@@ -347,7 +345,8 @@ def test_salaries_cross_classified(reference_data):
     for formula in ("S ~ X + C(E) * C(M)", "S ~ X + C(E) * M"):
         fit = bh.fit(formula, salaries)
         assert_allclose(fit.means(["E", "M"])["mean"], adjusted)
-        assert_allclose(fit.means("E")["mean"], adjusted.groupby("E").mean())
+        share = 0.5 if "C(M)" in formula else salaries.M.mean()
+        assert_allclose(fit.means("E")["mean"], adjusted.unstack() @ [1 - share, share])
 
 
 def test_march_temperatures(reference_data):

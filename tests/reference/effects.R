@@ -52,6 +52,35 @@ ask("y ~ poly(z, 2, raw = TRUE) + x", "slopes", "z", function(f) trend(f, "1", "
 ask("log(y) ~ log(x) * b + sqrt(x):z", "slopes", "x", function(f) trend(f, "b", "x"), by = "b")
 ask("y ~ scale(x) * scale(z) + I(x/z)", "slopes", "z", function(f) trend(f, "1", "z"))
 
+# Average marginal effects by brute force: the weighted mean, over the rows, of a central difference of the model matrix.
+averaged <- function(formula, subject, at = list(), weights = NULL, type = "classical") {
+  d <- na.omit(all[c(all.vars(as.formula(formula)), weights)])
+  w <- if (is.null(weights)) rep(1, nrow(d)) else d[[weights]]
+  fit <- do.call(lm, list(as.formula(formula), d, weights = w))
+  matrix_at <- function(step) {
+    d[names(at)] <- at
+    d[[subject]] <- d[[subject]] + step
+    model.matrix(delete.response(terms(fit)), d, xlev = fit$xlevels)
+  }
+  covariance <- if (type == "classical") vcov(fit) else sandwich::vcovHC(fit, type = type)
+  row <- colSums(w * (matrix_at(1e-5) - matrix_at(-1e-5))) / sum(w) / 2e-5
+  list(
+    formula = formula, subject = subject, at = at, weights = weights, cov = type,
+    value = sum(row * coef(fit)), std_error = sqrt(drop(row %*% covariance %*% row))
+  )
+}
+averages <- list(
+  averaged("y ~ u * a * b", "u"),
+  averaged("y ~ u * a * b", "u", list(b = "west"), "w"),
+  averaged("y ~ b / z", "z", weights = "w"),
+  averaged("log(y) ~ log(x) * b + sqrt(x):z", "x", type = "HC3"),
+  averaged("log(y) ~ log(x) * b + sqrt(x):z", "x", list(b = "north"), "w"),
+  averaged("y ~ poly(z, 3) * a + x", "z", weights = "w", type = "HC1"),
+  averaged("y ~ x * z * u + I(x / z)", "z"),
+  averaged("y ~ x * z * u + I(x / z)", "z", list(x = 9)),
+  averaged("y ~ 0 + x:log(z) + x:flag", "x")
+)
+
 added <- function(formula, terms, weights = NULL) {
   rows <- lapply(terms, function(term) {
     big <- paste(formula, "+", term)
@@ -71,7 +100,7 @@ extensions <- list(
   added("log(y) ~ log(z) + a + poly(u, 2)", c("log(z):a", "log(z):poly(u, 2)", "a:poly(u, 2)", "I(log(z)^2)", "x", "m", "k", "b", "g", "flag", "total", "w0", "inner"), "w")
 )
 jsonlite::write_json(
-  list(effects = entries, extensions = extensions, range = transform(
+  list(effects = entries, averages = averages, extensions = extensions, range = transform(
     expand.grid(q = c(0.5, 2, 3.5, 5), means = c(3, 10, 50), df = c(5, 30, 1000)), tail = ptukey(q, means, df, lower.tail = FALSE)
   )),
   "tests/reference/effects.json", digits = 12, auto_unbox = TRUE, null = "null", na = "null"

@@ -5,26 +5,30 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
-from betahat.effects.findings import Findings, findings
-from betahat.effects.grid import Average, Grid
+from betahat.effects.grid import Average, ReferenceGrid
 from betahat.effects.groups import group_coefficients
 from betahat.effects.means import difference_table, mean_table, pair_table
-from betahat.effects.sentences import meaning_table
-from betahat.effects.slopes import Scale, slope_table, vertex_table
+from betahat.effects.slopes import Scale, slope_table
 from betahat.effects.standardized import standardized_table
+from betahat.effects.vertex import vertex_table
 from betahat.errors import choose
 from betahat.render.equations import Equations
 from betahat.table import Table
 
 if TYPE_CHECKING:
     from betahat.api.fit import Fit
+    from betahat.effects.findings import Findings
 
 Names = str | Sequence[str]
 Values = Mapping[str, Any]
 
 
-def _grid(fit: Fit, average: str) -> Grid:
-    return Grid(fit._model.estimate, cast("Average", choose(average, ("equal", "proportional"), "average")))
+def _average(average: str) -> Average:
+    return cast("Average", choose(average, ("rows", "equal", "proportional"), "average"))
+
+
+def _grid(fit: Fit, average: str) -> ReferenceGrid:
+    return ReferenceGrid(fit._model, _average(average))
 
 
 def effects(fit: Fit, level: float = 0.95) -> Findings:
@@ -33,7 +37,9 @@ def effects(fit: Fit, level: float = 0.95) -> Findings:
     >>> print(bh.fit("log(price) ~ log(area) + age", bh.example("houses")).effects().sentences[0])
     With 10% more area, price is ...% higher (95% interval ...% to ...%).
     """
-    return findings(fit._model.estimate, level)
+    from betahat.effects.findings import findings
+
+    return findings(fit._model, level)
 
 
 def explain(fit: Fit, level: float = 0.95) -> Table:
@@ -42,7 +48,9 @@ def explain(fit: Fit, level: float = 0.95) -> Table:
     >>> bh.fit("price ~ age * central_air", bh.example("houses")).explain()["meaning"][1]
     'For each further unit of age, price is 168 higher (95% interval ...), when central_air is no.'
     """
-    return meaning_table(fit._model.estimate, level)
+    from betahat.effects.sentences import meaning_table
+
+    return meaning_table(fit._model, level)
 
 
 def slopes(
@@ -51,25 +59,30 @@ def slopes(
     by: Names | None = None,
     at: Values | None = None,
     level: float = 0.95,
-    average: str = "equal",
+    average: str = "rows",
 ) -> Table:
-    """The exact derivative of the mean in one predictor, through every term that it enters.
+    """The exact derivative of the mean in one predictor, through every term that it enters, averaged over the rows.
 
-    For a log response, further columns give the percent change, the share retained and the depreciation rate.
+    For a log response, further columns give the percent change and, where the response declines, the share retained
+    and the depreciation rate.
 
     Args:
         predictor: A numeric column, or a function of it in the formula: "log(area)" gives an elasticity.
         by: Predictors to give a row for each level of; for a number, its mean and one standard deviation each way.
-        at: A value, or a list of values, by predictor. Other numbers are held at their means.
+        at: A value, or a list of values, by predictor.
         level: The coverage of the intervals.
-        average: The weights on the levels of other factors: "equal", or "proportional" to their rows.
+        average: "rows" leaves the other predictors as they are in the rows used. "equal" and "proportional" hold
+            numbers at their means, and weight a factor's levels equally or by their counts.
 
     >>> fit = bh.fit("log(price) ~ age * type + log(area)", bh.example("houses"))
     >>> len(fit.slopes("age", by="type"))
     5
     """
+    from betahat.effects.hand_made import HandMade
+
     grid = _grid(fit, average)
-    return slope_table(Scale.named(grid, predictor), grid.points(by, at), level)
+    scale = Scale.named(grid, predictor)
+    return slope_table(scale, grid.points(by, at), level, HandMade(grid.row_means).notes(False, scale.name.key))
 
 
 def equations(fit: Fit, by: Names | None = None, level: float = 0.95) -> Equations:
@@ -88,7 +101,7 @@ def vertex(
     by: Names | None = None,
     at: Values | None = None,
     level: float = 0.95,
-    average: str = "equal",
+    average: str = "rows",
 ) -> Table:
     """Where a quadratic turns, with Fieller's interval, which is unbounded unless the curvature is clear.
 
@@ -101,16 +114,16 @@ def vertex(
     return vertex_table(_grid(fit, average), predictor, by, at, level)
 
 
-def difference(fit: Fit, first: Any, second: Any, level: float = 0.95, average: str = "equal") -> Table:
+def difference(fit: Fit, first: Any, second: Any, level: float = 0.95, average: str = "rows") -> Table:
     """The mean for one case less the mean for another. Each is a dictionary, or data with one row.
 
-    A predictor that both dictionaries leave out is taken to be the same in both.
+    A predictor that both dictionaries leave out is the same in both, and is averaged over the rows used.
 
     >>> fit = bh.fit("price ~ area + age", bh.example("houses"))
     >>> fit.difference({"area": 2000}, {"area": 1000})["difference"].round(-2)
     array([95900.])
     """
-    return difference_table(_grid(fit, average), first, second, level)
+    return difference_table(fit._model, _average(average), first, second, level)
 
 
 def means(
@@ -123,7 +136,8 @@ def means(
 ) -> Table:
     """The marginal mean at each level of a factor, or of several. `pairwise` gives their differences.
 
-    Other factors are averaged over, and other numbers are held at their means. The options are as for `slopes`.
+    The levels of other factors count equally, and other numbers are held at their means. The options are as for
+    `slopes`.
 
     >>> bh.fit("body_mass_g ~ species + sex", bh.example("penguins")).means("species")["mean"].round()
     array([3706., 3733., 5084.])

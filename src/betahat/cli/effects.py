@@ -36,7 +36,7 @@ _TAKEN = {
 @click.option("--standardized", is_flag=True, help="The coefficients in standard deviations.")
 @click.option("--by", metavar="PREDICTOR", multiple=True, help="Answer for each level of this. Repeat for more.")
 @click.option("--at", metavar="NAME=VALUE,...", multiple=True, help="Answer at these values. Repeat for more.")
-@click.option("--average", metavar="HOW", help="Weights on other factors' levels: equal (default) or proportional.")
+@click.option("--average", metavar="HOW", help="rows; or over levels, equal (for means and pairs) or proportional.")
 @click.option("--adjust", metavar="HOW", help="For --pairwise: tukey (default), bonferroni or none.")
 @level_option
 @output_option

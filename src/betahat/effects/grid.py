@@ -1,41 +1,41 @@
-"""The reference grid: rows of the design for chosen values of some predictors, with the others held or averaged."""
+"""The reference grid: a model's inputs, and the points at which a question sets some of them."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 from typing import Any, Literal
 
 import numpy as np
 
 from betahat.arguments import several
-from betahat.arrays import EPS, Floats, Indices
+from betahat.arrays import EPS
 from betahat.design.cases import conformed
-from betahat.design.evaluate import Evaluator, RowError, date_label
-from betahat.design.levels import factor_levels
+from betahat.design.evaluate import Evaluator, date_label
 from betahat.design.plan import NUMERIC
+from betahat.design.transforms import FUNCTIONS, lone_column
+from betahat.effects.notes import Extrapolated, Held
+from betahat.effects.parts import level_codes
+from betahat.effects.row_means import RowMeans
 from betahat.errors import BetahatError, DataError, LimitError, ModelError, listing, suggestion
 from betahat.estimation.estimate import Estimate
+from betahat.estimation.model import Model
 from betahat.formula.parser import parse_expression
 from betahat.formula.syntax import Call, Expression, Name, Text, map_names, names_in, walk
 from betahat.formula.terms import Variable
-from betahat.inference.calculus import derivatives, varies_smoothly
-from betahat.linalg.doubled import Doubled, rounded
 from betahat.sources.base import Batch, Column, Kind, Levels, find_column
 from betahat.sources.values import from_values
 from betahat.table import number
 
-Average = Literal["equal", "proportional", "commonest"]
+Average = Literal["rows", "equal", "proportional", "commonest"]
 Points = Mapping[str, Sequence[Any]]
 """By input key, one value for each point: a label, or a number."""
 
 _MOST_NUMBERS = 110_000_000
-_PIECE_NUMBERS = 1 << 20
-_MOST_ENUMERATED = 10_000
 OTHER = "(other)"
 """Stands for the levels of a column that the formula never names."""
 
@@ -63,10 +63,16 @@ class Input:
     def labelled(self) -> bool:
         return isinstance(self.values[0], str)
 
-    def text(self, value: Any) -> str:
-        """A value in words, to a precision that suits the column's range."""
+    @property
+    def binary(self) -> bool:
+        return self.values == (0, 1)
+
+    def text(self, value: Any, rough: bool = False) -> str:
+        """A value in words, to a precision that suits the column's range; if `rough`, to about a hundredth of it."""
         if isinstance(value, str):
             return value
+        if rough:
+            value = round(float(value), -math.floor(math.log10(self.span / 30)))
         if self.kind == "date" and abs(value) < 2e6:
             return date_label(round(value) if self.span > 30 else value)
         finer = math.ceil(math.log10(max(abs(value) / self.span, 1))) if self.span and math.isfinite(value) else 0
@@ -82,25 +88,53 @@ def is_two_valued(estimate: Estimate, key: str) -> bool:
     return abs(sd**2 * (estimate.n - 1) / estimate.n - bound) <= 1e-11 * bound + 2 * EPS * abs(mean) * (high - low)
 
 
-class Grid:
-    """`average` says how a factor that is given no level is summed over; "commonest" holds it at one level instead."""
+class ReferenceGrid:
+    """`average` says what becomes of the inputs that a point leaves open.
 
-    def __init__(self, estimate: Estimate, average: Average = "equal") -> None:
-        self.estimate, self.design, self.average = estimate, estimate.design, average
-        formula = self.design.formula
-        self.products = [*(term.variables for term in formula.terms), *((offset,) for offset in formula.offsets)]
+    With "rows" they keep their values in the fitted rows, and the answer is the mean over those. Otherwise a number is
+    held at its mean, and a factor's levels count equally or in proportion, or the commonest stands for all.
+    `derived` has the columns that are to be read as functions of others.
+    """
+
+    def __init__(
+        self,
+        fitted: Estimate | Model | RowMeans,
+        average: Average = "equal",
+        derived: Mapping[Name, Expression] | None = None,
+    ) -> None:
+        self.row_means = fitted if isinstance(fitted, RowMeans) else RowMeans(fitted)
+        self.estimate, self.average = self.row_means.estimate, average
+        self.design = self.estimate.design
+        self.levels, formula = self.design.factors, self.design.formula
+        self.variables = {one: _substituted(one, derived or {}) for one in (*formula.variables, *formula.offsets)}
+        """Each of the formula's variables as it is read here."""
+        products = [*(term.variables for term in formula.terms), *((offset,) for offset in formula.offsets)]
+        self.products = [tuple(map(self.variables.__getitem__, variables)) for variables in products]
         """The variables of each term, and then of each offset."""
-        self._keys = {one: [name.key for name in names_in(one.expression)] for own in self.products for one in own}
-        self._levels = self.design.factors
+        self.keys = {one: [name.key for name in names_in(one.expression)] for one in self.variables.values()}
+        """The inputs that each variable reads."""
+        self._names = [name for name in formula.predictors if name not in (derived or {})]
+
+    @cached_property
+    def terms_with(self) -> dict[str, list[int]]:
+        """For each input, the places in `products` of those that read it."""
+        places: dict[str, list[int]] = {}
+        for place, variables in enumerate(self.products):
+            for key in self.keys_of(variables):
+                places.setdefault(key, []).append(place)
+        return places
+
+    def keys_of(self, variables: Iterable[Variable]) -> list[str]:
+        return list(dict.fromkeys(key for variable in variables for key in self.keys[variable]))
 
     @cached_property
     def inputs(self) -> dict[str, Input]:
         """By key."""
-        factors: dict[Expression, tuple[tuple[str, ...], tuple[int, ...]]] = {}
-        for (variable, levels), counts in zip(self._levels.items(), self.estimate.sample.counts, strict=True):
-            if _lone_input(variable) and (variable.expression not in factors or isinstance(variable.expression, Name)):
-                factors[names_in(variable.expression)[0]] = levels, counts
-        return {name.key: self._input(name, factors.get(name)) for name in self.design.formula.predictors}
+        factors: dict[Name, tuple[tuple[str, ...], tuple[int, ...]]] = {}
+        for (variable, levels), counts in zip(self.levels.items(), self.estimate.sample.counts, strict=True):
+            if (name := lone_column(variable.expression)) and (name not in factors or name == variable.expression):
+                factors[name] = levels, counts
+        return {name.key: self._input(name, factors.get(name)) for name in self._names}
 
     def _input(self, name: Name, factor: tuple[tuple[str, ...], tuple[int, ...]] | None) -> Input:
         kind = self.design.plan.kinds[name.name]
@@ -117,7 +151,7 @@ class Grid:
         return Input(name, kind, labels, (1 / len(labels),) * len(labels), counted=False)
 
     def _compared_with(self, name: Name) -> Iterator[str]:
-        for node in (node for variable in self._keys for node in walk(variable.expression)):
+        for node in (node for variable in self.keys for node in walk(variable.expression)):
             if isinstance(node, Call) and name in names_in(node):
                 yield from (argument.value for argument in node.arguments if isinstance(argument, Text))
 
@@ -129,8 +163,11 @@ class Grid:
         with suppress(DataError):
             return self.inputs[find_column(text, keys)].name
         with suppress(BetahatError):
-            node = map_names(parse_expression(text), lambda name: Name(find_column(name.name, columns), name.lag))
-            for part in (part for variable in self._keys for part in walk(variable.expression)):
+            node = map_names(
+                parse_expression(text, functions=FUNCTIONS),
+                lambda name: Name(find_column(name.name, columns), name.lag),
+            )
+            for part in (part for variable in self.keys for part in walk(variable.expression)):
                 if part == node and len(names_in(node)) == 1:
                     return part
         raise ModelError(f"The model has no predictor {text!r}. {suggestion(text, keys, 'predictors')}")
@@ -145,8 +182,8 @@ class Grid:
 
     def partners(self, key: str) -> list[str]:
         """The other inputs on which the effect of this one depends."""
-        shared = ([one for variable in own for one in self._keys[variable]] for own in self.products)
-        return list(dict.fromkeys(other for keys in shared if key in keys for other in keys if other != key))
+        shared = self.keys_of(variable for place in self.terms_with[key] for variable in self.products[place])
+        return [other for other in shared if other != key]
 
     def points(self, by: Any = None, at: Any = None, first: Points | None = None) -> dict[str, list[Any]]:
         """Every combination of the values of `by`, of `at` and of `first`, which varies fastest."""
@@ -170,154 +207,52 @@ class Grid:
         return list(dict.fromkeys(min(max(value, low), high) for value in (mean - sd, mean, mean + sd)))
 
     def checked(self, key: str, values: Sequence[Any]) -> list[Any]:
-        """A user's values for an input, as labels or numbers like its own."""
-        own = self.inputs[key]
-        column = self._column(key, values) if len(values) else np.array([np.nan])
+        """A user's values for an input, as labels or numbers like those that it was fitted on."""
+        known = self.inputs[key]
+        column = self.column(key, values) if len(values) else np.array([np.nan])
         if (column.codes < 0).any() if isinstance(column, Levels) else not np.isfinite(column).all():
             raise DataError(f"{key} needs a value that is neither missing nor infinite.")
-        for variable in self._levels:
-            if self._keys[variable] == [key]:
-                self._codes(variable, Batch(len(column), {key: column}))
+        for variable in self.levels:
+            if self.keys[variable] == [key]:
+                level_codes(self.design, variable, Batch(len(column), {key: column}))
         if isinstance(column, Levels):
             return [column.labels[code] for code in column.codes]
-        if not own.labelled:
+        if not known.labelled:
             return list(map(float, column))
-        levels = Evaluator(lambda _: column, "", {}).levels(own.name, own.kind == "date")
+        levels = Evaluator(lambda _: column, "", {}).levels(known.name, known.kind == "date")
         return [levels.labels[code] for code in levels.codes]
 
-    def _column(self, key: str, values: Sequence[Any]) -> Column:
+    def column(self, key: str, values: Sequence[Any]) -> Column:
         fitted = self.inputs[key].kind
         if fitted in NUMERIC and isinstance(values[0], float) and all(isinstance(one, float) for one in values):
             return np.array(values)
         kind, column = from_values(values)
         return conformed(key, column, kind, fitted)
 
-    def _weights(self, key: str) -> Floats:
-        shares = np.array(self.inputs[key].shares)
-        if self.average == "proportional" and not self.inputs[key].counted:
-            raise ModelError(
-                f"{key} enters the model only inside an expression, so the fit has not counted its rows at each level. "
-                "Give it a value with at=, or use average='equal'."
-            )
-        if self.average == "commonest":
-            return np.array(np.arange(len(shares)) == shares.argmax(), np.float64)
-        return shares if self.average == "proportional" else np.full(len(shares), 1 / len(shares))
-
-    def rows(self, points: Points, slope: Name | None = None) -> Floats:
-        """The working row at each point, then its offset; or their derivatives with respect to the input `slope`."""
-        given = {key: self._column(key, values) for key, values in points.items()}
-        result = np.zeros((max(map(len, points.values()), default=1), len(self.design.names) + 1))
-        step = _PIECE_NUMBERS // result.shape[1]
-        try:
-            with np.errstate(all="ignore"):
-                for piece in (slice(start, start + step) for start in range(0, len(result), step)):
-                    self._fill(result[piece], {key: column[piece] for key, column in given.items()}, slope)
-        except RowError as error:
-            raise ModelError(f"{error.args[0]}{error.args[2].partition('. ')[0]}. Choose another value.") from None
-        return result
-
-    def _fill(self, rows: Floats, given: dict[str, Column], slope: Name | None) -> None:
-        k, origin = len(self.design.names), self.estimate.origin
-        if self.design.formula.intercept and slope is None:
-            rows[:, 0] = 1.0
-        places = [*self.design.layout.slices, *[slice(k, k + 1)] * len(self.design.formula.offsets)]
-        shift = np.append(origin.shift[:k], 0.0)
-        for variables, columns in zip(self.products, places, strict=True):
-            if slope is None or any(varies_smoothly(one.expression, slope) for one in variables):
-                term, anchors = self._term(variables, columns, given, len(rows), slope), rows[:, origin.anchor[columns]]
-                moved = (Doubled(anchors) if isinstance(term, Doubled) else anchors) * shift[columns]
-                rows[:, columns] += rounded(term - moved)
-
-    def _term(
-        self, variables: Sequence[Variable], columns: slice, given: dict[str, Column], size: int, slope: Name | None
-    ) -> Any:
-        """A term's columns. A factor with an input to itself is averaged by weights, any other by enumeration."""
-        keys = [key for variable in variables for key in self._keys[variable]]
-        alone = {one: self._keys[one][0] for one in variables if one in self._levels and _lone_input(one)}
-        averaged = {
-            variable: key
-            for variable, key in alone.items()
-            if keys.count(key) == 1 and key not in given and self.inputs[key].values == self._levels[variable]
-        }
-        free = [key for key in dict.fromkeys(keys) if key not in given and key not in averaged.values()]
-        first = dict(self.design.layout.columns[columns.start].cell) if columns.start < len(self.design.names) else {}
-        total: Any = 0.0
-        for held, weight in self._enumerated(free, size):
-            batch = Batch(size, given | held)
-            value, change = np.ones((1, 1)), np.zeros((1, 1))
-            for variable in variables:
-                if levels := self._levels.get(variable):
-                    if variable in averaged:
-                        part = self._weights(averaged[variable])[None]
-                    else:
-                        part = self._codes(variable, batch)[:, None] == np.arange(len(levels))
-                    part, rate = part[:, levels.index(first[variable]) :], None
-                else:
-                    part, rate = self._numbers(variable, batch, slope)
-                if slope is not None:  # the product rule
-                    change = _crossed(change, part) + (0.0 if rate is None else _crossed(value, rate))
-                value = _crossed(value, part)
-            total = total + weight * (value if slope is None else change)
-        return total
-
-    def _enumerated(self, keys: Sequence[str], size: int) -> Iterator[tuple[dict[str, Column], float]]:
-        """Each combination of the values that stand for these inputs, as columns of this size, with its weight."""
-        weights = [self._weights(key) for key in keys]
-        if math.prod(map(np.count_nonzero, weights)) > _MOST_ENUMERATED:
-            raise LimitError(f"There are too many combinations of {listing(keys)} to average. Give them values.")
-        columns = {key: self._column(key, self.inputs[key].values) for key in keys}
-        for places in product(*map(np.flatnonzero, weights)):
-            held = {key: columns[key][np.full(size, place)] for key, place in zip(keys, places, strict=True)}
-            yield held, math.prod(own[place] for own, place in zip(weights, places, strict=True))
-
-    def _codes(self, variable: Variable, batch: Batch) -> Indices:
-        found, levels = factor_levels(self.design.plan, variable, batch, self.design.state), self._levels[variable]
-        place = {level: code for code, level in enumerate(levels)}
-        for label in found.labels:
-            if label not in place:
-                raise DataError(f"{variable.name} has no level {label!r}. {suggestion(label, levels, 'levels')}")
-        codes: Indices = np.array([place[label] for label in found.labels])[found.codes]
-        return codes
-
-    def _numbers(self, variable: Variable, batch: Batch, slope: Name | None) -> tuple[Any, Floats | None]:
-        """A variable's columns and their derivatives. Powers and products are formed past float64, as in the fit."""
-
-        def stacked(columns: list[Any]) -> Any:
-            if isinstance(columns[0], Doubled):
-                return Doubled(stacked([own.high for own in columns]), stacked([own.low for own in columns]))
-            return np.column_stack([np.broadcast_to(column, batch.size) for column in columns])
-
-        node, state = variable.expression, self.design.state
-        evaluator = partial(Evaluator, batch.columns.__getitem__, self.design.formula.text, state)
-        values = stacked(evaluator(precise=bool(self.design.layout.products)).values(node))
-        return values, None if slope is None else stacked(derivatives(node, slope, evaluator(), state))
-
-    def held(self, keys: Iterable[str]) -> str:
-        """A sentence on what was done with these inputs; empty if there are none."""
+    def held(self, keys: Iterable[str]) -> list[Held]:
+        """What was done with these inputs."""
+        inputs = [self.inputs[key] for key in keys]
+        average = "proportional" if self.average == "rows" and self.row_means.lacking else self.average
         fixed, averaged = [], []
-        for key in keys:
-            own = self.inputs[key]
-            if own.discrete and self.average != "commonest":
-                averaged.append(key)
+        for one in inputs:
+            if average == "rows" or (one.labelled and average != "commonest"):
+                averaged.append(one.name.key)
             else:
-                fixed.append(f"{key} = {own.text(own.values[int(np.argmax(own.shares))])}")
-        typical = "mean or commonest level" if self.average == "commonest" else "mean"
-        weights = "equal weights" if self.average == "equal" else "weights in proportion to their rows"
-        sentences = [
-            f"Held at the {typical}: {listing(fixed, 12)}." if fixed else "",
-            f"Averaged over the levels of {listing(averaged, 12)}, with {weights}." if averaged else "",
-        ]
-        return " ".join(filter(None, sentences))
+                value = (
+                    one.values[int(np.argmax(one.shares))] if one.labelled else self.estimate.spreads[one.name.key].mean
+                )
+                fixed.append((one.name.key, one.text(value)))
+        return [Held(tuple(fixed), tuple(averaged), average, average != self.average)] if inputs else []
 
-    def beyond(self, points: Points) -> str:
-        """A sentence on the points that lie outside the data; empty if none does."""
+    def beyond(self, points: Points) -> list[Extrapolated]:
+        """The ranges of the inputs that some point lies outside."""
         ranges = []
         for key, values in points.items():
             if not self.inputs[key].labelled:
                 (low, high, *_), text = self.estimate.spreads[key], self.inputs[key].text
                 if min(values) < low or max(values) > high:
-                    ranges.append(f"{key} from {text(low)} to {text(high)}")
-        return f"Some of this is extrapolation: the data have {listing(ranges)}." if ranges else ""
+                    ranges.append((key, text(low), text(high)))
+        return [Extrapolated(tuple(ranges))] if ranges else []
 
     def label(self, points: Points, place: int) -> str:
         """One point in words: "type = detached, age = 20"."""
@@ -327,21 +262,15 @@ class Grid:
         """The points as a table's first columns, under names other than those `taken`."""
         reserved, result = set(taken), {}
         for key, values in points.items():
-            own = self.inputs[key]
             name = f"{key} (predictor)" if key in reserved else key
-            result[name] = list(map(own.text, values)) if own.kind == "date" else list(values)
+            result[name] = list(map(self.inputs[key].text, values)) if self.inputs[key].kind == "date" else list(values)
         return result
 
 
-def _lone_input(variable: Variable) -> bool:
-    """Whether a factor's levels are those of one column."""
-    node = variable.expression
-    while isinstance(node, Call) and node.function in ("C", "lower"):
-        node = node.arguments[0]
-    return isinstance(node, Name)
+def _substituted(variable: Variable, derived: Mapping[Name, Expression]) -> Variable:
+    if not derived:
+        return variable
+    return replace(variable, expression=map_names(variable.expression, lambda name: derived.get(name, name)))
 
 
-def _crossed(left: Any, right: Any) -> Any:
-    """Each row's products of every column on the left with every one on the right, the left varying fastest."""
-    crossed = right[:, :, None] * left[:, None, :]
-    return crossed.reshape(len(crossed), -1)
+Grid = ReferenceGrid  # TRANSITIONAL

@@ -11,12 +11,16 @@ import numpy as np
 
 from betahat.arguments import several
 from betahat.design.layout import Product
-from betahat.effects.grid import Grid
+from betahat.design.transforms import transform_of
+from betahat.effects.grid import ReferenceGrid
+from betahat.effects.notes import GroupTooSmall, Held
 from betahat.effects.quantities import Quantities, intervals
 from betahat.errors import LimitError, ModelError, listing
 from betahat.estimation.estimate import Estimate
-from betahat.formula.syntax import Call, names_in
+from betahat.formula.syntax import names_in
 from betahat.formula.terms import Variable
+from betahat.note import Note
+from betahat.spelling import option
 from betahat.table import Table
 
 _MOST_NUMBERS = 50_000_000
@@ -44,7 +48,7 @@ def group_coefficients(estimate: Estimate, by: Any, level: float) -> GroupCoeffi
     sizes, k = [len(levels[factor]) for factor in factors], len(design.names)
     if math.prod(sizes) * len(products) * (k + 100) > _MOST_NUMBERS:
         raise LimitError(
-            f"{math.prod(sizes):,} equations are too many for a model of this size. Give fewer factors in by."
+            f"{math.prod(sizes):,} equations are too many for this model. Give fewer factors in {option('by')}."
         )
     rows = np.zeros((*sizes, len(products), k + 1))
     codes = {factor: {label: code for code, label in enumerate(levels[factor])} for factor in factors}
@@ -53,8 +57,7 @@ def group_coefficients(estimate: Estimate, by: Any, level: float) -> GroupCoeffi
         groups = (codes[factor][cell[factor]] if factor in cell else slice(None) for factor in factors)
         weight = 1 / math.prod(len(levels[factor]) for factor in cell if factor not in factors)
         rows[*groups, places[frozenset(column.product)], j] = weight
-    rows[..., :k] = estimate.origin.to_working(rows[..., :k])
-    columns = Quantities.of(estimate, rows.reshape(-1, k + 1)).columns("estimate", level)
+    columns = Quantities.of(estimate, estimate.as_rows(rows.reshape(-1, k + 1))).columns("estimate", level)
     names = tuple(map(_product_name, products.values()))
     cells = list(product(*(levels[factor] for factor in factors)))
     first: dict[str, Any] = {}
@@ -63,9 +66,9 @@ def group_coefficients(estimate: Estimate, by: Any, level: float) -> GroupCoeffi
         first[name] = [cell[place] for cell in cells for _ in names]
     first["term"] = [name or "Intercept" for _ in cells for name in names]
     others = [factor.name for factor in levels if factor not in factors]
-    notes = [f"Averaged over the levels of {listing(others, 12)}, with equal weights."] if others else []
+    notes: list[Note] = [Held((), tuple(others), "equal")] if others else []
     if np.isnan(columns["estimate"]).any():
-        notes.append("A blank is not estimable: the group has too few rows, or one of its columns duplicates another.")
+        notes.append(GroupTooSmall())
     labels = (", ".join(f"{f.name} = {label}" for f, label in zip(factors, cell, strict=True)) for cell in cells)
     title = f"Each group's own coefficients, {intervals(estimate, level)}"
     return GroupCoefficients(tuple(labels), names, Table(first | columns, title, notes))
@@ -81,7 +84,7 @@ def _chosen_factors(estimate: Estimate, by: Any) -> list[Variable]:
             return list(levels)
         sloped = {factor for column in design.layout.columns if column.product for factor, _ in column.cell}
         return [factor for factor in levels if factor in sloped] or list(levels)[:1]
-    grid, chosen = Grid(estimate), []
+    grid, chosen = ReferenceGrid(estimate), []
     for name in several(by):
         node = grid.expression(name)
         found = [factor for factor in levels if node == factor.expression or [node] == names_in(factor.expression)]
@@ -95,7 +98,6 @@ def _chosen_factors(estimate: Estimate, by: Any) -> list[Variable]:
 
 def _product_name(numeric: Product) -> str:
     def name(variable: Variable, which: int) -> str:
-        polynomial = isinstance(variable.expression, Call) and variable.expression.function.endswith("poly")
-        return f"{variable.name}[{which + 1}]" if polynomial else variable.name
+        return f"{variable.name}[{which + 1}]" if transform_of(variable.expression).several else variable.name
 
     return ":".join(name(*part) for part in numeric)

@@ -6,7 +6,7 @@ import math
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import log_ndtr, ndtr
+from scipy.special import fdtri, log_ndtr, ndtr
 
 from betahat.arrays import Floats
 from betahat.inference.distributions import t_p_value, t_quantile
@@ -22,6 +22,11 @@ def adjusted(t: Floats, df: int, means: int, level: float, adjustment: str) -> t
         return range_tail(np.abs(t) * math.sqrt(2), means, df), range_quantile(level, means, df) / math.sqrt(2)
     family = 1 if adjustment == "none" else max(math.comb(means, 2), 1)
     return np.minimum(family * t_p_value(t, df), 1.0), t_quantile(1 - (1 - level) / family, df)
+
+
+def scheffe(level: float, df: int, df_resid: int) -> float:
+    """The half-width, in standard errors, of intervals that hold for every combination of `df` estimates at once."""
+    return math.sqrt(df * fdtri(df, df_resid, level))
 
 
 @np.errstate(under="ignore")

@@ -1,284 +1,303 @@
-"""What each coefficient means, in one sentence that is true of this model and not merely of a simpler one."""
+"""What each coefficient means: a claim that is true of this model, and not merely of a simpler one."""
 
 from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
-from betahat.design.layout import DesignColumn
-from betahat.effects.grid import Grid
+from betahat.design import transforms
+from betahat.design.calculus import monotone_steps
+from betahat.design.powers import monomial
+from betahat.design.transforms import Centring, Logarithm, is_comparison, transform_of, unwrapped
+from betahat.effects.claims import (
+    Case,
+    Claim,
+    Coefficient,
+    Conditions,
+    Contrast,
+    CurveCoefficient,
+    Interval,
+    Mean,
+    NoMeaning,
+    Outcome,
+    Step,
+)
+from betahat.effects.grid import ReferenceGrid
+from betahat.effects.hand_made import HandMade
+from betahat.effects.notes import OthersAlike
 from betahat.effects.quantities import response_name, unlogged_name
+from betahat.effects.row_means import RowMeans
 from betahat.effects.slopes import Scale
 from betahat.effects.standardized import contrasted_factors
-from betahat.errors import listing
 from betahat.estimation.estimate import Estimate
-from betahat.formula.syntax import Call, Expression, Name, Number, names_in
+from betahat.estimation.model import Model
+from betahat.formula.syntax import Call, Expression, Name, names_in
 from betahat.formula.terms import Variable
-from betahat.inference.distributions import percent
+from betahat.inference.distributions import checked_level, t_quantile
 from betahat.inference.prediction import log_response
-from betahat.inference.statistics import coefficient_table
-from betahat.table import Table, number, with_limits
-
-OTHERS_ALIKE = "Each figure compares cases that are alike in the other predictors. It does not by itself show a cause."
-
-Interval = tuple[float, float, float]
-"""An estimate and its limits."""
+from betahat.table import Table
 
 
-def spans_zero(found: Interval) -> bool:
-    return bool(found[1] < 0 < found[2])
+def meaning_table(fitted: Estimate | Model, level: float) -> Table:
+    reader = Reader(fitted, level)
+    estimate = reader.estimate
+    meanings = np.array([str(reader.claim(j)) for j in range(len(estimate.design.names))], object)
+    columns = {"term": np.array(estimate.design.names, object), "meaning": meanings}
+    return Table(columns, "What each coefficient means", [OthersAlike(), *reader.hand_made.notes(applied=True)])
 
 
-def change_words(found: Interval, level: float, unit: str = "") -> str:
-    """ "2 higher (95% interval 1 to 3)", or with limits on both sides of 0, "(... 1 lower to 5 higher)"."""
-    value, lower, upper = found
-    size, low, high = (f"{text.removeprefix('-')}{unit}" for text in with_limits(*found))
-    words = f"{size} {'lower' if value < 0 else 'higher'}" if value else "no different"
-    if math.isnan(lower) or lower == upper:
-        return words
-    limits = (
-        f"{low} lower to {high} higher"
-        if spans_zero(found)
-        else f"{high} to {low}"
-        if value < 0
-        else f"{low} to {high}"
-    )
-    return f"{words} ({percent(level)} interval {limits})"
+def step_along(scale: Scale, curved: bool = False) -> Step:
+    """A step that the data could make: one unit, or a power of ten where that is far from the standard deviation.
+
+    Along a curve it is shorter, since a slope holds only for a short way.
+    """
+    if length := scale.per_percent(10):
+        return Step(scale.name.key, "percent", 10, length)
+    if scale.node != scale.name:
+        return Step(scale.text)
+    low, high, _, sd = scale.grid.estimate.spreads[scale.name.key]
+    if scale.dated and sd > 365:
+        return Step(scale.text, "year", 1, 365.25)
+    counts = high - low > 1 and not (low % 1 or high % 1)
+    reach = sd / 3 if curved and not (counts and sd < 50) else sd
+    size = 10.0 ** math.floor(math.log10(reach)) if reach > 50 or (0 < reach < 0.3 and not counts) else 1.0
+    return Step(scale.text, "day" if scale.dated else "unit", size, size)
 
 
-def response_words(estimate: Estimate, changes: Sequence[Interval], level: float, step: float = 1.0) -> list[str]:
-    """`change_words` for each, the first led by "y is". They are in percent if the response is a logarithm."""
-    logged, values = log_response(estimate.design), np.multiply(changes, step)
-    name, unit = response_name(estimate), ""
-    if logged and np.nanmax(np.abs(values)) * logged.log_of_base < 20:
-        name, unit, values = unlogged_name(estimate), "%", 100 * np.expm1(values * logged.log_of_base)
-    first, *rest = (change_words(tuple(found), level, unit) for found in values.tolist())
-    return [f"{name} is {first}", *rest]
-
-
-def step_words(scale: Scale, units: float = 1.0) -> tuple[str, float]:
-    """A step along a scale as the opening of a sentence, and its length. On a log scale it is always 10%."""
-    if step := scale.per_percent(10):
-        return f"With 10% more {scale.name.key}", step
-    several = f"{number(units)} {scale.unit.replace(' of', 's of', 1)}"
-    return f"For each further {scale.unit if units == 1 else several}", units
-
-
-def compared_words(name: str, level: str, baseline: str, link: str = "than") -> str:
-    return f"where {name} is {level} {link} where it is {baseline}"
-
-
-def interval_words(found: Interval, level: float) -> str:
-    value, lower, upper = with_limits(*found)
-    return f"{value} ({percent(level)} interval {lower} to {upper})" if found[1] < found[2] else value
-
-
-def lone_column(variable: Variable) -> str:
-    """The column that a factor such as C(x) is made of; empty if it is made in any other way."""
-    node = variable.expression
-    while isinstance(node, Call) and node.function in ("C", "lower"):
-        node = node.arguments[0]
-    return node.key if isinstance(node, Name) else ""
-
-
-def _called(factor: Variable) -> str:
-    return lone_column(factor) or factor.name
-
-
-def meaning_table(estimate: Estimate, level: float) -> Table:
-    table, reader = coefficient_table(estimate, level), _Reader(estimate, level)
-    limits = zip(*(table[name].tolist() for name in ("estimate", "lower", "upper")), strict=True)
-    meanings = np.array([reader.sentence(j, found) for j, found in enumerate(limits)], object)
-    return Table({"term": table["term"], "meaning": meanings}, "What each coefficient means", OTHERS_ALIKE)
-
-
-class _Reader:
+class Reader:
     """A coefficient is a difference in each of its variables, with every other variable at 0 or at its baseline."""
 
-    def __init__(self, estimate: Estimate, level: float) -> None:
-        self.estimate, self.level = estimate, level
-        self.design = design = estimate.design
-        self.grid, self.levels = Grid(estimate), design.factors
-        self.contrasted = contrasted_factors(design)
-        self.users: dict[Name, list[Variable]] = defaultdict(list)
-        for variable in design.formula.variables:
-            for name in names_in(variable.expression):
-                self.users[name].append(variable)
-        self.terms_with: dict[Variable, list[tuple[Variable, ...]]] = defaultdict(list)
-        for term in design.formula.terms:
-            for variable in term.variables:
-                self.terms_with[variable].append(term.variables)
-        self.tangled = estimate.solved.basis[:-1, :-1][:, estimate.aliased] != 0
-        """For each aliased column, the columns that it is a combination of."""
+    def __init__(self, fitted: Estimate | Model, level: float) -> None:
+        row_means = RowMeans(fitted)
+        self.estimate = estimate = row_means.estimate
+        self.hand_made = HandMade(row_means)
+        self.grid = grid = ReferenceGrid(row_means, "rows", self.hand_made.derived)
+        logged = log_response(estimate.design)
+        base = logged.log_of_base if logged else 0.0
+        self.outcome = Outcome(response_name(estimate), checked_level(level), unlogged_name(estimate), base)
+        self._contrasted = contrasted_factors(estimate.design)
+        self._users: dict[Expression, dict[Variable, None]] = defaultdict(dict)
+        self._terms_with: dict[Variable, list[tuple[Variable, ...]]] = defaultdict(list)
+        for variables in map(self._pieces, grid.products[: len(estimate.design.formula.terms)]):
+            for variable in variables:
+                self._terms_with[variable].append(variables)
+                for name in _causes(variable):
+                    self._users[name][variable] = None
+        self._tangled = estimate.null_space != 0
 
-    def sentence(self, j: int, found: Interval) -> str:
-        column, estimate = self.design.layout.columns[j], self.estimate
+    def _pieces(self, variables: Iterable[Variable]) -> tuple[Variable, ...]:
+        """The variables as the grid reads them, with a product of columns such as I(a*b) taken apart, as a:b is."""
+        pieces = []
+        for variable in map(self.grid.variables.__getitem__, variables):
+            constant, powers = monomial(variable.expression)
+            names = [atom.expression for atom, power in powers.items() if power == 1]
+            plain = [Variable(name.key, name, name.key, name.key) for name in names if isinstance(name, Name)]
+            if (
+                constant == 1
+                and len(powers) == len(plain) > 1
+                and all(one.key in self.estimate.spreads for one in plain)
+            ):
+                known = {one.expression: one for one in self.grid.variables.values()}
+                pieces += [known.get(one.expression, one) for one in plain]
+            else:
+                pieces.append(variable)
+        return tuple(pieces)
+
+    def claim(self, j: int) -> Claim:
+        estimate, column = self.estimate, self.estimate.design.layout.columns[j]
+        cell = dict(column.cell)
+        changed = [*self._pieces(one for one, _ in column.product), *(f for f in cell if f in self._contrasted[j])]
+        subject = tuple(dict.fromkeys(name.key for one in changed for name in names_in(one.expression))), self.outcome
         if estimate.aliased[j]:
-            return "It has no value: its column is empty, or duplicates others."
-        if self.tangled[j].any():
-            others = listing((self.design.names[i] for i in np.flatnonzero(estimate.aliased)[self.tangled[j]]), 3)
-            return f"It has no meaning alone, since the data cannot tell it apart from {others}."
-        changed = [variable for variable, _ in column.product] + [f for f, _ in column.cell if f in self.contrasted[j]]
+            return NoMeaning(*subject, "aliased")
+        if self._tangled[j].any():
+            others = (estimate.design.names[i] for i in np.flatnonzero(estimate.aliased)[self._tangled[j]])
+            return NoMeaning(*subject, "tangled", tuple(others))
+        value, margin = estimate.coef[j], t_quantile(self.outcome.level, estimate.df) * estimate.std_errors[j]
+        found = Interval.about(value, margin)
+        dummies, exhaustive = self.hand_made.dummies.get(subject[0][0], ((), False)) if changed else ((), False)
+        if exhaustive and len(changed) == 1 and not cell:  # all of a factor's dummies, with no intercept
+            cell, changed = {changed[0]: "1"}, []
         if not changed:
-            return self._mean(column, found)
-        where = self._where(column, changed)
-        if where is None:
-            return "It has no meaning alone, since it holds only where several functions of one predictor are all 0."
+            variables = [*self._terms_with, *estimate.design.formula.offsets]
+            conditions = self._conditions(cell, (one for one in variables if one in cell or one.name not in dummies))
+            return Mean(*subject, found, conditions) if conditions else NoMeaning(*subject, "height")
+        conditions = self._where(cell, changed)
+        if conditions is None:
+            return NoMeaning(*subject, "never zero")
         if not self._free_to_change(changed):
-            return self._curved(changed, found, where) or self._no_meaning(changed)
-        if len(changed) == 1:
-            return self._main_effect(column, changed[0], found, where)
-        effect, step = self._effect(column, changed[:-1]), self._step(column, changed[-1])
-        return f"The {effect} is {change_words(found, self.level)} {step}{where}."
+            shared = (name.key for one in changed for name in names_in(one.expression) if self._is_shared(one, name))
+            curve = self._curved(changed, found, conditions)
+            return curve or NoMeaning(*subject, "moves with", tuple(dict.fromkeys(shared)))
+        steps = [self._step(one, cell, alone=len(changed) == 1) for one in changed]
+        if (
+            len(changed) > 1
+            and not cell
+            and all(len(self._terms_with[one]) == len(self._kin(one)) == 1 for one in changed)
+        ):
+            steps = [self._lone_product(changed, steps)]
+        return Coefficient(*subject, tuple(steps), found, conditions)
+
+    def _is_shared(self, variable: Variable, name: Name) -> bool:
+        return len(self._users.get(name, ())) > 1 or transform_of(variable.expression).several
+
+    def _kin(self, variable: Variable) -> list[Variable]:
+        """The variables that read any of the same inputs, itself included."""
+        return list(dict.fromkeys(one for name in _causes(variable) for one in self._users.get(name, ())))
 
     def _free_to_change(self, changed: list[Variable]) -> bool:
         """Whether a difference in each of these variables picks out only the terms that contain them all."""
-        inputs = [name for one in changed for name in names_in(one.expression)]
+        inputs = [name for one in changed for name in _causes(one)]
         kin = {other for one in changed for other in self._kin(one)}.difference(changed)
-        if len(set(inputs)) < len(inputs) or any(map(_is_polynomial, changed)):
+        if len(set(inputs)) < len(inputs) or any(transform_of(one.expression).several for one in changed):
             return False
         if len(inputs) > len(changed):
             return not kin
-        others = (own for one in kin for own in self.terms_with[one])
-        return not any({name for one in own for name in names_in(one.expression)}.issuperset(inputs) for own in others)
+        terms = (term for one in kin for term in self._terms_with[one])
+        return not any({name for one in term for name in _causes(one)} >= set(inputs) for term in terms)
 
-    def _mean(self, column: DesignColumn, found: Interval) -> str:
-        formula, spreads = self.design.formula, self.estimate.spreads
-        variables = (*formula.variables, *formula.offsets)
-        where = self._conditions(column, variables)
-        if where is None:
-            return "It sets the height of the whole surface, and is the mean of no particular case."
-        words = f"The mean of {response_name(self.estimate)} is {interval_words(found, self.level)}{where}"
-        plain = (one.expression.key for one in variables if isinstance(one.expression, Name))
-        outside = next((key for key in plain if key in spreads and not spreads[key].low <= 0 <= spreads[key].high), "")
-        return f"{words}; the data do not reach {outside} = 0." if outside else f"{words}."
-
-    def _conditions(self, column: DesignColumn, variables: Iterable[Variable]) -> str | None:
-        """In words, that these variables are 0 or at the column's levels; None if they cannot all be."""
-        cell, wanted = dict(column.cell), dict.fromkeys(variables)
-        bases = [
-            one
-            for one in wanted
-            if not any(base in wanted and _power_of(one.expression, base.expression) > 1 for base in self._kin(one))
-        ]
-        inputs = [name for one in bases for name in names_in(one.expression)]
-        if len(set(inputs)) < len(inputs):
-            return None
-        averaged = [one for one in bases if isinstance(one.expression, Call) and one.expression.function == "poly"]
-        fixed = [
-            f"{_called(one)} is {cell.get(one, self.levels[one][0])}" if one in self.levels else _zero_words(one)
-            for one in bases
-            if one not in averaged
-        ]
-        over = listing(name.key for one in averaged for name in names_in(one.expression))
-        return f", when {listing(fixed, 6)}" * bool(fixed) + f", averaged over the data's {over}" * bool(over)
-
-    def _kin(self, variable: Variable) -> list[Variable]:
-        return [other for name in names_in(variable.expression) for other in self.users.get(name, ())]
-
-    def _where(self, column: DesignColumn, changed: list[Variable]) -> str | None:
+    def _where(self, cell: dict[Variable, str], changed: list[Variable]) -> Conditions | None:
         """The values of the other variables that matter: those of the terms that contain the changed ones."""
-        containing = [own for own in self.terms_with[changed[0]] if set(changed) <= set(own)]
-        where = self._conditions(column, (one for own in containing for one in own if one not in changed))
-        offsets = [one.name for one in self.design.formula.offsets if set(self._kin(one)) & set(changed)]
-        return None if where is None else where + f", beyond what {listing(offsets)} adds" * bool(offsets)
+        containing = [term for term in self._terms_with[changed[0]] if set(changed) <= set(term)]
+        conditions = self._conditions(cell, (one for term in containing for one in term if one not in changed))
+        keys = {name.key for one in changed for name in names_in(one.expression)}
+        stepped = any(_causes(one) != names_in(one.expression) for one in changed)
+        beyond = [
+            one.name
+            for one, read in self.grid.keys.items()
+            if keys.intersection(read) and not any(one in term for term in containing)
+            if stepped or one in self.estimate.design.formula.offsets or _causes(one) != names_in(one.expression)
+        ]
+        return conditions and conditions._replace(beyond=tuple(beyond))
 
-    def _main_effect(self, column: DesignColumn, variable: Variable, found: Interval, where: str) -> str:
-        node, step, opening, compared = variable.expression, 1.0, "On average", ""
-        if variable in self.levels:
-            compared = f" {self._step(column, variable)}"
-        elif isinstance(node, Name) and self.grid.inputs[node.key].values == (0, 1):
-            compared = f" {compared_words(variable.name, '1', '0')}"
-        elif isinstance(node, Call) and node.function in ("center", "scale") and isinstance(node.arguments[0], Name):
-            scale = Scale(self.grid, node.arguments[0])
-            unit = scale.unit if node.function == "center" else f"standard deviation of {scale.text}"
-            opening = f"For each further {unit}"
-        elif isinstance(node, Name) or len(names_in(node)) == 1:
-            opening, step = step_words(Scale(self.grid, node))
-        else:
-            opening = f"For each further unit of {variable.name}"
-        (words,) = response_words(self.estimate, [found], self.level, step)
-        return f"{opening}, {words}{compared}{where}."
+    def _conditions(self, cell: dict[Variable, str], variables: Iterable[Variable]) -> Conditions | None:
+        """That these variables are 0, or at the levels of the cell; None if they cannot all be."""
+        wanted = dict.fromkeys(variables)
+        bases = [one for one in wanted if not any(b in wanted and _power(one, b) > 1 for b in self._kin(one))]
+        inputs = [name for one in bases for name in names_in(one.expression)]
+        averaged = [
+            one for one in bases if transform_of(one.expression).several and transform_of(one.expression).stages
+        ]
+        crossed = any(len(set(term) & set(averaged)) > 1 for one in averaged for term in self._terms_with[one])
+        if len(set(inputs)) < len(inputs) or crossed:
+            return None
+        fixed = [self._at_zero(one, cell) for one in bases if one not in averaged]
+        return Conditions(
+            tuple(case for case, _ in fixed),
+            tuple(name.key for one in averaged for name in names_in(one.expression)),
+            self.estimate.design.plan.weights is not None,
+            unreached=tuple(case for case, reached in fixed if not reached),
+        )
 
-    def _effect(self, column: DesignColumn, variables: list[Variable]) -> str:
-        response, first = response_name(self.estimate), variables[0]
-        if len(variables) > 1:
-            steps = listing(self._step(column, one, "as against") for one in variables[1:])
-            return f"change in the {self._effect(column, [first])} {steps}"
-        if first not in self.levels:
-            return f"slope of {response} in {first.name}"
-        return f"difference in {response} of {_called(first)} = {dict(column.cell)[first]} from {self.levels[first][0]}"
+    def _at_zero(self, variable: Variable, cell: dict[Variable, str]) -> tuple[Case, bool]:
+        """Where a variable is 0, in terms of its column if that can be found; and whether the data reach there."""
+        design, node = self.estimate.design, variable.expression
+        if variable in cell or variable in self.grid.levels:
+            return Case((self._called(variable),), cell.get(variable) or self.grid.levels[variable][0]), True
+        if is_comparison(unwrapped(node)):
+            return Case((self._called(variable),), "false"), True
+        if transform_of(node).several and isinstance(node, Call):
+            node = node.arguments[0]
+        value: float = 0.0
+        with np.errstate(all="ignore"):
+            for step in monotone_steps(node, design.formula.text, design.state):
+                value, node = float(step.inverse(np.float64(value))), step.inner
+        if not isinstance(node, Name) or node.key not in self.estimate.spreads or not math.isfinite(value):
+            return Case((variable.name,), "0"), math.isfinite(value)
+        low, high, *_ = self.estimate.spreads[node.key]
+        return Case((node.key,), self.grid.inputs[node.key].text(value)), low <= value <= high
 
-    def _step(self, column: DesignColumn, variable: Variable, link: str = "than") -> str:
-        if variable in self.levels:
-            return compared_words(_called(variable), dict(column.cell)[variable], self.levels[variable][0], link)
-        return f"for each further unit of {variable.name}"
+    def _called(self, variable: Variable) -> str:
+        """A factor by its column, and a comparison without the I() or C() round it."""
+        node = unwrapped(variable.expression)
+        if name := transforms.lone_column(node):
+            return name.key
+        inner = node.arguments[0] if isinstance(node, Call) and transform_of(node).gives_factor else node
+        return self.estimate.design.plan.written(inner) if is_comparison(inner) else variable.name
 
-    def _curved(self, changed: list[Variable], found: Interval, where: str) -> str | None:
+    def contrast(self, key: str) -> Contrast:
+        """The higher of a column's two values against the lower; a dummy against the group that has none."""
+        known = self.grid.inputs[key]
+        dummies, exhaustive = self.hand_made.dummies.get(key, ((key,), False))
+        low, high = map(known.text, known.values)
+        return Contrast(Case((key,), high), Case((key,) if exhaustive else dummies, low))
+
+    def _step(self, variable: Variable, cell: dict[Variable, str], alone: bool) -> Step | Contrast:
+        node, called, function = variable.expression, (self._called(variable),), transform_of(variable.expression)
+        if variable in self.grid.levels:
+            return Contrast(Case(called, cell[variable]), Case(called, self.grid.levels[variable][0]))
+        if is_comparison(unwrapped(node)):
+            return Contrast(Case(called, "true"), Case(called, "false"))
+        if isinstance(node, Name) and self.grid.inputs[node.key].binary:
+            return self.contrast(node.key)
+        if isinstance(function, Centring) and isinstance(node, Call) and isinstance(node.arguments[0], Name):
+            node = node.arguments[0]
+            if function.divides:
+                return Step(node.key, "standard deviation")
+        if alone and isinstance(function, Logarithm) and isinstance(node, Call) and not function.shift:
+            inner = node.arguments[0]
+            name = inner.key if isinstance(inner, Name) else self.estimate.design.plan.written(inner)
+            return Step(name, "percent", 10, math.log(1.1) / function.log_of_base)
+        if isinstance(node, Name) and node.key in self.estimate.spreads:
+            step = step_along(Scale(self.grid, node))
+            # A percent change compounds, so it is not told for a step that is far longer than the data.
+            if alone and (step.unit == "year" or (step.size < 1 and self.outcome.log_of_base)):
+                return step
+            return Step(node.key, "unit" if step.unit == "unit" else "day")
+        return Step(node.key if isinstance(node, Name) else variable.name)
+
+    def _lone_product(self, variables: list[Variable], steps: list[Step | Contrast]) -> Step | Contrast:
+        """A product whose columns enter nowhere else is one predictor."""
+        cases = [step.case for step in steps if isinstance(step, Contrast)]
+        if len(cases) == len(steps) and len({case.value for case in cases}) == 1:
+            return Contrast(Case(tuple(case.columns[0] for case in cases), cases[0].value), Case((), ""))
+        return Step(":".join(one.name for one in variables))
+
+    def _curved(self, changed: list[Variable], found: Interval, conditions: Conditions) -> Claim | None:
         """The first two coefficients of a polynomial that is written out in powers."""
-        kin = list(dict.fromkeys(self._kin(changed[0])))
-        base = next((one for one in kin if all(_power_of(other.expression, one.expression) for other in kin)), None)
-        if len(changed) > 1 or base is None or base in self.levels or _is_polynomial(base):
+        kin = self._kin(changed[0])
+        base = next((one for one in kin if all(_power(other, one) for other in kin)), None)
+        if len(changed) > 1 or base is None or base in self.grid.levels or transform_of(base.expression).several:
             return None
-        if any(len(set(kin) & set(own)) > 1 for one in kin for own in self.terms_with[one]):
+        order = _power(changed[0], base)
+        if order > 2 or any(len(set(kin) & set(term)) > 1 for one in kin for term in self._terms_with[one]):
             return None
-        powers = {one: _power_of(one.expression, base.expression) for one in kin}
-        slope = f"slope of {response_name(self.estimate)} in {base.name}"
-        if powers[changed[0]] == 1:
-            words = interval_words(found, self.level)
-            return f"The {slope} is {words} at {base.name} = 0{where}, and changes along the curve."
-        if powers[changed[0]] != 2:
-            return None
-        value, lower, upper = (2 * one for one in found)
-        near = f" near {base.name} = 0" if max(powers.values()) > 2 else ""
-        return (
-            (
-                f"The curve bends {'down' if value < 0 else 'up'}{near}: the {slope} is "
-                f"{change_words((value, lower, upper), self.level)} for each further unit{where}."
-            )
-            if value
-            else f"The curve does not bend{near}{where}."
-        )
-
-    def _no_meaning(self, changed: list[Variable]) -> str:
-        names = listing(
-            dict.fromkeys(
-                name.key
-                for one in changed
-                for name in names_in(one.expression)
-                if len(self.users[name]) > 1 or _is_polynomial(one)
-            )
-        )
-        return f"It has no meaning alone, since other columns change with {names} too. See the slopes or the means."
+        origin, reached = self._at_zero(base, {})
+        higher = max(_power(one, base) for one in kin) > 2
+        if not reached and (order == 1 or higher):
+            conditions = conditions._replace(unreached=(origin, *conditions.unreached))
+        keys = tuple(name.key for name in names_in(base.expression))
+        derivative = Interval(*(order * one for one in found))
+        return CurveCoefficient(keys, self.outcome, base.name, order, derivative, higher, conditions)
 
 
-def _zero_words(variable: Variable) -> str:
-    match variable.expression:
-        case Call("log" | "log2" | "log10", (Name() as name,)):
-            return f"{name.key} is 1"
-        case Call("center" | "scale", (Name() as name,)):
-            return f"{name.key} is at its mean"
-        case Call("rawpoly" | "sqrt" | "log1p" | "offset", (Name() as name, *_)):
-            return f"{name.key} is 0"
-    return f"{variable.name} is 0"
+def _causes(variable: Variable) -> list[Expression]:
+    """What must change for a variable to. A threshold such as I(x > 10) can be crossed with next to no change in x."""
+    node = unwrapped(variable.expression)
+    threshold = isinstance(node, Call) and node.function in ("<", "<=", ">", ">=")
+    return [node] if threshold else list(names_in(variable.expression))
 
 
-def _is_polynomial(variable: Variable) -> bool:
-    return isinstance(variable.expression, Call) and variable.expression.function.endswith("poly")
-
-
-def _power_of(node: Expression, base: Expression) -> int:
-    """p if the expression is just base^p for a whole p; otherwise 0."""
-    if node == base:
+def _power(variable: Variable, base: Variable) -> int:
+    """p if the variable is just base^p for a whole p; otherwise 0."""
+    found, unit = monomial(variable.expression), monomial(base.expression)
+    if variable == base:
         return 1
-    match node:
-        case Call("I", (inner,)):
-            return _power_of(inner, base)
-        case Call("^", (inner, Number(power))) if power > 1 and power % 1 == 0:
-            return _power_of(inner, base) * int(power)
-        case Call("*", (left, right)) if _power_of(left, base) and _power_of(right, base):
-            return _power_of(left, base) + _power_of(right, base)
-    return 0
+    if transform_of(variable.expression).several or found.powers.keys() != unit.powers.keys() or not unit.powers:
+        return 0
+    power = max(found.powers[atom] / degree for atom, degree in unit.powers.items() if degree)
+    return int(power) if power > 1 and power % 1 == 0 and unit.raised(power) == found else 0
+
+
+def lone_column(variable: Variable) -> str:  # TRANSITIONAL
+    name = transforms.lone_column(variable.expression)
+    return name.key if name else ""
+
+
+def interval_words(found: tuple[float, float, float], level: float) -> str:  # TRANSITIONAL
+    import importlib
+
+    return str(importlib.import_module("betahat.render.words.effects").interval_words(found, level))

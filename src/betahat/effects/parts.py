@@ -1,0 +1,48 @@
+"""The variables that a term multiplies together, or their derivatives, on some cases."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from betahat.arrays import Indices
+from betahat.design.calculus import derivatives
+from betahat.design.design import Design
+from betahat.design.evaluate import Evaluator
+from betahat.design.levels import factor_levels
+from betahat.errors import DataError, suggestion
+from betahat.formula.syntax import Expression, names_in
+from betahat.formula.terms import Variable
+from betahat.sources.base import Batch
+
+
+class Part(NamedTuple):
+    """A variable of a term or, with `per`, its derivative with respect to that input or function of an input."""
+
+    variable: Variable
+    per: Expression | None = None
+
+    def numbers(self, design: Design, batch: Batch, precise: bool) -> list[Any]:
+        """A numeric variable's columns. On a scale u, the chain rule gives the derivative as d/dx over du/dx."""
+        node = self.variable.expression
+        evaluator = Evaluator(batch.columns.__getitem__, design.formula.text, design.state, precise and not self.per)
+        if self.per is None:
+            return evaluator.values(node)
+        if self.per == node:
+            return [np.ones(batch.size)]
+        (name,) = names_in(self.per)
+        with np.errstate(all="ignore"):
+            rate = np.broadcast_to(derivatives(self.per, name, evaluator)[0], batch.size)
+            return [slope / rate for slope in derivatives(node, name, evaluator)]
+
+
+def level_codes(design: Design, factor: Variable, batch: Batch) -> Indices:
+    """Each case's place among the factor's fitted levels."""
+    found, levels = factor_levels(design.plan, factor, batch, design.state), design.factors[factor]
+    places = {level: code for code, level in enumerate(levels)}
+    for label in found.labels:
+        if label not in places:
+            raise DataError(f"{factor.name} has no level {label!r}. {suggestion(label, levels, 'levels')}")
+    codes: Indices = np.array([places[label] for label in found.labels])[found.codes]
+    return codes

@@ -1,0 +1,125 @@
+"""Weighted means over the fitted rows: from the cross-products where they hold them, and else from a pass."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property, partial, reduce
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from betahat.arrays import Floats
+from betahat.design.transforms import width
+from betahat.effects.parts import Part, level_codes
+from betahat.errors import DataError, ModelError
+from betahat.estimation.estimate import Estimate
+from betahat.estimation.model import FittedBlock, Model
+from betahat.formula.syntax import canonical, names_in
+from betahat.formula.terms import Variable
+from betahat.linalg.doubled import Doubled, rounded
+from betahat.sources.base import Batch, Column, Levels
+
+Given = Mapping[str, Column]
+"""Inputs that have one value in every row, each as a column of that one value."""
+
+
+class RowMeans:
+    def __init__(self, fitted: Estimate | Model) -> None:
+        self._model = fitted if isinstance(fitted, Model) else None
+        self.estimate: Estimate = fitted.estimate if isinstance(fitted, Model) else fitted
+        self.known = dict(self._model.averages) if self._model else {}
+        """All that has taken a pass, by a text that says what it is. A saved model keeps this."""
+        self.lacking = False
+        """Whether a mean was wanted that only the rows could give, and they are gone."""
+
+    def from_pass(
+        self, key: str, function: Callable[[FittedBlock], Any], conclude: Callable[[Any], Floats]
+    ) -> Floats | None:
+        """What `conclude` makes of the function's sum over the rows; None if they are gone."""
+        if key not in self.known and self._model:
+            with suppress(DataError, ModelError):
+                self.known[key] = tuple(conclude(self._model.sum_blocks(function)).tolist())
+        return np.array(self.known[key]) if key in self.known else None
+
+    def of_product(self, parts: Sequence[Part], given: Given) -> Doubled | None:
+        """The mean of each product of one column from each part, the first varying fastest. A factor has all levels."""
+        estimate = self.estimate
+        if not (given or estimate.ill_conditioned or any(part.per for part in parts)):
+            means = np.array([self._of_column(frozenset(choice)) for choice in self._choices(parts)])
+            if not np.isnan(means).any():
+                return Doubled(means)
+
+        def conclude(sums: Doubled) -> Floats:
+            with np.errstate(all="ignore"):
+                means = sums[:-1] / sums[-1:]
+            return np.concatenate([means.high, means.low])
+
+        found = self.from_pass(_key(parts, given), partial(_sums, estimate, tuple(parts), given), conclude)
+        return None if found is None else Doubled(*found.reshape(2, -1))
+
+    def _choices(self, parts: Sequence[Part]) -> Any:
+        levels = self.estimate.design.factors
+        columns = [[(one, which) for which in levels.get(one) or range(width(one.expression))] for one, _ in parts]
+        return product(*reversed(columns))
+
+    @cached_property
+    def _columns(self) -> dict[frozenset[tuple[Variable, Any]], float]:
+        """The mean of each design column, by its parts."""
+        estimate, found = self.estimate, {frozenset[tuple[Variable, Any]](): 1.0}
+        if estimate.centred:
+            for column, mean in zip(estimate.design.layout.columns, estimate.mean_of(estimate.factor), strict=True):
+                found[frozenset((*column.product, *column.cell))] = mean
+        return found
+
+    def _of_column(self, parts: frozenset[tuple[Variable, Any]]) -> float:
+        """A baseline, which has no column, has what the other levels leave of the whole. NaN if that is not known."""
+        if parts in self._columns:
+            return self._columns[parts]
+        levels = self.estimate.design.factors
+        for factor, label in parts:
+            if factor in levels and label == levels[factor][0]:
+                rest = parts - {(factor, label)}
+                others = [self._of_column(rest | {(factor, level)}) for level in levels[factor][1:]]
+                if not math.isnan(mean := self._of_column(rest) - math.fsum(others)):
+                    return mean
+        return math.nan
+
+
+def _key(parts: Sequence[Part], given: Given) -> str:
+    texts = [canonical(one.expression) + (f" per {canonical(per)}" if per else "") for one, per in parts]
+    values = {key: one.labels[one.codes[0]] if isinstance(one, Levels) else float(one[0]) for key, one in given.items()}
+    return " * ".join(texts) + "".join(f", {key} = {value!r}" for key, value in sorted(values.items()))
+
+
+def _sums(estimate: Estimate, parts: Sequence[Part], given: Given, fitted: FittedBlock) -> Doubled:
+    """A block's weighted sums for `of_product`, and then its total weight."""
+    design, block, size = estimate.design, fitted.block, len(fitted.block)
+    keys = {name.key for part in parts for name in names_in(part.variable.expression)}
+    batch = Batch(size, {key: given[key][np.zeros(size, int)] if key in given else block.column(key) for key in keys})
+    weights = np.ones(size) if block.weights is None else block.weights
+    cells, count, numeric = np.zeros(size, np.intp), 1, []
+    for part in parts:
+        if levels := design.factors.get(part.variable):
+            changed = any(name.key in given for name in names_in(part.variable.expression))
+            place = design.plan.factors.index(part.variable)
+            cells += count * (level_codes(design, part.variable, batch) if changed else block.codes[place])
+            count *= len(levels)
+        else:
+            columns = part.numbers(design, batch, estimate.ill_conditioned)
+            numeric.append([(count * which, column) for which, column in enumerate(columns)])
+            count *= len(columns)
+    sums = Doubled(np.zeros(count + 1))
+    with np.errstate(all="ignore"):
+        for choice in product(*numeric):
+            places = cells + sum(start for start, _ in choice)
+            values: Any = reduce(operator.mul, (column for _, column in choice), np.ones(size))
+            # Values far from 0 are summed about the first of them, so that their spread is not rounded away.
+            first = rounded(values)[0] * estimate.ill_conditioned
+            sums += Doubled(np.bincount(places, weights, count + 1).astype(float)) * first
+            sums += np.bincount(places, weights * rounded(values - first), count + 1)
+    sums[-1] = weights.sum()
+    return sums

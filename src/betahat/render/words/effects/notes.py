@@ -1,0 +1,137 @@
+"""The notes under tables of effects."""
+
+from __future__ import annotations
+
+from betahat.effects import notes
+from betahat.errors import counted, listing
+from betahat.note import words
+from betahat.spelling import option
+
+_COLUMNS = {
+    "percent_change": "The percent change is the change in {response} for {per}.",
+    "retained": "Of {response}, the share retained is kept for {per}, and the depreciation is the share that is lost.",
+    "median": "The median undoes the logarithm, and is in the unit of {response}.",
+    "height": "The height is the mean of {response} at the vertex.",
+}
+
+
+@words(notes.OthersAlike)
+def _others_alike(note: notes.OthersAlike) -> str:
+    return "Each figure compares cases that are alike in the other predictors. It does not by itself show a cause."
+
+
+@words(notes.Untold)
+def _untold(note: notes.Untold) -> str:
+    count = counted(len(note.predictors), "more predictor")
+    return f"Not told here, as the weakest: {count}, {listing(note.predictors, 6)}."
+
+
+@words(notes.ReadAs)
+def _read_as(note: notes.ReadAs) -> str:
+    made = listing(f"{name} is {a} {'squared' if a == b else f'times {b}'}" for name, (a, b) in note.products)
+    if note.applied:
+        return f"In these rows {made}, so they are told as changing together."
+    terms = listing(f"I({a}^2)" if a == b else f"{a}:{b}" for _, (a, b) in note.products)
+    return f"In these rows {made}, but this slope takes them to change apart. Write {terms} in the formula instead."
+
+
+@words(notes.Held)
+def _held(note: notes.Held) -> str:
+    fixed, averaged = listing((f"{key} = {value}" for key, value in note.fixed), 12), listing(note.averaged, 12)
+    if note.average == "rows":
+        return f"Averaged over the values of {averaged} in the rows used."
+    typical = "mean or commonest level" if note.average == "commonest" else "mean"
+    weights = "equal weights" if note.average == "equal" else "weights in proportion to their rows"
+    sentences = [
+        "This is no average over the rows, which the model no longer has: for that, fit it again." * note.rows_gone,
+        f"Held at the {typical}: {fixed}." * bool(fixed),
+        f"Averaged over the levels of {averaged}, with {weights}." * bool(averaged),
+    ]
+    return " ".join(filter(None, sentences))
+
+
+@words(notes.Extrapolated)
+def _extrapolated(note: notes.Extrapolated) -> str:
+    ranges = listing(f"{key} from {low} to {high}" for key, low, high in note.ranges)
+    return f"Some of this is extrapolation: the data have {ranges}."
+
+
+@words(notes.Nested)
+def _nested(note: notes.Nested) -> str:
+    nested = listing(f"{inner} is nested in {outer}" for inner, outer in note.pairs)
+    return f"Only the combinations that exist are averaged, since {nested}."
+
+
+@words(notes.NotEstimable)
+def _not_estimable(note: notes.NotEstimable) -> str:
+    count, points = counted(note.count, note.what), listing((f"({point})" for point in note.points), 4)
+    return (
+        f"Not estimable from these data, in {count}: {points}."
+        if points
+        else f"Not estimable from these data: {count}."
+    )
+
+
+@words(notes.DependsOn)
+def _depends_on(note: notes.DependsOn) -> str:
+    how = f"see how with {option('by')} or {option('at')}"
+    return f"The model lets the {note.what} change with {listing(note.predictors)}: {how}."
+
+
+@words(notes.ColumnMeaning)
+def _column_meaning(note: notes.ColumnMeaning) -> str:
+    return _COLUMNS[note.column].format(response=note.response, per=note.per)
+
+
+@words(notes.RateAtPoint)
+def _rate_at_point(note: notes.RateAtPoint) -> str:
+    return "The slope changes along the curve, so that rate holds for a small step, and only roughly for a whole one."
+
+
+@words(notes.Adjusted)
+def _adjusted(note: notes.Adjusted) -> str:
+    pairs = f"all pairs{' within a group' * note.within_groups} at once, by {note.method.title()}'s method"
+    family = "one pair at a time" if note.method == "none" else pairs
+    return f"Each difference is the first less the second. The p-values and intervals hold for {family}."
+
+
+@words(notes.TwoCases)
+def _two_cases(note: notes.TwoCases) -> str:
+    alike = f" The two cases are alike in {listing(note.alike, 12)}." * bool(note.alike)
+    bounds = "The interval bounds the difference between the means of such cases; two single cases differ more widely."
+    return bounds + alike
+
+
+@words(notes.VertexRange)
+def _vertex_range(note: notes.VertexRange) -> str:
+    dates = f" The table counts days since 1970-01-01. As a date: {listing(note.dates)}." * bool(note.dates)
+    return f"The data have {note.predictor} from {note.low} to {note.high}.{dates}"
+
+
+@words(notes.Unbounded)
+def _unbounded(note: notes.Unbounded) -> str:
+    where = f" for {note.point}" * bool(note.point)
+    gap = f", and rules out only {' to '.join(note.ruled_out)}" * bool(note.ruled_out)
+    return f"The curvature{where} is not clearly different from 0, so the interval is unbounded{gap}."
+
+
+@words(notes.NoVertex)
+def _no_vertex(note: notes.NoVertex) -> str:
+    return f"The curve has no vertex where it would turn only at a negative {note.scale}."
+
+
+@words(notes.Standardized)
+def _standardized(note: notes.Standardized) -> str:
+    products = (
+        " Predictors are standardised before they are multiplied, so a lower term is the effect at the others' means."
+    )
+    return (
+        f"Each is in standard deviations of {note.response}{' less its offset' * note.offset}: for one standard "
+        f"deviation of a numeric predictor, or for a level against its baseline.{products * note.products} "
+        "The intervals take the standard deviations as known."
+    )
+
+
+@words(notes.GroupTooSmall)
+def _group_too_small(note: notes.GroupTooSmall) -> str:
+    return "A blank is not estimable: the group has too few rows, or one of its columns duplicates another."
