@@ -145,5 +145,5 @@ def numbers_as_levels(values: Any, dates: bool) -> Levels:
         finite = np.isfinite(values)
         unique = np.unique(values[finite])
         codes = np.where(finite, np.searchsorted(unique, values), -1)
-        distinct = list(unique) if unique.dtype == np.float32 else unique.tolist()
+        distinct = list(unique) if unique.dtype in (np.float16, np.float32) else unique.tolist()
     return Levels(codes, tuple(map(date_label if dates else number_label, distinct)))
