@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +7,7 @@ import pandas as pd
 import pytest
 
 import betahat as bh
+from betahat.estimation import saved
 from betahat.estimation.refitting import restrict
 
 HOUSES = bh.example("houses")
@@ -110,3 +112,41 @@ def test_a_submodel_from_the_summary_equals_its_own_fit(kept, copies):
     assert small.coef == pytest.approx(direct.coef, rel=1e-11)
     assert small.se == pytest.approx(direct.se, rel=1e-11)
     assert small.residuals == pytest.approx(direct.residuals, abs=1e-6)
+
+
+def many_levels(levels, rows):
+    rng = np.random.default_rng(0)
+    codes = np.concatenate([np.arange(levels), rng.integers(0, levels, rows - levels)])
+    x = rng.normal(size=rows)
+    return pd.DataFrame(
+        {"y": x + rng.normal(size=rows), "x": x, "g": [f"g{code}" for code in codes], "half": codes % 2}
+    )
+
+
+@pytest.mark.parametrize(
+    ("formula", "cov"), [("y ~ x + g", "classical"), ("y ~ x * g", "HC1"), ("y ~ x + half + g", "classical")]
+)
+def test_a_wide_model_is_packed_and_the_same(formula, cov, tmp_path):
+    data = many_levels(150, 3000)
+    fit = bh.fit(formula, data, cov=cov)
+    fit.save(tmp_path / "model.json")
+    loaded = bh.load(tmp_path / "model.json")
+    np.testing.assert_array_equal(list(loaded.coef.values()), list(fit.coef.values()))
+    assert loaded.se == pytest.approx(fit.se, rel=1e-12, nan_ok=True)
+    assert loaded.predict(data)["mean_upper"] == pytest.approx(fit.predict(data)["mean_upper"], rel=1e-12)
+    assert (tmp_path / "model.json").stat().st_size < (10 if cov == "classical" else 20) * len(fit.coef) ** 2
+
+
+def test_a_packed_matrix_that_is_damaged(tmp_path):
+    content = saved.encode(bh.fit("y ~ g", many_levels(120, 400))._model)
+    for factor in (content["factor"][:-40], content["factor"][40:], "AAAA"):
+        saved.write(tmp_path / "model.json", "fit", content | {"factor": factor})
+        with pytest.raises(bh.DataError, match="damaged"):
+            bh.load(tmp_path / "model.json")
+
+
+def test_no_skipped_line_is_quoted(tmp_path):
+    rows = "".join(f"P{i},{20 + i},{30000 + i * i}\n" for i in range(20))
+    (tmp_path / "d.csv").write_text(f"CONFIDENTIAL payroll\n\nname,age,pay\n{rows}Jane Roe,64,51000\n")
+    bh.fit("pay ~ age", bh.read(tmp_path / "d.csv", footer=1)).save(tmp_path / "model.json")
+    assert not re.search("Jane|CONFIDENTIAL", (tmp_path / "model.json").read_text())

@@ -16,7 +16,7 @@ from betahat.design.evaluate import RowError
 from betahat.errors import BetahatError, DataError, ModelError
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.passes import Passes
-from betahat.estimation.summary import Recipe, Summary
+from betahat.estimation.solver.summary import Recipe, Summary
 from betahat.linalg.threads import in_threads
 from betahat.note import Note
 from betahat.sources.base import Batch, Kind, Source
@@ -149,7 +149,7 @@ class Model:
         count, squares, across = sums
         residual = estimate.sse**0.5
         slack = estimate.residual_rounding + 1e-10 * residual
-        spread = np.linalg.norm(estimate.solved.factor[:, -1])
+        spread = np.linalg.norm(estimate._solved.factor[:, -1])
         if count != estimate.n or not (
             abs(squares**0.5 - residual) <= slack and abs(across) <= 4 * slack * (spread + slack)
         ):

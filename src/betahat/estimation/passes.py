@@ -12,10 +12,10 @@ from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
 
+from betahat import forking
 from betahat.design.evaluate import RowError
 from betahat.errors import ModelError
 from betahat.linalg.threads import one_core
-from betahat.sources import forking
 from betahat.sources.base import Batch, Held, Part, Source
 
 Result = TypeVar("Result")

@@ -116,7 +116,7 @@ def _count(value: Any) -> int:
 
 def encode(model: Model) -> dict[str, Any]:
     estimate = model.estimate
-    design, sample, solved = estimate.design, estimate.sample, estimate.solved
+    design, sample, solved = estimate.design, estimate.sample, estimate._solved
     plan, conventions = design.plan, model.conventions
     content: dict[str, Any] = plain(
         {
@@ -139,7 +139,7 @@ def encode(model: Model) -> dict[str, Any]:
             "moments": sample.moments[:, : 1 + len(plan.numeric)],
             "counts": sample.counts,
             "log_weights": sample.log_weights,
-            "shifts": estimate.shifts,
+            "shifts": estimate._shifts,
             "aliased": solved.aliased,
             "noise": solved.noise,
             "constant": estimate.constant,

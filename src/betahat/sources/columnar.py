@@ -6,7 +6,7 @@ import json
 import os
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property, partial
 from importlib.util import find_spec
 from typing import Any
@@ -30,17 +30,30 @@ _standard_error = threading.Lock()
 def open_columnar(original: File, form: str) -> Typed:
     """polars streams the file. If that has a type which polars lacks or would lose, pyarrow reads it."""
     file, has_pyarrow = original.unpacked(), find_spec("pyarrow")
-    if form == "arrow" and has_pyarrow:
-        source = ArrowFile(original, file, form)
-        if not file.start.startswith(b"ARROW1") or not source.suits_polars():
-            return source
-    with refusing(file.label), suppress(pl.exceptions.PanicException), _without_backtraces():
-        scanned = Columnar(original, file, form)
-        if not has_pyarrow or scanned.suits_polars():
+    if form == "arrow" and has_pyarrow and not _suits_polars(file):
+        return ArrowFile(original, file, form)
+    try:
+        with refusing(file.label), _without_backtraces():
+            scanned = Columnar(original, file, form)
+        if not (has_pyarrow and scanned.has_long_decimals()):
             return scanned
+    except DataError as error:
+        if not isinstance(error.__context__, pl.exceptions.PanicException):
+            raise
     if not has_pyarrow:
-        raise DataError(f"{file.label} has a type of column that only pyarrow reads. Install it: pip install pyarrow")
+        raise DataError(f"{file.label} is damaged, or has a type that only pyarrow reads: pip install pyarrow")
     return ArrowFile(original, file, form)
+
+
+def _suits_polars(file: File) -> bool:
+    """Of an Arrow file. polars reads a dictionary of numbers or dates as plain ones, and no 256-bit decimal."""
+    import pyarrow as pa
+
+    try:
+        types = [str(field.type) for field in pa.ipc.open_file(file.path).schema]
+    except (pa.ArrowException, OSError):  # such as the stream format, which is held whole in any case
+        return False
+    return not any(kind.startswith(("dictionary", "decimal256")) and "string" not in kind for kind in types)
 
 
 @contextmanager
@@ -62,35 +75,24 @@ class ArrowFile(Frame):
     def __init__(self, original: File, file: File, form: str) -> None:
         import pyarrow as pa
 
-        self._original, self._path = original, file.path
+        self._original = original
         try:
             if form == "parquet":
                 from pyarrow import parquet
 
                 stored = parquet.ParquetFile(file.path)
-                self._schema, size = stored.schema_arrow, stored.metadata.num_rows
-                self._read = lambda name: stored.read([name]).column(name)
+                names, size, read = stored.schema_arrow.names, stored.metadata.num_rows, stored.read
             elif file.start.startswith(b"ARROW1"):
-                self._schema, size = pa.ipc.open_file(file.path).schema, -1
-                self._read = self._read_feather
+                from pyarrow import feather
+
+                read = partial(feather.read_table, file.path)
+                names, size = pa.ipc.open_file(file.path).schema.names, read([0]).num_rows
             else:
                 table = pa.ipc.open_stream(file.path).read_all()
-                self._schema, size, self._read = table.schema, table.num_rows, table.column
-        except (pa.ArrowException, OSError) as error:
-            raise DataError(f"Cannot read {file.label}: {error}") from None
-        super().__init__(_data_columns(self._schema.names), self._read, size, file.label)
-
-    def _read_feather(self, name: str) -> Any:
-        from pyarrow import feather
-
-        column = feather.read_table(self._path, [name]).column(name)
-        self.size = len(column)
-        return column
-
-    def suits_polars(self) -> bool:
-        """It reads a dictionary of numbers or dates as plain ones, and cannot read 256-bit decimals."""
-        types = (str(field.type) for field in self._schema)
-        return not any(t.startswith(("dictionary", "decimal256")) and "string" not in t for t in types)
+                names, size, read = table.column_names, table.num_rows, table.select
+        except (pa.ArrowException, OSError, ValueError) as error:
+            raise DataError(f"Cannot read {file.label}: {error!s:.200}") from None
+        super().__init__(_data_columns(names), lambda name: read([name]).column(name), size, file.label)
 
     def check_unchanged(self) -> None:
         self._original.check_unchanged()
@@ -121,8 +123,8 @@ class Columnar(Lazy):
         """A worker makes its own query, as its version of polars may not read ours."""
         return {name: value for name, value in vars(self).items() if name not in ("_query", "_schema")}
 
-    def suits_polars(self) -> bool:
-        return not any(isinstance(dtype, pl.Decimal) and dtype.precision > 38 for dtype in self._schema.values())
+    def has_long_decimals(self) -> bool:
+        return any(isinstance(dtype, pl.Decimal) and dtype.precision > 38 for dtype in self._schema.values())
 
     def _judge(self, name: str) -> None:
         if self._schema[name] == pl.Categorical:

@@ -10,9 +10,9 @@ from typing import Any
 import dask
 import pandas as pd
 
+from betahat import forking
 from betahat.errors import BetahatError, DataError
 from betahat.progress import Progress
-from betahat.sources import forking
 from betahat.sources.base import Batch, Held, Kind, Levels, Part
 from betahat.sources.typed import Typed
 

@@ -6,6 +6,7 @@ from importlib.resources import files
 from typing import TYPE_CHECKING
 
 from betahat.errors import DataError, suggestion
+from betahat.forking import require_polars
 from betahat.sources.base import Source
 from betahat.sources.frames import open_frame
 
@@ -19,6 +20,7 @@ def example_frame(name: str) -> pl.DataFrame:
     """The example of this name, read afresh."""
     if not isinstance(name, str) or name not in EXAMPLES:
         raise DataError(f"There is no example {name!r:.60}. {suggestion(str(name), EXAMPLES, 'examples')}")
+    require_polars()
     import polars as pl
 
     return pl.read_csv(files("betahat").joinpath("data", f"{name}.csv").read_bytes(), infer_schema_length=None)

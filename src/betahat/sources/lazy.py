@@ -10,9 +10,9 @@ from functools import partial
 import polars as pl
 
 from betahat.errors import DataError
+from betahat.forking import require_polars
 from betahat.progress import Progress
 from betahat.sources.base import Batch, Kind, Part, key
-from betahat.sources.forking import require_polars
 from betahat.sources.frames import Frame
 from betahat.sources.typed import Typed, slice_rows
 

@@ -9,8 +9,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from betahat.errors import DataError
+from betahat.forking import require_polars
 from betahat.sources.base import Batch, Source, Subset
-from betahat.sources.forking import require_polars
 from betahat.sources.frames import open_frame
 from betahat.sources.options import Files, Options
 from betahat.sources.typed import Typed

@@ -23,8 +23,8 @@ from typing import IO, Any
 
 from betahat.atomic import note_input
 from betahat.errors import DataError, quoted, suggestion
+from betahat.forking import require_polars
 from betahat.sources.base import natural_order
-from betahat.sources.forking import require_polars
 
 _SIGNATURES = {
     b"PAR1": "parquet",

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from betahat import forking
 from betahat.errors import DataError, quoted
-from betahat.sources import forking
+from betahat.forking import require_polars
 from betahat.sources.base import Column, Kind, Levels, number_label, tidy
-from betahat.sources.forking import require_polars
 
 if TYPE_CHECKING:
     import polars as pl

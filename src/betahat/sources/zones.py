@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from betahat.arrays import Floats
-from betahat.sources.forking import require_polars
+from betahat.forking import require_polars
 from betahat.sources.stored_notes import ZonedTimes
 
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from betahat import atomic
 from betahat.errors import BetahatError, listing
+from betahat.forking import require_polars
 from betahat.table import html, typeset
 from betahat.table.cells import label
 from betahat.table.page import Tabular
@@ -47,6 +48,7 @@ def save_batches(tables: Iterable[Tabular], path: str | os.PathLike[str]) -> Non
 
 def polars_frame(table: Tabular) -> pl.DataFrame:
     """The table in polars, with NaN as null."""
+    require_polars()
     import polars as pl
 
     return pl.DataFrame({name: _series(table[name]) for name in table.columns})
@@ -67,6 +69,7 @@ def _series(column: NDArray[Any]) -> pl.Series:
 
 
 def _csv(tables: Iterable[Tabular], path: Path) -> None:
+    require_polars()
     import polars as pl
 
     def defused(text: pl.Expr) -> pl.Expr:
