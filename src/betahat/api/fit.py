@@ -250,7 +250,9 @@ class Fit(Shown):
 
         >>> bh.fit("price ~ area", bh.example("houses")).save("model.json")
         """
-        saved.write(path, "fit", saved.encode(self._model))
+        from betahat.effects.findings import with_averages
+
+        saved.write(path, "fit", saved.encode(with_averages(self._model)))
 
     def to_dict(self, level: float = 0.95) -> dict[str, Any]:
         """The whole summary as plain data, with None for what is undefined.
