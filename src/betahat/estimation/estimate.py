@@ -262,6 +262,10 @@ class Estimate:
         """k by the number of aliased columns: for each, the combination of columns that is 0 in every fitted row."""
         return self._solved.basis[:-1, :-1][:, self.aliased]
 
+    def is_empty(self, column: int) -> bool:
+        """Whether an aliased column that duplicates no others is 0 in every row, and not just too small to tell."""
+        return not self._norms[column]
+
     @property
     def column_noise(self) -> Floats:
         """For each aliased column, the largest norm that rounding could leave in its null combination; otherwise 0."""

@@ -36,7 +36,7 @@ def aliasing_notes(estimate: Estimate) -> Iterator[notes.Aliased | notes.AlsoAli
         column, others = design.layout.columns[j], np.flatnonzero(combination[:j]).tolist()
         if others == [0] and design.formula.intercept:
             yield notes.Aliased(column.name, "constant")
-        elif others or estimate.factor[:, j].any():
+        elif others or not estimate.is_empty(j):
             yield notes.Aliased(column.name, "combination", tuple(design.names[i] for i in others))
         else:
             yield notes.Aliased(column.name, "empty cell" if column.cell and not column.product else "zero")
