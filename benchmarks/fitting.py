@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -45,7 +46,9 @@ def _statsmodels(formula: str, frame: pl.DataFrame) -> Callable[[], Any]:
 
 def run(quick: bool) -> Iterator[Result]:
     scale = 20 if quick else 1
-    for n, k, target in ((30, 2, 2), (1070, 3, 2), (1_000_000 // scale, 20, 2), (100_000 // scale, 200, 3)):
+    for n, k in ((30, 2), (1070, 3)):
+        yield from _small(n, k)
+    for n, k, target in ((1_000_000 // scale, 20, 2), (100_000 // scale, 200, 3)):
         formula, frame = numeric(n, k)
 
         def ours(formula: str = formula, frame: pl.DataFrame = frame) -> Any:
@@ -56,6 +59,15 @@ def run(quick: bool) -> Iterator[Result]:
         yield compare(f"{n:,} x {k}", ours, peers, target=target, **memory)
     yield _twins(1_000_000 // scale)
     yield from _factors(1_000_000 // scale)
+
+
+def _small(n: int, k: int) -> Iterator[Result]:
+    """A parsed formula and its plan are cached, which is most of the work of a small fit."""
+    formula, frame = numeric(n, k)
+    peers = {"polars-ds": _polars_ds(frame), "statsmodels": _statsmodels(formula, frame)}
+    spellings = itertools.cycle([f"{' ' * (i % 40)}{formula}{' ' * (i // 40)}" for i in range(1600)])  # past any cache
+    yield compare(f"{n:,} x {k}, a new formula", lambda: bh.fit(next(spellings), frame).p_values, peers)
+    yield compare(f"{n:,} x {k}, the same formula again", lambda: bh.fit(formula, frame).p_values, peers)
 
 
 def _twins(n: int) -> Result:

@@ -22,8 +22,8 @@ _HOMES = {
     "api.reading": ("columns", "read"),
     "api.selection": ("Selection", "select", "submodels"),
     "api.series": ("Autoregression", "Correlogram", "acf", "ar"),
-    "diagnostics.collinearity": ("Collinearity",),
-    "diagnostics.diagnosis": ("Diagnosis",),
+    "render.collinearity": ("Collinearity",),
+    "api.diagnosis": ("Diagnosis",),
     "errors": ("BetahatError", "DataError", "FormulaError", "LimitError", "ModelError"),
     "posterior.draws": ("Draws",),
     "effects.findings": ("Findings",),
@@ -36,6 +36,7 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from betahat.api.comparing import compare, side_by_side
+    from betahat.api.diagnosis import Diagnosis
     from betahat.api.examples import example
     from betahat.api.fit import Fit, fit
     from betahat.api.loading import load
@@ -44,13 +45,12 @@ if TYPE_CHECKING:
     from betahat.api.reading import columns, read
     from betahat.api.selection import Selection, select, submodels
     from betahat.api.series import Autoregression, Correlogram, acf, ar
-    from betahat.diagnostics.collinearity import Collinearity
-    from betahat.diagnostics.diagnosis import Diagnosis
     from betahat.effects.findings import Findings
     from betahat.errors import BetahatError, DataError, FormulaError, LimitError, ModelError
     from betahat.inference.f_tests import FTest
     from betahat.posterior.draws import Draws
     from betahat.posterior.sampling import Region
+    from betahat.render.collinearity import Collinearity
     from betahat.render.equations import Equations
     from betahat.selection.noise import NoiseCheck
     from betahat.table import Table
