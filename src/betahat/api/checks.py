@@ -11,9 +11,9 @@ from betahat.errors import BetahatError
 from betahat.table import Table
 
 if TYPE_CHECKING:
+    from betahat.api.diagnosis import Diagnosis
     from betahat.api.fit import Fit
-    from betahat.diagnostics.collinearity import Collinearity
-    from betahat.diagnostics.diagnosis import Diagnosis
+    from betahat.render.collinearity import Collinearity
 
 
 def rows(fit: Fit, dfbetas: bool = False) -> Table:
@@ -61,9 +61,9 @@ def collinearity(fit: Fit) -> Collinearity:
 
     >>> found = bh.fit("price ~ area + bedrooms + type", bh.example("houses")).collinearity()
     >>> found.columns, found["df"]
-    (('term', 'df', 'vif', 'se_factor', 'verdict', 'overlaps'), array([1, 1, 4]))
+    (('term', 'df', 'vif', 'vif_per_df', 'se_factor', 'verdict', 'overlaps'), array([1, 1, 4]))
     """
-    from betahat.diagnostics.collinearity import Collinearity
+    from betahat.render.collinearity import Collinearity
 
     return Collinearity(fit._model.estimate)
 
@@ -76,9 +76,10 @@ def diagnose(fit: Fit, coordinates: Sequence[str] | None = None, seed: int = 0) 
         seed: For the sample that a few checks use when there are many rows.
 
     >>> found = bh.fit("price ~ log(area) + age", bh.example("houses")).diagnose()
-    >>> found["check"][0], found["verdict"][0], found["advice"][0]
-    ('response scale', 'problem', 'use log(price) as the response')
+    >>> found["check"][0], found["verdict"][0], found["subject"][0]
+    ('response scale', 'problem', 'log(price)')
     """
-    from betahat.diagnostics import diagnosis
+    from betahat.api.diagnosis import Diagnosis
+    from betahat.diagnostics.checkup import run_checks
 
-    return diagnosis.diagnose(fit._model, coordinates, seed_number(seed))
+    return Diagnosis(run_checks(fit._model, coordinates, seed_number(seed)))

@@ -8,6 +8,7 @@ import numpy as np
 from betahat.api.fit import Fit
 from betahat.cli.common import json_option, show, show_notes, with_fit
 from betahat.diagnostics.influence import RowTables
+from betahat.note import worded
 from betahat.table import Table, save_batches
 
 
@@ -30,7 +31,7 @@ def command(fit: Fit, dfbetas: bool, top: int | None, output: str | None, as_jso
         show(tables.whole() if top is None else _most_influential(tables, top), as_json)
         return
     save_batches(tables if top is None else [_most_influential(tables, top)], output)
-    show_notes(tables.notes)
+    show_notes(worded(tables.notes))
 
 
 def _most_influential(tables: RowTables, count: int) -> Table:

@@ -9,53 +9,72 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from betahat.arrays import Floats
-from betahat.design.blocks import Block, Blocks
+from betahat.arrays import Floats, Indices
+from betahat.design.blocks import Block
+from betahat.design.evaluate import Evaluator
 from betahat.design.plan import make_plan
-from betahat.diagnostics.finding import Remedy
 from betahat.diagnostics.influence import influence
+from betahat.diagnostics.notes import Move, Row
+from betahat.diagnostics.remedy import Remedy
 from betahat.diagnostics.sample import SAMPLE_ROWS, RowSample, Sampler
 from betahat.diagnostics.sums import ResidualSums
 from betahat.errors import DataError
+from betahat.estimation.covariance import with_covariance
 from betahat.estimation.estimate import Estimate
+from betahat.estimation.exclusion import row_labels
 from betahat.estimation.fitting import least_squares
+from betahat.estimation.hat import whitened
 from betahat.estimation.model import FittedBlock, Model
-from betahat.sources.base import Batch, Kind, Source
+from betahat.estimation.refitting import covariance_option
+from betahat.formula.terms import Variable
+from betahat.inference.distributions import ratio, t_p_value
+from betahat.sources.base import Batch, Kind, Levels, Source
 
 Result = TypeVar("Result")
-
-_TRIAL_ALPHA = 0.02
-"""Laxer than a first alarm's, so that one which was only just raised does not end by chance."""
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
     model: Model
     alpha: float
-    """The chance of a false alarm that each check is allowed."""
+    """The chance of a false alarm that a check is allowed."""
     others: tuple[str, ...] = ()
     """Columns outside the model that the sample should hold."""
     coordinates: tuple[str, str] | None = None
     seed: int = 0
-    suspects: frozenset[str] | None = None
-    """In a trial of remedies, the only further terms that are still of interest."""
+    original: Evidence | None = None
+    """In a trial of remedies, the evidence on the user's own model."""
+    remedy: Remedy = Remedy()  # noqa: RUF009 (it is frozen)
+    """In a trial, all that has been changed since then."""
+    row_numbers: Indices | None = None
+    """In a trial on rows held in memory, their numbers in the source."""
 
     @property
     def estimate(self) -> Estimate:
         return self.model.estimate
 
+    @property
+    def covariance(self) -> str | None:
+        """The name of the fit's robust covariance, if it has one."""
+        return self.estimate.robust.name if self.estimate.robust else None
+
+    @property
+    def _extra(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*self.others, *(self.coordinates or ()))))
+
     @cached_property
     def _pass(self) -> tuple[RowSample, ResidualSums]:
-        size = SAMPLE_ROWS if self.suspects is None else self.estimate.n
-        sampler = Sampler(self.model, self.others, size, self.seed)
+        sampler = Sampler(self.model, self._extra, self.estimate.n if self.original else SAMPLE_ROWS, self.seed)
         total: list[ResidualSums] = []
 
         def of_block(fitted: FittedBlock) -> tuple[RowSample, ResidualSums]:
             measures = influence(self.estimate, fitted)
+            if self.row_numbers is not None:
+                measures = measures._replace(row=self.row_numbers[measures.row - 1])
             return sampler.of_block(fitted, measures), ResidualSums.of(self.estimate, fitted, measures, self.alpha)
 
         def samples() -> Iterator[RowSample]:
-            for sample, sums in self.model.map_blocks(of_block, self.others):
+            for sample, sums in self.model.map_blocks(of_block, self._extra):
                 total[:] = [total[0] + sums if total else sums]
                 yield sample
 
@@ -81,8 +100,16 @@ class Evidence:
         return len(self.rows) == self.estimate.n
 
     def numbers(self, key: str) -> Floats:
-        """A numeric column over `rows`."""
-        return np.asarray(self.rows.batch.columns[key], np.float64)
+        """A column over `rows`: a factor's as its codes, with NaN for missing."""
+        column = self.rows.batch.columns[key]
+        if isinstance(column, Levels):
+            return np.where(column.codes < 0, np.nan, column.codes)
+        return np.asarray(column, np.float64)
+
+    def values(self, variable: Variable) -> list[Floats]:
+        """The columns of a numeric variable over `rows`."""
+        evaluator = Evaluator(self.rows.batch.columns.__getitem__, "", self.estimate.design.state)
+        return evaluator.values(variable.expression)
 
     @property
     def weights(self) -> Floats:
@@ -92,17 +119,37 @@ class Evidence:
     @cached_property
     def response(self) -> Floats:
         """The left-hand side over `rows`."""
-        return np.concatenate([block.response for block in self.blocks()])
+        assert self.estimate.design.formula.response is not None
+        return self.values(self.estimate.design.formula.response)[0]
+
+    @cached_property
+    def binary(self) -> bool:
+        """Whether the response has only two values."""
+        return len(np.unique(self.response)) <= 2
 
     @cached_property
     def scaled(self) -> Floats:
         """The standardized residuals over `rows`, with 0 where they are undefined."""
         return np.nan_to_num(self.rows.measures.standardized, posinf=0, neginf=0)
 
-    def blocks(self) -> Iterator[Block]:
-        """The design over `rows`."""
-        batch = self.rows.batch
-        return iter(Blocks(self.estimate.design, Batch(batch.size, dict(batch.columns)), self.estimate.shifts))
+    @cached_property
+    def time_order(self) -> Indices:
+        """The places in `rows`, earliest first."""
+        time = self.estimate.design.plan.time
+        return np.argsort(self.numbers(time)) if time else np.arange(len(self.rows))
+
+    def blocks(self, rows: RowSample | None = None) -> Iterator[Block]:
+        """The design over these rows, by default `rows`."""
+        batch = (self.rows if rows is None else rows).batch
+        return iter(self.estimate.blocks(Batch(batch.size, dict(batch.columns))))
+
+    def orthonormal(self, rows: RowSample) -> Floats:
+        """These rows of Q, where the weighted design is QR."""
+        parts = []
+        for block in self.blocks(rows):
+            q = whitened(self.estimate, block)
+            parts.append(q if block.weights is None else q * np.sqrt(block.weights)[:, None])
+        return np.vstack(parts)
 
     def once(self, function: Callable[[Evidence], Result]) -> Result:
         """`function(self)`, computed only for the first of the checks that share it."""
@@ -118,41 +165,75 @@ class Evidence:
     @cached_property
     def on_sample(self) -> Evidence:
         """The evidence on the same model, fitted to `rows` alone."""
-        return self.after(Remedy(0.0), frozenset())
+        return self if self.complete else self._refitted(self.rows, Remedy())
 
-    def with_worst(self, suspects: frozenset[str]) -> Evidence:
+    def with_worst(self) -> Evidence:
         """As `on_sample`, with the few worst rows too, so that no remedy is credited with mending an unseen row."""
+        if self.complete:
+            return self
         kept, measures = self.sample.random.copy(), self.sample.measures
-        for sizes in (np.abs(measures.studentized), measures.cooks_distance):
-            kept[np.argsort(-sizes)[:3]] = True
-        kept |= measures.leverage == 1
-        return self._refitted(self.sample.take(np.flatnonzero(kept)).batch, Remedy(0.0), suspects)
+        for values in (np.abs(measures.studentized), measures.cooks_distance):
+            kept[np.argsort(-values)[:3]] = True
+        return self._refitted(self.sample.take(np.flatnonzero(kept)), Remedy())
 
-    def after(self, remedy: Remedy, suspects: frozenset[str]) -> Evidence:
-        """The evidence on a model that has the remedy, fitted to `rows` in memory."""
-        return self._refitted(self.rows.batch, remedy, suspects)
+    def after(self, remedy: Remedy, weights: Floats | None = None) -> Evidence:
+        """The evidence on `rows` once a remedy is applied, and their weights are multiplied by `weights`."""
+        key = remedy, weights is None
+        if key not in self._shared:
+            self._shared[key] = self._refitted(self.rows, remedy, weights)
+        trial: Evidence = self._shared[key]
+        return trial
 
-    def _refitted(self, batch: Batch, remedy: Remedy, suspects: frozenset[str]) -> Evidence:
-        plan, source = self.estimate.design.plan, self.model.source
-        formula, columns = plan.formula, dict(batch.columns)
-        kinds = {**plan.kinds, **{name: source.kind(name) for name in self.others}}
+    def _refitted(self, rows: RowSample, remedy: Remedy, factors: Floats | None = None) -> Evidence:
+        plan, original = self.estimate.design.plan, self.original or self
+        if remedy.exclude:
+            rows = rows.take(np.flatnonzero(~np.isin(rows.measures.row, remedy.exclude)))
+        columns, weights = dict(rows.batch.columns), plan.weights
+        kinds = {**{name: original.model.source.kind(name) for name in self._extra}, **plan.kinds}
+        if factors is not None:
+            weights = "w" * (1 + max(map(len, (*kinds, *columns))))
+            columns[weights], kinds[weights] = self.weights * factors, "number"
+        held, whole = _Held(Batch(len(rows), columns), kinds), self.remedy.then(remedy)
+        text = remedy.formula(self.model) if remedy.changes_formula else _spelt_out(self.estimate)
+        also = tuple(dict.fromkeys((*plan.formula.inputs, *plan.also)))
+        trial = make_plan(text, held, weights, plan.time, remedy.cluster or plan.cluster, also)
+        if not columns.keys() >= set(trial.columns):
+            if not original.complete:
+                raise BeyondSampleError("The sample does not hold the rows that a further lag needs.")
+            return replace(self, model=whole.applied(original.model), original=original, remedy=whole, row_numbers=None)
+        estimate, recipe, summary = least_squares(trial, held)
+        cov = "classical" if remedy.cluster else remedy.cov or covariance_option(self.model) or "classical"
+        model = with_covariance(Model(estimate, held, last_pass=(recipe, summary)), cov)
+        return replace(self, model=model, original=original, remedy=whole, row_numbers=rows.measures.row)
 
-        def added(values: Floats) -> str:
-            name = "v" * (1 + max(map(len, (*kinds, *columns))))
-            columns[name], kinds[name] = values, "number"
-            return name
+    def labelled(self, rows: Sequence[int]) -> tuple[Row, ...]:
+        labels = row_labels((self.original or self).model, rows)
+        return tuple(map(Row, rows, labels or [""] * len(rows)))
 
-        assert formula.response is not None
-        terms = [term.code for term in formula.terms] + ([remedy.term] if remedy.term else [])
-        if remedy.predictor is not None:
-            terms.append(added(remedy.predictor))
-        response = remedy.response if remedy.values is None else added(remedy.values)
-        text = (response or formula.response.code) + formula.rewritten(terms).removeprefix(formula.response.code)
-        weights = plan.weights if remedy.weights is None else added(self.weights * remedy.weights)
-        held = _Held(Batch(batch.size, columns), kinds)
-        estimate, recipe, summary = least_squares(make_plan(text, held, weights, plan.time), held)
-        model = Model(estimate, held, last_pass=(recipe, summary))
-        return replace(self, model=model, alpha=_TRIAL_ALPHA, suspects=suspects)
+
+class BeyondSampleError(DataError):
+    """A remedy cannot be tried on a sample of the rows, though it may well be sound."""
+
+
+def moves(before: Estimate, after: Estimate) -> tuple[Move, ...]:
+    """The coefficient that differs most between two fits, and the next if that too moves by a standard error."""
+    place = {name: j for j, name in enumerate(after.design.names)}
+    p_values = [t_p_value(ratio(fit.coef, fit.std_errors), fit.df) for fit in (before, after)]
+    errors = np.where(before.std_errors > 0, before.std_errors, np.linalg.norm(before.inverse_factor, axis=1))
+    found = []
+    for j in before.kept[int(before.design.formula.intercept and before.rank > 1) :]:
+        name, old = before.design.names[j], float(before.coef[j])
+        new, p = (after.coef[place[name]], p_values[1][place[name]]) if name in place else (np.nan, np.nan)
+        distance = float(np.nan_to_num(abs(new - old) / errors[j], nan=np.inf))
+        found.append(Move(name, old, float(new), distance, float(p_values[0][j]), float(p)))
+    found.sort(key=lambda move: -move.distance)
+    return (*found[:1], *(move for move in found[1:2] if move.distance >= 1))
+
+
+def _spelt_out(estimate: Estimate) -> str:
+    """The formula without a dot, which would reach the further columns of a sample."""
+    formula = estimate.design.formula
+    return formula.rewritten(term.code for term in formula.terms)
 
 
 class _Held(Source):
@@ -165,6 +246,4 @@ class _Held(Source):
         return self._kinds[name]
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        if not self._batch.columns.keys() >= set(names):
-            raise DataError("The sample does not hold the rows that a further lag needs.")
         yield Batch(self._batch.size, {name: self._batch.columns[name] for name in names})

@@ -1,4 +1,4 @@
-"""What a check hands back."""
+"""What a check hands back, and the one rule that turns a p-value and a size into a verdict."""
 
 from __future__ import annotations
 
@@ -6,17 +6,17 @@ import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from betahat.arrays import Floats, Indices
-from betahat.errors import listing
+from betahat.arrays import Floats
+from betahat.diagnostics.notes import NotChecked, Obstacle, Strength
+from betahat.diagnostics.remedy import Remedy
+from betahat.note import Note
 
-Verdict = Literal["problem", "side effect", "handled", "ok", "not checked"]
+Verdict = Literal["problem", "doubtful", "suggestion", "side effect", "handled", "ok", "not checked"]
 
 LEAST_SHARE = 0.01
 """A change to the model matters if it removes this share of the residual variance."""
-SHAPE = ("curvature", "interactions")
-"""The checks on how the predictors that the model has should enter it."""
-FORM = (*SHAPE, "left-out columns")
-"""The checks that advise a further term."""
+DOUBT = 0.05
+"""A p-value under this is never called "no sign"."""
 
 
 class Statistic(NamedTuple):
@@ -29,44 +29,49 @@ class Statistic(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Remedy:
-    """A change that mends a fault, tried out to see which other alarms it ends. Arrays follow `Evidence.rows`."""
-
-    gain: float
-    """The fall in BIC. Remedies are tried in this order."""
-    term: str | None = None
-    response: str | None = None
-    """Formula text, to add or to put on the left."""
-    weights: Floats | None = None
-    """To multiply the weights by; 0 leaves a row out."""
-    predictor: Floats | None = None
-    values: Floats | None = None
-    """Values for a further predictor, or for the response."""
-    spares: tuple[str, ...] = ()
-    """Checks whose alarm stands even if this remedy ends it."""
-
-
-@dataclass(frozen=True, eq=False)
 class Finding:
     verdict: Verdict
-    text: str
-    advice: str = ""
+    note: Note
     statistics: tuple[Statistic, ...] = ()
-    subject: str = ""
-    """The term or column concerned. Where a check has several findings, each one's text ends in its subject."""
     remedy: Remedy | None = None
-    later: bool = False
-    """Whether it comes after the other problems, since it rests on a guess or has no remedy."""
+    subjects: tuple[str, ...] = ()
+    """The terms or columns concerned."""
+    rows: tuple[int, ...] = ()
+    """The rows concerned, counted from 1 in the source."""
+    check: str = ""
+    cause: str = ""
+    """The check whose remedy ends or weakens this alarm."""
+    restated: bool = False
+    """Whether this was found after the remedy of `cause`, which `remedy` then includes."""
+    further: Remedy | None = None
+    """In that case, the rest of `remedy`."""
+    gain: float = 0.0
+    """The fall in BIC that the remedy gives. It decides between rival explanations."""
+    r_squared: tuple[float, float] | None = None
+    """Before and after the remedy, where the two can be compared."""
+    weights: Floats | None = None
+    """Weights over `Evidence.rows` that would even out the variance, to try in place of the remedy."""
 
 
-def not_checked(reason: str) -> list[Finding]:
-    return [Finding("not checked", reason)]
+def not_checked(obstacle: Obstacle, name: str = "") -> Finding:
+    return Finding("not checked", NotChecked(obstacle, name))
+
+
+def strength(p_value: float, alpha: float, large: bool, tests: float = 1) -> Strength:
+    """How far to believe the least p-value of so many tests, by Bonferroni's rule."""
+    if not p_value < DOUBT:
+        return "none"
+    if p_value * tests > 3 * DOUBT:
+        return "chance"
+    if not large:
+        return "small"
+    return "clear" if p_value * tests < alpha else "doubtful"
+
+
+def verdict_of(strength: Strength) -> Verdict:
+    return "problem" if strength == "clear" else "doubtful" if strength == "doubtful" else "ok"
 
 
 def bic_gain(n: int, share_left: float, parameters: float) -> float:
     """The fall in BIC when so many further parameters leave this share of SSE."""
     return -n * math.log(max(share_left, 1e-30)) - parameters * math.log(n)
-
-
-def named_rows(rows: Indices) -> str:
-    return f"row{'s' * (len(rows) > 1)} {listing(rows.tolist(), 6)}"

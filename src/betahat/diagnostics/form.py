@@ -1,192 +1,135 @@
-"""Checks on the model's form, each by the F tests of terms that it lacks: curvature, interactions, left-out columns."""
+"""Checks on how the predictors enter the model: curvature, lack of fit and interactions."""
 
 from __future__ import annotations
 
-import math
-import re
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Literal
 
-from betahat.diagnostics.columns import unsuitable
+import numpy as np
+
+from betahat.design.powers import monomial
 from betahat.diagnostics.evidence import Evidence
-from betahat.diagnostics.finding import FORM, LEAST_SHARE, SHAPE, Finding, Remedy, Statistic, bic_gain, not_checked
-from betahat.errors import BetahatError, counted, listing
-from betahat.formula.syntax import Call, Name, backticked, degrees, names_in
+from betahat.diagnostics.finding import Finding, not_checked, verdict_of
+from betahat.diagnostics.further import Offer, Score, scores, share
+from betahat.diagnostics.ladder import LOG, PLAIN, ROOT, Ladder, rung_of, scales_for
+from betahat.diagnostics.notes import FurtherTerm
+from betahat.diagnostics.remedy import Remedy
+from betahat.formula.syntax import Name, names_in
+from betahat.formula.terms import Variable
 from betahat.selection import candidates
-from betahat.selection.additions import Addition, score_additions
 
 _MOST_PAIRS = 300
-_WIDEST = 200
-_MOST_FINDINGS = 6
+_FEW_LEVELS, _MOST_LEVELS = 12, 30
 
 
-class _Offer(NamedTuple):
-    check: str
-    subject: str
-    candidate: candidates.Candidate
-    plain: bool = True
-    """False for an alternative, advised only if it does twice as much, or removes a quarter of what is left."""
+def curvature(evidence: Evidence) -> Finding:
+    """The next power of each numeric predictor, and its log or root. The remedy prefers a new scale to a power."""
+    curves = list(_curves(evidence))
+    offers = [Offer(one.name, candidates.written(evidence.model, code)) for one, codes in curves for code in codes]
+    found = scores(evidence, offers, 2 * evidence.alpha, (len(offers) + len(curves)) / 2)  # a curve's tests overlap
+    if not found:
+        return not_checked("no curve")
+    remedy = _straightened(evidence, found, dict(curves)) if found[0].strength == "clear" else None
+    return _finding("curve", found, len(curves), remedy)
 
 
-@dataclass(frozen=True)
-class _Scores:
-    scored: list[tuple[_Offer, Addition]]
-    """Best first."""
-    tried: list[_Offer]
-    passed_over: dict[str, list[str]]
-    """Left-out columns, by the reason."""
+def lack_of_fit(evidence: Evidence) -> Finding:
+    """Where a predictor's values repeat, the model against the one that gives each value a mean of its own."""
+    n = len(evidence.rows)
+    repeating = {
+        name.key: (f"C({PLAIN.code(name)})", variables)
+        for name, variables in _by_column(evidence).items()
+        if 2 < _distinct(evidence, name) <= min(_MOST_LEVELS, max(n / 5, min(_FEW_LEVELS, 0.6 * n)))
+    }
+    offers = [Offer(key, candidates.written(evidence.model, code)) for key, (code, _) in repeating.items()]
+    found = scores(evidence, offers, evidence.alpha, len(offers))
+    if not found:
+        return not_checked("no repeats")
+    code, variables = repeating[found[0].subject]
+    return _finding("lack of fit", found, len(offers), Remedy(replaced=tuple((one.code, code) for one in variables)))
 
 
-def curvature(evidence: Evidence) -> list[Finding]:
-    """The square of each numeric predictor or, where that does much more, its cube or its log."""
-    found = _findings(evidence, "curvature", "The effect is curved for", "curvature in {}", "predictor")
-    return found or not_checked("No numeric predictor has a curve left to try.")
-
-
-def interactions(evidence: Evidence) -> list[Finding]:
+def interactions(evidence: Evidence) -> Finding:
     """The product of each pair of predictors."""
-    found = _findings(evidence, "interactions", "The model lacks the interaction", "an interaction in {}", "pair")
-    return found or not_checked("No pair of predictors is left to try.")
+    pairs = candidates.interactions(evidence.estimate, _MOST_PAIRS)
+    offers = [Offer(":".join(variable.name for variable in pair.variables), pair) for pair in pairs]
+    found = scores(evidence, offers, evidence.alpha, len(offers))
+    if not found:
+        return not_checked("no pair")
+    return _finding("pair", found, len(offers), Remedy(added=(found[0].addition.code,)))
 
 
-def left_out_columns(evidence: Evidence) -> list[Finding]:
-    """Each other column of the data that could be a predictor."""
-    found = _findings(
-        evidence, "left-out columns", "The residuals show a pattern by", "a pattern in {}", "other column"
-    )
-    return found or not_checked("The data has no other column that could be a predictor.")
+def _finding(
+    kind: Literal["curve", "lack of fit", "pair"], found: Sequence[Score], tried: int, remedy: Remedy | None
+) -> Finding:
+    best = found[0]
+    subjects = tuple(dict.fromkeys(one.subject for one in found if one is best or one.strength == "clear"))
+    note = FurtherTerm(best.strength, best.statistic.p_value, kind, subjects, tried)
+    verdict = verdict_of(best.strength)
+    remedy = remedy if verdict == "problem" else None
+    return Finding(verdict, note, (best.statistic,), remedy, subjects * (verdict != "ok"), gain=best.gain)
 
 
-def passed_over(evidence: Evidence) -> Iterator[str]:
-    """Notes on the columns that were not tried."""
-    for reason, names in evidence.once(_scores).passed_over.items():
-        yield f"Not tried as predictors ({reason}): {listing(names)}."
+def _straightened(evidence: Evidence, found: Sequence[Score], curves: dict[Variable, list[str]]) -> Remedy:
+    ladder, curved = evidence.once(Ladder), {one.subject for one in found if one.strength == "clear"}
+    changes = {one: scale for one, scale in ladder.best(ladder.current).predictors.items() if one.name in curved}
+    if changes:
+        return ladder.remedy(ladder.current, changes)
+    variable, best = next(one for one in curves if one.name == found[0].subject), found[0].addition
+    lowest = next((one.addition for one in found if one.addition.code == curves[variable][0]), best)
+    chosen = lowest if best.df == 1 or share(best) < 2 * share(lowest) else best
+    name = names_in(variable.expression)[0]
+    variables = _by_column(evidence).get(name, [])
+    if variable in variables and _distinct(evidence, name) <= 1 + len(variables) + chosen.df:  # a mean for each value
+        return Remedy(replaced=tuple((one.code, f"C({PLAIN.code(name)})") for one in variables))
+    return Remedy(added=(chosen.code,))
 
 
-def _findings(evidence: Evidence, check: str, fault: str, absence: str, unit: str) -> list[Finding]:
-    scores = evidence.once(_scores)
-    scored = [(offer, addition) for offer, addition in scores.scored if offer.check == check]
-    if not scored:
-        return []
-    tried = [offer for offer in scores.tried if offer.check == check]
-    real = [pair for pair in scored if pair[1].p_value < evidence.alpha / len(tried)]
-    large: dict[str, tuple[_Offer, Addition]] = {}
-    for offer, addition in sorted(real, key=lambda pair: not pair[0].plain):
-        rival = _share(large[offer.subject][1]) if offer.subject in large else 0.0
-        if _share(addition) >= max(LEAST_SHARE, min(2 * rival, rival + (1 - rival) / 4)):
-            large[offer.subject] = offer, addition
-    if not large:
-        offer, addition = (real or scored)[0]
-        text = f"No sign of {absence.format(counted(len({own.subject for own in tried}), unit))}."
-        if real:
-            text = f"The best further term, {addition.code}, is real but too small to matter ({_rise(addition)})."
-        return [Finding("ok", text, "", (_statistic(addition),))]
-    findings = []
-    for offer, addition in large.values():
-        gain = bic_gain(addition.n, addition.sse / addition.sse_before, addition.df)
-        # A further column can mimic a curve or a region without making either less true of the model as written.
-        spared = (*SHAPE, "response scale", "regional clustering") if check == FORM[-1] else ()
-        text = f"{fault} {offer.subject}."
-        advice = f"add {addition.code}: {_rise(addition)}"
-        if addition.n < evidence.estimate.n:
-            advice += f" on the {addition.n:,} rows that have it"
-        if check == FORM[-1] and _named_after_response(evidence, offer.subject):
-            advice += ", unless it is made from the response"
-        remedy = Remedy(gain, term=addition.code, spares=spared)
-        findings.append((gain, Finding("problem", text, advice, (_statistic(addition),), offer.subject, remedy)))
-    return [finding for _, finding in sorted(findings, key=lambda pair: -pair[0])[:_MOST_FINDINGS]]
+def _distinct(evidence: Evidence, name: Name) -> int:
+    """The number of a column's values, or some number over the most levels."""
+    values = evidence.numbers(name.key)
+    count = len(np.unique(values[:200]))
+    return count if count > _MOST_LEVELS else len(np.unique(values))
 
 
-def _named_after_response(evidence: Evidence, column: str) -> bool:
-    """As max_price is after price."""
-    response = evidence.estimate.design.formula.response
-    assert response is not None
-    names = (re.escape(name.name) for name in names_in(response.expression))
-    return any(re.search(rf"(?<![a-z]){name}(?![a-z])", column, re.IGNORECASE) for name in names)
+def _by_column(evidence: Evidence) -> dict[Name, list[Variable]]:
+    """The numeric main effects that are made from one column, by that column, unless it is a factor too."""
+    design, found = evidence.estimate.design, defaultdict(list)
+    factors = {name for factor in design.factors for name in names_in(factor.expression)}
+    for variable, *more in (term.variables for term in design.formula.terms):
+        name, *others = names_in(variable.expression) or [Name("")]
+        if not more and not others and name.key in design.plan.numeric and name not in factors:
+            found[name].append(variable)
+    return dict(found)
 
 
-def _share(addition: Addition) -> float:
-    """Of the residual variance, so that degrees of freedom earn nothing by themselves."""
-    return 1 - addition.sse / addition.sse_before * (addition.df_resid + addition.df) / addition.df_resid
+def _curves(evidence: Evidence) -> Iterator[tuple[Variable, list[str]]]:
+    """Each predictor with the terms that would bend it, the simplest first. A log or a root is never squared."""
+    for name, variables in _by_column(evidence).items():
+        count, first, column = _distinct(evidence, name), variables[0], PLAIN.code(name)
+        rung = rung_of(evidence, first) if len(variables) == 1 else None
+        if rung and rung.scale is PLAIN and count > 2:
+            concave = [scale.code(name) for scale in (LOG, ROOT) if scale in scales_for(evidence, name)][:1]
+            square = f"I({first.code}^2)"
+            yield first, [square, *[f"{square} + I({first.code}^3)"] * (count > 4), *concave * (count > 3)]
+        elif rung and count > 2:
+            yield first, [column]
+        elif count > 4 and _is_parabola(evidence, name, variables):
+            yield first, [f"I({column}^3)"]
+    for variable, *more in (term.variables for term in evidence.estimate.design.formula.terms):
+        atoms = monomial(variable.expression).powers
+        if (
+            not more and len(atoms) > 1 and all(isinstance(atom.expression, Name) for atom in atoms)
+        ):  # a ratio, or a product
+            yield variable, [f"I({variable.code}^2)"]
 
 
-def _rise(addition: Addition) -> str:
-    before, after = addition.r_squared - addition.gain, addition.r_squared
-    places = min(max(3, math.ceil(-math.log10(max(addition.gain, 1e-12)))), 12)
-    return f"R² {before:z.{places}f} to {after:z.{places}f}"
-
-
-def _statistic(addition: Addition) -> Statistic:
-    return Statistic(f"F for {addition.code}", addition.f, addition.df, addition.p_value)
-
-
-def _scores(evidence: Evidence) -> _Scores:
-    """One pass scores all three checks. Where rows are many, only what shows on the sample is taken to that pass."""
-    left_out: dict[str, list[str]] = defaultdict(list)
-    offers = tried = [
-        offer
-        for offer in _offers(evidence, left_out)
-        if evidence.suspects is None or offer.subject in evidence.suspects
-    ]
-
-    def score(on: Evidence) -> list[tuple[_Offer, Addition]]:
-        by_candidate = {offer.candidate: offer for offer in offers}
-        found = score_additions(on.model, list(by_candidate), _WIDEST)
-        for offer in offers:
-            if on is evidence and offer.plain and offer.check == FORM[-1] and offer.candidate.code in found.skipped:
-                left_out[found.skipped[offer.candidate.code]].append(offer.subject)
-        return [(by_candidate[addition.candidate], addition) for addition in found.scored]
-
-    if not evidence.complete:
-        with suppress(BetahatError):  # the sample may lack a level that the model needs
-            screened = score(evidence.on_sample)
-            leaders = {offer.check: offer for offer, _ in reversed(screened)}.values()
-            offers = [offer for offer, own in screened if offer in leaders or _share(own) >= LEAST_SHARE / 4]
-    scored = score(evidence)
-    identities = {offer.subject for offer, own in scored if offer.check == FORM[-1] and own.sse < 1e-9 * own.sse_before}
-    if identities:
-        left_out["an exact function of the response and the predictors"] += sorted(identities)
-    scored = [pair for pair in scored if pair[0].check != FORM[-1] or pair[0].subject not in identities]
-    return _Scores(scored, tried, left_out)
-
-
-def _curves(evidence: Evidence) -> Iterator[_Offer]:
-    model, estimate = evidence.model, evidence.estimate
-    lacking = {candidate.variables[0]: candidate for candidate in candidates.squares(estimate)}
-    present = [degrees(variable.expression) for variable in estimate.design.formula.variables]
-    for variable in estimate.design.formula.variables:
-        code, node = variable.code, variable.expression
-        if variable in lacking:
-            yield _Offer(FORM[0], variable.name, lacking[variable])
-            yield _Offer(FORM[0], variable.name, candidates.written(model, f"I({code}^2) + I({code}^3)"), False)
-            spread = estimate.spreads.get(node.key) if isinstance(node, Name) else None
-            if spread and 0 < spread.low < spread.high / 10:
-                yield _Offer(FORM[0], variable.name, candidates.written(model, f"log({code})"), False)
-        elif {node: 2} in present and {node: 3} not in present:
-            yield _Offer(FORM[0], variable.name, candidates.written(model, f"I({code}^3)"))
-        elif isinstance(node, Call) and node.function.endswith("poly") and isinstance(inner := node.arguments[0], Name):
-            higher = getattr(node.arguments[1], "value", 0) + 1
-            if higher <= 3 and not inner.lag:
-                yield _Offer(FORM[0], inner.name, candidates.written(model, f"I({backticked(inner.name)}^{higher:g})"))
-
-
-def _offers(evidence: Evidence, left_out: dict[str, list[str]]) -> Iterator[_Offer]:
-    model = evidence.model
-    yield from _curves(evidence)
-    for candidate in candidates.interactions(model.estimate, _MOST_PAIRS):
-        yield _Offer(FORM[1], ":".join(variable.name for variable in candidate.variables), candidate)
-    for candidate in candidates.unused_columns(model):
-        name, code = candidate.columns[0], candidate.code
-        if evidence.suspects is not None and name not in evidence.suspects:
-            continue
-        if name not in evidence.rows.batch.columns:
-            left_out["unreadable, or past the first 200"].append(name)
-        elif evidence.suspects is None and (reason := unsuitable(evidence, name)):
-            left_out[reason].append(name)
-        else:
-            yield _Offer(FORM[2], name, candidate)
-            if model.source.kind(name) == "number" and len(set(evidence.numbers(name)[:1000].tolist())) > 2:
-                yield _Offer(FORM[2], name, candidates.written(model, f"{code} + I({code}^2)"), False)
+def _is_parabola(evidence: Evidence, name: Name, variables: Sequence[Variable]) -> bool:
+    """Whether the variables are x and x², however they are spelt."""
+    x, columns = evidence.numbers(name.key), np.transpose([v for one in variables for v in evidence.values(one)])
+    if columns.shape[1] != 2:
+        return False
+    columns -= columns.mean(axis=0)
+    basis = np.linalg.qr(np.vander((x - x.mean()) / x.std(), 3))[0]
+    return bool((np.abs(columns - basis @ (basis.T @ columns)) <= 1e-6 * columns.std(axis=0)).all())

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from betahat.arrays import Floats, Indices
-from betahat.errors import counted, listing
+from betahat.diagnostics import notes
+from betahat.diagnostics.statistics import cooks_distance
 from betahat.estimation.estimate import Estimate
-from betahat.estimation.hat import leverages, weighted, whitened
+from betahat.estimation.exclusion import row_labels
+from betahat.estimation.hat import leverage, weighted, whitened
 from betahat.estimation.model import FittedBlock, Model
 from betahat.inference.distributions import ratio
-from betahat.table import Table, number
+from betahat.note import Note
+from betahat.table import Table, with_index
 
 
 class Influence(NamedTuple):
@@ -31,8 +34,8 @@ class Influence(NamedTuple):
 
 
 def influence(estimate: Estimate, fitted: FittedBlock) -> Influence:
-    """r = e √w / (s √(1 - h)), t = r √((n - k - 1)/(n - k - r²)) and Cook's D = r² h / (k (1 - h))."""
-    h, df = leverages(estimate, fitted.block), estimate.df_resid
+    """r = e √w / (s √(1 - h)), t = r √((n - k - 1)/(n - k - r²)) and Cook's distance."""
+    h, df = leverage(estimate, fitted.block), estimate.df_resid
     left, residual = 1 - h, fitted.residuals
     if not left.all():
         residual = np.where(left == 0, 0.0, residual)
@@ -42,13 +45,13 @@ def influence(estimate: Estimate, fitted: FittedBlock) -> Influence:
         others = df - squares  # (n - k) times the share of SSE that is left without the row
         others[others < 1e-12 * df] = 0.0
         t = r * np.sqrt((df - 1 if df > 1 else np.nan) / others)
-        cooks = squares * h / (estimate.rank * left)
+        cooks = cooks_distance(r, h, estimate.rank)
     return Influence(fitted.rows + 1, fitted.block.response - residual, residual, r, t, h, cooks)
 
 
 def dfbetas(estimate: Estimate, fitted: FittedBlock, measures: Influence) -> Floats:
     """(b - b₍ᵢ₎) / (s₍ᵢ₎ √Vⱼⱼ) for each row and coefficient, where b - b₍ᵢ₎ = V x w e / (1 - h) and V = (X'WX)⁻¹."""
-    directions = ratio(estimate.root.T, np.linalg.norm(estimate.root, axis=1))
+    directions = ratio(estimate.inverse_factor.T, np.linalg.norm(estimate.inverse_factor, axis=1))
     with np.errstate(divide="ignore", invalid="ignore"):
         scales = weighted(fitted.block, measures.studentized / np.sqrt(1 - measures.leverage))
         result: Floats = (directions.T @ whitened(estimate, fitted.block).T) * scales
@@ -83,7 +86,7 @@ class Press:
 
 
 def _press(estimate: Estimate, fitted: FittedBlock) -> Press:
-    return Press.of(fitted, leverages(estimate, fitted.block))
+    return Press.of(fitted, leverage(estimate, fitted.block))
 
 
 def press(model: Model) -> Press:
@@ -104,18 +107,20 @@ class RowTables:
         columns = measures._asdict()
         if self._with_dfbetas:
             changes = dfbetas(estimate, fitted, measures).T
-            columns |= {f"dfbetas_{name}": own for name, own in zip(estimate.design.names, changes, strict=True)}
+            columns |= {f"dfbetas_{name}": values for name, values in zip(estimate.design.names, changes, strict=True)}
         return columns, Press.of(fitted, measures.leverage)
 
     def _blocks(self) -> Iterator[dict[str, np.ndarray]]:
         self.press, self._alone = Press(), []
-        for columns, own in self._model.map_blocks(self._block):
-            self.press += own
-            if own.alone:
+        for columns, part in self._model.map_blocks(self._block):
+            self.press += part
+            if part.alone:
                 self._alone += columns["row"][columns["leverage"] == 1].tolist()
             yield columns
 
     def __iter__(self) -> Iterator[Table]:
+        if self._model.estimate.design.plan.label is not None:  # the labels are held in memory anyway
+            return iter([self.whole()])
         return map(Table, self._blocks())
 
     def whole(self) -> Table:
@@ -128,25 +133,24 @@ class RowTables:
                 for name, values in block.items():
                     columns[name][start:stop] = values
             start = stop
-        return Table(columns, "Residuals and influence, by row of the source", self.notes)
+        table = Table(self.labelled(columns), "Residuals and influence, by row of the source", self.notes)
+        return with_index(table, self._model.source.index, columns["row"] - 1)
+
+    def labelled(self, columns: dict[str, Any]) -> dict[str, Any]:
+        """With the rows' labels beside their numbers, if the fit names a column of them."""
+        if self._model.estimate.design.plan.label is None:
+            return columns
+        return {"row": columns["row"], "label": row_labels(self._model, columns["row"])} | columns
 
     @property
-    def notes(self) -> list[str]:
-        estimate, notes = self._model.estimate, []
+    def notes(self) -> list[Note]:
+        estimate = self._model.estimate
         if estimate.exact or not estimate.df_resid:
-            return ["The fit is exact, so scaled residuals and Cook's distances are 0/0, and undefined."]
-        summed = replace(self.press, alone=0)
-        if self._alone:
-            notes.append(
-                f"Leverage is 1 in row{'s' * (len(self._alone) > 1)} {listing(self._alone)}: the fit passes through "
-                "such a row whatever its response, so its scaled residuals and Cook's distance are 0/0, and undefined. "
-                f"So is PRESS, which over the other {counted(estimate.n - len(self._alone), 'row')} is "
-                f"{number(summed.value)}."
-            )
-        else:
-            notes.append(f"PRESS is {number(summed.value)}, and predicted R² {summed.r_squared(estimate):.4f}.")
-        if estimate.df_resid == 1:
-            notes.append("Without one of its rows the fit is exact, so studentized residuals are undefined.")
-        if estimate.robust:
-            notes.append(f"Scaled measures use the classical s, not the {estimate.robust.name} covariance.")
-        return notes
+            return [notes.ScaledMeasures("exact")]
+        found: list[Note] = [
+            notes.LeverageOne(tuple(self._alone), estimate.n - len(self._alone), self.press.total)
+            if self._alone
+            else notes.Press(self.press.total, self.press.r_squared(estimate))
+        ]
+        found += [notes.ScaledMeasures("one df")] * (estimate.df_resid == 1)
+        return found + [notes.ScaledMeasures("robust")] * bool(estimate.robust)

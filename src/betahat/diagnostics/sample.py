@@ -22,7 +22,7 @@ class RowSample:
 
     measures: Influence
     batch: Batch
-    """The model's columns and any extra ones. `Blocks(design, batch, estimate.shifts)` gives the design."""
+    """The model's columns and any extra ones. `estimate.blocks(batch)` gives the design."""
     random: Mask
     """The rows that were drawn by chance, and so stand for all. The others are here only for being extreme."""
 
@@ -32,7 +32,7 @@ class RowSample:
     def take(self, rows: Indices) -> RowSample:
         columns = {key: _taken(column, rows) for key, column in self.batch.columns.items()}
         return RowSample(
-            Influence._make(own[rows] for own in self.measures), Batch(len(rows), columns), self.random[rows]
+            Influence._make(values[rows] for values in self.measures), Batch(len(rows), columns), self.random[rows]
         )
 
 
@@ -74,7 +74,7 @@ class Sampler:
 def sample_rows(model: Model, extra: Sequence[str] = (), size: int = SAMPLE_ROWS, seed: int = 0) -> RowSample:
     """One pass, in flat memory."""
     sampler = Sampler(model, extra, size, seed)
-    return sampler.merged(model.map_blocks(lambda own: sampler.of_block(own, influence(model.estimate, own)), extra))
+    return sampler.merged(model.map_blocks(lambda one: sampler.of_block(one, influence(model.estimate, one)), extra))
 
 
 def _taken(column: Column, rows: Indices) -> Column:

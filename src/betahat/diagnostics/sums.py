@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
+from typing import Literal
 
 import numpy as np
 from scipy.special import stdtrit
@@ -33,7 +34,8 @@ class ResidualSums:
         r, ones = np.where(defined, measures.standardized, 0.0), np.ones(len(block))
         squares = r * r
         powers = np.array([np.count_nonzero(defined), r.sum(), r @ r, r @ squares, squares @ squares])
-        level = (measures.fitted - estimate.origin.shift[-1]) / (estimate.sst / estimate.total_weight) ** 0.5
+        mean = estimate.mean_of(estimate.effects) if estimate.centred else 0.0
+        level = (measures.fitted - mean) / (estimate.sst / estimate.total_weight) ** 0.5
         columns = [
             ones,
             np.square(weighted(block, fitted.residuals) / estimate.sigma),
@@ -50,7 +52,20 @@ class ResidualSums:
         return cls(powers, int(outliers), extras @ extras.T, np.asarray(across), gram)
 
     def __add__(self, other: ResidualSums) -> ResidualSums:
-        return ResidualSums(*(getattr(self, own.name) + getattr(other, own.name) for own in fields(self)))
+        return ResidualSums(*(getattr(self, one.name) + getattr(other, one.name) for one in fields(self)))
+
+    def regression(self, size: Literal["squared", "absolute"], on: str) -> tuple[Floats, Floats, float]:
+        """X'X, X'y and y'y for y = e² or |r|, where X is the constant and the "design", "fitted" or "squares"."""
+        y, extras = 1 if size == "squared" else 2, self.extras
+        if on == "design":
+            ones, gram = self.across[:1], np.eye(self.across.shape[1]) if isinstance(self.gram, float) else self.gram
+            return (
+                np.block([[extras[0, 0], ones], [ones.T, gram]]),
+                np.append(extras[0, y], self.across[y]),
+                extras[y, y],
+            )
+        columns = [0, 3, 4, 5] if on == "fitted" else [0, *range(6, len(extras))]
+        return extras[np.ix_(columns, columns)], extras[columns, y], extras[y, y]
 
     @property
     def shape(self) -> tuple[float, float]:
@@ -66,12 +81,3 @@ class ResidualSums:
 def outlier_limit(estimate: Estimate, alpha: float) -> float:
     """Bonferroni's limit: the largest of n studentized residuals passes it with a chance of at most alpha."""
     return float(-stdtrit(estimate.df_resid - 1, alpha / (2 * estimate.n)))
-
-
-def explained(gram: Floats, across: Floats) -> tuple[Floats, int]:
-    """The sums of squares that columns with this Gram matrix explain of some responses, and the columns' rank."""
-    sizes = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
-    values, vectors = np.linalg.eigh(gram / sizes / sizes[:, None])
-    kept = values > 1e-10 * values.max(initial=0)
-    coordinates = vectors[:, kept].T @ (across / sizes[:, None])
-    return (np.square(coordinates) / values[kept, None]).sum(axis=0), int(kept.sum())

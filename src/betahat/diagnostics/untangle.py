@@ -1,94 +1,209 @@
-"""One fault sets off many alarms. Apply the best remedy, see which other alarms end, and repeat with the rest."""
+"""Remedies are tried before they are advised: to complete them, and to see which other alarms they end."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from betahat.diagnostics.evidence import Evidence
-from betahat.diagnostics.finding import SHAPE, Finding
+from betahat.diagnostics.evidence import BeyondSampleError, Evidence
+from betahat.diagnostics.finding import Finding, Verdict, not_checked
+from betahat.diagnostics.notes import Outliers, ResponseScale, Tested
+from betahat.diagnostics.remedy import Remedy
+from betahat.diagnostics.unusual import FEW_ROWS, MOST_ROWS
 from betahat.errors import BetahatError
+from betahat.inference.statistics import r_squared
 
-_MOST_TRIALS = 12
+Check = Callable[[Evidence], Finding]
+
+FORM = ("curvature", "lack of fit", "interactions")
+ROWS = ("outliers", "influence")
+_MEAN = ("response scale", *FORM, *ROWS)
+"""The checks whose remedies change the fitted values. They explain one another in the order of their gains."""
+_EXPLAINED_BY = {
+    "unit root": (*_MEAN, "repeated units"),
+    "response scale": ROWS,
+    **dict.fromkeys(FORM, (*_MEAN, "kind of response", "repeated units", "unequal variance", "autocorrelation")),
+    **dict.fromkeys(ROWS, ("response scale", *FORM, "unequal variance")),
+    "unequal variance": (*_MEAN, "kind of response", "repeated units"),
+    "normality": (*_MEAN, "unequal variance"),
+    "autocorrelation": (*_MEAN, "repeated units"),
+    "regional clustering": _MEAN,
+}
+"""For each check, those whose fault can set off its alarm."""
+_CAUSES = {cause for causes in _EXPLAINED_BY.values() for cause in causes}
+_DECISIVE = 20.0
+_MOST_STEPS = 12
 _TRIAL_WORK = 2000
 """Trials times coefficients: a very wide model gets fewer."""
 
-_Key = tuple[str, str]
-_Alarms = dict[_Key, Finding]
-_Checks = Mapping[str, Callable[[Evidence], list[Finding]]]
+
+def run(check: Check, evidence: Evidence) -> Finding:
+    estimate = evidence.estimate
+    if estimate.exact or estimate.df_resid < 3:
+        return not_checked("exact" if estimate.exact else "few rows")
+    return evidence.once(check)
 
 
-def untangled(evidence: Evidence, findings: dict[str, list[Finding]], checks: _Checks) -> dict[str, list[Finding]]:
+def completed(evidence: Evidence, finding: Finding, check: Check) -> Finding:
+    """With its remedy extended until the check's alarm ends, or taken away if it cannot be fitted."""
+    if finding.verdict != "problem" or finding.remedy is None or not (finding.remedy.changes_formula or finding.rows):
+        return finding
+    if finding.rows and not evidence.complete:
+        return finding
+    remedy, trial = finding.remedy, None
+    try:
+        trial = evidence.after(remedy)
+        for _ in range(_steps(evidence)):
+            again = run(check, trial)
+            if again.verdict != "problem" or again.remedy is None:
+                break
+            longer = remedy.then(again.remedy)
+            if longer == remedy or len(longer.exclude) > min(MOST_ROWS, 0.4 * evidence.estimate.n):
+                break
+            trial, remedy = trial.after(again.remedy), longer
+    except BeyondSampleError:
+        return finding
+    except BetahatError:
+        if trial is None:
+            return replace(finding, remedy=None)
+    assert trial is not None
+    comparable = evidence.complete and not remedy.response and trial.estimate.n == evidence.estimate.n
+    rise = (r_squared(evidence.estimate), r_squared(trial.estimate)) if comparable else None
+    return replace(finding, remedy=remedy, r_squared=rise)
+
+
+def _steps(evidence: Evidence) -> int:
+    return min(_MOST_STEPS, max(_TRIAL_WORK // (evidence.estimate.rank + 1), 1))
+
+
+def untangled(evidence: Evidence, findings: Mapping[str, Finding], checks: Mapping[str, Check]) -> dict[str, Finding]:
     """The findings, with those that another's remedy ends marked as its side effects."""
-    causes: dict[_Key, str] = {}
+    tracing = _Tracing(evidence, findings, checks)
     with suppress(BetahatError):  # a trial that cannot be fitted leaves the remaining alarms standing
-        alarms = _alarms(findings)
-        if not evidence.complete and len(alarms) > 1:  # an alarm that does not show on the sample stands
-            evidence = evidence.with_worst(frozenset(subject for _, subject in alarms))
-            alarms = _remaining(evidence, alarms, checks)
-        # Curvature and interactions are settled apart from remedies, such as a column of regions, that would hide them.
-        direct = {key: own for key, own in alarms.items() if not own.remedy or SHAPE[0] not in own.remedy.spares}
-        if len(direct) < len(alarms) and any(check in SHAPE for check, _ in direct):
-            causes |= {key: cause for key, cause in _traced(evidence, direct, checks) if key[0] in SHAPE}
-            alarms = {key: own for key, own in alarms.items() if key not in causes}
-            causes |= {key: cause for key, cause in _traced(evidence, alarms, checks) if key[0] not in SHAPE}
-        else:
-            causes.update(_traced(evidence, alarms, checks))
-
-    def marked(check: str, finding: Finding) -> Finding:
-        cause = causes.get(_key(check, finding))
-        if cause is None or finding.verdict != "problem":
-            return finding
-        text = f"{finding.text.partition('. ')[0].rstrip('.')}. {cause}"
-        return replace(finding, verdict="side effect", text=text, advice="")
-
-    return {check: [marked(check, finding) for finding in own] for check, own in findings.items()}
+        tracing.trace()
+    result = tracing.result
+    problems = {name for name, finding in result.items() if finding.verdict == "problem"}
+    if "unit root" in problems:  # no test holds for residuals that wander, but a log must come before differences
+        for name in result.keys() & {"response scale", *FORM, "unequal variance", "normality", "autocorrelation"}:
+            if findings[name].verdict in ("problem", "doubtful") and not _is_plain_log(findings[name]):
+                result[name] = _explained(findings[name], "unit root")
+    elif "normality" in problems and (rows := result.get("outliers")) and _is_long_tail(rows):
+        result["outliers"] = _explained(findings["outliers"], "normality", len(rows.rows) <= FEW_ROWS)
+    return result
 
 
-def _key(check: str, finding: Finding) -> _Key:
-    """Findings about terms are told apart by their subject; any other check has only one."""
-    return check, finding.subject if finding.remedy and finding.remedy.term else ""
+def _is_long_tail(finding: Finding) -> bool:
+    return finding.verdict in ("problem", "doubtful") and isinstance(finding.note, Outliers) and not finding.note.apart
 
 
-def _alarms(findings: Mapping[str, list[Finding]]) -> _Alarms:
-    return {
-        _key(check, one): one for check, own in findings.items() for one in own if one.verdict in ("problem", "handled")
-    }
+def _is_plain_log(finding: Finding) -> bool:
+    note, remedy = finding.note, finding.remedy
+    return isinstance(note, ResponseScale) and abs(note.power) < 0.3 and remedy is not None and not remedy.added
 
 
-def _remaining(trial: Evidence, alarms: _Alarms, checks: _Checks) -> _Alarms:
-    if trial.estimate.exact or trial.estimate.df_resid < 3:
-        return {}
-    raised = _alarms({check: checks[check](trial) for check in dict.fromkeys(check for check, _ in alarms)})
-    return {key: raised[key] for key in alarms if key in raised}
+def _explained(finding: Finding, cause: str, doubtful: bool = False) -> Finding:
+    verdict: Verdict = "doubtful" if doubtful else "side effect"
+    return replace(finding, verdict=verdict, cause=cause, remedy=None, r_squared=None, restated=False)
 
 
-def _traced(evidence: Evidence, alarms: _Alarms, checks: _Checks) -> Iterator[tuple[_Key, str]]:
-    """Each alarm that a remedy ends, with a sentence on what had been mended by then."""
-    suspects, mended = frozenset(subject for _, subject in alarms), set()
-    for _ in range(min(_MOST_TRIALS, max(_TRIAL_WORK // (evidence.estimate.rank + 1), 1))):
-        remedies = {key: own.remedy for key, own in alarms.items() if own.remedy}
-        if len(alarms) < 2 or not remedies:
+def _stands(finding: Finding) -> bool:
+    """Laxer than a first alarm, so that one which was only just raised does not end by chance."""
+    weak = finding.verdict == "doubtful" and isinstance(finding.note, Tested) and finding.note.p_value < 0.02
+    return finding.verdict == "problem" or weak
+
+
+class _Tracing:
+    """One fault sets off many alarms. Try the best remedy, see which other alarms end, and go on with the rest."""
+
+    def __init__(self, evidence: Evidence, findings: Mapping[str, Finding], checks: Mapping[str, Check]) -> None:
+        self.result = dict(findings)
+        self._evidence, self._checks = evidence, checks
+        self._open = {
+            name: finding
+            for name, finding in findings.items()
+            if (name in _EXPLAINED_BY or name in _CAUSES)
+            and (finding.verdict in ("problem", "doubtful") or finding.weights is not None)
+        }
+        """The alarms that are not yet settled, as they are after the remedies so far."""
+
+    def trace(self) -> None:
+        if len(self._open) > 1 and self._causes() and not self._evidence.complete:
+            self._evidence = self._evidence.with_worst()  # an alarm that does not show on the sample stands
+            self._open = {
+                name: found for name in self._open if _stands(found := self._run(name)) or found.weights is not None
+            }
+        for _ in range(_steps(self._evidence)):
+            if len(self._open) < 2 or not (causes := self._causes()):
+                return
+            self._mend(next((name for name in causes[1:] if self._underlies(name, causes[0])), causes[0]))
+
+    def _underlies(self, rival: str, leader: str) -> bool:
+        """Whether the leading remedy only treats a symptom, as a square does that bends the fit to one wild row."""
+        remedy = self._open[leader].remedy
+        if rival in ROWS and leader in _MEAN and remedy and remedy.added:
+            again = self._after(rival, leader)
+            if not _stands(again) or (again.remedy and not again.remedy.added):
+                return True
+        return self._ends(rival, leader) and not self._ends(leader, rival)
+
+    def _run(self, name: str) -> Finding:
+        return run(self._checks[name], self._evidence)
+
+    def _causes(self) -> list[str]:
+        """The open alarms that have something to try, the likeliest cause first."""
+        able = {
+            name: finding.gain
+            for name, finding in self._open.items()
+            if name in _CAUSES and (finding.remedy or (finding.verdict == "handled" and finding.weights is not None))
+        }
+        return sorted(able, key=lambda name: (name != "kind of response", name not in _MEAN, -able[name]))
+
+    def _trial(self, cause: str) -> Evidence:
+        remedy = completed(self._evidence, self._open[cause], self._checks[cause]).remedy
+        return self._evidence.after(remedy) if remedy else self._evidence
+
+    def _after(self, cause: str, name: str) -> Finding:
+        """A check once another's fault is mended. Robust errors leave the residuals as they are, but weights do not."""
+        weights = None if name in FORM else self._open[cause].weights
+        return run(
+            self._checks[name], self._trial(cause) if weights is None else self._evidence.after(Remedy(), weights)
+        )
+
+    def _ends(self, cause: str, name: str) -> bool:
+        if (
+            cause == name
+            or cause not in _EXPLAINED_BY.get(name, ())
+            or (self._trial(cause) is self._evidence and name in FORM)
+        ):
+            return False
+        return not _stands(self._after(cause, name))
+
+    def _mend(self, cause: str) -> None:
+        gain, trial = self._open[cause].gain, self._trial(cause)
+        for name in [name for name in self._open if self._ends(cause, name)]:
+            if name in ROWS:  # rows that explain nearly as much as the remedy does stay in doubt
+                rival = self._open[name].gain * (1 if cause == "response scale" else 1.5)
+                doubtful = cause in _MEAN and gain < max(rival, _DECISIVE)
+            else:
+                weak = name == "interactions" and cause not in FORM and gain < _DECISIVE
+                doubtful = weak or self._after(cause, name).verdict == "doubtful"
+            if self.result[name].verdict == "problem" or (self.result[name].verdict == "doubtful" and not doubtful):
+                self.result[name] = _explained(self.result[name], cause, doubtful)
+            del self._open[name]
+        del self._open[cause]
+        if cause not in _MEAN:
             return
-        ranked = sorted(remedies, key=lambda key: -remedies[key].gain)
-        chosen = ranked[0]
-        trial = evidence.after(remedies[chosen], suspects)
-        left = _remaining(trial, {key: alarms[key] for key in alarms if key != chosen}, checks)
-        # Weights can win by treating a symptom: then a rival outlives them, and its own remedy ends the need for them.
-        rivals = (key for key in ranked if key in left and remedies[key].values is None)
-        rival = next((key for key in rivals if chosen[0] not in remedies[key].spares), None)
-        if rival and not remedies[chosen].term:
-            other = evidence.after(remedies[rival], suspects)
-            if not _remaining(other, {chosen: alarms[chosen]}, checks):
-                chosen, trial = rival, other
-                left = _remaining(trial, {key: alarms[key] for key in alarms if key != chosen}, checks)
-        mended.add(chosen[0])
-        cause = "Mending the other problems ends this."
-        if chosen[0] == "normality":
-            cause = "That is part of the problem of normality."
-        elif len(mended) == 1:
-            cause = f"Mending the problem of {chosen[0]} ends this."
-        ended = [key for key in alarms if key != chosen and key not in left]
-        yield from ((key, cause) for key in ended if key[0] not in remedies[chosen].spares)
-        evidence, alarms = trial, left
+        first = self._evidence.remedy == Remedy() and self.result[cause].remedy
+        self._evidence, self._open = trial, {name: run(self._checks[name], trial) for name in self._open}
+        if not first or cause in FORM:
+            return
+        # What is found on the wrong scale, or beside a wild row, is partly about that, so it is found again.
+        later = {"response scale", *FORM, "normality", *(ROWS if cause not in ROWS and gain > _DECISIVE else ())}
+        for name in self._open.keys() & later:
+            if self.result[name].verdict == "problem" and (
+                trial.original is None or trial.original.complete or name not in ROWS
+            ):
+                again = completed(trial, self._open[name], self._checks[name])
+                remedy = again.remedy and first.then(again.remedy)
+                self.result[name] = replace(again, remedy=remedy, cause=cause, restated=True, further=again.remedy)

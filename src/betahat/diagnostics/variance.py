@@ -1,4 +1,4 @@
-"""Unequal variance: the tests of Breusch and Pagan, in Koenker's form, and of Glejser."""
+"""Unequal variance: the tests of Breusch and Pagan, and of Glejser."""
 
 from __future__ import annotations
 
@@ -7,72 +7,49 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betainc, chdtrc, ndtri
+from scipy.special import ndtri
 
 from betahat.arrays import Floats
 from betahat.design.levels import factor_levels
 from betahat.diagnostics.evidence import Evidence
-from betahat.diagnostics.finding import Finding, Remedy, Statistic, not_checked
-from betahat.diagnostics.sums import explained
-from betahat.table import number
+from betahat.diagnostics.finding import Finding, Statistic, not_checked, strength, verdict_of
+from betahat.diagnostics.notes import Spread
+from betahat.diagnostics.remedy import Remedy
+from betahat.diagnostics.statistics import breusch_pagan, glejser
 
 _LEAST_VARIATION = 0.1
 """The rows' standard deviations must differ from their mean by this share of it, as a root mean square."""
-_SQUARED, _ABSOLUTE = 1, 2
-"""The places of e² and |r| in `ResidualSums.extras`."""
 
 
-def unequal_variance(evidence: Evidence) -> list[Finding]:
+def unequal_variance(evidence: Evidence) -> Finding:
     """Regress the residuals' size on the predictors; on the fitted value and its square; on the predictors' squares.
 
     The verdict takes Glejser's |r| for the size, since one wild row can swamp e², and so hide a plain pattern.
     """
-    estimate, sums = evidence.estimate, evidence.sums
-    n, extras = estimate.n, sums.extras
-    gram = np.eye(estimate.rank) if isinstance(sums.gram, float) else sums.gram
-    ones = sums.across[:1]
-    regressions = [explained(np.block([[n, ones], [ones.T, gram]]), np.vstack([extras[0, :3], sums.across.T]))]
-    for columns in ([0, 3, 4, 5], [0, *range(6, len(extras))]):
-        regressions.append(explained(extras[np.ix_(columns, columns)], extras[columns, :3]))
-    means = extras[0, :3] / n
-    variances = np.maximum(extras.diagonal()[:3] / n - means**2, 1e-12)
-    scores = [(np.maximum(squares - n * means**2, 0) / variances, rank - 1) for squares, rank in regressions]
-    if not any(df for _, df in scores):
-        return not_checked("The model has no predictor along which the variance could change.")
-    plain, rank = scores[0][0][_SQUARED], scores[0][1]
-
+    estimate, sums, n = evidence.estimate, evidence.sums, evidence.estimate.n
     # Residuals' sizes in a small group are correlated, which raises n R² by about n/(n - k) with nothing amiss.
-    tests = [(score[_ABSOLUTE] * (1 if i else estimate.df_resid / n), df) for i, (score, df) in enumerate(scores) if df]
-    glejser = [Statistic("Glejser", score, df, _tail(score / n, df, n)) for score, df in tests]
-    strongest = min(glejser, key=lambda own: own.p_value)
-    statistics = (Statistic("Breusch-Pagan", plain, rank, chdtrc(rank, plain)), strongest) if rank else (strongest,)
-    real = [own.statistic - own.df for own in glejser if own.p_value < evidence.alpha / len(tests)]
-    if not real:
-        return [Finding("ok", "No sign that the residuals' spread changes.", "", statistics)]
-    if max(real) * variances[_ABSOLUTE] / n < (_LEAST_VARIATION * means[_ABSOLUTE]) ** 2:
-        return [Finding("ok", "The residuals' spread changes, but too little to matter.", "", statistics)]
+    tests = [glejser(*sums.regression("absolute", "design"), estimate.df_resid / n)]
+    tests += [glejser(*sums.regression("absolute", on)) for on in ("fitted", "squares")]
+    tests = [test for test in tests if test.df]
+    if not tests:
+        return not_checked("no predictor")
+    strongest, textbook = (
+        min(tests, key=lambda test: test.p_value),
+        breusch_pagan(*sums.regression("squared", "design")),
+    )
+    statistics = (Statistic("Glejser", *strongest), *[Statistic("Breusch-Pagan", *textbook)] * bool(textbook.df))
+    _, (total, *_), squares = sums.regression("absolute", "fitted")
+    explained = max(test.statistic - test.df for test in tests) / n * (squares / n - (total / n) ** 2)
+    judged = strength(strongest.p_value, evidence.alpha, explained >= (_LEAST_VARIATION * total / n) ** 2, len(tests))
+    robust = evidence.covariance
+    if verdict_of(judged) == "ok":
+        return Finding("ok", Spread(judged, strongest.p_value, "", math.nan, robust), statistics)
     best = max(_patterns(evidence), key=lambda pattern: pattern.gain)
     low, high = np.quantile(best.variances, [0.05, 0.95] if best.smooth else [0, 1])
-    text = f"The residuals' spread changes with {best.driver}, by a factor of about {number((high / low) ** 0.5, 2)}."
-    remedy = Remedy(best.gain, weights=1 / best.variances)
-    if estimate.robust:
-        text += f" The {estimate.robust.name} standard errors allow for that."
-        return [Finding("handled", text, "", statistics, best.driver, remedy)]
-    return [
-        Finding(
-            "problem",
-            f"{text} Standard errors may be wrong, unless they are robust ones.",
-            'use cov="HC3"',
-            statistics,
-            best.driver,
-            remedy,
-        )
-    ]
-
-
-def _tail(r_squared: float, df: int, n: int) -> float:
-    """The F test's p, from R² being Beta. With few rows, chi-squared for n R² would miss many a fault."""
-    return float(betainc(max(n - 1 - df, 1) / 2, df / 2, max(1 - r_squared, 0)))
+    note = Spread(judged, strongest.p_value, best.driver, (high / low) ** 0.5, robust)
+    verdict = "handled" if robust else verdict_of(judged)
+    remedy = Remedy(cov="HC3") if verdict == "problem" else None
+    return Finding(verdict, note, statistics, remedy, (best.driver,), weights=1 / best.variances)
 
 
 class _Pattern(NamedTuple):

@@ -1,0 +1,131 @@
+"""Run every check, tell faults from their side effects, and put the weightiest first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import get_args
+
+from betahat.diagnostics import (
+    collinearity,
+    form,
+    left_out,
+    normality,
+    response,
+    serial,
+    spatial,
+    units,
+    unusual,
+    variance,
+)
+from betahat.diagnostics.evidence import Evidence
+from betahat.diagnostics.finding import Finding, Verdict, not_checked
+from betahat.diagnostics.notes import NotTried, Sampled, TestedUnder
+from betahat.diagnostics.untangle import Check, completed, run, untangled
+from betahat.errors import BetahatError, DataError
+from betahat.estimation.model import Model
+from betahat.linalg.threads import single_threaded_blas
+from betahat.note import Note
+
+CHECKS: dict[str, Check] = {
+    "kind of response": response.kind_of_response,
+    "response scale": response.response_scale,
+    "unit root": serial.unit_root,
+    "curvature": form.curvature,
+    "lack of fit": form.lack_of_fit,
+    "interactions": form.interactions,
+    "influence": unusual.influence,
+    "outliers": unusual.outliers,
+    "repeated units": units.repeated_units,
+    "unequal variance": variance.unequal_variance,
+    "autocorrelation": serial.autocorrelation,
+    "regional clustering": spatial.regional_clustering,
+    "collinearity": collinearity.collinearity,
+    "normality": normality.normality,
+    "left-out columns": left_out.left_out_columns,
+}
+"""To add a check, write a function from `Evidence` to a `Finding`, and enter it here, in the order of mending."""
+
+ALPHA = 0.006
+"""Each check's chance of a false alarm, set so that a sound model raises any alarm less than 1 time in 10."""
+_BY_GAIN = ("curvature", "lack of fit", "interactions", "influence", "outliers")
+_MOST_OTHERS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Checkup:
+    model: Model
+    findings: tuple[Finding, ...]
+    """One for each check, the weightiest first."""
+    notes: tuple[Note, ...]
+
+    def __getitem__(self, check: str) -> Finding:
+        return {finding.check: finding for finding in self.findings}[check]
+
+    def having(self, *verdicts: str) -> list[Finding]:
+        return [finding for finding in self.findings if finding.verdict in verdicts]
+
+
+def run_checks(
+    model: Model, coordinates: Sequence[str] | None = None, seed: int = 0, only: Iterable[str] = CHECKS
+) -> Checkup:
+    checks, places = {name: CHECKS[name] for name in only}, spatial.coordinate_columns(model.source, coordinates)
+    if model.estimate.exact or model.estimate.df_resid < 3:
+        unchecked = not_checked("exact" if model.estimate.exact else "few rows")
+        return Checkup(model, tuple(replace(unchecked, check=name) for name in checks), ())
+    with single_threaded_blas():  # the matrices are small, and the passes have threads of their own
+        unused = _unused(model) if checks.keys() & {"left-out columns", "repeated units"} else []
+        evidence = _gathered(model, unused[:_MOST_OTHERS], places, seed)
+        findings = {name: completed(evidence, run(check, evidence), check) for name, check in checks.items()}
+        findings = untangled(evidence, findings, checks)
+        notes = tuple(_notes(evidence, unused))
+    named = (replace(finding, check=name, weights=None) for name, finding in findings.items())
+    return Checkup(model, tuple(sorted(named, key=_urgency)), notes)
+
+
+def _unused(model: Model) -> list[str]:
+    plan = model.estimate.design.plan
+    used = {name.name for name in plan.formula.inputs} | {plan.weights, plan.cluster, plan.label}
+    return [name for name in dict.fromkeys(model.source.names) if name not in used]
+
+
+def _gathered(model: Model, unused: Sequence[str], places: tuple[str, str] | None, seed: int) -> Evidence:
+    """The evidence after its first pass. A column that the model does not use may be unreadable without harm."""
+
+    def gathered(read: bool) -> Evidence:
+        others = tuple(name for name in unused if _is_usable(model, name, read))
+        evidence = Evidence(model, ALPHA, others, places, seed)
+        assert len(evidence.sample)
+        return evidence
+
+    try:
+        return gathered(read=False)
+    except DataError:
+        return gathered(read=True)
+
+
+def _is_usable(model: Model, name: str, read: bool) -> bool:
+    with suppress(BetahatError):  # a repeated name, say
+        if model.source.kind(model.source.find(name)) != "other":
+            return not read or sum(batch.size for batch in model.source.batches([name])) > 0
+    return False
+
+
+def _notes(evidence: Evidence, unused: Sequence[str]) -> Iterator[Note]:
+    for reason, names in evidence.once(left_out.unsuitable_columns).items():
+        yield NotTried(reason, tuple(names))
+    if unread := tuple(name for name in unused if name not in evidence.others):
+        yield NotTried("unread", unread)
+    if evidence.estimate.n > normality.MOST_SHAPIRO:
+        yield Sampled(len(evidence.rows), evidence.estimate.n)
+    if evidence.estimate.robust:
+        yield TestedUnder(evidence.estimate.robust.name)
+
+
+def _urgency(finding: Finding) -> tuple[int, bool, int, bool, float]:
+    """By verdict; then what can be mended, in the order of `CHECKS`, or of gain among rival changes to the fit."""
+    rival = finding.check in _BY_GAIN or finding.restated
+    place = list(CHECKS).index(_BY_GAIN[0] if rival else finding.check)
+    verdict = get_args(Verdict).index(finding.verdict)
+    return verdict, finding.remedy is None, place, finding.restated, -finding.gain * rival

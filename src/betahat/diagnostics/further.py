@@ -1,0 +1,85 @@
+"""F tests of terms that a model lacks, under the fit's own covariance."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from betahat.diagnostics.evidence import Evidence
+from betahat.diagnostics.finding import LEAST_SHARE, Statistic, bic_gain, strength
+from betahat.diagnostics.notes import Strength
+from betahat.diagnostics.remedy import Remedy
+from betahat.errors import BetahatError
+from betahat.estimation.subsets import extra_sum_of_squares
+from betahat.inference.distributions import f_p_value
+from betahat.inference.f_tests import f_ratio
+from betahat.selection.additions import Addition, score_additions
+from betahat.selection.candidates import Candidate
+
+_WIDEST = 200
+_MOST_REFITS = 6
+
+
+class Offer(NamedTuple):
+    subject: str
+    candidate: Candidate
+
+
+class Score(NamedTuple):
+    subject: str
+    addition: Addition
+    statistic: Statistic
+    strength: Strength
+
+    @property
+    def gain(self) -> float:
+        return bic_gain(self.addition.n, self.addition.sse / self.addition.sse_before, self.addition.df)
+
+
+def share(addition: Addition) -> float:
+    """Of the residual variance that it removes, so that degrees of freedom earn nothing by themselves."""
+    return 1 - addition.sse / addition.sse_before * (addition.df_resid + addition.df) / addition.df_resid
+
+
+def scores(evidence: Evidence, offers: Sequence[Offer], alpha: float, tests: float) -> list[Score]:
+    """The offers that can be tested, the most convincing first. `tests` is what they count for in Bonferroni's rule.
+
+    Where rows are many, only those that might matter on the sample are taken to a pass over all rows.
+    """
+    subjects = {offer.candidate: offer.subject for offer in offers}
+    if not subjects:
+        return []
+    additions = score_additions(evidence.on_sample.model, list(subjects), _WIDEST).scored
+    if not evidence.complete and (large := [one.candidate for one in additions if share(one) >= LEAST_SHARE / 4]):
+        additions = score_additions(evidence.model, large, _WIDEST).scored
+    found = []
+    for addition in additions[: _MOST_REFITS if evidence.estimate.robust else None]:
+        statistic = Statistic(f"F for {addition.code}", addition.f, addition.df, addition.p_value)
+        p_value = addition.p_value
+        if evidence.estimate.robust:
+            statistic = _wald(evidence, addition)
+            # A sandwich for many columns at once rests on a few rows each, and rejects far too often.
+            p_value = max(statistic.p_value, p_value) if addition.df > 3 else statistic.p_value
+        if statistic.p_value >= 0:
+            judged = strength(p_value, alpha, share(addition) >= LEAST_SHARE, tests)
+            found.append(Score(subjects[addition.candidate], addition, statistic._replace(p_value=p_value), judged))
+    order = ("clear", "doubtful", "small", "chance", "none")
+    return sorted(found, key=lambda one: (order.index(one.strength), one.statistic.p_value, -one.gain))
+
+
+def _wald(evidence: Evidence, addition: Addition) -> Statistic:
+    """NaN where the covariance cannot test the term."""
+    with suppress(BetahatError):
+        larger = evidence.after(Remedy(added=(addition.code,))).estimate
+        present = {term.key for term in evidence.estimate.design.formula.terms}
+        columns = [
+            j
+            for term, span in larger.design.terms.items()
+            if term.key not in present
+            for j in range(span.start, span.stop)
+        ]
+        extra = extra_sum_of_squares(larger, columns)
+        f = f_ratio(larger, extra)
+        return Statistic(f"Wald F for {addition.code}", f, extra.df, float(f_p_value(f, extra.df, larger.df)))
+    return Statistic("", float("nan"))

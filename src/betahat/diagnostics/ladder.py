@@ -1,0 +1,291 @@
+"""The scales of the response and of the predictors, chosen together from a short ladder of logs, roots and powers.
+
+Choices are compared by deviance, (n - k) log SSE with the response scaled by its Jacobian, plus a cost for each change
+and for each scale that is harder to read. So a plain scale stays wherever it fits about as well.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from betahat.arrays import Floats
+from betahat.design.layout import DesignColumn
+from betahat.design.levels import factor_levels
+from betahat.diagnostics.evidence import Evidence
+from betahat.diagnostics.finding import LEAST_SHARE
+from betahat.diagnostics.notes import Obstacle
+from betahat.diagnostics.remedy import Remedy
+from betahat.diagnostics.statistics import box_cox, explained
+from betahat.estimation.hat import pieces, whitened
+from betahat.estimation.subsets import extra_sum_of_squares
+from betahat.formula.syntax import Name, backticked, names_in
+from betahat.formula.terms import Variable
+
+
+@dataclass(frozen=True, eq=False)
+class Scale:
+    spelling: str
+    of: Callable[[Floats], Floats]
+    log_slope: Callable[[Floats], Floats]
+    cost: float
+    """The deviance by which it must beat the plain scale or the log."""
+
+    def code(self, name: Name) -> str:
+        column = backticked(name.name)
+        return self.spelling.format(f"lag({column}, {name.lag})" if name.lag else column)
+
+
+PLAIN = Scale("{}", lambda x: x, np.zeros_like, 0)
+LOG = Scale("log({})", np.log, lambda x: -np.log(x), 0)
+ROOT = Scale("sqrt({})", np.sqrt, lambda x: -np.log(4 * x) / 2, 3.5)
+LOG1P = Scale("log1p({})", np.log1p, lambda x: -np.log1p(x), 3.5)
+RECIPROCAL = Scale("I(1/{})", np.reciprocal, lambda x: -2 * np.log(x), 4)
+SQUARE = Scale("I({}^2)", np.square, lambda x: np.log(2 * x), 8)
+PARABOLA = Scale("I({}^2)", lambda x: x, np.zeros_like, 7)
+"""A predictor as it is, with its square beside it."""
+
+POWERS = np.arange(-20, 21) / 10
+_CHANGE, _MATCHING_LOG = 5.0, 2.0
+"""The cost of any change; and of a predictor's log beside a new log of the response, which makes a power law."""
+_BEYOND_LOG = 0.1
+_MOST_COLUMNS = 300
+
+
+class Rung(NamedTuple):
+    """A variable that is one column on one of the scales, up to its unit and origin."""
+
+    name: Name
+    scale: Scale
+
+
+def rung_of(evidence: Evidence, variable: Variable) -> Rung | None:
+    """Found from the values, so that log10(x), scale(x) and I(100/x) are all recognised."""
+    design, names = evidence.estimate.design, names_in(variable.expression)
+    if len(names) != 1 or names[0].key not in design.plan.numeric or variable in design.factors:
+        return None
+    if variable.expression == names[0]:
+        return Rung(names[0], PLAIN)
+    x, (values, *more) = evidence.numbers(names[0].key), evidence.values(variable)
+    with np.errstate(all="ignore"):
+        for scale in () if more else (PLAIN, LOG, ROOT, LOG1P, RECIPROCAL, SQUARE):
+            if abs(np.corrcoef(scale.of(x), values)[0, 1]) > 1 - 1e-12:
+                return Rung(names[0], scale)
+    return None
+
+
+def scales_for(evidence: Evidence, name: Name) -> list[Scale]:
+    """The scales that a column's values allow. Over a narrow range all are nearly straight, and only the log stays."""
+    low, high = evidence.estimate.spreads[name.key][:2]
+    if (
+        low < 0
+        or not 1e-100 < high < 1e100
+        or 0 < low < 1e-100
+        or evidence.estimate.design.plan.kinds[name.name] == "date"
+    ):
+        return [PLAIN]
+    if low == 0:  # adding 1 suits only counts, or numbers so large that the 1 is lost in them
+        values = evidence.numbers(name.key)
+        return [PLAIN, ROOT, LOG1P] if not (values % 1).any() or np.median(values) > 20 else [PLAIN, ROOT]
+    return [PLAIN, LOG, ROOT, RECIPROCAL, SQUARE] if high > 3 * low else [PLAIN, LOG] if high > 1.2 * low else [PLAIN]
+
+
+class Choice(NamedTuple):
+    response: Scale
+    predictors: Mapping[Variable, Scale]
+    """Only those that change."""
+    deviance: float
+    cost: float
+
+    @property
+    def score(self) -> float:
+        return self.deviance + self.cost
+
+
+class Ladder:
+    """Every column that a choice of scales could need, crossed once, so that each choice costs a small solve."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence = evidence = evidence.on_sample
+        estimate = evidence.estimate
+        self._df = estimate.df_resid - 1  # Bartlett's correction, without which small samples cry wolf
+        self._unit = max(1.0, self._df * LEAST_SHARE / 4)
+        """Costs grow with the rows, or the least difference would count in large data."""
+        assert estimate.design.formula.response is not None
+        self.rung = rung_of(evidence, estimate.design.formula.response)
+        self.obstacle = self._obstacle()
+        self.current = self.rung.scale if self.rung else PLAIN
+        self.responses = [self.current]
+        if self.rung and not self.obstacle:
+            self.responses = list(dict.fromkeys((self.current, *scales_for(evidence, self.rung.name))))
+        self._rungs, self._options = self._predictors()
+        self._columns = {
+            j: column
+            for j, column in enumerate(estimate.design.layout.columns)
+            if any(variable in self._rungs for variable, _ in column.product)
+        }
+        self._cross()
+
+    def _obstacle(self) -> Obstacle | None:
+        estimate = self._evidence.estimate
+        if self.rung is None or self.rung.name.lag:
+            return "compound response"
+        if estimate.design.formula.offsets or not estimate.centred:
+            return "tied scale"
+        low, high = estimate.spreads[self.rung.name.key][:2]
+        if low < 0:
+            return "negative"
+        extreme = not 1e-100 < high < 1e100 or (low > 0 and not 1e-9 < math.log(high / low) < 100)
+        return "few values" if self._evidence.binary or extreme else None
+
+    def _predictors(self) -> tuple[dict[Variable, Rung], dict[Variable, list[Scale]]]:
+        """The predictors that could change scale: each is a main effect, and the only use of its column."""
+        evidence, estimate = self._evidence, self._evidence.estimate
+        formula, rungs, options = estimate.design.formula, {}, {}
+        uses = Counter(name for one in (*formula.variables, *formula.offsets) for name in names_in(one.expression))
+        for variable in (term.variables[0] for term in formula.terms if len(term.variables) == 1 and estimate.centred):
+            rung = rung_of(evidence, variable)
+            if rung is None or uses[rung.name] > 1 or (count := len(np.unique(evidence.numbers(rung.name.key)))) < 3:
+                continue
+            scales = [scale for scale in scales_for(evidence, rung.name) if scale is not SQUARE]
+            if self._is_past(rung):
+                self.responses = [scale for scale in self.responses if scale in (self.current, *scales)]
+                scales = self.responses
+            elif rung.scale is PLAIN and count > 3:
+                scales.append(PARABOLA)
+            options[variable] = list(dict.fromkeys((rung.scale, *scales)))
+            sizes = (
+                math.prod(len(options[one]) for one, _ in column.product if one in options)
+                for column in estimate.design.layout.columns
+            )
+            if sum(size for size in sizes if size > 1) > _MOST_COLUMNS:
+                del options[variable]
+                break
+            rungs[variable] = rung
+        return rungs, options
+
+    def _is_past(self, rung: Rung) -> bool:
+        """Whether it is a lag of the response, whose scale it must keep."""
+        return self.rung is not None and rung == Rung(Name(self.rung.name.name, rung.name.lag), self.current)
+
+    def _cross(self) -> None:
+        evidence, estimate = self._evidence, self._evidence.estimate
+        scaled: dict[tuple[Variable, Scale], Floats] = {}
+        pool: dict[object, Floats] = {}
+        for variable, rung in self._rungs.items():
+            x = evidence.numbers(rung.name.key)
+            for scale in self._options[variable]:  # an affine change keeps the present span only in a main effect
+                scaled[variable, scale] = evidence.values(variable)[0] if scale is rung.scale else scale.of(x)
+            if PARABOLA in self._options[variable]:
+                scaled[variable, PARABOLA], pool[variable] = scaled[variable, PLAIN], np.square(x - x.mean())
+        for j, column in self._columns.items():
+            changing = [variable for variable, _ in column.product if variable in self._rungs]
+            rest = self._unchanging(column)
+            for scales in product(*map(self._options.__getitem__, changing)):
+                pool[j, scales] = math.prod(map(scaled.__getitem__, zip(changing, scales, strict=True)), start=rest)
+        self._place = {key: place for place, key in enumerate(pool)}
+        columns = np.vstack([*pool.values(), *self._responses()])
+        if estimate.centred:
+            columns -= columns.mean(axis=1, keepdims=True)
+        roots = np.sqrt(evidence.weights)
+        columns *= roots
+        across = np.zeros((len(columns), estimate.rank))
+        for block in evidence.blocks():
+            for rows in pieces(estimate, len(block)):
+                across += (columns[:, block.span][:, rows] * roots[block.span][rows]) @ whitened(estimate, block, rows)
+        freed = across @ extra_sum_of_squares(estimate, list(self._columns)).directions.T
+        gram = columns @ columns.T
+        self._floor = 1e-13 * gram.diagonal()[len(pool) :] + 1e-300
+        self._gram = gram - across @ across.T + freed @ freed.T
+        """Of what the unchanging columns of the design leave of these."""
+        spanned = self._gram.diagonal() < 1e-12 * gram.diagonal()
+        self._gram[spanned] = self._gram[:, spanned] = 0.0
+        self._deviances: dict[tuple[int, ...], Floats] = {}
+
+    def _unchanging(self, column: DesignColumn) -> Floats:
+        """The part of a column that no choice of scale touches."""
+        evidence, design = self._evidence, self._evidence.estimate.design
+        values = np.ones(len(evidence.rows))
+        for variable, which in column.product:
+            if variable not in self._rungs:
+                values *= evidence.values(variable)[which]
+        for variable, level in column.cell:
+            levels = factor_levels(design.plan, variable, evidence.rows.batch[:], design.state)
+            values *= levels.codes == levels.labels.index(level)
+        return values
+
+    def _responses(self) -> list[Floats]:
+        """On each scale, over the geometric mean of its slope; then Box and Cox's powers, where those exist."""
+        evidence = self._evidence
+        if self.rung is None or self.obstacle:
+            return [
+                evidence.response - sum(evidence.values(one)[0] for one in evidence.estimate.design.formula.offsets)
+            ]
+        y = evidence.numbers(self.rung.name.key)
+        # A zero stands for any value too small to record, and the slope of a root there would be infinite.
+        inside = np.where(y > 0, y, np.quantile(y[y > 0], 0.05) / 2)
+        ladder = [scale.of(y) / np.exp(scale.log_slope(inside).mean()) for scale in self.responses]
+        return [*ladder, *(box_cox(y, POWERS).T * np.exp(np.log(y).mean()))] if y.min() > 0 else ladder
+
+    def deviances(self, changes: Mapping[Variable, Scale]) -> Floats:
+        """With these predictors changed: for each of `responses`, and then for each of `POWERS`."""
+        scales = {variable: changes.get(variable, rung.scale) for variable, rung in self._rungs.items()}
+        places = [
+            self._place[j, tuple(scales[variable] for variable, _ in column.product if variable in scales)]
+            for j, column in self._columns.items()
+        ]
+        places += [self._place[variable] for variable, scale in changes.items() if scale is PARABOLA]
+        if (key := tuple(places)) not in self._deviances:
+            first, rows = len(self._place), self._gram[places]
+            sse = self._gram.diagonal()[first:] - explained(rows[:, places], rows[:, first:])[0]
+            self._deviances[key] = self._df * np.log(np.maximum(sse, self._floor))
+        return self._deviances[key]
+
+    def choice(self, response: Scale, changes: Mapping[Variable, Scale]) -> Choice:
+        changes = {one: scale for one, scale in changes.items() if scale is not self._rungs[one].scale}
+        changed = response is not self.current
+        cost = response.cost + _CHANGE * changed
+        for variable, scale in changes.items():
+            if not self._is_past(rung := self._rungs[variable]):
+                matching = changed and scale is response is LOG
+                cost += max(scale.cost - rung.scale.cost, 0) + (_MATCHING_LOG if matching else _CHANGE)
+        deviance = float(self.deviances(changes)[self.responses.index(response)])
+        return Choice(response, changes, deviance, cost * self._unit)
+
+    def best(self, response: Scale) -> Choice:
+        """The predictors' scales for this scale of the response, by the best single change at each step."""
+        past = {variable: response for variable, rung in self._rungs.items() if self._is_past(rung)}
+        steps = [{one: scale} for one, scales in self._options.items() if one not in past for scale in scales]
+        # A scale that is hard to read, or that a narrow range hardly feels, is no gain if a square is needed as well.
+        if response is not self.current and (response in (RECIPROCAL, SQUARE) or ROOT not in self.responses):
+            steps = [step for step in steps if PARABOLA not in step.values()]
+        best = self.choice(response, past)
+        logs = {one: LOG for one, scales in self._options.items() if LOG in scales and one not in past}
+        while True:  # where predictors overlap, their logs may help only together
+            rivals = (self.choice(response, {**best.predictors, **step}) for step in (*steps, logs))
+            rival = min(rivals, key=lambda choice: choice.score)
+            if rival.score >= best.score - 1e-9:
+                return best
+            best = rival
+
+    def choices(self) -> list[Choice]:
+        """The best for each of `responses`. Any other scale must clearly add to what the log gains over the plain."""
+        best = {scale: self.best(scale) for scale in self.responses}
+        gain = best[PLAIN].score - min(choice.score for choice in best.values()) if PLAIN in best else 0.0
+        extra = _BEYOND_LOG * gain * (LOG in best)
+        return [
+            choice._replace(cost=choice.cost + extra * (scale not in (PLAIN, LOG))) for scale, choice in best.items()
+        ]
+
+    def remedy(self, response: Scale, changes: Mapping[Variable, Scale]) -> Remedy:
+        return Remedy(
+            response.code(self.rung.name) if self.rung and response is not self.current else None,
+            tuple((one.code, to.code(self._rungs[one].name)) for one, to in changes.items() if to is not PARABOLA),
+            tuple(PARABOLA.spelling.format(one.code) for one, to in changes.items() if to is PARABOLA),
+        )

@@ -1,0 +1,210 @@
+"""What the checks have to say, as data."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from betahat.note import Note
+
+Strength = Literal["clear", "doubtful", "small", "chance", "none"]
+"""Of the evidence for a fault. "small" is too small to matter; "chance" is only the best of many tests."""
+Obstacle = Literal[
+    "exact",
+    "few rows",
+    "two values",
+    "no curve",
+    "no repeats",
+    "no pair",
+    "no column",
+    "no unit",
+    "compound response",
+    "tied scale",
+    "negative",
+    "few values",
+    "no predictor",
+    "one predictor",
+    "sorted",
+    "no coordinates",
+    "few places",
+]
+Unsuitable = Literal["constant", "identifier", "disguise", "unread"]
+
+
+class NotChecked(Note):
+    obstacle: Obstacle
+    name: str
+
+
+class Tested(Note):
+    """The base of the findings that rest on a test."""
+
+    strength: Strength
+    p_value: float
+
+
+class FurtherTerm(Tested):
+    kind: Literal["curve", "lack of fit", "pair"]
+    subjects: tuple[str, ...]
+    """The best first. Only a clear finding has several."""
+    tried: int
+
+
+class Move(NamedTuple):
+    """A coefficient in the fit as it is, and after a change. `distance` is in its present standard errors."""
+
+    name: str
+    before: float
+    after: float
+    distance: float
+    p_before: float
+    p_after: float
+
+
+class LeftOut(Tested):
+    columns: tuple[str, ...]
+    tried: int
+    moves: tuple[Move, ...]
+    """What adding the first column does to the present coefficients."""
+    rows_lost: int
+
+
+class ResponseScale(Tested):
+    current: str
+    better: str
+    predictors: tuple[str, ...]
+    """The new scales of predictors that the comparison assumes."""
+    power: float
+    """Box and Cox's; NaN where the response has zeros."""
+
+
+class KindOfResponse(Note):
+    kind: Literal["two values", "few values", "pile", "measurement"]
+    name: str
+    values: tuple[float, ...]
+    """All of them if they are few, or else the one at which rows pile up."""
+    share: float
+    covariance: str | None
+
+
+class RepeatedUnits(Tested):
+    column: str
+    units: int | None
+    correlation: float
+    clustered_by: str | None
+    handled: bool
+
+
+class Spread(Tested):
+    driver: str
+    factor: float
+    covariance: str | None
+
+
+class Shape(Tested):
+    skewness: float
+    kurtosis: float
+    many_rows: bool
+
+
+class Row(NamedTuple):
+    number: int
+    label: str
+
+
+class Outliers(Tested):
+    rows: tuple[Row, ...]
+    """The furthest first."""
+    count: int
+    residual: float
+    studentized: float
+    masked: bool
+    apart: bool
+    """Whether a gap parts some of them from the rest, so that they are not just the end of a long tail."""
+
+
+class InfluentialRows(Note):
+    rows: tuple[Row, ...]
+    cooks_distance: float
+    """Of the rows together; NaN where their leverage is 1."""
+    moves: tuple[Move, ...]
+    contradicted: bool
+
+
+class NoInfluence(Note):
+    row: Row
+    cooks_distance: float
+    alone: int
+    """The number of rows with leverage 1."""
+
+
+class Overlap(Note):
+    terms: tuple[str, ...]
+    """The most inflated first."""
+    vif: float
+    inflated: bool
+    aliased: tuple[str, ...]
+
+
+class Autocorrelation(Tested):
+    time: str | None
+    correlation: float
+    lag: int
+    durbin_watson: float
+    consequence: Literal["errors", "bias", "handled", "long memory", ""]
+    covariance: str | None
+
+
+class UnitRoot(Note):
+    strength: Strength
+    time: str | None
+    correlation: float
+    statistic: float
+    critical: float
+
+
+class Regional(Tested):
+    coordinates: tuple[str, str]
+    morans_i: float
+    handled: bool
+
+
+class NotTried(Note):
+    reason: Unsuitable
+    columns: tuple[str, ...]
+
+
+class Sampled(Note):
+    rows: int
+    n: int
+
+
+class TestedUnder(Note):
+    covariance: str
+
+
+class Press(Note):
+    press: float
+    r_squared: float
+
+
+class LeverageOne(Note):
+    rows: tuple[int, ...]
+    others: int
+    press: float
+
+
+class ScaledMeasures(Note):
+    caveat: Literal["exact", "one df", "robust"]
+
+
+class CentringEases(Note):
+    terms: tuple[str, ...]
+    formula: str
+
+
+class Inflated(Note):
+    terms: tuple[str, ...]
+
+
+class InflationCaveat(Note):
+    caveat: Literal["wide terms", "uncentred", "robust"]

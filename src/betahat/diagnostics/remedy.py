@@ -1,0 +1,65 @@
+"""A change to a model, as data. Following the advice, wording it and printing its command all start from this."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from betahat.estimation.model import Model
+from betahat.estimation.refitting import updated, without
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """The parts of a formula are spelt as in a formula."""
+
+    response: str | None = None
+    replaced: tuple[tuple[str, str], ...] = ()
+    """Variables, each with what takes its place in every term."""
+    added: tuple[str, ...] = ()
+    dropped: tuple[str, ...] = ()
+    cov: str | None = None
+    cluster: str | None = None
+    exclude: tuple[int, ...] = ()
+    """Rows of the source, counted from 1."""
+
+    @property
+    def changes_formula(self) -> bool:
+        return bool(self.response or self.replaced or self.added or self.dropped)
+
+    def formula(self, model: Model) -> str:
+        """The model's formula after the change."""
+        formula, new = model.estimate.design.formula, dict(self.replaced)
+        if not self.changes_formula:
+            return formula.text
+        assert formula.response is not None
+        kept = (term for term in formula.terms if term.code not in self.dropped)
+        terms = (":".join(dict.fromkeys(new.get(one.code, one.code) for one in term.variables)) for term in kept)
+        text = formula.rewritten(dict.fromkeys((*terms, *self.added)))
+        return (self.response or formula.response.code) + text.removeprefix(formula.response.code)
+
+    def options(self) -> dict[str, Any]:
+        """The keywords of `fit` that change. Clustering takes the place of any other robust covariance."""
+        options = {"cov": self.cov, "cluster": self.cluster, "exclude": list(self.exclude)}
+        return ({"cov": None} if self.cluster else {}) | {name: value for name, value in options.items() if value}
+
+    def applied(self, model: Model) -> Model:
+        options = {name: value for name, value in self.options().items() if name != "exclude"}
+        if self.changes_formula or options:
+            model = updated(model, self.formula(model) if self.changes_formula else None, **options)
+        return without(model, [f"row {row}" for row in self.exclude]) if self.exclude else model
+
+    def then(self, later: Remedy) -> Remedy:
+        """Both changes as one, where `later` is to the model that this one gives."""
+        again, introduced = dict(later.replaced), {new for _, new in self.replaced}
+        replaced = [(old, again.get(new, new)) for old, new in self.replaced]
+        replaced += [pair for pair in later.replaced if pair[0] not in introduced]
+        return Remedy(
+            later.response or self.response,
+            tuple((old, new) for old, new in replaced if old != new),
+            (*(again.get(term, term) for term in self.added), *later.added),
+            self.dropped + later.dropped,
+            later.cov or self.cov,
+            later.cluster or self.cluster,
+            tuple(sorted({*self.exclude, *later.exclude})),
+        )

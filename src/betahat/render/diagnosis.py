@@ -1,0 +1,111 @@
+"""A diagnosis as a table for programs, and as a page for people."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from betahat.diagnostics.finding import Finding, Statistic
+from betahat.diagnostics.notes import InfluentialRows
+from betahat.errors import counted, listing
+from betahat.render.commands import fit_command
+from betahat.render.words.diagnostics import advice, sentence
+from betahat.table import STYLE, Block, Code, Facts, Page, Table, to_html, to_text
+
+if TYPE_CHECKING:
+    from betahat.diagnostics.checkup import Checkup
+
+_HEADINGS = {
+    "doubtful": "Doubtful",
+    "suggestion": "Suggestion",
+    "side effect": "Likely side effects",
+    "handled": "Already handled",
+    "ok": "Passed",
+    "not checked": "Not checked",
+}
+
+
+class PagedTable(Table):
+    """For answers that are tables to a program, but read better as sentences or beside further tables."""
+
+    def __repr__(self) -> str:
+        return to_text(self.page())
+
+    __str__ = __repr__
+
+    def to_text(self, width: int | None = None) -> str:
+        """The whole page as text."""
+        return to_text(self.page(), width=width, whole=True)
+
+    def _repr_html_(self) -> str:
+        return f"<style>{STYLE}</style>{to_html(self.page())}"
+
+
+def check_columns(checkup: Checkup) -> dict[str, Any]:
+    findings = checkup.findings
+    leading = [one.statistics[0] if one.statistics else Statistic("", math.nan) for one in findings]
+    return {
+        "check": [one.check for one in findings],
+        "verdict": [one.verdict for one in findings],
+        "advice": list(map(advice, findings)),
+        "finding": list(map(sentence, findings)),
+        "alarm": [one.verdict == "problem" for one in findings],
+        "subject": [one.subjects[0] if one.subjects else "" for one in findings],
+        **{name: [getattr(one, name) for one in leading] for name in ("test", "statistic", "p_value")},
+        "rows": [", ".join(map(str, one.rows)) for one in findings],
+    }
+
+
+def tests_table(checkup: Checkup) -> Table:
+    tests = [(finding.check, *test) for finding in checkup.findings for test in finding.statistics]
+    kinds = {"check": object, "test": object, "statistic": float, "df": float, "p_value": float}
+    return Table(
+        {name: np.array([test[i] for test in tests], kind) for i, (name, kind) in enumerate(kinds.items())},
+        "Test statistics",
+        "These p-values do not allow for the number of checks. The verdicts do, and weigh size as well.",
+    )
+
+
+def headline(checkup: Checkup) -> str:
+    """The problems and the doubts, counted and named."""
+    parts = [
+        f"{counted(len(found), noun)}: {listing((one.check for one in found), len(found))}."
+        for noun, found in (("problem", checkup.having("problem")), ("doubt", checkup.having("doubtful")))
+        if found
+    ]
+    if len(checkup.having("not checked")) == len(checkup.findings):
+        return "No check could be made."
+    lead = [] if checkup.having("problem") else ["No clear problem." if parts else "No problem was found."]
+    return " ".join(lead + parts)
+
+
+def mended_command(checkup: Checkup, finding: Finding, command: str = "fit") -> str | None:
+    """The whole command, or Python call, that carries out a finding's advice."""
+    remedy, model = finding.remedy, checkup.model
+    return fit_command(model, remedy.formula(model), command, **remedy.options()) if remedy else None
+
+
+def with_and_without(finding: Finding) -> Table | None:
+    """The coefficients that influential rows move most."""
+    if not isinstance(finding.note, InfluentialRows) or not finding.note.moves:
+        return None
+    names, before, after, *_ = zip(*finding.note.moves, strict=True)
+    return Table({"term": names, "with": before, "without": after}, "With and without those rows")
+
+
+def diagnosis_page(checkup: Checkup, title: str) -> Page:
+    def blocks_of(finding: Finding) -> list[Block]:
+        text, command = advice(finding), mended_command(checkup, finding)
+        facts = Facts([(finding.check.ljust(19), sentence(finding)), *[("", f"Advice: {text}")] * bool(text)])
+        return [facts, Code(command)] if command else [facts]
+
+    blocks: list[Block] = [headline(checkup), *(block for one in checkup.having("problem") for block in blocks_of(one))]
+    for verdict, heading in _HEADINGS.items():
+        found = checkup.having(verdict)
+        if verdict == "suggestion" and found:
+            blocks.append(Page(heading, blocks_of(found[0])))
+        elif found:
+            blocks.append(Page(heading, [Facts([(one.check.ljust(19), sentence(one)) for one in found])]))
+    return Page(title, [*blocks, *map(str, checkup.notes)])

@@ -1,0 +1,484 @@
+"""The checks' findings and advice, in English."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from betahat.diagnostics import notes
+from betahat.errors import counted, listing
+from betahat.note import words
+from betahat.spelling import either, option
+from betahat.table import number, p_value
+
+if TYPE_CHECKING:
+    from betahat.diagnostics.finding import Finding
+    from betahat.diagnostics.remedy import Remedy
+
+
+def sentence(finding: Finding) -> str:
+    """What a check found."""
+    text = str(finding.note)
+    if finding.restated:
+        return f"Once {_MENDED[finding.cause]}, {text[0].lower()}{text[1:]}"
+    if not finding.cause:
+        return text
+    if finding.cause == "unit root":
+        return f"{text} That cannot be judged while there is a unit root."
+    if finding.cause == "normality":
+        return f"{text} That may be no more than the long tail of the errors."
+    outcome = "ends" if finding.check != "unequal variance" or finding.cause not in _ROBUST else "no longer matters"
+    return f"{text} That {'is in doubt' if finding.verdict == 'doubtful' else outcome} once {_MENDED[finding.cause]}."
+
+
+_ROBUST = ("kind of response", "repeated units")
+_MENDED = {
+    "kind of response": "the standard errors are robust",
+    "response scale": "the scales are changed",
+    "curvature": "the curve is in the model",
+    "lack of fit": "the values are fitted as levels",
+    "interactions": "the interaction is in the model",
+    "outliers": "the outliers are left out",
+    "influence": "the influential rows are left out",
+    "repeated units": "the units are allowed for",
+    "unequal variance": "the unequal variance is allowed for",
+    "autocorrelation": "the autocorrelation is allowed for",
+}
+
+
+def advice(finding: Finding, options: bool = True) -> str:
+    """What to do about a problem or a suggestion. Without `options`, no option is named."""
+    if finding.verdict not in ("problem", "suggestion"):
+        return ""
+    text = _advice(finding, finding.further if finding.restated else finding.remedy, options)
+    return f"after that, {text}" if finding.further else text
+
+
+def _advice(finding: Finding, remedy: Remedy | None, options: bool) -> str:
+    note = finding.note
+    change = listing(_steps(remedy, options), 30) if remedy else ""
+    if finding.r_squared and remedy and not remedy.dropped:
+        change += f": {_rise(*finding.r_squared)}"
+    match note:
+        case notes.KindOfResponse():
+            return f"read the fit as a rough probability, and {change}; logistic regression would suit it better"
+        case notes.LeftOut():
+            return (
+                f"{change}; but leave it out if it is a consequence of the response, or of a treatment whose effect "
+                "you want"
+            )
+        case notes.Outliers() if remedy is None:
+            return f"list them with {either('rows()', 'betahat rows')}, and look for what they have in common"
+        case notes.Outliers() | notes.InfluentialRows():
+            it = "it" if len(finding.rows) == 1 else "them"
+            return (
+                f"check {_rows(sorted(note.rows))} for errors, and correct what is wrong; "
+                f"otherwise report the fit both with and without {it}"
+            )
+        case notes.Shape():
+            holds = "with this many rows, those for coefficients hold"
+            rough = "with so few rows, take p-values as rough too"
+            return f"do not rely on intervals or probabilities for single cases; {holds if note.many_rows else rough}"
+        case notes.Overlap():
+            return (
+                f"test these terms together, or combine them; to read single coefficients, {change}, and the others "
+                "will carry that effect. For predictions nothing need change"
+            )
+        case notes.UnitRoot():
+            lead = "if the rows are in time order, " * (note.time is None)
+            if remedy is None:
+                return f"{lead}fit the changes from one time to the next, and not the levels"
+            return f"{lead}{'fit the changes, not the levels: ' * bool(remedy.response)}{change}"
+        case notes.Autocorrelation() if remedy and remedy.cov:
+            longer = f", since {_cov('HAC', options)} would be too short for so long a memory" * (remedy.cov != "HAC")
+            return f"{'if the rows are in time order, ' * (note.time is None)}{change}{longer}"
+        case notes.RepeatedUnits() if remedy and remedy.added:
+            return f"{change}; the units are too few for clustered errors"
+        case notes.Regional():
+            regions = (
+                f"name a column of regions with {option('cluster')}" if options else "cluster the errors by region"
+            )
+            return f"{change or 'add what differs between regions'}; or {regions}"
+    return change or "no term that mends this could be fitted; look at the residuals against the predictors"
+
+
+def _steps(remedy: Remedy, options: bool) -> Iterator[str]:
+    uses = [f"{remedy.response} as the response"] * bool(remedy.response)
+    replaced: dict[str, list[str]] = {}
+    for old, new in remedy.replaced:
+        replaced.setdefault(new, []).append(old)
+    uses += [f"{new} in place of {listing(old)}" for new, old in replaced.items()]
+    yield from (f"{'use ' * (not place)}{text}" for place, text in enumerate(uses))
+    if remedy.added:
+        yield f"add {' + '.join(remedy.added)}"
+    if remedy.dropped:
+        yield f"leave out {listing(remedy.dropped)}"
+    if remedy.cov:
+        yield f"use {_cov(remedy.cov, options)}"
+    if remedy.cluster:
+        yield f"use {option('cluster', remedy.cluster)}" if options else f"cluster the errors by {remedy.cluster}"
+
+
+def _cov(name: str, options: bool) -> str:
+    return option("cov", name) if options else f"{name} standard errors"
+
+
+def _rise(before: float, after: float) -> str:
+    places = min(max(3, math.ceil(-math.log10(max(after - before, 1e-12)))), 12)
+    return f"R² {before:z.{places}f} to {after:z.{places}f}"
+
+
+def _p(value: float) -> str:
+    text = p_value(value)
+    return f"p {text[0]} {text[1:]}" if text.startswith("<") else f"p = {text}"
+
+
+def _rows(rows: Sequence[notes.Row]) -> str:
+    names = (f"{row.number} ({row.label})" if row.label else row.number for row in rows)
+    return f"row{'s' * (len(rows) > 1)} {listing(names, 12)}"
+
+
+def _capital(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
+def _moves(moves: Sequence[notes.Move]) -> str:
+    def one(move: notes.Move) -> str:
+        if math.isnan(move.after):
+            return f"the coefficient of {move.name}, now {number(move.before, 3)}, cannot be estimated"
+        digits = next((d for d in range(3, 7) if number(move.before, d) != number(move.after, d)), 3)
+        text = f"the coefficient of {move.name} goes from {number(move.before, digits)} to {number(move.after, digits)}"
+        crosses = min(move.p_before, move.p_after) < 0.05 <= max(move.p_before, move.p_after)
+        return text + f" (its p from {p_value(move.p_before)} to {p_value(move.p_after)})" * crosses
+
+    return ", and ".join(map(one, moves)).replace(", and the coefficient of", ", and that of")
+
+
+_OBSTACLES: dict[notes.Obstacle, str] = {
+    "exact": "The fit is exact.",
+    "few rows": "Too few rows are left over to check this with.",
+    "two values": "This does not apply to a response of two values.",
+    "no curve": "No numeric predictor has a curve left to try.",
+    "no repeats": "No numeric predictor has a few values that repeat.",
+    "no pair": "No pair of predictors is left to try.",
+    "no column": "The data has no other column that could be a predictor.",
+    "no unit": "No other column looks like the name of a person, a firm or another unit with several rows.",
+    "compound response": "The response is not a power or the log of one column.",
+    "tied scale": "With an offset, or with no intercept, the model is tied to the response's scale.",
+    "negative": "Some values of {} are negative, which no log or root allows.",
+    "few values": "The values of {} are too few, or too extreme, to compare scales.",
+    "no predictor": "The model has no predictor to check this along.",
+    "one predictor": "There are no two predictors that could overlap.",
+    "sorted": "The rows are sorted by the response, so their order says nothing. Name a time column.",
+    "no coordinates": "No columns of latitude and longitude were found. Name two as the coordinates.",
+    "few places": "There are too few places.",
+}
+
+
+@words(notes.NotChecked)
+def _(note: notes.NotChecked) -> str:
+    return _OBSTACLES[note.obstacle].format(note.name)
+
+
+@words(notes.FurtherTerm)
+def _(note: notes.FurtherTerm) -> str:
+    subjects, p = listing(note.subjects, 5), _p(note.p_value)
+    thing, absence = {
+        "curve": (f"a curve in {subjects}", f"curvature in {counted(note.tried, 'predictor')}"),
+        "lack of fit": (f"a mean for each value of {subjects}", f"lack of fit in {counted(note.tried, 'predictor')}"),
+        "pair": (f"the interaction {subjects}", f"an interaction in {counted(note.tried, 'pair')}"),
+    }[note.kind]
+    match note.strength:
+        case "none":
+            return f"No sign of {absence}."
+        case "chance":
+            return f"The best of the terms tried is {thing} ({p}), and chance often gives as much among so many."
+        case "small":
+            return f"Adding {thing} ({p}) would remove under 1% of the residual variance: too little to matter."
+        case "doubtful":
+            return f"The model may need {thing} ({p})."
+    p += f" for {note.subjects[0]}" * (len(note.subjects) > 1)
+    return {
+        "curve": f"The effect is curved for {subjects} ({p}).",
+        "lack of fit": f"The model misses the means at the repeated values of {subjects} ({p}).",
+        "pair": f"The model lacks the interaction{'s' * (len(note.subjects) > 1)} {subjects} ({p}).",
+    }[note.kind]
+
+
+@words(notes.LeftOut)
+def _(note: notes.LeftOut) -> str:
+    (first, *others), p = note.columns, _p(note.p_value)
+    if note.strength == "none":
+        return f"No sign of a pattern in {counted(note.tried, 'other column')}."
+    if note.strength == "small":
+        return f"Adding {first} ({p}) would remove under 1% of the residual variance: too little to matter."
+    if note.strength != "clear":
+        return f"No other column clearly adds to the model; the best of {note.tried:,} is {first} ({p})."
+    text = f"The residuals show a pattern by {first} ({p}){f', and also by {listing(others, 3)}' * bool(others)}."
+    if note.rows_lost:
+        text += f" Adding {first} would lose {counted(note.rows_lost, 'row')}, where it is missing."
+    if note.moves and note.moves[0].distance < 0.5:
+        return f"{text} With {first}, no present coefficient moves by half a standard error."
+    return text + (f" With {first}, {_moves(note.moves)}." if note.moves else "")
+
+
+@words(notes.ResponseScale)
+def _(note: notes.ResponseScale) -> str:
+    power = "" if math.isnan(note.power) else f"the best power is {note.power:z.2f}, where 0 is the log"
+    if abs(note.power) == 2:
+        power = f"the best power is {note.power:g} or beyond"
+    beside = f", with {listing(note.predictors)} among the predictors" * bool(note.predictors)
+    if note.strength in ("clear", "doubtful"):
+        suits = "suits" if note.strength == "clear" else "may suit"
+        evidence = "; ".join(filter(None, [_p(note.p_value), power]))
+        return f"The model {suits} {note.better} better than {note.current}{beside} ({evidence})."
+    return f"No other simple scale is clearly better than {note.current}{beside}{f' ({power})' * bool(power)}."
+
+
+@words(notes.KindOfResponse)
+def _(note: notes.KindOfResponse) -> str:
+    values = listing(map(number, note.values))
+    match note.kind:
+        case "measurement":
+            return "The response has neither a handful of values, nor a pile of rows at a floor or a ceiling."
+        case "pile":
+            return (
+                f"{note.name} is {values} in {note.share:.0%} of the rows, at one end of its range. The fit can "
+                "describe its mean, but intervals for single cases will be wrong."
+            )
+        case "few values":
+            return f"{note.name} takes only the values {values}, so intervals for single cases will be rough."
+    text = f"{note.name} takes only the values {values}, so the fit is a linear model of a probability."
+    return text + (f" The {note.covariance} standard errors allow for its unequal variance." if note.covariance else "")
+
+
+@words(notes.RepeatedUnits)
+def _(note: notes.RepeatedUnits) -> str:
+    size = f"correlation {note.correlation:z.2f}, {_p(note.p_value)}"
+    if note.strength == "none":
+        return f"No sign that rows with the same {note.column} have like residuals."
+    if note.strength in ("small", "chance"):
+        return f"Rows with the same {note.column} agree too little to matter ({size})."
+    units = f"{counted(note.units, 'unit')}, " if note.units else ""
+    text = f"Rows with the same {note.column} {'may ' * (note.strength != 'clear')}have like residuals ({units}{size})"
+    if note.handled:
+        return f"{text}. The clustered standard errors allow for that."
+    if note.clustered_by:
+        return f"{text}. Clustering by {note.clustered_by} does not allow for that."
+    return (
+        f"{text}, so they are not independent, as the standard errors assume."
+        if note.strength == "clear"
+        else f"{text}."
+    )
+
+
+@words(notes.Spread)
+def _(note: notes.Spread) -> str:
+    p = _p(note.p_value)
+    if note.strength == "none":
+        return "No sign that the residuals' spread changes."
+    if note.strength in ("small", "chance"):
+        return f"The residuals' spread changes too little to matter ({p})."
+    changes = "changes" if note.strength == "clear" else "may change"
+    text = f"The residuals' spread {changes} with {note.driver}, by a factor of about {number(note.factor, 2)} ({p})."
+    return text + (f" The {note.covariance} standard errors allow for that." if note.covariance else "")
+
+
+@words(notes.Shape)
+def _(note: notes.Shape) -> str:
+    p = _p(note.p_value)
+    if note.strength == "none":
+        return "No sign that the residuals are not normal."
+    if note.strength in ("small", "chance"):
+        return f"The residuals are not quite normal ({p}), but too close to matter."
+    if abs(note.skewness) >= max(0.5, note.kurtosis / 5):
+        shape = f"are skewed to the {'right' if note.skewness > 0 else 'left'} (skewness {note.skewness:.1f}"
+    else:
+        shape = f"have {'heavy' if note.kurtosis > 0 else 'short'} tails (excess kurtosis {note.kurtosis:.1f}"
+    return f"The residuals {'are not' if note.strength == 'clear' else 'may not be'} normal: they {shape}, {p})."
+
+
+@words(notes.Outliers)
+def _(note: notes.Outliers) -> str:
+    p = f"{_p(note.p_value)} allowing for the number of rows"
+    if note.masked:
+        return f"{_capital(_rows(sorted(note.rows)))} lie far from the fit of the others, and some mask the rest ({p})."
+    side = "above" if note.residual > 0 else "below"
+    if math.isinf(note.studentized):
+        return f"{_capital(_rows(note.rows[:1]))} lies {side} an exact fit of all the others."
+    text = f"{_capital(_rows(note.rows[:1]))} lies {number(abs(note.residual), 3)} {side} the fit"
+    size = f"studentized residual {number(note.studentized, 2 + (abs(note.studentized) >= 10))}"
+    if note.strength == "none":
+        return f"{text} ({size}): the furthest, and within what chance allows."
+    if note.strength == "doubtful":
+        return f"{text}, further than is usual ({size}, {p})."
+    others = f" So {'does' if note.count == 2 else 'do'} {counted(note.count - 1, 'other row')}." * (note.count > 1)
+    return f"{text}, further than chance allows ({size}, {p}).{others}"
+
+
+@words(notes.InfluentialRows)
+def _(note: notes.InfluentialRows) -> str:
+    one, rows = len(note.rows) == 1, _rows(note.rows)
+    if math.isnan(note.cooks_distance):
+        text = f"{_capital(rows)} alone {'sets' if one else 'set'} a slope (leverage 1), which no other row can check."
+    else:
+        size = f"Cook's distance {number(note.cooks_distance, 2)}{' together' * (not one)}"
+        text = f"The fit leans on {rows}{', which the other rows contradict' * note.contradicted} ({size})."
+    return text + (f" Without {'it' if one else 'them'}, {_moves(note.moves)}." if note.moves else "")
+
+
+@words(notes.NoInfluence)
+def _(note: notes.NoInfluence) -> str:
+    size = f"Cook's distance {number(note.cooks_distance, 2)}, in {_rows([note.row])}"
+    if not note.alone:
+        return f"No row moves a coefficient by much (the most is {size})."
+    return (
+        f"Leverage is 1 in {counted(note.alone, 'row')}, such as the only row of a level: the fit follows such a row "
+        f"exactly, and cannot check it. No other row moves a coefficient by much (the most is {size})."
+    )
+
+
+@words(notes.Overlap)
+def _(note: notes.Overlap) -> str:
+    text, vif = "", number(note.vif, 2)
+    if note.inflated:
+        text = (
+            f"{listing(note.terms, 6)} carry much the same information: the overlap makes the interval for "
+            f"{note.terms[0]} {number(note.vif**0.5, 2)} times as wide (VIF {vif}). Single coefficients are unsteady, "
+            "though predictions within the data are not."
+        )
+    elif not note.aliased:
+        text = f"Overlap among the predictors widens an interval at most {note.vif**0.5:.1f} times (VIF {vif})."
+    if note.aliased:
+        text += f" Other columns duplicate {listing(note.aliased, 4)} exactly, so no coefficient of its own can be had."
+    return text.strip()
+
+
+def _order(time: str | None) -> str:
+    return f"the order of {time or 'the rows'}"
+
+
+@words(notes.Autocorrelation)
+def _(note: notes.Autocorrelation) -> str:
+    size = f"correlation {note.correlation:z.2f} at lag {note.lag}, Durbin-Watson {note.durbin_watson:.2f}"
+    if note.strength == "none":
+        return f"No sign of autocorrelation in {_order(note.time)} ({size})."
+    size += f", {_p(note.p_value)}"
+    if note.strength in ("small", "chance"):
+        return f"Too little autocorrelation to matter in {_order(note.time)} ({size})."
+    text = (
+        f"Residuals {'may ' * (note.strength != 'clear')}depend on those before them, in {_order(note.time)} ({size})."
+    )
+    return text + {
+        "bias": " With the response's own past among the predictors, that would bias the coefficients.",
+        "handled": f" The {note.covariance} standard errors allow for that.",
+        "long memory": f" The memory may be too long for {note.covariance} standard errors.",
+        "errors": " That may only show how the file was sorted." * (note.time is None),
+    }.get(note.consequence, "")
+
+
+@words(notes.UnitRoot)
+def _(note: notes.UnitRoot) -> str:
+    size = f"correlation {note.correlation:z.2f} at lag 1"
+    if not math.isnan(note.statistic):
+        size += f"; Engle-Granger t {note.statistic:.1f}, with the 5% limit at {note.critical:.1f}"
+    if note.strength == "none":
+        return f"In {_order(note.time)}, the residuals keep returning to 0 ({size})."
+    if note.strength == "doubtful":
+        return f"In {_order(note.time)}, the residuals are slow to return to 0, and may be wandering ({size})."
+    return (
+        f"In {_order(note.time)}, the residuals wander, and cannot be shown to return to 0 ({size}). Unrelated series "
+        "that wander often seem related, and no robust standard errors mend that."
+    )
+
+
+@words(notes.Regional)
+def _(note: notes.Regional) -> str:
+    places, size = listing(note.coordinates), f"Moran's I {note.morans_i:z.2f}"
+    if note.strength == "none":
+        return f"No sign of clustering by {places} ({size})."
+    size += f", {_p(note.p_value)}"
+    if note.strength in ("small", "chance"):
+        return f"Too little clustering to matter by {places} ({size})."
+    text = f"Rows near each other in {places} {'may ' * (note.strength != 'clear')}have similar residuals ({size})."
+    return text + " The clustered standard errors allow for that." * note.handled
+
+
+@words(notes.NotTried)
+def _(note: notes.NotTried) -> str:
+    reason = {
+        "constant": "constant or empty",
+        "identifier": "identifiers, units or free text",
+        "disguise": "they seem to be made from the response, or it from them",
+        "unread": "unreadable, or past the first 200",
+    }[note.reason]
+    return f"Not tried as predictors ({reason}): {listing(note.columns)}."
+
+
+@words(notes.Sampled)
+def _(note: notes.Sampled) -> str:
+    if note.rows == note.n:
+        return "Shapiro-Wilk uses a random 5,000 of the rows."
+    return (
+        f"The choice of scales, the tests of units, regions and terms too small to matter, and the trial of remedies "
+        f"use a random {note.rows:,} of the {note.n:,} rows. Shapiro-Wilk uses 5,000."
+    )
+
+
+@words(notes.TestedUnder)
+def _(note: notes.TestedUnder) -> str:
+    return f"Further terms are tested under the fit's own covariance ({note.covariance})."
+
+
+@words(notes.Press)
+def _(note: notes.Press) -> str:
+    return f"PRESS is {number(note.press)}, and predicted R² {note.r_squared:.4f}."
+
+
+@words(notes.LeverageOne)
+def _(note: notes.LeverageOne) -> str:
+    return (
+        f"Leverage is 1 in row{'s' * (len(note.rows) > 1)} {listing(note.rows)}: the fit passes through such a row "
+        "whatever its response, so its scaled residuals and Cook's distance are 0/0, and undefined. So is PRESS, which "
+        f"over the other {counted(note.others, 'row')} is {number(note.press)}."
+    )
+
+
+@words(notes.ScaledMeasures)
+def _(note: notes.ScaledMeasures) -> str:
+    return {
+        "exact": "The fit is exact, so scaled residuals and Cook's distances are 0/0, and undefined.",
+        "one df": "Without one of its rows the fit is exact, so studentized residuals are undefined.",
+        "robust": "Scaled measures use the classical s, not the fit's robust covariance.",
+    }[note.caveat]
+
+
+@words(notes.CentringEases)
+def _(note: notes.CentringEases) -> str:
+    return (
+        f"{listing(note.terms)} overlap because they are powers or products of values far from 0. Centring eases "
+        f"that, and leaves the fitted values as they are: {note.formula}"
+    )
+
+
+@words(notes.Inflated)
+def _(note: notes.Inflated) -> str:
+    if not note.terms:
+        return "No term's variance is inflated enough to matter."
+    return (
+        f"The data can hardly tell the effect of {listing(note.terms)} from those of other terms. Predictions within "
+        "the data are unharmed, but single coefficients are unsteady: test overlapping terms together, combine them, "
+        "or leave one out."
+    )
+
+
+@words(notes.InflationCaveat)
+def _(note: notes.InflationCaveat) -> str:
+    return {
+        "wide terms": "A term's VIF multiplies over its columns, so compare terms by the VIF per df, or by its root, "
+        "the SE factor: the widening of intervals.",
+        "uncentred": "With no intercept, correlations and inflation are measured about 0, not about the means.",
+        "robust": "Inflation describes the classical variances, not the robust ones. Posterior correlations hold only "
+        "for the classical model, and are left out.",
+    }[note.caveat]
