@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from betahat.arrays import Floats
-from betahat.effects.grid import OTHER, Grid, Input
+from betahat.effects.grid import OTHER, Input, ReferenceGrid
 from betahat.effects.means import Curve, curve
 from betahat.errors import ModelError
 from betahat.estimation.estimate import Estimate
@@ -52,7 +52,7 @@ def effect(
     like: Groups | None = None,
 ) -> Effect:
     """Without `rows` there are curves only. `like` gives another model's groups, as far as this one knows them."""
-    grid = Grid(estimate)
+    grid = ReferenceGrid(estimate)
     key, held = grid.find(predictor), grid.points(at=at)
     groups = like if like and like.key in grid.inputs else _groups(grid, rows, "" if by is None else grid.find(by))
     if key == groups.key or key in held or groups.key in held:
@@ -79,7 +79,7 @@ def commonest(factor: Input, most: int) -> list[int]:
     return sorted(np.argsort(np.negative(factor.shares), kind="stable")[:most].tolist())
 
 
-def _groups(grid: Grid, rows: Scatters | None, key: str) -> Groups:
+def _groups(grid: ReferenceGrid, rows: Scatters | None, key: str) -> Groups:
     if not key:
         return Groups("", [None], [""], "", None if rows is None else np.zeros(len(rows.sample)))
     varied = grid.inputs[key]
@@ -106,7 +106,7 @@ def _groups(grid: Grid, rows: Scatters | None, key: str) -> Groups:
     return Groups(key, values, labels, f"{key}, split at its median", above(column, median).astype(float))
 
 
-def _places(grid: Grid, rows: Scatters, key: str, values: Sequence[Any]) -> Floats:
+def _places(grid: ReferenceGrid, rows: Scatters, key: str, values: Sequence[Any]) -> Floats:
     """Each drawn row's place among some of a discrete input's values."""
     places = {value: place for place, value in enumerate(values)}
     if not grid.inputs[key].labelled:

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from betahat.arrays import Floats
-from betahat.effects.grid import Grid
+from betahat.effects.grid import ReferenceGrid
 from betahat.errors import ModelError
 from betahat.estimation.estimate import Estimate
 from betahat.inference.prediction import log_response
@@ -94,7 +94,7 @@ def effect_panel(
     names = _model_names([estimate, *others]) if others else [""]
     lines = _lines(found, undo, names[0])
     for other, name in zip(others, names[1:], strict=True):
-        lines += _overlaid(found, response, other, name, Grid(estimate).points(at=at), level)
+        lines += _overlaid(found, response, other, name, ReferenceGrid(estimate).points(at=at), level)
     dates = found.input.kind == "date"
     count = sum(len(line.dots[0]) for line in lines)
     colours = [COLOURS[place % len(COLOURS)] for place in range(len(lines))] if len(lines) > 1 else [VERMILION]
@@ -159,7 +159,7 @@ def _overlaid(
     theirs, undo = response_scale(other)
     if theirs != response:
         raise ModelError(f"Models that are drawn together need one response, but these have {response} and {theirs}.")
-    at = {key: value for key, value in at.items() if key in Grid(other).inputs}
+    at = {key: value for key, value in at.items() if key in ReferenceGrid(other).inputs}
     found = effect(other, None, first.curve.predictor, None, at, level, first.groups)
     if (found.input.discrete or first.input.discrete) and found.input.values != first.input.values:
         raise ModelError(

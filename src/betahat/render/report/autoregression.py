@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, get_args
 
-from betahat.diagnostics.diagnosis import diagnose
-from betahat.effects.sentences import interval_words
+from betahat.diagnostics.checkup import run_checks
+from betahat.diagnostics.finding import Verdict
 from betahat.errors import DataError
 from betahat.estimation.model import Model
 from betahat.inference import statistics
@@ -18,11 +19,12 @@ from betahat.note import worded
 from betahat.render import autoregression as text
 from betahat.render import summary
 from betahat.render.figures.autoregression import Views
-from betahat.render.report.checks import with_verdicts
 from betahat.render.report.document import Card, Cards, Part, Pictures, Points, Report, Section
 from betahat.render.report.invocation import Invocation
 from betahat.render.report.parts import NO_ROWS, rows_of, share_words, typical_error
 from betahat.render.report.provenance import provenance
+from betahat.render.words.diagnostics import sentence
+from betahat.render.words.effects import interval_words
 from betahat.spelling import for_shell
 from betahat.table import Table, notes_of, number
 from betahat.timeseries import forecast, remedies
@@ -159,21 +161,26 @@ def _wrong(process: Process, stationarity: Stationarity | None, invocation: Invo
         mendable = card.verdict == "problem" and process.series
         cards.append(advised(card, remedies.for_instability(process)) if mendable else card)
     if test := dynamics.residual_test(process):
-        sentence = str(test)
-        card = Card("autocorrelation", "problem" if test.left else "ok", f"{sentence[0].upper()}{sentence[1:]}.")
+        said = str(test)
+        card = Card("autocorrelation", "problem" if test.left else "ok", f"{said[0].upper()}{said[1:]}.")
         cards.append(advised(card, remedies.for_autocorrelation(process)) if test.left else card)
     if process.model.has_rows:
-        for card in with_verdicts(diagnose(process.model, None, seed, _CHECKED), "problem", "side effect", "ok"):
-
-            def is_sound(model: Model, check: str = card.check) -> bool:
-                return not diagnose(model, None, seed, (check,))["alarm"].any()
-
-            cards.append(
-                advised(card, remedies.another_scale(process, is_sound)) if card.verdict == "problem" else card
-            )
-    yield Cards(sorted(cards, key=lambda card: (card.verdict != "problem", not card.command, card.verdict == "ok")))
+        for finding in run_checks(process.model, None, seed, _CHECKED).findings:
+            card = Card(finding.check, finding.verdict, sentence(finding))
+            if finding.verdict == "problem":
+                card = advised(card, remedies.another_scale(process, partial(_passes, finding.check, seed)))
+                if finding.check == "outliers" and not card.command:
+                    card = replace(
+                        card, advice="check for errors, or for an event at that time, and take the intervals as rough"
+                    )
+            cards.append(card)
+    yield Cards(sorted(cards, key=lambda card: (get_args(Verdict).index(card.verdict), not card.command)))
     if not process.model.has_rows:
         yield f"The residuals were not checked. {NO_ROWS}"
+
+
+def _passes(check: str, seed: int, model: Model) -> bool:
+    return not run_checks(model, None, seed, (check,)).having("problem")
 
 
 def _stationarity(process: Process, stationarity: Stationarity) -> str:

@@ -2,104 +2,129 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from betahat.diagnostics.collinearity import WHOLE_TERM_NOTE, Collinearity
-from betahat.diagnostics.diagnosis import Diagnosis
+from betahat.diagnostics.checkup import Checkup
+from betahat.diagnostics.finding import Finding
 from betahat.effects.findings import by_strength
 from betahat.errors import listing
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.exclusion import row_labels
-from betahat.estimation.model import Model
-from betahat.formula.syntax import backticked, names_in
+from betahat.formula.syntax import names_in
+from betahat.formula.terms import Variable
+from betahat.inference.notes import Aliased, AlsoAliased
+from betahat.note import worded
 from betahat.plotting.coefficients import slopes_of, strongest
 from betahat.plotting.scatters import Scatters
+from betahat.render.collinearity import Collinearity
+from betahat.render.commands import changed_options
+from betahat.render.diagnosis import with_and_without
 from betahat.render.figures import pairs, residuals
 from betahat.render.report.document import Card, Cards, Gallery, Part, Pictures
+from betahat.render.report.invocation import Invocation
 from betahat.render.report.parts import NO_ROWS, as_far_as_applies, first_rows
-from betahat.table import Table
+from betahat.render.words.diagnostics import advice, sentence
+from betahat.table import Table, notes_of
 
-_STATUS = {"problem": "alarm", "side effect": "aside", "handled": "fine", "ok": "fine", "not checked": "skipped"}
+_PASSED_OVER = {
+    "side effect": "Likely side effects of the above",
+    "handled": "Already allowed for",
+    "ok": "Passed",
+    "not checked": "Not checked",
+}
 _MOST_PREDICTORS = 6
 _MOST_ADDED = 4
 _MOST_INFLUENTIAL = 5
 _MOST_INFLATED = 20
 
 
-def subjects(diagnosis: Diagnosis | None, check: str) -> list[str]:
-    """The term at fault, if the check found one."""
-    return [row["subject"] for row in (diagnosis.rows() if diagnosis else ()) if row["check"] == check and row["alarm"]]
+def subjects(checkup: Checkup, check: str) -> tuple[str, ...]:
+    """The terms or columns that a check objects to, if any."""
+    finding = checkup[check]
+    return finding.subjects if finding.verdict in ("problem", "doubtful", "suggestion") else ()
 
 
-def left_out(model: Model, diagnosis: Diagnosis) -> list[str]:
-    """The column that the diagnosis most wants in the model, if any."""
-    wanted = set(subjects(diagnosis, "left-out columns"))
-    return [name for name in model.source.names if {name, backticked(name)} & wanted]
+def left_out(checkup: Checkup) -> list[str]:
+    """The column that would add most to the model, if one is suggested."""
+    return [name for name in subjects(checkup, "left-out columns")[:1] if name in checkup.model.source.names]
 
 
-def with_verdicts(diagnosis: Diagnosis, *verdicts: str) -> list[Card]:
-    return [
-        Card(row["check"], row["verdict"], row["finding"], row["advice"])
-        for row in diagnosis.rows()
-        if row["verdict"] in verdicts
-    ]
+def cards_of(checkup: Checkup, fit: Invocation, search: Invocation | None) -> list[Card]:
+    """A remedy that changes only the options of a searched model keeps the search."""
+
+    def card(finding: Finding) -> Card:
+        remedy, text, command = finding.remedy, advice(finding), ""
+        if remedy and text:
+            options = changed_options(checkup.model, remedy.options())
+            if search and not remedy.changes_formula:
+                command = search.mended(search.subject, {**search.options, **options})
+            else:
+                command = fit.mended(remedy.formula(checkup.model), options)
+        table = with_and_without(finding) if finding.verdict in ("problem", "doubtful") else None
+        return Card(finding.check, finding.verdict, sentence(finding), text, command, table)
+
+    return list(map(card, checkup.findings))
 
 
-def what_is_wrong(diagnosis: Diagnosis | None, luck: Card | None) -> Iterator[Part]:
-    problems = with_verdicts(diagnosis, "problem") if diagnosis else []
-    problems = [luck, *problems] if luck else problems
-    if diagnosis is None:
-        yield from (Cards(problems), NO_ROWS)
+def what_is_wrong(cards: Sequence[Card], has_rows: bool) -> Iterator[Part]:
+    def having(verdict: str) -> list[Card]:
+        return [card for card in cards if card.verdict == verdict]
+
+    if not has_rows:
+        yield NO_ROWS
         return
-    named = {verdict: diagnosis["check"][diagnosis["verdict"] == verdict] for verdict in _STATUS}
-    if len(named["not checked"]) == len(diagnosis):
-        yield from (Cards(problems), f"No check could be made. {diagnosis['finding'][0]}")
+    if len(having("not checked")) == len(cards):
+        yield f"No check could be made. {cards[0].sentence}"
         return
-    if len(named["problem"]) > 1:
+    if len(having("problem")) > 1:
         yield "The weightiest problem is first. Mend that one and look again, since one fault can show as several."
-    elif not len(named["problem"]):
-        yield "None of the checks found a problem."
-    yield Cards(problems)
-    leads = {
-        "side effect": "Likely side effects of the above",
-        "handled": "Already allowed for",
-        "ok": "Passed",
-        "not checked": "Not checked",
-    }
-    yield " ".join(f"{lead}: {listing(named[verdict], 12)}." for verdict, lead in leads.items() if len(named[verdict]))
+    elif not having("problem"):
+        yield f"None of the checks found a {'clear ' * bool(having('doubtful'))}problem."
+    yield Cards(having("problem"))
+    yield Cards(having("doubtful"), "In doubt")
+    yield Cards(having("suggestion"), "A suggestion, not a fault")
+    named = {lead: [card.check for card in having(verdict)] for verdict, lead in _PASSED_OVER.items()}
+    yield " ".join(f"{lead}: {listing(names, len(names))}." for lead, names in named.items() if names)
 
 
 def diagnostics(
-    estimate: Estimate, diagnosis: Diagnosis | None, rows: Scatters | None, places: tuple[str, str] | None
+    estimate: Estimate,
+    checkup: Checkup | None,
+    cards: Sequence[Card],
+    rows: Scatters | None,
+    places: tuple[str, str] | None,
 ) -> Iterator[Part]:
-    if diagnosis is None or rows is None:
+    if checkup is None or rows is None:
         yield NO_ROWS
     else:
-        yield from as_far_as_applies(_of_rows(diagnosis, rows, places))
+        if any(card.verdict != "not checked" for card in cards):
+            yield Cards([card for card in cards if card.verdict in _PASSED_OVER], "The other checks")
+        yield from worded(checkup.notes)
+        yield from as_far_as_applies(_of_rows(checkup, rows, places))
     yield from _collinearity(estimate, rows)
 
 
-def _of_rows(diagnosis: Diagnosis, rows: Scatters, places: tuple[str, str] | None) -> Iterator[Part]:
+def _of_rows(checkup: Checkup, rows: Scatters, places: tuple[str, str] | None) -> Iterator[Part]:
     residuals.require_residuals(rows)
     estimate = rows.estimate
-    if (diagnosis["verdict"] != "not checked").any():
-        yield Cards(with_verdicts(diagnosis, "side effect", "handled", "ok", "not checked"), "The other checks")
-    yield from diagnosis.notes
     yield Gallery(list(_four_views(rows)), "The residuals", rows.note)
     keys = [key for key in by_strength(estimate) if np.ptp(rows.column(key).values)]
-    suspects = " ".join(diagnosis["subject"][diagnosis["alarm"]])
-    shown = sorted(keys, key=lambda key: not re.search(rf"(?<!\w){re.escape(key)}(?!\w)", suspects))[:_MOST_PREDICTORS]
-    others = [rows.named(name) for name in left_out(rows.model, diagnosis)]
-    in_order = estimate.design.plan.time or "autocorrelation" in diagnosis["check"][diagnosis["alarm"]]
+    named = {name for finding in checkup.having("problem", "doubtful") for name in finding.subjects}
+    suspects = named | _columns_of(v for v in estimate.design.formula.variables if v.name in named)
+    shown = sorted(keys, key=lambda key: key not in suspects)[:_MOST_PREDICTORS]
+    others = [rows.named(name) for name in left_out(checkup)]
+    in_order = estimate.design.plan.time or "problem" in (
+        checkup["autocorrelation"].verdict,
+        checkup["unit root"].verdict,
+    )
     others += [rows.order] if in_order and rows.order.name not in shown else []
     yield Pictures(
         [residuals.against(rows, variate) for variate in (*map(rows.predictor, shown), *others)],
         "The smooth, or each level's mean, should keep to 0 within its band. A bend asks for a square or a logarithm"
-        + ", and any pattern in a column outside the model asks for that column" * bool(others)
+        + ", and a pattern in a column outside the model shows what that column could add" * bool(others)
         + "."
         + f" These are {len(shown)} of the {len(keys):,} predictors." * (len(shown) < len(keys)),
         "Residuals against each predictor",
@@ -120,6 +145,10 @@ def _of_rows(diagnosis: Diagnosis, rows: Scatters, places: tuple[str, str] | Non
             "Added-variable plots",
         )
     yield _influential(rows)
+
+
+def _columns_of(variables: Iterable[Variable]) -> set[str]:
+    return {name.key for variable in variables for name in names_in(variable.expression)}
 
 
 def _four_views(rows: Scatters) -> Iterator[Pictures]:
@@ -164,25 +193,18 @@ def _collinearity(estimate: Estimate, rows: Scatters | None) -> Iterator[Part]:
         return
     found = Collinearity(estimate)
     order = np.argsort(-found["se_factor"], kind="stable") if len(found) > _MOST_INFLATED else slice(None)
-    columns = {name: found[name][order] for name in found if name != "overlaps" or any(found[name])}
-    columns["vif"] = columns["se_factor"] ** 2  # a generalised VIF grows with df, and alarms for nothing
+    unneeded = [*["overlaps"] * (not any(found["overlaps"])), *["vif_per_df"] * bool((found["df"] <= 1).all())]
     note = (
         "The SE factor is how many times wider a term's interval is than it would be if the predictors were unrelated."
     )
-    note += " The VIF is per degree of freedom." * bool((found["df"] > 1).any())
-    table = Table(
-        columns, "Overlap among the predictors", (note, *(own for own in found.notes if own != WHOLE_TERM_NOTE))
-    )
-    yield first_rows(table, _MOST_INFLATED)
+    said_above = (Aliased, AlsoAliased)
+    notes = [note, *(other for other in notes_of(found) if not isinstance(other, said_above))]
+    columns = {name: found[name][order] for name in found if name not in unneeded}
+    yield first_rows(Table(columns, "Overlap among the predictors", notes), _MOST_INFLATED)
     if rows is None:
         return
-    inflated = {
-        name.key
-        for term, verdict in zip(estimate.design.terms, found["verdict"], strict=True)
-        if verdict in ("moderate", "high")
-        for variable in term.variables
-        for name in names_in(variable.expression)
-    }
+    verdicts = zip(estimate.design.terms, found["verdict"], strict=True)
+    inflated = _columns_of(v for term, verdict in verdicts if verdict in ("moderate", "high") for v in term.variables)
     numbers = [
         column
         for column in map(rows.predictor, [key for key in by_strength(estimate) if key in inflated])

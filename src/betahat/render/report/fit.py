@@ -13,12 +13,12 @@ import numpy as np
 
 from betahat.arguments import seed_number
 from betahat.design.transforms import Logarithm, transform_of
-from betahat.diagnostics.diagnosis import Diagnosis, diagnose
+from betahat.diagnostics.checkup import run_checks
 from betahat.diagnostics.finding import LEAST_SHARE
 from betahat.diagnostics.spatial import coordinate_columns
 from betahat.effects.findings import by_strength, findings
-from betahat.effects.grid import Grid
-from betahat.effects.sentences import interval_words, meaning_table
+from betahat.effects.grid import ReferenceGrid
+from betahat.effects.sentences import meaning_table
 from betahat.errors import BetahatError, counted
 from betahat.estimation.model import Model
 from betahat.inference import statistics
@@ -45,6 +45,7 @@ from betahat.render.report.parts import (
     without,
 )
 from betahat.render.report.provenance import provenance
+from betahat.render.words.effects import interval_words
 from betahat.selection import candidates
 from betahat.selection.extensions import extension_table, residual_share
 from betahat.selection.importance import importance_table
@@ -62,6 +63,12 @@ _MOST_HELD = 4
 _MOST_EXTENSIONS = 6
 _MOST_SHARED_OUT = 40
 _FOR_SPECIALISTS = ("std_error", "t", "retained", "depreciation")
+_DEPENDENT = "The rows are not independent, so the intervals on this page may be far too narrow."
+_WARNINGS = {
+    "unit root": "The series wander, and so can seem related when they are not: what follows may be spurious.",
+    "influence": "What follows leans on very few rows, and changes without them.",
+    **dict.fromkeys(("repeated units", "autocorrelation", "regional clustering"), _DEPENDENT),
+}
 _PROMISING = -2.0
 """A smaller change in AIC than this is no evidence for either model."""
 
@@ -100,25 +107,24 @@ class FitSections:
         self, model: Model, settings: Settings, search: Invocation | None = None, luck: Card | None = None
     ) -> None:
         """A searched model has the `search` that chose it, and the verdict on whether that was `luck`."""
-        self._search, self._luck = search, luck
+        self._luck = luck
         self._by_luck = luck is not None and luck.verdict == "problem"
         self._model, self._estimate, self._settings = model, model.estimate, settings
         self._formula = model.estimate.design.formula
         self._response = self._formula.response.name if self._formula.response else ""
         self._places = coordinate_columns(model.source, settings.coordinates) if model.has_rows else None
-        self._findings = findings(model.estimate, settings.level)
+        self._findings = findings(model, settings.level)
         self._predictors = by_strength(model.estimate)
-
-    @cached_property
-    def _diagnosis(self) -> Diagnosis | None:
-        return diagnose(self._model, self._places, self._settings.seed) if self._model.has_rows else None
+        self._checkup = run_checks(model, self._places, settings.seed) if model.has_rows else None
+        self._cards = [luck] if luck else []
+        if self._checkup:
+            self._cards += checks.cards_of(self._checkup, Invocation.of_fit(model, settings.changed), search)
 
     @cached_property
     def _rows(self) -> Scatters | None:
-        if self._diagnosis is None:
+        if self._checkup is None:
             return None
-        columns = [*(self._places or ()), *checks.left_out(self._model, self._diagnosis)]
-        return Scatters(self._model, columns, self._settings.seed)
+        return Scatters(self._model, [*(self._places or ()), *checks.left_out(self._checkup)], self._settings.seed)
 
     def heading(self) -> tuple[str, str]:
         """The title, and the line under it."""
@@ -143,11 +149,11 @@ class FitSections:
     def sections(self) -> list[Section]:
         parts = {
             "What was found": self._found(),
-            "What is wrong": checks.what_is_wrong(self._diagnosis, self._luck),
+            "What is wrong": checks.what_is_wrong(self._cards, self._model.has_rows),
             "The model": self._model_parts(),
             "Analysis of variance": chain(as_far_as_applies(self._variance()), self._importance()),
             "Effects": self._effects(),
-            "Diagnostics": checks.diagnostics(self._estimate, self._diagnosis, self._rows, self._places),
+            "Diagnostics": checks.diagnostics(self._estimate, self._checkup, self._cards, self._rows, self._places),
             "Extensions": self._extensions(),
         }
         return [Section(title, as_far_as_applies(blocks)) for title, blocks in parts.items()]
@@ -159,10 +165,16 @@ class FitSections:
         told = [] if self._by_luck else self._findings.sentences[:_MOST_SENTENCES]
         luck = [self._luck.sentence] if self._luck else []
         yield Points(
-            [*self._overall(), *luck, *told, *worded(self._model.remarks)],
+            [*self._overall(), *self._warning(), *luck, *told, *worded(self._model.remarks)],
             picture,
             note="".join(self._findings.notes[:1]) if told else "",
         )
+
+    def _warning(self) -> list[str]:
+        """The first problem that undoes the figures themselves, since they come before the problems."""
+        return [_WARNINGS[card.check] for card in self._cards if card.verdict == "problem" and card.check in _WARNINGS][
+            :1
+        ]
 
     def _overall(self) -> Iterator[str]:
         estimate = self._estimate
@@ -177,8 +189,9 @@ class FitSections:
         else:
             about = "" if estimate.centred else " about 0"
             sentence = f"The model explains {share_words(r_squared)} of the variation in {self._response}{about}"
-            if math.isnan(p) or any(isinstance(note, Selected) for note in self._model.remarks):
-                yield f"{sentence}."  # the F test knows nothing of a search
+            searched = any(isinstance(note, Selected) for note in self._model.remarks)
+            if math.isnan(p) or searched or self._warning():  # the F test allows for none of these
+                yield f"{sentence}."
             elif p > 0.05:
                 yield f"{sentence}, which is no more than chance alone could give (p = {p_value(p)})."
             elif p > 0.001:
@@ -201,7 +214,7 @@ class FitSections:
                 caption += " A term that is also in an interaction is taken where its partner is 0, or at its baseline."
             yield Pictures([coefficients.forest(estimate, slopes, level, scaled=True)], caption)
         if 0 < len(estimate.design.names) <= _MOST_EXPLAINED:
-            yield meaning_table(estimate, level)
+            yield meaning_table(self._model, level)
 
     def _variance(self) -> Iterator[Part]:
         if self._formula.terms:
@@ -230,7 +243,7 @@ class FitSections:
             + f" These are the {len(shown)} strongest of {len(self._predictors):,} predictors."
             * (shown != self._predictors)
         )
-        grid = Grid(self._estimate)
+        grid = ReferenceGrid(self._estimate)
         drawn = [part for key in shown for part in as_far_as_applies(self._effect(key, grid))]
         yield Gallery([part for part in drawn if isinstance(part, Pictures)])
         yield from (part for part in drawn if isinstance(part, str))
@@ -238,7 +251,7 @@ class FitSections:
             yield Points(more, title="The weaker predictors")
         yield from (without(table, *_FOR_SPECIALISTS) for table in self._findings.tables)
 
-    def _effect(self, key: str, grid: Grid) -> Iterator[Part]:
+    def _effect(self, key: str, grid: ReferenceGrid) -> Iterator[Part]:
         """A number is drawn by whatever it interacts with; a factor only by another factor, which saves a repeat."""
         partners = [
             other for other in grid.partners(key) if grid.inputs[other].discrete or not grid.inputs[key].discrete
@@ -255,7 +268,7 @@ class FitSections:
         mains = [term for term in self._formula.terms if len(term.variables) == 1]
         pairs = [pair.code for pair in candidates.interactions(self._estimate, most)]
         every = math.comb(len(mains), 2) <= most
-        if not every and (suspects := checks.subjects(self._diagnosis, "interactions")):
+        if not every and self._checkup and (suspects := checks.subjects(self._checkup, "interactions")):
             pairs += [f"{a.code}:{b.code}" for a, b in combinations(mains, 2) if f"{a.name}:{b.name}" in suspects]
         squares = [
             square.code
@@ -265,6 +278,15 @@ class FitSections:
         table = extension_table(self._model, False, False, False, [*pairs, *squares])
         tried = "Squares and interactions" if every else "Squares and the likeliest interactions"
         return table, f"{tried} were added one at a time ({len(table):,} in all)."
+
+    def _asked_for(self) -> str:
+        """AIC allows neither for the number of terms tried nor for a fault that a further term only hides."""
+        verdicts = {card.verdict for card in self._cards if card.check in ("curvature", "interactions")}
+        if "problem" in verdicts:
+            return ""
+        if "side effect" in verdicts:
+            return "Mend what is wrong first, since the need for it may then go."
+        return "The checks, which allow for luck and for simpler changes, do not ask for it."
 
     def _extensions(self) -> Iterator[Part]:
         if not self._model.has_rows:
@@ -277,7 +299,7 @@ class FitSections:
         promising = np.flatnonzero(table["aic_change"] < _PROMISING)
         r_squared = statistics.r_squared(self._estimate)
         if not len(table):
-            yield "The model has no square or interaction left to try."
+            yield "The model has no square or interaction to try."
         elif not len(promising):
             yield f"{tried} None lowers AIC by more than {-_PROMISING:g}, so none is worth adding."
         else:
@@ -287,6 +309,6 @@ class FitSections:
                 f"{tried} AIC falls by more than {-_PROMISING:g} for {len(promising):,} of them. "
                 f"The best is {best['terms'][0]}, which takes R² from "
                 f"{r_squared:.3f} to {best['r_squared'][0]:.3f}"
-                + (": too little to matter." if share < LEAST_SHARE else ".")
+                + (": too little to matter." if share < LEAST_SHARE else f". {self._asked_for()}".rstrip())
             )
             yield without(best, "n", "aic", *(("f", "p_value") if self._estimate.robust else ()))
