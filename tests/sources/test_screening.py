@@ -1,0 +1,134 @@
+"""Totals and codes for missing are refused in every container, and honest data is not."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import betahat as bh
+from betahat.sources.options import Options
+from betahat.sources.screening import Screen
+
+
+def shops(size=36):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal([[30], [300]], [[1], [3]], (2, size)).round(1)
+    return pd.DataFrame({"label": [f"shop {n}" for n in range(size)], "x": x, "y": y})
+
+
+def total(label, rows):
+    return pd.DataFrame([{"label": label, "x": round(rows.x.sum(), 1), "y": round(rows.y.sum(), 1)}])
+
+
+def arranged(way, size=36):
+    rows = shops(size)
+    groups = [rows[start : start + size // 3] for start in range(0, size, size // 3)]
+    above = [part for group in groups for part in (total("East", group), group)]
+    below = [part for group in groups for part in (group, total("", group))]
+    parts = {
+        "last": [rows, total("", rows)],
+        "first": [total("World", rows), rows],
+        "middle": [rows[:20], total("World", rows), rows[20:]],
+        "above": above,
+        "below": below,
+        "pivot": [*above, total("Grand Total", rows)],
+        "total, then subtotals below": [total("Europe", rows), *below],
+    }
+    return pd.concat(parts[way], ignore_index=True)
+
+
+@pytest.fixture(params=["pandas", "polars", "csv", "parquet", "excel"])
+def container(request, tmp_path):
+    def held(frame):
+        if request.param in ("pandas", "polars"):
+            return frame if request.param == "pandas" else pl.from_pandas(frame)
+        getattr(frame, f"to_{request.param}")(tmp_path / "data.xlsx", index=False)
+        return tmp_path / "data.xlsx"
+
+    return held
+
+
+@pytest.mark.parametrize("way", ["last", "first", "middle", "above", "below", "pivot", "total, then subtotals below"])
+def test_totals_are_refused_wherever_they_stand(way, container):
+    frame = arranged(way)
+    data = container(frame)
+    with pytest.raises(bh.DataError, match="totals row" if way in ("last", "first", "middle") else "subtotal") as error:
+        bh.fit("y ~ x", data)
+    assert way == "last" or "footer=1" not in str(error.value)
+    assert bh.fit("y ~ x", bh.read(data, footer=0)).n == len(frame)
+
+
+def test_a_footer_does_not_hide_subtotals(tmp_path):
+    arranged("pivot").to_csv(tmp_path / "pivot.csv", index=False)
+    with pytest.raises(bh.DataError, match="line 2 looks like a subtotal"):
+        bh.fit("y ~ x", bh.read(tmp_path / "pivot.csv", footer=1))
+
+
+@pytest.mark.parametrize("way", ["last", "first", "above", "below"])
+@pytest.mark.parametrize("in_file", [False, True])
+def test_totals_of_many_rows(way, in_file, tmp_path):
+    frame = arranged(way, 30_000)
+    if in_file:
+        frame.to_csv(tmp_path / "data.csv", index=False)
+    with pytest.raises(bh.DataError, match="total"):
+        bh.fit("y ~ x", tmp_path / "data.csv" if in_file else frame)
+
+
+def test_a_level_that_sums_the_others(container):
+    parts = shops().assign(sex=["f", "m"] * 18, year=np.arange(36) // 2)
+    totals = parts.groupby("year", as_index=False)[["x", "y"]].sum().assign(sex="Total")
+    with pytest.raises(bh.DataError, match="subtotal"):
+        bh.fit("y ~ x + sex", container(pd.concat([parts, totals]).drop(columns="label")))
+
+
+def test_the_margin_of_a_table_of_means():
+    with pytest.raises(bh.DataError, match="row 37 looks like a totals row"):
+        bh.fit("y ~ x", shops().pivot_table(["x", "y"], "label", margins=True))
+
+
+def test_a_level_called_total_that_is_no_sum(container):
+    assert bh.fit("y ~ x + label", container(shops().assign(label=["none", "partial", "total"] * 12))).n == 36
+
+
+@pytest.mark.parametrize("code", [-99, -99.99, -999, -9999, 999, 9999.9, -32768])
+def test_a_code_for_missing(code, container):
+    frame = shops()
+    frame.loc[[3, 17], "x"] = code
+    data = container(frame)
+    with pytest.raises(bh.DataError, match=rf"'x' has {code} .*missing={code}\).*valid={code}\)"):
+        bh.fit("y ~ x", data)
+    assert [bh.fit("y ~ x", bh.read(data, **{way: code})).n for way in ("missing", "valid")] == [34, 36]
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        [4.99, 9.99, 19.99, 14.99, 99.99],
+        [40, 75, 99, 62, 88],
+        [-99, -60, 20, 110, 5],
+        2.0 ** np.arange(30),
+        [1, 1, 2, 3, 5, 8, 13, 21, 34, 55, 89, 144, 233, 377, 610, 987, 1597, 2584, 4181, 6765, 10946, 17711, 28657],
+        [10, 20, 30, 60],
+    ],
+)
+def test_values_that_only_resemble_codes_or_totals(column):
+    assert bh.fit("y ~ x", {"y": column, "x": range(len(column))}).n == len(column)
+
+
+def test_honest_rows_are_not_taken_for_totals():
+    rng = np.random.default_rng(1)
+    draws = [
+        lambda size: rng.integers(0, 6, size),
+        lambda size: rng.integers(0, 90, size),
+        lambda size: rng.normal(size=size).round(1),
+        lambda size: np.sort(rng.lognormal(3, 2, size).round(), axis=1),
+        lambda size: (rng.pareto(1, size[1]) * rng.uniform(0.9, 1.1, size)).round(2),
+    ]
+    refused = 0
+    for draw in draws * 600:
+        columns = dict(enumerate(draw((rng.integers(1, 6), rng.integers(4, 40))) + 0.0))
+        try:
+            Screen("the data", Options()).check(columns)
+        except bh.DataError as error:
+            refused += "total" in str(error)
+    assert refused <= 1
