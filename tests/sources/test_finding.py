@@ -38,8 +38,9 @@ def as_workbook(text, path):
 
 
 IN_COMMAS = {
-    "questions under the names": "id,x,y\nWho are you?,How long did you study?,What did you get?\n" + rows("P{n},{x},{y}"),
-    "a survey": 'day,x,y\nDay,Hours of study,Your score\n{day},{QID1},{QID2}\n' + rows("2024-02-{n:02},{x},{y}"),
+    "questions under the names": "id,x,y\nWho are you?,How long did you study?,What did you get?\n"
+    + rows("P{n},{x},{y}"),
+    "a survey": "day,x,y\nDay,Hours of study,Your score\n{day},{QID1},{QID2}\n" + rows("2024-02-{n:02},{x},{y}"),
     "a ticker": "Price,x,y\nTicker,ABC,ABC\nDate,,\n" + rows("2024-02-{n:02},{x},{y}"),
     "a logger": "Station 4,,\ntime,x,y\nTS,W/m2,degC\n,Avg,Avg\n" + rows("{n},{x},{y}"),
     "words stacked over the names": "Market,,\n,Real,Real\n,net,gross\nyear,x,y\n" + rows("{year},{x},{y}"),
@@ -56,10 +57,16 @@ IN_COMMAS = {
     "footnotes in the columns": "year,x,y\n" + rows("{year},{x},{y}") + ",Last x is from mid-month,Last y is a guess\n",
     "numbered footnotes": "id,x,y\n" + rows("P{n},{x},{y}") + "####,,\n1) Less the islands,,\n(p) Not yet final,,\n",
     "a hundred footnotes": "x,y\n" + rows() + "\n" + "Some words on the method\n" * 100,
-    "flags": "x,y\n" + rows(stop=4) + rows("{x} p,{y}*", 4, 8) + rows("{x} (est.),{y} [1]", 8, 10) + rows("{x}e,{y} revised", 10),
+    "flags": "x,y\n"
+    + rows(stop=4)
+    + rows("{x} p,{y}*", 4, 8)
+    + rows("{x} (est.),{y} [1]", 8, 10)
+    + rows("{x}e,{y} revised", 10),
 }
 OTHERS = {
-    "remarks after rows": "Station\n x    y\n mm   degC\n" + rows(" {x}  {y}", stop=10) + rows(" {x}  {y}  Provisional", 10),
+    "remarks after rows": "Station\n x    y\n mm   degC\n"
+    + rows(" {x}  {y}", stop=10)
+    + rows(" {x}  {y}  Provisional", 10),
     "commas in a key": "unit,geo\\time\tx \ty \n" + rows("EUR,C{n}\t{x} \t{y} e"),
     "tabs and spaces": "rank name y x\n" + rows('{n} \t"Place {n}" \t{y} {x}'),
     "a sentence of as many words": "Rainfall measurements\nx y\n" + rows("{x} {y}"),
@@ -81,12 +88,18 @@ def test_the_same_table_is_found_with_or_without_a_formula(way, write, values, t
         ("Price,x,y\nTicker,A,A\nDate,,\n" + rows("2024-02-{n:02},{x},{y}"), ["Date", "x", "y"]),
         ("Price,Close,Close\nTicker,A,B\nDate,,\n" + rows("2024-02-{n:02},{x},{y}"), ["Date", "A", "B"]),
         ("place,2019,,2020,\n,men,women,men,women\n" + rows("P{n},{x},{y},{y},{x}"), None),
-        ('"Source","Bank",\n\n"Updated","2024-01-01",\n\nland,2019,2020,\n' + rows("P{n},{x},{y},"), ["land", "2019", "2020"]),
+        (
+            '"Source","Bank",\n\n"Updated","2024-01-01",\n\nland,2019,2020,\n' + rows("P{n},{x},{y},"),
+            ["land", "2019", "2020"],
+        ),
         ("2019,2020\n" + rows(), ["2019", "2020"]),
         ("0,1,2\n" + rows("{x},{y},{x}"), ["0", "1", "2"]),
         ("Spectrum\nScans: 5\n>>>Begin Data<<<\n" + rows("{x}\t{y}") + ">>>End Data<<<\n", ["V1", "V2"]),
         (rows("{x},{y},setosa"), ["V1", "V2", "V3"]),
-        ("Title,Output of all\nCDID,ABMI\nPreUnit,£\nUnit,m\nImportant notes,\n" + rows("{year},{y}"), ["CDID", "ABMI"]),
+        (
+            "Title,Output of all\nCDID,ABMI\nPreUnit,£\nUnit,m\nImportant notes,\n" + rows("{year},{y}"),
+            ["CDID", "ABMI"],
+        ),
     ],
 )
 def test_the_names(text, names, write):
@@ -129,7 +142,9 @@ def test_marks_are_missing_among_numbers_and_levels_alone(write, values):
     }
 
 
-@pytest.mark.parametrize("cell", ["-", "–", "$ -", "2 million", "5k", "3 bn", "4 weeks", "12 kg", "5 (m)", "3b", "<5", "4+"])
+@pytest.mark.parametrize(
+    "cell", ["-", "–", "$ -", "2 million", "5k", "3 bn", "4 weeks", "12 kg", "5 (m)", "3b", "<5", "4+"]
+)
 def test_what_may_change_a_number_is_no_flag(cell, write, values):
     with pytest.raises(bh.DataError, match="in line 14"):
         values(write("x,y\n" + rows() + f"1,{cell}\n"))
@@ -149,12 +164,11 @@ FAULTS = {
     "statistics": "id,x,y\n" + rows("P{n},{x},{y}") + f"Sum,{sum(X):.1f},{sum(Y):.2f}\nMean,5.8,6.5\nSD,2,1.7\n",
     "a ragged row": "x,y\n" + rows(stop=6) + "1,2,3\n" + rows(start=6),
     "a later table": "a,b\n1,2\n3,5\n4,4\n\nx,y\n" + rows(),
-    "another separator": "x:y\n" + rows("{x}:{y}"),
     "a stray quote": "x,y,size\n" + rows("{x},{y},a", stop=6) + rows('{x},{y},"b', 6, 7) + rows("{x},{y},a", 7),
 }
 
 
-@pytest.mark.parametrize("fault", [fault for fault in FAULTS if fault != "another separator"])
+@pytest.mark.parametrize("fault", FAULTS)
 def test_the_first_way_out_leads_to_the_right_fit(fault, write):
     path, options = write(FAULTS[fault]), {}
     for _ in range(4):
@@ -182,7 +196,9 @@ def test_the_way_out_is_spelt_for_the_shell(write):
     assert CliRunner().invoke(main, [*command, *shlex.split(offer)]).exit_code == 0
 
 
-@pytest.mark.parametrize("cell", ["20141013T063000", "20141013T0630", "20141013 06:30:00", "2014-10-13T063000Z", "20141013T083000+0200"])
+@pytest.mark.parametrize(
+    "cell", ["20141013T063000", "20141013T0630", "20141013 06:30:00", "2014-10-13T063000Z", "20141013T083000+0200"]
+)
 def test_compact_times(cell, write, values):
     day = (datetime.date(2014, 10, 13) - datetime.date(1970, 1, 1)).days
     assert values(write(f"t,y\n{cell},1\n"))["t"] == [pytest.approx(day + 6.5 / 24, abs=1e-9, rel=0)]
@@ -201,8 +217,8 @@ def test_a_zoned_time_is_predicted_alike_whatever_its_neighbours(write):
 
 @pytest.mark.parametrize("workbook", [False, True])
 def test_nothing_that_is_skipped_is_saved_or_reported(workbook, write, tmp_path):
-    text = "SECRET payroll,,\n\n,x,y\n,SECRET hours,SECRET pay\n" + rows("1999-07-{n:02},{x},{y} (SECRET)")
-    text += "SECRET Roe,64,51\n\nSECRET note\n"
+    text = "SECRET payroll,,\n\n,x,y\n,SECRET hours,SECRET pay\n" + rows("1999-07-{n:02},{x},{y}", stop=11)
+    text += "1999-07-12,7,7.7 (SECRET)\nSECRET Roe,64,51\n\n,SECRET note,\n"
     path = as_workbook(text, tmp_path / "book.xlsx") if workbook else write(text)
     fit = bh.fit("y ~ x", bh.read(path, footer=1))
     fit.save(tmp_path / "model.json")

@@ -349,7 +349,7 @@ def _fit(layout: Layout, rows: Sequence[Sequence[str]], separator: str) -> float
     if separator == NO_SEPARATOR:
         return 0.25  # any text is one column
     rows = rows[layout.start : layout.start + SEARCHED_ROWS // 4]
-    end = find_end(rows, layout, None, False) if layout.names else None
+    end = find_end(rows, layout, None, bool(layout.numeric)) if layout.names else None
     body = [row for row in rows[: end.stop if end else None] if row]
     unnamed = layout.top is None and layout.start > 0
     if layout.width < 2:
@@ -359,6 +359,8 @@ def _fit(layout: Layout, rows: Sequence[Sequence[str]], separator: str) -> float
         if is_one_number or (layout.start == 1 and len(layout.numeric) < layout.width):
             return 0.0  # as for "y" above 1,5 and 2,5, or "month" above Jan 2024
     share = sum(len(row) == layout.width for row in body) / len(body) if body else 0.9
+    if separator == " " and not layout.numeric and (share < 1 or layout.top):
+        return 0.0  # a column of phrases
     fit = 0.9 * share if separator in (" ", ALIGNED) else 1 - 0.69 * (1 - share)
     fit *= 0.6 if unnamed else 0.96 if any(map(PLAIN.fullmatch, layout.names)) else 1
     return fit + 0.08 * len(layout.numeric) / min(layout.width, 100)

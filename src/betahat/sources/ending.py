@@ -21,7 +21,7 @@ from betahat.sources.layout import (
     is_value,
     values_and_words,
 )
-from betahat.sources.screening import AVERAGE, TOTAL, Numbers, Screen
+from betahat.sources.screening import AVERAGE, TOTAL, Numbers, Screen, outlined
 
 TAIL_ROWS = 60
 _SUMMED_COLUMNS = 40
@@ -116,36 +116,36 @@ def refuse_totals(rows: Sequence[Row], layout: Layout, screen: Screen, last: boo
         return
     places = range(min(layout.width, _SUMMED_COLUMNS))
     cells = [[row[place].strip() if place < len(row) else "" for row in rows] for place in places]
-    labelled = np.zeros(len(rows), bool)
-    for place, column in enumerate(cells):
-        if place not in layout.numeric[1:] and (totals := set(filter(TOTAL.fullmatch, set(column)))):
-            labelled |= [cell in totals for cell in column]
-    if columns := [_amounts(cells[place]) for place in layout.numeric if place in places]:
-        screen.refuse_totals(columns, [not (column < 0).any() for column in columns], labelled, last)
     # A total of rates is no sum. At the end of a file its label is enough, if no row above shares it.
-    found = 0
+    stop = len(rows)
     for row in reversed(range(1, len(rows)) if last else ()):
         label = filled(rows[row])[0]
-        if len(rows) - row > 2 and not (_STATISTIC.fullmatch(label) or AVERAGE.fullmatch(label)):
+        if len(rows) - row > 2 and not any(words.fullmatch(label) for words in (_STATISTIC, AVERAGE, TOTAL)):
             break
-        is_summary = _is_summary([column[: row + 1] for column in cells], row < len(rows) - 1)
-        found = row if is_summary and any(map(is_value, rows[row])) else found
-    if found:
-        raise screen.total(found, "is labelled as one", len(rows) - found)
+        if _is_summary(cells, row) and any(map(is_value, rows[row])):
+            stop = row
+    labelled = np.zeros(stop, bool)
+    for place, column in enumerate(cells):
+        if place not in layout.numeric[1:] and (totals := set(filter(TOTAL.fullmatch, set(column)))):
+            labelled |= [cell in totals for cell in column[:stop]]
+    if stop > 2 and (columns := [_amounts(cells[place][:stop]) for place in layout.numeric if place in places]):
+        screen.refuse_totals(columns, outlined(columns), labelled, last and stop == len(rows))
+    if stop < len(rows):
+        raise screen.total(stop, "is labelled as one", len(rows) - stop)
 
 
-def _is_summary(columns: Sequence[Sequence[str]], more_follow: bool) -> bool:
-    """Whether the last cell of some column is alone in calling its row a total, or an average."""
-    for *above, label in columns:
-        total, others = TOTAL.fullmatch(label), list(filter(None, above))
-        if not (total or AVERAGE.fullmatch(label)) or any(cell.split()[0] == label.split()[0] for cell in others):
-            continue
-        if total and not AVERAGE.fullmatch(label):
-            return not total["group"]
-        # "Average" is also a grade, so it must stand among the names of rows, or above other statistics.
-        if len(others) > 5 and (len(set(others)) == len(others) or all(map(is_value, others))):
-            return True
-        return more_follow
+def _is_summary(columns: Sequence[Sequence[str]], row: int) -> bool:
+    """Whether a row is the first in some column to be called a total, or an average."""
+    for column in columns:
+        total, average = TOTAL.fullmatch(label := column[row]), AVERAGE.fullmatch(label)
+        if total or average:
+            above = list(filter(None, column[:row]))
+            if any(cell.split()[0] == label.split()[0] for cell in above):
+                continue
+            # "Average" is also a grade, so it must stand among the names of rows, or above other statistics.
+            names_rows = len(above) > 5 and (len(set(above)) == len(above) or all(map(is_value, above)))
+            has_more = any(map(_STATISTIC.fullmatch, column[row + 1 :]))
+            return names_rows or has_more if average else not (total and total["group"])
     return False
 
 

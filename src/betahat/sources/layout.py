@@ -22,6 +22,7 @@ from betahat.sources.numbers import FLAGGED, LOOSE, PLAIN, WHOLE, is_missing
 Row = Sequence[str]
 
 SEARCHED_ROWS = 400
+_SAMPLED_ROWS = 100
 _JUDGED_COLUMNS = 100
 _MOST_HEADING_ROWS = 8
 _MOMENT = re.compile(r"\d+[-/.:T]\d+[-+/.:\dTZ ]*|\d{4}[- ]?[QM]\d\d?")
@@ -97,7 +98,7 @@ class _Sample:
         self.indices = [index for index, row in enumerate(rows) if any(map(str.strip, row))]
         self.rows = [rows[index] for index in self.indices]
         self.row_names, self.spaced = row_names, spaced
-        typical = self._first_table() or self.rows[len(self.rows) // 2 :]
+        typical = self._typical()
         self.body = typical[:: len(typical) // 7 + 1]
         self.filled = median_high([len(filled(row)) for row in self.body] or [0])
         self.width = Counter(map(len, self.body)).most_common(1)[0][0] if self.body else 0
@@ -105,19 +106,29 @@ class _Sample:
         cells = (values_and_words([row[at] for row in self.body if at < len(row)], range(8)) for at in columns)
         self.numeric = tuple(place for place, (values, words) in enumerate(cells) if len(values) > len(words))
 
-    def _first_table(self) -> list[Row]:
-        """The first rows that have several values in the same places under a full row of words, up to an empty one."""
+    def _typical(self) -> list[Row]:
+        """The first rows that have several values in the same places under a full row of words, up to an empty one.
+        Failing that, the later ones of the first rows with any value."""
 
         def shape(row: Row) -> list[bool]:
             return list(map(is_value, row[:_JUDGED_COLUMNS]))
 
-        for at, row in enumerate(self.rows[: SEARCHED_ROWS // 4]):
+        valued: list[Row] = []
+        for at, row in enumerate(self.rows):
             below = self.rows[at + 1 : at + 4]
-            if len(below) < 3 or len(filled(row)) < len(filled(below[0])) - 1 or any(shape(row)):
+            if row[0].startswith("#") and not (below and any(shape(below[0])) and below[0][0][:1] != "#"):
                 continue
-            if sum(first := shape(below[0])) > 1 and first == shape(below[1]) == shape(below[2]):
-                return self.rows[at + 1 : max(at + 3, *takewhile(self.touches, range(at + 2, len(self.rows))), 0) + 1]
-        return []
+            if any(map(is_value, row[:_JUDGED_COLUMNS])):
+                valued.append(row)
+            elif len(below) == 3 and len(filled(row)) >= len(filled(below[0])) - 1:
+                first = shape(below[0])
+                if sum(first) > 1 and first == shape(below[1]) == shape(below[2]):
+                    run = takewhile(self.touches, range(at + 2, len(self.rows)))
+                    return self.rows[at + 1 : 1 + max(at + 3, 0, *run)]
+            if len(valued) == _SAMPLED_ROWS:
+                break
+        rows = valued if len(valued) > 2 else self.rows
+        return rows[len(rows) // 2 :]
 
     def touches(self, at: int) -> bool:
         """Whether no empty row parts a row from the one above it."""
@@ -259,7 +270,7 @@ def find_layout(
         found.append(notes.SkippedLines("above", line[0], line[above - 1], unit))
     if at is not None and not all(_RULE.fullmatch("".join(row)) for row in sample.rows[at + 1 : start]):
         found.append(notes.SkippedLines("heading", line[at + 1], line[start - 1], unit))
-    width, body = sample.width, sample.rows[start : start + SEARCHED_ROWS // 4]
+    width, body = sample.width, sample.rows[start : start + _SAMPLED_ROWS]
     names = [f"V{place + 1}" for place in range(width)]
     if at is not None:
         names = [name_of(cell) for cell in _uncommented(sample.rows[at], width)]
@@ -301,20 +312,19 @@ def _completed(names: list[str], heading: Sequence[Row], body: Sequence[Row]) ->
     """Where a name is absent or repeated, all that the heading says over that column, as in "2019 men"."""
     if len(heading) < 2:
         return names
-    counts, said = Counter(names), [""] * len(heading)
     if len(heading) in (3, 4) and len(filled(heading[-1])) == 1 and heading[-1][0].strip():
         names[0] = name_of(heading[-1][0])  # pandas names the index in a row of its own
-    for place, name in enumerate(names):
-        cells = [name_of(row[place]) for row in heading]
-        if not name:
-            cells = [cell for cell in cells if not _RULE.fullmatch(cell)]
-            names[place] = " ".join(filter(None, cells)) if _any_at(body, place) else ""
-            continue
-        # A name for a group stands over its first column only. Words stacked over several rows do not spread.
-        said = [cell or (before if len(heading) == 2 else "") for cell, before in zip(cells, said, strict=True)]
-        if counts[name] > 1:
-            names[place] = " ".join(piece for piece in dict.fromkeys(said) if piece and not _RULE.fullmatch(piece))
-    return names
+    said = [[name_of(cell) for cell in row] for row in heading if not _RULE.fullmatch("".join(row))]
+    counts = Counter(names)
+    unclear = {place for place, name in enumerate(names) if counts[name] > 1 or not name}
+    unclear = {at for at in unclear if names[at] or (_any_at(body, at) and any(row[at] for row in said))}
+    if len(said) == 2 and not _are_units(said[1]):
+        for place in range(1, len(names)):  # the name of a group of columns stands over the first of them
+            if place in unclear and not said[0][place] and said[1][place - 1]:
+                said[0][place] = said[0][place - 1]
+                unclear.add(place - 1)
+    joined = {place: " ".join(filter(None, dict.fromkeys(row[place] for row in said))) for place in unclear}
+    return [joined.get(place, name) for place, name in enumerate(names)]
 
 
 def _any_at(rows: Sequence[Row], place: int) -> bool:

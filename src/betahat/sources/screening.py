@@ -19,6 +19,8 @@ from betahat.sources.base import Levels
 from betahat.sources.options import Options, override
 
 Numbers = NDArray[Any]
+Outline = tuple[float, float, float]
+"""A column's least and greatest values, and its sum; which is NaN where it is not worth taking."""
 
 TOTAL = re.compile(
     r"(?i)((grand|overall|sub|sous|zwischen)[- ]?)?"
@@ -60,22 +62,20 @@ class Screen:
 
         `last` says that the rows end the table.
         """
-        numbers, amounts, labelled = {}, [], None
+        numbers, labelled = {}, None
         for name, column in columns.items():
             if len(column) < 4:
                 return
-            if isinstance(column, Levels):
-                if len(column.labels) < 200 and any(map(TOTAL.fullmatch, column.labels)):
-                    labelled = np.array([*map(TOTAL.fullmatch, column.labels), None], bool)[column.codes]
-                continue
-            sample = column if every_row or len(column) <= _LONG else column[:: len(column) // 1024].copy()
-            low, high = float(np.fmin.reduce(sample)), float(np.fmax.reduce(sample))
+            if not isinstance(column, Levels):
+                numbers[name] = column
+            elif len(column.labels) < 200 and any(map(TOTAL.fullmatch, column.labels)):
+                labelled = np.array([*map(TOTAL.fullmatch, column.labels), None], bool)[column.codes]
+        outlines = outlined(list(numbers.values()), every_row) if numbers else []
+        for name, (low, high, _) in zip(numbers, outlines, strict=True):
             if low in _CODES or high in _CODES:
-                self._refuse_codes(name, column)
-            numbers[name] = column
-            amounts.append(low >= 0)
+                self._refuse_codes(name, numbers[name])
         if self.options.footer != 0 and numbers:
-            self.refuse_totals(list(numbers.values()), amounts, labelled, last)
+            self.refuse_totals(list(numbers.values()), outlines, labelled, last)
             if self.everything:
                 self._refuse_total_of_everything(numbers, self.everything)
 
@@ -100,34 +100,40 @@ class Screen:
             )
 
     def refuse_totals(
-        self, columns: Sequence[Numbers], amounts: Sequence[bool], labelled: NDArray[np.bool_] | None, last: bool
+        self, columns: Sequence[Numbers], outlines: Sequence[Outline], labelled: NDArray[np.bool_] | None, last: bool
     ) -> None:
-        """`amounts` tells which columns are never negative, and `labelled` which rows are called totals.
-
-        Subtotals are looked for first, since no footer would cure them.
-        """
+        """`labelled` tells which rows are called totals. Subtotals come first, since no footer would cure them."""
         columns, size = columns[:_SUMMED_COLUMNS], len(columns[0])
-        with np.errstate(all="ignore"):
-            for column, is_amount in zip(columns, amounts, strict=False):
-                for row, parts in _runs(column) if is_amount else ():
-                    if len(parts) < size - 1 and self._is_total(columns, row, parts, labelled):
-                        side = "under" if parts[0] > row else "above"
-                        raise self._subtotal(row, f"is the sum of the {len(parts):,} rows {side} it")
-            for row in dict.fromkeys(row for column in columns for row in _halves(column)):
-                if self._is_total(columns, row, np.delete(np.arange(size), row), labelled):
-                    raise self.total(row, "is the sum of all the others", int(last and row == size - 1))
-            if labelled is not None and 0 < (count := int(labelled.sum())) < size - 1:
-                row = int(labelled.argmax())
-                for column in columns:
-                    # With a grand total besides the subtotals, or the other way round, all is counted twice.
-                    ratio = np.nansum(column[labelled], dtype=float) / np.nansum(column[~labelled], dtype=float)
-                    if count > 1 and size > 1.9 * count and min(abs(ratio - 1), abs(ratio - 2)) < 1e-3 < column.std():
-                        raise self._subtotal(row, "is labelled as one, and such rows add up to the others")
-                    if count == 1 and ratio > 0.99 and np.nanmin(column) >= 0 and np.count_nonzero(column) > 3:
-                        raise self.total(row, "outweighs all the others", int(last and row == size - 1))
-            is_mean = len(columns) > 1 and size <= _LONG and _ends_in_mean(columns[0]) and _ends_in_mean(columns[1])
-            if is_mean and self._is_called(size - 1, AVERAGE):
-                raise self.total(size - 1, "is the mean of all the others", int(last))
+        halves, means = set(), 0
+        for column, (low, high, total) in zip(columns, outlines, strict=False):
+            top, bottom = column[:12].tolist(), column[:-13:-1].tolist()
+            for row, parts in (*_runs(column, top, 1), *_runs(column, bottom, -1)) if low >= 0 else ():
+                if len(parts) < size - 1 and self._is_total(columns, row, parts, labelled):
+                    side = "under" if parts[0] > row else "above"
+                    raise self._subtotal(row, f"is the sum of the {len(parts):,} rows {side} it")
+            for row, value in ((0, top[0]), (size - 1, bottom[0]), (-1, high)):
+                if abs(total - 2 * value) < 0.005 * abs(total):
+                    halves.add(int(np.nanargmax(column)) if row < 0 else row)
+            means += abs(total / size - bottom[0]) < 1e-4 * abs(bottom[0])
+        for row in sorted(halves):
+            if self._is_total(columns, row, np.delete(np.arange(size), row), labelled):
+                raise self.total(row, "is the sum of all the others", int(last and row == size - 1))
+        if means > 1 and self._is_called(size - 1, AVERAGE):
+            raise self.total(size - 1, "is the mean of all the others", int(last))
+        if labelled is not None and 0 < labelled.sum() < size - 1:
+            self._refuse_labelled(columns, labelled, last)
+
+    @np.errstate(all="ignore")
+    def _refuse_labelled(self, columns: Sequence[Numbers], labelled: NDArray[np.bool_], last: bool) -> None:
+        """Rows that are called totals need not stand next to their parts."""
+        row, count = int(labelled.argmax()), int(labelled.sum())
+        for column in columns:
+            ratio = np.nansum(column[labelled], dtype=float) / np.nansum(column[~labelled], dtype=float)
+            # With a grand total besides the subtotals, everything is counted twice.
+            if 1 < count < 0.4 * len(column) and min(abs(ratio - 1), abs(ratio - 2)) < 1e-4 < np.nanstd(column):
+                raise self._subtotal(row, "is labelled as one, and such rows add up to the others")
+            if count == 1 and ratio > 0.99 and not (column < 0).any() and (column > 0).sum() > 3:
+                raise self.total(row, "outweighs all the others", int(last and row == len(column) - 1))
 
     def _is_called(self, row: int, label: re.Pattern[str]) -> bool:
         return any(isinstance(cell, str) and label.fullmatch(cell.strip()) for cell in self.cells(row))
@@ -161,22 +167,34 @@ class Screen:
             return True
         return chance < 0.1 and ((labelled is not None and bool(labelled[row])) or self._is_called(row, TOTAL))
 
+    @np.errstate(all="ignore")
     def _refuse_total_of_everything(
         self, columns: Mapping[str, Numbers], everything: Callable[[], Iterable[Mapping[str, Numbers]]]
     ) -> None:
-        with np.errstate(all="ignore"):
-            for name, column in columns.items():
-                for row in (0, len(column) - 1):
-                    value = float(column[row])
-                    if _towers(column, row) and _towers(column, row, len(column)):
-                        total = sum(np.nansum(run[name], dtype=np.float64) for run in everything())
-                        if abs(total - 2 * value) < 1e-5 * abs(value):
-                            raise self.total(row, "is the sum of all the others", int(row > 0))
+        for name, column in columns.items():
+            for row in (0, len(column) - 1):
+                if _towers(column, row) and _towers(column, row, len(column)):
+                    total, value = sum(np.nansum(run[name], dtype=float) for run in everything()), float(column[row])
+                    if abs(total - 2 * value) < 1e-5 * abs(value):
+                        raise self.total(row, "is the sum of all the others", int(row > 0))
 
 
-def _ends_in_mean(column: Numbers) -> bool:
-    """Whether the last value is the mean of the others."""
-    return math.isclose(np.add.reduce(column, dtype=np.float64) / len(column), column[-1], rel_tol=1e-4)
+@np.errstate(all="ignore")
+def outlined(columns: Sequence[Numbers], every_row: bool = True) -> list[Outline]:
+    if len(columns[0]) <= 2000:  # each call to NumPy then costs more than its work
+        block = np.array(columns, np.float64)
+        sums = np.add.reduce(block, 1).tolist()
+        sums = np.nansum(block, 1).tolist() if math.isnan(sum(sums)) else sums
+        return list(zip(np.fmin.reduce(block, 1).tolist(), np.fmax.reduce(block, 1).tolist(), sums, strict=True))
+    outlines = []
+    for column in columns:
+        is_long = len(column) > _LONG
+        sample = column[:: len(column) // 1024].copy() if is_long and not every_row else column
+        summed = not is_long or _towers(column, 0) or _towers(column, -1)
+        total = np.add.reduce(column, dtype=np.float64) if summed else math.nan
+        total = np.nansum(column, dtype=np.float64) if summed and math.isnan(total) else total
+        outlines.append((float(np.fmin.reduce(sample)), float(np.fmax.reduce(sample)), float(total)))
+    return outlines
 
 
 def _towers(column: Numbers, row: int, reach: int = 50) -> bool:
@@ -185,36 +203,30 @@ def _towers(column: Numbers, row: int, reach: int = 50) -> bool:
     return bool(abs(float(column[row])) / 4 > np.fmax.reduce(np.abs(near)))
 
 
-def _halves(column: Numbers) -> Iterator[int]:
-    """The rows that hold about half of a column's sum, as a grand total does."""
-    rows = [len(column) - 1, 0]
-    if len(column) > _LONG and not any(_towers(column, row) for row in rows):
-        return
-    total = float(np.add.reduce(column, dtype=np.float64))
-    if math.isnan(total):
-        column = np.where(np.isnan(column), 0, column)
-        total = float(np.add.reduce(column, dtype=np.float64))
-    for row in (*rows, int(column.argmax())):
-        if abs(total - 2 * float(column[row])) < 0.005 * abs(total):
-            yield row
+def _runs(column: Numbers, first: Sequence[float], step: int) -> Iterator[tuple[int, NDArray[np.intp]]]:
+    """Rows that are about the sum of a run of rows next to them. Where there are subtotals, one is near an end:
+    `first` has the values at the top, or with a `step` of -1 those from the bottom up."""
+    for row, value in enumerate(first[:3]):
+        total, count = 0.0, 0
+        for part in first[row + 1 :]:
+            total, count = total + (part if part > 0 else 0), count + 1
+            if total > 0.995 * value:
+                break
+        else:
+            if not 0 < value < 1e300 or len(first) == len(column):
+                continue
+            reach = int(min(100 * value / total if total else _LONG, len(column)))
+            with np.errstate(all="ignore"):
+                sums = np.fmax(column[::step][row + 1 : row + reach], 0).cumsum(dtype=np.float64)
+            count = int(np.abs(sums - value).argmin()) + 1
+            total = float(sums[count - 1])
+        if count > 1 and abs(total - value) < (0.005 if round(value, 6) == value else 1e-5) * value:
+            places = np.arange(row, row + count + 1)
+            places = places if step == 1 else len(column) - 1 - places
+            yield int(places[0]), places[1:]
 
 
-def _runs(column: Numbers) -> Iterator[tuple[int, NDArray[np.intp]]]:
-    """Rows that are about the sum of the run of rows next to them. Where there are subtotals, one is near an end."""
-    for step in (1, -1):
-        values = column[::step]
-        first = values[:6].tolist()
-        for row, (value, second, third) in enumerate(zip(first, first[1:], first[2:], strict=False)):
-            if value > 0 and not value < 0.995 * (second + third):
-                reach = 20 * value / (second + third) if second + third > 0 else _LONG
-                sums = np.nancumsum(values[row + 1 : row + 100 + int(min(reach, len(values)))], dtype=np.float64)
-                gaps = np.abs(sums - value)
-                if gaps[last := int(gaps.argmin())] < 0.01 * value and last:
-                    places = np.arange(row, row + last + 2)
-                    places = places if step == 1 else len(column) - 1 - places
-                    yield int(places[0]), places[1:]
-
-
+@np.errstate(all="ignore")
 def _match(total: float, parts: Numbers) -> tuple[bytes, float, float] | None:
     """If the parts add up to the total, but for rounding: their proportions, the chance of so near a miss, and the
     ratio of the total to the largest part."""
