@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 import betahat as bh
+from betahat.inference.statistics import typical_error
 from betahat.sources.base import Held, Source
 from betahat.sources.frames import open_frame
 
@@ -162,3 +163,14 @@ def test_near_twins_seen_in_the_sample_take_one_pass():
         bh.fit("y ~ z + twin", Chunks(data, 5000)).coef, rel=1e-12
     )
     assert source.passes == 1
+
+
+@pytest.mark.parametrize("unit", [1e-3, 1, 250])
+def test_the_typical_error_does_not_depend_on_the_unit_of_the_weights(unit):
+    rng = np.random.default_rng(0)
+    x, y, w = rng.normal(size=40), rng.normal(size=40), rng.uniform(1, 5, 40)
+    residuals = y - np.polyval(np.polyfit(x, y, 1, w=np.sqrt(w)), x)
+    true = np.sqrt(np.average(residuals**2, weights=w) * 40 / 38)
+    fit = bh.fit("y ~ x", {"x": x, "y": y, "w": w * unit}, weights="w")
+    assert typical_error(fit._model.estimate) == pytest.approx(true)
+    assert f"{true:.4g} for a row of mean weight" in str(fit)

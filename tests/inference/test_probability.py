@@ -171,3 +171,17 @@ def test_a_stated_response_that_can_be_negative_has_no_monotone_square():
 
 def test_a_limit_too_many_standard_errors_away_to_count_has_probability_zero():
     assert bh.population("y ~ x", [0, 0], 0.01).probability("y > 1e308", {"x": 1})["probability"][0] == 0
+
+
+def test_answers_for_each_row_can_be_assigned_back_to_a_frame():
+    import pandas as pd
+
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=30)}, index=rng.permutation(30) + 5)
+    frame["y"] = 2 * frame["x"] + rng.normal(size=30)
+    fit, stated = bh.fit("y ~ x", frame), bh.population("y ~ x", [0, 2], 1)
+    fitted = fit.coef["Intercept"] + fit.coef["x"] * frame["x"]
+    for model, true in ((fit, fitted), (stated, 2 * frame["x"])):
+        for table in (model.predict(frame), model.probability("y > 0", frame)):
+            assert frame.assign(found=table.to_pandas()["prediction"])["found"].tolist() == pytest.approx(list(true))
+    assert stated.simulate(frame, seed=0).to_pandas().index.equals(frame.index)

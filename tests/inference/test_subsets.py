@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import betahat as bh
+from betahat.design.blocks import Blocks
 from betahat.design.cases import Cases
+from betahat.estimation.subsets import extra_sum_of_squares
 from betahat.inference.lookup import find_coefficient, find_columns, find_terms
-from betahat.inference.subsets import extra_sum_of_squares
-from betahat.inference.working import working_rows
 
 
 def sample(rng, n=60):
@@ -33,7 +33,8 @@ def test_any_two_sets_of_columns(right):
     estimate = bh.fit(f"y ~ {right}", data, weights="w")._model.estimate
     root = np.sqrt(data["w"])
     (batch,) = Cases(estimate.design, data).batches()
-    matrix, y = working_rows(estimate.design, batch, 0 * estimate.shifts)[:, :-1] * root[:, None], data["y"] * root
+    (block,) = Blocks(estimate.design, batch, np.zeros(len(estimate.design.layout.shifted)), fitting=False)
+    matrix, y = block.matrix() * root[:, None], data["y"] * root
     for _ in range(150):
         role = rng.choice(3, matrix.shape[1], p=rng.dirichlet([2, 2, 2]))
         extra = extra_sum_of_squares(estimate, role == 1, role == 0)

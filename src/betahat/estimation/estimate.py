@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -62,12 +62,11 @@ class Sample:
 
 @dataclass(frozen=True, eq=False)
 class Robust:
-    """A covariance other than the classical one: root @ middle @ middle.T @ root.T, with t on `df`."""
+    """A sandwich covariance, R⁻¹ M M' R⁻ᵀ with M the `middle`, whose tests use t on `df`."""
 
     name: str
     middle: Floats
     df: int
-    notes: tuple[str, ...] = ()
     undefined: Floats | None = None
     """Whitened directions, as columns, along which the variance is 0/0: those of rows with leverage 1."""
 
@@ -84,11 +83,7 @@ class Estimate:
     constant: Floats | None
     """The constant column in the coordinates of `effects`, where the columns span it."""
     robust: Robust | None = None
-    df_resid: int = -1
-
-    def __post_init__(self) -> None:
-        if self.df_resid < 0:
-            object.__setattr__(self, "df_resid", self.n - self.rank)
+    df_resid: int = field(kw_only=True)
 
     @property
     def n(self) -> int:

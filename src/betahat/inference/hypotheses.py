@@ -29,8 +29,6 @@ from betahat.note import Note
 from betahat.spelling import either
 from betahat.table import Table
 
-__all__ = ["FTest", "linear_test", "split_outside_brackets"]
-
 
 class _Hypothesis:
     """Terms that are dropped, and equations: each a row of weights and a constant that together come to zero."""

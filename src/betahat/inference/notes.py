@@ -131,7 +131,7 @@ class Unanswered(Note):
     cause: Literal["missing", "not estimable", "either"]
 
 
-class Extrapolated(Note):
+class ExtrapolatedRows(Note):
     rows: int
     cause: Literal["range", "combination", "either"]
 

@@ -13,7 +13,7 @@ from betahat.design.blocks import Block
 from betahat.design.cases import Cases
 from betahat.design.design import Design
 from betahat.design.evaluate import RowError
-from betahat.design.transforms import FUNCTIONS, Logarithm, transform_of, unwrapped
+from betahat.design.transforms import Logarithm, transform_of, unwrapped
 from betahat.errors import DataError
 from betahat.estimation import hat
 from betahat.estimation.estimate import Estimate
@@ -22,7 +22,7 @@ from betahat.formula.syntax import Call, Name
 from betahat.inference.distributions import checked_level, percent, t_quantile
 from betahat.inference.notes import (
     CaseWeights,
-    Extrapolated,
+    ExtrapolatedRows,
     LogUndone,
     OnlyRangesChecked,
     PredictionIntervals,
@@ -41,13 +41,7 @@ class LogResponse:
     """A response that is the logarithm of `name`."""
 
     name: str
-    function: str
-
-    @property
-    def logarithm(self) -> Logarithm:
-        found = FUNCTIONS[self.function]
-        assert isinstance(found, Logarithm)
-        return found
+    logarithm: Logarithm
 
     @property
     def log_of_base(self) -> float:
@@ -73,10 +67,10 @@ class LogResponse:
 
 def log_response(design: Design) -> LogResponse | None:
     node = design.formula.response and unwrapped(design.formula.response.expression)
-    if not isinstance(node, Call) or not isinstance(transform_of(node), Logarithm):
+    if not isinstance(node, Call) or not isinstance(logarithm := transform_of(node), Logarithm):
         return None
     inner = node.arguments[0]
-    return LogResponse(inner.key if isinstance(inner, Name) else design.plan.written(inner), node.function)
+    return LogResponse(inner.key if isinstance(inner, Name) else design.plan.written(inner), logarithm)
 
 
 @dataclass(frozen=True)
@@ -213,8 +207,8 @@ def _notes(estimate: Estimate, cases: Cases, counts: list[int], unchecked: bool)
     counted = (
         Unanswered("prediction", missing, "missing"),
         Unanswered("prediction", unknown, "not estimable"),
-        Extrapolated(outside, "range"),
-        Extrapolated(far, "combination"),
+        ExtrapolatedRows(outside, "range"),
+        ExtrapolatedRows(far, "combination"),
     )
     yield from (note for note in counted if note.rows)
     yield from cases.notes()

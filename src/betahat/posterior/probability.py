@@ -27,7 +27,7 @@ from betahat.estimation.model import Model
 from betahat.formula.syntax import Call, Expression, Name, map_names, names_in
 from betahat.inference.distributions import ratio
 from betahat.inference.expressions import ConditionParser, constant
-from betahat.inference.notes import CaseWeights, Extrapolated, Unanswered
+from betahat.inference.notes import CaseWeights, ExtrapolatedRows, Unanswered
 from betahat.inference.prediction import joined_tables, predictions
 from betahat.note import Note
 from betahat.posterior.notes import PredictiveT
@@ -162,5 +162,5 @@ def probability_table(model: Model, event: str, new: Any) -> Table:
     if lacking := int(np.isnan(columns["prediction"]).sum()):
         notes.append(Unanswered("probability", lacking, "either"))
     if far := int(columns["extrapolated"].sum()):
-        notes.append(Extrapolated(far, "either"))
+        notes.append(ExtrapolatedRows(far, "either"))
     return with_index(Table(columns, f"Probability that {asked.text}", notes), cases.source.index)

@@ -214,8 +214,8 @@ def _(note: notes.Unanswered) -> str:
     return f"No {note.answer} for {rows} {causes[note.cause]}."
 
 
-@words(notes.Extrapolated)
-def _(note: notes.Extrapolated) -> str:
+@words(notes.ExtrapolatedRows)
+def _(note: notes.ExtrapolatedRows) -> str:
     causes = {
         "range": "with a predictor outside its fitted range",
         "combination": "whose combination of predictors lies farther out than that of any fitted row",
