@@ -356,7 +356,7 @@ def _fit(layout: Layout, rows: Sequence[Sequence[str]], separator: str) -> float
         return 0.0
     if unnamed and separator in ", ":
         is_one_number = layout.width == 2 and all(WHOLE.fullmatch(row[0]) for row in body)
-        if is_one_number or (layout.start == 1 and len(layout.numeric) < layout.width):
+        if is_one_number or (layout.start == 1 and len(layout.numeric) < max(layout.width, 3)):
             return 0.0  # as for "y" above 1,5 and 2,5, or "month" above Jan 2024
     share = sum(len(row) == layout.width for row in body) / len(body) if body else 0.9
     if separator == " " and not layout.numeric and (share < 1 or layout.top):
