@@ -54,7 +54,7 @@ class Layout:
         self._intercept = plan.formula.intercept
         self.response_row = 1 + len(plan.numeric)
         self.products: dict[tuple[Product, bool], int] = {}
-        """The row of each product, by whether it is shifted."""
+        """The row of each product, by whether its cells have indicators of their own, and so it is plainly shifted."""
         self.columns = [DesignColumn("Intercept", (), ())] if self._intercept else []
         self.slices: list[slice] = []
         """Each term's columns."""
@@ -119,6 +119,9 @@ class Layout:
             [False, *[True] * len(self._input_rows), self._intercept, *(shifted for _, shifted in self.products)], float
         )
         """1 for each row, up to those written out, that may be shifted."""
+        self._further: dict[int, tuple[Indices, Floats]] = {}
+        if not all(shifted for _, shifted in self.products):
+            self._anchor_nested_slopes()
         height = len(self.shifted)
         row_of = {k: self.response_row} if self._intercept else {k: self.response_row, k + 1: 0}
         self.written: list[tuple[Coding, int, slice]] = []
@@ -144,8 +147,36 @@ class Layout:
         """For each design column and the response, the row whose shift it takes."""
         self.anchor: Indices = np.array([*self._anchor, 0])
 
+    def _anchor_nested_slopes(self) -> None:
+        """In g + g:x, x may be shifted though the baseline has no indicator: that is the constant less the others."""
+        indicators = {frozenset(column.cell): j for j, column in enumerate(self.columns) if not column.product}
+        users = defaultdict(list)
+        for j, row in enumerate(self._base):
+            if row and not self.shifted[row]:
+                users[row].append(j)
+
+        def expanded(j: int) -> list[tuple[int, float]]:
+            """The columns, with their signs, that add up to the indicator of a column's cell; j for one it lacks."""
+            choices = [
+                [((), 1.0), *((((factor, other),), -1.0) for other in self._levels[factor][1:])]
+                if level == self._levels[factor][0]
+                else [(((factor, level),), 1.0)]
+                for factor, level in self.columns[j].cell
+            ]
+            parts = ((sum((cell for cell, _ in part), ()), math.prod(s for _, s in part)) for part in product(*choices))
+            return [(indicators.get(frozenset(cell), j), sign) for cell, sign in parts]
+
+        for row, columns in users.items():
+            anchors = {j: expanded(j) for j in columns}
+            if all(i < j for j, parts in anchors.items() for i, _ in parts):
+                self.shifted[row] = 1.0
+                for j, (first, *rest) in anchors.items():
+                    self._anchor[j] = first[0]
+                    if rest:
+                        self._further[j] = np.array([i for i, _ in rest]), np.array([sign for _, sign in rest])
+
     def origin(self, shifts: Floats) -> Origin:
-        return Origin(shifts.take(self.base), self.anchor)
+        return Origin(shifts.take(self.base), self.anchor, self._further)
 
 
 @lru_cache(maxsize=32)

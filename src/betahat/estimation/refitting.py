@@ -138,7 +138,7 @@ def _part_of(recipe: Recipe, summary: Summary, design: Design) -> tuple[Recipe, 
         return None
     inputs = np.array([input_place[key] for key in design.plan.numeric], np.intp)
     rows = np.array([0, *(inputs + 1), old.response_row, *products])
-    if not np.array_equal(rows[new.base[:-1]], old.base[kept]):
+    if not np.array_equal(rows[new.base[:-1]], old.base[kept]) or (old.shifted[rows] > new.shifted).any():
         return None
     k = len(old.columns)
     columns = np.append(kept, np.arange(k, old.structure.size))
