@@ -101,7 +101,7 @@ class Source(ABC):
     """A pandas frame's index, which answers with a value for each row carry."""
 
     screens_totals = True
-    """Whether totals, and codes for missing such as -999, are refused. New cases may hold any number."""
+    """Whether rows of totals are refused. New cases may well include one."""
 
     @abstractmethod
     def kind(self, name: str) -> Kind:
@@ -225,10 +225,6 @@ def find_column(name: str, names: Sequence[str]) -> str:
     if len(set(found)) == 1:
         raise DataError(f"{len(found)} columns are named {found[0]!r}. Rename all but one of them.")
     raise DataError(f"{name!r} could mean the column {quoted(found, last='or')}. Spell it exactly, in backticks.")
-
-
-IN_UTC, AS_DAYS = "has time zones, and is read in UTC", "has only local midnights, read as days"
-"""The two notes on a column of times with a zone."""
 
 
 def number_label(value: float) -> str:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 import os
+import tempfile
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from importlib.util import find_spec
 from typing import Any
@@ -59,14 +60,19 @@ def _suits_polars(file: File) -> bool:
 @contextmanager
 def _without_backtraces() -> Iterator[None]:
     """Rust writes a panic straight to standard error, even one that Python then catches."""
-    with _standard_error, open(os.devnull, "w") as nowhere:
-        kept = os.dup(2)
+    with _standard_error, ExitStack() as stack:
         try:
-            os.dup2(nowhere.fileno(), 2)
+            held, real = stack.enter_context(tempfile.TemporaryFile()), stack.enter_context(open(os.dup(2), "wb"))
+        except OSError:  # no folder to write in, or no standard error
+            yield
+            return
+        try:
+            os.dup2(held.fileno(), 2)
             yield
         finally:
-            os.dup2(kept, 2)
-            os.close(kept)
+            os.dup2(real.fileno(), 2)
+        held.seek(0)
+        real.write(held.read())  # what other threads wrote meanwhile
 
 
 class ArrowFile(Frame):
@@ -76,6 +82,12 @@ class ArrowFile(Frame):
         import pyarrow as pa
 
         self._original = original
+
+        def column(name: str) -> Any:
+            values = read([name]).column(name)
+            values.validate(full=True)
+            return values
+
         try:
             if form == "parquet":
                 from pyarrow import parquet
@@ -92,7 +104,7 @@ class ArrowFile(Frame):
                 names, size, read = table.column_names, table.num_rows, table.select
         except (pa.ArrowException, OSError, ValueError) as error:
             raise DataError(f"Cannot read {file.label}: {error!s:.200}") from None
-        super().__init__(_data_columns(names), lambda name: read([name]).column(name), size, file.label)
+        super().__init__(_data_columns(names), column, size, file.label)
 
     def check_unchanged(self) -> None:
         self._original.check_unchanged()
@@ -147,14 +159,24 @@ class Columnar(Lazy):
         """polars does not give the order of a stored dictionary; and a Categorical that it wrote itself has none."""
         try:
             import pyarrow.dataset
+            import pyarrow.parquet
         except ImportError:
             self._notes[name] = StoredOrderUnknown(name)
             return
-        stored = pyarrow.dataset.dataset(self._file.path, format=self._form)
-        if not any(key.startswith(b"_PL_") for key in stored.schema.field(name).metadata or ()):
-            levels = from_values(stored.head(1, columns={name: pyarrow.dataset.field(name)}).column(0))[1][:0]
-            if isinstance(levels, Levels):
-                self._orders[name] = levels
+        path = self._file.path
+        try:
+            field = pyarrow.dataset.dataset(path, format=self._form).schema.field(name)
+            if not self._size or any(key.startswith(b"_PL_") for key in field.metadata or ()):
+                return
+            if self._form == "parquet":
+                first = next(pyarrow.parquet.ParquetFile(path).iter_batches(1, columns=[name])).column(name)
+            else:
+                first = pyarrow.ipc.open_file(path).get_batch(0).column(name).slice(0, 1)
+            first.validate(full=True)
+        except (pyarrow.ArrowException, OSError, ValueError, KeyError, StopIteration) as error:
+            raise DataError(f"Cannot read {self.label}: {error!s:.200}") from None
+        if isinstance(levels := from_values(first)[1], Levels):
+            self._orders[name] = levels[:0]
 
     def _converted(self, name: str, values: Any) -> Column:
         column, order = super()._converted(name, values), self._orders.get(name)
@@ -192,5 +214,4 @@ class Columnar(Lazy):
     def _part(self, names: Sequence[str], starts: range) -> Iterator[Batch]:
         self._file.check_unchanged(times=False)
         self._query = self._scan()
-        whole = partial(self._unscreened, names)
-        return (self._screen(self._slice(names, starts.step, start), start, self._cells, whole) for start in starts)
+        return (self._screened_slice(self._slice(names, starts.step, start), names, start) for start in starts)

@@ -64,7 +64,7 @@ class Partitioned(Typed):
                 column = Levels(column.codes, column.labels)
             batch.columns[name] = column
         self.label = "a partition of the data"
-        return self._screen(batch)
+        return self._screen(batch, last=False)
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         """For answers with a value in each row, which must come to this process: a partition at a time."""

@@ -101,9 +101,14 @@ class Lazy(Typed):
         with Progress(f"Reading {self.label}", self._total_rows()) as progress:
             for batch in self._unscreened(names):
                 progress.update(start)
-                yield self._screen(batch, start, self._cells, partial(self._unscreened, names))
+                yield self._screened_slice(batch, names, start)
                 start += batch.size
         self._screened.update(names)
+
+    def _screened_slice(self, batch: Batch, names: Sequence[str], start: int) -> Batch:
+        last = batch.size < slice_rows(names) or start + batch.size == self._total_rows()
+        whole = None if last and not start else partial(self._unscreened, names)
+        return self._screen(batch, start, self._cells, whole, last)
 
     def _total_rows(self) -> int | None:
         return None

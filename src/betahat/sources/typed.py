@@ -84,17 +84,17 @@ class Typed(Source):
         start: int = 0,
         cells: Callable[[int], Iterable[object]] | None = None,
         whole: Callable[[], Iterator[Batch]] | None = None,
+        last: bool = True,
     ) -> Batch:
         """`cells` gives all that a row of the source holds, and `whole` all its batches, if there are several."""
-
-        def labels(row: int) -> Iterable[object]:
-            factors = (column for column in batch.columns.values() if isinstance(column, Levels))
-            return (
-                cells(start + row) if cells else [one.labels[one.codes[row]] for one in factors if one.codes[row] >= 0]
-            )
-
         if self.screens_totals and not self._screened.issuperset(batch.columns):
-            everything = None if whole is None else lambda: map(self._amounts, whole())
-            screen = Screen(self.label, self.options, lambda row: f"row {start + row + 1:,}", labels, everything)
-            screen.check(self._amounts(batch))
+            levels = {name: column for name, column in batch.columns.items() if isinstance(column, Levels)}
+            screen = Screen(
+                self.label,
+                self.options,
+                lambda row: f"row {start + row + 1:,}",
+                lambda row: cells(start + row) if cells else (),
+                None if whole is None else lambda: map(self._amounts, whole()),
+            )
+            screen.check(self._amounts(batch) | levels, last=last)
         return batch

@@ -1,3 +1,0 @@
-from betahat.sources.prefetch import prefetched
-
-ahead = prefetched  # TRANSITIONAL

@@ -1,1 +1,0 @@
-from betahat.sources.kinds import without as without  # TRANSITIONAL
