@@ -229,7 +229,7 @@ def find_column(name: str, names: Sequence[str]) -> str:
 
 def number_label(value: float) -> str:
     """A number as a factor's level: 3 rather than 3.0."""
-    return str(int(value)) if value == int(value) and abs(value) < 1e19 else str(value)
+    return str(int(value)) if value == int(value) and abs(float(value)) < 1e19 else str(value)
 
 
 def natural_order(labels: Iterable[str]) -> list[str]:

@@ -52,8 +52,8 @@ def _suits_polars(file: File) -> bool:
 
     try:
         types = [str(field.type) for field in pa.ipc.open_file(file.path).schema]
-    except (pa.ArrowException, OSError):  # such as the stream format, which is held whole in any case
-        return False
+    except Exception:  # pandas' extension types raise errors of their own
+        return file.start.startswith(b"ARROW1")  # the stream format is held whole in any case
     return not any(kind.startswith(("dictionary", "decimal256")) and "string" not in kind for kind in types)
 
 
@@ -102,7 +102,7 @@ class ArrowFile(Frame):
             else:
                 table = pa.ipc.open_stream(file.path).read_all()
                 names, size, read = table.column_names, table.num_rows, table.select
-        except (pa.ArrowException, OSError, ValueError) as error:
+        except Exception as error:
             raise DataError(f"Cannot read {file.label}: {error!s:.200}") from None
         super().__init__(_data_columns(names), column, size, file.label)
 
@@ -173,7 +173,7 @@ class Columnar(Lazy):
             else:
                 first = pyarrow.ipc.open_file(path).get_batch(0).column(name).slice(0, 1)
             first.validate(full=True)
-        except (pyarrow.ArrowException, OSError, ValueError, KeyError, StopIteration) as error:
+        except Exception as error:
             raise DataError(f"Cannot read {self.label}: {error!s:.200}") from None
         if isinstance(levels := from_values(first)[1], Levels):
             self._orders[name] = levels[:0]

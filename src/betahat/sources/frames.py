@@ -118,8 +118,8 @@ def open_frame(data: Any, label: str = "the data", wanted: Collection[str] = ())
         return _mapping_frame(data, label, wanted)
     if isinstance(data, np.ndarray) and data.dtype.names:
         return _mapping_frame({name: data[name] for name in data.dtype.names}, label)
-    if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
-        names = dict.fromkeys(name for row in data for name in row)
+    if isinstance(data, list | tuple) and data and all(hasattr(row, "keys") for row in data):
+        names = dict.fromkeys(name for row in data for name in row.keys())  # noqa: SIM118 (a pandas row iterates its values)
         return _mapping_frame({name: [row.get(name) for row in data] for name in names}, label)
     if hasattr(data, "column_names") and hasattr(data, "num_rows"):
         return Frame(data.column_names, data.column, data.num_rows, label)
