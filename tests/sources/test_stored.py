@@ -86,6 +86,7 @@ class TestPandasIndex:
         fit = bh.fit("y ~ x + g + day", data)
         answer = fit.predict(data.iloc[3]).to_pandas()
         assert answer["prediction"].to_dict() == pytest.approx({3: fit.fitted[3]})
+        assert fit.predict([data.iloc[3], data.iloc[1]])["prediction"] == pytest.approx(fit.fitted[[3, 1]])
         assert len(bh.fit("y ~ x", data).predict(data.x)) == 12
 
 
@@ -142,6 +143,11 @@ def test_stored_categories(levels, stored):
     assert list(bh.fit("y ~ g", stored(pa.table(data))).coef)[1:] == [f"g[T.{level}]" for level in levels[1:]]
 
 
+def test_periods_in_an_arrow_table(values):
+    months = pd.DataFrame({"t": pd.period_range("1970-01", periods=2, freq="M")})
+    assert values(pa.table(months)) == {"t": [0, 31]}
+
+
 def test_an_enum_of_duckdb():
     duckdb = pytest.importorskip("duckdb")
     relation = duckdb.sql("select i % 5 as y, ['hi', 'lo'][1 + i % 2]::enum('lo', 'hi') as g from range(9) t(i)")
@@ -172,6 +178,21 @@ def test_dates_of_stata(form, expected, tmp_path, values):
     days = (np.datetime64(expected) - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
     assert values(tmp_path / "data") == {"t": [pytest.approx(days, abs=1e-9, rel=0), None]}
     assert bh.columns(tmp_path / "data")["type"][0] == "date"
+
+
+@pytest.mark.parametrize(
+    ("writer", "form", "count"),
+    [
+        ("xport", "MONYY7", 3654),
+        ("xport", "DDMMYYS10", 3654),
+        ("xport", "DATETIME16", 3654 * 86_400),
+        ("sav", "MOYR8", 141_429 * 86_400),
+    ],
+)
+def test_dates_of_sas_and_spss(writer, form, count, tmp_path, values):
+    frame = pd.DataFrame({"t": [float(count)]})
+    getattr(pyreadstat, f"write_{writer}")(frame, tmp_path / "data", variable_format={"t": form})
+    assert values(tmp_path / "data") == {"t": [1]}
 
 
 def test_labels_that_repeat_their_numbers(tmp_path):

@@ -100,6 +100,8 @@ def _from_arrow(values: Any, local: bool) -> tuple[Kind, Column]:
         coded = values.combine_chunks() if hasattr(values, "chunks") else values
         codes = coded.indices.cast("int32").fill_null(-1).to_numpy()
         return "category", _levels(codes, map(_label, coded.dictionary.to_pylist()), True)
+    if getattr(dtype, "extension_name", "") == "pandas.period":
+        return _from_pandas(values.to_pandas(), local)
     if types.is_run_end_encoded(dtype):
         return _from_arrow(pc.run_end_decode(values), local)
     if types.is_timestamp(dtype):
