@@ -41,6 +41,11 @@ def unit_of(column: Any) -> float:
     return max(UNIT, 2 * float(np.finfo(column.dtype).eps)) if floating else UNIT
 
 
+def least_units(design: Design) -> dict[Atom, float]:
+    """What `atom_units` are at the least, on any rows."""
+    return {atom: UNIT for powers in _column_degrees(design) for atom in powers}
+
+
 def atom_units(block: Block) -> dict[Atom, float]:
     """Each atom's relative error: that of its inputs, times what a small nudge to them shows it to be magnified."""
     design = block.design
@@ -76,5 +81,8 @@ def input_noise(design: Design, units: dict[Atom, float], gram: Floats) -> Calla
     for j, powers in enumerate(columns):
         for atom, degree in powers.items():
             moves[place[atom], j] = degree * units[atom]
+    if gram.ndim == 3:  # a stack of fits, with one combination for each
+        noises = (moves.T @ moves)[..., None] * gram
+        return lambda coefficients: np.abs(np.einsum("ijf,if,jf->f", noises, coefficients, coefficients))
     noise = (moves.T @ moves) * gram
     return lambda coefficients: np.abs(((noise @ coefficients) * coefficients).sum(axis=0))

@@ -6,7 +6,6 @@ the coefficients are read off, and the other columns are a square root of the in
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -64,6 +63,11 @@ def users_basis(working: Any, origin: Origin, aliased: Mask) -> Any:
     return basis
 
 
+def sum_rounding(slices: int) -> float:
+    """The share of a column's sum of squares that could be left of it by the rounding of cross-products alone."""
+    return 64 * sliced.unit_roundoff(slices)
+
+
 def precise(gram: Doubled, origin: Origin, slices: int, input_noise: Callable[[Floats], Floats]) -> Factorisation:
     """The factorisation of cross-products that are known past float64.
 
@@ -74,7 +78,7 @@ def precise(gram: Doubled, origin: Origin, slices: int, input_noise: Callable[[F
     scale = np.ldexp(1.0, -np.frexp(np.sqrt(gram.high.diagonal()))[1])  # a power of two scales exactly
     scales = np.outer(scale, scale)
     unit = Doubled(gram.high * scales, gram.low * scales)
-    sum_noise = 64 * sliced.unit_roundoff(slices) * unit.high.diagonal()
+    sum_noise = sum_rounding(slices) * unit.high.diagonal()
     basis, image, inner = np.eye(len(gram)), unit, unit.high
     for turn in range(_MAX_ROUNDS):
         noise = input_noise(origin.coefficients(basis * scale[:, None])) + sum_noise @ basis**2
@@ -147,7 +151,7 @@ class Sensitivity(NamedTuple):
     Entries of E are taken as independent, each in proportion to the norms of its two columns.
     """
 
-    spread: float
+    spread: Any
     """Of the standard errors and sigma."""
     moves: Floats
     sizes: Floats
@@ -155,17 +159,18 @@ class Sensitivity(NamedTuple):
 
     @classmethod
     def of(cls, basis: Floats, working: Floats, norms: Floats) -> Sensitivity:
-        root = basis[:-1, :-1]
-        scaled = working * norms[:, None]
-        moved = root @ scaled[:, :-1].T
-        variance = np.vecdot(root, root) + 1e-300
-        magnified = np.vecdot(moved, moved) / variance
-        residual = float(scaled[:, -1] @ scaled[:, -1])
-        return cls(max([residual, *magnified.tolist()]) / 2, magnified * residual, np.square(basis[:-1, -1]) / variance)
+        """A last axis beyond those of a matrix runs over a stack of fits."""
+        root, scaled = basis[:-1, :-1], working * norms[:, None]
+        moved = root @ scaled[:, :-1].T if root.ndim == 2 else np.einsum("ijf,kjf->ikf", root, scaled[:, :-1])
+        variance = np.einsum("ij...,ij...->i...", root, root) + 1e-300
+        magnified = np.einsum("ij...,ij...->i...", moved, moved) / variance
+        residual = np.einsum("i...,i...->...", scaled[:, -1], scaled[:, -1])
+        spread = np.maximum(residual, np.maximum.reduce(magnified, initial=0)) / 2
+        return cls(spread, magnified * residual, np.square(basis[:-1, -1]) / variance)
 
-    def worst(self, floor: float) -> float:
+    def worst(self, floor: Any) -> Any:
         """A coefficient under `floor` (the root of a size) is judged against that instead of itself."""
-        return max(self.spread, math.sqrt(max((self.moves / (self.sizes + floor**2)).tolist(), default=0.0)))
+        return np.maximum(self.spread, np.sqrt(np.maximum.reduce(self.moves / (self.sizes + floor**2), initial=0)))
 
 
 def orthonormalised(rows: Any, width: int) -> Floats:

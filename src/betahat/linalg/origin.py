@@ -52,14 +52,15 @@ class Origin:
         result[..., shifted] += anchors * shift[shifted]
         return result
 
-    def distance(self, inverse: Floats, norms: Floats) -> float:
+    def distance(self, inverse: Floats, norms: Floats) -> Any:
         """How far the columns stand from zero, in units of what is left of them once the others are taken out.
 
-        `inverse` is the inverse factor of the working columns, and `norms` are those columns' norms.
+        `inverse` is the inverse factor of the working columns, and `norms` are those columns' norms. A further,
+        last axis of both and of `shift` runs over a stack of fits.
         """
-        sizes = np.abs(self.shift) * norms.take(self.anchor) + norms
+        sizes = np.abs(self.shift) * norms.take(self.anchor, 0) + norms
         largest = np.maximum(np.maximum.reduce(inverse, 1, initial=0), -np.minimum.reduce(inverse, 1, initial=0))
-        return float(np.maximum.reduce(largest * sizes, initial=0))
+        return np.maximum.reduce(largest * sizes, initial=0)
 
     def coefficients(self, working: Any, slices: int = 1) -> Any:
         """Columns of coefficients on the working columns, as coefficients on the user's."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -95,23 +96,37 @@ def _in_float64(
         solved = _with_guess(solved, recipe.guess, origin)
         added_error = 2 * float(np.linalg.norm(recipe.guess * norms[:-1])) * abs(working[-1, -1])
     distance = origin.distance(working, norms)
-    if not distance * (rounding.SINGLE_UNIT if summary.single else rounding.UNIT) < 1e-3:
+    if not clear_of_rounding(distance, summary.single):
         return sliced.MAX_SLICES
-    if recipe.design.layout.does_arithmetic:  # a product or a power is rounded before its centre is taken off
-        added_error += distance / math.sqrt(n)
     sensitivity = _sensitivity(solved, working, norms)
-    # A coefficient near zero cannot have 13 digits of its own, so its error is judged against a few standard errors.
-    # One that is nearer to zero than chance allows may be exactly zero, and gets no such allowance.
-    by_chance = not np.count_nonzero(sensitivity.moves[sensitivity.sizes < 1e-10 / n])
-    floor = min(math.sqrt(n) / 300, 0.2) if by_chance else 1e-12
-    unit = EPS * (3.0 if n < 20_000 else 1.5)  # over many blocks, the errors of the sums average out
-    if (sensitivity.worst(floor) + added_error) * unit <= tolerance:
+    if float64_suffices(recipe.design, sensitivity, n, distance, added_error):
         return solved
     return _slices_for(sensitivity, n, tolerance / 2)
 
 
+def clear_of_rounding(distance: Any, single: bool) -> Any:
+    """Whether no column can be aliased. This rule and the next two take one fit's numbers, or arrays for a stack."""
+    return distance * (rounding.SINGLE_UNIT if single else rounding.UNIT) < 1e-3
+
+
+def float64_suffices(design: Design, sensitivity: Sensitivity, n: Any, distance: Any, added_error: float = 0.0) -> Any:
+    if design.layout.does_arithmetic:  # a product or a power is rounded before its centre is taken off
+        added_error = added_error + distance / np.sqrt(n)
+    # A coefficient near zero cannot have 13 digits of its own, so its error is judged against a few standard errors.
+    # One that is nearer to zero than chance allows may be exactly zero, and gets no such allowance.
+    beyond_chance = np.logical_or.reduce((sensitivity.sizes < 1e-10 / n) & (sensitivity.moves != 0))
+    floor = np.where(beyond_chance, 1e-12, np.minimum(np.sqrt(n) / 300, 0.2))
+    unit = EPS * (1.5 + 1.5 * (n < 20_000))  # over many blocks, the errors of the sums average out
+    return (sensitivity.worst(floor) + added_error) * unit <= _tolerance(len(design.names))
+
+
+def magnification(sensitivity: Sensitivity, n: Any) -> Any:
+    """The factor by which sums that are taken past float64 must be more precise than the result."""
+    return sensitivity.worst(np.minimum(n * 1e-9, 0.2))
+
+
 def _slices_for(sensitivity: Sensitivity, n: int, tolerance: float) -> int:
-    return _fewest_slices(sensitivity.worst(min(n * 1e-9, 0.2)), tolerance)
+    return _fewest_slices(magnification(sensitivity, n), tolerance)
 
 
 def _fewest_slices(worst: float, tolerance: float) -> int:
