@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Literal
@@ -164,7 +164,12 @@ def make_plan(
         role_column(source, "time", time),
         role_column(source, "cluster", cluster),
     )
-    formula, names = _formula(text, columns or source.names, roles, tuple(also))
+    try:
+        formula, names = _remembered_formula(text, columns or source.names, roles, tuple(also))
+    except FormulaError:
+        formula = None
+    if formula is None:  # once more, since the source may know where else a missing name stands
+        formula, names = _formula(text, columns or source.names, roles, tuple(also), source.find)
     return _plan(formula, names, tuple(map(source.kind, names)), roles, tuple(also))
 
 
@@ -177,16 +182,18 @@ def role_column(source: Source, role: str, name: str | None) -> str | None:
 _Roles = tuple[str | None, str | None, str | None]
 
 
-@lru_cache(maxsize=64)
 def _formula(
-    text: str, columns: tuple[str, ...], roles: _Roles, also: tuple[Name, ...]
+    text: str, columns: tuple[str, ...], roles: _Roles, also: tuple[Name, ...], find: Callable[[str], str] | None = None
 ) -> tuple[Formula, tuple[str, ...]]:
     named = [name for name in roles if name is not None]
     unique = set(columns) if len(set(columns)) == len(columns) else set()
     formula = expand(
-        text, columns, lambda name: name if name in unique else find_column(name, columns), named, FUNCTIONS
+        text, columns, find or (lambda name: name if name in unique else find_column(name, columns)), named, FUNCTIONS
     )
     return formula, tuple(dict.fromkeys([*(name.name for name in (*formula.inputs, *also)), *named]))
+
+
+_remembered_formula = lru_cache(maxsize=64)(_formula)
 
 
 @lru_cache(maxsize=64)

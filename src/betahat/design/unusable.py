@@ -57,6 +57,8 @@ def why_unusable(name: str, kind: Kind, column: Column) -> Unusable | None:
     if not isinstance(column, Levels):
         if kind == "number" and _numbers_rows(name, column):
             return "identifier"
+        if len(column) and (column[0] < column[-1] or column[0] > column[-1]):
+            return None
         spaced = column[:: len(column) // 64 + 1]
         if len(spaced) and np.fmin.reduce(spaced) < np.fmax.reduce(spaced):
             return None
@@ -65,6 +67,8 @@ def why_unusable(name: str, kind: Kind, column: Column) -> Unusable | None:
 
 def _numbers_rows(name: str, column: np.ndarray) -> bool:
     """Whether whole numbers are codes. Only the name can tell: 1, 2, 3... may as well be a time or a dose."""
+    if len(column) and column.item(0) % 1 > 0:
+        return False
     surely = _NAMES_AN_ID.fullmatch(name)
     if not surely and not _MAY_NAME_AN_ID.fullmatch(name):
         return False
