@@ -15,7 +15,8 @@ from tests.exact import digits
 
 POWERS = "(x + I(x^2) + I(x^3) + I(x^4) + I(x^5))"
 DESIGNS = {  # formula, origin and span of x, levels of g, and the digits that the fit itself has
-    "timestamps, nested": ("y ~ g/(x + I(x^2))", 1.7e9, 3600, 3, 5),
+    "timestamps, nested": ("y ~ g/(x + I(x^2))", 1.7e9, 3600, 3, 11),
+    "a minute, nested": ("y ~ g/(x + I(x^2))", 1.7e9, 60, 2, 11),
     "timestamps, crossed": ("y ~ g*(x + I(x^2))", 1.7e9, 3600, 3, 11),
     "timestamps, a large factor": ("y ~ g*(x + I(x^2))", 1.7e9, 3600, 8, 11),
     "timestamps, no intercept": ("y ~ 0 + g + g:x + g:I(x^2)", 1.7e9, 3600, 2, 11),
@@ -206,7 +207,7 @@ def test_the_submodels_that_keep_the_hierarchy(exact):
 def test_models_that_are_nested_only_by_their_spans():
     exact = solved("timestamps, nested")
     small = bh.fit("y ~ g + poly(x, 2)", exact.data, weights="w")
-    assert bh.compare(small, exact.fit).sum_sq == pytest.approx(small.sse - float(exact.s2 * exact.df), rel=1e-5)
+    assert bh.compare(small, exact.fit).sum_sq == pytest.approx(small.sse - float(exact.s2 * exact.df), rel=1e-8)
 
 
 def test_an_aliased_column_costs_no_digits():
