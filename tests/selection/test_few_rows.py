@@ -72,3 +72,11 @@ def test_an_exact_fit_and_a_constant_response():
 def test_the_exact_search_is_not_advised_where_it_would_be_refused():
     assert "best" not in bh.select("y ~ .", wide(40, 210), "forward").notes[0].partition("the best one")[2]
     assert 'method="best"' in bh.select("y ~ .", wide(40, 10), "forward").notes[0]
+
+
+def test_the_square_of_a_timestamp_keeps_its_digits():
+    data, seconds = wide(30, 205), 120.0 * np.arange(30)
+    data |= {"t": 1.7e9 + seconds, "y": (seconds / 1000 - 1) ** 2 + data["y"] / 100}
+    chosen = bh.select("y ~ . + I(t^2)", data, "forward")
+    assert "I(t^2)" in chosen.terms
+    assert chosen.table["aic"][0] == pytest.approx(chosen.fit.aic, abs=1e-5)

@@ -102,3 +102,10 @@ def test_no_log_of_zero_is_advised(sunspots):
     expected = Refit("sqrt(sunspots) ~ trend + lag(sqrt(sunspots),11)", 2)
     assert remedies.another_scale(model.process, lambda _: True) == expected
     assert remedies.another_scale(model.process, lambda _: False) == NoRemedy("scale")
+
+
+def test_the_fit_can_be_changed_like_any_other(sunspots):
+    fit = bh.ar("sunspots ~ trend", sunspots, order=1).fit
+    assert fit.update(". ~ . + I(trend^2)").aic == pytest.approx(
+        bh.ar("sunspots ~ trend + I(trend^2)", sunspots, 1).fit.aic
+    )

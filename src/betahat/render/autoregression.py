@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from betahat.effects.sentences import interval_words
 from betahat.inference import statistics
 from betahat.inference.caveats import fit_notes
 from betahat.inference.notes import LagOrder
 from betahat.note import Note, worded
 from betahat.render import summary
+from betahat.render.words.effects import interval_words
 from betahat.table import Block, Facts, Page, Table, notes_of, number
 from betahat.timeseries import process as dynamics
 from betahat.timeseries.process import Process

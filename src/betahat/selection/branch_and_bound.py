@@ -26,10 +26,10 @@ _PATIENCE = 20_000  # the kernel's nodes after which better models to beat are w
 _OUTER_NODE = 50  # what a step of this search costs, in those
 
 
-def branch_and_bound(found: BestSoFar) -> Iterator[int]:
-    """Fill `found`. Yields, every few milliseconds, how many more models have been examined."""
-    problem = found.problem
-    yield from _follow(found, "forward")
+def branch_and_bound(so_far: BestSoFar) -> Iterator[int]:
+    """Fill `so_far`. Yields, every few milliseconds, how many more models have been examined."""
+    problem = so_far.problem
+    yield from _follow(so_far, "forward")
     patience: float = _PATIENCE - 2 * len(problem.columns) ** 2  # a large search is sure to be long
     waiting = [(Projection.of(problem, problem.kept), problem.kept, problem.everything & ~problem.kept)]
     while waiting:
@@ -38,27 +38,27 @@ def branch_and_bound(found: BestSoFar) -> Iterator[int]:
             continue
         base = parent.including(model)
         free &= ~_spanned(base, free)
-        outcome = _examine(found, base, free)
+        outcome = _examine(so_far, base, free)
         if isinstance(outcome, int):
             taken = problem.needs[outcome] | 1 << outcome
             waiting.append((base, model, free & ~(problem.needed_by[outcome] | 1 << outcome)))
             waiting.append((base, model | taken, free & ~taken))
         patience -= _OUTER_NODE
-        for count in SubtreeSearch(outcome, found) if isinstance(outcome, Subtree) else [1]:
+        for count in SubtreeSearch(outcome, so_far) if isinstance(outcome, Subtree) else [1]:
             yield count
             patience -= count
             if patience < 0:
                 patience = np.inf
-                yield from _improve(found)
+                yield from _improve(so_far)
 
 
-def _examine(found: BestSoFar, base: Projection, free: int) -> int | Subtree | None:
+def _examine(so_far: BestSoFar, base: Projection, free: int) -> int | Subtree | None:
     """What to do with the models between `base` and all of `free`: branch on a term, call the kernel, or nothing."""
-    problem, score = found.problem, base.score
+    problem, score = so_far.problem, base.score
     size, terms = base.model.bit_count(), members(free)
     if len(terms) <= 1 or size + 1 >= problem.max_size or score.k + 1 >= problem.max_k:
-        found.offer(score)
-        found.offer_all(base.additions(problem.addable(base.model, free)))
+        so_far.offer(score)
+        so_far.offer_all(base.additions(problem.addable(base.model, free)))
         return None
     widest = terms[int(problem.widths[terms].argmax())]
     width = int(problem.widths[terms].sum())
@@ -67,7 +67,7 @@ def _examine(found: BestSoFar, base: Projection, free: int) -> int | Subtree | N
 
     whole = base.including(free)
     sizes = np.arange(size, min(size + len(terms), problem.max_size) + 1)
-    if whole.score.sse > found.limits(sizes, np.array([score.k])).max():
+    if whole.score.sse > so_far.limits(sizes, np.array([score.k])).max():
         return None
     if width > (PLAIN_COLUMNS if len(problem.columns) <= HANDFUL else MOST_COLUMNS):
         return widest
@@ -97,27 +97,27 @@ def _spanned(base: Projection, free: int) -> int:
     return set_of(term for term in members(free & ~useful) if not problem.needed_by[term] & useful)
 
 
-def _follow(found: BestSoFar, method: str) -> Iterator[int]:
+def _follow(so_far: BestSoFar, method: str) -> Iterator[int]:
     """Offer what a stepwise search meets, so that the bounds have something to beat from the start."""
-    for step in walk(found.criterion, method, to_the_end=found.each_size):
-        found.offer(step.origin)
+    for step in walk(so_far.criterion, method, to_the_end=so_far.each_size):
+        so_far.offer(step.origin)
         if step.taken is None:
             for moves in step.tried:
-                found.offer_all(moves)
+                so_far.offer_all(moves)
         yield sum(len(moves.terms) for moves in step.tried)
 
 
-def _improve(found: BestSoFar) -> Iterator[int]:
+def _improve(so_far: BestSoFar) -> Iterator[int]:
     """Search the other ways too, and then around each leader until nothing nearby is better."""
-    problem = found.problem
-    if not found.each_size:
-        yield from _follow(found, "stepwise")
+    problem = so_far.problem
+    if not so_far.each_size:
+        yield from _follow(so_far, "stepwise")
     if problem.widths.sum() <= min(problem.max_k, MOST_COLUMNS):
-        yield from _follow(found, "backward")
+        yield from _follow(so_far, "backward")
     visited: set[int] = set()
-    while fresh := [score.model for score in (*found.best, *found.by_size) if score.model not in visited]:
+    while fresh := [score.model for score in (*so_far.best, *so_far.by_size) if score.model not in visited]:
         visited.add(fresh[0])
         here = Projection.of(problem, fresh[0])
         for moves in here.additions(problem.addable(here.model)), here.removals(problem.removable(here.model)):
-            found.offer_all(moves)
+            so_far.offer_all(moves)
             yield len(moves.terms)

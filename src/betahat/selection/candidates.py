@@ -100,11 +100,7 @@ def interactions(estimate: Estimate, most: int | None = None) -> list[Candidate]
     ]
 
 
-def unused_columns(model: Model) -> list[Candidate]:  # TRANSITIONAL
-    return other_columns(model)[0]
-
-
-def other_columns(model: Model) -> tuple[list[Candidate], dict[str, Unusable]]:
+def unused_columns(model: Model) -> tuple[list[Candidate], dict[str, Unusable]]:
     """Each column of the data that the model does not use; and apart from them, those that "." would leave out."""
     plan, source = model.estimate.design.plan, as_opened(model.source)
     used = {name.key for name in plan.formula.inputs} | {plan.weights, plan.cluster, plan.label}

@@ -27,7 +27,7 @@ def extension_table(model: Model, interactions: bool, squares: bool, unused: boo
         switch(value, name, "To try terms of your own, give groups.")
     model.source.check_unchanged()
     named = [(name, candidates.written(model, text)) for name, text in _named(groups)]
-    others, unusable = candidates.other_columns(model) if unused else ([], {})
+    others, unusable = candidates.unused_columns(model) if unused else ([], {})
     offered = [
         *(candidate for _, candidate in named),
         *(candidates.interactions(estimate) if interactions else ()),

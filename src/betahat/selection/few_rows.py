@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from betahat.arrays import Floats
-from betahat.design.blocks import Blocks, usable_rows
+from betahat.design.blocks import Block, Blocks, usable_rows
 from betahat.design.design import Design
 from betahat.design.levels import Tally, check_levels, factor_levels
 from betahat.design.plan import Plan, make_plan
+from betahat.design.powers import column_monomial
 from betahat.design.rounding import SINGLE_UNIT, UNIT
 from betahat.estimation.exclusion import Excluding
 from betahat.estimation.fitting import with_time
@@ -75,13 +77,26 @@ def few_rows(plan: Plan, source: Source) -> FewRows | None:
     single = any(getattr(column, "dtype", None) == np.float32 for column in batch.columns.values())
     with np.errstate(over="ignore"):
         noise = np.linalg.norm(weighted(block, matrix), axis=0) * (SINGLE_UNIT if single else UNIT)
-    if not np.isfinite(noise).all():
-        return None  # the fit names the column that is too large
+    if not np.isfinite(noise).all() or _has_far_powers(design, block):
+        return None  # a fit works in more digits, and names a column that is too large
     if plan.formula.intercept:
         matrix -= matrix[0].copy()  # this is exact for values far from 0, as taking off their mean is not
     turn = np.linalg.qr(weighted(block, np.ones((n, 1))), mode="complete")[0]
     base = replace(base, reading=(*rows.notes(plan.columns), *plan_notes(plan)))
     return FewRows(base, design, weighted(block, matrix).T @ turn, noise)
+
+
+def _has_far_powers(design: Design, block: Block) -> bool:
+    """Whether float64 loses what a power or a product adds to its factors, as with the square of a timestamp."""
+    ranges = zip(design.plan.numeric, block.lows.tolist(), block.highs.tolist(), strict=True)
+    lost = {key: math.log10(max(abs(high), abs(low)) / (high - low)) for key, low, high in ranges if high > low}
+    powers = (column_monomial(column.product).powers for column in design.layout.columns)
+    digits = (
+        sum(power * lost.get(getattr(atom.expression, "key", ""), 0) for atom, power in one.items())
+        for one in powers
+        if sum(one.values()) > 1
+    )
+    return max(digits, default=0) > 6
 
 
 def within_span(problem: Problem) -> tuple[Problem, Projection]:

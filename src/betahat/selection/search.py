@@ -89,7 +89,7 @@ class Search:
     def run(self, criterion: Criterion, deadline: float, report: Callable[[int], None]) -> Outcome:
         """`deadline` is by `time.monotonic`; `report` is told the number of models examined so far."""
         problem = criterion.problem
-        found = BestSoFar(criterion, self.top, self.each_size)
+        so_far = BestSoFar(criterion, self.top, self.each_size)
         steps: list[Step] = []
 
         def stepping() -> Iterator[int]:
@@ -101,7 +101,7 @@ class Search:
         examined = 0
         stopped: Stop = ""
         try:
-            for count in branch_and_bound(found) if self.method == "best" else stepping():
+            for count in branch_and_bound(so_far) if self.method == "best" else stepping():
                 examined += count
                 report(examined)
                 if time.monotonic() > deadline and not (steps and steps[-1].taken is None):
@@ -109,11 +109,11 @@ class Search:
                     break
         except KeyboardInterrupt:
             stopped = "interrupted"
-        best = found.best or [score(problem, problem.kept)]
+        best = so_far.best or [score(problem, problem.kept)]
         if steps:
             last = steps[-1].taken or steps[-1].origin
             best = [last] if last.model.bit_count() <= problem.max_size else best
-        return Outcome(criterion, best, found.by_size, steps, examined, stopped)
+        return Outcome(criterion, best, so_far.by_size, steps, examined, stopped)
 
 
 def is_too_large(problem: Problem, df_resid: int) -> bool:

@@ -15,7 +15,7 @@ class Alternatives:
     """Each keeps the other predictors, and is None or empty where it does not apply."""
 
     def __init__(self, estimate: Estimate, order: int, recent: Recent, season: int) -> None:
-        """`season` is the period of the main cycle, or 0."""
+        """`season` is the number of steps after which the series repeats, or 0."""
         formula = self._formula = estimate.design.formula
         assert formula.response
         self._seasonal_lags = [lag for term in formula.terms if (lag := response_lag(formula, term)) > order]

@@ -39,7 +39,7 @@ def variance_shares(roots: Complexes, series: Series | None) -> Floats:
     if series:
         x = deviations(series)[0]
         total, ramp = x @ x, np.where(series.present, series.ticks - series.ticks[series.present].mean(), 0.0)
-        x = series.spaced(x - ramp * (ramp @ x / (ramp @ ramp)), len(x), 0.0)  # a trend would leak into every band
+        x = series.spaced(x - ramp * (ramp @ x / (ramp @ ramp)), len(roots), 0.0)  # a trend would leak into every band
         each = math.ceil(len(x) / (2 * _BANDS))
         power = np.square(np.abs(np.fft.rfft(x, 2 * _BANDS * each)[1:])).reshape(_BANDS, each).sum(axis=1)
         power /= _BANDS * each * (total or 1.0)

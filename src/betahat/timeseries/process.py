@@ -14,7 +14,7 @@ from betahat.arguments import entropy, finite_number, whole_number
 from betahat.arrays import Floats
 from betahat.errors import BetahatError, ModelError, choose
 from betahat.estimation.model import Model
-from betahat.estimation.refitting import restrict
+from betahat.estimation.refitting import plan_notes, restrict
 from betahat.inference.distributions import checked_level, percent, ratio, t_quantile
 from betahat.posterior.draws import check_size
 from betahat.posterior.sampling import Sampler
@@ -113,8 +113,10 @@ class Process:
 
     @cached_property
     def alternatives(self) -> Alternatives:
-        period = 1 / roots.frequency(self.cycles.roots)[0] if has_main_cycle(self) else 0
-        return Alternatives(self.model.estimate, self.order, self.recent, round(period))
+        cycles = self.cycles  # a season is the longest of its harmonics, which need not be the largest
+        large = cycles.lasting & (cycles.shares >= cycles.shares[:1].sum() / 3)
+        season = round((1 / roots.frequency(cycles.roots[large])).max(initial=0))
+        return Alternatives(self.model.estimate, self.order, self.recent, season)
 
     @property
     def largest_modulus(self) -> float:
@@ -165,8 +167,8 @@ def estimate_process(series: Series, order: Any, max_order: Any, criterion: Any)
         raise ModelError("Give either the order, or the max_order up to which it is chosen, but not both.")
     order = whole_number(order, "order", 0, MAX_ORDER)
     model = fit_order(series, order)
-    if scores:
-        model = replace(model, remarks=(OrderChosen(criterion),))
+    remarks = (OrderChosen(criterion),) if scores else ()
+    model = replace(model, remarks=remarks, reading=(*model.reading, *plan_notes(series.plan)))
     reach = max(lag_columns(model.estimate.design), default=0)
     return Process(model, order, recent.end_of(series, reach), series.time_span, scores, series)
 

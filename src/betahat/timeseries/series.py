@@ -22,7 +22,7 @@ from betahat.estimation.fitting import open_plan
 from betahat.formula.syntax import backticked
 from betahat.formula.terms import Variable, mentions
 from betahat.note import Note
-from betahat.sources.base import Batch, Column, Copy, Kind, Overlay, Source, collect
+from betahat.sources.base import Batch, Column, Copy, Kind, Source, collect
 from betahat.sources.opening import open_source
 from betahat.sources.stored_notes import ZonedTimes
 from betahat.spelling import option
@@ -35,33 +35,30 @@ TimeColumn = str | Literal[False] | None
 """None takes the one date column, if there is exactly one; False takes the order of the rows."""
 
 
-class HeldColumns(Overlay):
+class HeldColumns(Source):
     """A source that keeps a copy of each column that is read, and can add a column `trend`."""
 
     def __init__(self, source: Source, trend: bool) -> None:
-        super().__init__(source)
-        self.adds_trend, self.held = trend, Batch(0, {})
+        self.label, self.origin, self.index = source.label, source.origin, source.index
+        self._source, self.adds_trend, self.held = source, trend, Batch(0, {})
         self.names = (*source.names, *[TREND] * trend)
 
     def _from_source(self, names: Sequence[str]) -> list[str]:
         return [name for name in names if not (self.adds_trend and name == TREND)]
 
     def kind(self, name: str) -> Kind:
-        return self.source.kind(name) if self._from_source([name]) else "number"
+        return self._source.kind(name) if self._from_source([name]) else "number"
 
     def zoned(self, name: str) -> ZonedTimes | None:
-        return self.source.zoned(name) if self._from_source([name]) else None
+        return self._source.zoned(name) if self._from_source([name]) else None
 
     def notes(self, names: Sequence[str]) -> tuple[Note | str, ...]:
-        return self.source.notes(self._from_source(names))
-
-    def check_unchanged(self) -> None:
-        """The copies cannot change."""
+        return self._source.notes(self._from_source(names))
 
     def hold(self, names: Sequence[str]) -> None:
         if unread := [name for name in self._from_source(names) if name not in self.held.columns]:
-            self.source.check_unchanged()
-            read = collect(self.source, unread)
+            self._source.check_unchanged()
+            read = collect(self._source, unread)
             self.held = Batch(read.size, self.held.columns | copy.deepcopy(read.columns))
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
