@@ -465,34 +465,6 @@ class Estimate:
         allowed = 30 * np.outer(lengths, self.column_noise[self.aliased]) + 64 * EPS * sizes
         return np.asarray((np.abs(leftovers) <= allowed).all(axis=1))
 
-    # TRANSITIONAL
-    @property
-    def root(self) -> Floats:
-        return self.inverse_factor
-
-    @property
-    def solved(self) -> Factorisation:
-        return self._solved
-
-    @property
-    def shifts(self) -> Floats:
-        return self._shifts
-
-    @property
-    def origin(self) -> Origin:
-        return self._origin
-
-    @property
-    def working_solution(self) -> Floats:
-        return self._working_solution
-
-    @property
-    def working_root(self) -> Floats:
-        return self._working_root
-
-    scatter = vcov_root
-    reach = variance_factor
-
 
 def _coefficients(basis: Floats) -> Floats:
     result: Floats = 0.0 - basis[:-1, -1] / basis.item(-1, -1)

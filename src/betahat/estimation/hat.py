@@ -34,9 +34,6 @@ def leverage(estimate: Estimate, block: Block) -> Floats:
     return h
 
 
-leverages = leverage
-
-
 def whitened(estimate: Estimate, block: Block, rows: slice | np.ndarray = slice(None)) -> Floats:
     """Rows of Z, before they are weighted."""
     return estimate._times(block, estimate._whitener, rows)

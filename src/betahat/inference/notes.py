@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Literal
 
 from betahat.note import Note
 
@@ -147,9 +146,3 @@ class Incomparable(Note):
     names: tuple[str | None, ...]
     """The two responses or weights, the causes of dropped rows, or the columns that differ."""
     rows: tuple[int, int]
-
-
-def fit_notes(estimate: Any) -> Iterator[str]:
-    from betahat.inference import caveats
-
-    return map(str, caveats.fit_notes(estimate))
