@@ -128,7 +128,7 @@ def refuse_totals(rows: Sequence[Row], layout: Layout, screen: Screen, last: boo
     for place, column in enumerate(cells):
         if place not in layout.numeric[1:] and (totals := set(filter(TOTAL.fullmatch, set(column)))):
             labelled |= [cell in totals for cell in column[:stop]]
-    if stop > 2 and (columns := [_amounts(cells[place][:stop]) for place in layout.numeric if place in places]):
+    if stop > 3 and (columns := [_amounts(cells[place][:stop]) for place in layout.numeric if place in places]):
         screen.refuse_totals(columns, outlined(columns), labelled, last and stop == len(rows))
     if stop < len(rows):
         raise screen.total(stop, "is labelled as one", len(rows) - stop)

@@ -29,8 +29,11 @@ _MOMENT = re.compile(r"\d+[-/.:T]\d+[-+/.:\dTZ ]*|\d{4}[- ]?[QM]\d\d?")
 _TIME = re.compile(r"(1[89]|2[01])\d\d(?![\d.,]).*|\d+/\d+/\d+")
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d+")
 _RULE = re.compile(r"(?=.*(---|===))[-=+:_ ]*")
-_UNIT = re.compile(r"(?i)[(\[{#].*|.*[%$€£°].*|\w+/\w+|[cdkmnµ]?[gmslv]|deg.*|(day|hour|year|unit|lb)s|sec|ppm|avg|smp")
-_PROSE = re.compile(r"[^\w\s]{3}.*|.*[:,]")
+_UNIT = re.compile(
+    r"(?i)[(\[{#].*|.*[%$€£°].*|\w+/\w+|[cdkmnµ]?[gmslv]|deg.*|(day|hour|year|lb)s|units?|yr|sec|ppm|avg|smp"
+)
+_SIGN = re.compile("[%$€£°]")
+_PROSE = re.compile(r"[^\w\s(\[]{3}.*|.*[:,]")
 NO_VALUE = re.compile(r"(?i)n[./]?[dr]\.?|bdl|lo[dq]|none|nil|unknown|pending|refused|absent|error|tbd|x+|[-–—<>].*")
 REMARK = re.compile(
     r"(?i)[*©†]|```|#\s|\(\d+ rows?\)|(sources?|notes?|quelle|fuente|updated|generated|exported)\b.*[: ]"
@@ -75,7 +78,7 @@ def values_and_words(row: Row, numeric: Sequence[int]) -> tuple[list[str], list[
     values: list[str] = []
     words: list[str] = []
     for place in numeric:
-        if place < len(row) and not is_missing(cell := row[place].strip()):
+        if place < len(row) and (not is_missing(cell := row[place].strip()) or _SIGN.search(cell)):
             (values if is_value(cell) else words).append(cell)
     return values, words
 
@@ -154,7 +157,7 @@ class _Sample:
         """Words where numbers belong are a heading, unless they may stand in for a value, to be refused later."""
         row = self.rows[at]
         values, words = values_and_words(row, self.numeric)
-        if _RULE.fullmatch("".join(row)) or (self.rows[at + 1 :] and has_numbers_for_names(row, self.rows[at + 1])):
+        if _RULE.fullmatch("".join(row)) or has_numbers_for_names(row, self.rows[at:][:2][-1], 1 if words else 2):
             return False
         if len(values) >= len(words):
             return True
@@ -162,7 +165,8 @@ class _Sample:
         if strays and (len(set(words)) > 1 or any(map(_UNIT.fullmatch, strays)) or len(filled(row)) == 1):
             return False
         above = self.rows[at - 1]
-        return self.touches(at) and len(above) == len(row) and len(filled(above)) >= len(filled(row))
+        is_header = len(above) == len(row) and len(filled(above)) >= len(filled(row)) and not any(map(is_value, above))
+        return self.touches(at) and is_header
 
     def start(self) -> int:
         """The first row of data: go up from the first few that have mostly values, for as long as rows are data."""
@@ -190,6 +194,8 @@ class _Sample:
             named = any(self.is_full(self.rows[other]) and not _are_units(self.rows[other]) for other in found)
             if named and (not self.touches(at + 1) or self.width == 1 or len(filled(row)) < 2):
                 break
+            if named and [bool(PLAIN.fullmatch(cell)) for cell in filled(row)] == [False, True]:
+                break  # a detail such as "Year,2024"
             if self.spaced and row[0] != "#" and not _RULE.fullmatch("".join(row)) and any(map(_PROSE.fullmatch, row)):
                 break  # any sentence may have as many words as there are columns
             found.insert(0, at)
@@ -210,7 +216,7 @@ class _Sample:
             names = filled(_uncommented(self.rows[at], self.width))
             words = {name for name in names if not is_value(name) or _TIME.fullmatch(name)}
             # Above two columns, a line such as "Station,Oxford" is as full as the names are, but longer.
-            is_close = not _are_units(names) if self.spaced else self.width <= 2 and not _are_units(names[-1:])
+            is_close = (self.spaced or self.width <= 2) and not _are_units(names)
             brevity = -len("".join(names)) if is_close else -1000
             return self.fits(at), len(words), not _is_title(self.rows[at]), brevity
 
@@ -228,7 +234,11 @@ def _is_title(row: Row) -> bool:
 
 
 def _are_units(row: Row) -> bool:
-    return 2 * sum(map(bool, map(_UNIT.fullmatch, cells := filled(row)))) > len(cells)
+    """Whether most cells are plainly units; or half are, more than a letter long, and the others are short."""
+    cells = filled(row)
+    units = list(filter(_UNIT.fullmatch, cells))
+    is_terse = all(len(cell) <= 3 for cell in cells) and any(len(unit) > 1 for unit in units)
+    return 2 * len(units) + (is_terse or any(map(_SIGN.fullmatch, cells))) > len(cells)
 
 
 def _uncommented(row: Row, width: int) -> Row:

@@ -107,11 +107,13 @@ class Screen:
         halves, means = set(), 0
         for column, (low, high, total) in zip(columns, outlines, strict=False):
             top, bottom = column[:12].tolist(), column[:-13:-1].tolist()
-            for row, parts in (*_runs(column, top, 1), *_runs(column, bottom, -1)) if low >= 0 else ():
+            may_have_runs = low >= 0 and (_may_be_sum(top) or _may_be_sum(bottom))
+            for row, parts in (*_runs(column, top, 1), *_runs(column, bottom, -1)) if may_have_runs else ():
                 if len(parts) < size - 1 and self._is_total(columns, row, parts, labelled):
                     side = "under" if parts[0] > row else "above"
                     raise self._subtotal(row, f"is the sum of the {len(parts):,} rows {side} it")
-            for row, value in ((0, top[0]), (size - 1, bottom[0]), (-1, high)):
+            is_half = abs(total) < 2.02 * max(high, -low) or size > _LONG
+            for row, value in ((0, top[0]), (size - 1, bottom[0]), (-1, high)) if is_half else ():
                 if abs(total - 2 * value) < 0.005 * abs(total):
                     halves.add(int(np.nanargmax(column)) if row < 0 else row)
             means += abs(total / size - bottom[0]) < 1e-4 * abs(bottom[0])
@@ -201,6 +203,11 @@ def _towers(column: Numbers, row: int, reach: int = 50) -> bool:
     """Whether the first or the last value is several times any within reach of it."""
     near = column[1:reach] if row == 0 else column[-reach:-1]
     return bool(abs(float(column[row])) / 4 > np.fmax.reduce(np.abs(near)))
+
+
+def _may_be_sum(first: Sequence[float]) -> bool:
+    a, b, c, d, e = *first[:4], first[4] if len(first) > 4 else math.inf
+    return not (a < 0.995 * (b + c) and b < 0.995 * (c + d) and c < 0.995 * (d + e))
 
 
 def _runs(column: Numbers, first: Sequence[float], step: int) -> Iterator[tuple[int, NDArray[np.intp]]]:
