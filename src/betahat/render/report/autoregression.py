@@ -165,14 +165,15 @@ def _wrong(process: Process, stationarity: Stationarity | None, invocation: Invo
         card = Card("autocorrelation", "problem" if test.left else "ok", f"{said[0].upper()}{said[1:]}.")
         cards.append(advised(card, remedies.for_autocorrelation(process)) if test.left else card)
     if process.model.has_rows:
-        for finding in run_checks(process.model, None, seed, _CHECKED).findings:
-            card = Card(finding.check, finding.verdict, sentence(finding))
+        for check in _CHECKED:  # one by one, since a fit's remedies for each other do not apply
+            (finding,) = run_checks(process.model, None, seed, (check,)).findings
+            card = Card(check, finding.verdict, sentence(finding))
             if finding.verdict == "problem":
-                card = advised(card, remedies.another_scale(process, partial(_passes, finding.check, seed)))
-                if finding.check == "outliers" and not card.command:
-                    card = replace(
-                        card, advice="check for errors, or for an event at that time, and take the intervals as rough"
-                    )
+                card = advised(card, remedies.another_scale(process, partial(_passes, check, seed)))
+                if card.command and card.command in (earlier.command for earlier in cards):
+                    card = Card(check, "side effect", f"{card.sentence} The advice above ends this too.")
+                elif check == "outliers" and not card.command:
+                    card = replace(card, advice="look for an error or an event at that time")
             cards.append(card)
     yield Cards(sorted(cards, key=lambda card: (get_args(Verdict).index(card.verdict), not card.command)))
     if not process.model.has_rows:

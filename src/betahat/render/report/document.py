@@ -24,6 +24,12 @@ from betahat.version import __version__
 
 _ESTIMATE = re.compile(r"(?<= )(-?\d[\d.,e+-]*%?(?: [a-z]+)?) (\([\d.]+% [^()]*\))")
 """A figure, perhaps with one word, before a bracket that opens with a level of confidence."""
+_ENGLISH = """
+    action alone change chosen delta density estimate fitted frequency gain high label last leverage low lower mean
+    meaning median modulus observed order overlaps peak period prediction rank residual response row share sigma size
+    slope step studentized term terms time trough upper verdict with without
+"""
+"""The columns that are headed by their own names. Any other may be named by the user, and stays as it is."""
 _HEADINGS = {
     "std_error": "Std. error",
     "p_value": "p",
@@ -51,28 +57,7 @@ _HEADINGS = {
     "lmg": "LMG",
     "lmg_error": "Its error",
     **{name: name.upper() for name in ("aic", "bic", "vif", "gvif", "acf", "pacf")},
-    **{
-        name: name.capitalize()
-        for name in (
-            *("term", "terms", "estimate", "lower", "upper", "share", "slope", "mean", "row", "fitted", "residual"),
-            *("studentized", "leverage", "step", "action", "size", "rank", "prediction", "period", "modulus"),
-            *("observed", "meaning", "verdict", "overlaps", "gain", "alone", "last", "median", "delta", "change"),
-            *(
-                "low",
-                "high",
-                "label",
-                "response",
-                "order",
-                "sigma",
-                "chosen",
-                "peak",
-                "trough",
-                "time",
-                "frequency",
-                "density",
-            ),
-        )
-    },
+    **{name: name.capitalize() for name in _ENGLISH.split()},
 }
 
 

@@ -64,7 +64,9 @@ _MOST_EXTENSIONS = 6
 _MOST_SHARED_OUT = 40
 _FOR_SPECIALISTS = ("std_error", "t", "retained", "depreciation")
 _DEPENDENT = "The rows are not independent, so the intervals on this page may be far too narrow."
+_MISSHAPEN = "The model's form does not suit the data, so the figures that follow are only rough."
 _WARNINGS = {
+    **dict.fromkeys(("response scale", "curvature", "lack of fit"), _MISSHAPEN),
     "unit root": "The series wander, and so can seem related when they are not: what follows may be spurious.",
     "influence": "What follows leans on very few rows, and changes without them.",
     **dict.fromkeys(("repeated units", "autocorrelation", "regional clustering"), _DEPENDENT),
@@ -171,7 +173,7 @@ class FitSections:
         )
 
     def _warning(self) -> list[str]:
-        """The first problem that undoes the figures themselves, since they come before the problems."""
+        """The problems that undo the figures themselves, since they come before the problems."""
         return [_WARNINGS[card.check] for card in self._cards if card.verdict == "problem" and card.check in _WARNINGS][
             :1
         ]
@@ -262,6 +264,14 @@ class FitSections:
         drawn = effect_panel(self._estimate, self._rows, key, by, level=self._settings.level)
         yield Pictures([drawn.panel], f"{drawn.held * (len(self._predictors) <= _MOST_HELD)} {drawn.beyond}".strip())
 
+    def _squares(self) -> list[str]:
+        """But for those of logarithms, which nobody could read."""
+        return [
+            square.code
+            for square in candidates.squares(self._estimate)
+            if not isinstance(transform_of(square.variables[0].expression), Logarithm)
+        ]
+
     def _tried_terms(self) -> tuple[Table, str]:
         """Where every pair would take too long, those of the strongest predictors and any that the checks suspect."""
         most = _MOST_PAIRS if self._estimate.n <= _MANY_ROWS else _MOST_PAIRS // 8
@@ -270,23 +280,18 @@ class FitSections:
         every = math.comb(len(mains), 2) <= most
         if not every and self._checkup and (suspects := checks.subjects(self._checkup, "interactions")):
             pairs += [f"{a.code}:{b.code}" for a, b in combinations(mains, 2) if f"{a.name}:{b.name}" in suspects]
-        squares = [
-            square.code
-            for square in candidates.squares(self._estimate)
-            if not isinstance(transform_of(square.variables[0].expression), Logarithm)
-        ]
-        table = extension_table(self._model, False, False, False, [*pairs, *squares])
+        table = extension_table(self._model, False, False, False, [*pairs, *self._squares()])
         tried = "Squares and interactions" if every else "Squares and the likeliest interactions"
         return table, f"{tried} were added one at a time ({len(table):,} in all)."
 
-    def _asked_for(self) -> str:
+    def _asked_for(self, check: str) -> str:
         """AIC allows neither for the number of terms tried nor for a fault that a further term only hides."""
-        verdicts = {card.verdict for card in self._cards if card.check in ("curvature", "interactions")}
-        if "problem" in verdicts:
-            return ""
-        if "side effect" in verdicts:
-            return "Mend what is wrong first, since the need for it may then go."
-        return "The checks, which allow for luck and for simpler changes, do not ask for it."
+        finding = self._checkup[check] if self._checkup else None
+        if finding and finding.cause:
+            return " Mend what is wrong first, since the need for it may then go."
+        if finding and finding.verdict in ("problem", "doubtful"):
+            return " That could be luck." * (finding.verdict == "doubtful")
+        return " The checks, which allow for luck and for simpler changes, do not ask for it."
 
     def _extensions(self) -> Iterator[Part]:
         if not self._model.has_rows:
@@ -305,10 +310,11 @@ class FitSections:
         else:
             best = table.take(promising[:_MOST_EXTENSIONS])
             share = residual_share(self._estimate, best["gain"][0], best["df"][0])
+            check = "curvature" if best["terms"][0] in self._squares() else "interactions"
             yield (
                 f"{tried} AIC falls by more than {-_PROMISING:g} for {len(promising):,} of them. "
                 f"The best is {best['terms'][0]}, which takes R² from "
                 f"{r_squared:.3f} to {best['r_squared'][0]:.3f}"
-                + (": too little to matter." if share < LEAST_SHARE else f". {self._asked_for()}".rstrip())
+                + (": too little to matter." if share < LEAST_SHARE else f".{self._asked_for(check)}")
             )
             yield without(best, "n", "aic", *(("f", "p_value") if self._estimate.robust else ()))

@@ -25,7 +25,7 @@ from betahat.spelling import either, for_shell
 from betahat.table import Code, number, p_value
 
 _NOISE_RUNS = 99
-_MOST_EXAMINED = 5_000
+_MOST_EXAMINED = {"best": 5_000, "stepwise": 200_000}
 """A longer search is not repeated on noise. A count, unlike a time limit, gives the same report every time."""
 _MOST_MODELS = 20
 _USUAL = {"top": 5, "each_size": False, "keep": (), "hierarchy": True}
@@ -39,7 +39,7 @@ def selection_report(
     invocation = Invocation(candidates.full, "select", options["formula"], given, settings.changed)
     with for_shell(invocation.in_shell):
         check, against_noise = _noise(candidates, search, outcome, settings.seed)
-        parts = FitSections(fit, settings, invocation, _luck(outcome, check))
+        parts = FitSections(fit, settings, invocation, _luck(candidates, outcome, check))
         found, wrong, *others = parts.sections()
         points, *rest = found.blocks
         assert isinstance(points, Points)
@@ -107,7 +107,7 @@ def _noise(
     seed: int,
 ) -> tuple[NoiseCheck | None, list[Part]]:
     """The check, and the parts that show it or say why there is none."""
-    if outcome.stopped or outcome.examined > _MOST_EXAMINED:
+    if outcome.stopped or outcome.examined > _MOST_EXAMINED["stepwise" if outcome.steps else "best"]:
         way = either("noise_check()", "--noise-check")
         return None, [f"This search is too long to repeat on noise here, so luck is not ruled out. Use {way}."]
     try:
@@ -117,12 +117,19 @@ def _noise(
     return check, [check.verdict, check.comparison, check.padding]
 
 
-def _luck(outcome: Outcome, check: NoiseCheck | None) -> Card | None:
+def _luck(candidates: Candidates, outcome: Outcome, check: NoiseCheck | None) -> Card | None:
     """The noise check as one of the checks, if the search chose anything."""
-    if check is None or outcome.best[0].model == outcome.criterion.problem.kept:
+    if outcome.best[0].model == outcome.criterion.problem.kept:
         return None
+    if check is None:
+        return Card("luck", "doubtful", "The search was not repeated on noise, so the terms it chose may be luck.")
     p = f"(p = {p_value(check.p_value)})"
-    if check.beyond_luck:
-        return Card("luck", "ok", f"The search did better on these data than it is likely to do on pure noise {p}.")
-    sentence = f"The same search can do as well on pure noise {p}, so the terms that it chose could be luck."
-    return Card("luck", "problem", sentence, "do not tell these terms as findings until they hold on new data")
+    if not check.beyond_luck:
+        sentence = f"The same search can do as well on pure noise {p}, so the terms that it chose could be luck."
+        return Card("luck", "problem", sentence, "do not tell these terms as findings until they hold on new data")
+    sentence = f"The search did better on these data than it is likely to do on pure noise {p}."
+    if candidates.df_resid:
+        return Card("luck", "ok", sentence)
+    return Card(
+        "luck", "doubtful", f"{sentence} But with no fewer candidates than rows, many of its terms may be luck."
+    )
