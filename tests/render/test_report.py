@@ -13,6 +13,7 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 from render.awkward import FITS, HOSTILE, table
+from scipy import signal
 
 import betahat as bh
 from betahat.cli import main
@@ -190,7 +191,7 @@ def test_a_shell_reads_back_every_word():
 
 def test_skipped_lines_are_not_quoted(tmp_path):
     rows = "".join(f"{y:.3f},{x:.3f}\n" for y, x in zip(table()["y"], table()["x"], strict=True))
-    (data := tmp_path / "data.csv").write_text(f"Export for Jane Roe\n\ny,x\n{rows}Jane Roe has angina\n")
+    (data := tmp_path / "data.csv").write_text(f"Export for Jane Roe\n\ny,x\n{rows}\nNote: Jane Roe has angina\n")
     for number, result in enumerate((bh.fit("y ~ x", data), bh.select("y ~ x", data), bh.ar("y", data, order=1))):
         result.report(path := tmp_path / f"{number}.html")
         assert "line" in section(path, "the-data").lower() and "Jane" not in path.read_text("utf-8")
@@ -231,9 +232,56 @@ def test_the_temperature_report_leads_with_its_known_faults(reference_data, tmp_
     assert all(words in wrong for words in ("latitude:longitude", "I(longitude^2)", "Regional clustering"))
 
 
-def test_a_vif_per_degree_of_freedom_is_not_said_to_multiply(tmp_path):
-    fit = bh.fit("price ~ area + type", bh.example("houses"))
-    fit.report(tmp_path / "report.html")
-    page = (tmp_path / "report.html").read_text("utf-8")
-    assert "per degree of freedom" in page and "multiplies over" not in page
-    assert any("multiplies over" in note for note in fit.collinearity().notes)
+def test_the_vif_is_the_librarys(tmp_path):
+    fit = bh.fit("price ~ area + age + neighborhood", bh.example("houses"))
+    fit.report(path := tmp_path / "report.html")
+    found = fit.collinearity().rows()[2]
+    assert found["vif"] > 4 > 1.2 > found["vif_per_df"]
+    assert re.search(rf"neighborhood27{found['vif']:.2f}\s*{found['vif_per_df']:.2f}", section(path, "diagnostics"))
+
+
+def mended(path):
+    """Each check's command."""
+    cards = re.findall(r'id="check-([^"]+)">(.*?)</dd>', path.read_text("utf-8"), re.DOTALL)
+    commands = {check: re.search('<code class="command">(.*?)</code>', card) for check, card in cards}
+    return {check: html.unescape(found[1]) for check, found in commands.items() if found}
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="bash is not installed")
+@pytest.mark.parametrize(
+    ("words", "check"),
+    [
+        (["report", "bent ~ `HS Grad`", "--label", "name", "--exclude", "case 2", "-o"], "curvature"),
+        (["report", "slip ~ `HS Grad`", "--label", "name", "--exclude", "case 2", "-o"], "outliers"),
+        (["select", "fanned ~ `HS Grad` + z", "--criterion", "bic", "--report"], "unequal-variance"),
+        (["ar", "waves", "--order", "1", "--report"], "autocorrelation"),
+    ],
+)
+def test_a_mended_command_can_be_pasted_and_ends_its_alarm(words, check, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    x, z, e = np.random.default_rng(5).normal(size=(3, 200))
+    columns = {"HS Grad": x, "z": z, "name": [f"case {row}" for row in range(1, 201)], "bent": x + x**2 + e}
+    columns |= {"slip": x + e + 9 * (np.arange(200) == x.argsort()[100]), "fanned": 2 * x + e * (0.3 + np.abs(x))}
+    pl.DataFrame(columns | {"waves": signal.lfilter([1], [1, -1.3, 0.8], e)}).write_csv("my data.csv")
+    run(*words[:2], "my data.csv", *words[2:], "first.html")
+    alarm, command = f'class="alarm" id="check-{check}"', mended(tmp_path / "first.html")[check]
+    assert alarm in (tmp_path / "first.html").read_text("utf-8")
+    printed = subprocess.run(["bash", "-c", f"printf '%s\\0' {command}"], capture_output=True, check=True)
+    pasted = printed.stdout.decode().split("\0")[1:-1]
+    run(*pasted)
+    assert pasted[0] == words[0] and ("case 2" in pasted) == ("case 2" in words)
+    assert alarm not in (tmp_path / "mended.html").read_text("utf-8")
+
+
+def test_a_suggestion_follows_the_problems_and_is_not_counted(houses):
+    page = houses.read_text("utf-8")
+    assert page.rindex('<div class="alarm"') < page.index('id="check-left-out-columns"')
+    assert "left-out" not in page[page.index("<header>") : page.index("</header>")]
+
+
+def test_wandering_series_are_not_said_to_be_related_beyond_chance(tmp_path):
+    y, x = np.random.default_rng(0).normal(size=(2, 200)).cumsum(axis=1)
+    fit = bh.fit("y ~ x", {"y": y, "x": x, "t": np.arange(200)}, time="t")
+    fit.report(path := tmp_path / "report.html")
+    found = section(path, "what-was-found")
+    assert fit.f_p_value < 0.001 and "spurious" in found and "than chance" not in found

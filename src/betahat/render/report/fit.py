@@ -173,10 +173,9 @@ class FitSections:
         )
 
     def _warning(self) -> list[str]:
-        """The problems that undo the figures themselves, since they come before the problems."""
-        return [_WARNINGS[card.check] for card in self._cards if card.verdict == "problem" and card.check in _WARNINGS][
-            :1
-        ]
+        """What the problems mean for the findings, which a reader meets first."""
+        problems = [card.check for card in self._cards if card.verdict == "problem"]
+        return list(dict.fromkeys(_WARNINGS[check] for check in problems if check in _WARNINGS))
 
     def _overall(self) -> Iterator[str]:
         estimate = self._estimate
