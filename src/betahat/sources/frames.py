@@ -109,6 +109,8 @@ def _stamp(column: Column) -> object:
 
 def open_frame(data: Any, label: str = "the data", wanted: Collection[str] = ()) -> Frame | None:
     """The source for an in-memory frame of any kind, or None if `data` is not one."""
+    if type(data) is dict:
+        return _mapping_frame(data, label, wanted)
     libraries = {kind.__module__.partition(".")[0] for kind in type(data).__mro__ if kind.__name__ == "DataFrame"}
     if "polars" in libraries:
         return Frame(data.columns, data.get_column, data.height, label)
@@ -175,4 +177,4 @@ def _mapping_frame(data: Mapping[Any, Any], label: str, wanted: Collection[str] 
 
 
 def _is_column(values: Any) -> bool:
-    return hasattr(values, "__len__") and not isinstance(values, str | bytes) and getattr(values, "ndim", 1) > 0
+    return hasattr(values, "__len__") and not isinstance(values, (str, bytes)) and getattr(values, "ndim", 1) > 0

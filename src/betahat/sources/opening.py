@@ -28,7 +28,7 @@ def open_source(data: Any, wanted: Collection[str] = (), factors: Collection[str
         data, options = data.paths if len(data.paths) > 1 else data.paths[0], data.options
     if is_file(data):
         return _open_places([data], options or Options(), wanted, factors)
-    if isinstance(data, list | tuple) and data and all(map(is_file, data)):
+    if isinstance(data, (list, tuple)) and data and all(map(is_file, data)):
         return _open_places(data, options or Options(), wanted, factors)
     return (open_frame(data, wanted=wanted) or _open_other(data, wanted)).configured(options, factors)
 

@@ -35,7 +35,9 @@ def from_values(values: Any, local: bool = False, dates: bool = True) -> tuple[K
     Text that is all ISO dates is dates, as it would be in a file, unless `dates` is false.
     """
     library = type(values).__module__.partition(".")[0]
-    if library == "polars":
+    if isinstance(values, np.ndarray) and not hasattr(values, "mask"):
+        kind, column = _from_numpy(values, local)
+    elif library == "polars":
         kind, column = from_polars(values, local)
     elif library == "pandas" or hasattr(values, "iloc"):
         kind, column = _from_pandas(values, local)
@@ -43,8 +45,6 @@ def from_values(values: Any, local: bool = False, dates: bool = True) -> tuple[K
         kind, column = _from_arrow(values, local)
     elif isinstance(values, Mapping | Set):
         raise DataError(f"A {type(values).__name__} does not say which value is in which row. Give a list.")
-    elif isinstance(values, np.ndarray) and not hasattr(values, "mask"):
-        kind, column = _from_numpy(values, local)
     else:
         kind, column = _from_objects(values.tolist() if isinstance(values, np.ndarray) else list(values), local)
     labels = column.labels if kind == "text" and dates and isinstance(column, Levels) else ()
