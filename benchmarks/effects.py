@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import statistics
+import subprocess
+import sys
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import betahat as bh
 from benchmarks.harness import Result, compare, r_seconds
+
+_PROCESSES = 3
 
 
 def _data(rows: int, predictors: int) -> dict[str, Any]:
@@ -22,6 +28,24 @@ def _data(rows: int, predictors: int) -> dict[str, Any]:
     return data
 
 
+def _first_call(call: partial[Any], formula: str, rows: int) -> float:
+    """The median over new processes, each timed from just after its fit, so with any imports that the call needs."""
+    script = (
+        "import time, betahat as bh; from benchmarks.effects import _data\n"
+        f"fit = bh.fit({formula!r}, _data({rows}, 2)); start = time.perf_counter()\n"
+        f"fit.{call.func.__name__}(*{call.args!r}, **{call.keywords!r}); print(time.perf_counter() - start)"
+    )
+    command, root = [sys.executable, "-c", script], Path(__file__).parent.parent
+    return statistics.median(float(subprocess.check_output(command, cwd=root)) for _ in range(_PROCESSES))
+
+
+def _first_in_r(code: str, data: dict[str, Any], setup: str) -> float | None:
+    """Likewise, but with emmeans already loaded. The script prints its time and ends before any call is repeated."""
+    timed = f'{setup}; start <- Sys.time(); invisible({code}); cat(difftime(Sys.time(), start, units = "secs")); quit()'
+    times = [r_seconds("", {"d": data}, setup=timed, packages=["emmeans"]) for _ in range(_PROCESSES)]
+    return None if None in times else statistics.median(filter(None, times))
+
+
 def run(quick: bool) -> Iterator[Result]:
     rows = 5_000 if quick else 100_000
     data, formula = _data(rows, 2), "y ~ x0 * g + h * a + x1"
@@ -32,8 +56,12 @@ def run(quick: bool) -> Iterator[Result]:
         "slopes by 20 levels": (partial(fit.slopes, "x0", by="g"), 'summary(emtrends(m, "g", "x0"))'),
     }
     for work, (ours, code) in questions.items():
-        seconds = r_seconds(code, {"d": data}, setup=f"m <- lm({formula}, d)", packages=["emmeans"])
-        yield compare(f"{work}, {rows:,} rows", ours, {"emmeans": seconds})
+        setup = f"m <- lm({formula}, d)"
+        first = {"emmeans": _first_in_r(code, data, setup)}
+        target = 3 if ours.func == fit.pairwise else None
+        yield Result(f"{work}, {rows:,} rows, first call", _first_call(ours, formula, rows), first, target)
+        seconds = r_seconds(code, {"d": data}, setup=setup, packages=["emmeans"])
+        yield compare(f"{work}, {rows:,} rows, repeated", ours, {"emmeans": seconds})
 
     data = _data(rows, 10)
     names = [f"x{j}" for j in range(10)]

@@ -125,15 +125,11 @@ class _Term:
         return known.discrete or sum(self._degree(part, keys[0]) for part in parts) == 1
 
     def _over_rows(self, parts: Sequence[Part]) -> Any:
-        grid, given = self._grid, self._cases.columns
-        inside = [key for key in grid.keys_of(part.variable for part in parts) if key in given]
+        grid, cases = self._grid, self._cases.columns
+        given = {key: cases[key] for key in grid.keys_of(part.variable for part in parts) if key in cases}
+        if (means := grid.row_means.of_product(parts, given)) is None:
+            return None
         sizes = {one: len(grid.levels.get(one, ())) or width(one.expression) for one, _ in parts}
-        means = Doubled(np.empty((self._cases.size if inside else 1, math.prod(sizes.values()))))
-        for point in range(len(means)):
-            found = grid.row_means.of_product(parts, {key: given[key][point : point + 1] for key in inside})
-            if found is None:
-                return None
-            means[point] = found
         shaped = self._shaped(means, sizes)
         return shaped if self._precise else shaped.high
 

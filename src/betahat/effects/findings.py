@@ -80,11 +80,15 @@ def by_strength(estimate: Estimate) -> list[str]:
     return _by_strength(ReferenceGrid(estimate))
 
 
+def _predictors(grid: ReferenceGrid) -> list[str]:
+    """The inputs, but for those that only an offset reads."""
+    return grid.keys_of(grid.variables[one] for one in grid.design.formula.variables)
+
+
 def _by_strength(grid: ReferenceGrid) -> list[str]:
     estimate = grid.estimate
     chance = estimate.sigma**2 if estimate.df_resid else 0.0
-    keys = grid.keys_of(one for variables in grid.products[: len(estimate.design.formula.terms)] for one in variables)
-    extras = {key: dependence(grid, [key]) for key in keys}
+    extras = {key: dependence(grid, [key]) for key in _predictors(grid)}
     return sorted(extras, key=lambda key: extras[key].df * chance - extras[key].sum_sq)
 
 
@@ -94,12 +98,15 @@ def with_averages(model: Model) -> Model:
     teller, grid = Teller(reader), ReferenceGrid(reader.grid.row_means, "rows")
     with suppress(BetahatError):
         grid_rows(grid, {})
-    for key, known in grid.inputs.items():
+    crossed = {name.key for pair in reader.hand_made.products.values() for name in pair}
+    for key in _predictors(grid):
+        known, plain = grid.inputs[key], scales(grid, key)[0]
+        if not grid.partners(key) and key not in crossed and (known.discrete or plain.degree == 1):
+            continue
         with suppress(BetahatError):
-            if key in reader.grid.inputs and not known.discrete and scales(reader.grid, key)[0].degree > 1:
+            if key in reader.grid.inputs and len(known.values) <= _MOST_ROWS:
                 teller.tell(key)
             grid_rows(grid, {key: known.values[:1]}, changing=[key])
-            for scale in scales(grid, key):
-                if scale.smooth:
-                    grid_rows(grid, {}, scale.node)
+            for scale in scales(grid, key) if plain.smooth else ():
+                grid_rows(grid, {}, scale.node)
     return replace(model, averages=grid.row_means.known)

@@ -45,6 +45,8 @@ class HandMade:
     @cached_property
     def _moments(self) -> Floats:
         """The mean of the product of each two."""
+        if len(self._names) < 2:
+            return np.zeros((len(self._names),) * 2)
         columns = self._estimate.factor[:, [self._places[name] for name in self._names]]
         moments: Floats = columns.T @ columns / self._estimate.total_weight
         return moments

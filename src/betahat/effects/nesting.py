@@ -63,7 +63,7 @@ def _shares(grid: ReferenceGrid, key: str) -> Floats:
         one for one, levels in grid.levels.items() if grid.keys[one] == [key] and levels == grid.inputs[key].values
     )
     means = grid.row_means.of_product([Part(factor)], {}) if grid.average == "rows" else None
-    return level_weights(grid, key) if means is None else means.high
+    return level_weights(grid, key) if means is None else means.high[0]
 
 
 def _nestings(present: Mask) -> Iterator[tuple[int, int, Mask]]:

@@ -24,7 +24,7 @@ from betahat.linalg.doubled import Doubled, rounded
 from betahat.sources.base import Batch, Column, Levels
 
 Given = Mapping[str, Column]
-"""Inputs that have one value in every row, each as a column of that one value."""
+"""Inputs that are set to one value in every row. Each column has a value for each of several such settings."""
 
 
 class RowMeans:
@@ -46,20 +46,23 @@ class RowMeans:
         return np.array(self.known[key]) if key in self.known else None
 
     def of_product(self, parts: Sequence[Part], given: Given) -> Doubled | None:
-        """The mean of each product of one column from each part, the first varying fastest. A factor has all levels."""
+        """The mean of each product of one column from each part, the first varying fastest.
+
+        A factor has all its levels. There is a row for each setting of the `given` inputs, or else one.
+        """
         estimate = self.estimate
         if not (given or estimate.ill_conditioned or any(part.per for part in parts)):
             means = np.array([self._of_column(frozenset(choice)) for choice in self._choices(parts)])
             if not np.isnan(means).any():
-                return Doubled(means)
+                return Doubled(means[None])
 
         def conclude(sums: Doubled) -> Floats:
             with np.errstate(all="ignore"):
-                means = sums[:-1] / sums[-1:]
-            return np.concatenate([means.high, means.low])
+                means = sums[:, :-1] / sums[:, -1:]
+            return np.ravel([means.high, means.low])
 
-        found = self.from_pass(_key(parts, given), partial(_sums, estimate, tuple(parts), given), conclude)
-        return None if found is None else Doubled(*found.reshape(2, -1))
+        found = self.from_pass(_key(parts, given), partial(_all_sums, estimate, tuple(parts), given), conclude)
+        return None if found is None else Doubled(*found.reshape(2, _settings(given), -1))
 
     def _choices(self, parts: Sequence[Part]) -> Any:
         levels = self.estimate.design.factors
@@ -91,8 +94,21 @@ class RowMeans:
 
 def _key(parts: Sequence[Part], given: Given) -> str:
     texts = [canonical(one.expression) + (f" per {canonical(per)}" if per else "") for one, per in parts]
-    values = {key: one.labels[one.codes[0]] if isinstance(one, Levels) else float(one[0]) for key, one in given.items()}
+    values = {
+        key: [one.labels[code] for code in one.codes] if isinstance(one, Levels) else one.tolist()
+        for key, one in given.items()
+    }
     return " * ".join(texts) + "".join(f", {key} = {value!r}" for key, value in sorted(values.items()))
+
+
+def _settings(given: Given) -> int:
+    return max(map(len, given.values()), default=1)
+
+
+def _all_sums(estimate: Estimate, parts: Sequence[Part], given: Given, fitted: FittedBlock) -> Doubled:
+    settings = ({key: column[i : i + 1] for key, column in given.items()} for i in range(_settings(given)))
+    sums = [_sums(estimate, parts, setting, fitted) for setting in settings]
+    return Doubled(np.array([one.high for one in sums]), np.array([one.low for one in sums]))
 
 
 def _sums(estimate: Estimate, parts: Sequence[Part], given: Given, fitted: FittedBlock) -> Doubled:

@@ -59,8 +59,7 @@ def shape(grid: ReferenceGrid, key: str, level: float) -> Shape:
         if t is None:
             return Shape(x, rows, [-1, 1], [], doubtful)
         least = stdtrit(estimate.df, level)  # one-sided, since the curve has named the direction
-        shown = {start: one * signs[start] > least for start, one in zip(edges, t, strict=False)}
-        stretches = [(start, stop) for start, stop in stretches if shown[start]]
+        stretches = [(start, stop) for start, stop in stretches if t[edges.index(start)] * signs[start] > least]
     directions, turns = [int(signs[start]) for start, _ in stretches[:1]], []
     for (_, stop), (start, _) in pairwise(stretches):
         if signs[start] != directions[-1]:
