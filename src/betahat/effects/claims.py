@@ -179,5 +179,5 @@ class CurveCoefficient(Claim):
 class NoMeaning(Claim):
     """Why there is nothing to say, and the columns or terms that are the cause."""
 
-    reason: Literal["aliased", "tangled", "inseparable", "constant", "never zero", "height", "moves with", "empty"]
+    reason: Literal["aliased", "tangled", "inseparable", "sparse", "constant", "never zero", "height", "moves with", "empty"]
     others: tuple[str, ...] = ()

@@ -89,18 +89,16 @@ class HandMade:
     @cached_property
     def dummies(self) -> dict[str, tuple[tuple[str, ...], bool]]:
         """For each dummy in a set of which no two are ever 1 together: that set, and whether one always is."""
-        left = [j for j in np.flatnonzero(self._dummy) if self._names[j] not in self.products]
-        found: dict[str, tuple[tuple[str, ...], bool]] = {}
-        while left:
-            members = [left.pop(0)]
-            for j in list(left):
-                if (np.abs(self._moments[j, members]) < 1e-11).all():
-                    members.append(j)
-                    left.remove(j)
-            keys = tuple(self._names[j].key for j in members)
-            if len(keys) > 1:
-                found |= dict.fromkeys(keys, (keys, bool(abs(self._mean[members].sum() - 1) < 1e-11)))
-        return found
+        sets: list[list[int]] = []
+        for j in (j for j in np.flatnonzero(self._dummy) if self._names[j] not in self.products):
+            # The latest set comes first: a factor's dummies are written together, and rare ones may miss by chance.
+            fitting = (members for members in reversed(sets) if (np.abs(self._moments[j, members]) < 1e-11).all())
+            if members := next(fitting, None):
+                members.append(j)
+            else:
+                sets.append([j])
+        found = [(tuple(self._names[j].key for j in one), bool(abs(self._mean[one].sum() - 1) < 1e-11)) for one in sets]
+        return {key: (keys, exhaustive) for keys, exhaustive in found if len(keys) > 1 for key in keys}
 
 
 def _written_out(node: Expression, products: dict[Name, tuple[Name, Name]]) -> Expression:

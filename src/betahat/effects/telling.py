@@ -64,7 +64,11 @@ class Teller:
         with suppress(BetahatError):
             if told := self._of_levels(key) if known.discrete else self._of_number(key):
                 return told
-        return self._interaction(key) or NoMeaning((key,), self._outcome, "inseparable", self._duplicates(key)), None
+        partners = tuple(grid.partners(key))
+        duplicates = self._duplicates(key, partners)
+        if partners and not duplicates:
+            return NoMeaning((key,), self._outcome, "sparse", partners), None
+        return self._interaction(key) or NoMeaning((key,), self._outcome, "inseparable", duplicates), None
 
     def _intervals(self, rows: Floats) -> list[Interval]:
         found = Quantities.of(self._estimate, rows).columns("value", self._level)
@@ -108,13 +112,14 @@ class Teller:
                             return Coefficient((first, second), self._outcome, of, found, judged=True)
         return None
 
-    def _duplicates(self, key: str) -> tuple[str, ...]:
-        """The other terms in the exact dependences that this input's columns take part in."""
+    def _duplicates(self, key: str, besides: tuple[str, ...] = ()) -> tuple[str, ...]:
+        """The other terms in the exact dependences that this input takes part in, but for terms of only `besides`."""
         design, null = self._estimate.design, self._estimate.null_space != 0
         involved = np.array([null[columns].any(axis=0) for columns in design.layout.slices])
         places = [place for place in self._grid.terms_with[key] if place < len(involved)]
         shared = involved @ involved[places].any(axis=0)
-        return tuple(term.name for i, term in enumerate(design.formula.terms) if shared[i] and i not in places)
+        others = (term for i, term in enumerate(design.formula.terms) if shared[i] and i not in places)
+        return tuple(term.name for term in others if not set(self._grid.keys_of(term.variables)) <= set(besides))
 
     def _values(self, key: str) -> tuple[dict[str, list[Any]], list[Case]]:
         """Points that stand for an input, and their names. A dummy's are its own group and the group without one."""
@@ -181,7 +186,10 @@ class Teller:
             (found,) = self._intervals(self._effect_rows(key, None, {}))
             of, lacking = Contrast(cases[1], cases[0]), grid.row_means.lacking
             claim = Effect((key,), self._outcome, of, found, self._variation(key, ends=True), at_means=lacking)
-            return None if math.isnan(found.value) else (claim, table)
+            if not math.isnan(found.value):
+                return claim, table
+            if len(points) > 1:
+                return None
         shares = grid.inputs[key].shares if len(points) == 1 else [estimate.spreads[one].mean for one in points]
         chosen = np.argsort(np.negative(shares), kind="stable")[:_MOST_COMPARED]
         commonest = {one: [values[i] for i in chosen] for one, values in points.items()}
@@ -290,9 +298,8 @@ class Teller:
             return None if curved else self._of_largest_groups(scale, variation)
         along = self._along(scale, curve.directions) if curve else ()
         by = [key] if curved else [other for other, _ in variation.clear]
-        jumped = tuple(
-            (grid.inputs[key].text(at), self._intervals(row[None])[0]) for at, row in sorted((steps or {}).items())
-        )
+        found = [(grid.inputs[key].text(at), self._intervals(row[None])[0]) for at, row in sorted((steps or {}).items())]
+        jumped = tuple((place, jump) for place, jump in found if not math.isnan(jump.value))
         step, turn = step_along(scale, curved), curve.doubtful_turn if curve else None
         claim = Effect((key,), self._outcome, step, average, variation, along, curved, lacking, turn, jumped)
         return claim, self._slope_table(scale, by[0]) if by else None

@@ -20,6 +20,7 @@ _NO_MEANING = {
     "height": "It sets the height of the whole surface, and is the mean of no particular case.",
     "moves with": "It has no meaning alone, since other columns change with {others} too. See the slopes or the means.",
     "inseparable": "The effect of {predictor} cannot be estimated apart from {others}.",
+    "sparse": "{predictor} has no average effect, since the data lack some of its combinations with {others}.",
     "constant": "{predictor} is the same in every row used, so its effect cannot be estimated.",
     "empty": "The model has no predictors.",
 }
@@ -54,7 +55,8 @@ def _changes(outcome: Outcome, found: Sequence[Interval], of: Step | Contrast | 
 
 
 def _case(case: Case) -> str:
-    count = len(case.columns)
+    if (count := len(case.columns)) > 4:
+        return f"all {count} dummies from {case.columns[0]} to {case.columns[-1]} are {case.value}"
     return f"{listing(case.columns, 4)} {'is' if count == 1 else 'are both' if count == 2 else 'are all'} {case.value}"
 
 
@@ -72,7 +74,7 @@ def _step(of: Step | Contrast) -> str:
 def _from_to(of: Step | Contrast) -> str:
     if isinstance(of, Step):
         return f"with {of.name}"
-    start, end = (f"{listing(case.columns, 4)} = {case.value}" for case in (of.against, of.case))
+    start, end = (f"{listing(case.columns, 5)} = {case.value}" for case in (of.against, of.case))
     return f"from {start} to {end}"
 
 
