@@ -76,13 +76,13 @@ def test_each_claim_agrees_with_brute_force(seed):
         if "~ 1" in formula:
             for other, p in (*claim.variation.clear, *claim.variation.unclear):
                 assert p == close(p_value(fit, key, other))
-        if isinstance(claim, claims.Effect):
+        if isinstance(claim, claims.AverageEffect):
             if not math.isnan(claim.average.value):
                 assert claim.average.value == close(brute.effect(claim.of, data))
             for case, change in (*claim.variation.ends, *claim.along):
                 assert change.value == pytest.approx(brute.effect(claim.of, brute.at(data, case)), rel=2e-3, abs=1e-3)
             assert "chance" not in sentence or claim.average.spans_zero
-        elif isinstance(claim, claims.Levels):
+        elif isinstance(claim, claims.FactorEffect):
             assert claim.count == data[key].nunique()
             assert "~ 0" in formula or claim.test.p == close(p_value(fit, key))
             if claim.gap:

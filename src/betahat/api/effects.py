@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 from betahat.effects.grid import Average, ReferenceGrid
 from betahat.effects.groups import group_coefficients
 from betahat.effects.means import difference_table, mean_table, pair_table
-from betahat.effects.slopes import Scale, slope_table
+from betahat.effects.slopes import SlopeScale, slope_table
 from betahat.effects.standardized import standardized_table
 from betahat.effects.vertex import vertex_table
 from betahat.errors import choose
@@ -48,7 +48,7 @@ def explain(fit: Fit, level: float = 0.95) -> Table:
     >>> bh.fit("price ~ age * central_air", bh.example("houses")).explain()["meaning"][1]
     'For each further unit of age, price is 168 higher (95% interval ...), when central_air is no.'
     """
-    from betahat.effects.sentences import meaning_table
+    from betahat.effects.coefficients import meaning_table
 
     return meaning_table(fit._model, level)
 
@@ -81,7 +81,7 @@ def slopes(
     from betahat.effects.hand_made import HandMade
 
     grid = _grid(fit, average)
-    scale = Scale.named(grid, predictor)
+    scale = SlopeScale.named(grid, predictor)
     return slope_table(scale, grid.points(by, at), level, HandMade(grid.row_means).notes(False, scale.name.key))
 
 

@@ -15,7 +15,7 @@ from betahat.design.evaluate import RowError
 from betahat.design.powers import polynomial_degree
 from betahat.design.transforms import lone_column, width
 from betahat.effects.grid import Points, ReferenceGrid
-from betahat.effects.parts import Part, level_codes
+from betahat.effects.parts import TermPart, level_codes
 from betahat.errors import LimitError, ModelError, listing
 from betahat.formula.syntax import Expression, names_in
 from betahat.formula.terms import Variable
@@ -79,17 +79,17 @@ class _Term:
         self._precise = grid.estimate.ill_conditioned
 
     def columns(self, per: Expression | None) -> Any:
-        plain = [Part(variable) for variable in self._variables]
+        plain = [TermPart(variable) for variable in self._variables]
         if per is None:
             return self._averaged(plain)
         (name,) = names_in(per)
         return sum(  # the product rule
-            self._averaged([*plain[:i], Part(variable, per), *plain[i + 1 :]])
+            self._averaged([*plain[:i], TermPart(variable, per), *plain[i + 1 :]])
             for i, variable in enumerate(self._variables)
             if varies_smoothly(variable.expression, name)
         )
 
-    def _averaged(self, parts: Sequence[Part]) -> Any:
+    def _averaged(self, parts: Sequence[TermPart]) -> Any:
         """Parts that differ from row to row are averaged jointly, unless holding them comes to the same."""
         varying = [part for part in parts if any(self._degree(part, key) for key in self._open([part]))]
         means = None
@@ -100,11 +100,11 @@ class _Term:
         found = self._held(parts) if means is None else means * self._held([p for p in parts if p not in varying])
         return found.reshape(len(found), -1)
 
-    def _open(self, parts: Iterable[Part]) -> list[str]:
+    def _open(self, parts: Iterable[TermPart]) -> list[str]:
         keys = self._grid.keys_of(part.variable for part in parts)
         return [key for key in keys if key not in self._cases.columns]
 
-    def _degree(self, part: Part, key: str) -> float:
+    def _degree(self, part: TermPart, key: str) -> float:
         """Of a part, as a polynomial in an input."""
         node, name = part.variable.expression, self._grid.inputs[key].name
         if part.variable in self._grid.levels:
@@ -114,7 +114,7 @@ class _Term:
         degree = polynomial_degree(node, part.per) - 1
         return degree if part.per == name or not degree else math.inf
 
-    def _is_simple(self, parts: Sequence[Part]) -> bool:
+    def _is_simple(self, parts: Sequence[TermPart]) -> bool:
         """Whether they are linear in one number, or read one input whose values have known shares."""
         keys = [key for key in self._open(parts) if any(self._degree(part, key) for part in parts)]
         known = self._grid.inputs[keys[0]]
@@ -124,7 +124,7 @@ class _Term:
             return known.counted and self._grid.design.plan.weights is None
         return known.discrete or sum(self._degree(part, keys[0]) for part in parts) == 1
 
-    def _over_rows(self, parts: Sequence[Part]) -> Any:
+    def _over_rows(self, parts: Sequence[TermPart]) -> Any:
         grid, cases = self._grid, self._cases.columns
         given = {key: cases[key] for key in grid.keys_of(part.variable for part in parts) if key in cases}
         if (means := grid.row_means.of_product(parts, given)) is None:
@@ -139,7 +139,7 @@ class _Term:
         kept = (slice(self._skips.get(one, 0) if one in sizes else 0, None) for one in order)
         return values.reshape(len(values), *(sizes.get(one, 1) for one in order))[:, *kept]
 
-    def _held(self, parts: Sequence[Part]) -> Any:
+    def _held(self, parts: Sequence[TermPart]) -> Any:
         """Each open input is averaged apart from the others: a lone factor by its weights, any other by enumeration."""
         grid, size = self._grid, self._cases.size
         uses = [key for part in parts for key in grid.keys[part.variable]]
@@ -160,11 +160,13 @@ class _Term:
             total = total + found
         return total
 
-    def _values(self, part: Part, batch: Batch) -> Any:
+    def _values(self, part: TermPart, batch: Batch) -> Any:
         design = self._grid.design
         if levels := self._grid.levels.get(part.variable):
             return level_codes(design, part.variable, batch)[:, None] == np.arange(len(levels))
-        columns = Part(part.variable).numbers(design, batch, self._precise)  # which refuses a point outside its domain
+        columns = TermPart(part.variable).numbers(
+            design, batch, self._precise
+        )  # which refuses a point outside its domain
         columns = part.numbers(design, batch, self._precise) if part.per else columns
         values = Doubled(np.empty((batch.size, len(columns))))
         for j, column in enumerate(columns):

@@ -24,7 +24,7 @@ class Interval(NamedTuple):
         return bool(self.lower < 0 < self.upper)
 
 
-class Test(NamedTuple):
+class FStatistic(NamedTuple):
     """An F test under the fit's own covariance. `p` is NaN where that is undefined."""
 
     f: float
@@ -33,7 +33,7 @@ class Test(NamedTuple):
     p: float
 
 
-class Outcome(NamedTuple):
+class ResponseScale(NamedTuple):
     """The response, and the level of the intervals."""
 
     name: str
@@ -43,7 +43,7 @@ class Outcome(NamedTuple):
     """Of a response that is the logarithm of `unlogged`; otherwise 0."""
 
 
-class Step(NamedTuple):
+class Increment(NamedTuple):
     """A rise in something by `size` of a unit. A slope times `length` is the change that goes with it."""
 
     name: str
@@ -99,13 +99,13 @@ class Conditions(NamedTuple):
 class Claim(Note):
     predictors: tuple[str, ...]
     """The inputs that it tells of."""
-    outcome: Outcome
+    outcome: ResponseScale
 
 
-class Effect(Claim):
+class AverageEffect(Claim):
     """The mean over the rows of a slope, or of the difference between two cases."""
 
-    of: Step | Contrast
+    of: Increment | Contrast
     average: Interval
     variation: Variation = Variation()
     along: tuple[tuple[Case, Interval], ...] = ()
@@ -118,11 +118,11 @@ class Effect(Claim):
     """Each threshold, and the mean just above it less that just below."""
 
 
-class Levels(Claim):
+class FactorEffect(Claim):
     """Whether the mean differs among a factor's levels, and the gap between two of them that has the largest t."""
 
     count: int
-    test: Test
+    test: FStatistic
     clear: bool
     gap: tuple[Contrast, Interval] | None
     """With Tukey's interval, since the pair was chosen from all."""
@@ -146,7 +146,7 @@ class Turns(Claim):
 class Extremes(Claim):
     """Steps or waves: the test that the mean is flat, and its highest point against its lowest."""
 
-    test: Test
+    test: FStatistic
     gap: tuple[Contrast, Interval]
     variation: Variation
 
@@ -154,14 +154,14 @@ class Extremes(Claim):
 class Coefficient(Claim):
     """One coefficient as a difference in each of several things in turn, under some conditions."""
 
-    of: tuple[Step | Contrast, ...]
+    of: tuple[Increment | Contrast, ...]
     change: Interval
     conditions: Conditions = Conditions()
     judged: bool = False
     """Whether to say if it could be chance."""
 
 
-class Mean(Claim):
+class MeanAt(Claim):
     mean: Interval
     conditions: Conditions
 
@@ -179,5 +179,7 @@ class CurveCoefficient(Claim):
 class NoMeaning(Claim):
     """Why there is nothing to say, and the columns or terms that are the cause."""
 
-    reason: Literal["aliased", "tangled", "inseparable", "sparse", "constant", "never zero", "height", "moves with", "empty"]
+    reason: Literal[
+        "aliased", "tangled", "inseparable", "sparse", "constant", "never zero", "height", "moves with", "empty"
+    ]
     others: tuple[str, ...] = ()

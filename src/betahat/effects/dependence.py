@@ -10,7 +10,7 @@ from scipy.linalg import orth
 
 from betahat.arrays import Floats
 from betahat.design.transforms import width
-from betahat.effects.claims import Test
+from betahat.effects.claims import FStatistic
 from betahat.effects.grid import ReferenceGrid
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.subsets import Extra, estimable_part, extra_sum_of_squares
@@ -18,9 +18,9 @@ from betahat.inference.distributions import f_p_value
 from betahat.inference.f_tests import f_ratio
 
 
-def f_test(estimate: Estimate, extra: Extra) -> Test:
+def f_test(estimate: Estimate, extra: Extra) -> FStatistic:
     f = f_ratio(estimate, extra) if extra.df else np.nan
-    return Test(f, extra.df, estimate.df, float(f_p_value(f, extra.df, estimate.df)))
+    return FStatistic(f, extra.df, estimate.df, float(f_p_value(f, extra.df, estimate.df)))
 
 
 def dependence(grid: ReferenceGrid, keys: Sequence[str]) -> Extra:

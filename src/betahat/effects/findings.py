@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from betahat.effects.averaging import grid_rows
-from betahat.effects.claims import Claim, Levels, NoMeaning
+from betahat.effects.claims import Claim, FactorEffect, NoMeaning
+from betahat.effects.coefficients import CoefficientReader
 from betahat.effects.dependence import dependence
 from betahat.effects.grid import ReferenceGrid
 from betahat.effects.notes import OthersAlike, Untold
-from betahat.effects.sentences import Reader
+from betahat.effects.predictors import PredictorReader
 from betahat.effects.slopes import scales
-from betahat.effects.telling import Teller
 from betahat.errors import BetahatError
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
@@ -56,20 +56,20 @@ class Findings(Shown):
 
 
 def findings(fitted: Model | Estimate, level: float) -> Findings:
-    reader = Reader(fitted, level)
-    teller, left = Teller(reader), _by_strength(reader.grid)
+    reader = CoefficientReader(fitted, level)
+    predictors, left = PredictorReader(reader), _by_strength(reader.grid)
     claims: list[Claim] = []
     tables = []
     while left and len(claims) < _MOST_SENTENCES:
-        claim, table = teller.tell(left.pop(0))
+        claim, table = predictors.tell(left.pop(0))
         claims += [claim] * (claim not in claims)
         tables += [table] if table is not None and 1 < len(table) <= _MOST_ROWS else []
-        left = [key for key in left if key not in teller.covered]
+        left = [key for key in left if key not in predictors.covered]
     if not claims:
         claims = [NoMeaning((), reader.outcome, "empty")]
         return Findings(worded(claims), (), (), tuple(claims))
     claims.sort(
-        key=lambda claim: isinstance(claim, NoMeaning) or (isinstance(claim, Levels) and math.isnan(claim.test.p))
+        key=lambda claim: isinstance(claim, NoMeaning) or (isinstance(claim, FactorEffect) and math.isnan(claim.test.p))
     )
     notes = [OthersAlike(), *reader.hand_made.notes(applied=True), *[Untold(tuple(left))] * bool(left)]
     return Findings(worded(claims), tuple(tables), worded(notes), tuple(claims))
@@ -94,8 +94,8 @@ def _by_strength(grid: ReferenceGrid) -> list[str]:
 
 def with_averages(model: Model) -> Model:
     """The model with the averages that only its rows can give, so that it tells the same effects once they are gone."""
-    reader = Reader(model, 0.95)
-    teller, grid = Teller(reader), ReferenceGrid(reader.grid.row_means, "rows")
+    reader = CoefficientReader(model, 0.95)
+    predictors, grid = PredictorReader(reader), ReferenceGrid(reader.grid.row_means, "rows")
     with suppress(BetahatError):
         grid_rows(grid, {})
     crossed = {name.key for pair in reader.hand_made.products.values() for name in pair}
@@ -105,7 +105,7 @@ def with_averages(model: Model) -> Model:
             continue
         with suppress(BetahatError):
             if key in reader.grid.inputs and len(known.values) <= _MOST_ROWS:
-                teller.tell(key)
+                predictors.tell(key)
             grid_rows(grid, {key: known.values[:1]}, changing=[key])
             for scale in scales(grid, key) if plain.smooth else ():
                 grid_rows(grid, {}, scale.node)

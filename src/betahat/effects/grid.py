@@ -18,7 +18,7 @@ from betahat.design.cases import conformed
 from betahat.design.evaluate import Evaluator, date_label
 from betahat.design.plan import NUMERIC
 from betahat.design.transforms import FUNCTIONS, lone_column
-from betahat.effects.notes import Extrapolated, Held
+from betahat.effects.notes import Extrapolated, OthersHeld
 from betahat.effects.parts import level_codes
 from betahat.effects.row_means import RowMeans
 from betahat.errors import BetahatError, DataError, LimitError, ModelError, listing, suggestion
@@ -67,12 +67,14 @@ class Input:
     def binary(self) -> bool:
         return self.values == (0, 1)
 
-    def text(self, value: Any, rough: bool = False) -> str:
-        """A value in words, to a precision that suits the column's range; if `rough`, to about a hundredth of it."""
+    def rounded(self, value: float) -> float:
+        """To about a hundredth of the column's range."""
+        return round(float(value), -math.floor(math.log10(self.span / 30)))
+
+    def text(self, value: Any) -> str:
+        """A value in words, to a precision that suits the column's range."""
         if isinstance(value, str):
             return value
-        if rough:
-            value = round(float(value), -math.floor(math.log10(self.span / 30)))
         if self.kind == "date" and abs(value) < 2e6:
             return date_label(round(value) if self.span > 30 else value)
         finer = math.ceil(math.log10(max(abs(value) / self.span, 1))) if self.span and math.isfinite(value) else 0
@@ -229,7 +231,7 @@ class ReferenceGrid:
         kind, column = from_values(values)
         return conformed(key, column, kind, fitted)
 
-    def held(self, keys: Iterable[str]) -> list[Held]:
+    def held(self, keys: Iterable[str]) -> list[OthersHeld]:
         """What was done with these inputs."""
         inputs = [self.inputs[key] for key in keys]
         average = "proportional" if self.average == "rows" and self.row_means.lacking else self.average
@@ -242,7 +244,7 @@ class ReferenceGrid:
                     one.values[int(np.argmax(one.shares))] if one.labelled else self.estimate.spreads[one.name.key].mean
                 )
                 fixed.append((one.name.key, one.text(value)))
-        return [Held(tuple(fixed), tuple(averaged), average, average != self.average)] if inputs else []
+        return [OthersHeld(tuple(fixed), tuple(averaged), average, average != self.average)] if inputs else []
 
     def beyond(self, points: Points) -> list[Extrapolated]:
         """The ranges of the inputs that some point lies outside."""
@@ -271,6 +273,3 @@ def _substituted(variable: Variable, derived: Mapping[Name, Expression]) -> Vari
     if not derived:
         return variable
     return replace(variable, expression=map_names(variable.expression, lambda name: derived.get(name, name)))
-
-
-Grid = ReferenceGrid  # TRANSITIONAL

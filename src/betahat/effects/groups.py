@@ -13,7 +13,7 @@ from betahat.arguments import several
 from betahat.design.layout import Product
 from betahat.design.transforms import transform_of
 from betahat.effects.grid import ReferenceGrid
-from betahat.effects.notes import GroupTooSmall, Held
+from betahat.effects.notes import GroupTooSmall, OthersHeld
 from betahat.effects.quantities import Quantities, intervals
 from betahat.errors import LimitError, ModelError, listing
 from betahat.estimation.estimate import Estimate
@@ -66,7 +66,7 @@ def group_coefficients(estimate: Estimate, by: Any, level: float) -> GroupCoeffi
         first[name] = [cell[place] for cell in cells for _ in names]
     first["term"] = [name or "Intercept" for _ in cells for name in names]
     others = [factor.name for factor in levels if factor not in factors]
-    notes: list[Note] = [Held((), tuple(others), "equal")] if others else []
+    notes: list[Note] = [OthersHeld((), tuple(others), "equal")] if others else []
     if np.isnan(columns["estimate"]).any():
         notes.append(GroupTooSmall())
     labels = (", ".join(f"{f.name} = {label}" for f, label in zip(factors, cell, strict=True)) for cell in cells)

@@ -25,7 +25,7 @@ from betahat.effects.quantities import (
     response_name,
     unlogged_name,
 )
-from betahat.effects.slopes import Scale
+from betahat.effects.slopes import SlopeScale
 from betahat.errors import DataError, LimitError, ModelError, choose, listing
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
@@ -74,7 +74,7 @@ def _crossed_with(grid: ReferenceGrid, keys: list[str], points: Points) -> list[
 def pair_table(grid: ReferenceGrid, factors: Any, by: Any, at: Any, slope: Any, adjust: Any, level: float) -> Table:
     estimate, adjustment, level = grid.estimate, choose(adjust, ADJUSTMENTS, "adjust"), checked_level(level)
     keys, points = _compared(grid, factors, by, at)
-    scale = None if slope is None else Scale.named(grid, slope)
+    scale = None if slope is None else SlopeScale.named(grid, slope)
     size, each = len(points[keys[0]]), math.prod(len(set(points[key])) for key in keys)
     if each < 2:
         raise ModelError(f"A comparison needs two or more values of {listing(keys)}.")

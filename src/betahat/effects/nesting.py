@@ -12,7 +12,7 @@ from betahat.arrays import Floats, Mask
 from betahat.effects.averaging import grid_rows, level_weights
 from betahat.effects.grid import Points, ReferenceGrid
 from betahat.effects.notes import Nested
-from betahat.effects.parts import Part
+from betahat.effects.parts import TermPart
 from betahat.formula.syntax import Expression
 
 _MOST_NUMBERS = 20_000_000
@@ -62,7 +62,7 @@ def _shares(grid: ReferenceGrid, key: str) -> Floats:
     factor = next(
         one for one, levels in grid.levels.items() if grid.keys[one] == [key] and levels == grid.inputs[key].values
     )
-    means = grid.row_means.of_product([Part(factor)], {}) if grid.average == "rows" else None
+    means = grid.row_means.of_product([TermPart(factor)], {}) if grid.average == "rows" else None
     return level_weights(grid, key) if means is None else means.high[0]
 
 

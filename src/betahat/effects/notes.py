@@ -23,7 +23,7 @@ class ReadAs(Note):
     """Whether they were made to change along with those others."""
 
 
-class Held(Note):
+class OthersHeld(Note):
     """What became of the inputs that a question left open."""
 
     fixed: tuple[tuple[str, str], ...]

@@ -17,7 +17,7 @@ from betahat.formula.terms import Variable
 from betahat.sources.base import Batch
 
 
-class Part(NamedTuple):
+class TermPart(NamedTuple):
     """A variable of a term or, with `per`, its derivative with respect to that input or function of an input."""
 
     variable: Variable

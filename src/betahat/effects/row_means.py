@@ -14,7 +14,7 @@ import numpy as np
 
 from betahat.arrays import Floats
 from betahat.design.transforms import width
-from betahat.effects.parts import Part, level_codes
+from betahat.effects.parts import TermPart, level_codes
 from betahat.errors import DataError, ModelError
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import FittedBlock, Model
@@ -45,7 +45,7 @@ class RowMeans:
                 self.known[key] = tuple(conclude(self._model.sum_blocks(function)).tolist())
         return np.array(self.known[key]) if key in self.known else None
 
-    def of_product(self, parts: Sequence[Part], given: Given) -> Doubled | None:
+    def of_product(self, parts: Sequence[TermPart], given: Given) -> Doubled | None:
         """The mean of each product of one column from each part, the first varying fastest.
 
         A factor has all its levels. There is a row for each setting of the `given` inputs, or else one.
@@ -64,7 +64,7 @@ class RowMeans:
         found = self.from_pass(_key(parts, given), partial(_all_sums, estimate, tuple(parts), given), conclude)
         return None if found is None else Doubled(*found.reshape(2, _settings(given), -1))
 
-    def _choices(self, parts: Sequence[Part]) -> Any:
+    def _choices(self, parts: Sequence[TermPart]) -> Any:
         levels = self.estimate.design.factors
         columns = [[(one, which) for which in levels.get(one) or range(width(one.expression))] for one, _ in parts]
         return product(*reversed(columns))
@@ -92,7 +92,7 @@ class RowMeans:
         return math.nan
 
 
-def _key(parts: Sequence[Part], given: Given) -> str:
+def _key(parts: Sequence[TermPart], given: Given) -> str:
     texts = [canonical(one.expression) + (f" per {canonical(per)}" if per else "") for one, per in parts]
     values = {
         key: [one.labels[code] for code in one.codes] if isinstance(one, Levels) else one.tolist()
@@ -105,13 +105,13 @@ def _settings(given: Given) -> int:
     return max(map(len, given.values()), default=1)
 
 
-def _all_sums(estimate: Estimate, parts: Sequence[Part], given: Given, fitted: FittedBlock) -> Doubled:
+def _all_sums(estimate: Estimate, parts: Sequence[TermPart], given: Given, fitted: FittedBlock) -> Doubled:
     settings = ({key: column[i : i + 1] for key, column in given.items()} for i in range(_settings(given)))
     sums = [_sums(estimate, parts, setting, fitted) for setting in settings]
     return Doubled(np.array([one.high for one in sums]), np.array([one.low for one in sums]))
 
 
-def _sums(estimate: Estimate, parts: Sequence[Part], given: Given, fitted: FittedBlock) -> Doubled:
+def _sums(estimate: Estimate, parts: Sequence[TermPart], given: Given, fitted: FittedBlock) -> Doubled:
     """A block's weighted sums for `of_product`, and then its total weight."""
     design, block, size = estimate.design, fitted.block, len(fitted.block)
     keys = {name.key for part in parts for name in names_in(part.variable.expression)}

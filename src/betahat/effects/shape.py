@@ -27,7 +27,7 @@ from betahat.inference.distributions import t_quantile
 _BINS = 240
 
 
-class Shape(NamedTuple):
+class Course(NamedTuple):
     x: Floats
     rows: Floats
     """The mean at each x, up to a constant."""
@@ -38,13 +38,13 @@ class Shape(NamedTuple):
     doubtful_turn: DoubtfulTurn | None = None
 
 
-def shape(grid: ReferenceGrid, key: str, level: float) -> Shape:
-    estimate = grid.estimate
+def shape(grid: ReferenceGrid, key: str, level: float) -> Course:
+    estimate, known = grid.estimate, grid.inputs[key]
     x = np.linspace(*estimate.spreads[key][:2], _BINS + 1)
     rows = grid_rows(grid, {key: x.tolist()}, changing=[key])
     rises = Quantities.of(estimate, np.diff(rows, axis=0))
     if not rises.estimable.all():
-        return Shape(x, rows, [], [])
+        return Course(x, rows, [], [])
     heights, signs = np.append(0.0, np.cumsum(rises.values)), np.sign(rises.values)
     clear = np.abs(rises.values) > t_quantile(level, estimate.df) * rises.errors
     edges = [0, *(np.flatnonzero(signs[1:] != signs[:-1]) + 1).tolist(), _BINS]
@@ -53,11 +53,10 @@ def shape(grid: ReferenceGrid, key: str, level: float) -> Shape:
     if len({signs[start] for start, _ in stretches}) > 1:
         sums = partial(_binned, key, x, heights)
         t = grid.row_means.from_pass(f"stretches of {key}", sums, partial(_t_values, edges, estimate.sigma))
-        doubtful = (
-            DoubtfulTurn(grid.inputs[key].text(x[edges[1]], rough=True), t is not None) if len(edges) == 3 else None
-        )
+        if len(edges) == 3:
+            doubtful = DoubtfulTurn(known.text(known.rounded(x[edges[1]])), t is not None)
         if t is None:
-            return Shape(x, rows, [-1, 1], [], doubtful)
+            return Course(x, rows, [-1, 1], [], doubtful)
         least = stdtrit(estimate.df, level)  # one-sided, since the curve has named the direction
         stretches = [(start, stop) for start, stop in stretches if t[edges.index(start)] * signs[start] > least]
     directions, turns = [int(signs[start]) for start, _ in stretches[:1]], []
@@ -65,7 +64,7 @@ def shape(grid: ReferenceGrid, key: str, level: float) -> Shape:
         if signs[start] != directions[-1]:
             turns.append(float(x[stop + np.argmax(directions[-1] * heights[stop : start + 1])]))
             directions.append(int(signs[start]))
-    return Shape(x, rows, directions, turns, doubtful)
+    return Course(x, rows, directions, turns, doubtful)
 
 
 def jumps(grid: ReferenceGrid, key: str) -> dict[float, Floats] | None:

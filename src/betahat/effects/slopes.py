@@ -31,14 +31,14 @@ from betahat.table import Table
 
 
 @dataclass(frozen=True)
-class Scale:
+class SlopeScale:
     """What a slope is per unit of: an input, or a function of it in the formula, such as log(x)."""
 
     grid: ReferenceGrid
     node: Expression
 
     @classmethod
-    def named(cls, grid: ReferenceGrid, text: Any) -> Scale:
+    def named(cls, grid: ReferenceGrid, text: Any) -> SlopeScale:
         scale = cls(grid, grid.expression(text))
         key = scale.name.key
         if not scale.smooth:
@@ -89,15 +89,15 @@ class Scale:
         return [key for key in keys if key not in points]
 
 
-def scales(grid: ReferenceGrid, key: str) -> list[Scale]:
+def scales(grid: ReferenceGrid, key: str) -> list[SlopeScale]:
     """An input, and then each logarithm or root of it that the formula has."""
-    plain = Scale(grid, grid.inputs[key].name)
+    plain = SlopeScale(grid, grid.inputs[key].name)
     calls = (part for nodes in plain.products for node in nodes for part in walk(node) if isinstance(part, Call))
     others = (call for call in calls if transform_of(call).rescales and call.arguments == (plain.node,))
-    return [plain, *(Scale(grid, call) for call in dict.fromkeys(others))]
+    return [plain, *(SlopeScale(grid, call) for call in dict.fromkeys(others))]
 
 
-def slope_table(scale: Scale, points: Points, level: float, remarks: tuple[Note, ...] = ()) -> Table:
+def slope_table(scale: SlopeScale, points: Points, level: float, remarks: tuple[Note, ...] = ()) -> Table:
     grid, estimate, key = scale.grid, scale.grid.estimate, scale.name.key
     rows, nesting = estimable_rows(grid, points, scale.node)
     found, open_keys = Quantities.of(estimate, rows), scale.depends_on(points)

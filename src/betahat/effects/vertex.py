@@ -12,7 +12,7 @@ from betahat.effects.grid import Points, ReferenceGrid
 from betahat.effects.nesting import estimable_rows
 from betahat.effects.notes import ColumnMeaning, NoVertex, Unbounded, VertexRange
 from betahat.effects.quantities import Quantities, grid_table, not_estimable, response_name
-from betahat.effects.slopes import Scale, scales
+from betahat.effects.slopes import SlopeScale, scales
 from betahat.errors import ModelError
 from betahat.formula.syntax import canonical
 from betahat.inference.distributions import percent, ratio, t_quantile
@@ -21,7 +21,7 @@ from betahat.spelling import option
 from betahat.table import Table
 
 
-def quadratic_scale(grid: ReferenceGrid, key: str) -> Scale | None:
+def quadratic_scale(grid: ReferenceGrid, key: str) -> SlopeScale | None:
     """The scale on which the mean is a quadratic in an input, if there is one."""
     return next((scale for scale in scales(grid, key) if scale.degree == 2), None)
 
@@ -42,7 +42,7 @@ def fieller(top: Quantities, bottom: Quantities, multiple: float) -> tuple[Float
 
 
 def vertex_table(grid: ReferenceGrid, predictor: Any, by: Any, at: Any, level: float) -> Table:
-    estimate, key = grid.estimate, Scale.named(grid, predictor).name.key
+    estimate, key = grid.estimate, SlopeScale.named(grid, predictor).name.key
     scale, points = quadratic_scale(grid, key), grid.points(by, at)
     if scale is None:
         code = canonical(grid.inputs[key].name)

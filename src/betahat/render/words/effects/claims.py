@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from betahat.effects import claims
-from betahat.effects.claims import Case, Conditions, Contrast, Interval, Outcome, Step, Test, Variation
+from betahat.effects.claims import Case, Conditions, Contrast, FStatistic, Increment, Interval, ResponseScale, Variation
 from betahat.errors import listing
 from betahat.inference.distributions import percent
 from betahat.note import words
@@ -44,9 +44,11 @@ def _change(found: Interval, level: float, unit: str = "") -> str:
     return f"{change} ({percent(level)} interval {limits})"
 
 
-def _changes(outcome: Outcome, found: Sequence[Interval], of: Step | Contrast | None) -> tuple[str, list[str]]:
+def _changes(
+    outcome: ResponseScale, found: Sequence[Interval], of: Increment | Contrast | None
+) -> tuple[str, list[str]]:
     """What changes, and by how much: in percent if the response is a logarithm, unless that would be absurd."""
-    found = [Interval(*(x * (of.length if isinstance(of, Step) else 1) for x in one)) for one in found]
+    found = [Interval(*(x * (of.length if isinstance(of, Increment) else 1) for x in one)) for one in found]
     base = outcome.log_of_base
     if not base or any(abs(x) * base > 7 for one in found for x in one):
         return outcome.name, [_change(one, outcome.level) for one in found]
@@ -60,7 +62,7 @@ def _case(case: Case) -> str:
     return f"{listing(case.columns, 4)} {'is' if count == 1 else 'are both' if count == 2 else 'are all'} {case.value}"
 
 
-def _step(of: Step | Contrast) -> str:
+def _step(of: Increment | Contrast) -> str:
     if isinstance(of, Contrast):
         if not of.against.columns:
             return f"where {_case(of.case)} than elsewhere"
@@ -71,14 +73,14 @@ def _step(of: Step | Contrast) -> str:
     return f"for each further {of.unit if of.size == 1 else f'{number(of.size)} {of.unit}s'} of {of.name}"
 
 
-def _from_to(of: Step | Contrast) -> str:
-    if isinstance(of, Step):
+def _from_to(of: Increment | Contrast) -> str:
+    if isinstance(of, Increment):
         return f"with {of.name}"
     start, end = (f"{listing(case.columns, 5)} = {case.value}" for case in (of.against, of.case))
     return f"from {start} to {end}"
 
 
-def _statement(of: Step | Contrast, response: str, change: str, opening: str = "") -> str:
+def _statement(of: Increment | Contrast, response: str, change: str, opening: str = "") -> str:
     """A step opens its sentence, and a contrast closes it."""
     if isinstance(of, Contrast):
         return f"{opening}{response} is {change} {_step(of)}"
@@ -91,7 +93,7 @@ def _p(p: float) -> str:
     return f"p {text[0]} {text[1:].strip()}" if text[0] in "<>" else f"p = {text}"
 
 
-def _test(test: Test, variation: Variation) -> str:
+def _test(test: FStatistic, variation: Variation) -> str:
     df = f"{test.df:,} and {test.df_resid:,} df{', interactions included' * _averaged(variation)}"
     return f" (F = {number(test.f, 3)} on {df}, {_p(test.p)})" * math.isfinite(test.f)
 
@@ -119,8 +121,8 @@ def _places(changes: Sequence[str], ends: Sequence[tuple[Case, Interval]]) -> st
     return ", and ".join(f"{change} where {_case(case)}" for change, (case, _) in zip(changes, ends, strict=True))
 
 
-@words(claims.Effect)
-def _effect(claim: claims.Effect) -> str:
+@words(claims.AverageEffect)
+def _effect(claim: claims.AverageEffect) -> str:
     of, variation, ends = claim.of, claim.variation, claim.variation.ends
     response, (average, *others) = _changes(
         claim.outcome, [claim.average, *(one for _, one in (*ends, *claim.along))], of
@@ -146,7 +148,7 @@ def _effect(claim: claims.Effect) -> str:
     return f"{_statement(of, response, average)}{averaged}{chance}.{_variation(variation, 'the slope')}"
 
 
-def _of_curve(claim: claims.Effect, along: str) -> str:
+def _of_curve(claim: claims.AverageEffect, along: str) -> str:
     """What follows an average slope along a curve."""
     text = f" The slope changes along the fitted curve: {along}." * bool(along)
     if turn := claim.doubtful_turn:
@@ -159,13 +161,13 @@ def _of_curve(claim: claims.Effect, along: str) -> str:
     return text + _variation(claim.variation, "the curve")
 
 
-def _gap(outcome: Outcome, gap: tuple[Contrast, Interval]) -> str:
+def _gap(outcome: ResponseScale, gap: tuple[Contrast, Interval]) -> str:
     response, (change,) = _changes(outcome, [gap[1]], gap[0])
     return _statement(gap[0], response, change)
 
 
-@words(claims.Levels)
-def _levels(claim: claims.Levels) -> str:
+@words(claims.FactorEffect)
+def _levels(claim: claims.FactorEffect) -> str:
     response, names = claim.outcome.unlogged, listing(claim.predictors, 4)
     levels = f"the {claim.count:,} {'levels of' if len(claim.predictors) == 1 else 'groups marked by'} {names}"
     levels += f", beyond what {listing(claim.within, 3)} can account for" * bool(claim.within)
@@ -227,7 +229,7 @@ def _coefficient(claim: claims.Coefficient) -> str:
     if not others:
         response, (change,) = _changes(claim.outcome, [claim.change], first)
         return _statement(first, response, change, "" if claim.conditions.fixed else "On average, ") + end
-    if isinstance(first, Step):
+    if isinstance(first, Increment):
         per = "per standard deviation of" if first.unit == "standard deviation" else "in"
         effect = f"slope of {claim.outcome.name} {per} {first.name}"
     else:
@@ -236,8 +238,8 @@ def _coefficient(claim: claims.Coefficient) -> str:
     return f"The {effect} is {_change(claim.change, claim.outcome.level)} {_step(others[-1])}{end}"
 
 
-@words(claims.Mean)
-def _mean(claim: claims.Mean) -> str:
+@words(claims.MeanAt)
+def _mean(claim: claims.MeanAt) -> str:
     mean = interval_words(claim.mean, claim.outcome.level)
     return f"The mean of {claim.outcome.name} is {mean}{_conditions(claim.conditions, '; the')}."
 

@@ -35,8 +35,8 @@ def _read_as(note: notes.ReadAs) -> str:
     return f"In these rows {made}, but this slope takes them to change apart. Write {terms} in the formula instead."
 
 
-@words(notes.Held)
-def _held(note: notes.Held) -> str:
+@words(notes.OthersHeld)
+def _held(note: notes.OthersHeld) -> str:
     fixed, averaged = listing((f"{key} = {value}" for key, value in note.fixed), 12), listing(note.averaged, 12)
     if note.average == "rows":
         return f"Averaged over the values of {averaged} in the rows used."

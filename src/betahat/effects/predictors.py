@@ -11,28 +11,28 @@ import numpy as np
 from betahat.arrays import Floats
 from betahat.effects.averaging import grid_rows
 from betahat.effects.claims import (
+    AverageEffect,
     Case,
     Claim,
     Coefficient,
     Contrast,
-    Effect,
     Extremes,
+    FactorEffect,
+    Increment,
     Interval,
-    Levels,
     NoMeaning,
-    Step,
     Turns,
     Variation,
 )
+from betahat.effects.coefficients import CoefficientReader, step_along
 from betahat.effects.dependence import dependence, differences, f_test
 from betahat.effects.grid import Points
 from betahat.effects.means import mean_table
 from betahat.effects.multiplicity import adjusted, scheffe
 from betahat.effects.nesting import estimable_rows
 from betahat.effects.quantities import Quantities
-from betahat.effects.sentences import Reader, step_along
-from betahat.effects.shape import Shape, jumps, shape
-from betahat.effects.slopes import Scale, scales, slope_table
+from betahat.effects.shape import Course, jumps, shape
+from betahat.effects.slopes import SlopeScale, scales, slope_table
 from betahat.effects.vertex import quadratic_scale, vertex_table
 from betahat.errors import BetahatError
 from betahat.table import Table
@@ -46,8 +46,8 @@ _MOST_TURNS = 2
 Told = tuple[Claim, Table | None]
 
 
-class Teller:
-    def __init__(self, reader: Reader) -> None:
+class PredictorReader:
+    def __init__(self, reader: CoefficientReader) -> None:
         self._reader, self._grid, self._estimate = reader, reader.grid, reader.estimate
         self._outcome, self._level = reader.outcome, reader.outcome.level
         self.covered: set[str] = set()
@@ -105,7 +105,7 @@ class Teller:
                         rows = self._effect_rows(first, straight, {second: grid.inputs[second].values})
                         (found,) = self._intervals(np.diff(rows, axis=0))
                         of = (
-                            Step(straight.text) if straight else self._reader.contrast(first),
+                            Increment(straight.text) if straight else self._reader.contrast(first),
                             self._reader.contrast(second),
                         )
                         if not math.isnan(found.value):
@@ -138,7 +138,7 @@ class Teller:
             values = [min(max(round(mean + side * sd, digits), low), high) for side in (-1, 1)]
         return {key: values}, [Case((key,), known.text(value)) for value in values]
 
-    def _effect_rows(self, key: str, scale: Scale | None, points: Points) -> Floats:
+    def _effect_rows(self, key: str, scale: SlopeScale | None, points: Points) -> Floats:
         """At each point, the slope on a scale; or without one, the second of an input's two values less the first."""
         if scale:
             return estimable_rows(self._grid, points, scale.node)[0]
@@ -148,7 +148,7 @@ class Teller:
         rows = grid_rows(self._grid, both, changing=list(sides))
         return rows[size:] - rows[:size]
 
-    def _variation(self, key: str, scale: Scale | None = None, ends: bool = False) -> Variation:
+    def _variation(self, key: str, scale: SlopeScale | None = None, ends: bool = False) -> Variation:
         """Each partner is tested at Bonferroni's share of the level, so that one of many is not picked by chance."""
         tests = [
             (other, f_test(self._estimate, dependence(self._grid, [key, other])).p)
@@ -185,7 +185,7 @@ class Teller:
         if len(cases) == 2:
             (found,) = self._intervals(self._effect_rows(key, None, {}))
             of, lacking = Contrast(cases[1], cases[0]), grid.row_means.lacking
-            claim = Effect((key,), self._outcome, of, found, self._variation(key, ends=True), at_means=lacking)
+            claim = AverageEffect((key,), self._outcome, of, found, self._variation(key, ends=True), at_means=lacking)
             if not math.isnan(found.value):
                 return claim, table
             if len(points) > 1:
@@ -206,7 +206,9 @@ class Teller:
             gap = self._clearest_gap(rows, [cases[i] for i in chosen], len(cases))
         compared = len(chosen) == len(cases) and bool(estimate.combine(rows - rows[0]).estimable.all())
         variation = self._variation(key)
-        return Levels(tuple(points), self._outcome, len(cases), test, clear, gap, variation, within, compared), table
+        return FactorEffect(
+            tuple(points), self._outcome, len(cases), test, clear, gap, variation, within, compared
+        ), table
 
     def _clearest_gap(self, rows: Floats, cases: list[Case], count: int) -> tuple[Contrast, Interval] | None:
         """The pair with the largest t, if that is significant by Tukey's method for all `count` levels."""
@@ -227,7 +229,7 @@ class Teller:
             left = left[~(first | found.estimable)]
         return best
 
-    def _straight(self, key: str) -> Scale | None:
+    def _straight(self, key: str) -> SlopeScale | None:
         """The scale on which the mean is a straight line, if there is one."""
         return next((scale for scale in scales(self._grid, key) if scale.smooth and scale.degree == 1), None)
 
@@ -255,7 +257,7 @@ class Teller:
             return self._of_extremes(key, curve.x, curve.rows), None
         return told
 
-    def _slope_table(self, scale: Scale, by: str) -> Table | None:
+    def _slope_table(self, scale: SlopeScale, by: str) -> Table | None:
         points = self._values(by)[0]
         with suppress(BetahatError):
             return (
@@ -265,10 +267,10 @@ class Teller:
             )
         return None
 
-    def _of_turns(self, scale: Scale, curve: Shape) -> Told:
+    def _of_turns(self, scale: SlopeScale, curve: Course) -> Told:
         grid, key = self._grid, scale.name.key
         text, rough = grid.inputs[key].text, not quadratic_scale(grid, key)
-        places, limits = tuple(text(turn, rough=True) for turn in curve.turns), tuple[str, ...]()
+        places, limits = tuple(text(grid.inputs[key].rounded(turn)) for turn in curve.turns), tuple[str, ...]()
         if not rough:
             (row,) = vertex_table(grid, key, None, None, self._level).rows()
             places = (text(row["vertex"]),)
@@ -282,15 +284,16 @@ class Teller:
         test, heights = f_test(estimate, dependence(self._grid, [key])), Quantities.of(estimate, rows - rows[0]).values
         if not test.df or np.isnan(heights).any():
             raise BetahatError
-        high, low = int(heights.argmax()), int(heights.argmin())
-        found = Quantities.of(estimate, rows[[high]] - rows[[low]])
+        ends = [self._grid.inputs[key].rounded(x[i]) for i in (heights.argmin(), heights.argmax())]
+        ends = np.clip(ends, x[0], x[-1]).tolist()
+        found = Quantities.of(estimate, np.diff(grid_rows(self._grid, {key: ends}, changing=[key]), axis=0))
         gap, margin = found.values[0], found.errors[0] * scheffe(self._level, test.df, estimate.df)
-        pair = Contrast(*(Case((key,), text(x[i], rough=True)) for i in (high, low)))
+        pair = Contrast(*(Case((key,), text(end)) for end in reversed(ends)))
         return Extremes((key,), self._outcome, test, (pair, Interval.about(gap, margin)), self._variation(key))
 
     def _of_slope(
-        self, scale: Scale, curve: Shape | None = None, steps: dict[float, Floats] | None = None
-    ) -> tuple[Effect, Table | None] | None:
+        self, scale: SlopeScale, curve: Course | None = None, steps: dict[float, Floats] | None = None
+    ) -> tuple[AverageEffect, Table | None] | None:
         grid, key, curved = self._grid, scale.name.key, curve is not None
         (average,) = self._intervals(self._effect_rows(key, scale, {}))
         lacking, variation = grid.row_means.lacking, self._variation(key, scale, ends=True)
@@ -298,13 +301,15 @@ class Teller:
             return None if curved else self._of_largest_groups(scale, variation)
         along = self._along(scale, curve.directions) if curve else ()
         by = [key] if curved else [other for other, _ in variation.clear]
-        found = [(grid.inputs[key].text(at), self._intervals(row[None])[0]) for at, row in sorted((steps or {}).items())]
+        found = [
+            (grid.inputs[key].text(at), self._intervals(row[None])[0]) for at, row in sorted((steps or {}).items())
+        ]
         jumped = tuple((place, jump) for place, jump in found if not math.isnan(jump.value))
         step, turn = step_along(scale, curved), curve.doubtful_turn if curve else None
-        claim = Effect((key,), self._outcome, step, average, variation, along, curved, lacking, turn, jumped)
+        claim = AverageEffect((key,), self._outcome, step, average, variation, along, curved, lacking, turn, jumped)
         return claim, self._slope_table(scale, by[0]) if by else None
 
-    def _along(self, scale: Scale, directions: list[int]) -> tuple[tuple[Case, Interval], ...]:
+    def _along(self, scale: SlopeScale, directions: list[int]) -> tuple[tuple[Case, Interval], ...]:
         """The slope low and high in the data, if the two clearly differ; but none in a direction not borne out."""
         key = scale.name.key
         known, (low, high) = self._grid.inputs[key], self._values(key)[0][key]
@@ -318,7 +323,7 @@ class Teller:
         ends = (kept[0], kept[-1]) if bend.lower > 0 or bend.upper < 0 else ()
         return tuple((Case((key,), known.text(values[i])), slopes[i]) for i in ends)
 
-    def _of_largest_groups(self, scale: Scale, variation: Variation) -> tuple[Effect, None] | None:
+    def _of_largest_groups(self, scale: SlopeScale, variation: Variation) -> tuple[AverageEffect, None] | None:
         """Where some small groups have no slope of their own there is no average, so the largest groups are told."""
         key = scale.name.key
         factors = [other for other in self._grid.partners(key) if self._grid.inputs[other].discrete]
@@ -331,4 +336,6 @@ class Teller:
         if not (ends := [end for end in ends if not math.isnan(end[1].value)][:2]):
             return None
         unknown = Interval(math.nan, math.nan, math.nan)
-        return Effect((key,), self._outcome, step_along(scale), unknown, variation._replace(ends=tuple(ends))), None
+        return AverageEffect(
+            (key,), self._outcome, step_along(scale), unknown, variation._replace(ends=tuple(ends))
+        ), None
