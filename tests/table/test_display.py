@@ -106,6 +106,12 @@ def test_text_cannot_steer_a_terminal_or_a_browser(text):
     assert "table" in tags
 
 
+@pytest.mark.parametrize("between", [", ", " - ", "-", "/", ":", " ~ ", ". ", " = 3 + 2 "])
+def test_right_to_left_names_are_isolated_one_by_one(between):
+    names = ["دخل 2020 سنوي", "الوزن (كغ)", "גיל_2"]
+    assert re.findall("<bdi>(.*?)</bdi>", to_html(between.join(names))) == names
+
+
 def test_colour_adds_only_escape_codes():
     page = everywhere("some text")
     coloured = to_text(page, colour=True)

@@ -55,7 +55,7 @@ STYLE = """\
 
 # A name in Arabic, Hebrew or another script that runs leftwards, with the spaces, digits and bracketed unit in it.
 _LETTER = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"
-_WORDS = f"{_LETTER}(?:[-_./ 0-9\u200c\u200d…]*{_LETTER})*(?:[_0-9]*[0-9])?"
+_WORDS = f"{_LETTER}(?:(?:[_.0-9\u200c\u200d…]*| (?:[0-9]+ )?){_LETTER})*(?:[_0-9]*[0-9])?"
 RIGHT_TO_LEFT = re.compile(rf"{_WORDS}(?: ?\({_WORDS}\))?")
 _FIGURE = re.compile(r"(?<![\w.])(?:p (?:=|&lt;) (?:&lt;)?[\d.]*\d(?:e-\d+)?|[\d.]*\de[-+]\d+)")
 _NARROWEST_IN_PRINT = 24
