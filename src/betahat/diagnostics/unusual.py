@@ -36,8 +36,9 @@ def _dense(evidence: Evidence) -> tuple[Floats, Floats] | None:
 
 
 def _apart(sizes: Floats) -> int:
-    """How many of these falling sizes come before the last gap, where one is twice the next."""
-    return int(np.flatnonzero(sizes[:-1] / 2 > sizes[1:]).max(initial=-1)) + 1
+    """How many of these falling sizes come before the last gap. In any tail the gaps narrow with the rank."""
+    least = 1 + np.arange(1, len(sizes)) ** -0.5
+    return int(np.flatnonzero(sizes[:-1] / least > sizes[1:]).max(initial=-1)) + 1
 
 
 def _masked(evidence: Evidence) -> Masked:
