@@ -29,7 +29,7 @@ class Diagnosis(diagnosis.PagedTable):
     def follow(self, check: str | None = None) -> Fit:
         """The fit with the first problem's advice carried out, or that of the check named. This reads the data again.
 
-        A suggestion is followed only when it is named.
+        A suggestion or a doubt is followed only when it is named.
 
         >>> bh.fit("price ~ log(area) + age", bh.example("houses")).diagnose().follow().formula
         'log(price) ~ log(area) + sqrt(age)'

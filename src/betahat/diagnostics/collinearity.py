@@ -148,11 +148,3 @@ def collinearity(evidence: Evidence) -> Finding:
     if weakest and p_value(groups[weakest]) > DOUBT and p_value([j for terms in high for j in groups[terms]]) < 0.001:
         return Finding("problem", note, statistics, Remedy(dropped=tuple(term.code for term in weakest)), names)
     return Finding("doubtful" if high or aliased else "ok", note, statistics, None, names * bool(high))
-
-
-def __getattr__(name: str) -> object:  # TRANSITIONAL
-    if name not in ("Collinearity", "WHOLE_TERM_NOTE"):
-        raise AttributeError(name)
-    from betahat.render.collinearity import Collinearity
-
-    return Collinearity if name == "Collinearity" else ""

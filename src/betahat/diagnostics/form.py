@@ -30,7 +30,7 @@ def curvature(evidence: Evidence) -> Finding:
     found = scores(evidence, offers, 2 * evidence.alpha, (len(offers) + len(curves)) / 2)  # a curve's tests overlap
     if not found:
         return not_checked("no curve")
-    remedy = _straightened(evidence, found, dict(curves)) if found[0].strength == "clear" else None
+    remedy = _straightened(evidence, found, dict(curves)) if verdict_of(found[0].strength) != "ok" else None
     return _finding("curve", found, len(curves), remedy)
 
 
@@ -67,12 +67,12 @@ def _finding(
     subjects = tuple(dict.fromkeys(one.subject for one in found if one is best or one.strength == "clear"))
     note = FurtherTerm(best.strength, best.statistic.p_value, kind, subjects, tried)
     verdict = verdict_of(best.strength)
-    remedy = remedy if verdict == "problem" else None
+    remedy = None if verdict == "ok" else remedy
     return Finding(verdict, note, (best.statistic,), remedy, subjects * (verdict != "ok"), gain=best.gain)
 
 
 def _straightened(evidence: Evidence, found: Sequence[Score], curves: dict[Variable, list[str]]) -> Remedy:
-    ladder, curved = evidence.once(Ladder), {one.subject for one in found if one.strength == "clear"}
+    ladder, curved = evidence.once(Ladder), {one.subject for one in found if one.strength == found[0].strength}
     changes = {one: scale for one, scale in ladder.best(ladder.current).predictors.items() if one.name in curved}
     if changes:
         return ladder.remedy(ladder.current, changes)

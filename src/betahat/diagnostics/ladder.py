@@ -7,6 +7,7 @@ and for each scale that is harder to read. So a plain scale stays wherever it fi
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -48,6 +49,7 @@ ROOT = Scale("sqrt({})", np.sqrt, lambda x: -np.log(4 * x) / 2, 3.5)
 LOG1P = Scale("log1p({})", np.log1p, lambda x: -np.log1p(x), 3.5)
 RECIPROCAL = Scale("I(1/{})", np.reciprocal, lambda x: -2 * np.log(x), 4)
 SQUARE = Scale("I({}^2)", np.square, lambda x: np.log(2 * x), 8)
+"""Recognised in a formula, but never advised."""
 PARABOLA = Scale("I({}^2)", lambda x: x, np.zeros_like, 7)
 """A predictor as it is, with its square beside it."""
 
@@ -90,10 +92,19 @@ def scales_for(evidence: Evidence, name: Name) -> list[Scale]:
         or evidence.estimate.design.plan.kinds[name.name] == "date"
     ):
         return [PLAIN]
+    if _is_logged(evidence, name.name):
+        return [PLAIN]
     if low == 0:  # adding 1 suits only counts, or numbers so large that the 1 is lost in them
         values = evidence.numbers(name.key)
         return [PLAIN, ROOT, LOG1P] if not (values % 1).any() or np.median(values) > 20 else [PLAIN, ROOT]
-    return [PLAIN, LOG, ROOT, RECIPROCAL, SQUARE] if high > 3 * low else [PLAIN, LOG] if high > 1.2 * low else [PLAIN]
+    return [PLAIN, LOG, ROOT, RECIPROCAL] if high > 3 * low else [PLAIN, LOG] if high > 1.2 * low else [PLAIN]
+
+
+def _is_logged(evidence: Evidence, name: str) -> bool:
+    """Whether the name says that the column is a log already: log_wage, or lwage beside wage."""
+    beside = re.fullmatch(r"(?:log|ln|l)(.{3,})", name)
+    names = (evidence.original or evidence).model.source.names
+    return bool(re.match(r"(?i:log|ln)\d*[\W_A-Z]", name) or (beside and beside[1] in names))
 
 
 class Choice(NamedTuple):
@@ -149,11 +160,13 @@ class Ladder:
         evidence, estimate = self._evidence, self._evidence.estimate
         formula, rungs, options = estimate.design.formula, {}, {}
         uses = Counter(name for one in (*formula.variables, *formula.offsets) for name in names_in(one.expression))
+        if max(uses.values(), default=0) > 1:  # as in `best`
+            self.responses = [scale for scale in self.responses if scale is self.current or scale is not RECIPROCAL]
         for variable in (term.variables[0] for term in formula.terms if len(term.variables) == 1 and estimate.centred):
             rung = rung_of(evidence, variable)
             if rung is None or uses[rung.name] > 1 or (count := len(np.unique(evidence.numbers(rung.name.key)))) < 3:
                 continue
-            scales = [scale for scale in scales_for(evidence, rung.name) if scale is not SQUARE]
+            scales = scales_for(evidence, rung.name)
             if self._is_past(rung):
                 self.responses = [scale for scale in self.responses if scale in (self.current, *scales)]
                 scales = self.responses
@@ -263,7 +276,7 @@ class Ladder:
         past = {variable: response for variable, rung in self._rungs.items() if self._is_past(rung)}
         steps = [{one: scale} for one, scales in self._options.items() if one not in past for scale in scales]
         # A scale that is hard to read, or that a narrow range hardly feels, is no gain if a square is needed as well.
-        if response is not self.current and (response in (RECIPROCAL, SQUARE) or ROOT not in self.responses):
+        if response is not self.current and (response is RECIPROCAL or ROOT not in self.responses):
             steps = [step for step in steps if PARABOLA not in step.values()]
         best = self.choice(response, past)
         logs = {one: LOG for one, scales in self._options.items() if LOG in scales and one not in past}

@@ -64,10 +64,12 @@ def response_scale(evidence: Evidence) -> Finding:
     power = _best_power(ladder.deviances(chosen.predictors)[count:]) if len(profile) else math.nan
     assumed = ladder.remedy(chosen.response, chosen.predictors)
     predictors = (*(new for _, new in assumed.replaced), *assumed.added)
-    note = ResponseScale(found, p_value, response.code, assumed.response or "", predictors, power)
+    low, high = np.quantile(evidence.numbers(ladder.rung.name.key), [0.05, 0.95])
+    narrow = bool(high < 2 * low)
+    note = ResponseScale(found, p_value, response.code, assumed.response or "", predictors, power, narrow)
     if found != "none" or not statistics:
         statistics.insert(0, Statistic("likelihood ratio of scales", max(gain, 0), 1 + len(other.predictors), p_value))
-    remedy = assumed if found == "clear" else None
+    remedy = assumed if verdict_of(found) != "ok" else None
     subjects = (assumed.response,) if assumed.response else ()
     gain -= (1 + len(other.predictors)) * math.log(n) / 2
     return Finding(verdict_of(found), note, tuple(statistics), remedy, subjects, gain=gain)

@@ -88,14 +88,14 @@ def autocorrelation(evidence: Evidence) -> Finding:
     judged = strength(p_values[order], evidence.alpha, shares[order] - order / n >= LEAST_SHARE, len(orders))
     correlations = gram[0, 1:] / gram[0, 0]
     lag = 1 + int(np.argmax(np.abs(excess[: 1 if judged == "none" else order])))
-    if judged == "clear" and abs(correlations[lag - 1]) < _LEAST_UNTIMED and not evidence.once(is_timed):
-        judged = "doubtful"
 
     assert plan.formula.response is not None
     response, places = plan.formula.response, evidence.time_order
     used = [name.lag for name in plan.lags if name.name in {one.name for one in names_in(response.expression)}]
     consequence: Literal["errors", "bias", "handled", "long memory", ""]
     verdict, remedy = verdict_of(judged), None
+    if verdict == "problem" and abs(correlations[lag - 1]) < _LEAST_UNTIMED and not evidence.once(is_timed):
+        verdict = "doubtful"
     if verdict == "ok":
         consequence = ""
     elif used:
@@ -111,7 +111,7 @@ def autocorrelation(evidence: Evidence) -> Finding:
     time, robust = plan.time or ("" if evidence.once(is_timed) else None), evidence.covariance
     size = correlations[lag - 1], lag, statistics[-1].statistic
     note = Autocorrelation(judged, p_values[order], time, *size, consequence, robust)
-    return Finding(verdict, note, tuple(statistics), remedy if verdict == "problem" else None)
+    return Finding(verdict, note, tuple(statistics), remedy)
 
 
 def _hac(n: int, rho: float, lag: int) -> Remedy:
@@ -135,7 +135,12 @@ def unit_root(evidence: Evidence) -> Finding:
     t = dickey_fuller(series, min(_LONGEST, len(series) // 12))
     limit = engle_granger_limit(len(series), min(trending, 5))
     judged: Strength = "none"
-    if t > limit and rho >= (0.55 if timed and trending else 0.8) and not estimate.design.plan.cluster:
+    if (
+        t > limit
+        and rho >= (0.55 if timed and trending else 0.8)
+        and estimate.n >= 25
+        and not estimate.design.plan.cluster
+    ):
         judged = "clear"
     elif t > limit or (t > limit - 0.6 and rho >= 0.7):
         judged = "doubtful"

@@ -17,7 +17,7 @@ from betahat.diagnostics.statistics import morans_i
 from betahat.diagnostics.units import share_of_pairs
 from betahat.errors import BetahatError, DataError
 from betahat.formula.syntax import backticked, names_in
-from betahat.sources.base import Source
+from betahat.sources.base import Levels, Source
 
 _NEIGHBOURS = 8
 _LEAST_MORAN = 0.1
@@ -81,17 +81,32 @@ def regional_clustering(evidence: Evidence) -> Finding:
     # The normal curve understates I's right tail, so the test counts as two.
     judged = strength(test.p_value, evidence.alpha, test.statistic - mean >= _LEAST_MORAN, 2)
     verdict = verdict_of(judged)
-    if verdict != "ok" and share_of_pairs(evidence, placed.repeat(k), placed[nearest.ravel()]) >= 0.5:
+    pairs = placed.repeat(k), placed[nearest.ravel()]
+    if verdict != "ok" and share_of_pairs(evidence, *pairs) >= 0.5:
         verdict = "handled"
     note = Regional(judged, test.p_value, (across, up), test.statistic, verdict == "handled")
-    remedy = _surface(evidence, across, up) if verdict == "problem" else None
+    remedy = None
+    if verdict == "problem" and not evidence.original:
+        remedy = _regions(evidence, *pairs) or _surface(evidence, across, up)
     return Finding(verdict, note, (Statistic("Moran's I", *test),), remedy)
 
 
+def _regions(evidence: Evidence, first: Indices, second: Indices) -> Remedy | None:
+    """Errors clustered by a column of 20 or more regions, if there is one that keeps most neighbours together."""
+    together = {}
+    for name, column in evidence.rows.batch.columns.items():
+        if isinstance(column, Levels) and column.codes.min() >= 0 and not evidence.estimate.design.plan.cluster:
+            counts = np.bincount(column.codes)
+            if np.count_nonzero(counts) >= 20 and counts.max() < len(column) / 4:
+                together[name] = np.mean(column.codes[first] == column.codes[second])
+    best = max(together, key=together.__getitem__, default=None)
+    return Remedy(cluster=best) if best and together[best] >= 0.6 else None
+
+
 def _surface(evidence: Evidence, across: str, up: str) -> Remedy | None:
-    """A cubic surface in place of the coordinates' own terms, if the model has none yet and it takes up the pattern."""
+    """A cubic surface in place of the coordinates' own terms, if that takes up the pattern."""
     formula, surface = evidence.estimate.design.formula, " * ".join(f"poly({backticked(x)}, 3)" for x in (across, up))
-    if evidence.original or evidence.estimate.df_resid < 60:
+    if evidence.estimate.df_resid < 60:
         return None
     placing = (
         term.code

@@ -41,6 +41,7 @@ class ResidualSums:
             np.square(weighted(block, fitted.residuals) / estimate.sigma),
             np.where(defined, np.abs(r), 0.8),
         ]
+        level *= estimate.df_model > 0  # or it would be rounding alone
         columns += [level, level * level, 0 * ones if block.weights is None else np.log(block.weights)]
         for name in plan.formula.predictors:
             if (spread := estimate.spreads.get(name.key)) and spread.sd > 0:

@@ -92,7 +92,7 @@ def repeated_units(evidence: Evidence) -> Finding:
             judged, test.p_value, name, total if evidence.complete else None, correlation, cluster, handled
         )
         verdict = "handled" if handled else "doubtful" if cluster and judged == "clear" else verdict_of(judged)
-        remedy = _remedy(evidence, name, total) if verdict == "problem" else None
+        remedy = _remedy(evidence, name, total) if verdict in ("problem", "doubtful") and not cluster else None
         statistics = Statistic(f"F of residuals by {name}", *test), Statistic("intraclass correlation", correlation)
         found.append(Finding(verdict, note, statistics, remedy, (name,), gain=correlation * (1 + (total >= 30))))
     order = ("problem", "handled", "doubtful", "ok")

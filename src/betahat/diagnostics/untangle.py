@@ -22,7 +22,7 @@ _MEAN = ("response scale", *FORM, *ROWS)
 """The checks whose remedies change the fitted values. They explain one another in the order of their gains."""
 _EXPLAINED_BY = {
     "unit root": (*_MEAN, "repeated units"),
-    "response scale": ROWS,
+    "response scale": (*ROWS, "unequal variance"),
     **dict.fromkeys(FORM, (*_MEAN, "kind of response", "repeated units", "unequal variance", "autocorrelation")),
     **dict.fromkeys(ROWS, ("response scale", *FORM, "unequal variance")),
     "unequal variance": (*_MEAN, "kind of response", "repeated units"),
@@ -93,8 +93,10 @@ def untangled(evidence: Evidence, findings: Mapping[str, Finding], checks: Mappi
     return result
 
 
-def _is_long_tail(finding: Finding) -> bool:
-    return finding.verdict in ("problem", "doubtful") and isinstance(finding.note, Outliers) and not finding.note.apart
+def _is_long_tail(finding: Finding | None) -> bool:
+    """Whether outliers were found that no gap parts from the other rows."""
+    raised = finding is not None and finding.verdict in ("problem", "doubtful")
+    return raised and finding is not None and isinstance(finding.note, Outliers) and not finding.note.apart
 
 
 def _is_plain_log(finding: Finding) -> bool:
@@ -139,12 +141,16 @@ class _Tracing:
             self._mend(next((name for name in causes[1:] if self._underlies(name, causes[0])), causes[0]))
 
     def _underlies(self, rival: str, leader: str) -> bool:
-        """Whether the leading remedy only treats a symptom, as a square does that bends the fit to one wild row."""
+        """Whether the leading remedy only treats a symptom: the rival outlives it, and the rival's own remedy ends it."""
         remedy = self._open[leader].remedy
-        if rival in ROWS and leader in _MEAN and remedy and remedy.added:
+        if rival in ROWS and leader in _MEAN and remedy and remedy.added:  # a square may bend the fit to one wild row
             again = self._after(rival, leader)
             if not _stands(again) or (again.remedy and not again.remedy.added):
                 return True
+        if leader in ROWS and rival == "response scale" and not self._ends(leader, rival):
+            return not (scales := self._open[rival].remedy) or not scales.added  # on a wrong scale, many rows look wild
+        if leader in ROWS and rival == "unequal variance" and _is_long_tail(self._open.get("outliers")):
+            return self._ends(rival, leader)
         return self._ends(rival, leader) and not self._ends(leader, rival)
 
     def _run(self, name: str) -> Finding:
@@ -155,7 +161,7 @@ class _Tracing:
         able = {
             name: finding.gain
             for name, finding in self._open.items()
-            if name in _CAUSES and (finding.remedy or (finding.verdict == "handled" and finding.weights is not None))
+            if name in _CAUSES and (finding.weights is not None or (finding.remedy and finding.verdict == "problem"))
         }
         return sorted(able, key=lambda name: (name != "kind of response", name not in _MEAN, -able[name]))
 
@@ -171,23 +177,34 @@ class _Tracing:
         )
 
     def _ends(self, cause: str, name: str) -> bool:
-        if (
-            cause == name
-            or cause not in _EXPLAINED_BY.get(name, ())
-            or (self._trial(cause) is self._evidence and name in FORM)
-        ):
+        if cause == name or cause not in _EXPLAINED_BY.get(name, ()):
             return False
+        note, rows = self._open[name].note, self._open[cause].rows
+        if cause not in _MEAN and name in FORM and self._open[cause].verdict != "problem":
+            return False
+        if cause not in _MEAN and isinstance(note, ResponseScale) and not note.narrow:
+            return False
+        if name == "normality" and len(rows) > 2 and _is_long_tail(self.result.get("outliers")):
+            return False  # any tail can be cut off
         return not _stands(self._after(cause, name))
+
+    def _leaves_doubt(self, cause: str, name: str) -> bool:
+        """Whether an alarm that a remedy ends is still nearly as good an explanation as the remedy's own."""
+        gain, finding = self._open[cause].gain, self._open[name]
+        if name in ROWS and cause not in _MEAN:
+            return len(finding.rows) <= FEW_ROWS and (name == "influence" or self._open[cause].verdict == "doubtful")
+        if name in ROWS:
+            return gain < max(finding.gain * (1 if cause == "response scale" else 1.5), _DECISIVE)
+        if name == "interactions" and cause not in FORM and gain < _DECISIVE:
+            return True
+        return (cause in ROWS and name in _MEAN and finding.gain > gain) or self._after(
+            cause, name
+        ).verdict == "doubtful"
 
     def _mend(self, cause: str) -> None:
         gain, trial = self._open[cause].gain, self._trial(cause)
         for name in [name for name in self._open if self._ends(cause, name)]:
-            if name in ROWS:  # rows that explain nearly as much as the remedy does stay in doubt
-                rival = self._open[name].gain * (1 if cause == "response scale" else 1.5)
-                doubtful = cause in _MEAN and gain < max(rival, _DECISIVE)
-            else:
-                weak = name == "interactions" and cause not in FORM and gain < _DECISIVE
-                doubtful = weak or self._after(cause, name).verdict == "doubtful"
+            doubtful = self._leaves_doubt(cause, name)
             if self.result[name].verdict == "problem" or (self.result[name].verdict == "doubtful" and not doubtful):
                 self.result[name] = _explained(self.result[name], cause, doubtful)
             del self._open[name]

@@ -10,14 +10,14 @@ import numpy as np
 
 from betahat.arrays import Floats, Indices
 from betahat.diagnostics.evidence import Evidence, moves
-from betahat.diagnostics.finding import DOUBT, Finding, Statistic, bic_gain, not_checked, verdict_of
+from betahat.diagnostics.finding import DOUBT, Finding, Statistic, Verdict, bic_gain, not_checked, verdict_of
 from betahat.diagnostics.notes import InfluentialRows, Move, NoInfluence, Outliers, Strength
 from betahat.diagnostics.remedy import Remedy
 from betahat.diagnostics.resistant import NONE_MASKED, Masked, masked_rows, subset_fit
 from betahat.diagnostics.statistics import cooks_distance
 from betahat.diagnostics.sums import outlier_limit
 from betahat.errors import BetahatError
-from betahat.inference.distributions import t_p_value
+from betahat.inference.distributions import f_p_value, t_p_value
 
 FEW_ROWS, MOST_ROWS = 5, 50
 """More rows than the most are a feature of the data, and nobody is told to leave them out."""
@@ -44,7 +44,7 @@ def _apart(sizes: Floats) -> int:
 def _masked(evidence: Evidence) -> Masked:
     """Rows that only a resistant fit shows. More than a few with no gap among them are just a long tail."""
     dense = evidence.once(_dense)
-    if dense is None or evidence.estimate.df_resid < 8 or len(np.unique(evidence.response)) < 6:
+    if dense is None or evidence.estimate.df_resid < 12 or len(np.unique(evidence.response)) < 6:
         return NONE_MASKED
     found = masked_rows(*dense, evidence.seed)
     if len(found.places) > (apart := _apart(found.sizes)) + FEW_ROWS:
@@ -82,7 +82,7 @@ def outliers(evidence: Evidence) -> Finding:
     if judged == "none":
         return Finding("ok", note, tuple(statistics))
     verdict = verdict_of(judged) if apart or count <= FEW_ROWS else "doubtful"
-    remedy = Remedy(exclude=tuple(sorted(rows))) if count <= MOST_ROWS and verdict == "problem" else None
+    remedy = Remedy(exclude=tuple(sorted(rows))) if count <= MOST_ROWS and (apart or count <= FEW_ROWS) else None
     return Finding(verdict, note, tuple(statistics), remedy, rows=tuple(sorted(rows)), gain=_gain(evidence, places))
 
 
@@ -104,10 +104,10 @@ def influence(evidence: Evidence) -> Finding:
         alone, distance = (measures.leverage[places] == 1).any(), moved[0].distance if moved else 0.0
         if alone or distance >= _LEAST_DFBETAS / 2:
             pull, gain = (math.nan, math.inf) if alone else (_pull(evidence, places), _gain(evidence, places))
-            note = InfluentialRows(evidence.labelled(rows), pull, moved, contradicted)
-            if alone or (grave and distance >= _LEAST_DFBETAS):
-                return Finding("problem", note, statistics, remedy if moved else None, rows=tuple(rows), gain=gain)
-            return Finding("doubtful", note, statistics, rows=tuple(rows), gain=gain)
+            decisive = distance >= 2 * _LEAST_DFBETAS and not alone and _are_at_odds(evidence, places)
+            note = InfluentialRows(evidence.labelled(rows), pull, moved, contradicted or decisive)
+            verdict: Verdict = "problem" if alone or decisive or (grave and distance >= _LEAST_DFBETAS) else "doubtful"
+            return Finding(verdict, note, statistics, remedy if moved else None, rows=tuple(rows), gain=gain)
     (row,) = evidence.labelled([int(measures.row[top])])
     return Finding("ok", NoInfluence(row, distances[top], estimate.n - int(evidence.sums.powers[0])), statistics)
 
@@ -189,6 +189,15 @@ def _deleted(evidence: Evidence, places: Indices) -> tuple[Floats, float]:
 def _pull(evidence: Evidence, places: Indices) -> float:
     """Cook's distance of several rows together: |Δŷ|² / (k s²)."""
     return float(np.square(_deleted(evidence, places)[0]).sum() / evidence.estimate.rank)
+
+
+def _are_at_odds(evidence: Evidence, places: Indices) -> bool:
+    """Whether the F test of a term for each of a few rows, chosen for their pull, shows that the others miss them."""
+    count, df = len(places), evidence.estimate.df_resid
+    if evidence.binary or count > 2 or df < 30:
+        return False
+    fall = _deleted(evidence, places)[1]
+    return bool(f_p_value(fall / count / max(df - fall, 1e-9) * (df - count), count, df - count) < evidence.alpha / 2)
 
 
 def _gain(evidence: Evidence, places: Indices) -> float:

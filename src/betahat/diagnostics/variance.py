@@ -48,7 +48,7 @@ def unequal_variance(evidence: Evidence) -> Finding:
     low, high = np.quantile(best.variances, [0.05, 0.95] if best.smooth else [0, 1])
     note = Spread(judged, strongest.p_value, best.driver, (high / low) ** 0.5, robust)
     verdict = "handled" if robust else verdict_of(judged)
-    remedy = Remedy(cov="HC3") if verdict == "problem" else None
+    remedy = Remedy(cov="HC3") if not robust else None
     return Finding(verdict, note, statistics, remedy, (best.driver,), weights=1 / best.variances)
 
 

@@ -29,7 +29,9 @@ def sentence(finding: Finding) -> str:
     if finding.cause == "normality":
         return f"{text} That may be no more than the long tail of the errors."
     outcome = "ends" if finding.check != "unequal variance" or finding.cause not in _ROBUST else "no longer matters"
-    return f"{text} That {'is in doubt' if finding.verdict == 'doubtful' else outcome} once {_MENDED[finding.cause]}."
+    if finding.verdict == "doubtful":
+        return f"{text} Once {_MENDED[finding.cause]}, only a doubt remains."
+    return f"{text} That {outcome} once {_MENDED[finding.cause]}."
 
 
 _ROBUST = ("kind of response", "repeated units")
@@ -77,7 +79,7 @@ def _advice(finding: Finding, remedy: Remedy | None, options: bool) -> str:
                 f"otherwise report the fit both with and without {it}"
             )
         case notes.Shape():
-            holds = "with this many rows, those for coefficients hold"
+            holds = "with this many rows, it does not harm those for coefficients"
             rough = "with so few rows, take p-values as rough too"
             return f"do not rely on intervals or probabilities for single cases; {holds if note.many_rows else rough}"
         case notes.Overlap():
@@ -95,7 +97,7 @@ def _advice(finding: Finding, remedy: Remedy | None, options: bool) -> str:
             return f"{'if the rows are in time order, ' * (note.time is None)}{change}{longer}"
         case notes.RepeatedUnits() if remedy and remedy.added:
             return f"{change}; the units are too few for clustered errors"
-        case notes.Regional():
+        case notes.Regional() if not remedy or remedy.added:
             regions = (
                 f"name a column of regions with {option('cluster')}" if options else "cluster the errors by region"
             )
