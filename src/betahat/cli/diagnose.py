@@ -6,6 +6,7 @@ import click
 
 from betahat.api.fit import Fit
 from betahat.cli.common import coordinates_option, json_option, output_option, seed_option, show, with_fit
+from betahat.spelling import for_shell
 
 
 @click.command("diagnose")
@@ -23,10 +24,11 @@ def command(fit: Fit, coordinates: list[str] | None, tests: bool, seed: int, out
       betahat diagnose "price ~ area + age" example:houses
       betahat diagnose "log(price) ~ log(area) + age" example:houses --coordinates longitude,latitude --tests
     """
-    found = fit.diagnose(coordinates, seed)
-    if output:
-        found.save(output)
-    show(found.page(), as_json, found.to_dict())
+    with for_shell(not as_json):  # JSON is the same data as the library gives
+        found = fit.diagnose(coordinates, seed)
+        if output:
+            found.save(output)
+        show(found.page(), as_json, found.to_dict() if as_json else None)
     if tests and not as_json:
         click.echo()
         show(found.tests)

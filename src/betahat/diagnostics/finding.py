@@ -40,7 +40,7 @@ class Finding:
     """The rows concerned, counted from 1 in the source."""
     check: str = ""
     cause: str = ""
-    """The check whose remedy ends or weakens this alarm."""
+    """The check whose remedy ends or weakens this alarm, or "others" if it takes several."""
     restated: bool = False
     """Whether this was found after the remedy of `cause`, which `remedy` then includes."""
     further: Remedy | None = None

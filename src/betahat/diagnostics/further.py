@@ -51,8 +51,9 @@ def scores(evidence: Evidence, offers: Sequence[Offer], alpha: float, tests: flo
     if not subjects:
         return []
     additions = score_additions(evidence.on_sample.model, list(subjects), _WIDEST).scored
-    if not evidence.complete and (large := [one.candidate for one in additions if share(one) >= LEAST_SHARE / 4]):
-        additions = score_additions(evidence.model, large, _WIDEST).scored
+    likely = [one for one in additions if share(one) >= LEAST_SHARE / 4 or (one is additions[0] and one.p_value < 0.01)]
+    if likely and not evidence.complete:
+        additions = score_additions(evidence.model, [one.candidate for one in likely], _WIDEST).scored
     found = []
     for addition in additions[: _MOST_REFITS if evidence.estimate.robust else None]:
         statistic = Statistic(f"F for {addition.code}", addition.f, addition.df, addition.p_value)

@@ -15,6 +15,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtrc
 
 from betahat.arrays import Floats
 from betahat.design.layout import DesignColumn
@@ -202,6 +203,8 @@ class Ladder:
             rest = self._unchanging(column)
             for scales in product(*map(self._options.__getitem__, changing)):
                 pool[j, scales] = math.prod(map(scaled.__getitem__, zip(changing, scales, strict=True)), start=rest)
+        fitted = evidence.rows.measures.fitted
+        pool["fitted"] = np.square(fitted - fitted.mean())
         self._place = {key: place for place, key in enumerate(pool)}
         columns = np.vstack([*pool.values(), *self._responses()])
         if estimate.centred:
@@ -246,7 +249,11 @@ class Ladder:
         ladder = [scale.of(y) / np.exp(scale.log_slope(inside).mean()) for scale in self.responses]
         return [*ladder, *(box_cox(y, POWERS).T * np.exp(np.log(y).mean()))] if y.min() > 0 else ladder
 
-    def deviances(self, changes: Mapping[Variable, Scale]) -> Floats:
+    def nonadditivity(self) -> float:
+        """The p-value of Tukey's one degree of freedom: the square of the fitted values as a further predictor."""
+        return float(chdtrc(1, max(self.deviances({})[0] - self.deviances({}, "fitted")[0], 0)))
+
+    def deviances(self, changes: Mapping[Variable, Scale], *further: str) -> Floats:
         """With these predictors changed: for each of `responses`, and then for each of `POWERS`."""
         scales = {variable: changes.get(variable, rung.scale) for variable, rung in self._rungs.items()}
         places = [
@@ -254,6 +261,7 @@ class Ladder:
             for j, column in self._columns.items()
         ]
         places += [self._place[variable] for variable, scale in changes.items() if scale is PARABOLA]
+        places += map(self._place.__getitem__, further)
         if (key := tuple(places)) not in self._deviances:
             first, rows = len(self._place), self._gram[places]
             sse = self._gram.diagonal()[first:] - explained(rows[:, places], rows[:, first:])[0]

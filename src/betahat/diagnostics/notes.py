@@ -75,8 +75,6 @@ class ResponseScale(Tested):
     """The new scales of predictors that the comparison assumes."""
     power: float
     """Box and Cox's; NaN where the response has zeros."""
-    narrow: bool
-    """Whether nearly all values are within a factor of 2, so that no scale can do much for the variance."""
 
 
 class KindOfResponse(Note):

@@ -48,6 +48,9 @@ def response_scale(evidence: Evidence) -> Finding:
     gain = as_it_is.deviance - other.deviance
     p_value = float(chdtrc(1 + len(other.predictors), max(gain, 0)))
     found: Strength = strength(p_value, 2 * evidence.alpha, True) if other.score < kept.score else "none"
+    low, high = np.quantile(evidence.numbers(ladder.rung.name.key), [0.05, 0.95])
+    if high < 2 * low and ladder.nonadditivity() > 0.01:
+        found = "none"  # over so narrow a range a scale can straighten, but what it does for the spread is a few rows'
 
     count, n = len(ladder.responses), len(evidence.rows)
     profile = ladder.deviances({})[count:]
@@ -64,9 +67,7 @@ def response_scale(evidence: Evidence) -> Finding:
     power = _best_power(ladder.deviances(chosen.predictors)[count:]) if len(profile) else math.nan
     assumed = ladder.remedy(chosen.response, chosen.predictors)
     predictors = (*(new for _, new in assumed.replaced), *assumed.added)
-    low, high = np.quantile(evidence.numbers(ladder.rung.name.key), [0.05, 0.95])
-    narrow = bool(high < 2 * low)
-    note = ResponseScale(found, p_value, response.code, assumed.response or "", predictors, power, narrow)
+    note = ResponseScale(found, p_value, response.code, assumed.response or "", predictors, power)
     if found != "none" or not statistics:
         statistics.insert(0, Statistic("likelihood ratio of scales", max(gain, 0), 1 + len(other.predictors), p_value))
     remedy = assumed if verdict_of(found) != "ok" else None

@@ -22,7 +22,7 @@ _MEAN = ("response scale", *FORM, *ROWS)
 """The checks whose remedies change the fitted values. They explain one another in the order of their gains."""
 _EXPLAINED_BY = {
     "unit root": (*_MEAN, "repeated units"),
-    "response scale": (*ROWS, "unequal variance"),
+    "response scale": ROWS,
     **dict.fromkeys(FORM, (*_MEAN, "kind of response", "repeated units", "unequal variance", "autocorrelation")),
     **dict.fromkeys(ROWS, ("response scale", *FORM, "unequal variance")),
     "unequal variance": (*_MEAN, "kind of response", "repeated units"),
@@ -120,7 +120,7 @@ class _Tracing:
 
     def __init__(self, evidence: Evidence, findings: Mapping[str, Finding], checks: Mapping[str, Check]) -> None:
         self.result = dict(findings)
-        self._evidence, self._checks = evidence, checks
+        self._evidence, self._checks, self._whole = evidence, checks, evidence.complete
         self._open = {
             name: finding
             for name, finding in findings.items()
@@ -130,18 +130,15 @@ class _Tracing:
         """The alarms that are not yet settled, as they are after the remedies so far."""
 
     def trace(self) -> None:
-        if len(self._open) > 1 and self._causes() and not self._evidence.complete:
-            self._evidence = self._evidence.with_worst()  # an alarm that does not show on the sample stands
-            self._open = {
-                name: found for name in self._open if _stands(found := self._run(name)) or found.weights is not None
-            }
+        if len(self._open) > 1 and self._causes() and not self._whole:
+            self._move_to(self._evidence.with_worst())
         for _ in range(_steps(self._evidence)):
             if len(self._open) < 2 or not (causes := self._causes()):
                 return
             self._mend(next((name for name in causes[1:] if self._underlies(name, causes[0])), causes[0]))
 
     def _underlies(self, rival: str, leader: str) -> bool:
-        """Whether the leading remedy only treats a symptom: the rival outlives it, and the rival's own remedy ends it."""
+        """Whether the leading remedy only treats a symptom: the rival outlives it, and the rival's remedy ends it."""
         remedy = self._open[leader].remedy
         if rival in ROWS and leader in _MEAN and remedy and remedy.added:  # a square may bend the fit to one wild row
             again = self._after(rival, leader)
@@ -152,9 +149,6 @@ class _Tracing:
         if leader in ROWS and rival == "unequal variance" and _is_long_tail(self._open.get("outliers")):
             return self._ends(rival, leader)
         return self._ends(rival, leader) and not self._ends(leader, rival)
-
-    def _run(self, name: str) -> Finding:
-        return run(self._checks[name], self._evidence)
 
     def _causes(self) -> list[str]:
         """The open alarms that have something to try, the likeliest cause first."""
@@ -179,12 +173,9 @@ class _Tracing:
     def _ends(self, cause: str, name: str) -> bool:
         if cause == name or cause not in _EXPLAINED_BY.get(name, ()):
             return False
-        note, rows = self._open[name].note, self._open[cause].rows
         if cause not in _MEAN and name in FORM and self._open[cause].verdict != "problem":
             return False
-        if cause not in _MEAN and isinstance(note, ResponseScale) and not note.narrow:
-            return False
-        if name == "normality" and len(rows) > 2 and _is_long_tail(self.result.get("outliers")):
+        if name == "normality" and len(self._open[cause].rows) > 2 and _is_long_tail(self.result.get("outliers")):
             return False  # any tail can be cut off
         return not _stands(self._after(cause, name))
 
@@ -202,25 +193,26 @@ class _Tracing:
         ).verdict == "doubtful"
 
     def _mend(self, cause: str) -> None:
-        gain, trial = self._open[cause].gain, self._trial(cause)
+        gain, trial, first = self._open[cause].gain, self._trial(cause), self._evidence.remedy == Remedy()
         for name in [name for name in self._open if self._ends(cause, name)]:
             doubtful = self._leaves_doubt(cause, name)
             if self.result[name].verdict == "problem" or (self.result[name].verdict == "doubtful" and not doubtful):
-                self.result[name] = _explained(self.result[name], cause, doubtful)
+                self.result[name] = _explained(self.result[name], cause if first else "others", doubtful)
             del self._open[name]
         del self._open[cause]
-        if cause not in _MEAN:
-            return
-        first = self._evidence.remedy == Remedy() and self.result[cause].remedy
-        self._evidence, self._open = trial, {name: run(self._checks[name], trial) for name in self._open}
-        if not first or cause in FORM:
-            return
-        # What is found on the wrong scale, or beside a wild row, is partly about that, so it is found again.
-        later = {"response scale", *FORM, "normality", *(ROWS if cause not in ROWS and gain > _DECISIVE else ())}
-        for name in self._open.keys() & later:
-            if self.result[name].verdict == "problem" and (
-                trial.original is None or trial.original.complete or name not in ROWS
-            ):
-                again = completed(trial, self._open[name], self._checks[name])
-                remedy = again.remedy and first.then(again.remedy)
-                self.result[name] = replace(again, remedy=remedy, cause=cause, restated=True, further=again.remedy)
+        if cause in _MEAN:
+            self._move_to(trial)
+        if first and cause in ("response scale", *ROWS) and (remedy := self.result[cause].remedy):
+            # What is found on the wrong scale, or beside a wild row, is partly about that, so it is found again.
+            rows = ROWS if cause not in ROWS and gain > _DECISIVE and self._whole else ()
+            for name in self._open.keys() & {"response scale", *FORM, "normality", *rows}:
+                if self.result[name].verdict == "problem":
+                    again = completed(trial, self._open[name], self._checks[name])
+                    both = remedy.then(again.remedy) if again.remedy else None
+                    self.result[name] = replace(again, remedy=both, cause=cause, restated=True, further=again.remedy)
+
+    def _move_to(self, evidence: Evidence) -> None:
+        """An alarm that does not show on the new evidence stands as it is, and explains no other."""
+        found = {name: run(self._checks[name], evidence) for name in self._open}
+        self._evidence = evidence
+        self._open = {name: one for name, one in found.items() if _stands(one) or one.weights is not None}

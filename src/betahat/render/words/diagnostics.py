@@ -45,6 +45,7 @@ _MENDED = {
     "influence": "the influential rows are left out",
     "repeated units": "the units are allowed for",
     "unequal variance": "the unequal variance is allowed for",
+    "others": "the other problems are mended",
     "autocorrelation": "the autocorrelation is allowed for",
 }
 
@@ -171,7 +172,7 @@ _OBSTACLES: dict[notes.Obstacle, str] = {
     "negative": "Some values of {} are negative, which no log or root allows.",
     "few values": "The values of {} are too few, or too extreme, to compare scales.",
     "no predictor": "The model has no predictor to check this along.",
-    "one predictor": "There are no two predictors that could overlap.",
+    "one predictor": "The predictors use fewer than two columns, and a column's own powers and lags are not checked.",
     "sorted": "The rows are sorted by the response, so their order says nothing. Name a time column.",
     "no coordinates": "No columns of latitude and longitude were found. Name two as the coordinates.",
     "few places": "There are too few places.",
@@ -316,6 +317,7 @@ def _(note: notes.Outliers) -> str:
     if note.strength == "doubtful":
         return f"{text}, further than is usual ({size}, {p})."
     others = f" So {'does' if note.count == 2 else 'do'} {counted(note.count - 1, 'other row')}." * (note.count > 1)
+    others += " No gap parts them from the rest: they are the end of a long tail." * (note.count > 5 and not note.apart)
     return f"{text}, further than chance allows ({size}, {p}).{others}"
 
 
@@ -351,7 +353,7 @@ def _(note: notes.Overlap) -> str:
             "though predictions within the data are not."
         )
     elif not note.aliased:
-        text = f"Overlap among the predictors widens an interval at most {note.vif**0.5:.1f} times (VIF {vif})."
+        text = f"Overlap among the predictors is {'slight' if note.vif < 5 else 'moderate'}: the greatest VIF is {vif}."
     if note.aliased:
         text += f" Other columns duplicate {listing(note.aliased, 4)} exactly, so no coefficient of its own can be had."
     return text.strip()
@@ -423,7 +425,7 @@ def _(note: notes.Sampled) -> str:
     if note.rows == note.n:
         return "Shapiro-Wilk uses a random 5,000 of the rows."
     return (
-        f"The choice of scales, the tests of units, regions and terms too small to matter, and the trial of remedies "
+        f"The choice of scales, the tests of units and regions, the sifting of further terms and the trial of remedies "
         f"use a random {note.rows:,} of the {note.n:,} rows. Shapiro-Wilk uses 5,000."
     )
 
