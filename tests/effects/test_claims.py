@@ -10,7 +10,7 @@ import betahat as bh
 from betahat.effects import claims
 from betahat.formula.syntax import names_in
 
-NUMBERS = ["x", "log(x)", "sqrt(x)", "poly(x, 3)", "(x + I(x^2))", "center(x)", "I(1/x)"]
+NUMBERS = ["x", "log(x)", "sqrt(x)", "poly(x, 3)", "(x + I(x^2))", "center(x)", "I(1/x)", "poly(log(x), 2)"]
 OTHERS = ["z", "log(z)", "poly(z, 2)", "g", "h", "d", "flag", "C(k)"]
 
 

@@ -121,3 +121,10 @@ def test_a_jump_is_told_apart_from_the_slope_and_a_hinge_has_none():
         "Apart from that, y is 5 higher just above x = 10 than just below."
     )
     assert "just above" not in told("y ~ x + I((x > 10) * (x - 10))", {"x": x, "y": x + np.maximum(x, 10)})
+
+
+def test_a_curve_in_a_logarithm_is_followed_on_that_scale():
+    x = np.geomspace(0.01, 1e4, 61)
+    rising = told("y ~ poly(log(x), 2)", {"x": x, "y": (np.log(x) + 10) ** 2})
+    assert rising.startswith(f"With 10% more x, y is {2 * (np.log(10) + 10) * np.log(1.1):.4} higher on average.")
+    assert told("y ~ poly(log(x), 2)", {"x": x, "y": np.log(2 * x) ** 2}).endswith("with its minimum at 0.5.")

@@ -8,12 +8,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from betahat.effects.averaging import grid_rows
-from betahat.effects.claims import Claim, FactorEffect, NoMeaning
+from betahat.effects.claims import Claim, Coefficient, FactorEffect, NoMeaning
 from betahat.effects.coefficients import CoefficientReader
 from betahat.effects.dependence import dependence
 from betahat.effects.grid import ReferenceGrid
+from betahat.effects.marginal import MOST_TABULATED, MarginalEffects
 from betahat.effects.notes import OthersAlike, Untold
-from betahat.effects.predictors import PredictorReader
+from betahat.effects.predictors import tell
 from betahat.effects.slopes import scales
 from betahat.errors import BetahatError
 from betahat.estimation.estimate import Estimate
@@ -22,7 +23,6 @@ from betahat.note import worded
 from betahat.table import Page, Shown, Table, plain
 
 _MOST_SENTENCES = 8
-_MOST_ROWS = 30
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,22 +57,28 @@ class Findings(Shown):
 
 def findings(fitted: Model | Estimate, level: float) -> Findings:
     reader = CoefficientReader(fitted, level)
-    predictors, left = PredictorReader(reader), _by_strength(reader.grid)
+    effects, left = MarginalEffects(reader), _by_strength(reader.grid)
     claims: list[Claim] = []
     tables = []
     while left and len(claims) < _MOST_SENTENCES:
-        claim, table = predictors.tell(left.pop(0))
-        claims += [claim] * (claim not in claims)
-        tables += [table] if table is not None and 1 < len(table) <= _MOST_ROWS else []
-        left = [key for key in left if key not in predictors.covered]
+        key = left.pop(0)
+        claim, table = tell(effects, key)
+        # A product is told once, though each of its columns leads to it; so is a full set of dummies.
+        told = [one.of for one in claims if isinstance(one, Coefficient)]
+        claims += [] if isinstance(claim, Coefficient) and claim.of in told else [claim]
+        dummies, exhaustive = reader.hand_made.dummies.get(key, ((), False))
+        left = [other for other in left if not (exhaustive and other in dummies)]
+        tables += [table] if table is not None and 1 < len(table) <= MOST_TABULATED else []
     if not claims:
         claims = [NoMeaning((), reader.outcome, "empty")]
         return Findings(worded(claims), (), (), tuple(claims))
-    claims.sort(
-        key=lambda claim: isinstance(claim, NoMeaning) or (isinstance(claim, FactorEffect) and math.isnan(claim.test.p))
-    )
+    claims.sort(key=_says_nothing)
     notes = [OthersAlike(), *reader.hand_made.notes(applied=True), *[Untold(tuple(left))] * bool(left)]
     return Findings(worded(claims), tuple(tables), worded(notes), tuple(claims))
+
+
+def _says_nothing(claim: Claim) -> bool:
+    return isinstance(claim, NoMeaning) or (isinstance(claim, FactorEffect) and math.isnan(claim.test.p))
 
 
 def by_strength(estimate: Estimate) -> list[str]:
@@ -95,7 +101,7 @@ def _by_strength(grid: ReferenceGrid) -> list[str]:
 def with_averages(model: Model) -> Model:
     """The model with the averages that only its rows can give, so that it tells the same effects once they are gone."""
     reader = CoefficientReader(model, 0.95)
-    predictors, grid = PredictorReader(reader), ReferenceGrid(reader.grid.row_means, "rows")
+    effects, grid = MarginalEffects(reader), ReferenceGrid(reader.grid.row_means, "rows")
     with suppress(BetahatError):
         grid_rows(grid, {})
     crossed = {name.key for pair in reader.hand_made.products.values() for name in pair}
@@ -104,8 +110,8 @@ def with_averages(model: Model) -> Model:
         if not grid.partners(key) and key not in crossed and (known.discrete or plain.degree == 1):
             continue
         with suppress(BetahatError):
-            if key in reader.grid.inputs and len(known.values) <= _MOST_ROWS:
-                predictors.tell(key)
+            if key in reader.grid.inputs and len(known.values) <= MOST_TABULATED:
+                tell(effects, key)
             grid_rows(grid, {key: known.values[:1]}, changing=[key])
             for scale in scales(grid, key) if plain.smooth else ():
                 grid_rows(grid, {}, scale.node)

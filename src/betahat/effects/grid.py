@@ -54,6 +54,8 @@ class Input:
     """The width of a number's range."""
     counted: bool = True
     """False where the shares are unknown, and only taken as equal."""
+    skewed: bool = False
+    """Whether it is positive, and covers several powers of ten."""
 
     @property
     def discrete(self) -> bool:
@@ -68,8 +70,9 @@ class Input:
         return self.values == (0, 1)
 
     def rounded(self, value: float) -> float:
-        """To about a hundredth of the column's range."""
-        return round(float(value), -math.floor(math.log10(self.span / 30)))
+        """To about a hundredth of the column's range, or of a positive value that is small beside the range."""
+        size = min(self.span, 3 * value) if value > 0 and self.skewed else self.span
+        return round(float(value), -math.floor(math.log10(size / 30)))
 
     def text(self, value: Any) -> str:
         """A value in words, to a precision that suits the column's range."""
@@ -148,7 +151,7 @@ class ReferenceGrid:
                 return Input(
                     name, kind, (low, high), ((high - mean) / (high - low), (mean - low) / (high - low)), high - low
                 )
-            return Input(name, kind, (min(max(mean, low), high),), (1.0,), high - low)
+            return Input(name, kind, (min(max(mean, low), high),), (1.0,), high - low, skewed=0 < 100 * low < high)
         labels = ("False", "True") if kind == "boolean" else (*dict.fromkeys(self._compared_with(name)), OTHER)
         return Input(name, kind, labels, (1 / len(labels),) * len(labels), counted=False)
 

@@ -90,7 +90,7 @@ class HandMade:
     def dummies(self) -> dict[str, tuple[tuple[str, ...], bool]]:
         """For each dummy in a set of which no two are ever 1 together: that set, and whether one always is."""
         sets: list[list[int]] = []
-        for j in (j for j in np.flatnonzero(self._dummy) if self._names[j] not in self.products):
+        for j in (j for j in np.flatnonzero(self._dummy).tolist() if self._names[j] not in self.products):
             # The latest set comes first: a factor's dummies are written together, and rare ones may miss by chance.
             fitting = (members for members in reversed(sets) if (np.abs(self._moments[j, members]) < 1e-11).all())
             if members := next(fitting, None):

@@ -20,6 +20,7 @@ from betahat.effects.averaging import grid_rows
 from betahat.effects.claims import DoubtfulTurn
 from betahat.effects.grid import ReferenceGrid
 from betahat.effects.quantities import Quantities
+from betahat.effects.slopes import SlopeScale
 from betahat.estimation.model import FittedBlock
 from betahat.formula.syntax import Call, names_in, walk
 from betahat.inference.distributions import t_quantile
@@ -27,7 +28,7 @@ from betahat.inference.distributions import t_quantile
 _BINS = 240
 
 
-class Course(NamedTuple):
+class CurveShape(NamedTuple):
     x: Floats
     rows: Floats
     """The mean at each x, up to a constant."""
@@ -38,13 +39,15 @@ class Course(NamedTuple):
     doubtful_turn: DoubtfulTurn | None = None
 
 
-def shape(grid: ReferenceGrid, key: str, level: float) -> Course:
+def shape(scale: SlopeScale, level: float) -> CurveShape:
+    """The curve is taken at even steps of the scale, which is the input or its logarithm."""
+    grid, key = scale.grid, scale.name.key
     estimate, known = grid.estimate, grid.inputs[key]
-    x = np.linspace(*estimate.spreads[key][:2], _BINS + 1)
+    x = (np.geomspace if scale.per_percent(1) else np.linspace)(*estimate.spreads[key][:2], _BINS + 1)
     rows = grid_rows(grid, {key: x.tolist()}, changing=[key])
     rises = Quantities.of(estimate, np.diff(rows, axis=0))
     if not rises.estimable.all():
-        return Course(x, rows, [], [])
+        return CurveShape(x, rows, [], [])
     heights, signs = np.append(0.0, np.cumsum(rises.values)), np.sign(rises.values)
     clear = np.abs(rises.values) > t_quantile(level, estimate.df) * rises.errors
     edges = [0, *(np.flatnonzero(signs[1:] != signs[:-1]) + 1).tolist(), _BINS]
@@ -56,7 +59,7 @@ def shape(grid: ReferenceGrid, key: str, level: float) -> Course:
         if len(edges) == 3:
             doubtful = DoubtfulTurn(known.text(known.rounded(x[edges[1]])), t is not None)
         if t is None:
-            return Course(x, rows, [-1, 1], [], doubtful)
+            return CurveShape(x, rows, [-1, 1], [], doubtful)
         least = stdtrit(estimate.df, level)  # one-sided, since the curve has named the direction
         stretches = [(start, stop) for start, stop in stretches if t[edges.index(start)] * signs[start] > least]
     directions, turns = [int(signs[start]) for start, _ in stretches[:1]], []
@@ -64,7 +67,7 @@ def shape(grid: ReferenceGrid, key: str, level: float) -> Course:
         if signs[start] != directions[-1]:
             turns.append(float(x[stop + np.argmax(directions[-1] * heights[stop : start + 1])]))
             directions.append(int(signs[start]))
-    return Course(x, rows, directions, turns, doubtful)
+    return CurveShape(x, rows, directions, turns, doubtful)
 
 
 def jumps(grid: ReferenceGrid, key: str) -> dict[float, Floats] | None:
@@ -90,7 +93,7 @@ def jumps(grid: ReferenceGrid, key: str) -> dict[float, Floats] | None:
 def _binned(key: str, x: Floats, heights: Floats, fitted: FittedBlock) -> Floats:
     """In each bin of the predictor, the sums that a line through the partial residuals needs. u is counted in bins."""
     block, values = fitted.block, np.asarray(fitted.block.column(key), np.float64)
-    u, residuals = (values - x[0]) / (x[-1] - x[0]) * _BINS, np.interp(values, x, heights) + fitted.residuals
+    u, residuals = np.interp(values, x, np.arange(len(x))), np.interp(values, x, heights) + fitted.residuals
     w = np.ones(len(u)) if block.weights is None else block.weights
     bins = np.clip(np.rint(u).astype(np.intp), 0, _BINS)
     return np.array([np.bincount(bins, w * one, _BINS + 1) for one in (1, u, u * u, residuals, u * residuals)])

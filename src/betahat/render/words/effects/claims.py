@@ -20,7 +20,7 @@ _NO_MEANING = {
     "height": "It sets the height of the whole surface, and is the mean of no particular case.",
     "moves with": "It has no meaning alone, since other columns change with {others} too. See the slopes or the means.",
     "inseparable": "The effect of {predictor} cannot be estimated apart from {others}.",
-    "sparse": "{predictor} has no average effect, since the data lack some of its combinations with {others}.",
+    "sparse": "The average effect of {predictor} cannot be estimated: the data lack some combinations with {others}.",
     "constant": "{predictor} is the same in every row used, so its effect cannot be estimated.",
     "empty": "The model has no predictors.",
 }

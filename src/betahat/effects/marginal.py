@@ -1,0 +1,105 @@
+"""A predictor's average effect, and the evidence on whether it varies with the others."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from betahat.arrays import Floats
+from betahat.effects.averaging import grid_rows
+from betahat.effects.claims import (
+    Case,
+    Claim,
+    Interval,
+    Variation,
+)
+from betahat.effects.coefficients import CoefficientReader
+from betahat.effects.dependence import dependence, f_test
+from betahat.effects.grid import Points
+from betahat.effects.nesting import estimable_rows
+from betahat.effects.quantities import Quantities
+from betahat.effects.slopes import SlopeScale, scales
+from betahat.table import Table
+
+MOST_GROUPS = 8
+"""Among more groups than this, the extreme effects are mostly noise."""
+MOST_TABULATED = 30
+
+Told = tuple[Claim, Table | None]
+
+
+class MarginalEffects:
+    def __init__(self, reader: CoefficientReader) -> None:
+        self.reader, self.grid, self.estimate = reader, reader.grid, reader.estimate
+        self.outcome, self.level = reader.outcome, reader.outcome.level
+        self._tested: set[frozenset[str]] = set()
+
+    def intervals(self, rows: Floats) -> list[Interval]:
+        found = Quantities.of(self.estimate, rows).columns("value", self.level)
+        return [Interval(*map(float, row)) for row in zip(found["value"], found["lower"], found["upper"], strict=True)]
+
+    def duplicates(self, key: str, besides: tuple[str, ...] = ()) -> tuple[str, ...]:
+        """The other terms in the exact dependences that this input takes part in, but for terms of only `besides`."""
+        design, null = self.estimate.design, self.estimate.null_space != 0
+        involved = np.array([null[columns].any(axis=0) for columns in design.layout.slices])
+        places = [place for place in self.grid.terms_with[key] if place < len(involved)]
+        shared = involved @ involved[places].any(axis=0)
+        others = (term for i, term in enumerate(design.formula.terms) if shared[i] and i not in places)
+        return tuple(term.name for term in others if not set(self.grid.keys_of(term.variables)) <= set(besides))
+
+    def values(self, key: str) -> tuple[dict[str, list[Any]], list[Case]]:
+        """Points that stand for an input, and their names. A dummy's are its own group and the group without one."""
+        known, (dummies, exhaustive) = self.grid.inputs[key], self.reader.hand_made.dummies.get(key, ((), False))
+        if dummies and not exhaustive:
+            points = {other: [0.0, float(other == key)] for other in dummies}
+            return points, list(self.reader.contrast(key))[::-1]
+        if dummies:
+            ones = np.eye(len(dummies)).tolist()
+            return dict(zip(dummies, ones, strict=True)), [Case((other,), "1") for other in dummies]
+        values = list(known.values)
+        if not known.discrete:
+            low, high, mean, sd = self.estimate.spreads[key]
+            digits = -math.floor(math.log10(sd / 2)) if sd else 0
+            digits = digits if low % 1 or high % 1 or sd < 0.55 else min(digits, 0)
+            values = [min(max(round(mean + side * sd, digits), low), high) for side in (-1, 1)]
+        return {key: values}, [Case((key,), known.text(value)) for value in values]
+
+    def effect_rows(self, key: str, scale: SlopeScale | None, points: Points) -> Floats:
+        """At each point, the slope on a scale; or without one, the second of an input's two values less the first."""
+        if scale:
+            return estimable_rows(self.grid, points, scale.node)[0]
+        size, sides = max(map(len, points.values()), default=1), self.values(key)[0]
+        both = {other: [*values, *values] for other, values in points.items()}
+        both |= {other: [low] * size + [high] * size for other, (low, high) in sides.items()}
+        rows = grid_rows(self.grid, both, changing=list(sides))
+        return rows[size:] - rows[:size]
+
+    def variation(self, key: str, scale: SlopeScale | None = None, ends: bool = False) -> Variation:
+        """Each partner is tested at Bonferroni's share of the level, so that one of many is not picked by chance."""
+        tests = [
+            (other, f_test(self.estimate, dependence(self.grid, [key, other])).p) for other in self.grid.partners(key)
+        ]
+        tested = sorted((test for test in tests if not math.isnan(test[1])), key=lambda test: test[1])
+        clear = tuple(test for test in tested if test[1] * len(tested) < 1 - self.level)
+        pairs = {frozenset((key, other)) for other, _ in tested}
+        variation = Variation(clear, tuple(tested[len(clear) :]), repeated=pairs <= self._tested)
+        self._tested |= pairs
+        if not clear or not ends or len(self.grid.inputs[clear[0][0]].values) > MOST_GROUPS:
+            return variation
+        points, cases = self.values(clear[0][0])
+        if key in points:
+            return variation
+        found = self.intervals(self.effect_rows(key, scale, points))
+        known = [i for i, one in enumerate(found) if not math.isnan(one.value)]
+        if len(known) < 2:
+            return variation
+        # The most surely low and the most surely high, which a small group's wild estimate is not.
+        low = min(known, key=lambda i: found[i].upper)
+        high = max((i for i in known if i != low), key=lambda i: found[i].lower)
+        return variation._replace(ends=tuple((cases[i], found[i]) for i in sorted((low, high))))
+
+    def straight(self, key: str) -> SlopeScale | None:
+        """The scale on which the mean is a straight line, if there is one."""
+        return next((scale for scale in scales(self.grid, key) if scale.smooth and scale.degree == 1), None)
