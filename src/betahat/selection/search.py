@@ -17,7 +17,7 @@ from betahat.selection.notes import Stop
 from betahat.selection.options import criterion_name, switch
 from betahat.selection.problem import Problem, Score
 from betahat.selection.projection import score
-from betahat.selection.stepwise import Step, walk
+from betahat.selection.stepwise import SearchStep, walk
 from betahat.spelling import either, option
 
 METHODS = ("best", "forward", "backward", "stepwise")
@@ -34,7 +34,7 @@ class Outcome:
     best: list[Score]
     """The chosen model and, from the exact search, its runners-up."""
     by_size: list[Score]
-    steps: list[Step]
+    steps: list[SearchStep]
     examined: int
     stopped: Stop
     """Why the search was cut short; empty if it was not."""
@@ -90,7 +90,7 @@ class Search:
         """`deadline` is by `time.monotonic`; `report` is told the number of models examined so far."""
         problem = criterion.problem
         so_far = BestSoFar(criterion, self.top, self.each_size)
-        steps: list[Step] = []
+        steps: list[SearchStep] = []
 
         def stepping() -> Iterator[int]:
             yield 1

@@ -13,7 +13,7 @@ from betahat.selection.projection import Moves, Projection
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class SearchStep:
     """The moves that were tried from one model, and the model that was taken: None where the search stopped."""
 
     origin: Score
@@ -21,7 +21,7 @@ class Step:
     taken: Score | None
 
 
-def walk(criterion: Criterion, method: str, *, to_the_end: bool = False) -> Iterator[Step]:
+def walk(criterion: Criterion, method: str, *, to_the_end: bool = False) -> Iterator[SearchStep]:
     """The steps of a search. `to_the_end` goes on while any move is left, even for the worse."""
     problem = criterion.problem
     here = Projection.of(problem, problem.everything if method == "backward" else problem.kept)
@@ -36,9 +36,9 @@ def walk(criterion: Criterion, method: str, *, to_the_end: bool = False) -> Iter
             tried.append(here.removals(problem.removable(here.model)))
         taken = _choice(criterion, origin, tried, to_the_end)
         if taken is None or taken.model in visited:
-            yield Step(origin, tuple(tried), None)
+            yield SearchStep(origin, tuple(tried), None)
             return
-        yield Step(origin, tuple(tried), taken)
+        yield SearchStep(origin, tuple(tried), taken)
         visited.add(taken.model)
         here = here.including(taken.model) if taken.model > here.model else Projection.of(problem, taken.model)
 

@@ -173,7 +173,7 @@ def estimate_process(series: Series, order: Any, max_order: Any, criterion: Any)
     return Process(model, order, recent.end_of(series, reach), series.time_span, scores, series)
 
 
-class Mean(NamedTuple):
+class ProcessMean(NamedTuple):
     """The level that the series settles about; NaN, with the reason, if there is none."""
 
     value: float
@@ -182,21 +182,21 @@ class Mean(NamedTuple):
     reason: str = ""
 
 
-def process_mean(process: Process, level: float = 0.95) -> Mean:
+def process_mean(process: Process, level: float = 0.95) -> ProcessMean:
     """c / (1 - sum of phi), with the delta method's interval."""
     estimate = process.model.estimate
     formula = estimate.design.formula
     if not process.stationary:
-        return Mean(math.nan, reason="the fit is not stationary")
+        return ProcessMean(math.nan, reason="the fit is not stationary")
     if other_terms(formula) or formula.offsets:
-        return Mean(math.nan, reason="the level moves with the other predictors")
+        return ProcessMean(math.nan, reason="the level moves with the other predictors")
     if not formula.intercept:
-        return Mean(0.0, 0.0, 0.0)
+        return ProcessMean(0.0, 0.0, 0.0)
     remainder = 1 - float(process.phi.sum())
     mean = float(estimate.solution[0]) / remainder
     gradient = estimate.linear_combination(np.array([[1.0, *[mean] * len(process.lags)]]) / remainder)
     margin = t_quantile(level, estimate.df) * estimate.std_errors_of(gradient.whitened).item()
-    return Mean(mean, mean - margin, mean + margin)
+    return ProcessMean(mean, mean - margin, mean + margin)
 
 
 def stationary_probability(process: Process, draws: int = 10_000, seed: int | None = 0) -> float:
