@@ -133,6 +133,16 @@ def test_a_gap_before_a_row_of_words_does_not_end_the_table(row, write, values):
     assert len(values(path, "id")["id"]) == 13
 
 
+@pytest.mark.parametrize("form", ["P{n},{x}", "P{n},{x},{y}"])
+@pytest.mark.parametrize("strays", [[1], [5], [1, 2], [3, 9, 10], [0, 1]])
+def test_words_among_the_first_values_do_not_move_the_header(form, strays, write, values):
+    lines = rows(form).splitlines()
+    for at in strays:
+        lines[at] = form.format(n=at + 1, x="lost", y="lost" if 0 in strays else "broken")
+    path = write("\n".join([form.format(n="", x="x", y="y"), *lines]))
+    assert values(path, "P") == {"P": [f"P{n + 1}" for n in range(12)]}
+
+
 def test_marks_are_missing_among_numbers_and_levels_alone(write, values):
     path = write("y,stars,grade\n1,*,+\n***,**,++\n:,*,0\n: c,***,+\n--,*,0\n2,*,+++\n")
     assert values(path, "y", "stars", "grade", factors=["grade"]) == {

@@ -109,6 +109,7 @@ def test_a_code_for_missing(code, container):
         2.0 ** np.arange(30),
         [1, 1, 2, 3, 5, 8, 13, 21, 34, 55, 89, 144, 233, 377, 610, 987, 1597, 2584, 4181, 6765, 10946, 17711, 28657],
         [10, 20, 30, 60],
+        [1, 2, 3, 4, 5, 1e5],
     ],
 )
 def test_values_that_only_resemble_codes_or_totals(column):

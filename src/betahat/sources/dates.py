@@ -48,7 +48,6 @@ DATE_NAME = re.compile("date|datum|fecha|day|week|month|time|period", re.IGNOREC
 _SERIAL = re.compile(r"[2-5][0-9]{4}(?:[.,][0-9]+(?:e0)?)?")
 _SERIAL_OF_1970 = {"excel": 25569, "excel-1904": 24107}
 _ZONED = re.compile(r"(?i).*[0-9](?::|[t_ ][0-9]{2})[0-9]{2}[0-9:.]*(?: ?[ap]m)? ?(z|utc|gmt|(?:utc|gmt)?[-+][0-9:]+)")
-MIDNIGHT = re.compile(r".*[T ]00:00(?::00(?:\.0+)?)? ?(?:Z|[-+][0-9:]+)")
 
 
 def are_dates(values: Sequence[str]) -> bool:

@@ -26,6 +26,7 @@ from betahat.sources.records import Record, regular_rows, split
 from betahat.sources.screening import Screen
 
 _DECLARED = re.compile(r'"?sep=(.)"?\s*')
+_FIRST_LINES = 130
 _WHOLE_LINES = 20
 _ROWS_AT_ONCE = 2000
 
@@ -69,7 +70,10 @@ class Delimited(Grid):
         return [record.cells[position] for record in self._head_records()]
 
     def refuse_totals(self) -> None:
-        self._refuse_totals(self._head_records(), lambda: self._skip + 1, self._head_is_all)
+        records = self._head_records()
+        self._refuse_totals(
+            records if self._head_is_all else records[:_FIRST_LINES], lambda: self._skip + 1, self._head_is_all
+        )
 
     def _refuse_totals(self, records: Sequence[Record], first_line: Callable[[], int], last: bool) -> None:
         if self.screens_totals and self.options.footer != 0:
@@ -320,7 +324,9 @@ def _choose(lines: Sequence[str], options: Options) -> tuple[str, Layout, int]:
     for separator in candidates:
         if best and best[0] > 0.97 and separator in (ALIGNED, " ", NO_SEPARATOR):
             break
-        records = list(_split_head(lines, separator, options.quotes))
+        counts = {line.count(separator) for line in lines[:_FIRST_LINES:40]}
+        is_even = len(counts) == 1 and 0 not in counts and not options.header  # so there is no long preamble
+        records = list(_split_head(lines[:_FIRST_LINES] if is_even else lines, separator, options.quotes))
         rows = [record.cells for record in records]
         row_names = text.lstrip().startswith('"') or (separator != "," and len(rows[0] if rows else ()) > 1)
         numbers = [record.line + 1 for record in records]
@@ -349,7 +355,7 @@ def _fit(layout: Layout, rows: Sequence[Sequence[str]], separator: str) -> float
     if separator == NO_SEPARATOR:
         return 0.25  # any text is one column
     rows = rows[layout.start : layout.start + SEARCHED_ROWS // 4]
-    end = find_end(rows, layout, None, bool(layout.numeric)) if layout.names else None
+    end = find_end(rows, layout, None, bool(layout.numeric)) if layout.names and len(set(map(len, rows))) > 1 else None
     body = [row for row in rows[: end.stop if end else None] if row]
     unnamed = layout.top is None and layout.start > 0
     if layout.width < 2:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -53,9 +54,8 @@ def find_end(rows: Sequence[Row], layout: Layout, footer: int | None, last: bool
 def _first_break(rows: Sequence[Row], layout: Layout) -> tuple[int, int | None]:
     """The first row of the gap before another table, and that table's header; or the row of an end mark."""
     gap = None
-    first = layout.numeric[-1] if layout.numeric else layout.width
     for index, row in enumerate(rows):
-        if gap is None and 0 < first < len(row) and numbers.PLAIN.fullmatch(row[first].strip()):
+        if gap is None and len(row) > 1 and row[0].strip() and (row[1].strip() or row[-1].strip()):
             continue
         cells = filled(row)
         may_be_label = len(row) == layout.width and 0 not in layout.numeric and "".join(cells).isalpha()
@@ -114,8 +114,9 @@ def refuse_totals(rows: Sequence[Row], layout: Layout, screen: Screen, last: boo
     """Look through all the columns of a table's first or last rows, whichever of them a formula uses."""
     if len(rows) < 3 or not layout.numeric:
         return
-    places = range(min(layout.width, _SUMMED_COLUMNS))
-    cells = [[row[place].strip() if place < len(row) else "" for row in rows] for place in places]
+    cells = list(islice(zip_longest(*rows, fillvalue=""), _SUMMED_COLUMNS))
+    for place in set(range(len(cells))).difference(layout.numeric[1:]):
+        cells[place] = tuple(map(str.strip, cells[place]))
     # A total of rates is no sum. At the end of a file its label is enough, if no row above shares it.
     stop = len(rows)
     for row in reversed(range(1, len(rows)) if last else ()):
@@ -126,9 +127,14 @@ def refuse_totals(rows: Sequence[Row], layout: Layout, screen: Screen, last: boo
             stop = row
     labelled = np.zeros(stop, bool)
     for place, column in enumerate(cells):
-        if place not in layout.numeric[1:] and (totals := set(filter(TOTAL.fullmatch, set(column)))):
+        words = (
+            ()
+            if place in layout.numeric[1:]
+            else (cell for cell in set(column) if not cell[:1].isdigit() or " " in cell)
+        )
+        if totals := set(filter(TOTAL.fullmatch, words)):
             labelled |= [cell in totals for cell in column[:stop]]
-    if stop > 3 and (columns := [_amounts(cells[place][:stop]) for place in layout.numeric if place in places]):
+    if stop > 3 and (columns := [_amounts(cells[place][:stop]) for place in layout.numeric if place < len(cells)]):
         screen.refuse_totals(columns, outlined(columns), labelled, last and stop == len(rows))
     if stop < len(rows):
         raise screen.total(stop, "is labelled as one", len(rows) - stop)
@@ -137,9 +143,9 @@ def refuse_totals(rows: Sequence[Row], layout: Layout, screen: Screen, last: boo
 def _is_summary(columns: Sequence[Sequence[str]], row: int) -> bool:
     """Whether a row is the first in some column to be called a total, or an average."""
     for column in columns:
-        total, average = TOTAL.fullmatch(label := column[row]), AVERAGE.fullmatch(label)
+        total, average = TOTAL.fullmatch(label := column[row].strip()), AVERAGE.fullmatch(label)
         if total or average:
-            above = list(filter(None, column[:row]))
+            above = filled(column[:row])
             if any(cell.split()[0] == label.split()[0] for cell in above):
                 continue
             # "Average" is also a grade, so it must stand among the names of rows, or above other statistics.
@@ -153,5 +159,5 @@ def _amounts(cells: Sequence[str]) -> Numbers:
     try:
         return np.array([cell or "nan" for cell in cells], np.float64)
     except ValueError:
-        bare = numbers.undressed(pl.Series(cells))[0]
+        bare = numbers.undressed(pl.Series(cells).str.strip_chars())[0]
         return numbers.parse(bare, numbers.evidence(bare).decimal or ".").to_numpy()

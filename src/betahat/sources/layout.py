@@ -159,7 +159,9 @@ class _Sample:
         values, words = values_and_words(row, self.numeric)
         if _RULE.fullmatch("".join(row)) or has_numbers_for_names(row, self.rows[at:][:2][-1], 1 if words else 2):
             return False
-        if len(values) >= len(words):
+        if len(values) >= len(words) or (
+            self.touches(at) and self.has_values(self.rows[at - 1]) and self.is_data(at - 1)
+        ):
             return True
         strays = {word for word in words if not NO_VALUE.fullmatch(word)}
         if strays and (len(set(words)) > 1 or any(map(_UNIT.fullmatch, strays)) or len(filled(row)) == 1):
@@ -168,16 +170,17 @@ class _Sample:
         is_header = len(above) == len(row) and len(filled(above)) >= len(filled(row)) and not any(map(is_value, above))
         return self.touches(at) and is_header
 
+    def has_values(self, row: Row) -> bool:
+        values, words = values_and_words(row, self.numeric)
+        return len(values) > len(words) and len(row) >= self.width
+
     def start(self) -> int:
         """The first row of data: go up from the first few that have mostly values, for as long as rows are data."""
-
-        def has_values(row: Row) -> bool:
-            values, words = values_and_words(row, self.numeric)
-            return len(values) > len(words) and len(row) >= self.width
-
         # Details such as "Scans,5" above a table have one value each, so it takes more such rows to tell.
         count, lengths = len(self.rows), (2, 1) if len(self.numeric) > 1 else (8, 3, 1) if self.numeric else ()
-        runs = (at for length in lengths for at in range(count) if all(map(has_values, self.rows[at : at + length])))
+        runs = (
+            at for length in lengths for at in range(count) if all(map(self.has_values, self.rows[at : at + length]))
+        )
         if (at := next(runs, None)) is None:
             return 1 + next((at for at, row in enumerate(self.rows) if self.is_full(row)), 0)
         if not self.is_data(at):
@@ -274,6 +277,9 @@ def find_layout(
         start = next((at for at in range(start, len(sample.rows)) if sample.is_full(sample.rows[at])), start)
         if sample.rows[start:] and _names_itself(sample.rows[start], sample.rows[start:][:2][-1], sample.numeric):
             at, heading, start = start, [start], start + 1
+    if at is not None:  # whatever stands between, a row with values is never taken for a part of the heading
+        start = next((row for row in range(at + 1, start) if sample.has_values(sample.rows[row])), start)
+        heading = [row for row in heading if row < start]
     line = [lines[skipped + index] for index in sample.indices]
     found: list[Note] = [] if at is not None else [notes.NoHeader()]
     if not header and (above := start if at is None else at):

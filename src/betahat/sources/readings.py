@@ -60,7 +60,11 @@ class Misfit(Exception):
 
 def present(cells: Sequence[str], options: Options) -> list[str]:
     """The cells that spell a value."""
-    return [cell for cell in map(str.strip, cells) if not is_missing(cell) and cell not in options.missing]
+    return [
+        cell
+        for cell in map(str.strip, cells)
+        if (cell[-1:].isdigit() or not is_missing(cell)) and cell not in options.missing
+    ]
 
 
 def judge(values: Sequence[str], factor: bool, options: Options) -> Reading:

@@ -28,11 +28,12 @@ TOTAL = re.compile(
     r"|all|(?P<group>.+) ((sub)?total|ergebnis)"
 )
 AVERAGE = re.compile(r"(?i)(average|avg\.?|mean|median|mittelwert|moyenne|promedio|overall|all):?")
-_NINES = [float("9" * whole + "." + "9" * decimals) for whole in range(2, 10) for decimals in range(5)]
+_NINES = [float("9" * whole + "." + "9" * decimals) for whole in range(2, 10) for decimals in range(4)]
 _CODES = frozenset(
     float(kind(code))
     for code in (*_NINES, *(-nines for nines in _NINES), -9.99, -9.999, -32767, -32768, 97, 98, 997, 998, 9997, 9998)
     for kind in (np.float32, np.float64)
+    if kind is np.float64 or len(f"{abs(code):.13g}") < 8
 )
 _LONG = 20_000
 """More rows than this are not searched one by one, unless they are being parsed anyway."""
