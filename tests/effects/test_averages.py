@@ -92,3 +92,9 @@ def test_depreciation_is_given_only_where_something_declines():
     growing, declining = (bh.fit("log(y) ~ x", {"x": x, "y": rate**x}).slopes("x") for rate in (1.2, 0.8))
     assert not {"retained", "depreciation"} & set(growing.columns)
     assert_allclose([declining["retained"][0], declining["depreciation"][0]], [0.8, 0.2])
+
+
+def test_an_equation_averages_the_other_factors_over_the_rows(mixed):
+    fit = bh.fit("y ~ x * a * b * flag", mixed, weights="w")
+    at = [np.average(fit.predict(mixed.assign(a="lo", x=x))["prediction"], weights=mixed.w) for x in (0, 1)]
+    assert_allclose(fit.equations(by="a").table["estimate"][2:], [at[0], at[1] - at[0]])

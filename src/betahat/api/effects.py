@@ -92,7 +92,7 @@ def equations(fit: Fit, by: Names | None = None, level: float = 0.95) -> Equatio
     >>> fit.equations().equations["species = Gentoo"]
     'body_mass_g = -6787 + 54.62 flipper_length_mm'
     """
-    return Equations.of(fit._model.estimate, group_coefficients(fit._model.estimate, by, level))
+    return Equations.of(fit._model.estimate, group_coefficients(_grid(fit, "rows"), by, level))
 
 
 def vertex(

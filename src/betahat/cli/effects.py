@@ -77,7 +77,7 @@ def command(fit: Fit, level: float, output: str | None, as_json: bool, **options
 
 def _values(fit: Fit, texts: tuple[str, ...]) -> dict[str, list[str]]:
     """A comma parts two values, unless it is within the name of a level."""
-    levels = {level for own in fit._model.estimate.design.levels for level in own}
+    levels = set().union(*fit._model.estimate.design.levels)
     values: dict[str, list[str]] = {}
     for name, text in (pair for case in texts for pair in parse_case(case).items()):
         values.setdefault(name, []).extend([text] if text in levels else map(str.strip, text.split(",")))

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cache, partial, reduce
 from itertools import product
 from typing import Any
 
 import numpy as np
 
 from betahat.arguments import several
+from betahat.arrays import Floats
 from betahat.design.layout import Product
 from betahat.design.transforms import transform_of
 from betahat.effects.grid import ReferenceGrid
 from betahat.effects.notes import GroupTooSmall, OthersHeld
+from betahat.effects.parts import TermPart
 from betahat.effects.quantities import Quantities, intervals
 from betahat.errors import LimitError, ModelError, listing
-from betahat.estimation.estimate import Estimate
 from betahat.formula.syntax import names_in
 from betahat.formula.terms import Variable
 from betahat.note import Note
@@ -37,10 +39,10 @@ class GroupCoefficients:
     """Those coefficients, group after group."""
 
 
-def group_coefficients(estimate: Estimate, by: Any, level: float) -> GroupCoefficients:
+def group_coefficients(grid: ReferenceGrid, by: Any, level: float) -> GroupCoefficients:
     """Within a group, the model has one coefficient for each distinct product of numeric variables."""
-    design, levels = estimate.design, estimate.design.factors
-    factors = _chosen_factors(estimate, by)
+    estimate, design, levels = grid.estimate, grid.design, grid.levels
+    factors, shares = _chosen_factors(grid, by), cache(partial(_shares, grid))
     products: dict[frozenset[tuple[Variable, int]], Product] = {}
     for column in sorted(design.layout.columns, key=lambda column: bool(column.product)):
         products.setdefault(frozenset(column.product), column.product)
@@ -51,11 +53,12 @@ def group_coefficients(estimate: Estimate, by: Any, level: float) -> GroupCoeffi
             f"{math.prod(sizes):,} equations are too many for this model. Give fewer factors in {option('by')}."
         )
     rows = np.zeros((*sizes, len(products), k + 1))
-    codes = {factor: {label: code for code, label in enumerate(levels[factor])} for factor in factors}
+    codes = {factor: {label: code for code, label in enumerate(levels[factor])} for factor in levels}
     for j, column in enumerate(design.layout.columns):
         cell = dict(column.cell)
         groups = (codes[factor][cell[factor]] if factor in cell else slice(None) for factor in factors)
-        weight = 1 / math.prod(len(levels[factor]) for factor in cell if factor not in factors)
+        averaged = tuple(factor for factor in cell if factor not in factors)
+        weight = shares(averaged)[*(codes[factor][cell[factor]] for factor in averaged)]
         rows[*groups, places[frozenset(column.product)], j] = weight
     columns = Quantities.of(estimate, estimate.as_rows(rows.reshape(-1, k + 1))).columns("estimate", level)
     names = tuple(map(_product_name, products.values()))
@@ -66,7 +69,8 @@ def group_coefficients(estimate: Estimate, by: Any, level: float) -> GroupCoeffi
         first[name] = [cell[place] for cell in cells for _ in names]
     first["term"] = [name or "Intercept" for _ in cells for name in names]
     others = [factor.name for factor in levels if factor not in factors]
-    notes: list[Note] = [OthersHeld((), tuple(others), "equal")] if others else []
+    gone = grid.row_means.lacking
+    notes: list[Note] = [OthersHeld((), tuple(others), "proportional" if gone else "rows", gone)] if others else []
     if np.isnan(columns["estimate"]).any():
         notes.append(GroupTooSmall())
     labels = (", ".join(f"{f.name} = {label}" for f, label in zip(factors, cell, strict=True)) for cell in cells)
@@ -74,9 +78,19 @@ def group_coefficients(estimate: Estimate, by: Any, level: float) -> GroupCoeffi
     return GroupCoefficients(tuple(labels), names, Table(first | columns, title, notes))
 
 
-def _chosen_factors(estimate: Estimate, by: Any) -> list[Variable]:
+def _shares(grid: ReferenceGrid, factors: tuple[Variable, ...]) -> Floats:
+    """The share of the rows in each cell of some factors, with an axis for each."""
+    means = grid.row_means.of_product([TermPart(factor) for factor in reversed(factors)], {})
+    if means is not None:
+        return means.high.reshape([len(grid.levels[factor]) for factor in factors])
+    grid.row_means.lacking |= len(factors) > 1 or grid.design.plan.weights is not None
+    counts = dict(zip(grid.levels, grid.estimate.sample.counts, strict=True))
+    return reduce(np.multiply.outer, (np.divide(counts[factor], grid.estimate.n) for factor in factors), np.ones(()))
+
+
+def _chosen_factors(grid: ReferenceGrid, by: Any) -> list[Variable]:
     """By default all factors, or if that makes many groups, those that change a slope, or else the first."""
-    design, levels = estimate.design, estimate.design.factors
+    design, levels = grid.design, grid.levels
     if not levels:
         raise ModelError("The model has no factor, and so no groups. To make one of a column of numbers, write C(x).")
     if by is None:
@@ -84,7 +98,7 @@ def _chosen_factors(estimate: Estimate, by: Any) -> list[Variable]:
             return list(levels)
         sloped = {factor for column in design.layout.columns if column.product for factor, _ in column.cell}
         return [factor for factor in levels if factor in sloped] or list(levels)[:1]
-    grid, chosen = ReferenceGrid(estimate), []
+    chosen = []
     for name in several(by):
         node = grid.expression(name)
         found = [factor for factor in levels if node == factor.expression or [node] == names_in(factor.expression)]

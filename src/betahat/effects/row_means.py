@@ -51,7 +51,7 @@ class RowMeans:
         A factor has all its levels. There is a row for each setting of the `given` inputs, or else one.
         """
         estimate = self.estimate
-        if not (given or estimate.ill_conditioned or any(part.per for part in parts)):
+        if not parts or not (given or estimate.ill_conditioned or any(part.per for part in parts)):
             means = np.array([self._of_column(frozenset(choice)) for choice in self._choices(parts)])
             if not np.isnan(means).any():
                 return Doubled(means[None])

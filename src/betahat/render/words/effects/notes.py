@@ -9,7 +9,7 @@ from betahat.spelling import option
 
 _COLUMNS = {
     "percent_change": "The percent change is the change in {response} for {per}.",
-    "retained": "Of {response}, the share retained is kept for {per}, and the depreciation is the share that is lost.",
+    "retained": "The share of {response} that is retained, and its depreciation, are for {per}.",
     "median": "The median undoes the logarithm, and is in the unit of {response}.",
     "height": "The height is the mean of {response} at the vertex.",
 }
