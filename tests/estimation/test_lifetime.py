@@ -52,6 +52,14 @@ def test_results_pickle_with_only_their_columns(container, tmp_path):
     assert through_pickle(process).fit.residuals == pytest.approx(process.fit.residuals)
 
 
+def test_tables_pickle_as_what_they_are():
+    fit = bh.fit("y ~ x + g", DATA.drop(columns="email")[::-1])
+    for table in (fit.rows(), fit.diagnose(), fit.collinearity()):
+        copy = through_pickle(table)
+        assert (type(copy), str(copy)) == (type(table), str(table))
+        pd.testing.assert_frame_equal(pd.DataFrame(copy), table.to_pandas())
+
+
 @pytest.mark.parametrize("container", ["pandas", "csv"])
 def test_lags_and_exclusions_are_pickled(container, tmp_path):
     fit = bh.fit("y ~ lag(y) + x", CONTAINERS[container](tmp_path / "data"), time="t", exclude=[7])

@@ -43,8 +43,17 @@ class _FrozenDict(dict[str, NDArray[Any]]):
     __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
     __eq__, __ne__, __hash__ = object.__eq__, object.__ne__, object.__hash__  # type: ignore[assignment]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _filled, (type(self), [*self.items()]), self.__getstate__()
+
     def keys(self) -> Any:
         return super().keys() if self._index is None else dict.fromkeys(map(_IndexedName, self)).keys()
+
+
+def _filled(kind: type[_FrozenDict], items: list[Any]) -> _FrozenDict:
+    table = dict.__new__(kind)
+    dict.update(table, items)
+    return table
 
 
 class Table(Shown, _FrozenDict):
@@ -99,9 +108,6 @@ class Table(Shown, _FrozenDict):
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and name in self._columns
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Table, (self._columns, self._title, self._notes), (None, {"_index": self._index})
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         if not isinstance(name, str):
