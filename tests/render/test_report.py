@@ -98,7 +98,7 @@ def test_a_search_that_noise_could_match_is_not_told_as_a_finding(tmp_path):
     lucky.report(path := tmp_path / "report.html")
     found = section(path, "what-was-found")
     assert "could be luck" in found and "than chance" not in found and "interval " not in found
-    assert 'href="#check-luck"' in path.read_text("utf-8")
+    assert 'href="#check-luck-in-the-search"' in path.read_text("utf-8")
     lucky.fit.report(path)
     assert "than chance" not in section(path, "what-was-found")
 

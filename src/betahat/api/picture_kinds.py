@@ -23,6 +23,7 @@ from betahat.posterior.draws import Draws
 from betahat.render.figures import coefficients, effects, pairs, residuals
 from betahat.render.figures.posterior import contours, draws_histogram
 from betahat.render.figures.style import Panel, figure_of
+from betahat.spelling import either, literal, option
 
 Item = TypeVar("Item")
 Drawn = tuple[list[Panel], str]
@@ -69,7 +70,7 @@ def _map(fit: Model, *columns: str, seed: int = 0) -> Drawn:
     names = coordinate_columns(fit.source, columns or None)
     if names is None:
         raise ModelError(
-            "No columns of longitude and latitude were found. Name two columns: after 'map', or each with --of."
+            f"No columns of longitude and latitude were found. Name two columns, {_naming('map', 'x', 'y')}."
         )
     rows = Scatters(fit, names, seed)
     return [residuals.residual_map(rows, *map(rows.named, names))], rows.note
@@ -105,7 +106,7 @@ def _effect(
     if not all(isinstance(other, Fit) for other in others):
         raise BetahatError("compare must be another fit, or a list of them.")
     if by is not None and not predictors:
-        raise BetahatError("With by, name the predictor too: plot('effect', 'age', by='type'), or --of age --by type.")
+        raise BetahatError(f"With {option('by')}, name the predictor too, {_naming('effect', 'age')}.")
     keys, cut = (predictors, "") if predictors else _strongest_predictors(fit)
     rows = Scatters(fit, seed=seed) if fit.has_rows else None
     estimates = [other._model.estimate for other in others]
@@ -128,7 +129,8 @@ def _posterior(fit: Model, *quantities: str, draws: int = 10_000, level: float =
 
 def _predictive(fit: Model, *, new: Any = None, draws: int = 10_000, level: float = 0.95, seed: int = 0) -> Drawn:
     if new is None:
-        raise BetahatError("Give the cases to predict, as in plot('predictive', new={'age': 20}) or --case age=20.")
+        example = either('new={"age": 20}', "--case age=20")
+        raise BetahatError(f"Give the cases to predict, as in {example}.")
     _limited(range(len(Fit(fit).posterior(1, seed).predict(new).names)))
     found = Fit(fit).posterior(draws, seed).predict(new, original=log_response(fit.estimate.design) is not None)
     if not found.names:
@@ -145,7 +147,7 @@ def _hpd(fit: Model, *names: str, level: float = 0.95) -> Drawn:
     if len(regions[0].names) != 2:
         raise ModelError(
             f"Contours need just two coefficients, not {quoted(regions[0].names, 5)}. "
-            "Name two: after 'hpd', or each with --of."
+            f"Name two, {_naming('hpd', 'age', 'area')}."
         )
     return [contours(regions)], ""
 
@@ -183,10 +185,14 @@ def fit_figure(fit: Model, kind: Any, names: Sequence[Any], options: Mapping[str
     if flat and not takes_names:
         raise BetahatError(f"The picture {spelt!r} takes no names, but was given {quoted(flat)}.")
     if stray := [name for name in options if name not in allowed]:
-        hint = f" Name what it is to show as in plot({spelt!r}, 'age'), or --of age." * takes_names
+        hint = f" Name what it is to show {_naming(spelt, 'age')}." * takes_names
         raise BetahatError(f"The picture {spelt!r} takes the options {quoted(allowed)}, but not {quoted(stray)}.{hint}")
     panels, note = function(fit, *flat, **options)
     return figure_of(panels, note=" ".join(note.split()))
+
+
+def _naming(kind: str, *names: str) -> str:
+    return "as in " + either(f"plot({', '.join(map(literal, (kind, *names)))})", option("of", names))
 
 
 def _limited(items: Sequence[Item]) -> Sequence[Item]:

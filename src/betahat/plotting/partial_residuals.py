@@ -14,6 +14,7 @@ from betahat.effects.means import Curve, curve
 from betahat.errors import ModelError
 from betahat.estimation.estimate import Estimate
 from betahat.plotting.scatters import Scatters
+from betahat.spelling import option
 from betahat.table import number
 
 MOST_GROUPS = 6
@@ -56,9 +57,13 @@ def effect(
     key, held = grid.find(predictor), grid.points(at=at)
     groups = like if like and like.key in grid.inputs else _groups(grid, rows, "" if by is None else grid.find(by))
     if key == groups.key or key in held or groups.key in held:
-        raise ModelError("The predictor that is drawn, the one in by, and those in at must all be different.")
+        raise ModelError(
+            f"The predictor, the one in {option('by')}, and those in {option('at')} must all be different."
+        )
     if any(len(values) > 1 for values in held.values()):
-        raise ModelError("In a picture, at gives one value for each predictor. For several lines, use by.")
+        raise ModelError(
+            f"In a picture, {option('at')} gives one value for each predictor. For several lines, use {option('by')}."
+        )
     lines = curve(estimate, key, at=held | ({groups.key: list(groups.values)} if groups.key else {}), level=level)
     varied = grid.inputs[key]
     if np.count_nonzero((~np.isnan(lines.mean)).any(axis=0)) < 2:

@@ -30,7 +30,7 @@ from betahat.render.words.diagnostics import advice, sentence
 from betahat.table import Table, notes_of
 
 _PASSED_OVER = {
-    "side effect": "Likely side effects of the above",
+    "side effect": "Likely side effects of the problems",
     "handled": "Already allowed for",
     "ok": "Passed",
     "not checked": "Not checked",

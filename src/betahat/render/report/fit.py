@@ -6,19 +6,15 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, combinations
+from itertools import chain
 from typing import Any
 
-import numpy as np
-
 from betahat.arguments import seed_number
-from betahat.design.transforms import Logarithm, transform_of
 from betahat.diagnostics.checkup import run_checks
-from betahat.diagnostics.finding import LEAST_SHARE
 from betahat.diagnostics.spatial import coordinate_columns
+from betahat.effects.coefficients import meaning_table
 from betahat.effects.findings import by_strength, findings
 from betahat.effects.grid import ReferenceGrid
-from betahat.effects.sentences import meaning_table
 from betahat.errors import BetahatError, counted
 from betahat.estimation.model import Model
 from betahat.inference import statistics
@@ -34,9 +30,9 @@ from betahat.render.figures import coefficients, residuals
 from betahat.render.figures.effects import effect_panel
 from betahat.render.report import checks
 from betahat.render.report.document import Card, Gallery, Part, Pictures, Points, Report, Section
+from betahat.render.report.extensions import extensions
 from betahat.render.report.invocation import Invocation
 from betahat.render.report.parts import (
-    NO_ROWS,
     as_far_as_applies,
     first_rows,
     rows_of,
@@ -46,21 +42,16 @@ from betahat.render.report.parts import (
 )
 from betahat.render.report.provenance import provenance
 from betahat.render.words.effects import interval_words
-from betahat.selection import candidates
-from betahat.selection.extensions import extension_table, residual_share
 from betahat.selection.importance import importance_table
 from betahat.selection.notes import Selected
 from betahat.spelling import for_shell
-from betahat.table import Table, p_value
+from betahat.table import p_value
 from betahat.table.cells import cell_width
 
 _MOST_SENTENCES = 5
 _MOST_EFFECTS = 6
 _MOST_EXPLAINED = 16
-_MOST_PAIRS = 120
-_MANY_ROWS = 200_000
 _MOST_HELD = 4
-_MOST_EXTENSIONS = 6
 _MOST_SHARED_OUT = 40
 _FOR_SPECIALISTS = ("std_error", "t", "retained", "depreciation")
 _DEPENDENT = "The rows are not independent, so the intervals on this page may be far too narrow."
@@ -71,8 +62,6 @@ _WARNINGS = {
     "influence": "What follows leans on very few rows, and changes without them.",
     **dict.fromkeys(("repeated units", "autocorrelation", "regional clustering"), _DEPENDENT),
 }
-_PROMISING = -2.0
-"""A smaller change in AIC than this is no evidence for either model."""
 
 
 @dataclass(frozen=True)
@@ -156,7 +145,7 @@ class FitSections:
             "Analysis of variance": chain(as_far_as_applies(self._variance()), self._importance()),
             "Effects": self._effects(),
             "Diagnostics": checks.diagnostics(self._estimate, self._checkup, self._cards, self._rows, self._places),
-            "Extensions": self._extensions(),
+            "Extensions": extensions(self._model, self._checkup),
         }
         return [Section(title, as_far_as_applies(blocks)) for title, blocks in parts.items()]
 
@@ -262,58 +251,3 @@ class FitSections:
         )
         drawn = effect_panel(self._estimate, self._rows, key, by, level=self._settings.level)
         yield Pictures([drawn.panel], f"{drawn.held * (len(self._predictors) <= _MOST_HELD)} {drawn.beyond}".strip())
-
-    def _squares(self) -> list[str]:
-        """But for those of logarithms, which nobody could read."""
-        return [
-            square.code
-            for square in candidates.squares(self._estimate)
-            if not isinstance(transform_of(square.variables[0].expression), Logarithm)
-        ]
-
-    def _tried_terms(self) -> tuple[Table, str]:
-        """Where every pair would take too long, those of the strongest predictors and any that the checks suspect."""
-        most = _MOST_PAIRS if self._estimate.n <= _MANY_ROWS else _MOST_PAIRS // 8
-        mains = [term for term in self._formula.terms if len(term.variables) == 1]
-        pairs = [pair.code for pair in candidates.interactions(self._estimate, most)]
-        every = math.comb(len(mains), 2) <= most
-        if not every and self._checkup and (suspects := checks.subjects(self._checkup, "interactions")):
-            pairs += [f"{a.code}:{b.code}" for a, b in combinations(mains, 2) if f"{a.name}:{b.name}" in suspects]
-        table = extension_table(self._model, False, False, False, [*pairs, *self._squares()])
-        tried = "Squares and interactions" if every else "Squares and the likeliest interactions"
-        return table, f"{tried} were added one at a time ({len(table):,} in all)."
-
-    def _asked_for(self, check: str) -> str:
-        """AIC allows neither for the number of terms tried nor for a fault that a further term only hides."""
-        finding = self._checkup[check] if self._checkup else None
-        if finding and finding.cause:
-            return " Mend what is wrong first, since the need for it may then go."
-        if finding and finding.verdict in ("problem", "doubtful"):
-            return " That could be luck." * (finding.verdict == "doubtful")
-        return " The checks, which allow for luck and for simpler changes, do not ask for it."
-
-    def _extensions(self) -> Iterator[Part]:
-        if not self._model.has_rows:
-            yield NO_ROWS
-            return
-        if self._estimate.exact or self._estimate.df_resid < 2:
-            yield "The model leaves nothing for a further term to explain."
-            return
-        table, tried = self._tried_terms()
-        promising = np.flatnonzero(table["aic_change"] < _PROMISING)
-        r_squared = statistics.r_squared(self._estimate)
-        if not len(table):
-            yield "The model has no square or interaction to try."
-        elif not len(promising):
-            yield f"{tried} None lowers AIC by more than {-_PROMISING:g}, so none is worth adding."
-        else:
-            best = table.take(promising[:_MOST_EXTENSIONS])
-            share = residual_share(self._estimate, best["gain"][0], best["df"][0])
-            check = "curvature" if best["terms"][0] in self._squares() else "interactions"
-            yield (
-                f"{tried} AIC falls by more than {-_PROMISING:g} for {len(promising):,} of them. "
-                f"The best is {best['terms'][0]}, which takes R² from "
-                f"{r_squared:.3f} to {best['r_squared'][0]:.3f}"
-                + (": too little to matter." if share < LEAST_SHARE else f".{self._asked_for(check)}")
-            )
-            yield without(best, "n", "aic", *(("f", "p_value") if self._estimate.robust else ()))

@@ -27,6 +27,7 @@ from betahat.table import Code, number, p_value
 _NOISE_RUNS = 99
 _MOST_EXAMINED = {"best": 5_000, "stepwise": 200_000}
 """A longer search is not repeated on noise. A count, unlike a time limit, gives the same report every time."""
+_LUCK = "luck in the search"
 _MOST_MODELS = 20
 _USUAL = {"top": 5, "each_size": False, "keep": (), "hierarchy": True}
 
@@ -122,14 +123,12 @@ def _luck(candidates: Candidates, outcome: Outcome, check: NoiseCheck | None) ->
     if outcome.best[0].model == outcome.criterion.problem.kept:
         return None
     if check is None:
-        return Card("luck", "doubtful", "The search was not repeated on noise, so the terms it chose may be luck.")
+        return Card(_LUCK, "doubtful", "The search was not repeated on noise, so the terms it chose may be luck.")
     p = f"(p = {p_value(check.p_value)})"
     if not check.beyond_luck:
         sentence = f"The same search can do as well on pure noise {p}, so the terms that it chose could be luck."
-        return Card("luck", "problem", sentence, "do not tell these terms as findings until they hold on new data")
+        return Card(_LUCK, "problem", sentence, "do not tell these terms as findings until they hold on new data")
     sentence = f"The search did better on these data than it is likely to do on pure noise {p}."
     if candidates.df_resid:
-        return Card("luck", "ok", sentence)
-    return Card(
-        "luck", "doubtful", f"{sentence} But with no fewer candidates than rows, many of its terms may be luck."
-    )
+        return Card(_LUCK, "ok", sentence)
+    return Card(_LUCK, "doubtful", f"{sentence} But with no fewer candidates than rows, many of its terms may be luck.")
