@@ -180,7 +180,7 @@ def test_a_totals_row_is_refused(last, write, values):
 @pytest.mark.parametrize("end", ["", "Grand Total,16,21\n"])
 def test_subtotals_are_refused(labels, end, write, values):
     path = write("g,y,x\na,1,2\na,2,5\na,4,1\n{},7,8\nb,3,3\nb,5,9\nb,1,1\n{},9,13\n".format(*labels) + end)
-    with pytest.raises(DataError, match=r"line 9 looks like a subtotal.*footer=0"):
+    with pytest.raises(DataError, match=r"subtotals: line 9 .*footer=0"):
         values(path, "y", "x")
     assert len(values(path, footer=0)["y"]) == 8 + bool(end)
 

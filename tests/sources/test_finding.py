@@ -4,6 +4,7 @@ import ast
 import datetime
 import re
 import shlex
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -52,6 +53,8 @@ IN_COMMAS = {
     "the same table again": "x,y\n" + rows() + "\nAnnual\nx,y\n55,31\n61,90\n48,64\n\nCopyright nobody\n",
     "a wider, longer table after": "x,y\n" + rows() + "\na,b,c,d\n" + "1,2,3,4\n" * 90,
     "a narrower table after": "id,x,y\n" + rows("P{n},{x},{y}") + "\nTable 2\nyear,rate\n2001,3\n2002,4\n",
+    "a titled table after": "id,x,y\n" + rows("P{n},{x},{y}") + "Table 2\nteam,wins,\nA,3,\nB,4,\n",
+    "a sentence cut into cells": "Missing,days,are,marked,with,dashes\nSun,is,from,a,sensor\nx,y\nmm,degC\n" + rows(),
     "an end mark": "x,y\n" + rows() + "<<< End of data >>>\nChecksum,77\n",
     "END": "x,y\n" + rows() + "END\n",
     "footnotes in the columns": "year,x,y\n" + rows("{year},{x},{y}") + ",Last x is from mid-month,Last y is a guess\n",
@@ -67,6 +70,7 @@ OTHERS = {
     "remarks after rows": "Station\n x    y\n mm   degC\n"
     + rows(" {x}  {y}", stop=10)
     + rows(" {x}  {y}  Provisional", 10),
+    "remarks after a column of gaps": "x y z\n" + rows("{x} {y} ---", stop=11) + rows("{x} {y} 3# Provisional", 11),
     "commas in a key": "unit,geo\\time\tx \ty \n" + rows("EUR,C{n}\t{x} \t{y} e"),
     "tabs and spaces": "rank name y x\n" + rows('{n} \t"Place {n}" \t{y} {x}'),
     "a sentence of as many words": "Rainfall measurements\nx y\n" + rows("{x} {y}"),
@@ -92,6 +96,7 @@ def test_the_same_table_is_found_with_or_without_a_formula(way, write, values, t
             '"Source","Bank",\n\n"Updated","2024-01-01",\n\nland,2019,2020,\n' + rows("P{n},{x},{y},"),
             ["land", "2019", "2020"],
         ),
+        ("unit,geo\\time\t2019 \t2020 \n" + rows("EUR,C{n}\t: c\t{y} e"), ["unit,geo\\time", "2019", "2020"]),
         ("2019,2020\n" + rows(), ["2019", "2020"]),
         ("0,1,2\n" + rows("{x},{y},{x}"), ["0", "1", "2"]),
         ("Spectrum\nScans: 5\n>>>Begin Data<<<\n" + rows("{x}\t{y}") + ">>>End Data<<<\n", ["V1", "V2"]),
@@ -238,6 +243,15 @@ def test_nothing_that_is_skipped_is_saved_or_reported(workbook, write, tmp_path)
         assert "SECRET" not in shown
         assert "1999-07" not in shown
     assert f"Skipped {'rows' if workbook else 'lines'} 17 to 19, under the data." in fit.notes
+
+
+def test_workers_do_not_read_on_into_a_second_table(write, small_blocks):
+    short, long = (write("x,y\n" + rows() * size + "\nMore\nx,y\n" + rows() * 300, f"{size}.csv") for size in (1, 300))
+    with ThreadPoolExecutor(1) as executor:
+        for path, size in ((short, 12), (long, 3600)):
+            assert bh.fit("y ~ x", path).n == size
+            with pytest.raises(bh.DataError, match="fit without an executor"):
+                bh.fit("y ~ x", path, executor=executor)
 
 
 def test_a_wide_file_is_not_read_again_for_each_column(write, monkeypatch):

@@ -58,9 +58,15 @@ def test_totals_are_refused_wherever_they_stand(way, container):
     assert bh.fit("y ~ x", bh.read(data, footer=0)).n == len(frame)
 
 
+def test_no_footer_is_offered_for_subtotals_too_small_to_prove_themselves(write):
+    rows = "East,6,60\na,1,10\nb,2,20\nc,3,30\nWest,15,41\nd,4,11\ne,5,17\nf,6,13\nGrand Total,21,101\n"
+    with pytest.raises(bh.DataError, match="subtotals"):
+        bh.fit("y ~ x", write("label,x,y\n" + rows))
+
+
 def test_a_footer_does_not_hide_subtotals(tmp_path):
     arranged("pivot").to_csv(tmp_path / "pivot.csv", index=False)
-    with pytest.raises(bh.DataError, match="line 2 looks like a subtotal"):
+    with pytest.raises(bh.DataError, match="subtotals: line 2 "):
         bh.fit("y ~ x", bh.read(tmp_path / "pivot.csv", footer=1))
 
 

@@ -88,7 +88,11 @@ class Delimited(Grid):
             refuse_totals([record.cells for record in used], self._layout, screen, last)
 
     def way_to(self, name: str) -> str:
-        lines = _lines(self._text.decode(self._text.utf8(next(self.blocks(Span())).data)))[:100_000]
+        lines = _lines(self._text.decode(self._text.utf8(next(self.blocks(Span())).data)))
+        first = next((at for at, line in enumerate(lines) if key(name) in line.casefold()), None)
+        if first is None:
+            return ""
+        lines = lines[: first + SEARCHED_ROWS]
         records = list(_split_head(lines, self._separator, self.options.quotes))
         if way := grid.way_to(name, [one.cells for one in records], [one.line + 1 for one in records], self._layout):
             return way
@@ -252,11 +256,14 @@ class Delimited(Grid):
     def _ends_in_remark(self, cells: Sequence[str]) -> bool:
         """Words after a whole row. Had a stray separator pushed the cells on, the last number would be among them."""
         last, extra = self._layout.width - 1, filled(cells[self._layout.width :])
-        is_whole = last in self._layout.numeric and (is_value(cells[last]) or is_missing(cells[last].strip()))
+        column = [cells[last], *(row for record in self._head_records()[:20] for row in record.cells[last : last + 1])]
+        is_whole = all(is_value(cell) or is_missing(cell.strip()) for cell in column)
         return is_whole and bool(extra) and not any(is_value(cell) or is_missing(cell) for cell in extra)
 
     def _ragged(self, block: Block, record: Record, line: str, too_long: bool) -> DataError:
         cause = "A value may hold the separator without quotes around it" if too_long else "The row may be cut off"
+        if len(record.cells) == 1 and not is_value(line):
+            cause = "If it is the title of other data, split the file there. Otherwise the row may be cut off"
         fill = "" if too_long else f"; {override('ragged', 'fill')} reads the absent cells as missing"
         return DataError(
             f"{self._line(block, record)} has {counted(len(record.cells), 'field')} where the table has "
@@ -368,5 +375,5 @@ def _fit(layout: Layout, rows: Sequence[Sequence[str]], separator: str) -> float
     if separator == " " and not layout.numeric and (share < 1 or layout.top):
         return 0.0  # a column of phrases
     fit = 0.9 * share if separator in (" ", ALIGNED) else 1 - 0.69 * (1 - share)
-    fit *= 0.6 if unnamed else 0.96 if any(map(PLAIN.fullmatch, layout.names)) else 1
-    return fit + 0.08 * len(layout.numeric) / min(layout.width, 100)
+    fit *= 0.6 if unnamed else 0.96 if any(PLAIN.fullmatch(name) and len(name) != 4 for name in layout.names) else 1
+    return fit - 0.001 * (separator == ",") + 0.08 * len(layout.numeric) / min(layout.width, 100)

@@ -61,25 +61,29 @@ def _first_break(rows: Sequence[Row], layout: Layout) -> tuple[int, int | None]:
         may_be_label = len(row) == layout.width and 0 not in layout.numeric and "".join(cells).isalpha()
         if len(cells) == 1 and index and layout.width > 1 and not may_be_label and _END_MARK.fullmatch(cells[0]):
             return index, None
-        if gap is not None and _is_header(row, rows[index + 1 : index + 5], layout):
+        if (
+            gap is not None
+            and len(cells) > 1
+            and _is_header(row, rows[index + 1 : index + 5], layout, any(map(filled, rows[gap:index])))
+        ):
             return gap + (gap < index and any(map(is_value, rows[gap]))), index
         is_gap = len(cells) < min(layout.width, 2) or (gap is not None and not any(map(is_value, cells)))
         gap = (index if gap is None else gap) if is_gap else None
     return len(rows), None
 
 
-def _is_header(row: Row, below: Sequence[Row], layout: Layout) -> bool:
+def _is_header(row: Row, below: Sequence[Row], layout: Layout, titled: bool) -> bool:
     """Whether it has the table's own names again, or several words where numbers belong and values under them."""
     names = [name_of(row[place]) for place in layout.positions if place < len(row)]
     if names == list(layout.names) and below:
         return True
-    if not below or len(filled(row)) < 2 or REMARK.match(row[0].strip()):
+    if not below or REMARK.match(row[0].strip()):
         return False
     if has_numbers_for_names(row, below[0]) and any(map(is_value, layout.names)):
         return True
     values, words = values_and_words(row, layout.numeric)
     is_other_shape = len(filled(row)) != len(layout.names) and len(filled(row)) == len(filled(below[0]))
-    if values or len(set(words)) < 2 - is_other_shape or all(map(NO_VALUE.fullmatch, words)):
+    if values or len(set(words)) < 2 - (is_other_shape or titled) or all(map(NO_VALUE.fullmatch, words)):
         return False
     return any(len(under) == len(row) and 2 * sum(map(is_value, under)) >= len(filled(under)) > 1 for under in below)
 
@@ -134,9 +138,19 @@ def refuse_totals(rows: Sequence[Row], layout: Layout, screen: Screen, last: boo
         )
         if totals := set(filter(TOTAL.fullmatch, words)):
             labelled |= [cell in totals for cell in column[:stop]]
-    if stop > 3 and (columns := [_amounts(cells[place][:stop]) for place in layout.numeric if place < len(cells)]):
-        screen.refuse_totals(columns, outlined(columns), labelled, last and stop == len(rows))
+    columns = [_amounts(cells[place]) for place in layout.numeric if place < len(cells)]
+    if stop > 3 and columns:
+        above = [column[:stop] for column in columns]
+        screen.refuse_totals(above, outlined(above), labelled, last and stop == len(rows))
     if stop < len(rows):
+        with np.errstate(all="ignore"):
+            times = [np.nansum(column[:stop]) / column[stop] for column in columns]
+        if (
+            TOTAL.fullmatch(filled(rows[stop])[0])
+            and sum(np.isclose(times, 2)) > sum(np.isclose(times, 1))
+            and stop > 3
+        ):
+            raise screen.subtotal(stop, "is a grand total, and the rows above it add up to twice as much")
         raise screen.total(stop, "is labelled as one", len(rows) - stop)
 
 

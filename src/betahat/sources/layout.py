@@ -130,7 +130,7 @@ class _Sample:
                     return self.rows[at + 1 : 1 + max(at + 3, 0, *run)]
             if len(valued) == _SAMPLED_ROWS:
                 break
-        rows = valued if len(valued) > 2 else self.rows
+        rows = valued if len(valued) > 2 or valued[-1:] == self.rows[-1:] else self.rows
         return rows[len(rows) // 2 :]
 
     def touches(self, at: int) -> bool:
@@ -194,7 +194,7 @@ class _Sample:
         found: list[int] = []
         for at in reversed(range(max(start - _MOST_HEADING_ROWS, 0), start)):
             row = self.rows[at]
-            named = any(self.is_full(self.rows[other]) and not _are_units(self.rows[other]) for other in found)
+            named = any(self.could_name(self.rows[other]) for other in found)
             if named and (not self.touches(at + 1) or self.width == 1 or len(filled(row)) < 2):
                 break
             if named and [bool(PLAIN.fullmatch(cell)) for cell in filled(row)] == [False, True]:
@@ -204,13 +204,16 @@ class _Sample:
             found.insert(0, at)
         return found
 
-    def fits(self, at: int) -> bool:
-        """Whether a row is as wide as the table. A sentence that was cut into cells runs on past the row under it."""
-        row, under = _uncommented(self.rows[at], self.width), self.rows[at:][:2][-1]
+    def fits(self, at: int, heading: Sequence[int]) -> bool:
+        """Whether a row is as wide as the table. A sentence that was cut into cells runs on past the names under it."""
+        row = _uncommented(self.rows[at], self.width)
         reach = 1 + max((place for data in self.body for place, cell in enumerate(data) if cell.strip()), default=0)
-        if len(filled(row[reach:])) > len(filled(under[reach:])) + 1 and not any(map(is_value, under)):
-            return False
-        return not any(row[self.width :])
+        under = (self.rows[other] for other in heading if other > at and self.could_name(self.rows[other]))
+        overhangs = any(len(filled(row[reach:])) > len(filled(names[reach:])) + 1 for names in under)
+        return not overhangs and not any(row[self.width :])
+
+    def could_name(self, row: Row) -> bool:
+        return self.is_full(row) and not _are_units(row)
 
     def header(self, heading: Sequence[int]) -> int | None:
         """The row that tells most columns apart. Among equals the first, since units and questions come under it."""
@@ -221,7 +224,7 @@ class _Sample:
             # Above two columns, a line such as "Station,Oxford" is as full as the names are, but longer.
             is_close = (self.spaced or self.width <= 2) and not _are_units(names)
             brevity = -len("".join(names)) if is_close else -1000
-            return self.fits(at), len(words), not _is_title(self.rows[at]), brevity
+            return self.fits(at, heading), len(words), not _is_title(self.rows[at]), brevity
 
         rows = [at for at in heading if self.is_full(self.rows[at])]
         at = max(rows, key=merit, default=None)
@@ -293,7 +296,7 @@ def find_layout(
         if sample.lacks_row_name(names):
             names.insert(0, "")
             found.append(notes.RowNames())
-        others = [sample.rows[other] for other in heading if other == at or sample.fits(other)]
+        others = [sample.rows[other] for other in heading if other == at or sample.fits(other, heading)]
         others = [row for row in others if len(row) == len(names) and (row is sample.rows[at] or not _is_title(row))]
         given, names = len(names), _completed(names, others, body)
         while names and not names[-1]:

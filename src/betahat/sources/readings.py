@@ -210,7 +210,7 @@ class Converter:
         odd = (signs != unit).fill_null(unit == "%") & (values != 0).fill_null(False)
         if odd.any():
             problem = f"holds numbers in {unit!r}, but also" if unit else "holds plain numbers, but also"
-            raise Misfit(cells, _rows(odd), problem, "Write them all in one unit")
+            raise Misfit(cells, _rows(odd), problem, f"All must be in one unit. {self._as_missing(cells.filter(odd))}")
         if unit not in ("", "%"):
             self.note(notes.InUnit, unit)
 

@@ -29,9 +29,14 @@ TOTAL = re.compile(
 )
 AVERAGE = re.compile(r"(?i)(average|avg\.?|mean|median|mittelwert|moyenne|promedio|overall|all):?")
 _NINES = [float("9" * whole + "." + "9" * decimals) for whole in range(2, 10) for decimals in range(4)]
+_KIN = [
+    int(digits)
+    for width in (2, 3, 4)
+    for digits in ("7" * width, "8" * width, "9" * (width - 1) + "7", "9" * (width - 1) + "8")
+]
 _CODES = frozenset(
     float(kind(code))
-    for code in (*_NINES, *(-nines for nines in _NINES), -9.99, -9.999, -32767, -32768, 97, 98, 997, 998, 9997, 9998)
+    for code in (*(sign * code for code in (*_NINES, *_KIN) for sign in (1, -1)), -9.99, -9.999, -32767, -32768)
     for kind in (np.float32, np.float64)
     if kind is np.float64 or len(f"{abs(code):.13g}") < 8
 )
@@ -90,7 +95,7 @@ class Screen:
         high = high if np.mean(np.round(others % 1, 2) == 0.99) < 0.25 else math.inf
         kept = {float(column.dtype.type(code)) for code in self.options.valid} if column.dtype == np.float32 else set()
         is_code &= ((column < low) | (column > high)) & ~np.isin(column, [*self.options.valid, *kept])
-        if is_code.any():
+        if (is_code & ~np.isin(np.abs(column), [77, 88, 97, 98])).any():  # these count only in the company of others
             texts = [str(code).removesuffix(".0") for code in np.unique(column[is_code])]
             codes = [float(text) if "." in text else int(text) for text in texts]
             raise DataError(
@@ -112,7 +117,7 @@ class Screen:
             for row, parts in (*_runs(column, top, 1), *_runs(column, bottom, -1)) if may_have_runs else ():
                 if len(parts) < size - 1 and self._is_total(columns, row, parts, labelled):
                     side = "under" if parts[0] > row else "above"
-                    raise self._subtotal(row, f"is the sum of the {len(parts):,} rows {side} it")
+                    raise self.subtotal(row, f"is the sum of the {len(parts):,} rows {side} it")
             is_half = abs(total) < 2.02 * max(high, -low) or size > _LONG
             for row, value in ((0, top[0]), (size - 1, bottom[0]), (-1, high)) if is_half else ():
                 if abs(total - 2 * value) < 0.005 * abs(total):
@@ -134,16 +139,16 @@ class Screen:
             ratio = np.nansum(column[labelled], dtype=float) / np.nansum(column[~labelled], dtype=float)
             # With a grand total besides the subtotals, everything is counted twice.
             if 1 < count < 0.4 * len(column) and min(abs(ratio - 1), abs(ratio - 2)) < 1e-4 < np.nanstd(column):
-                raise self._subtotal(row, "is labelled as one, and such rows add up to the others")
+                raise self.subtotal(row, "is labelled as a total, and such rows add up to the others")
             if count == 1 and ratio > 0.99 and not (column < 0).any() and (column > 0).sum() > 3:
                 raise self.total(row, "outweighs all the others", int(last and row == len(column) - 1))
 
     def _is_called(self, row: int, label: re.Pattern[str]) -> bool:
         return any(isinstance(cell, str) and label.fullmatch(cell.strip()) for cell in self.cells(row))
 
-    def _subtotal(self, row: int, reason: str) -> TotalsError:
+    def subtotal(self, row: int, reason: str) -> TotalsError:
         return TotalsError(
-            f"In {self.label}, {self.place(row)} looks like a subtotal: it {reason}. Delete all the subtotals and "
+            f"In {self.label}, there seem to be subtotals: {self.place(row)} {reason}. Delete them and any "
             f"totals; or, if every row is data, use {override('footer', 0)}."
         )
 

@@ -42,6 +42,7 @@ class Sheet(Grid):
             self._rows = self._data_rows()
             cells = self._with_durations(book, name, self._with_exact_numbers(book, name, self._text))
             self._cells = cells.with_columns(self._merged)[self._rows]
+        self._text = self._text.head(10 * HEAD_LINES)
         if hidden := int(self._rows.is_in(xlsx.hidden_rows(xml)).sum()):
             self.notes[notes.HiddenRows(hidden)] = None
         if options.dates == "excel" and xlsx.counts_from_1904(content):
@@ -66,7 +67,7 @@ class Sheet(Grid):
             rows = text.head((self.options.header or 0) + SEARCHED_ROWS).rows()
             layout = find_layout(rows, range(1, len(rows) + 1), "row", self.options.header)
             if layout.names:
-                is_table = len(layout.names) > 1 and text.height > layout.start + 1
+                is_table = len(layout.names) > 1 and text.height > layout.start + 1, layout.top is not None
                 score = len(keys.intersection(map(key, layout.names))), sheet.visible == "visible", is_table
                 tables.append((score, name, text, layout, xml, merged))
         if faults and not (keys and any(table[0][0] == len(keys) for table in tables)):
@@ -160,7 +161,7 @@ class Sheet(Grid):
             refuse_totals(rows, self._layout, screen, top + HEAD_LINES >= size)
 
     def way_to(self, name: str) -> str:
-        rows = self._text.head(100_000).rows()
+        rows = self._text.rows()
         return grid.way_to(name, rows, range(1, len(rows) + 1), replace(self._layout, width=self._text.width))
 
     def _column(self, name: str) -> pl.Series:
