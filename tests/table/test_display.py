@@ -112,6 +112,11 @@ def test_right_to_left_names_are_isolated_one_by_one(between):
     assert re.findall("<bdi>(.*?)</bdi>", to_html(between.join(names))) == names
 
 
+def test_a_command_stays_on_one_line():
+    command = "betahat fit 'y ~ 1" + " + x" * 40 + "' data.csv"
+    assert to_text(Code(command, unbroken=True), width=40).strip() == command
+
+
 def test_colour_adds_only_escape_codes():
     page = everywhere("some text")
     coloured = to_text(page, colour=True)

@@ -119,6 +119,8 @@ def label(value: Any) -> str:
 
 def code_terms(code: Code) -> list[list[str]]:
     """Each line of an equation, cut before every plus and minus sign."""
+    if code.unbroken:
+        return [[printable(code.text)]]
     return [re.split(r" (?=[-+−] )", printable(line)) for line in code.text.split("\n")] if code.text else []
 
 

@@ -32,6 +32,8 @@ class Code:
     """
 
     text: str
+    unbroken: bool = False
+    """True for a command, which must stay on one line to be pasted."""
 
 
 @dataclass(frozen=True, init=False)
