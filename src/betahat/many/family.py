@@ -1,0 +1,336 @@
+"""The fits of one design, each solved by the cheapest route that gives a single fit's digits.
+
+All are first solved together in float64. Those that the single solver's rule would not accept are summed again and
+solved together in double-double. What is still in doubt, or has constants of its own to learn, goes to that solver.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from betahat.arrays import Floats, Indices
+from betahat.design import rounding
+from betahat.design.blocks import usable_rows
+from betahat.design.design import Design
+from betahat.design.evaluate import RowError
+from betahat.design.levels import Tally, baseline
+from betahat.design.plan import Plan
+from betahat.design.timeline import Clock
+from betahat.errors import BetahatError, DataError, ModelError
+from betahat.estimation.covariance import parse_covariance, with_covariance
+from betahat.estimation.covariance.sandwich import meat_root
+from betahat.estimation.estimate import Estimate, Robust
+from betahat.estimation.fitting import least_squares
+from betahat.estimation.model import Model
+from betahat.estimation.solver.solving import solve
+from betahat.estimation.solver.summary import Recipe, Summary
+from betahat.inference.statistics import overall_f
+from betahat.linalg import sliced
+from betahat.linalg.doubled import Doubled, hstack, rounded
+from betahat.linalg.threads import in_threads, one_core
+from betahat.many import notes
+from betahat.many.readers import HeldRows, InMemory, Reader
+from betahat.many.request import Responses
+from betahat.many.results import DOUBLED, FLOAT64, SINGLE, Results
+from betahat.many.robust import Meats, Whitening, full_meat, meats, robust_variances
+from betahat.many.rolling import window_sums
+from betahat.many.spans import Spans
+from betahat.many.stacks import Stack, baselines, explained, solve_stack
+from betahat.many.sums import Columns, Sums, group_sums, merged
+from betahat.note import Note
+from betahat.progress import Progress
+from betahat.sources.base import Batch, Source
+
+WIDEST_STACK = 64
+"""With more columns the single solver is quicker, since it does not write out a factor's indicators."""
+
+
+@dataclass(frozen=True)
+class Summaries:
+    """Of some fits in order, at one precision."""
+
+    sums: Sums
+    meat: Floats
+    """No rows under the classical covariance."""
+
+    def __getitem__(self, which: Any) -> Summaries:
+        return Summaries(self.sums[which], self.meat[:, which])
+
+    @classmethod
+    def joined(cls, parts: Sequence[Summaries]) -> Summaries:
+        return cls(Sums.joined([part.sums for part in parts]), hstack(*(part.meat for part in parts)))
+
+
+@dataclass(eq=False)
+class Family:
+    design: Design
+    """With the levels of all the fits together."""
+    cov: str
+    results: Results
+    source: Source
+    reader: Reader | None
+    """None once the rows are gone."""
+    windows: bool = False
+    single_precision: bool = False
+    clocks: Sequence[Clock | None] = ()
+    """For each fit, if there are lags."""
+    responses: Responses | None = None
+    """If each fit is of another response."""
+    kept: dict[int, Summaries] = field(default_factory=dict)
+    """By route. Windows keep none until they are saved, since their rows are fewer numbers."""
+    singles: dict[int, Estimate] = field(default_factory=dict)
+
+    @cached_property
+    def columns(self) -> Columns:
+        return Columns(self.design, inputs=True)
+
+    @cached_property
+    def covariance(self) -> tuple[str, int | None]:
+        return parse_covariance(self.cov, self.design.plan.cluster is not None)
+
+    @property
+    def stacks(self) -> bool:
+        design = self.design
+        return 0 < len(design.names) <= WIDEST_STACK and not design.state and design.plan.cluster is None
+
+    def fit(self, fits: Indices) -> None:
+        """Fill in the results of these fits, which are in order."""
+        for route in (FLOAT64, DOUBLED) if self.stacks else ():
+            if not len(fits):
+                break
+            if self.windows:
+                columns = Columns(self.design, inputs=False)
+                fits = np.concatenate(list(self._by_chunk(columns, fits, route, partial(self.record, columns, route))))
+            else:
+                fits = self.keep(route, self._of_groups(fits, route))
+        self.fit_singly(fits)
+
+    def keep(self, route: int, found: Summaries) -> Indices:
+        """Record the fits that this route solves, and keep their summaries. Returns the others."""
+        record = partial(self.record, self.columns, route)
+        self.kept[route] = found
+        return np.concatenate(list(in_threads(record, self.pieces(found, len(found.sums)))))
+
+    def pieces(self, whole: Any, size: int) -> list[Any]:
+        step = max(400_000 // self.columns.size**2, 256)
+        return [whole[start : start + step] for start in range(0, size, step)]
+
+    def _chunk_rows(self, route: int) -> int:
+        return max((1 << 18) // self.columns.size // (1 if route == FLOAT64 else 8), 1024)
+
+    def _of_groups(self, fits: Indices, route: int) -> Summaries:
+        assert self.reader is not None
+        task, merge = partial(group_sums, self.columns, route == DOUBLED), partial(merged, self.columns)
+        sums = self.reader.map(fits, task, merge, self._chunk_rows(route))
+        if len(sums) != len(fits):
+            raise self.changed()
+        return self._with_meat(self.columns, self.reader, sums, route)
+
+    def _by_chunk(
+        self, columns: Columns, fits: Indices, route: int, finish: Callable[[Summaries], Any]
+    ) -> Iterator[Any]:
+        """`finish` of the summaries of a few thousand windows at a time."""
+        assert isinstance(self.reader, HeldRows)
+        spans = self.reader.of(fits)
+        rows = max(250_000 // columns.pairs // (1 if route == FLOAT64 else 4), 256)
+
+        def task(chunk: Spans) -> Any:
+            sums = window_sums(columns, route == DOUBLED, chunk)
+            if self.covariance[0] == "CLASSICAL" or len(chunks) == 1:
+                return finish(self._with_meat(columns, HeldRows(chunk), sums, route))
+            with one_core():
+                return finish(self._with_meat(columns, HeldRows(chunk), sums, route))
+
+        # Each chunk reads its first window whole, so long windows come in long chunks.
+        chunks = list(spans.chunks(max(rows, int((spans.stops - spans.starts).max()) // 32)))
+        with Progress("Fitting windows", len(chunks)) as progress:
+            for done, result in enumerate(in_threads(task, chunks)):
+                progress.update(done)
+                yield result
+
+    def _with_meat(self, columns: Columns, reader: Reader, sums: Sums, route: int) -> Summaries:
+        kind, lag = self.covariance
+        if kind == "CLASSICAL":
+            return Summaries(sums, np.empty((0, len(sums))))
+        stacks = (solve_stack(columns, piece) for piece in self.pieces(sums, len(sums)))
+        inverses, solutions = zip(*((stack.working[:-1, :-1], stack.working_solution) for stack in stacks), strict=True)
+        whitening = Whitening(sums.fits, sums.shifts, np.dstack(inverses), np.hstack(solutions))
+        task = partial(meats, columns, kind, lag, whitening, route == DOUBLED)
+        return Summaries(sums, reader.map(sums.fits, task, Meats.merged, self._chunk_rows(DOUBLED)).sums)
+
+    @np.errstate(all="ignore")
+    def record(self, columns: Columns, route: int, found: Summaries) -> Indices:
+        """Solve a stack and write down its results. Returns the fits that need a more careful route."""
+        sums, results, k = found.sums, self.results, columns.k
+        fits, stack = sums.fits, solve_stack(columns, sums, self.single_precision)
+        where: Any = slice(fits[0], fits[-1] + 1) if fits[-1] - fits[0] == len(fits) - 1 else fits
+        absent, sse, accepted = stack.aliased[:k], stack.sse, stack.accepted
+        rank = k - absent.sum(0, np.int32)
+        centred, df_resid, effects = bool(self.design.layout.adding_to_one), sums.n - rank, explained(columns, stack)
+        ssr = np.einsum("if,if->f", effects, effects)
+        ssr[(ssr <= stack.noise**2) | (rank == centred)] = 0.0
+        if len(found.meat):
+            meat = full_meat(found.meat, k, self.covariance[0], sums.n, rank)
+            variances, wald, trusted = robust_variances(columns, stack, meat, df_resid)
+            results.wald[0, where], results.df[0, where] = wald / (rank - centred), df_resid
+            accepted = accepted & trusted
+        else:
+            variances = stack.variances * (sse / df_resid)
+        coef, se = stack.solution, np.sqrt(variances, out=variances)
+        if absent.any():
+            coef[absent] = se[absent] = np.nan
+            results.aliased[:, where] = absent & ~stack.lacking
+        elif route != FLOAT64:
+            results.aliased[:, where] = False
+        results.coef[:, where], results.se[:, where], results.route[where] = coef, se, route
+        results.n[where], results.rank[where], results.centred[where] = sums.n, rank, centred
+        results.sse[where], results.ssr[where] = sse, ssr
+        for row, first in zip(results.baselines, baselines(columns, sums.counts), strict=True):
+            row[where] = first
+        if reasons := _reasons(columns, sums, stack, rank):
+            results.refuse({int(fits[i]): reason for i, reason in reasons.items()})
+            accepted[list(reasons)] = True
+        return fits[~accepted]
+
+    def fit_singly(self, fits: Indices, rows: Iterator[tuple[int, Batch, Indices]] | None = None) -> None:
+        assert self.reader is not None
+        results, places = self.results, {name: j for j, name in enumerate(self.design.names)}
+        with Progress("Fitting", len(fits)) as progress:
+            for done, (fit, batch, rows_at) in enumerate(rows or self.reader.gather(fits)):
+                progress.update(done)
+                try:
+                    estimate = self._single(fit, batch, rows_at)
+                except RowError:
+                    raise
+                except BetahatError as error:
+                    results.n[fit], reason = self._refusal(fit, batch, error)
+                    results.refuse({fit: reason})
+                    continue
+                if not self.windows:
+                    self.singles[fit] = estimate
+                columns = [places[name] for name in estimate.design.names]
+                results.coef[:, fit], results.se[:, fit], results.aliased[:, fit] = np.nan, np.nan, False
+                results.coef[columns, fit], results.se[columns, fit] = estimate.coef, estimate.std_errors
+                results.aliased[columns, fit], results.route[fit] = estimate.aliased, SINGLE
+                results.n[fit], results.rank[fit], results.centred[fit] = estimate.n, estimate.rank, estimate.centred
+                results.sse[fit], results.ssr[fit] = estimate.sse, estimate.ssr
+                for row, every, some in zip(results.baselines, self.design.levels, estimate.design.levels, strict=True):
+                    row[fit] = every.index(some[0])
+                if estimate.robust:
+                    results.wald[0, fit], results.df[0, fit] = overall_f(estimate), estimate.df
+
+    def _single(self, fit: int, batch: Batch, rows: Indices) -> Estimate:
+        source = InMemory(self.source, batch)
+        try:
+            estimate = least_squares(self.plan(fit), source, self.clocks[fit] if self.clocks else None)[0]
+        except RowError as error:
+            raise error.at(rows[error.row]) from None
+        if estimate.n == 1 < len(estimate.design.names):
+            raise ModelError("One row is too few.")
+        return with_covariance(Model(estimate, source), self.cov).estimate
+
+    def _refusal(self, fit: int, batch: Batch, error: BetahatError) -> tuple[int, Note]:
+        plan, k = self.plan(fit), len(self.design.names)
+        kept, _ = usable_rows(plan, batch, plan.columns)
+        n = batch.size if kept is None else len(kept)
+        few = n < 2 or (n < k and not plan.factors)
+        return n, notes.TooFewRows(n, k) if few and n < k else notes.Refused(str(error).splitlines()[0])
+
+    def plan(self, fit: int) -> Plan:
+        return self.responses.plan(fit, self.source) if self.responses else self.design.plan
+
+    def changed(self) -> DataError:
+        return DataError(f"The rows of {self.source.label} have changed since the fit. Fit the models again.")
+
+    def summaries(self, fits: Indices, route: int) -> Summaries:
+        """Of some fits in order, all of which took this route."""
+        if route in self.kept:
+            return self.kept[route][np.searchsorted(self.kept[route].sums.fits, fits)]
+        found = Summaries.joined(list(self._by_chunk(self.columns, fits, route, lambda found: found)))
+        for piece in self.pieces(found.sums, len(fits)):
+            self._require_same(piece.fits, solve_stack(self.columns, piece).sse)
+        return found
+
+    def _require_same(self, fits: Any, sse: Any) -> None:
+        """A frame's columns are not copied, so they may have been written over."""
+        if not np.allclose(sse, self.results.sse[fits], rtol=1e-9, atol=0):
+            raise self.changed()
+
+    def estimate(self, fit: int) -> Estimate:
+        route = int(self.results.route[fit])
+        if route != SINGLE:
+            return self._rebuilt(fit, self.summaries(np.array([fit]), route))
+        if fit in self.singles:
+            return self.singles[fit]
+        assert self.reader is not None
+        estimate = self._single(*next(self.reader.gather(np.array([fit]))))
+        self._require_same(fit, estimate.sse)
+        return estimate
+
+    def _rebuilt(self, fit: int, found: Summaries) -> Estimate:
+        """The single solver's answer to one of the stack's summaries, in the design of this fit's own levels."""
+        columns, sums, plan = self.columns, found.sums, self.plan(fit)
+        counts = [part.tolist() for part in np.split(sums.counts[:, 0], columns.first_level[1:-1])]
+        tallies = {
+            variable: Tally({level: count for level, count in zip(levels, tally, strict=True) if count}, True)
+            for variable, levels, tally in zip(plan.factors, self.design.levels, counts, strict=False)
+        }
+        levels = tuple(tuple(tally.counts) for tally in tallies.values())
+        design = Design(plan, levels, {}, self.clocks[fit] if self.clocks else None)
+        places = {name: j for j, name in enumerate(self.design.names)}
+        chosen = np.array([*map(places.get, design.names), *range(columns.k, max(columns.k, columns.constant) + 1)])
+        gram = sums.gram[columns.at, 0]
+        shifts = np.zeros(len(design.layout.shifted))
+        shifts[columns.rows] = sums.shifts[:, 0]
+        shifts[design.layout.response_row] = sums.shifts[columns.row_of[columns.k], 0]
+        inputs, plain = columns.of_inputs, rounded(gram)
+        causes = (
+            cause.replace(f" {self.design.plan.columns[0]}", f" {plan.columns[0]}") for cause in columns.causes[:1]
+        )
+        summary = Summary(
+            int(sums.n[0]),
+            +Counter(dict(zip([*causes, *columns.causes[1:]], sums.dropped[:, 0].tolist(), strict=True))),
+            (gram if isinstance(gram, Doubled) else Doubled(gram))[chosen[:, None], chosen],
+            shifts,
+            np.array([plain[columns.constant, inputs], plain[inputs, inputs]]),
+            sums.lows[: len(plan.numeric), 0],
+            sums.highs[: len(plan.numeric), 0],
+            float(sums.log_weights[0, 0]),
+            tallies,
+            rounding.least_units(design),
+            self.single_precision,
+        )
+        estimate = solve(Recipe(design, shifts, None, sliced.MAX_SLICES), summary)
+        assert isinstance(estimate, Estimate)
+        if not len(found.meat):
+            return estimate
+        (kind, lag), kept, df = self.covariance, chosen[estimate.kept], estimate.df_resid
+        meat = full_meat(found.meat, columns.k, kind, sums.n, np.array([estimate.rank]))[kept[:, None], kept, 0]
+        name = kind if lag is None else f"{kind}({lag})"
+        middle, undefined = (meat_root(meat), None) if df else (np.zeros(meat.shape), np.eye(len(kept)))
+        return replace(estimate, robust=Robust(name, middle, df, undefined=undefined))
+
+
+def _reasons(columns: Columns, sums: Sums, stack: Stack, rank: Any) -> dict[int, Note | str]:
+    """For the fits of a stack that do not exist, why not; by their places in it."""
+    design, n = columns.design, sums.n
+    reasons: dict[int, Note | str] = {}
+    for (variable, levels), first in zip(design.factors.items(), columns.first_level, strict=False):
+        present = sums.counts[first : first + len(levels)] > 0
+        if baseline(variable) is not None:
+            reasons |= dict.fromkeys(np.flatnonzero(~present[0]).tolist(), notes.NoBaseline(variable.name, levels[0]))
+        for i in np.flatnonzero(present.sum(0) == 1).tolist():
+            reasons[i] = notes.OneLevel(variable.name, levels[present[:, i].argmax()])
+    if n.min() < columns.k:
+        width = columns.k - stack.lacking.sum(0)
+        # With factors, some columns may be aliased whatever the rows, and fewer rows than columns may then do.
+        few = (n < stack.filled) & (stack.accepted & (rank >= n) if design.levels else True)
+        for i in np.flatnonzero(few | (n <= (columns.k > 1))).tolist():
+            reasons[i] = notes.TooFewRows(int(n[i]), int(width[i]) if n[i] > 1 else columns.k)
+    return reasons

@@ -1,0 +1,214 @@
+"""The rows of each fit: from a batch that is held in order, or from passes over a source."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from betahat.arrays import Indices, Mask
+from betahat.design.groups import Groups
+from betahat.estimation.passes import Passes
+from betahat.linalg.threads import in_threads
+from betahat.many.grouping import known_groups
+from betahat.many.spans import Spans, rows_of, stable_order
+from betahat.note import Note
+from betahat.sources.base import Batch, Column, Copy, Kind, Overlay, Source, joined
+
+Part = TypeVar("Part", bound=Sized)
+Merge = Callable[[Sequence[Part]], Part]
+
+GATHERED_NUMBERS = 1 << 25
+"""At most about so many are held at once for the fits that need the single solver."""
+
+
+@dataclass(frozen=True)
+class Pile(Generic[Part]):
+    """Results by key that add with +. They are merged only once they have doubled, so that the work stays linear."""
+
+    parts: tuple[Part, ...]
+    merge: Merge[Part]
+
+    def __add__(self, other: Pile[Part]) -> Pile[Part]:
+        parts = self.parts + other.parts
+        ripe = len(parts) > 1 and sum(map(len, parts)) > 2 * len(parts[0]) + 1000
+        return Pile((self.merge(parts),) if ripe else parts, self.merge)
+
+
+class Reader(ABC):
+    @abstractmethod
+    def map(self, fits: Indices, task: Callable[[Spans], Part], merge: Merge[Part], rows: int) -> Part:
+        """The task's results on these fits' rows, about so many rows at a time, merged."""
+
+    @abstractmethod
+    def gather(self, fits: Indices) -> Iterator[tuple[int, Batch, Indices]]:
+        """Each of these fits with its rows, and their places in the source."""
+
+    @abstractmethod
+    def source_of(self, fit: int, source: Source) -> Source:
+        """One fit's rows, with all of the source's columns."""
+
+
+@dataclass(frozen=True, eq=False)
+class HeldRows(Reader):
+    spans: Spans
+    lags: tuple[str, ...] = ()
+
+    @cached_property
+    def _places(self) -> Indices | None:
+        fits = self.spans.fits
+        return None if (fits[1:] > fits[:-1]).all() else np.argsort(fits)
+
+    def of(self, fits: Indices) -> Spans:
+        if len(fits) == len(self.spans):
+            return self.spans
+        places = self._places
+        return self.spans[np.searchsorted(self.spans.fits, fits) if places is None else np.sort(places[fits])]
+
+    def map(self, fits: Indices, task: Callable[[Spans], Part], merge: Merge[Part], rows: int) -> Part:
+        return merge(list(in_threads(task, list(self.of(fits).chunks(rows, overlapping=False)))))
+
+    def gather(self, fits: Indices) -> Iterator[tuple[int, Batch, Indices]]:
+        spans = self.of(fits)
+        for i, fit in enumerate(spans.fits.tolist()):
+            rows = spans.rows_of(i)
+            yield fit, rows_of(spans.batch, rows), rows
+
+    def source_of(self, fit: int, source: Source) -> Source:
+        rows = np.sort(self.of(np.array([fit])).rows_of(0))
+        return Selected(source, rows, {key: self.spans.batch.columns[key][rows] for key in self.lags})
+
+
+class StreamedRows(Reader):
+    def __init__(self, source: Source, columns: Sequence[str], executor: Any, by: Sequence[str]) -> None:
+        self._source, self._columns, self._by = source, columns, by
+        self.passes = Passes(source, columns, executor)
+        self.groups, self.sizes = Groups((np.zeros(1),)), np.ones(1, np.intp)
+
+    def with_source(self, source: Source) -> StreamedRows:
+        """Without the executor, and without any rows that a pass has kept."""
+        other = StreamedRows(source, self._columns, None, self._by)
+        other.groups, other.sizes = self.groups, self.sizes
+        return other
+
+    def _spans(self, fits: Indices) -> Callable[[Batch], Spans]:
+        wanted: Mask = np.zeros(len(self.groups), bool)
+        wanted[fits] = True
+        return partial(known_groups, self.groups, self._by, wanted)
+
+    def map(self, fits: Indices, task: Callable[[Spans], Part], merge: Merge[Part], rows: int) -> Part:
+        pile = self.passes.over(partial(_on_batch, self._spans(fits), task, merge, rows))
+        assert pile is not None
+        return merge(pile.parts)
+
+    def gather(self, fits: Indices) -> Iterator[tuple[int, Batch, Indices]]:
+        passes = self.sizes[fits].cumsum() * len(self._columns) // GATHERED_NUMBERS
+        for some in np.split(fits, np.flatnonzero(np.diff(passes)) + 1) if len(fits) else ():
+            found = self.passes.over(partial(_Gathered.of, self._spans(some), self._columns))
+            assert found is not None
+            owners, places = np.concatenate(found.fits), np.concatenate(found.places)
+            columns = {name: joined([batch.columns[name] for batch in found.batches]) for name in self._columns}
+            sizes = np.bincount(owners)[some]
+            spans = Spans(
+                Batch(len(places), columns), stable_order(owners), some, sizes.cumsum() - sizes, sizes.cumsum()
+            )
+            for fit, batch, rows in HeldRows(spans).gather(some):
+                yield fit, batch, places[rows]
+
+    def source_of(self, fit: int, source: Source) -> Source:
+        return Matching(source, self._by, Groups(tuple(key[[fit]] for key in self.groups.keys))) if self._by else source
+
+
+def _on_batch(
+    spans_of: Callable[[Batch], Spans], task: Callable[[Spans], Part], merge: Merge[Part], rows: int, batch: Batch
+) -> Pile[Part]:
+    return Pile(tuple(in_threads(task, list(spans_of(batch).chunks(rows, overlapping=False)))), merge)
+
+
+@dataclass(frozen=True)
+class _Gathered:
+    read: int
+    batches: tuple[Batch, ...]
+    fits: tuple[Indices, ...]
+    places: tuple[Indices, ...]
+
+    @classmethod
+    def of(cls, spans_of: Callable[[Batch], Spans], names: Sequence[str], batch: Batch) -> _Gathered:
+        spans = spans_of(batch)
+        assert spans.order is not None
+        rows = rows_of(replace(batch, columns={name: batch.columns[name] for name in names}), spans.order)
+        return cls(batch.size, (rows,), (np.repeat(spans.fits, spans.stops - spans.starts),), (spans.order,))
+
+    def __add__(self, other: _Gathered) -> _Gathered:
+        places = self.places + tuple(places + self.read for places in other.places)
+        return _Gathered(self.read + other.read, self.batches + other.batches, self.fits + other.fits, places)
+
+
+class InMemory(Overlay):
+    """Some rows of a source, already read. Columns beyond the source's own are lags, named as in "lag(y,1)"."""
+
+    def __init__(self, source: Source, batch: Batch) -> None:
+        super().__init__(source)
+        self._batch = batch
+
+    def kind(self, name: str) -> Kind:
+        return self.source.kind(_lagged(name, self.source))
+
+    def check_unchanged(self) -> None:
+        pass
+
+    def notes(self, names: Sequence[str]) -> tuple[Note | str, ...]:
+        return self.source.notes(list(dict.fromkeys(_lagged(name, self.source) for name in names)))
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        yield Batch(self._batch.size, {name: self._batch.columns[name] for name in names})
+
+
+def _lagged(key: str, source: Source) -> str:
+    return key if key in source.names else source.find(key.removeprefix("lag(").rpartition(",")[0])
+
+
+class Selected(InMemory):
+    """The rows at some places, which rise. Their lags are given, since those may reach other rows."""
+
+    def __init__(self, source: Source, rows: Indices, lags: Mapping[str, Column]) -> None:
+        super().__init__(source, Batch(len(rows), dict(lags)))
+        self._rows, self.origin = rows, None
+        self.index = None if source.index is None else source.index[rows]
+
+    def check_unchanged(self) -> None:
+        self.source.check_unchanged()
+
+    def only(self, names: Sequence[str]) -> Source:
+        return Copy(self, [*names, *self._batch.columns])
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        lags, start = self._batch.columns, 0
+        for batch in self.source.batches([name for name in names if name not in lags] or self.names[:1]):
+            first, stop = np.searchsorted(self._rows, [start, start + batch.size])
+            if stop > first:
+                found = rows_of(batch, self._rows[first:stop] - start)
+                yield Batch(
+                    found.size, found.columns | {name: lags[name][first:stop] for name in names if name in lags}
+                )
+            start += batch.size
+
+
+class Matching(Overlay):
+    """The rows of some groups, found as the source is read."""
+
+    def __init__(self, source: Source, by: Sequence[str], group: Groups) -> None:
+        super().__init__(source)
+        self._by, self._group, self.origin, self.index = by, group, None, None
+
+    def only(self, names: Sequence[str]) -> Source:
+        return Copy(self, names)
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        for batch in self.source.batches(list(dict.fromkeys((*names, *self._by)))):
+            if len(rows := np.flatnonzero(self._group.find([batch.columns[name] for name in self._by]) >= 0)):
+                yield rows_of(batch, rows)

@@ -1,0 +1,121 @@
+"""Sandwich covariances for a stack of fits, by the formulas of `estimation.covariance`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from betahat.arrays import Floats, Indices, Mask
+from betahat.estimation.covariance.hac import default_lag
+from betahat.linalg.doubled import rounded
+from betahat.many.spans import Spans
+from betahat.many.stacks import Stack, explained
+from betahat.many.sums import Chunk, Columns, cross_products
+
+_DELICATE = 1e-6
+"""A variance that cancels to this share, or a leverage this near to 1, is left to the single solver."""
+
+
+@dataclass(frozen=True)
+class Whitening:
+    """What turns the rows of some fits, which are in order, into rows of Q and residuals."""
+
+    fits: Indices
+    shifts: Floats
+    inverse_factor: Floats
+    solution: Floats
+
+
+@dataclass(frozen=True)
+class Meats:
+    """The upper triangle of Σ ω z z' for some fits; NaN where a leverage is near 1."""
+
+    fits: Indices
+    sums: Floats
+
+    def __len__(self) -> int:
+        return len(self.fits)
+
+    @classmethod
+    def merged(cls, parts: Sequence[Meats]) -> Meats:
+        fits, sums = np.concatenate([part.fits for part in parts]), np.hstack([part.sums for part in parts])
+        order = np.argsort(fits, kind="stable")
+        starts = np.flatnonzero(np.diff(fits[order], prepend=-1))
+        return cls(fits[order[starts]], np.add.reduceat(sums[:, order], starts, 1))
+
+
+@np.errstate(all="ignore")
+def meats(columns: Columns, kind: str, lag: int | None, whitening: Whitening, precise: bool, spans: Spans) -> Meats:
+    """For HAC, each fit's rows must all be here, in order of time."""
+    chunk, k = Chunk.of(columns, spans, precise and columns.design.layout.does_arithmetic, False), columns.k
+    full = chunk.stops > chunk.starts
+    starts, lengths, weights = chunk.starts[full], (chunk.stops - chunk.starts)[full], chunk.numbers.weights
+    places = np.searchsorted(whitening.fits, spans.fits[full])
+
+    def by_row(values: Floats) -> Floats:
+        return np.repeat(values[..., places], lengths, -1)
+
+    x = rounded(chunk.numbers.working(columns, lambda row: by_row(whitening.shifts[row])))
+    scores = np.empty((k, x.shape[1]))
+    for j in range(k):
+        np.einsum("in,in->n", x[: j + 1], by_row(whitening.inverse_factor[: j + 1, j]), out=scores[j])
+    scales = (x[k] - np.einsum("in,in->n", x[:k], by_row(whitening.solution))) * (1.0 if weights is None else weights)
+    if kind in ("HC2", "HC3"):
+        left = 1 - np.einsum("in,in->n", scores, scores) * (1.0 if weights is None else weights)
+        scales /= np.where(left > 1000 * _DELICATE, left, np.nan) ** (0.5 if kind == "HC2" else 1.0)
+    scores *= scales
+    sums = np.zeros((k * (k + 1) // 2, len(spans)))
+    sums[:, full] = _newey_west(scores, starts, lengths, lag) if kind == "HAC" else cross_products(scores, None, starts)
+    return Meats(spans.fits, sums)
+
+
+def _newey_west(scores: Floats, starts: Indices, lengths: Indices, lag: int | None) -> Floats:
+    """Σ s s'/(L + 1) over the summed scores s of every run of L + 1 rows that meets the fit's rows."""
+    sizes, places = np.unique(lengths, return_inverse=True)
+    lags = np.array([default_lag(n) if lag is None else min(lag, n) for n in sizes.tolist()], np.intp)[places]
+    runs = lengths + lags
+    firsts, owner = runs.cumsum() - runs, np.repeat(np.arange(len(starts)), runs)
+    ends = np.arange(len(owner)) - firsts[owner] + 1
+    # Each fit's scores add up to zero, so on a common scale the running sum brings nothing from one fit to the next.
+    scale = np.add.reduceat(np.abs(scores).sum(0), starts)
+    scale = np.where((scale > 0) & (scale < np.inf), scale, np.nan)
+    running = np.pad(np.nan_to_num(scores / np.repeat(scale, lengths)), ((0, 0), (1, 0))).cumsum(1)
+    last, first = np.minimum(ends, lengths[owner]), np.maximum(ends - lags[owner] - 1, 0)
+    summed = running[:, starts[owner] + last] - running[:, starts[owner] + first]
+    meat: Floats = cross_products(summed, None, firsts) * (scale**2 / (lags + 1))
+    return np.where(lags < lengths, meat, np.nan)
+
+
+def full_meat(sums: Floats, k: int, kind: str, n: Indices, rank: Any) -> Floats:
+    """k by k for each fit, with HC1's correction."""
+    upper = np.triu_indices(k)
+    meat = np.empty((k, k, sums.shape[1]))
+    meat[upper] = meat[upper[::-1]] = sums * (n / np.maximum(n - rank, 1) if kind == "HC1" else 1.0)
+    return meat
+
+
+@np.errstate(all="ignore")
+def robust_variances(columns: Columns, stack: Stack, meat: Floats, df_resid: Indices) -> tuple[Floats, Floats, Mask]:
+    """The coefficients' variances, Wald's statistic for the whole model, and whether both can be trusted."""
+    k, kept = columns.k, ~stack.aliased[:-1]
+    root, sigma_squared = stack.basis[:k, :k], stack.sse / df_resid
+    variances = np.einsum("ijf,ijf->if", np.einsum("ijf,jlf->ilf", root, meat), root)
+    # The hypothesis is about the directions of Q other than the constant's. The others get a variance of their own.
+    tested = np.eye(k) * kept.T[:, None]
+    if columns.design.layout.adding_to_one:
+        constant = stack.factor[:k, 0 if columns.constant == 0 else -1].T
+        tested -= constant[:, :, None] * constant[:, None] / np.square(constant).sum(1)[:, None, None]
+    relative = np.moveaxis(meat / sigma_squared, -1, 0)
+    trusted = np.isfinite(relative).all((1, 2)) & np.isfinite(tested).all((1, 2)) & (stack.inflation < 1e8)
+    trusted &= ((variances > _DELICATE * sigma_squared * stack.variances) | ~kept).all(0)
+    middle = np.where(trusted[:, None, None], tested @ relative @ tested + (np.eye(k) - tested), np.eye(k))
+    trusted &= np.linalg.eigvalsh(middle)[:, 0] > _DELICATE
+    middle[~trusted] = np.eye(k)
+    effects = explained(columns, stack).T
+    wald = np.einsum("fi,fi->f", effects, np.linalg.solve(middle, effects[:, :, None])[:, :, 0]) / sigma_squared
+    saturated = df_resid == 0
+    variances[:, saturated] = wald[saturated] = np.nan
+    return variances, wald, trusted | saturated

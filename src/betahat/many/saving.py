@@ -1,0 +1,154 @@
+"""Many fits as the content of a saved model: each fit's summary, and no rows. docs/many-fits.md has the fields."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, fields
+from typing import Any, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from betahat.design.design import Design
+from betahat.design.plan import Plan, make_plan
+from betahat.design.timeline import Clock, Unit
+from betahat.estimation import saved
+from betahat.estimation.model import Absent, Model
+from betahat.estimation.saved_matrices import packed, unpacked
+from betahat.estimation.state import state_sizes
+from betahat.linalg.doubled import Doubled
+from betahat.many.family import Family, Summaries
+from betahat.many.fits import Fits
+from betahat.many.keys import Keys
+from betahat.many.request import Responses, Window
+from betahat.many.results import DOUBLED, FLOAT64, NO_FIT, SINGLE, Results
+from betahat.many.sums import Sums
+from betahat.sources.base import Column, Kind, Levels
+from betahat.sources.stored_notes import ZonedTimes
+
+
+def _packed(values: Any) -> Any:
+    return [packed(values.high), packed(values.low)] if isinstance(values, Doubled) else packed(values)
+
+
+def _unpacked(text: Any, shape: tuple[int, ...], kind: Any = np.float64) -> Any:
+    if isinstance(text, list):
+        return Doubled(*(_unpacked(part, shape) for part in text))
+    values: NDArray[Any] = unpacked(text, math.prod(shape)).reshape(shape)
+    saved.require(kind == np.float64 or ((values >= 0) & (values < 2**53)).all())
+    return values.astype(kind)
+
+
+def encode(fits: Fits) -> dict[str, Any]:
+    fits = fits.without_rows()
+    keys, plan, source = fits.keys, fits.design.plan, fits.families[0].source
+    shared = fits.families[0].responses
+    common = {
+        "formula": fits.formula,
+        "source": source.label,
+        "kinds": {name: source.kind(name) for name in source.names},
+        "weights": plan.weights,
+        "time": plan.time,
+        "cluster": plan.cluster,
+        "cov": fits.families[0].cov,
+        "zones": {one.column: [one.zone, one.local] for one in fits.conventions if isinstance(one, ZonedTimes)},
+        "remarks": list(map(str, fits.remarks)),
+    }
+    return {
+        "fit": common,
+        "by": list(fits.by),
+        "window": fits.window and asdict(fits.window),
+        "responses": list(keys.responses),
+        "shared": shared and {"responses": list(shared.responses), "right": shared.right},
+        "keys": [_encoded_key(*key) for key in zip(keys.names, keys.kinds, keys.columns, strict=True)],
+        "families": list(map(_encoded_family, fits.families)),
+    }
+
+
+def _encoded_key(name: str, kind: Kind, column: Column) -> dict[str, Any]:
+    if not isinstance(column, Levels):
+        return {"name": name, "kind": kind, "type": column.dtype.name, "values": column.tolist()}
+    used, codes = np.unique(column.codes, return_inverse=True)
+    return {"name": name, "kind": kind, "labels": [column.labels[code] for code in used], "values": codes.tolist()}
+
+
+def _encoded_family(family: Family) -> dict[str, Any]:
+    results, clocks = family.results, {clock: place for place, clock in enumerate(dict.fromkeys(family.clocks))}
+    return {
+        "formula": family.design.formula.text,
+        "levels": list(map(list, family.design.levels)),
+        "clocks": [clock and asdict(clock) for clock in clocks],
+        "clock_of": [clocks[clock] for clock in family.clocks],
+        "results": {name: packed(values) for name, values in results.arrays.items()},
+        "reasons": {str(fit): str(reason) for fit, reason in results.reasons.items()},
+        "summaries": {
+            str(route): {part.name: _packed(getattr(kept.sums, part.name)) for part in fields(Sums)[2:]}
+            | {"meat": packed(kept.meat)}
+            for route, kept in family.kept.items()
+        },
+        "singles": {str(fit): saved.encode(Model(one, family.source)) for fit, one in family.singles.items()},
+    }
+
+
+def decode(content: Mapping[str, Any]) -> Fits:
+    common = content["fit"]
+    saved.require(all(kind in get_args(Kind) for kind in common["kinds"].values()))
+    zones = [ZonedTimes(column, str(zone), bool(local)) for column, (zone, local) in common["zones"].items()]
+    source = Absent(list(common["kinds"]), common["kinds"], str(common["source"]), zones)
+    described = content["keys"]
+    names, kinds = (tuple(key[field] for key in described) for field in ("name", "kind"))
+    keys = Keys(tuple(map(str, content["responses"])), names, kinds, tuple(map(_decoded_key, described)))
+    window = content["window"] and Window(**content["window"])
+    saved.require(len(keys) and all(len(column) == keys.per_response for column in keys.columns))
+    saved.require(
+        len(content["families"]) in (1, len(keys.responses)) and tuple(content["by"]) == names[: -1 if window else None]
+    )
+    families = []
+    for one in content["families"]:
+        plan = make_plan(one["formula"], source, common["weights"], common["time"], common["cluster"])
+        family = _decoded_family(one, plan, common["cov"], source, len(keys) // len(content["families"]))
+        if shared := content["shared"]:
+            family.responses = Responses(tuple(shared["responses"]), keys.responses, shared["right"], plan)
+        families.append(family)
+    return Fits(str(common["formula"]), tuple(content["by"]), window, keys, tuple(families), tuple(common["remarks"]))
+
+
+def _decoded_key(key: Mapping[str, Any]) -> Column:
+    if "labels" not in key:
+        saved.require(np.dtype(key["type"]).kind in "iuf")
+        return np.array(key["values"], key["type"])
+    codes = np.array(key["values"], np.intp)
+    saved.require(((codes >= 0) & (codes < len(key["labels"]))).all())
+    return Levels(codes, tuple(map(str, key["labels"])))
+
+
+def _decoded_family(content: Mapping[str, Any], plan: Plan, cov: str, source: Absent, size: int) -> Family:
+    levels = tuple(tuple(map(str, labels)) for labels in content["levels"])
+    design = Design(plan, levels, {call: (1.0,) * count for call, count in state_sizes(plan).items()})
+    clocks = [clock and Clock(clock["unit"], float(clock["step"])) for clock in content["clocks"]]
+    saved.require(all(not clock or (clock.unit in get_args(Unit) and 0 < clock.step < np.inf) for clock in clocks))
+    k, robust = len(design.names), cov.strip().lower() != "classical" or plan.cluster is not None
+    results = Results.empty(size, k, len(levels), robust)
+    for name, values in results.arrays.items():
+        values[:] = _unpacked(content["results"][name], values.shape, values.dtype)
+    results.reasons = {int(fit): str(reason) for fit, reason in content["reasons"].items()}
+    family = Family(design, cov, results, source, None, clocks=[clocks[place] for place in content["clock_of"]])
+    family.singles = {int(fit): saved.decode(one).estimate for fit, one in content["singles"].items()}
+    fits = [np.flatnonzero(results.route == route) for route in range(SINGLE + 1)]
+    saved.require(sum(map(len, fits)) == size and len(family.clocks) == size * bool(plan.lags))
+    saved.require(fits[NO_FIT].tolist() == sorted(results.reasons) and fits[SINGLE].tolist() == sorted(family.singles))
+    for route in (FLOAT64, DOUBLED):
+        if count := len(fits[route]):
+            columns, stored = family.columns, content["summaries"][str(route)]
+            rows = len(columns.rows)
+            floats = {"shifts": rows, "gram": columns.pairs, "lows": rows, "highs": rows, "log_weights": 1}
+            counts = {"counts": int(columns.first_level[-1]), "dropped": len(columns.causes)}
+            sums = Sums(
+                fits[route],
+                results.n[fits[route]],
+                **{name: _unpacked(stored[name], (height, count)) for name, height in floats.items()},
+                **{name: _unpacked(stored[name], (height, count), np.intp) for name, height in counts.items()},
+            )
+            family.kept[route] = Summaries(sums, _unpacked(stored["meat"], (k * (k + 1) // 2 * robust, count)))
+    return family

@@ -1,0 +1,175 @@
+"""Solve a stack of summaries at once, and say which of the solutions the single solver's rules would accept."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from betahat.arrays import Floats, Indices, Mask
+from betahat.design import rounding
+from betahat.design.design import Design
+from betahat.estimation.solver import solving
+from betahat.linalg import sliced
+from betahat.linalg.doubled import Doubled, rounded, zeros_like
+from betahat.linalg.factor import Sensitivity, sum_rounding
+from betahat.linalg.origin import Origin
+from betahat.many.sums import Columns, Sums
+
+_DOUBLED_ROUNDING = sum_rounding(sliced.MAX_SLICES)
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Solutions in the terms of `linalg.factor`. Columns of the bases are zero where they are aliased."""
+
+    factor: Floats
+    """R, with the constant's column after the response's if the model has no intercept."""
+    working: Floats
+    basis: Floats
+    working_solution: Floats
+    solution: Floats
+    variances: Floats
+    """The diagonal of (X'WX)⁻¹."""
+    aliased: Mask
+    """The last row says that the fit is exact."""
+    lacking: Mask
+    """The columns that a fit on these rows alone would not have, for want of a level."""
+    filled: Indices
+    """The number of working columns that are not all zero."""
+    noise: Any
+    """For an exact fit, the largest norm that is only rounding."""
+    accepted: Mask
+
+    @property
+    def sse(self) -> Floats:
+        k = len(self.solution)
+        return np.asarray(np.square(self.factor[k, k]))
+
+    @property
+    def inflation(self) -> Floats:
+        """The largest variance inflation of a working column: roughly the square of their condition number."""
+        k = len(self.solution)
+        largest: Floats = (np.square(self.working[:k, :k]).sum(1) * np.square(self.factor[:k, :k]).sum(0)).max(0)
+        return largest
+
+
+def baselines(columns: Columns, counts: Indices) -> list[Indices]:
+    """For each factor, each fit's first level that has rows."""
+    return [(counts[start:stop] > 0).argmax(0) for start, stop in pairwise(columns.first_level)]
+
+
+def contrasts(design: Design) -> list[list[int]]:
+    """For each column, the places of the factors that it codes against their baseline."""
+    found: list[list[int]] = [[] for _ in design.names]
+    for term in design.layout.slices:
+        used = {pair for column in design.layout.columns[term] for pair in column.cell}
+        factors = {factor for factor, _ in used}
+        coded = [
+            i for i, (f, levels) in enumerate(design.factors.items()) if f in factors and (f, levels[0]) not in used
+        ]
+        found[term] = [coded] * (term.stop - term.start)
+    return found
+
+
+def lacking_columns(columns: Columns, counts: Indices) -> Mask:
+    """Those of a level that has no rows, and the contrasts of the level that is a fit's own baseline."""
+    lacking = np.zeros((columns.k, counts.shape[1]), bool)
+    if len(counts):
+        first = baselines(columns, counts)
+        for row, cell, coded in zip(lacking, columns.cells, contrasts(columns.design), strict=False):
+            for factor, level in cell:
+                row |= counts[columns.first_level[factor] + level] == 0
+                if factor in coded:
+                    row |= first[factor] == level
+    return lacking
+
+
+@np.errstate(all="ignore")
+def solve_stack(columns: Columns, sums: Sums, single: bool = False) -> Stack:
+    """In float64 only an empty column is found aliased; in double-double, any that rounding surely explains.
+
+    `single` says that some input is in single precision.
+    """
+    design, k, gram, size = columns.design, columns.k, sums.gram, len(sums)
+    precise, width = isinstance(gram, Doubled), max(k, columns.constant) + 1
+    lacking = lacking_columns(columns, sums.counts)
+    squares = rounded(gram)[columns.at.diagonal()[: k + 1]]
+    empty = squares == 0
+    empty[:k] |= lacking
+    origin = Origin(columns.column_shifts(sums.shifts)[: k + 1], columns.anchor[: k + 1])
+    if precise:
+        raw = columns.moved(gram.high, sums.shifts)[: k + 1, : k + 1]
+        input_noise = rounding.input_noise(design, rounding.least_units(design), raw)
+    triangle = zeros_like(gram, k + 1, width, size)
+    working, basis = zeros_like(gram, k + 1, k + 1, size), np.zeros((k + 1, k + 1, size))
+    aliased, noise = empty.copy(), np.zeros(size)
+    for j in range(k + 1):
+        # Row j of Cholesky's factor R, and the combination that is left of column j once the earlier ones are out.
+        row = gram[columns.at[j, j] : columns.at[j, width - 1] + 1].copy()
+        combination = zeros_like(gram, k + 1, size)
+        combination[j] = 1.0
+        for i in range(j):
+            row -= triangle[i, j] * triangle[i, j:]
+            combination[: i + 1] -= working[: i + 1, i] * triangle[i, j]
+        users = _for_users(combination, origin, j)
+        if precise:
+            noise = input_noise(users) + _DOUBLED_ROUNDING * _dot(squares, combination.high**2)
+            aliased[j] |= row.high[0] <= noise
+        scale = 1.0 / (row[0].sqrt() if precise else np.sqrt(row[0]))
+        if aliased[j].any():
+            scale[aliased[j]] = 0.0
+        triangle[j, j:] = row * scale
+        working[: j + 1, j] = combination[: j + 1] * scale
+        np.multiply(users[: j + 1], rounded(scale), out=basis[: j + 1, j])
+    triangle, working, norms = rounded(triangle), rounded(working), np.sqrt(squares)
+    solution, variances = 0.0 - users[:k], np.einsum("ijf,ijf->if", basis[:k, :k], basis[:k, :k])
+    sensitivity, distance = Sensitivity.of(basis, working, norms), origin.distance(working, norms)
+    noise = np.sqrt(noise) * aliased[k]
+    if precise:
+        solution[np.abs(solution) < np.sqrt(variances) * noise] = 0.0  # of an exact fit
+        accepted = solving.magnification(sensitivity, sums.n) * _DOUBLED_ROUNDING <= solving.TOLERANCE
+    else:
+        accepted = solving.float64_suffices(design, sensitivity, sums.n, distance) & ~aliased[k]
+    accepted &= solving.clear_of_rounding(distance, single) & _squarable(squares, origin.shift)
+    if not design.layout.adding_to_one:  # whether such columns span the constant is for the single solver to say
+        accepted &= np.square(triangle[:k, -1]).sum(0) <= 0.99 * rounded(gram)[columns.at[k + 1, k + 1]]
+    filled, in_working = k - empty[:k].sum(0), 0.0 - rounded(combination)[:k]
+    return Stack(triangle, working, basis, in_working, solution, variances, aliased, lacking, filled, noise, accepted)
+
+
+def _dot(a: Floats, b: Floats) -> Floats:
+    result: Floats = np.einsum("if,if->f", a, b)
+    return result
+
+
+def _for_users(combination: Any, origin: Origin, last: int) -> Floats:
+    """Coefficients on the working columns up to `last`, as coefficients on the user's."""
+    result = combination.copy()
+    for j, anchor in enumerate(origin.anchor[1 : last + 1].tolist(), 1):
+        result[anchor] -= combination[j] * origin.shift[j]
+    users: Floats = rounded(result)
+    return users
+
+
+def _squarable(squares: Floats, shifts: Floats) -> Mask:
+    """Far from overflow and underflow. Squares that vanish altogether show in a shift that is tiny too."""
+    sizes = np.abs(shifts)
+    if squares.max() < 1e280 and squares.min() > 1e-280 and sizes.max() < 1e140:
+        return np.ones(squares.shape[1], bool)
+    vanished = (squares < 1e-280) & ((squares > 0) | ((sizes > 0) & (sizes < 1e-120)))
+    return np.asarray(((squares < 1e280) & (sizes < 1e140) & ~vanished).all(0))
+
+
+def explained(columns: Columns, stack: Stack) -> Floats:
+    """Q'y less its part along the constant, where the columns span that. Its sum of squares is SSR."""
+    k, design = columns.k, columns.design
+    effects = stack.factor[:k, k].copy()
+    if design.formula.intercept:
+        effects[0] = 0.0
+    elif design.layout.adding_to_one:
+        constant = stack.factor[:k, -1]
+        effects -= constant * (_dot(constant, effects) / _dot(constant, constant))
+    return effects
