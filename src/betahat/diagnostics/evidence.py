@@ -172,6 +172,10 @@ class Evidence:
         if self.complete:
             return self
         kept, measures = self.sample.random.copy(), self.sample.measures
+        if (
+            self.estimate.n > 10 * SAMPLE_ROWS > 2000 * self.estimate.rank
+        ):  # or the trials would take longer than all else
+            kept[np.arange(len(kept)) % 3 > 0] = False
         for values in (np.abs(measures.studentized), measures.cooks_distance):
             kept[np.argsort(-values)[:3]] = True
         return self._refitted(self.sample.take(np.flatnonzero(kept)), Remedy())

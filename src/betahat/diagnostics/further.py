@@ -45,15 +45,16 @@ def share(addition: Addition) -> float:
 def scores(evidence: Evidence, offers: Sequence[Offer], alpha: float, tests: float) -> list[Score]:
     """The offers that can be tested, the most convincing first. `tests` is what they count for in Bonferroni's rule.
 
-    Where rows are many, only those that might matter on the sample are taken to a pass over all rows.
+    Where rows are many, only the few that lead on the sample are taken to a pass over all rows.
     """
     subjects = {offer.candidate: offer.subject for offer in offers}
     if not subjects:
         return []
     additions = score_additions(evidence.on_sample.model, list(subjects), _WIDEST).scored
     likely = [one for one in additions if share(one) >= LEAST_SHARE / 4 or (one is additions[0] and one.p_value < 0.01)]
-    if likely and not evidence.complete:
-        additions = score_additions(evidence.model, [one.candidate for one in likely], _WIDEST).scored
+    if (likely := likely[:_MOST_REFITS]) and not evidence.complete:
+        exact = score_additions(evidence.model, [one.candidate for one in likely], _WIDEST).scored
+        additions = exact + [one for one in additions if one not in likely]
     found = []
     for addition in additions[: _MOST_REFITS if evidence.estimate.robust else None]:
         statistic = Statistic(f"F for {addition.code}", addition.f, addition.df, addition.p_value)

@@ -137,11 +137,13 @@ class Ladder:
         if self.rung and not self.obstacle:
             self.responses = list(dict.fromkeys((self.current, *scales_for(evidence, self.rung.name))))
         self._rungs, self._options = self._predictors()
+        self._past = [variable for variable, rung in self._rungs.items() if self._is_past(rung)]
         self._columns = {
-            j: column
+            j: [variable for variable, _ in column.product if variable in self._rungs]
             for j, column in enumerate(estimate.design.layout.columns)
             if any(variable in self._rungs for variable, _ in column.product)
         }
+        """The design's columns that can change, each with its variables that do."""
         self._cross()
 
     def _obstacle(self) -> Obstacle | None:
@@ -198,9 +200,8 @@ class Ladder:
                 scaled[variable, scale] = evidence.values(variable)[0] if scale is rung.scale else scale.of(x)
             if PARABOLA in self._options[variable]:
                 scaled[variable, PARABOLA], pool[variable] = scaled[variable, PLAIN], np.square(x - x.mean())
-        for j, column in self._columns.items():
-            changing = [variable for variable, _ in column.product if variable in self._rungs]
-            rest = self._unchanging(column)
+        for j, changing in self._columns.items():
+            rest = self._unchanging(estimate.design.layout.columns[j])
             for scales in product(*map(self._options.__getitem__, changing)):
                 pool[j, scales] = math.prod(map(scaled.__getitem__, zip(changing, scales, strict=True)), start=rest)
         fitted = evidence.rows.measures.fitted
@@ -255,11 +256,8 @@ class Ladder:
 
     def deviances(self, changes: Mapping[Variable, Scale], *further: str) -> Floats:
         """With these predictors changed: for each of `responses`, and then for each of `POWERS`."""
-        scales = {variable: changes.get(variable, rung.scale) for variable, rung in self._rungs.items()}
-        places = [
-            self._place[j, tuple(scales[variable] for variable, _ in column.product if variable in scales)]
-            for j, column in self._columns.items()
-        ]
+        scales = {variable: rung.scale for variable, rung in self._rungs.items()} | dict(changes)
+        places = [self._place[j, tuple(map(scales.__getitem__, changing))] for j, changing in self._columns.items()]
         places += [self._place[variable] for variable, scale in changes.items() if scale is PARABOLA]
         places += map(self._place.__getitem__, further)
         if (key := tuple(places)) not in self._deviances:
@@ -273,27 +271,32 @@ class Ladder:
         changed = response is not self.current
         cost = response.cost + _CHANGE * changed
         for variable, scale in changes.items():
-            if not self._is_past(rung := self._rungs[variable]):
+            if variable not in self._past:
                 matching = changed and scale is response is LOG
-                cost += max(scale.cost - rung.scale.cost, 0) + (_MATCHING_LOG if matching else _CHANGE)
+                cost += max(scale.cost - self._rungs[variable].scale.cost, 0) + (_MATCHING_LOG if matching else _CHANGE)
         deviance = float(self.deviances(changes)[self.responses.index(response)])
         return Choice(response, changes, deviance, cost * self._unit)
 
     def best(self, response: Scale) -> Choice:
-        """The predictors' scales for this scale of the response, by the best single change at each step."""
-        past = {variable: response for variable, rung in self._rungs.items() if self._is_past(rung)}
+        """The predictors' scales for this scale of the response, by taking the best single changes first."""
+        past = dict.fromkeys(self._past, response)
         steps = [{one: scale} for one, scales in self._options.items() if one not in past for scale in scales]
         # A scale that is hard to read, or that a narrow range hardly feels, is no gain if a square is needed as well.
         if response is not self.current and (response is RECIPROCAL or ROOT not in self.responses):
             steps = [step for step in steps if PARABOLA not in step.values()]
         best = self.choice(response, past)
         logs = {one: LOG for one, scales in self._options.items() if LOG in scales and one not in past}
-        while True:  # where predictors overlap, their logs may help only together
-            rivals = (self.choice(response, {**best.predictors, **step}) for step in (*steps, logs))
-            rival = min(rivals, key=lambda choice: choice.score)
-            if rival.score >= best.score - 1e-9:
+        steps.append(logs)  # where predictors overlap, their logs may help only together
+        while True:
+            start = best
+            scores = [self.choice(response, {**start.predictors, **step}).score for step in steps]
+            for place in np.argsort(scores, kind="stable")[: sum(score < start.score for score in scores)]:
+                rival = self.choice(response, {**best.predictors, **steps[place]})
+                # A step that has lost most of its promise was partly the same as an earlier one, and must wait.
+                if best.score - rival.score > max(0.5 * (start.score - scores[place]), 1e-9):
+                    best = rival
+            if best is start:
                 return best
-            best = rival
 
     def choices(self) -> list[Choice]:
         """The best for each of `responses`. Any other scale must clearly add to what the log gains over the plain."""

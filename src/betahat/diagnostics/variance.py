@@ -17,6 +17,7 @@ from betahat.diagnostics.notes import Spread
 from betahat.diagnostics.remedy import Remedy
 from betahat.diagnostics.statistics import breusch_pagan, glejser
 
+_MOST_DRIVERS = 4
 _LEAST_VARIATION = 0.1
 """The rows' standard deviations must differ from their mean by this share of it, as a root mean square."""
 
@@ -71,12 +72,21 @@ def _patterns(evidence: Evidence) -> Iterator[_Pattern]:
 
     keys = [name.key for name in design.formula.predictors] + [design.plan.weights]
     drivers = {key: evidence.numbers(key) for key in design.plan.numeric if key in keys}
+    if len(drivers) > _MOST_DRIVERS:
+        sizes = np.abs(evidence.scaled) - np.abs(evidence.scaled).mean()
+        drivers = dict(sorted(drivers.items(), key=lambda pair: -_promise(pair[1], sizes))[:_MOST_DRIVERS])
     for driver, values in (drivers | {"the fitted value": evidence.rows.measures.fitted}).items():
         yield pattern(driver, _smooth_variance(values, squares), True, 2)
     for factor, levels in design.factors.items():
         codes = factor_levels(design.plan, factor, batch[:], design.state).codes
         shrunk = (np.bincount(codes, squares) + 1) / (np.bincount(codes) + 1)
         yield pattern(factor.name, shrunk[codes], False, len(levels) - 1)
+
+
+def _promise(driver: Floats, sizes: Floats) -> float:
+    """How well the residuals' centred sizes go with a predictor, or with its distance from its mean."""
+    both = driver - driver.mean(), np.abs(driver - driver.mean())
+    return max(abs(float(sizes @ x)) / (float(x.std()) or 1.0) for x in both)
 
 
 def _smooth_variance(driver: Floats, squares: Floats) -> Floats:
