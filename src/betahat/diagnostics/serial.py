@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -18,7 +19,8 @@ from betahat.diagnostics.statistics import breusch_godfrey, dickey_fuller, durbi
 from betahat.diagnostics.units import is_time, share_of_pairs
 from betahat.estimation.covariance.hac import default_lag
 from betahat.estimation.hat import in_time_order
-from betahat.formula.syntax import names_in
+from betahat.formula.syntax import Name, map_names, names_in
+from betahat.formula.terms import Formula
 
 _LONGEST = 12
 _HELD = 100_000
@@ -91,27 +93,41 @@ def autocorrelation(evidence: Evidence) -> Finding:
 
     assert plan.formula.response is not None
     response, places = plan.formula.response, evidence.time_order
-    used = [name.lag for name in plan.lags if name.name in {one.name for one in names_in(response.expression)}]
+    past = {name.name for name in names_in(response.expression)} & {name.name for name in plan.formula.predictors}
     consequence: Literal["errors", "bias", "handled", "long memory", ""]
     verdict, remedy = verdict_of(judged), None
     if verdict == "problem" and abs(correlations[lag - 1]) < _LEAST_UNTIMED and not evidence.once(is_timed):
         verdict = "doubtful"
     if verdict == "ok":
         consequence = ""
-    elif used:
-        consequence = "bias"
-        remedy = Remedy(added=(f"lag({response.code}, {lag if lag not in used else max(used) + 1})",))
+    elif past:
+        consequence, remedy = "bias", _further_lag(plan.formula, lag)
     elif _is_hac(evidence) and evidence.once(unit_root).verdict != "ok":
         verdict, consequence = "doubtful", "long memory"
     elif _is_hac(evidence) or share_of_pairs(evidence, places[1:], places[:-1]) >= 0.5:
         verdict = consequence = "handled"
     else:
         consequence = "errors"
-        remedy = Remedy(added=(f"lag({response.code}, {lag})",)) if plan.cluster else _hac(n, correlations[0], lag)
+        remedy = _further_lag(plan.formula, lag) if plan.cluster else _hac(n, correlations[0], lag)
     time, robust = plan.time or ("" if evidence.once(is_timed) else None), evidence.covariance
     size = correlations[lag - 1], lag, statistics[-1].statistic
     note = Autocorrelation(judged, p_values[order], time, *size, consequence, robust)
     return Finding(verdict, note, tuple(statistics), remedy)
+
+
+def _further_lag(formula: Formula, lag: int) -> Remedy | None:
+    """This lag of the response or, if the model has it, the first that it lacks."""
+    response, present = formula.response, {variable.expression for variable in formula.variables}
+    assert response is not None
+    for steps in (lag, *range(1, _LONGEST + 2)):
+        shifted = map_names(response.expression, partial(_earlier, steps))
+        if shifted not in present:
+            return Remedy(added=(f"lag({response.code}, {steps})",))
+    return None
+
+
+def _earlier(steps: int, name: Name) -> Name:
+    return Name(name.name, name.lag + steps)
 
 
 def _hac(n: int, rho: float, lag: int) -> Remedy:
@@ -124,6 +140,8 @@ def _hac(n: int, rho: float, lag: int) -> Remedy:
 def unit_root(evidence: Evidence) -> Finding:
     """Engle and Granger's test. The residuals must show that they return to 0, but only if they are slow to."""
     estimate, lagged = evidence.estimate, evidence.once(_lagged)
+    if evidence.binary:
+        return not_checked("two values")
     if lagged is None or estimate.df_resid < 12:
         return not_checked("few rows" if lagged else "sorted")
     series, timed = lagged.series, evidence.once(is_timed)
@@ -134,10 +152,11 @@ def unit_root(evidence: Evidence) -> Finding:
     trending = _trending(evidence)
     t = dickey_fuller(series, min(_LONGEST, len(series) // 12))
     limit = engle_granger_limit(len(series), min(trending, 5))
+    least = min(1 - 25 / estimate.n, 0.8) if timed and trending else 0.8  # a unit root keeps n (1 - r) under about 25
     judged: Strength = "none"
     if (
         t > limit
-        and rho >= (0.55 if timed and trending else 0.8)
+        and rho >= least
         and estimate.n >= 25
         and not estimate.design.plan.cluster
     ):
@@ -161,12 +180,12 @@ def _trending(evidence: Evidence) -> int:
     return sum(bool(np.mean(np.square(np.diff(x))) < 0.6 * x.var()) for x in _numeric(evidence).values())
 
 
-def _differences(evidence: Evidence) -> Remedy:
+def _differences(evidence: Evidence) -> Remedy | None:
     """The same model for the changes, in which a straight trend is the intercept; or else the response's own past."""
     formula, numeric = evidence.estimate.design.formula, _numeric(evidence)
     assert formula.response is not None
     if formula.offsets or any(len(term.variables) > 1 for term in formula.terms):
-        return Remedy(added=(f"lag({formula.response.code}, 1)",))
+        return _further_lag(formula, 1)
     steady = tuple(code for code, x in numeric.items() if np.ptp(np.diff(x)) <= 0.11 * abs(np.mean(np.diff(x))))
     replaced = tuple((code, f"I({code} - lag({code}, 1))") for code in numeric if code not in steady)
     return Remedy(f"I({formula.response.code} - lag({formula.response.code}, 1))", replaced, dropped=steady)
