@@ -76,11 +76,17 @@ def alarms(fit):
     return set(found["check"][found["alarm"]])
 
 
+def named(fit):
+    """The alarms, and a suggested column."""
+    found = fit.diagnose()
+    return set(found["check"][found["advice"] != ""])
+
+
 if __name__ == "__main__":
     n, clean_runs, runs = map(int, sys.argv[1:])
     raised = [alarms(planted(None, n, seed)) for seed in range(clean_runs)]
     print(f"no fault: {sum(map(bool, raised))} of {clean_runs}", Counter(one for own in raised for one in own))
     for fault, check in FAULTS.items():
-        raised = [alarms(planted(fault, n, seed)) for seed in range(runs)]
+        raised = [named(planted(fault, n, seed)) for seed in range(runs)]
         others = Counter(one for own in raised for one in own - {check})
         print(f"{fault}: named in {sum(check in own for own in raised)} of {runs}; also", dict(others), flush=True)

@@ -4,7 +4,7 @@ import re
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from planted import FAULTS, alarms, planted
+from planted import FAULTS, alarms, named, planted
 
 import betahat as bh
 from betahat.cli import collinearity, diagnose, rows
@@ -26,7 +26,8 @@ def test_sound_models_seldom_raise_an_alarm(n, runs):
 @pytest.mark.parametrize("n", [400, 30_000])
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_planted_fault_is_named_without_a_chorus(fault, n):
-    raised = alarms(planted(fault, n, 0))
+    fit = planted(fault, n, 0)
+    raised = named(fit) if fault == "omitted" else alarms(fit)
     assert FAULTS[fault] in raised
     assert raised <= {FAULTS[fault], *({"outliers"} if fault in ("lever", "heavy tails") else ())}
 
@@ -34,7 +35,8 @@ def test_a_planted_fault_is_named_without_a_chorus(fault, n):
 @pytest.mark.parametrize("fault", ["square", "cube", "slope by group", "omitted"])
 def test_advice_can_be_pasted_and_keeps_its_promise(fault):
     fit = planted(fault, 400, 1)
-    term, before, after = re.fullmatch(r"add (.*): R² (\S+) to (\S+)", fit.diagnose()["advice"][0]).groups()
+    advice = by_check(fit)[FAULTS[fault]]["advice"]
+    term, before, after = re.fullmatch(r"add (.*): R² (\S+) to ([\d.]+).*", advice).groups()
     columns = next(fit._model.source.batches(["y", "a", "b", "spare", "g"])).columns
     mended = bh.fit(f"{fit.formula} + {term}", columns | {"g": columns["g"].codes.astype(str).astype(object) + "g"})
     assert (f"{fit.r_squared:.3f}", f"{mended.r_squared:.3f}") == (before, after)
@@ -137,8 +139,8 @@ def test_any_model_gets_a_verdict_for_every_check(formula, n):
     data = {"x": x, "odd name": odd, "y": np.exp(1 + x + odd + e), "g": (["p", "q"] * n)[: n + 2], "w": 1 + e * e}
     fit = bh.fit(formula, data | {"lat": lat.round(), "lon": np.where(lon > 1, np.nan, lon.round())}, "w")
     found = fit.diagnose()
-    assert len(set(found["check"])) == 10
-    assert [bool(advice) for advice in found["advice"]] == found["alarm"].tolist()
+    assert len(set(found["check"])) == 15
+    assert [bool(advice) for advice in found["advice"]] == np.isin(found["verdict"], ["problem", "suggestion"]).tolist()
     assert "nan" not in str(found)
     assert max(map(len, found.to_text(80).splitlines())) <= 80
     assert len(fit.rows(dfbetas=True)) == fit.n
@@ -161,7 +163,7 @@ def test_commands(tmp_path):
         return result.stdout
 
     assert "use --cov HC3" in run(diagnose, "--tests")
-    assert len(json.loads(run(diagnose, "--json", "--coordinates", "latitude, longitude"))["checks"]) == 10
+    assert len(json.loads(run(diagnose, "--json", "--coordinates", "latitude, longitude"))["checks"]) == 15
     assert json.loads(run(collinearity, "--json"))["terms"][0]["term"] == "area"
     whole = bh.fit("price ~ area + age", bh.example("houses")).rows()
     top = [row["row"] for row in json.loads(run(rows, "--top", "3", "--json"))]
@@ -170,9 +172,9 @@ def test_commands(tmp_path):
     assert len((tmp_path / "rows.csv").read_text().splitlines()) == len(whole) + 1
 
 
-def test_a_code_for_missing_is_named_although_its_row_has_leverage_one():
+def test_a_wild_value_is_named_although_its_row_has_leverage_one():
     x, e = noise(2)
-    fit = bh.fit("y ~ x", {"x": [*x[1:], 999_999_999], "y": [*(x + e)[1:], 0]})
+    fit = bh.fit("y ~ x", {"x": [*x[1:], 1_234_567_890], "y": [*(x + e)[1:], 0]})
     assert alarms(fit) == {"influence"}
     assert "row 200" in fit.diagnose()["advice"][0]
 
@@ -184,7 +186,11 @@ def test_a_coefficient_for_each_pair_of_rows_is_not_taken_for_a_fault():
 
 def test_a_log_is_advised_where_a_square_would_not_do():
     x, e = noise(2)
-    assert bh.fit("y ~ x", {"x": np.exp(x), "y": x + e / 3}).diagnose()["advice"][0].startswith("add log(x):")
+    assert (
+        bh.fit("y ~ x", {"x": np.exp(x), "y": x + e / 3})
+        .diagnose()["advice"][0]
+        .startswith("use log(x) in place of x:")
+    )
 
 
 @pytest.mark.parametrize(("curve", "far", "expected"), [(1, 60, {"curvature", "outliers"}), (0, 3000, {"outliers"})])
@@ -194,18 +200,23 @@ def test_a_gross_outlier_outside_the_random_sample_is_no_side_effect(curve, far,
     assert alarms(bh.fit("y ~ x", {"x": x, "y": x + curve * x * x + e})) - {"influence"} == expected
 
 
-def test_a_column_named_after_the_response_is_advised_with_caution():
+def test_a_column_named_after_the_response_is_offered_only_if_it_is_not_much_the_same():
     x, z, e = np.random.default_rng(0).normal(size=(3, 200))
-    for name, cautious in (("max_price", True), ("caprice", False)):
-        found = bh.fit("price ~ x", {"price": x + z + e, "x": x, name: z}).diagnose()
-        assert found["advice"][0].startswith(f"add {name}")
-        assert found["advice"][0].endswith("unless it is made from the response") == cautious
+    price = x + z + e
+    for name, values, offered in (
+        ("max_price", price + e / 4, False),
+        ("caprice", price + e / 4, True),
+        ("old_price", z, True),
+    ):
+        found = by_check(bh.fit("price ~ x", {"price": price, "x": x, name: values}))["left-out columns"]
+        assert found["advice"].startswith(f"add {name}") == offered
 
 
 def test_a_response_of_two_values_is_named_as_such():
     x, e = np.random.default_rng(0).normal(size=(2, 300))
     found = bh.fit("y ~ x", {"y": (0.1 * x + e > 0) * 1.0, "x": x}).diagnose()
-    assert "logistic regression" in dict(zip(found["check"], found["advice"], strict=True))["normality"]
+    assert "logistic regression" in dict(zip(found["check"], found["advice"], strict=True))["kind of response"]
+    assert set(found["check"][found["alarm"]]) == {"kind of response"}
 
 
 def test_autocorrelation_in_the_mere_order_of_rows_comes_after_other_problems():

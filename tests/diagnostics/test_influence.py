@@ -47,8 +47,9 @@ def test_a_far_row_is_not_taken_for_one_of_leverage_one():
 def test_the_sample_is_bounded_seeded_and_keeps_the_extremes():
     rng = np.random.default_rng(2)
     x, e = rng.normal(size=(2, 100_000))
-    fit = bh.fit("y ~ x", {"x": x, "y": x + e, "note": np.arange(100_000).astype("U6")})._model
-    rows, sample = fit.rows(), sample_rows(fit, size=1000)
+    fit = bh.fit("y ~ x", {"x": x, "y": x + e, "note": np.arange(100_000).astype("U6")})
+    rows, fit = fit.rows(), fit._model
+    sample = sample_rows(fit, size=1000)
     assert 850 < sample.random.sum() < 1150
     assert len(sample) < 1400
     for values in (rows["studentized"], -rows["studentized"], rows["leverage"], rows["cooks_distance"]):

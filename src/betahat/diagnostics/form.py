@@ -12,7 +12,7 @@ from betahat.design.powers import monomial
 from betahat.diagnostics.evidence import Evidence
 from betahat.diagnostics.finding import Finding, not_checked, verdict_of
 from betahat.diagnostics.further import Offer, Score, scores, share
-from betahat.diagnostics.ladder import LOG, PLAIN, ROOT, Ladder, rung_of, scales_for
+from betahat.diagnostics.ladder import LOG, PLAIN, ROOT, Ladder, base_of, rung_of, scales_for
 from betahat.diagnostics.notes import FurtherTerm
 from betahat.diagnostics.remedy import Remedy
 from betahat.formula.syntax import Name, names_in
@@ -111,8 +111,9 @@ def _curves(evidence: Evidence) -> Iterator[tuple[Variable, list[str]]]:
         rung = rung_of(evidence, first) if len(variables) == 1 else None
         if rung and rung.scale is PLAIN and count > 2:
             concave = [scale.code(name) for scale in (LOG, ROOT) if scale in scales_for(evidence, name)][:1]
-            square = f"I({first.code}^2)"
-            yield first, [square, *[f"{square} + I({first.code}^3)"] * (count > 4), *concave * (count > 3)]
+            base = base_of(first, name)
+            square = f"I({base}^2)"
+            yield first, [square, *[f"{square} + I({base}^3)"] * (count > 4), *concave * (count > 3)]
         elif rung and count > 2:
             yield first, [column]
         elif count > 4 and _is_parabola(evidence, name, variables):

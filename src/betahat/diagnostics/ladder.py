@@ -20,6 +20,7 @@ from scipy.special import chdtrc
 from betahat.arrays import Floats
 from betahat.design.layout import DesignColumn
 from betahat.design.levels import factor_levels
+from betahat.design.transforms import transform_of
 from betahat.diagnostics.evidence import Evidence
 from betahat.diagnostics.finding import LEAST_SHARE
 from betahat.diagnostics.notes import Obstacle
@@ -81,6 +82,11 @@ def rung_of(evidence: Evidence, variable: Variable) -> Rung | None:
             if abs(np.corrcoef(scale.of(x), values)[0, 1]) > 1 - 1e-12:
                 return Rung(names[0], scale)
     return None
+
+
+def base_of(variable: Variable, name: Name) -> str:
+    """What to raise to a power: a variable on the plain scale, such as center(x), unless it cannot stand inside I()."""
+    return PLAIN.code(name) if transform_of(variable.expression).whole_term else variable.code
 
 
 def scales_for(evidence: Evidence, name: Name) -> list[Scale]:
@@ -311,5 +317,5 @@ class Ladder:
         return Remedy(
             response.code(self.rung.name) if self.rung and response is not self.current else None,
             tuple((one.code, to.code(self._rungs[one].name)) for one, to in changes.items() if to is not PARABOLA),
-            tuple(PARABOLA.spelling.format(one.code) for one, to in changes.items() if to is PARABOLA),
+            tuple(f"I({base_of(one, self._rungs[one].name)}^2)" for one, to in changes.items() if to is PARABOLA),
         )

@@ -154,12 +154,7 @@ def unit_root(evidence: Evidence) -> Finding:
     limit = engle_granger_limit(len(series), min(trending, 5))
     least = min(1 - 25 / estimate.n, 0.8) if timed and trending else 0.8  # a unit root keeps n (1 - r) under about 25
     judged: Strength = "none"
-    if (
-        t > limit
-        and rho >= least
-        and estimate.n >= 25
-        and not estimate.design.plan.cluster
-    ):
+    if t > limit and rho >= least and estimate.n >= 25 and not estimate.design.plan.cluster:
         judged = "clear"
     elif t > limit or (t > limit - 0.6 and rho >= 0.7):
         judged = "doubtful"

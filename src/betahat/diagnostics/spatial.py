@@ -106,7 +106,8 @@ def _regions(evidence: Evidence, first: Indices, second: Indices) -> Remedy | No
 def _surface(evidence: Evidence, across: str, up: str) -> Remedy | None:
     """A cubic surface in place of the coordinates' own terms, if that takes up the pattern."""
     formula, surface = evidence.estimate.design.formula, " * ".join(f"poly({backticked(x)}, 3)" for x in (across, up))
-    if evidence.estimate.df_resid < 60:
+    assert formula.response is not None
+    if evidence.estimate.df_resid < 60 or {across, up} & {name.name for name in names_in(formula.response.expression)}:
         return None
     placing = (
         term.code
@@ -115,7 +116,8 @@ def _surface(evidence: Evidence, across: str, up: str) -> Remedy | None:
     )
     remedy = Remedy(added=(surface,), dropped=tuple(placing))
     with suppress(BetahatError):
-        return None if regional_clustering(evidence.after(remedy)).verdict == "problem" else remedy
+        trial = evidence.after(remedy)
+        return remedy if trial.estimate.exact or regional_clustering(trial).verdict != "problem" else None
     return None
 
 

@@ -83,7 +83,7 @@ def engle_granger_limit(n: int, trending: int) -> float:
 
     This curve is within 0.05 of MacKinnon's values for up to five predictors and 30 rows or more.
     """
-    return -math.sqrt(8.2 + 2.9 * trending) - (3 + 2.9 * trending) / n
+    return -math.sqrt(8.25 + 2.83 * trending) - (3 + 2.9 * trending) / n
 
 
 def box_cox(y: Floats, powers: Floats) -> Floats:

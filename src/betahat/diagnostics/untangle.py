@@ -59,8 +59,15 @@ def completed(evidence: Evidence, finding: Finding, check: Check) -> Finding:
             if again.verdict != "problem" or again.remedy is None:
                 break
             longer = remedy.then(again.remedy)
-            if longer == remedy or len(longer.exclude) > min(MOST_ROWS, 0.4 * evidence.estimate.n):
+            if longer == remedy:
                 break
+            if len(longer.exclude) > min(MOST_ROWS, len(finding.rows) + max(3, evidence.estimate.n / 20)):
+                # New rows keep taking the place of those left out, so the model fails, unless these are wild.
+                return (
+                    finding
+                    if finding.gain > _DECISIVE and not _is_long_tail(finding)
+                    else replace(finding, verdict="doubtful")
+                )
             trial, remedy = trial.after(again.remedy), longer
     except BeyondSampleError:
         return finding
@@ -177,7 +184,8 @@ class _Tracing:
             return False
         if name == "normality" and len(self._open[cause].rows) > 2 and _is_long_tail(self.result.get("outliers")):
             return False  # any tail can be cut off
-        return not _stands(self._after(cause, name))
+        after = self._after(cause, name)
+        return not _stands(after) and not after.verdict == self._open[name].verdict == "handled"
 
     def _leaves_doubt(self, cause: str, name: str) -> bool:
         """Whether an alarm that a remedy ends is still nearly as good an explanation as the remedy's own."""

@@ -37,17 +37,21 @@ def _dense(evidence: Evidence) -> tuple[Floats, Floats] | None:
 
 def _apart(sizes: Floats) -> int:
     """How many of these falling sizes come before the last gap. In any tail the gaps narrow with the rank."""
-    least = 1 + np.arange(1, len(sizes)) ** -0.5
+    ranks = np.arange(1, len(sizes))
+    least = np.where(ranks <= FEW_ROWS, 1 + ranks**-0.5, 2)  # many rows must be a group of their own
     return int(np.flatnonzero(sizes[:-1] / least > sizes[1:]).max(initial=-1)) + 1
 
 
 def _masked(evidence: Evidence) -> Masked:
     """Rows that only a resistant fit shows. More than a few with no gap among them are just a long tail."""
     dense = evidence.once(_dense)
-    if dense is None or evidence.estimate.df_resid < 12 or len(np.unique(evidence.response)) < 6:
+    if dense is None or evidence.estimate.df_resid < 12:
+        return NONE_MASKED
+    counts = np.unique(evidence.response, return_counts=True)[1]
+    if len(counts) < 6 or counts.max() > counts.sum() / 4:  # a resistant fit would only pass through the ties
         return NONE_MASKED
     found = masked_rows(*dense, evidence.seed)
-    if len(found.places) > (apart := _apart(found.sizes)) + FEW_ROWS:
+    if len(found.places) > max((apart := _apart(found.sizes)) + 2, min(FEW_ROWS, evidence.estimate.n // 5)):
         found = found._replace(places=found.places[:apart])
     return found if len(found.places) > 1 else NONE_MASKED
 

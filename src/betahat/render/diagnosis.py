@@ -12,7 +12,9 @@ from betahat.diagnostics.notes import InfluentialRows
 from betahat.errors import counted, listing
 from betahat.render.commands import fit_command
 from betahat.render.words.diagnostics import advice, sentence
+from betahat.spelling import in_shell
 from betahat.table import STYLE, Block, Code, Facts, Page, Table, to_html, to_text
+from betahat.table.shown import for_console
 
 if TYPE_CHECKING:
     from betahat.diagnostics.checkup import Checkup
@@ -31,7 +33,7 @@ class PagedTable(Table):
     """For answers that are tables to a program, but read better as sentences or beside further tables."""
 
     def __repr__(self) -> str:
-        return to_text(self.page())
+        return for_console(to_text(self.page()))
 
     __str__ = __repr__
 
@@ -99,9 +101,11 @@ def diagnosis_page(checkup: Checkup, title: str) -> Page:
     def blocks_of(finding: Finding) -> list[Block]:
         text, command = advice(finding), mended_command(checkup, finding)
         facts = Facts([(finding.check.ljust(19), sentence(finding)), *[("", f"Advice: {text}")] * bool(text)])
-        return [facts, Code(command)] if command else [facts]
+        return [facts, Code(command, unbroken=True)] if command and in_shell() else [facts]
 
     blocks: list[Block] = [headline(checkup), *(block for one in checkup.having("problem") for block in blocks_of(one))]
+    if not in_shell() and any(one.remedy for one in checkup.having("problem")):
+        blocks.append("follow() gives the fit with the first advice carried out, and follow(check) with that check's.")
     for verdict, heading in _HEADINGS.items():
         found = checkup.having(verdict)
         if verdict == "suggestion" and found:

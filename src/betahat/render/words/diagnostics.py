@@ -74,7 +74,9 @@ def _advice(finding: Finding, remedy: Remedy | None, options: bool) -> str:
         case notes.Outliers() if remedy is None:
             return f"list them with {either('rows()', 'betahat rows')}, and look for what they have in common"
         case notes.Outliers() | notes.InfluentialRows():
+            more = sorted(set(remedy.exclude if remedy else ()).difference(finding.rows))
             it = "it" if len(finding.rows) == 1 else "them"
+            it += f", and {_rows([notes.Row(row, '') for row in more])}, which would then stand out" * bool(more)
             return (
                 f"check {_rows(sorted(note.rows))} for errors, and correct what is wrong; "
                 f"otherwise report the fit both with and without {it}"
