@@ -151,8 +151,12 @@ class _Tracing:
             again = self._after(rival, leader)
             if not _stands(again) or (again.remedy and not again.remedy.added):
                 return True
-        if leader in ROWS and rival == "response scale" and not self._ends(leader, rival):
-            return not (scales := self._open[rival].remedy) or not scales.added  # on a wrong scale, many rows look wild
+        scales = self._open[rival].remedy
+        if leader in ROWS and rival in ("response scale", *FORM) and scales and not scales.added:
+            # On a wrong scale many rows look wild, and one new scale is a simpler account than several wrong rows.
+            if not self._ends(leader, rival):
+                return rival == "response scale" or self._ends(rival, leader)
+            return self._ends(rival, leader) and len(self._open[leader].rows) > 2 and self._open[rival].gain > 0
         if leader in ROWS and rival == "unequal variance" and _is_long_tail(self._open.get("outliers")):
             return self._ends(rival, leader)
         return self._ends(rival, leader) and not self._ends(leader, rival)

@@ -77,10 +77,8 @@ def _advice(finding: Finding, remedy: Remedy | None, options: bool) -> str:
             more = sorted(set(remedy.exclude if remedy else ()).difference(finding.rows))
             it = "it" if len(finding.rows) == 1 else "them"
             it += f", and {_rows([notes.Row(row, '') for row in more])}, which would then stand out" * bool(more)
-            return (
-                f"check {_rows(sorted(note.rows))} for errors, and correct what is wrong; "
-                f"otherwise report the fit both with and without {it}"
-            )
+            action = "for what they have in common" if len(note.rows) > 10 else "for errors, and correct what is wrong"
+            return f"check {_rows(sorted(note.rows))} {action}; otherwise report the fit both with and without {it}"
         case notes.Shape():
             holds = "with this many rows, it does not harm those for coefficients"
             rough = "with so few rows, take p-values as rough too"
