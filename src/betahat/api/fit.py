@@ -20,38 +20,42 @@ from betahat.estimation import refitting, saved
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
 from betahat.inference import prediction, statistics
+from betahat.inference.absorbed import absorbed_table
 from betahat.inference.distributions import t_p_value
 from betahat.numerics import entry_point
 from betahat.render import summary
 from betahat.table import Page, Shown, Table, plain
 
-_OPTIONS = ("weights", "time", "cov", "cluster", "executor", "exclude", "label")
+_OPTIONS = ("weights", "weighting", "time", "cov", "cluster", "executor", "exclude", "label")
 
 
 @entry_point
 def fit(
     formula: str,
     data: Any,
-    weights: str | None = None,
+    weights: Any = None,
     time: str | None = None,
     cov: str = "classical",
     cluster: str | None = None,
     executor: Any = None,
     *,
+    weighting: str = "precision",
     exclude: Any = None,
     label: str | None = None,
 ) -> Fit:
     """Fit a linear model by least squares.
 
     Args:
-        formula: The model, as in R: "log(price) ~ age * type + log(area)".
+        formula: The model, as in R: "log(price) ~ age * type + log(area)". Factors after a | are absorbed.
         data: A path or glob, `read(...)`, a pandas, polars or Dask frame, an Arrow table, or a mapping of arrays.
-        weights: The column of precision weights. A row's variance is sigma² over its weight.
+        weights: A column, an expression such as "1/x^2", or an array.
         time: The column of numbers or dates that lags follow.
         cov: "classical", or a robust covariance: "HC0" to "HC3" for unequal variance; "HAC", or "HAC(8)" to choose the
             lag, for autocorrelation.
         cluster: The column whose groups may have correlated errors.
         executor: A Dask client or a `concurrent.futures.Executor`, whose workers then read the data.
+        weighting: "precision" if a row's variance is sigma² over its weight; "frequency" if the row occurs that often;
+            or "sampling" for a survey's weights, which take robust errors.
         exclude: Rows to leave out, by their numbers (counted from 1) or their labels.
         label: The column that names the rows, for `exclude` and in diagnostics. A pandas index of text does so too.
 
@@ -60,7 +64,7 @@ def fit(
     (95.92, 2930)
     """
     options = {"weights": weights, "time": time, "cluster": cluster, "label": label, "exclude": exclude}
-    return Fit(refitting.fitted(formula, data, cov=cov, executor=executor, **options))
+    return Fit(refitting.fitted(formula, data, cov=cov, executor=executor, weighting=weighting, **options))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,7 +85,8 @@ class Fit(Shown):
         return self._model.estimate
 
     def _by_name(self, values: Floats) -> ByName[float]:
-        return ByName(zip(self._estimate.design.names, values.tolist(), strict=True))
+        design = self._estimate.design
+        return ByName(zip(design.names[design.shown], values[design.shown].tolist(), strict=True))
 
     @property
     def formula(self) -> str:
@@ -111,7 +116,8 @@ class Fit(Shown):
     @property
     def covariance(self) -> Floats:
         """The coefficients' covariance matrix, in design order; NaN where aliased."""
-        return self._estimate.vcov
+        shown = self._estimate.design.shown
+        return self._estimate.vcov[shown, shown]
 
     @property
     def aliased(self) -> tuple[str, ...]:
@@ -151,17 +157,22 @@ class Fit(Shown):
     @property
     def ssr(self) -> float:
         """The sum of squares that the regression explains."""
-        return self._estimate.ssr
+        return self._estimate.ssr + self._estimate.absorbed_ss
 
     @property
     def sst(self) -> float:
         """The total sum of squares: about the mean, or about 0 if the columns do not span the constant."""
-        return self._estimate.sst
+        return self._estimate.sst + self._estimate.absorbed_ss
 
     @property
     def r_squared(self) -> float:
         """The proportion of explained variation, SSR/SST."""
         return statistics.r_squared(self._estimate)
+
+    @property
+    def within_r_squared(self) -> float:
+        """The share that the terms explain of the variation that the absorbed factors leave; NaN without any."""
+        return statistics.within_r_squared(self._estimate)
 
     @property
     def adj_r_squared(self) -> float:
@@ -210,6 +221,17 @@ class Fit(Shown):
         ('term', 'estimate', 'std_error', 't', 'p_value', 'lower', 'upper')
         """
         return statistics.coefficient_table(self._estimate, level)
+
+    def absorbed(self, factor: str | None = None) -> Table:
+        """Each level of an absorbed factor, by default the first, with its effect and its number of rows.
+
+        A row's fitted value is x'b plus its levels' effects. The table's note says how they are normalised.
+
+        >>> fit = bh.fit("log(price) ~ log(area) | neighborhood + type", bh.example("houses"))
+        >>> fit.absorbed("type").columns, fit.absorbed("type")["effect"][0]
+        (('level', 'effect', 'n'), np.float64(0.0))
+        """
+        return absorbed_table(self._estimate, factor)
 
     def predict(self, new: Any, level: float = 0.95) -> Table:
         """One row for each row of `new`: the prediction, the interval for the mean, and that for a single case.
@@ -267,6 +289,7 @@ class Fit(Shown):
             {"formula": self.formula, "coefficients": self.coefficients(level)}
             | {name: getattr(self, name) for name in (*numbers, *others)}
             | {"centred": self._estimate.centred, "baselines": summary.baselines(self._estimate)}
+            | ({"within_r_squared": self.within_r_squared} if self._estimate.absorbed else {})
             | {"cov": robust.name if robust else "classical"}
         )
         return result

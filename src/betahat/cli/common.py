@@ -33,7 +33,10 @@ coordinates_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")
 level_option = click.option("--level", default=0.95, show_default=True, help="The coverage of intervals.")
 seed_option = click.option("--seed", default=0, show_default=True, help="The seed of simulations.")
-weights_option = click.option("--weights", metavar="COLUMN", help="Precision weights.")
+weights_option = click.option("--weights", metavar="COLUMN", help='A column of weights, or an expression: "1/x^2".')
+weighting_option = click.option(
+    "--weighting", default="precision", metavar="KIND", help="What the weights are: precision, frequency or sampling."
+)
 time_option = click.option("--time", metavar="COLUMN", help="The numbers or dates that put the rows in order.")
 cov_option = click.option("--cov", default="classical", metavar="KIND", help="Robust errors: HC0 to HC3, HAC, HAC(8).")
 cluster_option = click.option("--cluster", metavar="COLUMN", help="Errors robust to correlation within its groups.")
@@ -75,6 +78,7 @@ def with_fit(command: Command) -> Command:
     @click.argument("formula")
     @data_options
     @weights_option
+    @weighting_option
     @time_option
     @cov_option
     @cluster_option
@@ -84,13 +88,14 @@ def with_fit(command: Command) -> Command:
     @functools.wraps(command)
     def fitted(formula: str, data: Any, **keywords: Any) -> Any:
         options = {
-            name: keywords.pop(name) for name in ("weights", "time", "cov", "cluster", "exclude", "label", "executor")
+            name: keywords.pop(name)
+            for name in ("weights", "weighting", "time", "cov", "cluster", "exclude", "label", "executor")
         }
         if data is not None:
             return command(fit(whole_formula(formula), data, **options), **keywords)
         if not os.path.exists(formula):
             raise click.UsageError("Give a FORMULA and its DATA, or the path of a saved model.")
-        if any(value not in (None, (), "classical") for value in options.values()):
+        if any(value not in (None, (), "classical", "precision") for value in options.values()):
             raise click.UsageError("A saved model is already fitted, and takes no options for fitting.")
         return command(load_fit(formula), **keywords)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -18,11 +18,13 @@ from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator, RowError
 from betahat.design.levels import factor_levels
 from betahat.design.plan import Plan
-from betahat.errors import suggestion
+from betahat.errors import listing, suggestion
 from betahat.formula.terms import Variable
 from betahat.linalg.doubled import Doubled, rounded
 from betahat.sources.base import Batch, Column, Levels
+from betahat.spelling import option
 
+EXCLUDED = "excluded"
 _BLOCK_NUMBERS = 3 << 17
 _MOST_BLOCK_NUMBERS = 1 << 22
 
@@ -42,6 +44,11 @@ def usable_rows(plan: Plan, batch: Batch, columns: Sequence[str]) -> tuple[Indic
             if (now := int(np.count_nonzero(usable))) < left:
                 dropped[cause], left = left - now, now
     return np.flatnonzero(usable) if dropped else None, dropped
+
+
+def by_cause(dropped: Mapping[str, int]) -> str:
+    """Rows that were left out, as in "2 excluded and 3 with missing age"."""
+    return listing(f"{count:,} {cause if cause == EXCLUDED else f'with {cause}'}" for cause, count in dropped.items())
 
 
 def check_finite(plan: Plan, key: str, values: NDArray[Any]) -> None:
@@ -75,6 +82,8 @@ class Block:
     """Each row's level of each factor."""
     cells: Sequence[Indices] = ()
     """Each row's cell in each of the structure's `coded`."""
+    levels: Sequence[Indices] = ()
+    """Each row's level of each absorbed factor."""
     response: Any = None
     """The left-hand side as the formula has it, before offsets and shifts."""
     offset: Any = 0.0
@@ -98,7 +107,8 @@ class Block:
 
     def times(self, right: Floats) -> Floats:
         """The working matrix times a vector or matrix, at a cost that does not grow with a factor's levels."""
-        return self.design.layout.structure.times(self.numbers, self.cells, right)
+        product: Floats = self.design.layout.structure.times(self.numbers, self.cells, right)
+        return product
 
     def matrix(self) -> Floats:
         """The working matrix written out, one row for each row of the block."""
@@ -110,7 +120,8 @@ class Blocks:
 
     With `fitting` false only the predictors are read. `precise` does the arithmetic in double-double, and only a
     pass that is `summing` gets its numbers so. A level that the design lacks is an error, but in such a pass the
-    block comes with no numbers instead, so that its levels can still be counted.
+    block comes with no numbers instead, so that its levels can still be counted. A `correction` changes each
+    block's numbers last, as sweeping out absorbed factors does.
     """
 
     def __init__(
@@ -122,15 +133,19 @@ class Blocks:
         fitting: bool = True,
         precise: bool = False,
         summing: bool = False,
+        correction: Callable[[Block], None] | None = None,
     ) -> None:
         plan = design.plan
         self._design, self._batch, self._shifts = design, batch, shifts
         self._fitting, self._precise, self._summing = fitting, precise, summing
         self._needed = plan.columns if fitting else [name.key for name in plan.formula.predictors]
+        if correction and not fitting:
+            self._needed = [*self._needed, *(name.key for name in plan.formula.absorbed_inputs)]
+        self._correction = correction
         present = batch.columns if fitting else set(self._needed)
         absent = None if fitting else np.broadcast_to(0.0, batch.size)
         self._inputs: list[Any] = [batch.columns[key] if key in present else absent for key in plan.numeric]
-        self._gaps = any(batch.columns[key].codes.min(initial=0) < 0 for key in plan.categorical if key in present)  # type: ignore[union-attr]
+        self._gaps = any(_has_gaps(batch.columns[key]) for key in (*plan.categorical, *plan.keys) if key in present)
         self.factors = [factor_levels(plan, variable, batch, design.state) for variable in plan.factors]
         self._recodings = [_recoding(own.labels, known) for own, known in zip(self.factors, design.levels, strict=True)]
 
@@ -213,6 +228,8 @@ class Blocks:
             numbers[layout.response_row] = block.response - block.offset if formula.offsets else block.response
             if design.plan.weights is not None:
                 block.weights = np.asarray(block.column(design.plan.weights), np.float64)
+                if design.plan.by_frequency and (block.weights % 1).any():
+                    raise _not_a_count(design.plan.weights, block.weights)
         else:
             numbers[layout.response_row] = 0.0
         bases = len(layout.shifted)
@@ -230,6 +247,8 @@ class Blocks:
             numbers[rows] = numbers[row] * indicators if row else indicators
         block.numbers, block.codes = numbers, codes
         block.cells = [cells[coded.coding] for coded in layout.structure.coded]
+        if self._correction:
+            self._correction(block)
         if self._precise and not self._summing:
             block.low = numbers.low
             block.numbers, block.response, block.offset = map(rounded, (numbers, block.response, block.offset))
@@ -257,6 +276,18 @@ class Blocks:
 NONE_DROPPED: Counter[str] = Counter()
 """Shared, so never added to in place."""
 _EMPTY: Floats = np.empty(0)
+
+
+def _not_a_count(name: str, weights: Floats) -> RowError:
+    row = int(np.argmax(weights % 1 > 0))
+    way_out = f"A frequency is a whole number of rows; for a survey's weights, use {option('weighting', 'sampling')}."
+    return RowError(f"The weight {name!r} is {weights[row]:g}", row, f". {way_out}")
+
+
+def _has_gaps(column: Column) -> bool:
+    if isinstance(column, Levels):
+        return bool(column.codes.min(initial=0) < 0)
+    return column.dtype.kind == "f" and bool(np.isnan(column.min(initial=0)))
 
 
 def _recoding(labels: tuple[str, ...], levels: tuple[str, ...]) -> Indices | None:

@@ -39,6 +39,11 @@ class Design:
         return self.layout.names
 
     @property
+    def shown(self) -> slice:
+        """The coefficients that users see: all but the intercept of a model with absorbed factors."""
+        return slice(int(bool(self.formula.absorbed)), None)
+
+    @property
     def terms(self) -> Mapping[Term, slice]:
         """Each term's columns. The intercept, where there is one, is column 0 and no term."""
         return dict(zip(self.formula.terms, self.layout.slices, strict=True))

@@ -48,7 +48,7 @@ class Groups:
     def find(self, columns: Sequence[Column]) -> Indices:
         """Each row's group; -1 if it has a missing value, or belongs to none."""
         (first, _, _), *rest = self._lookups
-        codes = first(columns[0])
+        codes: Indices = first(columns[0])
         for column, (lookup, size, of_pairs) in zip(columns[1:], rest, strict=True):
             more = lookup(column)
             codes = of_pairs(np.where((codes < 0) | (more < 0), -1, codes * size + more))
@@ -100,7 +100,7 @@ def _lookup(distinct: Column) -> Callable[[Column], Indices]:
     if isinstance(distinct, Levels):
         places = {distinct.labels[code]: place for place, code in enumerate(distinct.codes.tolist())}
 
-        def of_labels(column: Any) -> Indices:
+        def of_labels(column: Any) -> Any:
             return np.array([*(places.get(label, -1) for label in column.labels), -1], np.intp).take(column.codes)
 
         return of_labels

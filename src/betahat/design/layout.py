@@ -12,6 +12,7 @@ from itertools import product
 import numpy as np
 
 from betahat.arrays import Floats, Indices
+from betahat.design.levels import absorbing_hint
 from betahat.design.plan import Plan
 from betahat.design.transforms import transform_of, width
 from betahat.errors import LimitError
@@ -52,6 +53,7 @@ class Layout:
         self._levels = dict(zip(plan.factors, levels, strict=True))
         self._input_rows = {key: 1 + place for place, key in enumerate(plan.numeric)}
         self._intercept = plan.formula.intercept
+        self._most_written_out = math.inf if plan.formula.absorbed else _MOST_WRITTEN_OUT  # sweeping fills them in
         self.response_row = 1 + len(plan.numeric)
         self.products: dict[tuple[Product, bool], int] = {}
         """The row of each product, by whether its cells have indicators of their own, and so it is plainly shifted."""
@@ -131,7 +133,7 @@ class Layout:
         for coding, runs in self._runs.items():
             if runs and coding.factors:
                 own = Coded(coding, {row: np.array(run) for row, run in runs.items()})
-                (coded if coding.cells > _MOST_WRITTEN_OUT else written).append(own)
+                (coded if coding.cells > self._most_written_out else written).append(own)
         row_of |= {run[0]: row for row, run in self._runs[_PLAIN].items()}
         plain = Coded(_PLAIN, {row: np.array([column]) for column, row in row_of.items()})
         for own in written:
@@ -211,7 +213,9 @@ def _check_width(plan: Plan, codings: Sequence[Coding]) -> None:
     total = sum(widths) + plan.formula.intercept
     if total > MAX_COLUMNS:
         widest = plan.formula.terms[widths.index(max(widths))]
+        way_out = absorbing_hint(plan.formula, widest) * all(v in plan.factors for v in widest.variables)
         raise LimitError(
             f"The model has {total:,} design columns, and the limit is {MAX_COLUMNS:,}. The widest term is "
             f"{widest.name}, with {max(widths):,}; leave it out if it is an identifier, or merge some of its levels."
+            + way_out
         )

@@ -17,9 +17,10 @@ from betahat.design.plan import Plan
 from betahat.design.transforms import lone_column, transform_of
 from betahat.errors import DataError, FormulaError, LimitError, ModelError, quoted, suggestion
 from betahat.formula.syntax import Call, Name, backticked
-from betahat.formula.terms import MAX_COLUMNS, Variable
+from betahat.formula.terms import MAX_COLUMNS, Formula, Term, Variable
 from betahat.sources.base import Batch, Levels, natural_order
 
+_ABSORB = " To give each level its effect without a column, absorb it:"
 _DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{4}|\d\d?/\d\d?/\d\d)\b")
 _MARKED_NUMBER = re.compile(r"\W{0,3}\d+[.,]\d+(?![\d.,]| ?[-–]| to).{0,8}")
 """Such as 1.2K, <0.5 or 1.5±0.1; but not a range."""
@@ -67,7 +68,15 @@ def check_count(variable: Variable, levels: int) -> None:
         raise LimitError(
             f"{variable.name} has {levels:,} or more different values, so as a factor it passes the limit of "
             f"{MAX_COLUMNS:,} design columns. If it is an identifier, leave it out; if it holds numbers, convert it."
+            f"{_ABSORB} y ~ x | {variable.code}"
         )
+
+
+def absorbing_hint(formula: Formula, term: Term) -> str:
+    """The way out for a factor that has too many levels to be a term."""
+    others = formula.rewritten(other.code for other in formula.terms if other != term)
+    names = ":".join(backticked(lone.name) if (lone := lone_column(v.expression)) else v.code for v in term.variables)
+    return f"{_ABSORB} {others} {'+' if formula.absorbed else '|'} {names}"
 
 
 def baseline(variable: Variable) -> str | None:

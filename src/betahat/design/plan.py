@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Literal
+from typing import Any, Literal
 
 from betahat.design.transforms import FUNCTIONS, LowerCase, transform_of
 from betahat.errors import DataError, FormulaError, ModelError
@@ -14,6 +14,7 @@ from betahat.formula.terms import Formula, Variable, expand
 from betahat.sources.base import Kind, Source, find_column
 
 Unusable = Literal["empty", "constant", "identifier", "free text", "no values"]
+Weighting = Literal["precision", "frequency", "sampling"]
 NUMERIC: tuple[Kind, ...] = ("number", "date")
 
 
@@ -27,12 +28,22 @@ class Plan:
     cluster: str | None = None
     also: tuple[Name, ...] = ()
     """Columns that a row must have although the formula does not use them, so that two models share their rows."""
+    weighting: Weighting = "precision"
     label: str | None = None
     """The column that names the rows. The fit does not read it."""
     excluded: tuple[int, ...] = ()
     """The rows that the user left out, counted from 1."""
     left_out: tuple[tuple[str, Unusable], ...] = ()
     """The columns that "." passed over, and why."""
+
+    @property
+    def roles(self) -> dict[str, Any]:
+        """The keywords of `make_plan` that give another formula this one's weights, time and clusters."""
+        return {"weights": self.weights, "weighting": self.weighting, "time": self.time, "cluster": self.cluster}
+
+    @property
+    def by_frequency(self) -> bool:
+        return self.weighting == "frequency"
 
     @cached_property
     def inputs(self) -> tuple[Name, ...]:
@@ -46,7 +57,15 @@ class Plan:
 
     @cached_property
     def numeric(self) -> tuple[str, ...]:
-        return tuple(name.key for name in self.inputs if self.kinds[name.name] in NUMERIC)
+        return tuple(name.key for name in self.inputs if self.kinds[name.name] in NUMERIC and name.key not in self.keys)
+
+    @cached_property
+    def keys(self) -> frozenset[str]:
+        """The columns that only tell which group a row is in. Even if they are numbers, blocks hold no copy of them."""
+        formula = self.formula
+        response = names_in(formula.response.expression) if formula.response else []
+        measured = {name.key for name in (*response, *formula.predictors)} | {self.weights, self.time}
+        return frozenset(name.key for name in formula.absorbed_inputs) - measured
 
     @cached_property
     def categorical(self) -> tuple[str, ...]:
@@ -90,12 +109,17 @@ class Plan:
         formula = self.formula
         for variable in (*formula.variables, *formula.offsets):
             self._check(variable.expression, number=not self.is_factor(variable.expression))
+        for variable in (variable for term in formula.absorbed for variable in term.variables):
+            self._check(variable.expression, number=False)
         if formula.response:
             self._check(formula.response.expression, number=True)
         for role, name in (("weights", self.weights), ("time", self.time)):
             if name is not None and self.kinds[name] not in (NUMERIC if role == "time" else ("number",)):
                 wanted = "numbers or dates" if role == "time" else "numbers"
                 raise DataError(f"The {role} column {name!r} must hold {wanted}, but holds {_HOLDS[self.kinds[name]]}.")
+
+    def check_number(self, expression: Expression) -> None:
+        self._check(expression, number=True)
 
     def _check(self, node: Expression, number: bool) -> None:
         def error(message: str) -> FormulaError:
@@ -157,6 +181,8 @@ def make_plan(
     cluster: str | None = None,
     also: Sequence[Name] = (),
     columns: tuple[str, ...] | None = None,
+    *,
+    weighting: Weighting = "precision",
 ) -> Plan:
     """Match a formula and the columns beside it to a source. The formula sees only `columns`, if they are given."""
     roles = (
@@ -170,7 +196,7 @@ def make_plan(
         formula = None
     if formula is None:  # once more, since the source may know where else a missing name stands
         formula, names = _formula(text, columns or source.names, roles, tuple(also), source.find)
-    return _plan(formula, names, tuple(map(source.kind, names)), roles, tuple(also))
+    return _plan(formula, names, tuple(map(source.kind, names)), roles, tuple(also), weighting)
 
 
 def role_column(source: Source, role: str, name: str | None) -> str | None:
@@ -198,10 +224,15 @@ _remembered_formula = lru_cache(maxsize=64)(_formula)
 
 @lru_cache(maxsize=64)
 def _plan(
-    formula: Formula, names: tuple[str, ...], kinds: tuple[Kind, ...], roles: _Roles, also: tuple[Name, ...]
+    formula: Formula,
+    names: tuple[str, ...],
+    kinds: tuple[Kind, ...],
+    roles: _Roles,
+    also: tuple[Name, ...],
+    weighting: Weighting,
 ) -> Plan:
     if "other" in kinds:
         raise DataError(f"Column {names[kinds.index('other')]!r} holds {_HOLDS['other']}. Convert it, or leave it out.")
-    plan = Plan(formula, dict(zip(names, kinds, strict=True)), *roles, also)
+    plan = Plan(formula, dict(zip(names, kinds, strict=True)), *roles, also, weighting)
     plan.check_types()
     return plan

@@ -73,8 +73,13 @@ def atom_units(block: Block) -> dict[Atom, float]:
     return units
 
 
-def input_noise(design: Design, units: dict[Atom, float], gram: Floats) -> Callable[[Floats], Floats]:
-    """From columns of coefficients to the squared norm that rounding could leave in each; `gram` is of [X y]."""
+def input_noise(
+    design: Design, units: dict[Atom, float], gram: Floats, further: Floats | None = None
+) -> Callable[[Floats], Floats]:
+    """From columns of coefficients to the squared norm that rounding could leave in each; `gram` is of [X y].
+
+    `further` is the squared norm of any other error in each column.
+    """
     columns = _column_degrees(design)
     place = {atom: row for row, atom in enumerate(units)}
     moves = np.zeros((len(units), len(columns)))
@@ -85,4 +90,6 @@ def input_noise(design: Design, units: dict[Atom, float], gram: Floats) -> Calla
         noises = (moves.T @ moves)[..., None] * gram
         return lambda coefficients: np.abs(np.einsum("ijf,if,jf->f", noises, coefficients, coefficients))
     noise = (moves.T @ moves) * gram
+    if further is not None:
+        noise[1:, 1:] += np.diag(further[1:])
     return lambda coefficients: np.abs(((noise @ coefficients) * coefficients).sum(axis=0))

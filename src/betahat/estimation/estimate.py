@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from betahat.linalg.sliced import matmul
 from betahat.linalg.structure import Entries
 from betahat.sources.base import Batch
 from betahat.spelling import either, option
+
+if TYPE_CHECKING:
+    from betahat.estimation.absorbed.sweep import Absorbed
 
 WELL_CONDITIONED = 300.0
 """Under this condition number, the quicker formulas that lose its square in precision are used."""
@@ -84,6 +87,9 @@ class Estimate:
     """The constant column in the coordinates of `effects`, where the columns span it."""
     robust: Robust | None = None
     df_resid: int = field(kw_only=True)
+    absorbed: Absorbed | None = field(default=None, kw_only=True)
+    """The factors that are swept out of the columns. Sums of squares are then those within their levels, and the
+    intercept, which users do not see, stands for their average level."""
 
     @property
     def n(self) -> int:
@@ -101,6 +107,11 @@ class Estimate:
     @property
     def rank(self) -> int:
         return len(self.kept)
+
+    @property
+    def parameters(self) -> int:
+        """The k of AIC: the rank, and the absorbed factors' degrees of freedom."""
+        return self.n - self.df_resid
 
     @property
     def df(self) -> int:
@@ -133,6 +144,11 @@ class Estimate:
     @property
     def sst(self) -> float:
         return self.ssr + self.sse
+
+    @property
+    def absorbed_ss(self) -> float:
+        """What the absorbed factors explain by themselves. With `sst`, it makes up the response's whole variation."""
+        return float(self.absorbed.explained[-1, -1]) if self.absorbed else 0.0
 
     @property
     def df_model(self) -> int:
@@ -280,7 +296,8 @@ class Estimate:
     @property
     def residual_rounding(self) -> float:
         """The norm that rounding can put into the residuals, when they are computed row by row."""
-        return float(64 * EPS * (np.abs(self._working_solution) @ self._norms[:-1] + self._norms[-1]) + 2 * self.noise)
+        norms = self._norms + (self.absorbed.rounding if self.absorbed else 0)
+        return float(64 * EPS * (np.abs(self._working_solution) @ norms[:-1] + norms[-1]) + 2 * self.noise)
 
     @property
     def span_rounding(self) -> float:
@@ -350,8 +367,9 @@ class Estimate:
 
     def blocks(self, batch: Batch, fitting: bool = True) -> Blocks:
         """A batch's rows of the design; with `fitting` false, from the predictors alone."""
+        sweep = self.absorbed.sweep(batch, fitting) if self.absorbed else None
         precise = self._extended or (self.design.layout.does_arithmetic and self.ill_conditioned)
-        return Blocks(self.design, batch, self._shifts, fitting=fitting, precise=precise)
+        return Blocks(self.design, batch, self._shifts, fitting=fitting, precise=precise, correction=sweep)
 
     def residuals(self, block: Block) -> Floats:
         """y - x'b for fitted rows, not weighted."""
@@ -376,6 +394,12 @@ class Estimate:
             whitened = self._times(block, self._whitener[:, start : start + 256])
             total += np.einsum("ij,ij->i", whitened, whitened)
         return total
+
+    def level_variance_factor(self, block: Block) -> Floats | float:
+        """What the effects of the rows' absorbed levels add to `variance_factor`; NaN past `absorbed.has_leverage`."""
+        if not self.absorbed or not block.levels:
+            return 0.0
+        return self.absorbed.indicators.variance_factor(block.levels) - 1 / self.total_weight
 
     def estimable(self, block: Block, variance_factors: Floats) -> Mask:
         """Whether each row keeps to the dependences among the columns that the fitted rows had."""

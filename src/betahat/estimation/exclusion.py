@@ -11,6 +11,8 @@ import numpy as np
 
 from betahat.arguments import several
 from betahat.design.evaluate import numbers_as_levels
+from betahat.design.timeline import Lagged
+from betahat.design.weights import Repeated
 from betahat.errors import DataError, ModelError, counted, suggestion
 from betahat.estimation.model import Model
 from betahat.sources.base import Batch, Levels, Overlay, Source, collect
@@ -43,8 +45,8 @@ class Excluding(Overlay):
 
 
 def as_opened(source: Source) -> Source:
-    """Without the lags and the exclusions that a fit has laid over it."""
-    while isinstance(source, Overlay):
+    """Without the lags, exclusions and repeats that a fit has laid over it."""
+    while isinstance(source, Lagged | Excluding | Repeated):
         source = source.source
     return source
 

@@ -5,19 +5,20 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast, get_args
 
 import numpy as np
 
 from betahat.arrays import Floats
-from betahat.design.blocks import usable_rows
+from betahat.design.blocks import EXCLUDED, usable_rows
 from betahat.design.design import Design
 from betahat.design.evaluate import RowError, State
 from betahat.design.levels import Tally, check_levels, check_not_numbers, factor_levels
-from betahat.design.plan import NotNumeric, Plan, Unusable, make_plan, role_column
+from betahat.design.plan import NotNumeric, Plan, Unusable, Weighting, make_plan, role_column
 from betahat.design.timeline import Clock, Lagged, time_order
 from betahat.design.transforms import FUNCTIONS
-from betahat.errors import DataError, FormulaError, ModelError
+from betahat.design.weights import Repeated, weight_columns, with_weights
+from betahat.errors import DataError, FormulaError, ModelError, choose
 from betahat.estimation.dot import unusable_columns
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.exclusion import excluded_rows
@@ -32,6 +33,7 @@ from betahat.linalg.threads import blas_for
 from betahat.sources.base import Batch, Levels, Source, collect, key
 from betahat.sources.frames import Frame
 from betahat.sources.opening import open_source
+from betahat.spelling import option
 
 _SAMPLE_ROWS = 2048
 
@@ -39,32 +41,40 @@ _SAMPLE_ROWS = 2048
 def open_plan(
     formula: str,
     data: Any,
-    weights: str | None = None,
+    weights: Any = None,
     time: str | None = None,
     cluster: str | None = None,
     also: tuple[Name, ...] = (),
     label: str | None = None,
     exclude: Any = None,
+    *,
+    weighting: str = "precision",
 ) -> tuple[Plan, Source]:
     """Open the data, and match the formula to it."""
     names, factors = mentions(formula, FUNCTIONS)
-    names += tuple(name for name in (weights, time) if isinstance(name, str))
+    names += (*weight_columns(weights), *([time] if isinstance(time, str) else []))
     groupings = [name for name in (cluster, label) if isinstance(name, str)]
     factors |= {name for name in groupings if name not in names}
     source = open_source(data, (*names, *groupings), factors)
     if source is data:
         source = data.as_they_are(set(names) - factors)
         source.origin = data.origin
+    source, weights = with_weights(source, weights)
+    kind = cast("Weighting", choose(weighting, get_args(Weighting), "weighting"))
+    if weights is None and kind != "precision":
+        raise ModelError(
+            f"{option('weighting', kind)} says what kind the weights are. Give them with {option('weights')}."
+        )
     label = role_column(source, "label", label)
     left_out: dict[str, Unusable] = {}
     columns = None
     if parse_formula(formula, FUNCTIONS).has_dot:
-        named = {key(name) for name in (*names, *groupings)}
+        named = {key(name) for name in (*mentions(formula, FUNCTIONS)[0], weights, time, *groupings) if name}
         left_out = unusable_columns(source, [name for name in source.names if key(name) not in named])
         passed_over = {*left_out, *([] if label is None or key(label) in map(key, names) else [label])}
         columns = tuple(name for name in source.names if name not in passed_over)
     try:
-        plan = make_plan(formula, source, weights, time, cluster, also, columns)
+        plan = make_plan(formula, source, weights, time, cluster, also, columns, weighting=kind)
     except NotNumeric as error:
         first = next(source.batches([error.column]), None)
         column = first and first.columns[error.column]
@@ -82,6 +92,8 @@ def open_plan(
 
 def with_time(plan: Plan, source: Source, executor: Any = None) -> tuple[Source, Clock | None]:
     """The source with the plan's lags, its times checked."""
+    if plan.lags and plan.by_frequency:
+        raise ModelError("A row that stands for several has no one place in time, so frequency weights allow no lag.")
     spread_out = (executor is not None and not isinstance(source, Frame)) or hasattr(source, "map_parts")
     if plan.lags and spread_out:
         raise ModelError(
@@ -103,18 +115,20 @@ def least_squares(
 ) -> tuple[Estimate, Recipe, Summary]:
     """`source` has the plan's lags. `saturated` allows more columns than rows."""
     passes = Passes(source, plan.columns, executor)
-    state = learn_state(plan, passes)
+    repeated = plan.weights and plan.by_frequency and Passes(Repeated(source, plan.weights), plan.columns)
+    state = learn_state(plan, repeated or passes)
     start = passes.first(partial(_start, plan, state, clock, not passes.remote))
     if start is None:
         raise DataError(f"There are no rows in {source.label}.")
     recipe, first = start
+    earlier: Summary | None = None
     while True:
         summary = passes.over(_Reusing(recipe, first) if first else partial(summarise, recipe))
         assert summary is not None
         first = None
         if plan.excluded:  # which reach the pass as rows with no response
             count = len(plan.excluded)
-            summary.dropped = Counter(excluded=count) + (
+            summary.dropped = Counter({EXCLUDED: count}) + (
                 summary.dropped - Counter({f"missing {plan.columns[0]}": count})
             )
         if not summary.n:
@@ -128,11 +142,17 @@ def least_squares(
             design = Design(plan, levels, state, clock)
             recipe = Recipe(design, _carried_shifts(recipe, summary, design))
             continue
+        absorbed = None
+        if plan.formula.absorbed:
+            from betahat.estimation.absorbed.sweep import swept  # it needs scipy.sparse, which is slow to import
+
+            absorbed, summary = swept(recipe, summary, earlier)
+            earlier = summary
         with blas_for(len(recipe.design.names)):
-            outcome = solve(recipe, summary, saturated)
+            outcome = solve(recipe, summary, saturated, absorbed)
         if isinstance(outcome, Estimate):
             return outcome, recipe, summary
-        recipe = Recipe(recipe.design, _centre(recipe, summary), None, outcome)
+        recipe = Recipe(recipe.design, recipe.shifts if absorbed else _centre(recipe, summary), None, outcome, absorbed)
 
 
 class _Reusing:
@@ -170,6 +190,8 @@ def _start(plan: Plan, state: State, clock: Clock | None, reuse: bool, batch: Ba
         return Recipe(design, np.zeros(len(design.layout.shifted))), None  # the pass will meet the first such row
     if summary.gram is None:
         return Recipe(design, np.zeros(len(design.layout.shifted))), None
+    if plan.formula.absorbed:
+        return Recipe(design, _centre(recipe, summary)), None
     if stride == 1 and reuse:
         return Recipe(design, summary.shifts), summary
     with blas_for(len(design.names)):

@@ -26,11 +26,12 @@ def weighted(block: Block, values: Floats) -> Floats:
 
 def leverage(estimate: Estimate, block: Block) -> Floats:
     """h = w x'(X'WX)⁻¹x, the diagonal of H. It is exactly 1 where only rounding keeps it from being so."""
-    h = estimate.variance_factor(block)
+    h = estimate.variance_factor(block) + estimate.level_variance_factor(block)
     if block.weights is not None:
         h *= block.weights
     if h.max() > 1 - _NEAR_ONE:
-        h[h > 1 - min(256 * EPS * estimate.rank * estimate.condition**2, _NEAR_ONE)] = 1.0
+        rounding = min(256 * EPS * estimate.rank * estimate.condition**2 + 1e-9 * bool(estimate.absorbed), _NEAR_ONE)
+        h[h > 1 - rounding] = 1.0
     return h
 
 

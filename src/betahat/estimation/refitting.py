@@ -12,6 +12,7 @@ from betahat.arguments import several
 from betahat.design.design import Design
 from betahat.design.plan import Plan
 from betahat.design.transforms import FUNCTIONS
+from betahat.design.weights import Repeated
 from betahat.estimation.covariance import parse_covariance, with_covariance
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.exclusion import Excluding, as_opened, exclusions
@@ -48,7 +49,10 @@ def fit_model(plan: Plan, source: Source, executor: Any = None, saturated: bool 
     if plan.excluded:
         source = Excluding(source, plan.columns[0], plan.excluded)
     estimate, recipe, summary = least_squares(plan, source, clock, executor, saturated)
-    return Model(estimate, source, executor, (), (*source.notes(plan.columns), *plan_notes(plan)), (recipe, summary))
+    if plan.weights and plan.by_frequency:
+        source, executor = Repeated(source, plan.weights), None
+    last_pass = None if estimate.absorbed else (recipe, summary)
+    return Model(estimate, source, executor, (), (*source.notes(plan.columns), *plan_notes(plan)), last_pass)
 
 
 def plan_notes(plan: Plan) -> Iterator[Note]:
@@ -61,8 +65,10 @@ def plan_notes(plan: Plan) -> Iterator[Note]:
 def fit_options(model: Model) -> dict[str, Any]:
     """The keywords of `betahat.fit` that give this model again, but for those left at their defaults."""
     plan = model.estimate.design.plan
-    options = {"weights": plan.weights, "time": plan.time, "cov": covariance_option(model), "cluster": plan.cluster}
-    given = options | {"label": plan.label, "exclude": exclusions(model, plan.excluded) or None}
+    options = plan.roles | {"cov": covariance_option(model), "label": plan.label}
+    given = options | {"exclude": exclusions(model, plan.excluded) or None}
+    if plan.weighting == "precision":
+        del given["weighting"]
     return {name: value for name, value in given.items() if value is not None}
 
 
@@ -81,6 +87,8 @@ def updated(model: Model, formula: str | None = None, **changes: Any) -> Model:
     options: dict[str, Any] = fit_options(model) | {"executor": model.executor, "exclude": _numbered(plan.excluded)}
     if changes.get("cluster") is not None and plan.cluster is None:
         options.pop("cov", None)
+    if "weights" in changes and changes["weights"] is None:
+        options.pop("weighting", None)
     options = {name: value for name, value in (options | changes).items() if value is not None}
     text = plan.formula.text if formula is None else with_dots_filled(formula, plan.formula)
     if text != formula and formula is not None:
@@ -102,7 +110,7 @@ def _numbered(rows: Iterable[int]) -> list[str]:
 def _on_same_rows(model: Model, formula: str) -> tuple[Plan, Source]:
     old = model.estimate.design.plan
     also = tuple(dict.fromkeys((*old.formula.inputs, *old.also)))
-    plan, source = open_plan(formula, as_opened(model.source), old.weights, old.time, old.cluster, also, old.label)
+    plan, source = open_plan(formula, as_opened(model.source), also=also, label=old.label, **old.roles)
     return replace(plan, excluded=old.excluded) if old.excluded else plan, source
 
 

@@ -213,6 +213,7 @@ class Syntax:
     text: str
     response: Expression | None
     terms: Terms
+    absorbed: Terms | None
     has_dot: bool
 
 
@@ -221,12 +222,12 @@ _SECOND_TILDE = (
     "instrument as a term does not give that model. linearmodels' IV2SLS fits it."
 )
 _RANDOM_EFFECTS = (
-    "A term such as (1 | g) asks for random effects, which betahat does not fit; statsmodels' MixedLM does. Least "
-    "squares with errors clustered by g is another model, which also allows for rows of one group being alike."
+    "A term such as (1 | g) asks for random effects, which betahat does not fit; statsmodels' MixedLM does. Another "
+    "model gives each level of g a fixed effect: y ~ x | g."
 )
 _AFTER_BAR = (
-    "betahat does not read what follows a |. If these are fixed effects, write each as a term, + C(g), which is the "
-    "same model. If they are instruments, that is another kind of model, which betahat does not fit."
+    "A formula has one |, and the absorbed factors after it are joined by +. If what follows are instruments, that is "
+    "another kind of model, which betahat does not fit."
 )
 _TERM_OPERATORS = (("+", "-"), ("*", "/"), ("%in%",), (":",), ("^",))
 
@@ -285,8 +286,9 @@ def _parse_formula(text: str, functions: Functions) -> Syntax:
     response = None if parser.next.kind == "~" else parser.sum()
     parser.expect("~", "~ after the response")
     terms = parser.terms()
+    absorbed = parser.terms() if parser.take("|") else None
     parser.end_of_terms("end")
-    return Syntax(text, response, terms, any(token.kind == "." for token in parser.tokens))
+    return Syntax(text, response, terms, absorbed, any(token.kind == "." for token in parser.tokens))
 
 
 def parse_expression(text: str, find_name: NameFinder | None = None, functions: Functions | None = None) -> Expression:

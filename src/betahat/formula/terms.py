@@ -70,6 +70,8 @@ class Formula:
     offsets: tuple[Variable, ...]
     columns: tuple[str, ...]
     """The source's columns that the text reaches, in the source's order: all that it takes to expand it again."""
+    absorbed: tuple[Term, ...] = ()
+    """The factors after the |. With them there is always an intercept, which is not shown."""
 
     @cached_property
     def variables(self) -> tuple[Variable, ...]:
@@ -83,13 +85,19 @@ class Formula:
 
     @cached_property
     def inputs(self) -> tuple[Name, ...]:
-        """The same, after those of the response."""
-        return tuple(dict.fromkeys((*_inputs([self.response] if self.response else []), *self.predictors)))
+        """The same, between those of the response and those of the absorbed factors."""
+        response = _inputs([self.response] if self.response else [])
+        return tuple(dict.fromkeys((*response, *self.predictors, *self.absorbed_inputs)))
+
+    @cached_property
+    def absorbed_inputs(self) -> tuple[Name, ...]:
+        return _inputs(variable for term in self.absorbed for variable in term.variables)
 
     def rewritten(self, terms: Iterable[str]) -> str:
-        """The text of a formula with this response, intercept and offsets, and the terms spelt by `terms`."""
+        """The text of this formula with other terms. Its intercept, offsets and absorbed factors stay."""
         parts = [*([] if self.intercept else ["0"]), *terms, *(offset.code for offset in self.offsets)]
-        return f"{self.response.code if self.response else ''} ~ {' + '.join(parts) or '1'}".lstrip()
+        after_bar = f" | {' + '.join(term.code for term in self.absorbed)}" * bool(self.absorbed)
+        return f"{self.response.code if self.response else ''} ~ {' + '.join(parts) or '1'}{after_bar}".lstrip()
 
 
 def _inputs(variables: Iterable[Variable]) -> tuple[Name, ...]:
@@ -112,7 +120,7 @@ def _mentions(text: str, functions: Functions) -> tuple[tuple[str, ...], frozens
             only_factor[node.name] = only_factor.get(node.name, True) and as_factor
         elif isinstance(node, Combination):
             for _, operand in node.operands:
-                visit(operand)
+                visit(operand, as_factor)
         elif isinstance(node, Call):
             with_text = any(isinstance(argument, Text) and argument.days is None for argument in node.arguments)
             for argument in node.arguments:
@@ -120,6 +128,7 @@ def _mentions(text: str, functions: Functions) -> tuple[tuple[str, ...], frozens
 
     visit(syntax.response)
     visit(syntax.terms)
+    visit(syntax.absorbed, as_factor=True)
     return tuple(only_factor), frozenset(name for name, factor in only_factor.items() if factor)
 
 
@@ -169,6 +178,7 @@ class _Expansion:
         if response:
             self.check_response(response.expression)
             self.reserved.update(name.name for name in names_in(response.expression))
+        absorbed = self.absorbed(self.syntax.absorbed, response) if self.syntax.absorbed else ()
         masks = sorted(self.terms(self.syntax.terms, True), key=int.bit_count)
         variables = list(self.bits)
         terms, offsets = [], []
@@ -184,7 +194,21 @@ class _Expansion:
             else:
                 terms.append(Term(members))
         reached = tuple(name for name in self.columns if name in self.reached)
-        return Formula(self.text, response, self.intercept, tuple(terms), tuple(offsets), reached)
+        return Formula(
+            self.text, response, self.intercept or bool(absorbed), tuple(terms), tuple(offsets), reached, absorbed
+        )
+
+    def absorbed(self, node: Terms, response: Variable | None) -> tuple[Term, ...]:
+        masks, variables = list(self.terms(node, True)), list(self.bits)
+        self.bits, self.intercept = {}, True  # so that the other terms keep their own order
+        for variable in variables:
+            expression = variable.expression
+            if variable == response:
+                raise self.error(f"The response {variable.name} cannot also be absorbed.", expression)
+            if isinstance(expression, Call) and not self.function(expression).gives_factor:
+                raise self.error(f"Only factors can be absorbed. For one, write C({variable.code}).", expression)
+        self.reserved.update(name.name for name in _inputs(variables))
+        return tuple(Term(tuple(variables[bit] for bit in _bits(mask))) for mask in masks)
 
     def check_response(self, response: Expression) -> None:
         if not names_in(response):

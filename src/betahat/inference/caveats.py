@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from betahat.estimation.covariance.hac import lag_of
 from betahat.estimation.estimate import Estimate, Robust
 from betahat.inference import notes
 from betahat.note import Note
+
+if TYPE_CHECKING:
+    from betahat.estimation.absorbed.sweep import Absorbed
 
 _MOST_ALIASED = 8
 
@@ -23,6 +27,8 @@ def fit_notes(estimate: Estimate) -> Iterator[Note]:
         yield notes.ExactFit("no residuals" if estimate.df_resid else "saturated")
     if not estimate.centred:
         yield notes.Uncentred("fit")
+    if estimate.absorbed:
+        yield from _absorbed_notes(estimate.absorbed)
     if design.plan.lags:
         yield notes.LagOrder(design.plan.time, str(design.clock))
     if estimate.robust:
@@ -34,7 +40,9 @@ def aliasing_notes(estimate: Estimate) -> Iterator[notes.Aliased | notes.AlsoAli
     design, aliased = estimate.design, np.flatnonzero(estimate.aliased)
     for j, combination in zip(aliased[:_MOST_ALIASED], estimate.null_space.T, strict=False):
         column, others = design.layout.columns[j], np.flatnonzero(combination[:j]).tolist()
-        if others == [0] and design.formula.intercept:
+        if estimate.absorbed:
+            yield notes.Aliased(column.name, "absorbed", tuple(design.names[i] for i in others if i))
+        elif others == [0] and design.formula.intercept:
             yield notes.Aliased(column.name, "constant")
         elif others or not estimate.is_empty(j):
             yield notes.Aliased(column.name, "combination", tuple(design.names[i] for i in others))
@@ -42,6 +50,18 @@ def aliasing_notes(estimate: Estimate) -> Iterator[notes.Aliased | notes.AlsoAli
             yield notes.Aliased(column.name, "empty cell" if column.cell and not column.product else "zero")
     if len(aliased) > _MOST_ALIASED:
         yield notes.AlsoAliased(tuple(design.names[j] for j in aliased[_MOST_ALIASED:]))
+
+
+def _absorbed_notes(absorbed: Absorbed) -> Iterator[Note]:
+    names = [term.name for term in absorbed.design.formula.absorbed]
+    alone = [(name, int(np.count_nonzero(counts == 1))) for name, counts in zip(names, absorbed.counts, strict=True)]
+    if any(count for _, count in alone):
+        yield notes.Singletons(tuple(pair for pair in alone if pair[1]))
+    for other in range(1, len(names)):
+        if (pieces := absorbed.indicators.piece_count(0, other)) > 1:
+            yield notes.Disconnected((names[0], names[other]), pieces)
+    if not absorbed.df_is_exact:
+        yield notes.ConservativeDf()
 
 
 def _covariance_notes(estimate: Estimate, robust: Robust) -> Iterator[Note]:

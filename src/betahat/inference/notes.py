@@ -9,7 +9,7 @@ from betahat.note import Note
 
 class Aliased(Note):
     name: str
-    cause: Literal["constant", "combination", "empty cell", "zero"]
+    cause: Literal["constant", "absorbed", "combination", "empty cell", "zero"]
     others: tuple[str, ...] = ()
     """The columns that it is a combination of."""
 
@@ -24,6 +24,33 @@ class ExactFit(Note):
 
 class Uncentred(Note):
     what: Literal["fit", "total", "shares", "shares and means"]
+
+
+class Singletons(Note):
+    levels: tuple[tuple[str, int], ...]
+    """Each absorbed factor that has levels with a single row, and how many."""
+
+
+class Disconnected(Note):
+    factors: tuple[str, str]
+    pieces: int
+
+
+class ConservativeDf(Note):
+    pass
+
+
+class LevelsNormalised(Note):
+    factors: tuple[str, ...]
+    which: int
+    first_level: str
+    pieces: int
+    identified: bool
+    aliased: bool
+
+
+class LevelsInPrediction(Note):
+    cause: Literal["robust", "too many levels"]
 
 
 class LagOrder(Note):
@@ -112,6 +139,8 @@ class SharesOverlap(Note):
 
 class PredictionIntervals(Note):
     covariance: str | None
+    for_a_case: bool = False
+    """Whether a single case has its interval although the covariance is robust."""
     """The name of a robust one."""
 
 
@@ -122,6 +151,7 @@ class LogUndone(Note):
 class CaseWeights(Note):
     weights: str
     given: bool
+    weighting: str = "precision"
 
 
 class Unanswered(Note):

@@ -23,11 +23,13 @@ from betahat.inference.distributions import checked_level, percent, t_quantile
 from betahat.inference.notes import (
     CaseWeights,
     ExtrapolatedRows,
+    LevelsInPrediction,
     LogUndone,
     OnlyRangesChecked,
     PredictionIntervals,
     Unanswered,
 )
+from betahat.inference.statistics import typical_error
 from betahat.linalg.threads import in_threads
 from betahat.note import Note
 from betahat.sources.base import Batch
@@ -127,23 +129,28 @@ def _of_batch(estimate: Estimate, batch: Batch, weighted: bool) -> Predictive:
                     outside[rows] |= (values < lows[place]) | (values > highs[place])
 
     list(in_threads(task, range(0, batch.size, _TASK_ROWS)))
-    noise = np.full(batch.size, estimate.sigma**2)
+    noise = np.full(batch.size, typical_error(estimate) ** 2)
     if weighted and design.plan.weights:
         weights = np.asarray(batch.columns[design.plan.weights], np.float64)
         if (weights < 0).any():
             raise DataError(f"The weight {design.plan.weights!r} of a new case is negative.")
         with np.errstate(divide="ignore", invalid="ignore"):
-            noise /= weights
+            noise = estimate.sigma**2 / weights
     return Predictive(centre, mean_error, noise, factor, outside, missing)
 
 
 def _of_block(estimate: Estimate, block: Block) -> tuple[Floats, Floats, Floats]:
     centre, factor = estimate.predicted(block), estimate.variance_factor(block)
-    if estimate.robust:
+    if estimate.robust and estimate.absorbed:
+        error = np.full(len(block), np.nan)
+    elif estimate.robust:
         parts = (hat.whitened(estimate, block, rows) for rows in hat.pieces(estimate, len(block)))
         error = np.concatenate(list(map(estimate.std_errors_of, parts)))
     else:
-        error = estimate.sigma * np.sqrt(factor)
+        error = estimate.sigma * np.sqrt(factor + estimate.level_variance_factor(block))
+    if estimate.absorbed:
+        unknown = ~estimate.absorbed.indicators.is_estimable(block.levels)
+        centre[unknown] = error[unknown] = np.nan
     if estimate.aliased.any():
         unknown = ~estimate.estimable(block, factor)
         centre[unknown] = error[unknown] = np.nan
@@ -168,7 +175,7 @@ def predictions(model: Model, cases: Cases, level: float) -> Iterator[tuple[Pred
     parts = predictive(estimate, cases)
     for part in _at_least_one(parts, empty):
         centre, margin = part.centre, multiple * part.mean_error
-        wider = multiple * part.scale if estimate.robust is None else np.nan
+        wider = multiple * part.scale if _has_case_interval(estimate) else np.nan
         # No fitted row need be read for a case no farther out than the fitted rows' mean.
         far = part.variance_factor * estimate.total_weight > estimate.rank
         far &= ~part.outside
@@ -183,7 +190,7 @@ def predictions(model: Model, cases: Cases, level: float) -> Iterator[tuple[Pred
             "extrapolated": part.outside | far,
         }
         if logged:
-            columns |= logged.columns(columns, part.noise if estimate.robust is None else np.nan)
+            columns |= logged.columns(columns, part.noise if _has_case_interval(estimate) else np.nan)
         counts += [
             np.count_nonzero(rows) for rows in (part.missing, np.isnan(centre) & ~part.missing, part.outside, far)
         ]
@@ -192,17 +199,25 @@ def predictions(model: Model, cases: Cases, level: float) -> Iterator[tuple[Pred
         start += len(table)
 
 
+def _has_case_interval(estimate: Estimate) -> bool:
+    """Errors are robust for unequal variance or correlation, which spoil it; or else only for a survey's weights."""
+    return estimate.robust is None or estimate.design.plan.weighting == "sampling"
+
+
 def _at_least_one(parts: Iterator[Predictive], otherwise: Predictive) -> Iterator[Predictive]:
     yield next(parts, otherwise)
     yield from parts
 
 
 def _notes(estimate: Estimate, cases: Cases, counts: list[int], unchecked: bool) -> Iterator[Note | str]:
-    yield PredictionIntervals(estimate.robust.name if estimate.robust else None)
+    if estimate.absorbed and (estimate.robust or not estimate.absorbed.has_leverage):
+        yield LevelsInPrediction("robust" if estimate.robust else "too many levels")
+    else:
+        yield PredictionIntervals(estimate.robust.name if estimate.robust else None, _has_case_interval(estimate))
     if logged := log_response(estimate.design):
         yield LogUndone(logged.name)
     if weights := estimate.design.plan.weights:
-        yield CaseWeights(weights, cases.weights)
+        yield CaseWeights(weights, cases.weights, estimate.design.plan.weighting)
     missing, unknown, outside, far = counts
     counted = (
         Unanswered("prediction", missing, "missing"),

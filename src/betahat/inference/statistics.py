@@ -22,6 +22,7 @@ def t_values(estimate: Estimate) -> Floats:
 def coefficient_table(estimate: Estimate, level: float) -> Table:
     columns: dict[str, Any] = {"term": estimate.design.names, "estimate": estimate.coef}
     columns |= t_columns(estimate.coef, estimate.std_errors, estimate.df, level)
+    columns = {name: column[estimate.design.shown] for name, column in columns.items()}
     robust = f" and {estimate.robust.name} standard errors" if estimate.robust else ""
     return Table(columns, f"Coefficients, with {percent(level)} intervals{robust}")
 
@@ -38,11 +39,18 @@ def cancellation(estimate: Estimate) -> float:
 
 
 def r_squared(estimate: Estimate) -> float:
-    return float(ratio(estimate.ssr, estimate.sst))
+    """SSR/SST, where SSR has what any absorbed factors explain."""
+    return float(ratio(estimate.ssr + estimate.absorbed_ss, estimate.sst + estimate.absorbed_ss))
+
+
+def within_r_squared(estimate: Estimate) -> float:
+    """The share that the terms explain of what the absorbed factors leave; NaN if there are none."""
+    return float(ratio(estimate.ssr, estimate.sst)) if estimate.absorbed else math.nan
 
 
 def adjusted_r_squared(estimate: Estimate) -> float:
-    return float(1 - ratio(estimate.sse * (estimate.n - estimate.centred), estimate.sst * estimate.df_resid))
+    total = estimate.sst + estimate.absorbed_ss
+    return float(1 - ratio(estimate.sse * (estimate.n - estimate.centred), total * estimate.df_resid))
 
 
 def wald(estimate: Estimate, values: Floats, whitened: Floats) -> float:
@@ -78,11 +86,11 @@ def information(sse: Any, n: int, k: Any, penalty: float) -> Any:
 
 
 def aic(estimate: Estimate) -> float:
-    return float(information(estimate.sse, estimate.n, estimate.rank, 2))
+    return float(information(estimate.sse, estimate.n, estimate.parameters, 2))
 
 
 def bic(estimate: Estimate) -> float:
-    return float(information(estimate.sse, estimate.n, estimate.rank, math.log(estimate.n)))
+    return float(information(estimate.sse, estimate.n, estimate.parameters, math.log(estimate.n)))
 
 
 def log_likelihood(estimate: Estimate) -> float:

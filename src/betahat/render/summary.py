@@ -6,7 +6,8 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from betahat.errors import counted, listing
+from betahat.design.blocks import by_cause
+from betahat.errors import counted
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
 from betahat.inference import statistics
@@ -15,6 +16,11 @@ from betahat.note import worded
 from betahat.table import Code, Facts, Page, number, p_value
 
 _MOST_TERMS = 24
+_WEIGHTINGS = {
+    "precision": "precision weights: a row's variance is sigma² over its weight",
+    "frequency": "frequency weights: a row counts as that many",
+    "sampling": "sampling weights: a row stands for its share of a population",
+}
 
 
 def all_notes(model: Model) -> tuple[str, ...]:
@@ -43,9 +49,11 @@ def linear_text(names: Sequence[str], values: Sequence[float], digits: int = 4) 
 
 def equation(estimate: Estimate) -> Code:
     formula = estimate.design.formula
-    names = [estimate.design.names[j] if j or not formula.intercept else "" for j in estimate.kept]
-    right = linear_text(names, estimate.solution[estimate.kept].tolist(), equation_digits(estimate))
+    kept = estimate.kept[estimate.design.shown]
+    names = [estimate.design.names[j] if j or not formula.intercept else "" for j in kept]
+    right = linear_text(names, estimate.solution[kept].tolist(), equation_digits(estimate))
     offsets = "".join(f" + {offset.name}" for offset in formula.offsets)
+    offsets += "".join(f" + effect of {term.name}" for term in formula.absorbed)
     return Code(f"{formula.response.name if formula.response else ''} = {right}{offsets}")
 
 
@@ -60,6 +68,8 @@ def facts(estimate: Estimate) -> Facts:
     explained = proportion(r_squared)
     if not math.isnan(r_squared):
         explained += f" (adjusted {proportion(statistics.adjusted_r_squared(estimate))})"
+    if estimate.absorbed:
+        explained += f"; within {proportion(statistics.within_r_squared(estimate))}"
     test = "undefined"
     if not math.isnan(f):
         p = p_value(statistics.overall_p_value(estimate))
@@ -67,7 +77,7 @@ def facts(estimate: Estimate) -> Facts:
             f"{number(f)} on {estimate.df_model:,} and {estimate.df:,} df, p {f'< {p[1:]}' if '<' in p else f'= {p}'}"
         )
     sigma = f"{number(estimate.sigma)} on {estimate.df_resid:,} df"
-    if design.plan.weights and estimate.sigma > 0:
+    if design.plan.weights and not design.plan.by_frequency and estimate.sigma > 0:
         sigma += f", at weight 1; {number(statistics.typical_error(estimate))} for a row of mean weight"
     pairs = {
         "R²" if estimate.centred else "R², uncentred": explained,
@@ -75,10 +85,16 @@ def facts(estimate: Estimate) -> Facts:
         "F, Wald" if estimate.robust else "F": test if estimate.df_model else "",
         "AIC, BIC": f"{statistics.aic(estimate):,.1f}, {statistics.bic(estimate):,.1f}" if estimate.sse else "",
         "Rows": rows_used(estimate),
-        "Weights": design.plan.weights or "",
+        "Absorbed": absorbed_levels(estimate),
+        "Weights": f"{design.plan.weights}, {_WEIGHTINGS[design.plan.weighting]}" if design.plan.weights else "",
         "Baselines": "; ".join(f"{name} = {level}" for name, level in baselines(estimate).items()),
     }
     return Facts({label: text for label, text in pairs.items() if text})
+
+
+def absorbed_levels(estimate: Estimate) -> str:
+    factors = zip(estimate.design.formula.absorbed, estimate.absorbed.groups if estimate.absorbed else (), strict=True)
+    return "; ".join(f"{term.name}, {counted(len(groups), 'level')}" for term, groups in factors)
 
 
 def proportion(value: float) -> str:
@@ -96,8 +112,7 @@ def rows_used(estimate: Estimate) -> str:
     several_lags = sum(cause.startswith("missing lag(") for cause in dropped) > 1
     for cause, count in dropped.items():
         merged["a missing lag" if several_lags and cause.startswith("missing lag(") else cause] += count
-    causes = listing(f"{count:,} with {cause}" for cause, count in merged.items())
-    return f"{estimate.n:,} used; {counted(sum(dropped.values()), 'row')} dropped: {causes}"
+    return f"{estimate.n:,} used; {counted(sum(dropped.values()), 'row')} dropped: {by_cause(merged)}"
 
 
 def baselines(estimate: Estimate) -> dict[str, str]:

@@ -44,8 +44,8 @@ def with_covariance(model: Model, cov: str = "classical") -> Model:
         robust = clustered(model, cluster, corrected=kind != "HC0")
     elif kind == "HAC":
         robust = newey_west(model, lag)
-    elif kind != "CLASSICAL":
-        robust = white(model, kind)
+    elif kind != "CLASSICAL" or estimate.design.plan.weighting == "sampling":
+        robust = white(model, "HC1" if kind == "CLASSICAL" else kind)
     else:
         return model
     if not estimate.df_resid:

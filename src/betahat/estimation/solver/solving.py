@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from betahat.arrays import EPS, Floats
 from betahat.design import rounding
+from betahat.design.blocks import by_cause
 from betahat.design.design import Design
-from betahat.errors import DataError, ModelError, counted, listing
+from betahat.errors import DataError, ModelError, counted
 from betahat.estimation.estimate import Estimate, Sample
 from betahat.estimation.solver.summary import Recipe, Summary
 from betahat.linalg import factor, sliced
@@ -20,7 +21,13 @@ from betahat.linalg.factor import Factorisation, Sensitivity
 from betahat.linalg.origin import Origin
 from betahat.spelling import either
 
+if TYPE_CHECKING:
+    from betahat.estimation.absorbed.sweep import Absorbed
+
 TOLERANCE = 1e-13
+_ABSORBED_TOLERANCE = 1e-11
+_SWEEP_UNIT = 1e-13
+"""What sweeping can leave of a column that the absorbed factors explain wholly, as a share of its spread."""
 """The relative error allowed in a coefficient, a standard error or sigma."""
 _FULL_ACCURACY_COLUMNS = 300
 """Past this width the tolerance grows with its square, to 1e-10 at the limit, since a precise solve costs its cube."""
@@ -32,8 +39,13 @@ def _tolerance(columns: int) -> float:
     return TOLERANCE * max(1.0, columns / _FULL_ACCURACY_COLUMNS) ** 2
 
 
-def solve(recipe: Recipe, summary: Summary, saturated: bool = False) -> Estimate | int:
-    """The estimate, or else the number of slices that it needs. `saturated` allows more columns than rows."""
+def solve(
+    recipe: Recipe, summary: Summary, saturated: bool = False, absorbed: Absorbed | None = None
+) -> Estimate | int:
+    """The estimate, or else the number of slices that it needs. `saturated` allows more columns than rows.
+
+    The summary's cross-products are those that are left after the `absorbed` factors.
+    """
     design = recipe.design
     k = len(design.names)
     gram = rounded(summary.gram)
@@ -45,14 +57,15 @@ def solve(recipe: Recipe, summary: Summary, saturated: bool = False) -> Estimate
         if summary.n < filled and (filled > 1000 or not design.levels):
             raise too_few_rows(design, summary)
     origin = design.layout.origin(summary.shifts)
-    norms = np.sqrt(squares)
-    tolerance = _tolerance(k)
+    # A cross-product's error is in proportion to what the pass added up, before the factors' part was subtracted.
+    norms = np.sqrt(np.abs(squares + absorbed.explained.diagonal() if absorbed and not recipe.absorbed else squares))
+    tolerance = max(_tolerance(k), _ABSORBED_TOLERANCE if absorbed else 0)
     if recipe.slices == 1:
         solved = _in_float64(recipe, summary, gram[: k + 1, : k + 1], origin, norms, tolerance)
         if isinstance(solved, int):
             return solved
     else:
-        solved = _in_doubled(recipe, summary, origin, np.arange(k + 1))
+        solved = _in_doubled(recipe, summary, origin, np.arange(k + 1), absorbed)
         if recipe.slices < sliced.MAX_SLICES:
             if (solved.aliased & (norms > 0)).any():
                 return sliced.MAX_SLICES
@@ -78,7 +91,8 @@ def solve(recipe: Recipe, summary: Summary, saturated: bool = False) -> Estimate
             return sliced.MAX_SLICES
         on_constant = _in_doubled(recipe, summary, origin, np.append(np.arange(k), k + 1))
         constant = on_constant.factor[:-1, -1][kept] if on_constant.aliased[-1] else None
-    estimate = Estimate(design, sample, summary.shifts, solved, constant, df_resid=summary.n - int(kept.sum()))
+    df_resid = max(summary.n - int(np.count_nonzero(kept)) - (absorbed.df if absorbed else 0), 0)
+    estimate = Estimate(design, sample, summary.shifts, solved, constant, df_resid=df_resid, absorbed=absorbed)
     if not saturated and summary.n < k and estimate.rank == summary.n < np.count_nonzero(squares[:k]):
         raise too_few_rows(design, summary)
     return estimate
@@ -148,13 +162,18 @@ def _sensitivity(solved: Factorisation, working: Floats, norms: Floats) -> Sensi
     return Sensitivity.of(basis, working, norms)
 
 
-def _in_doubled(recipe: Recipe, summary: Summary, origin: Origin, columns: np.ndarray) -> Factorisation:
+def _in_doubled(
+    recipe: Recipe, summary: Summary, origin: Origin, columns: np.ndarray, absorbed: Absorbed | None = None
+) -> Factorisation:
     """Factor the design's columns and one more: the response, or for a model with no intercept the constant."""
     gram: Doubled = summary.gram[columns[:, None], columns]
-    raw = origin.from_working(origin.from_working(gram.high).T)
+    whole = gram.high + absorbed.explained if absorbed else gram.high
+    raw = origin.from_working(origin.from_working(whole).T)
     if columns[-1] != len(columns) - 1:
         raw[-1] = raw[:, -1] = 0.0  # the constant has no rounding error
-    return factor.precise(gram, origin, recipe.slices, rounding.input_noise(recipe.design, summary.units, raw))
+    left_by_sweep = whole.diagonal() * _SWEEP_UNIT**2 if absorbed else None
+    noise = rounding.input_noise(recipe.design, summary.units, raw, left_by_sweep)
+    return factor.precise(gram, origin, recipe.slices, noise)
 
 
 def guess_and_slices(design: Design, sample: Summary) -> tuple[Floats | None, int]:
@@ -205,8 +224,4 @@ def too_few_rows(design: Design, summary: Summary) -> ModelError:
 
 
 def dropped_phrase(summary: Summary) -> str:
-    return (
-        f" (dropped: {listing(f'{n:,} with {cause}' for cause, n in summary.dropped.items())})"
-        if summary.dropped
-        else ""
-    )
+    return f" (dropped: {by_cause(summary.dropped)})" if summary.dropped else ""

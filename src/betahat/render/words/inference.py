@@ -14,6 +14,11 @@ def _(note: notes.Aliased) -> str:
     relation = "multiple" if len(note.others) == 1 else "combination"
     causes = {
         "constant": "it is constant, and so duplicates the Intercept",
+        "absorbed": (
+            f"within the levels of the absorbed factors it is a {relation} of {listing(note.others)}"
+            if note.others
+            else "the absorbed factors leave nothing of it, as when it is constant within their levels"
+        ),
         "combination": f"it is a {relation} of {listing(note.others) if note.others else 'earlier columns'}",
         "empty cell": "no row has that combination of levels",
         "zero": "it is 0 in every row",
@@ -48,6 +53,53 @@ def _(note: notes.Uncentred) -> str:
         "means of 0, not for equal means",
     }
     return f"With no intercept, {consequences[note.what]}."
+
+
+@words(notes.Singletons)
+def _(note: notes.Singletons) -> str:
+    levels = listing(f"{counted(count, 'level')} of {name}" for name, count in note.levels)
+    return f"Singletons, with only one row: {levels}. Such a row is fitted exactly, and says nothing of the terms."
+
+
+@words(notes.Disconnected)
+def _(note: notes.Disconnected) -> str:
+    return (
+        f"{listing(note.factors)} fall into {note.pieces:,} pieces that share no row. The degrees of freedom allow for "
+        "that, and their effects can be compared only within a piece."
+    )
+
+
+@words(notes.ConservativeDf)
+def _(note: notes.ConservativeDf) -> str:
+    return (
+        "The absorbed factors' degrees of freedom are counted pair by pair. That is conservative: if three of them "
+        "share a further dependence, the residual df are slightly more than shown."
+    )
+
+
+@words(notes.LevelsNormalised)
+def _(note: notes.LevelsNormalised) -> str:
+    first, *others = note.factors
+    if not note.which:
+        rest = f", at the first level of {listing(others)}" if others else ""
+        meaning = f"Each effect is that level's own intercept{rest}."
+    elif note.pieces == 1:
+        meaning = f"Each effect is a difference from {note.first_level}. Those of {first} carry the constant."
+    else:
+        meaning = (
+            f"Each effect is a difference from the first level of its piece. No {first} joins two pieces."
+        )
+    unsettled = " The data do not settle all these effects: other values fit as well." * (not note.identified)
+    return f"{meaning}{unsettled}{' They include the effects of the aliased terms.' * note.aliased}"
+
+
+@words(notes.LevelsInPrediction)
+def _(note: notes.LevelsInPrediction) -> str:
+    if note.cause == "robust":
+        return "There are no intervals: they need the errors of the levels' own effects, which have no robust estimate."
+    return (
+        "There are no intervals: the absorbed factors have too many levels for their effects' errors to be found."
+    )
 
 
 @words(notes.LagOrder)
@@ -182,6 +234,11 @@ def _(note: notes.SharesOverlap) -> str:
 def _(note: notes.PredictionIntervals) -> str:
     if note.covariance is None:
         return "mean_lower and mean_upper bound the mean of all such cases; lower and upper bound a single new case."
+    if note.for_a_case:
+        return (
+            f"mean_lower and mean_upper use {note.covariance} standard errors. lower and upper bound a single new "
+            "case, if all cases vary alike about their means."
+        )
     return (
         f"mean_lower and mean_upper use {note.covariance} standard errors. The interval for a single case "
         "holds only for the classical model, with errors of equal variance, and is left out."
@@ -200,7 +257,9 @@ def _(note: notes.LogUndone) -> str:
 def _(note: notes.CaseWeights) -> str:
     if note.given:
         return f"Each new case has its own weight, {note.weights}."
-    return "Each new case is given weight 1."
+    if note.weighting == "precision":
+        return "Each new case is given the mean weight of the fitted rows."
+    return f"A new case's spread does not depend on a {note.weighting} weight."
 
 
 @words(notes.Unanswered)
