@@ -62,7 +62,9 @@ def test_weights_may_be_an_expression_or_an_array(tmp_path):
     dask = pytest.importorskip("dask.dataframe")
     DATA.to_csv(tmp_path / "d.csv", index=False)
     expected = bh.fit("y ~ x + g", DATA.assign(v=1 / DATA.x**2), weights="v")
-    fits = [bh.fit("y ~ x + g", data, weights="1/X^2") for data in (DATA, tmp_path / "d.csv", dask.from_pandas(DATA, 3))]
+    fits = [
+        bh.fit("y ~ x + g", data, weights="1/X^2") for data in (DATA, tmp_path / "d.csv", dask.from_pandas(DATA, 3))
+    ]
     fits[0].save(tmp_path / "m.json")
     for fit in (*fits, bh.load(tmp_path / "m.json")):
         assert_allclose(fit.predict(CASE)["upper"], expected.predict(CASE | {"v": 1 / 4})["upper"])
@@ -74,7 +76,13 @@ def test_weights_may_be_an_expression_or_an_array(tmp_path):
 
 @pytest.mark.parametrize(
     ("weights", "words"),
-    [([1, 2], "2 weights"), ("1/z", "no column 'z'"), ("1/w", "no finite value in row"), ("scale(x)", "alone"), (3, "each")],
+    [
+        ([1, 2], "2 weights"),
+        ("1/z", "no column 'z'"),
+        ("1/w", "no finite value in row"),
+        ("scale(x)", "alone"),
+        (3, "each"),
+    ],
 )
 def test_weights_that_cannot_be_used(weights, words):
     with pytest.raises(bh.BetahatError, match=words):

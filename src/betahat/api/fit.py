@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 from dataclasses import dataclass
 from functools import cached_property
@@ -192,12 +191,12 @@ class Fit(Shown):
     @property
     def aic(self) -> float:
         """n log(SSE/n) + 2k, as R's extractAIC."""
-        return float(statistics.information(self.sse, self.n, self._estimate.rank, 2))
+        return statistics.aic(self._estimate)
 
     @property
     def bic(self) -> float:
         """n log(SSE/n) + k log n."""
-        return float(statistics.information(self.sse, self.n, self._estimate.rank, math.log(self.n)))
+        return statistics.bic(self._estimate)
 
     @property
     def log_likelihood(self) -> float:

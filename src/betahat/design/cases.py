@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from betahat.design.design import Design
-from betahat.design.evaluate import numbers_as_levels
+from betahat.design.evaluate import Evaluator, numbers_as_levels
 from betahat.design.notes import ByLocalClock
 from betahat.design.plan import NUMERIC, holds
 from betahat.design.timeline import Lagged
 from betahat.design.transforms import lone_column
-from betahat.errors import DataError
-from betahat.formula.syntax import Name
+from betahat.design.weights import weight_expression
+from betahat.errors import BetahatError, DataError
+from betahat.formula.syntax import Expression, Name, names_in
 from betahat.note import Note
 from betahat.sources.base import Batch, Column, Kind, Levels, Overlay, Source, key, number_label
 from betahat.sources.opening import open_source
@@ -78,11 +80,17 @@ class _Rezoned(Overlay):
 class Cases:
     """Rows to predict. A lag is taken along these rows themselves, or from a column named like "lag(y,1)"."""
 
-    def __init__(self, design: Design, data: Any, conventions: Sequence[Note | str] = ()) -> None:
-        """`conventions` are the fitted model's."""
+    def __init__(
+        self,
+        design: Design,
+        data: Any,
+        conventions: Sequence[Note | str] = (),
+        levels: Mapping[str, Sequence[str]] | None = None,
+    ) -> None:
+        """`conventions` are the fitted model's, and `levels` those of the columns of text that it absorbed."""
         plan = self._plan = design.plan
         self._conventions = conventions
-        predictors = plan.formula.predictors
+        predictors = tuple(dict.fromkeys((*plan.formula.predictors, *plan.formula.absorbed_inputs)))
         wanted = [*(name.name for name in predictors), *([plan.weights] if plan.weights else [])]
         source = self.source = open_new_rows(data, {name: plan.kinds[name] for name in wanted}, conventions)
         """Without the lags."""
@@ -94,19 +102,31 @@ class Cases:
             self._found[name.key] = new.key, name.name
             lags += [new] if new.lag else []
         self._rows = Lagged(source, lags, plan.time and self._find(plan.time), design.clock) if lags else source
-        self.weights = plan.weights is not None and self._include(plan.weights)
+        self._weight: Expression | None = None
+        self.weights = plan.weights is not None and plan.weighting == "precision" and self._weigh(plan.weights)
         """Whether the new rows have weights of their own."""
         self._levels = {
-            column.key: levels
-            for variable, levels in zip(plan.factors, design.levels, strict=True)
+            column.key: labels
+            for variable, labels in zip(plan.factors, design.levels, strict=True)
             if (column := lone_column(variable.expression))
-        }
+        } | dict(levels or {})
 
     def _find(self, name: str) -> str:
         try:
             return self.source.find(name)
         except DataError as error:
             raise DataError(f"The model needs {name!r} in the new data. {error}") from None
+
+    def _weigh(self, weights: str) -> bool:
+        """Find the column of weights, or else those that the weights are worked out from."""
+        if self._include(weights):
+            return True
+        fitted = {key(name): name for name in self._plan.kinds}
+        with suppress(BetahatError):
+            self._weight = weight_expression(weights, lambda name: fitted.get(key(name), name))
+        if not self._weight or not all(self._include(name.name) for name in names_in(self._weight)):
+            self._weight = None
+        return self._weight is not None
 
     def _include(self, name: str) -> bool:
         try:
@@ -123,10 +143,12 @@ class Cases:
             for name, levels in self._levels.items():
                 if isinstance(column := columns[name], Levels):
                     columns[name] = _respelt(column, levels)
+            if self._weight and (text := self._plan.weights):
+                (columns[text],) = Evaluator(columns.__getitem__, text, {}).values(self._weight)
             yield Batch(batch.size, columns)
 
     def _conformed(self, batch: Batch, new: str, fitted: str) -> Column:
-        column, kind = batch.columns[new], self._plan.kinds[fitted]
+        column, kind = batch.columns[new], self._plan.kinds.get(fitted, "number")
         if isinstance(column, Levels) and PercentAsWritten(fitted) in self._conventions:
             column = column.relabelled([label.removesuffix("%") for label in column.labels])
         local = kind != "date" or _fitted_zone(fitted, self._conventions).local

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from betahat.design.evaluate import Evaluator
 from betahat.design.plan import Plan
-from betahat.design.transforms import lone_column, transform_of
+from betahat.design.transforms import AsFactor, lone_column, transform_of
 from betahat.errors import DataError, FormulaError, LimitError, ModelError, quoted, suggestion
 from betahat.formula.syntax import Call, Name, backticked
 from betahat.formula.terms import MAX_COLUMNS, Formula, Term, Variable
@@ -68,15 +68,22 @@ def check_count(variable: Variable, levels: int) -> None:
         raise LimitError(
             f"{variable.name} has {levels:,} or more different values, so as a factor it passes the limit of "
             f"{MAX_COLUMNS:,} design columns. If it is an identifier, leave it out; if it holds numbers, convert it."
-            f"{_ABSORB} y ~ x | {variable.code}"
+            f"{_ABSORB} y ~ x | {_as_absorbed(variable)}"
         )
 
 
 def absorbing_hint(formula: Formula, term: Term) -> str:
     """The way out for a factor that has too many levels to be a term."""
     others = formula.rewritten(other.code for other in formula.terms if other != term)
-    names = ":".join(backticked(lone.name) if (lone := lone_column(v.expression)) else v.code for v in term.variables)
+    names = ":".join(map(_as_absorbed, term.variables))
     return f"{_ABSORB} {others} {'+' if formula.absorbed else '|'} {names}"
+
+
+def _as_absorbed(variable: Variable) -> str:
+    """What is absorbed is a factor anyway, and needs no C()."""
+    node = variable.expression
+    plain = isinstance(transform_of(node), AsFactor) and isinstance(node, Call) and node.arguments[0]
+    return backticked(plain.name) if isinstance(plain, Name) and not plain.lag else variable.code
 
 
 def baseline(variable: Variable) -> str | None:

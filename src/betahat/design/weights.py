@@ -137,6 +137,9 @@ class _Computed(_WithColumn):
 
 
 class _Distributed(_Computed):
+    def only(self, names: Sequence[str]) -> Source:
+        return _Computed(self.source.only(self._beneath(names)), self._name, self._computed.args[1])
+
     def map_parts(self, function: Callable[[Part], Any], names: Sequence[str], first_only: bool = False) -> Any:
         on_part = partial(_on_computed, function, self._computed) if self._name in names else function
         return self.source.map_parts(on_part, self._beneath(names), first_only)  # type: ignore[attr-defined]

@@ -12,7 +12,9 @@ import numpy as np
 
 from betahat.arrays import Floats, Indices
 from betahat.design.blocks import Block
+from betahat.design.cases import Cases
 from betahat.design.evaluate import RowError
+from betahat.design.weights import SOURCE_ROWS
 from betahat.errors import BetahatError, DataError, ModelError
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.passes import Passes
@@ -67,7 +69,8 @@ class FittedBlock:
     @property
     def rows(self) -> Indices:
         """Places in the source, from 0."""
-        return self.block.rows + self.start
+        places: Indices | None = self.block.batch.columns.get(SOURCE_ROWS)  # type: ignore[assignment]
+        return self.block.rows + self.start if places is None else self.block.take(places)
 
     @property
     def fitted(self) -> Floats:
@@ -133,6 +136,11 @@ class Model:
             return self.source.conventions
         dates = (name for name, kind in self.estimate.design.plan.kinds.items() if kind == "date")
         return tuple(filter(None, map(self.source.zoned, dates)))
+
+    def cases(self, data: Any) -> Cases:
+        """New rows, read as the fitted ones were."""
+        absorbed = self.estimate.absorbed
+        return Cases(self.estimate.design, data, self.conventions, absorbed.text_levels() if absorbed else None)
 
     def without_rows(self) -> Model:
         """As it would be if it were saved and loaded."""

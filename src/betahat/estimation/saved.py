@@ -15,7 +15,7 @@ import numpy as np
 from betahat import atomic
 from betahat.arrays import Floats
 from betahat.design.design import Design
-from betahat.design.plan import Plan, make_plan
+from betahat.design.plan import Plan, Weighting, make_plan
 from betahat.design.timeline import Clock, Unit
 from betahat.errors import BetahatError, DataError
 from betahat.estimation import migration, saved_matrices
@@ -125,6 +125,7 @@ def encode(model: Model) -> dict[str, Any]:
             "columns": plan.formula.columns,
             "kinds": plan.kinds,
             "weights": plan.weights,
+            "weighting": plan.weighting,
             "time": plan.time,
             "cluster": plan.cluster,
             "also": [(name.name, name.lag) for name in plan.also],
@@ -158,6 +159,10 @@ def encode(model: Model) -> dict[str, Any]:
             "averages": {name: list(map(repr, map(float, means))) for name, means in model.averages.items()},
         }
     )
+    if estimate.absorbed:
+        from betahat.estimation.absorbed import saved  # it needs scipy.sparse, which is slow to import
+
+        content["absorbed"] = saved.encode(estimate.absorbed)
     return content | saved_matrices.encode(solved)
 
 
@@ -173,7 +178,9 @@ def _plan(content: Mapping[str, Any]) -> Plan:
     columns = _texts(content["columns"])  # only the columns that the formula reached are there for "." to find
     weights, time, cluster = (content[role] for role in ("weights", "time", "cluster"))
     also = tuple(Name(_texts([name])[0], _count(lag)) for name, lag in content["also"])
-    return make_plan(content["formula"], Absent(columns, content["kinds"], ""), weights, time, cluster, also, columns)
+    source, weighting = Absent(columns, content["kinds"], ""), content.get("weighting", "precision")
+    require(weighting in get_args(Weighting))
+    return make_plan(content["formula"], source, weights, time, cluster, also, columns, weighting=weighting)
 
 
 def _conventions(content: Mapping[str, Any]) -> Iterator[Note]:
@@ -212,7 +219,12 @@ def decode(content: Mapping[str, Any]) -> Model:
     robust = content["robust"] and _robust(content["robust"], rank)
     df_resid = sample.n - rank if content["df_resid"] is None else _count(content["df_resid"])
     shifts = array(content["shifts"], len(design.layout.shifted))
-    estimate = Estimate(design, sample, shifts, solved, constant, robust or None, df_resid=df_resid)
+    absorbed = None
+    if plan.formula.absorbed:
+        from betahat.estimation.absorbed import saved
+
+        absorbed = saved.decode(content["absorbed"], design)
+    estimate = Estimate(design, sample, shifts, solved, constant, robust or None, df_resid=df_resid, absorbed=absorbed)
     reach = None if content["greatest_reach"] is None else float(array(content["greatest_reach"]))
     averages = {name: tuple(map(float, means)) for name, means in content["averages"].items()}
     return Model(estimate, source, None, _texts(content["remarks"]), _texts(content["reading"]), None, reach, averages)

@@ -160,7 +160,7 @@ def _of_block(estimate: Estimate, block: Block) -> tuple[Floats, Floats, Floats]
 def prediction_tables(model: Model, new: Any, level: float) -> Iterator[Table]:
     """One table for each batch of the new data; the notes of each count all rows so far."""
     level = checked_level(level)
-    return (table for _, table in predictions(model, Cases(model.estimate.design, new, model.conventions), level))
+    return (table for _, table in predictions(model, model.cases(new), level))
 
 
 def predictions(model: Model, cases: Cases, level: float) -> Iterator[tuple[Predictive, Table]]:
@@ -232,7 +232,7 @@ def _notes(estimate: Estimate, cases: Cases, counts: list[int], unchecked: bool)
 
 
 def prediction_table(model: Model, new: Any, level: float) -> Table:
-    level, cases = checked_level(level), Cases(model.estimate.design, new, model.conventions)
+    level, cases = checked_level(level), model.cases(new)
     return with_index(joined_tables([table for _, table in predictions(model, cases, level)]), cases.source.index)
 
 

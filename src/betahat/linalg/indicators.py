@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -33,6 +33,13 @@ _NULL_PIVOT = 1e-11
 _Operator = Callable[[Floats], Floats]
 
 
+class LevelSums(NamedTuple):
+    sums: Sequence[Floats]
+    """D'WZ, for each factor."""
+    squares: Floats | float
+    """The diagonal of Z'WZ."""
+
+
 class Indicators:
     """`tables[f, g]`, for f < g, has a row for each level of factor f."""
 
@@ -52,19 +59,19 @@ class Indicators:
     def table(self, one: int, other: int) -> CrossTable:
         return self.tables[one, other] if one < other else self.tables[other, one].T
 
-    def explained(self, sums: Sequence[Floats]) -> Floats:
-        """Z'WD (D'WD)⁻ D'WZ, given the sums by level D'WZ: the part of Z's cross-products that the factors explain."""
-        means, right, sizes = self._reduce(sums)
-        explained: Floats = sums[self._largest].T @ means
+    def explained(self, totals: LevelSums) -> Floats:
+        """Z'WD (D'WD)⁻ D'WZ, the part of Z's cross-products that the factors explain."""
+        means, right, sizes = self._reduce(totals)
+        explained: Floats = totals.sums[self._largest].T @ means
         if self._others:
             solution, residuals = self._solve_reduced(right, EPS * sizes, 1e-4 * EPS * sizes)
             further = solution.T @ (right + residuals)  # 2 z'r - z'Sz, whose error is the square of that in z
             explained += (further + further.T) / 2
         return explained
 
-    def effects(self, sums: Sequence[Floats]) -> list[Floats]:
+    def effects(self, totals: LevelSums) -> list[Floats]:
         """For each factor, its part of an A with D'WD A = D'WZ."""
-        means, right, sizes = self._reduce(sums)
+        means, right, sizes = self._reduce(totals)
         if not self._others:
             return [means]
         solution, _ = self._solve_reduced(right, 1e-24 * sizes, 1e-26 * sizes, EPS * sizes)
@@ -72,17 +79,15 @@ class Indicators:
         effects[self._largest] = means - self._through_largest(solution)
         return [effects[factor] for factor in sorted(effects)]
 
-    def _reduce(self, sums: Sequence[Floats]) -> tuple[Floats, Any, Any]:
+    def _reduce(self, totals: LevelSums) -> tuple[Floats, Any, Any]:
         """The largest factor's means, the sums that they leave for the others, and each column's size."""
+        sums, squares = totals
         means = sums[self._largest] * self._reciprocals[:, None]
         if not self._others:
             return means, None, None
         right = np.vstack([sums[factor] - self.table(factor, self._largest) @ means for factor in self._others])
-        return (
-            means,
-            right,
-            sum(np.einsum("ij,ij,i->j", part, part, 1 / w) for part, w in zip(sums, self.weights, strict=True)),
-        )
+        between = sum(np.einsum("ij,ij,i->j", part, part, 1 / w) for part, w in zip(sums, self.weights, strict=True))
+        return means, right, between + 1e4 * EPS * squares  # sums that are only rounding need not agree
 
     @cached_property
     def rank(self) -> tuple[int, bool]:
@@ -119,7 +124,7 @@ class Indicators:
             sum((self.table(f, g) @ drawn[g] for g in range(len(drawn)) if g != f), weights[:, None] * drawn[f])
             for f, weights in enumerate(self.weights)
         ]
-        return [one - found for one, found in zip(drawn, self.effects(sums), strict=True)]
+        return [one - found for one, found in zip(drawn, self.effects(LevelSums(sums, 0.0)), strict=True)]
 
     @property
     def is_invertible(self) -> bool:
@@ -305,7 +310,7 @@ def conjugate_gradients(
             return best[0], best[1]
         image = times(direction)
         curvature = np.einsum("ij,ij->j", direction, image)
-        going &= (curvature > 0) & (sizes > 0)
+        going &= (curvature > 0) & (0 < sizes) & (sizes < 1e12 * least)  # past the floor of rounding, it diverges
         if not going.any() and (least > np.maximum(wanted, enough)).any():
             return None
         length = np.divide(sizes, curvature, out=np.zeros(len(sizes)), where=going)

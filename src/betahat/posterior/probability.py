@@ -17,7 +17,6 @@ from scipy.special import stdtr
 
 from betahat.arrays import Floats
 from betahat.design.calculus import monotone_steps
-from betahat.design.cases import Cases
 from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator, RowError
 from betahat.design.transforms import Monotone
@@ -149,7 +148,7 @@ def probability_table(model: Model, event: str, new: Any) -> Table:
     if not estimate.df_resid:
         raise ModelError("There are as many coefficients as rows, so sigma is unknown, and so is any probability.")
     asked = read_event(estimate.design, event, dict(estimate.spreads))
-    cases, chances, tables = Cases(estimate.design, new, model.conventions), [], []
+    cases, chances, tables = model.cases(new), [], []
     for part, table in predictions(model, cases, 0.95):
         chances.append(asked.probability(part.centre, part.scale, estimate.df_resid))
         tables.append(table)
@@ -158,7 +157,7 @@ def probability_table(model: Model, event: str, new: Any) -> Table:
     columns |= {name: predicted[name] for name in ("prediction", "extrapolated")}
     notes: list[Note] = [PredictiveT(estimate.df_resid)]
     if weights := estimate.design.plan.weights:
-        notes.append(CaseWeights(weights, cases.weights))
+        notes.append(CaseWeights(weights, cases.weights, estimate.design.plan.weighting))
     if lacking := int(np.isnan(columns["prediction"]).sum()):
         notes.append(Unanswered("probability", lacking, "either"))
     if far := int(columns["extrapolated"].sum()):

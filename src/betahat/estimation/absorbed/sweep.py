@@ -23,7 +23,7 @@ from betahat.estimation.absorbed.totals import LevelTotals, key_columns
 from betahat.estimation.solver.summary import Recipe, Summary
 from betahat.formula.syntax import Name
 from betahat.linalg.doubled import Doubled, rounded
-from betahat.linalg.indicators import Indicators
+from betahat.linalg.indicators import Indicators, LevelSums
 from betahat.sources.base import Batch, Levels
 
 
@@ -35,7 +35,7 @@ class Absorbed:
     groups: list[Groups]
     counts: list[Indices]
     indicators: Indicators
-    sums: list[Floats] | None
+    sums: LevelSums | None
     """By level, of each column but the constant and of the response: about their means, and after `earlier`."""
     earlier: list[Doubled] | None
     """The effects that the pass had already swept out. A loaded model has these alone."""
@@ -43,11 +43,14 @@ class Absorbed:
     """The part of the cross-products of [X y] that the factors explain, about the means."""
 
     @classmethod
-    def of(cls, design: Design, totals: LevelTotals, before: Absorbed | None) -> tuple[Absorbed, Floats]:
+    def of(
+        cls, design: Design, totals: LevelTotals, squares: Floats, before: Absorbed | None
+    ) -> tuple[Absorbed, Floats]:
         """The factors, and what is still to be taken off the cross-products of a pass that swept out `before`."""
         weights = [sums[0] for sums in totals.sums]
         means = totals.sums[-1][1:].sum(axis=1) / weights[-1].sum()
-        sums = [np.subtract(part[1:].T, part[0][:, None] * means, order="C") for part in totals.sums]
+        centred = [np.subtract(part[1:].T, part[0][:, None] * means, order="C") for part in totals.sums]
+        sums = LevelSums(centred, squares[1:])
         indicators = before.indicators if before else Indicators(weights, totals.tables)
         left = np.pad(indicators.explained(sums), (1, 0))
         earlier = before.effects if before else None
@@ -96,7 +99,11 @@ class Absorbed:
         """The labels of each column of text that is absorbed as it stands."""
         terms = zip(self.design.formula.absorbed, self.groups, strict=True)
         keys = (pair for term, groups in terms for pair in zip(term.variables, groups.keys, strict=True))
-        return {name.key: key.labels for one, key in keys if (name := lone_column(one.expression)) and isinstance(key, Levels)}
+        return {
+            name.key: key.labels
+            for one, key in keys
+            if (name := lone_column(one.expression)) and isinstance(key, Levels)
+        }
 
     def labels(self, factor: int, columns: Any = None) -> list[str]:
         """The levels of a factor as text, such as "Ohio:1990"; or else the rows of its key `columns`."""
@@ -144,7 +151,8 @@ class Sweep:
 
 def swept(recipe: Recipe, summary: Summary, earlier: Summary | None) -> tuple[Absorbed, Summary]:
     """The absorbed factors, and the summary of the swept columns. `earlier` is that of the pass before, if any."""
-    absorbed, left = Absorbed.of(recipe.design, LevelTotals.merged(summary.by_level.parts), recipe.absorbed)
+    totals = LevelTotals.merged(summary.by_level.parts)
+    absorbed, left = Absorbed.of(recipe.design, totals, rounded(summary.gram).diagonal(), recipe.absorbed)
     gram = summary.gram - left
     if earlier is None:  # a difference that rounding has taken to zero must not pass for an empty column
         gram = rounded(gram)
