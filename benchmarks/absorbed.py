@@ -23,4 +23,6 @@ def panel(n: int, firms: int, mixing: str, seed: int = 0) -> pl.DataFrame:
     effects = rng.normal(size=workers)[worker] + rng.normal(size=firms)[firm] + rng.normal(size=10)[year]
     x = rng.normal(size=(5, n)) + 0.3 * effects
     y = rng.normal(size=5) @ x + effects + rng.normal(size=n)
-    return pl.DataFrame({"y": y, **{f"x{j}": x[j] for j in range(5)}, "worker": worker, "firm": firm, "year": year + 2010})
+    return pl.DataFrame(
+        {"y": y, **{f"x{j}": x[j] for j in range(5)}, "worker": worker, "firm": firm, "year": year + 2010}
+    )

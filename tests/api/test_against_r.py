@@ -42,6 +42,8 @@ def test_lm(entry, either_way_with_factors, tmp_path):
             assert table[column] == close(entry[column]), column
         for name in STATISTICS:
             assert getattr(model, name) == close(entry[name]), name
-        predicted = model.predict(NEW)
+        predicted = model.predict(
+            NEW.with_columns(**{entry["weights"]: 1.0}) if entry["weights"] else NEW
+        )  # as R assumes
         for column, values in entry["predict"].items():
             assert predicted[column] == close(values), column

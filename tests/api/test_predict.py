@@ -40,7 +40,8 @@ def test_a_log_response_in_its_own_unit(function, base):
 def test_a_new_case_takes_its_own_weight():
     fit = bh.fit("price ~ age", HOUSES, weights="area")
     one, four = fit.predict({"age": [30], "area": [1]}).rows()[0], fit.predict({"age": 30, "area": 4}).rows()[0]
-    assert fit.predict({"age": 30})["upper"][0] == one["upper"]
+    average = fit.predict({"age": 30, "area": HOUSES["area"].mean()})
+    assert fit.predict({"age": 30})["upper"] == pytest.approx(average["upper"])
     own = [
         (row["upper"] - row["prediction"]) ** 2 - (row["mean_upper"] - row["prediction"]) ** 2 for row in (one, four)
     ]

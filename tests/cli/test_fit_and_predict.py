@@ -91,7 +91,7 @@ def test_version():
 
 def test_shell_completion():
     words = {"_BETAHAT_COMPLETE": "bash_complete", "COMP_WORDS": "betahat fit --wei", "COMP_CWORD": "2"}
-    assert CliRunner().invoke(main, [], prog_name="betahat", env=words).stdout == "plain,--weights\n"
+    assert CliRunner().invoke(main, [], prog_name="betahat", env=words).stdout == "plain,--weights\nplain,--weighting\n"
     words |= {"COMP_WORDS": "betahat fit y~x sal", "COMP_CWORD": "3"}
     assert CliRunner().invoke(main, [], prog_name="betahat", env=words).stdout == "file,sal\n"
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import betahat as bh
+from betahat.design.transforms import FUNCTIONS
 from betahat.formula.terms import expand, mentions
 from betahat.sources.base import find_column
 
@@ -9,7 +10,7 @@ COLUMNS = ("y", "a", "b", "c", "d", "sale price", "lot.area", "Größe", "क्
 
 
 def expanded(text, columns=COLUMNS):
-    return expand(text, columns, lambda name: find_column(name, columns))
+    return expand(text, columns, lambda name: find_column(name, columns), functions=FUNCTIONS)
 
 
 @pytest.mark.parametrize(
@@ -48,7 +49,10 @@ def test_a_dot_leaves_out_the_response_and_the_columns_with_a_role():
 
 
 def test_columns_used_only_as_factors_are_known_before_the_data_is_opened():
-    assert mentions('y ~ C(a) + lower(b):c + I(d == "x") + C(c)') == (("y", "a", "b", "c", "d"), {"a", "b", "d"})
+    assert mentions('y ~ C(a) + lower(b):c + I(d == "x") + C(c)', FUNCTIONS) == (
+        ("y", "a", "b", "c", "d"),
+        {"a", "b", "d"},
+    )
 
 
 @pytest.mark.parametrize(
@@ -63,7 +67,7 @@ def test_columns_used_only_as_factors_are_known_before_the_data_is_opened():
         ("y ~ 2*a", "I()", "2"),
         ("y ~ a + y", "response", "y"),
         ("y ~ a + (1 | b)", "random effects", "|"),
-        ("y ~ a | b", "fixed effects", "|"),
+        ("y ~ a | b | c", "one |", "|"),
         ("y ~ a | b ~ c", "instrumental", "~"),
         ("y ~ a + (b ~ c)", "instrumental", "~"),
         ("y ~ a > 1", "I(x > 0)", ">"),

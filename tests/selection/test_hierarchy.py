@@ -1,12 +1,13 @@
 import pytest
 
+from betahat.design.transforms import FUNCTIONS
 from betahat.formula.terms import expand
 from betahat.selection.hierarchy import needs
 from betahat.selection.problem import members
 
 
 def needed(formula, term, hierarchy=True):
-    terms = expand(formula, ["x", "z", "g", "h"], str).terms
+    terms = expand(formula, ["x", "z", "g", "h"], str, functions=FUNCTIONS).terms
     factors = {variable for one in terms for variable in one.variables if variable.name in ("g", "h")}
     names = [one.name for one in terms]
     return {names[other] for other in members(needs(terms, factors, hierarchy)[names.index(term)])}

@@ -153,11 +153,3 @@ def parse_case(text: str) -> dict[str, Any]:
         else:
             raise BetahatError(f"Write a case as 'age=20, type=detached', not {text!r}.")
     return case
-
-
-_cov_option, _cluster_option, _exclude_option, _label_option = (
-    cov_option,
-    cluster_option,
-    exclude_option,
-    label_option,
-)  # TRANSITIONAL

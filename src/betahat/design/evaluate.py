@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from betahat.design.transforms import Learnt, is_comparison, transform_of
-from betahat.design.transforms import width as width  # TRANSITIONAL
-from betahat.errors import DataError, listing
-from betahat.formula.syntax import Call, Expression, Name, Text, canonical, names_in
+from betahat.errors import DataError, FormulaError, listing
+from betahat.formula.syntax import Call, Expression, Name, Number, Text, canonical, names_in
 from betahat.linalg.doubled import Doubled, rounded
 from betahat.sources.base import Levels, number_label
 
@@ -19,7 +18,6 @@ State = Mapping[str, Learnt]
 """What each call has learnt from the fitted rows, by the call's canonical spelling."""
 
 _MILLISECONDS = 86_400_000
-is_test = is_comparison  # TRANSITIONAL
 
 
 class RowError(DataError):
@@ -74,7 +72,9 @@ class Evaluator:
     def _number(self, node: Expression) -> Any:
         if isinstance(node, Call):
             return self._called(node)[0]
-        if not isinstance(node, Name):
+        if isinstance(node, Text):
+            raise FormulaError("Quoted text can only be compared with a column.", self._text, node.start, node.stop)
+        if isinstance(node, Number):
             return self._lifted(node.value)
         column = self._columns(node.key)
         return self._lifted(_indicator(column, "True") if isinstance(column, Levels) else column)

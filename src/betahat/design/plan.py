@@ -214,7 +214,11 @@ def _formula(
     named = [name for name in roles if name is not None]
     unique = set(columns) if len(set(columns)) == len(columns) else set()
     formula = expand(
-        text, columns, find or (lambda name: name if name in unique else find_column(name, columns)), named, FUNCTIONS
+        text,
+        columns,
+        find or (lambda name: name if name in unique else find_column(name, columns)),
+        named,
+        functions=FUNCTIONS,
     )
     return formula, tuple(dict.fromkeys([*(name.name for name in (*formula.inputs, *also)), *named]))
 

@@ -161,7 +161,7 @@ def _on_computed(function: Callable[[Part], Any], computed: Callable[[Part], Ite
 
 
 class Repeated(Overlay):
-    """Each row as often as its frequency weight says, with a weight of 1. What is per row then needs no special case."""
+    """Each row as often as its frequency weight says, with a weight of 1. Passes by row then need no special case."""
 
     def __init__(self, source: Source, weights: str) -> None:
         super().__init__(source)

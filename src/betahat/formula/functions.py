@@ -85,14 +85,3 @@ class Arguments(dict[str, Expression]):
         if not isinstance(value, Name) or value.name.lower() not in ("true", "t", "false", "f"):
             raise self.error(f"In {self._name}(), {name} must be True or False.")
         return value.name[0] in "Tt"
-
-
-STATEFUL = ("center", "scale", "poly")  # TRANSITIONAL
-WHOLE_TERMS = ("C", "poly", "rawpoly", "offset")  # TRANSITIONAL
-
-
-def _default() -> Functions:  # TRANSITIONAL
-    import importlib
-
-    found: Functions = importlib.import_module("betahat.design.transforms").FUNCTIONS
-    return found

@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from betahat.errors import FormulaError, LimitError
-from betahat.formula.functions import Arguments, Functions, _default
+from betahat.formula.functions import Arguments, Functions
 from betahat.formula.syntax import COMPARISONS, NAME, Call, Expression, Name, Node, Number, Text
 
 MAX_LENGTH = 100_000
@@ -67,9 +67,9 @@ def tokenize(text: str, find_name: NameFinder | None = None) -> list[Token]:
 class Parser:
     """The grammar of expressions, loosest first: |, &, comparisons, + and -, * and /, a sign, ^."""
 
-    def __init__(self, text: str, find_name: NameFinder | None = None, functions: Functions | None = None) -> None:
+    def __init__(self, text: str, find_name: NameFinder | None = None, *, functions: Functions) -> None:
         self.text = text
-        self.functions = functions or _default()
+        self.functions = functions
         self.tokens = tokenize(text, find_name)
         self.place = 0
         self._depth = 0
@@ -280,7 +280,7 @@ def parse_formula(text: str, functions: Functions) -> Syntax:
 
 @lru_cache(maxsize=128)
 def _parse_formula(text: str, functions: Functions) -> Syntax:
-    parser = _FormulaParser(text, None, functions)
+    parser = _FormulaParser(text, functions=functions)
     if not any(token.kind == "~" for token in parser.tokens):
         raise FormulaError("A formula has a ~ between the response and the predictors, as in 'y ~ x + z'.", text)
     response = None if parser.next.kind == "~" else parser.sum()
@@ -291,9 +291,9 @@ def _parse_formula(text: str, functions: Functions) -> Syntax:
     return Syntax(text, response, terms, absorbed, any(token.kind == "." for token in parser.tokens))
 
 
-def parse_expression(text: str, find_name: NameFinder | None = None, functions: Functions | None = None) -> Expression:
+def parse_expression(text: str, find_name: NameFinder | None = None, *, functions: Functions) -> Expression:
     """Read arithmetic on names. `find_name` lets names such as g[T.b] stand without backticks."""
-    parser = Parser(text, find_name, functions)
+    parser = Parser(text, find_name, functions=functions)
     expression = parser.expression()
     parser.expect("end", "an operator such as +")
     return expression

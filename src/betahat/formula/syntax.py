@@ -98,20 +98,3 @@ def canonical(expression: Expression) -> str:
             return repr(value)
         case Call(function, arguments):
             return f"{function}({','.join(map(canonical, arguments))})"
-
-
-def degrees(expression: Expression) -> dict[Expression, float]:  # TRANSITIONAL
-    """The expression as a constant times a product of powers: I(2*x^3/z) gives {x: 3, z: -1}, log(x) {log(x): 1}."""
-    match expression:
-        case Number():
-            return {}
-        case Call("I" | "neg", (inner,)):
-            return degrees(inner)
-        case Call("^", (base, Number(power))):
-            return {atom: degree * power for atom, degree in degrees(base).items()}
-        case Call("*" | "/" as operator, (left, right)):
-            product = degrees(left)
-            for atom, degree in degrees(right).items():
-                product[atom] = product.get(atom, 0) + (degree if operator == "*" else -degree)
-            return product
-    return {expression: 1}

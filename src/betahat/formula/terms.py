@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 from betahat.errors import BetahatError, FormulaError, LimitError
-from betahat.formula.functions import Function, Functions, _default
+from betahat.formula.functions import Function, Functions
 from betahat.formula.parser import Combination, Dot, Terms, parse_formula
 from betahat.formula.syntax import (
     Call,
@@ -104,9 +104,8 @@ def _inputs(variables: Iterable[Variable]) -> tuple[Name, ...]:
     return tuple(dict.fromkeys(name for variable in variables for name in names_in(variable.expression)))
 
 
-def mentions(text: str, functions: Functions | None = None) -> tuple[tuple[str, ...], frozenset[str]]:
+def mentions(text: str, functions: Functions) -> tuple[tuple[str, ...], frozenset[str]]:
     """The column names that a formula spells, and those among them that it uses only as factors."""
-    functions = functions or _default()
     return _mentions(parse_formula(text, functions).text, functions)
 
 
@@ -137,10 +136,11 @@ def expand(
     columns: Sequence[str],
     find: Callable[[str], str],
     reserved: Collection[str] = (),
-    functions: Functions | None = None,
+    *,
+    functions: Functions,
 ) -> Formula:
     """The terms of a formula. `find` matches a name to one of `columns`; "." leaves out those that are `reserved`."""
-    return _Expansion(text, columns, find, reserved, functions or _default()).formula()
+    return _Expansion(text, columns, find, reserved, functions).formula()
 
 
 _TermSet = dict[int, None]

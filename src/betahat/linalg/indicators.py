@@ -310,7 +310,7 @@ def conjugate_gradients(
             return best[0], best[1]
         image = times(direction)
         curvature = np.einsum("ij,ij->j", direction, image)
-        going &= (curvature > 0) & (0 < sizes) & (sizes < 1e12 * least)  # past the floor of rounding, it diverges
+        going &= (curvature > 0) & (sizes > 0) & (sizes < 1e12 * least)  # past the floor of rounding, it diverges
         if not going.any() and (least > np.maximum(wanted, enough)).any():
             return None
         length = np.divide(sizes, curvature, out=np.zeros(len(sizes)), where=going)

@@ -21,7 +21,7 @@ from betahat.sources.base import Column, Levels
 
 def encode(absorbed: Absorbed) -> dict[str, Any]:
     factors = zip(absorbed.groups, absorbed.counts, absorbed.indicators.weights, absorbed.effects, strict=True)
-    tables = [np.array(entries(table)) for _, table in sorted(absorbed.indicators.tables.items())]
+    tables = [np.array(entries(table), np.float64) for _, table in sorted(absorbed.indicators.tables.items())]
     return {
         "factors": [
             {
