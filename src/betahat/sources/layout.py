@@ -227,6 +227,9 @@ class _Sample:
             return self.fits(at, heading), len(words), not _is_title(self.rows[at]), brevity
 
         rows = [at for at in heading if self.is_full(self.rows[at])]
+        last = max((at for at in rows if self.could_name(self.rows[at])), default=0)
+        prose = [at for at in rows if at < last and not self.fits(at, heading)]
+        rows = [at for at in rows if at > max(prose, default=-1)]
         at = max(rows, key=merit, default=None)
         if at is not None and self.rows[at][0].startswith("#"):
             names = _uncommented(self.rows[at], self.width)
