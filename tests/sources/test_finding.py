@@ -204,6 +204,17 @@ def test_the_last_way_out_keeps_every_row(fault, write):
     assert bh.fit("y ~ x", bh.read(path, **ways_out(error.value)[-1])).n == (14 if fault == "a code" else 13)
 
 
+@pytest.mark.parametrize(
+    ("cells", "meanings"),
+    [(["1,234", "2,345"], [[1234, 2345], [1.234, 2.345]]), (["01/02/1970", "03/01/1970"], [[31, 2], [1, 59]])],
+)
+def test_each_answer_to_an_ambiguous_column_gives_its_meaning(cells, meanings, write, values):
+    path = write("id\tv\n" + "".join(f"a\t{cell}\n" for cell in cells))
+    with pytest.raises(bh.DataError, match="ambiguous") as error:
+        values(path)
+    assert [values(path, **way)["v"] for way in ways_out(error.value)] == meanings
+
+
 def test_the_way_out_is_spelt_for_the_shell(write):
     command = ["fit", "y ~ x", str(write(FAULTS["two codes"]))]
     offer = re.search("for missing, use (.*?);", CliRunner().invoke(main, command).output)[1]

@@ -37,7 +37,7 @@ class Span:
 
 
 @dataclass(frozen=True)
-class Block:
+class TextBlock:
     data: bytes
     span: Span = Span()
     index: int = 0
@@ -48,7 +48,7 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Text:
+class TextFile:
     """A text file. Its encoding is None for as long as it has shown nothing but ASCII."""
 
     file: File
@@ -57,7 +57,7 @@ class Text:
     """Whether its bytes must pass through a decoder before its lines can be told apart."""
 
     @classmethod
-    def of(cls, file: File, encoding: str | None) -> Text:
+    def of(cls, file: File, encoding: str | None) -> TextFile:
         with file.open() as stream:
             sample = stream.read(HEAD_BYTES)
         if len(sample) == HEAD_BYTES:
@@ -90,16 +90,16 @@ class Text:
         text = self.decode(self.utf8(self._bytes(lines))).removeprefix("\ufeff")
         return io.StringIO(text, newline="\n").readlines(), whole
 
-    def blocks(self, span: Span, quotes: bool) -> Iterator[Block]:
+    def blocks(self, span: Span, quotes: bool) -> Iterator[TextBlock]:
         """The last block takes in a short remainder, so that it holds the whole of any footer."""
-        held: Block | None = None
+        held: TextBlock | None = None
         for index, (data, done) in enumerate(self._pieces(span, quotes)):
             if held and len(data) < min(HEAD_BYTES, BLOCK_BYTES // 2):
                 held = replace(held, data=held.data + data, done=done)
                 continue
             if held:
                 yield held
-            held = Block(data, span, held.index + 1 if held else index, False, done)
+            held = TextBlock(data, span, held.index + 1 if held else index, False, done)
         if held:
             yield replace(held, last=span.stop is None)
 
@@ -135,7 +135,7 @@ class Text:
             room -= len(line)
             yield line
 
-    def first_line(self, block: Block, quotes: bool) -> int:
+    def first_line(self, block: TextBlock, quotes: bool) -> int:
         """The number of a block's first line. Only a message needs it, so it is counted on demand."""
         before = [Span(0, 0, block.span.start)] if block.span.start else []
         count = sum(data.count(b"\n") for span in before for data, _ in self._pieces(span, False))

@@ -15,10 +15,10 @@ import polars as pl
 from betahat.errors import DataError, counted
 from betahat.sources import grid, notes
 from betahat.sources.base import key
-from betahat.sources.blocks import HEAD_BYTES, Block, Span, Text
+from betahat.sources.blocks import HEAD_BYTES, Span, TextBlock, TextFile
 from betahat.sources.ending import TAIL_ROWS, End, find_end, refuse_totals
-from betahat.sources.grid import Cells, Grid, Shortcut
-from betahat.sources.layout import SEARCHED_ROWS, Layout, filled, find_layout, is_value
+from betahat.sources.grid import CellColumns, Grid, Shortcut
+from betahat.sources.layout import SEARCHED_ROWS, TableLayout, filled, find_layout, is_value
 from betahat.sources.numbers import PLAIN, WHOLE, is_missing
 from betahat.sources.options import ALIGNED, NO_SEPARATOR, SEPARATORS, Options, override
 from betahat.sources.paths import File
@@ -36,7 +36,7 @@ class Delimited(Grid):
 
     def __init__(self, file: File, options: Options, wanted: Collection[str]) -> None:
         self.file, self.options = file, options
-        self._text = Text.of(file, options.encoding)
+        self._text = TextFile.of(file, options.encoding)
         lines, whole = self._text.head(options.header or 0)
         self._separator, self._layout, self._skip = _choose(lines, options)
         if not self._layout.names:
@@ -101,10 +101,10 @@ class Delimited(Grid):
                 return f"There is such a column with {override('separator', word)}."
         return ""
 
-    def blocks(self, span: Span | None = None) -> Iterator[Block]:
+    def blocks(self, span: Span | None = None) -> Iterator[TextBlock]:
         return self._text.blocks(span or Span(self._skip), self.options.quotes)
 
-    def cells(self, block: Block, names: Sequence[str], shortcuts: Mapping[str, Shortcut]) -> Cells:
+    def cells(self, block: TextBlock, names: Sequence[str], shortcuts: Mapping[str, Shortcut]) -> CellColumns:
         """A second table breaks the regular pattern, so only an irregular block is searched for one."""
         whole = self._data(block)
         for start in ([self._tail_start(whole)] if block.last else [len(whole)]) + [0]:
@@ -120,21 +120,23 @@ class Delimited(Grid):
             size += len(some)
             for column, cells in zip(columns.values(), zip(*some, strict=True), strict=True):
                 column.append(pl.Series(cells, dtype=pl.String))
-        return Cells(size, columns, finish())
+        return CellColumns(size, columns, finish())
 
-    def _regular_cells(self, data: bytes, names: Sequence[str], shortcuts: Mapping[str, Shortcut]) -> Cells | None:
+    def _regular_cells(
+        self, data: bytes, names: Sequence[str], shortcuts: Mapping[str, Shortcut]
+    ) -> CellColumns | None:
         count = partial(regular_rows, data, self._separator, self._layout.width, self.options.quotes)
         # When polars reads every column it refuses a long row, and a short one leaves a null in the last column.
         self_checking = len(names) == self._layout.width and self._separator != " " and b'"' not in data
         size = None if self_checking else count()
         if not names or (size is None and not self_checking):
-            return None if size is None else Cells(size, {})
+            return None if size is None else CellColumns(size, {})
         for tried in (shortcuts, {}) if shortcuts else ({},):
             if (frame := self._parsed(data, names, tried)) is not None:
                 columns = {name: frame.get_column(str(self._layout.position[name])) for name in names}
                 if self_checking:
                     size = count() if columns[self.names[-1]].has_nulls() else frame.height
-                return Cells(frame.height, columns) if size == frame.height else None
+                return CellColumns(frame.height, columns) if size == frame.height else None
         return None
 
     def _parsed(self, data: bytes, names: Sequence[str], shortcuts: Mapping[str, Shortcut]) -> pl.DataFrame | None:
@@ -160,7 +162,7 @@ class Delimited(Grid):
         except (pl.exceptions.PolarsError, OSError):
             return None
 
-    def _data(self, block: Block) -> bytes:
+    def _data(self, block: TextBlock) -> bytes:
         """A block in UTF-8, ending in a newline."""
         data = self._text.utf8(block.data)
         if not block.span.start and not block.span.skip and not block.index:
@@ -168,7 +170,7 @@ class Delimited(Grid):
         data = data.rstrip(b"\x1a\0") if data.endswith((b"\x1a", b"\0")) else data
         return data if not data or data.endswith(b"\n") else data + b"\n"
 
-    def _up_to_end(self, block: Block, data: bytes, start: int) -> tuple[bytes, Callable[[], bool]]:
+    def _up_to_end(self, block: TextBlock, data: bytes, start: int) -> tuple[bytes, Callable[[], bool]]:
         """The table's part of a block, whose end is looked for from the byte `start`. And the call that, once this
         reading is accepted, notes what was left out, checks the last rows and tells whether the table has ended."""
         lines = _lines(self._text.decode(data[start:]))
@@ -191,7 +193,7 @@ class Delimited(Grid):
         kept = data[:start] + "".join(lines[: records[end.stop].line]).encode() if records[end.stop :] else data
         return kept, finish
 
-    def _note_end(self, block: Block, records: Sequence[Record], end: End, first_line: Callable[[], int]) -> None:
+    def _note_end(self, block: TextBlock, records: Sequence[Record], end: End, first_line: Callable[[], int]) -> None:
         if block.span.stop is not None:
             raise DataError(
                 f"In {self.file.label} the table ends near line {first_line() + records[end.stop].line}, and workers "
@@ -218,7 +220,7 @@ class Delimited(Grid):
     def _split(self, lines: Sequence[str]) -> Iterator[Record]:
         return split(lines, self._separator, self.options.quotes)
 
-    def _records(self, block: Block, data: bytes) -> Iterator[Record]:
+    def _records(self, block: TextBlock, data: bytes) -> Iterator[Record]:
         """The rows of data in a block, each with a cell for every named column."""
         layout, ragged = self._layout, self.options.ragged
         least = layout.positions[-1] + 1
@@ -260,7 +262,7 @@ class Delimited(Grid):
         is_whole = all(is_value(cell) or is_missing(cell.strip()) for cell in column)
         return is_whole and bool(extra) and not any(is_value(cell) or is_missing(cell) for cell in extra)
 
-    def _ragged(self, block: Block, record: Record, line: str, too_long: bool) -> DataError:
+    def _ragged(self, block: TextBlock, record: Record, line: str, too_long: bool) -> DataError:
         cause = "A value may hold the separator without quotes around it" if too_long else "The row may be cut off"
         if len(record.cells) == 1 and not is_value(line):
             cause = "If it is the title of other data, split the file there. Otherwise the row may be cut off"
@@ -271,10 +273,10 @@ class Delimited(Grid):
             f"{override('ragged', 'drop')}{fill}."
         )
 
-    def _line(self, block: Block, record: Record) -> str:
+    def _line(self, block: TextBlock, record: Record) -> str:
         return f"In {self.file.label}, line {self._text.first_line(block, self.options.quotes) + record.line}"
 
-    def place(self, block: Block, row: int) -> str:
+    def place(self, block: TextBlock, row: int) -> str:
         record = next(islice(self._records(block, self._data(block)), row, None))
         return f"line {self._text.first_line(block, self.options.quotes) + record.line}"
 
@@ -317,7 +319,7 @@ def _lines(text: str) -> list[str]:
     return io.StringIO(text, newline="").readlines()
 
 
-def _choose(lines: Sequence[str], options: Options) -> tuple[str, Layout, int]:
+def _choose(lines: Sequence[str], options: Options) -> tuple[str, TableLayout, int]:
     """The separator that makes the best table, that table's layout, and the lines to skip before its data."""
     declared = _DECLARED.fullmatch(lines[0]) if lines else None
     lines = ["\n", *lines[1:]] if declared else lines
@@ -327,7 +329,7 @@ def _choose(lines: Sequence[str], options: Options) -> tuple[str, Layout, int]:
     candidates = [given] if given else [sign for sign in SEPARATORS.values() if sign in text or sign == NO_SEPARATOR]
     if not given and " " not in candidates and "\t\t" in text:
         candidates.insert(-1, " ")
-    best: tuple[float, str, Layout, int] | None = None
+    best: tuple[float, str, TableLayout, int] | None = None
     for separator in candidates:
         if best and best[0] > 0.97 and separator in (ALIGNED, " ", NO_SEPARATOR):
             break
@@ -357,7 +359,7 @@ def _split_head(lines: Sequence[str], separator: str, quotes: bool) -> Iterator[
                 break
 
 
-def _fit(layout: Layout, rows: Sequence[Sequence[str]], separator: str) -> float:
+def _fit(layout: TableLayout, rows: Sequence[Sequence[str]], separator: str) -> float:
     """The share of rows as wide as the table. Spaces also occur in text, and a true separator lays numbers bare."""
     if separator == NO_SEPARATOR:
         return 0.25  # any text is one column

@@ -15,8 +15,8 @@ from betahat.sources.base import name_of
 from betahat.sources.layout import (
     NO_VALUE,
     REMARK,
-    Layout,
     Row,
+    TableLayout,
     filled,
     has_numbers_for_names,
     is_value,
@@ -36,7 +36,7 @@ class End(NamedTuple):
     next_header: int | None = None
 
 
-def find_end(rows: Sequence[Row], layout: Layout, footer: int | None, last: bool) -> End | None:
+def find_end(rows: Sequence[Row], layout: TableLayout, footer: int | None, last: bool) -> End | None:
     """Where the table ends among `rows`, if it does. `last` says that no rows follow them."""
     stop, header = _first_break(rows, layout)
     if stop == len(rows) and not last:
@@ -51,7 +51,7 @@ def find_end(rows: Sequence[Row], layout: Layout, footer: int | None, last: bool
     return End(used[end - 1] + 1 if end else 0, header)
 
 
-def _first_break(rows: Sequence[Row], layout: Layout) -> tuple[int, int | None]:
+def _first_break(rows: Sequence[Row], layout: TableLayout) -> tuple[int, int | None]:
     """The first row of the gap before another table, and that table's header; or the row of an end mark."""
     gap = None
     for index, row in enumerate(rows):
@@ -72,7 +72,7 @@ def _first_break(rows: Sequence[Row], layout: Layout) -> tuple[int, int | None]:
     return len(rows), None
 
 
-def _is_header(row: Row, below: Sequence[Row], layout: Layout, titled: bool) -> bool:
+def _is_header(row: Row, below: Sequence[Row], layout: TableLayout, titled: bool) -> bool:
     """Whether it has the table's own names again, or several words where numbers belong and values under them."""
     names = [name_of(row[place]) for place in layout.positions if place < len(row)]
     if names == list(layout.names) and below:
@@ -88,7 +88,7 @@ def _is_header(row: Row, below: Sequence[Row], layout: Layout, titled: bool) -> 
     return any(len(under) == len(row) and 2 * sum(map(is_value, under)) >= len(filled(under)) > 1 for under in below)
 
 
-def _is_note(row: Row, data: Row, layout: Layout) -> bool:
+def _is_note(row: Row, data: Row, layout: TableLayout) -> bool:
     """Whether it could be a note: it starts as one, unless the data do too, or has words where numbers belong."""
     cells = filled(row)
     if cells[0].lower() in numbers.MISSING or (is_value(cells[0]) and len(cells) == 1):
@@ -102,7 +102,7 @@ def _is_note(row: Row, data: Row, layout: Layout) -> bool:
     return not values or len(words) > len(values) or (len(row) > layout.width and bool(words))
 
 
-def _is_row(row: Row, touches: bool, layout: Layout, footer: int | None) -> bool:
+def _is_row(row: Row, touches: bool, layout: TableLayout, footer: int | None) -> bool:
     """Whether what could be a note is rather a row: one with missing values, stray words, or its end cut off."""
     cells = filled(row)
     if REMARK.match(" ".join(cells)) or not any(map(str.isalnum, "".join(cells))):
@@ -114,7 +114,7 @@ def _is_row(row: Row, touches: bool, layout: Layout, footer: int | None) -> bool
     return touches and not is_prose and (len(row) >= layout.width or not words)
 
 
-def refuse_totals(rows: Sequence[Row], layout: Layout, screen: Screen, last: bool) -> None:
+def refuse_totals(rows: Sequence[Row], layout: TableLayout, screen: Screen, last: bool) -> None:
     """Look through all the columns of a table's first or last rows, whichever of them a formula uses."""
     if len(rows) < 3 or not layout.numeric:
         return

@@ -12,8 +12,8 @@ import polars as pl
 from betahat.errors import quoted
 from betahat.note import Note
 from betahat.sources.base import key
-from betahat.sources.blocks import Block, Span
-from betahat.sources.layout import Layout, Row
+from betahat.sources.blocks import Span, TextBlock
+from betahat.sources.layout import Row, TableLayout
 from betahat.sources.options import Options, override
 from betahat.sources.paths import File
 
@@ -31,7 +31,7 @@ class Shortcut:
 
 
 @dataclass(frozen=True)
-class Cells:
+class CellColumns:
     size: int
     columns: dict[str, pl.Series]
     last: bool = False
@@ -57,15 +57,15 @@ class Grid(ABC):
         """A column's first few hundred cells."""
 
     @abstractmethod
-    def blocks(self, span: Span | None = None) -> Iterator[Block]:
+    def blocks(self, span: Span | None = None) -> Iterator[TextBlock]:
         """The blocks of a span, or of the whole file."""
 
     @abstractmethod
-    def cells(self, block: Block, names: Sequence[str], shortcuts: Mapping[str, Shortcut]) -> Cells:
+    def cells(self, block: TextBlock, names: Sequence[str], shortcuts: Mapping[str, Shortcut]) -> CellColumns:
         """Some columns of a block. Several threads may call this at once."""
 
     @abstractmethod
-    def place(self, block: Block, row: int) -> str:
+    def place(self, block: TextBlock, row: int) -> str:
         """Where a block's row is in the file, in words."""
 
     def refuse_totals(self) -> None:  # noqa: B027 (JSON has none)
@@ -89,7 +89,7 @@ class Grid(ABC):
         return self.__dict__ | {"_head": None}
 
 
-def way_to(name: str, rows: Sequence[Row], lines: Sequence[int], layout: Layout) -> str:
+def way_to(name: str, rows: Sequence[Row], lines: Sequence[int], layout: TableLayout) -> str:
     """A name in another row of the heading means the column under it. One outside the heading starts another table."""
     wanted, names = key(name), dict(zip(layout.positions, layout.names, strict=True))
     for index, row in enumerate(rows):

@@ -11,8 +11,8 @@ import polars as pl
 
 from betahat.errors import DataError
 from betahat.sources.base import key
-from betahat.sources.blocks import HEAD_LINES, Block, Span, Text
-from betahat.sources.grid import Cells, Grid, Shortcut
+from betahat.sources.blocks import HEAD_LINES, Span, TextBlock, TextFile
+from betahat.sources.grid import CellColumns, Grid, Shortcut
 from betahat.sources.options import Options
 from betahat.sources.paths import File
 
@@ -25,7 +25,7 @@ class JsonRows(Grid):
 
     def __init__(self, file: File, options: Options, wanted: Collection[str]) -> None:
         self.file, self.options, self.notes = file, options, {}
-        self._text = Text.of(file, options.encoding)
+        self._text = TextFile.of(file, options.encoding)
         lines, whole = self._text.head()
         used = [text for line in lines if (text := line.strip())] or [""]
         self._is_document = len(used) == 1 or used[0].startswith("[") or used[0].endswith(("{", "[", "],"))
@@ -39,18 +39,18 @@ class JsonRows(Grid):
 
     def _first_rows(self) -> list[dict[str, Any]]:
         if self._head is None:
-            block = next(self.blocks()) if self._is_document else Block("".join(self._text.head()[0]).encode())
+            block = next(self.blocks()) if self._is_document else TextBlock("".join(self._text.head()[0]).encode())
             self._head = [row for _, row in self._objects(block)][:HEAD_LINES]
         return self._head
 
     def head(self, name: str) -> list[str]:
         return [_spelt(row.get(name)) for row in self._first_rows()]
 
-    def blocks(self, span: Span | None = None) -> Iterator[Block]:
+    def blocks(self, span: Span | None = None) -> Iterator[TextBlock]:
         blocks = self._text.blocks(Span(), False)
-        return iter([Block(b"".join(block.data for block in blocks))]) if self._is_document else blocks
+        return iter([TextBlock(b"".join(block.data for block in blocks))]) if self._is_document else blocks
 
-    def cells(self, block: Block, names: Sequence[str], shortcuts: Mapping[str, Shortcut]) -> Cells:
+    def cells(self, block: TextBlock, names: Sequence[str], shortcuts: Mapping[str, Shortcut]) -> CellColumns:
         data = self._text.utf8(block.data)
         if not self._is_document and data.startswith(b"{") and data.rstrip().endswith(b"}"):
             try:
@@ -58,12 +58,12 @@ class JsonRows(Grid):
             except pl.exceptions.PolarsError:
                 pass  # the standard library also takes NaN, and says which line is wrong
             else:
-                return Cells(frame.height, {name: frame.get_column(name) for name in names}, block.last)
+                return CellColumns(frame.height, {name: frame.get_column(name) for name in names}, block.last)
         rows = [row for _, row in self._objects(block)]
         columns = {name: pl.Series([_spelt(row.get(name)) for row in rows], dtype=pl.String) for name in names}
-        return Cells(len(rows), columns, block.last)
+        return CellColumns(len(rows), columns, block.last)
 
-    def _objects(self, block: Block) -> Iterator[tuple[int, dict[str, Any]]]:
+    def _objects(self, block: TextBlock) -> Iterator[tuple[int, dict[str, Any]]]:
         """Each row, with its line in the block or its place in the array."""
         text = self._text.decode(self._text.utf8(block.data)).removeprefix("\ufeff")
         for number, line in enumerate([text] if self._is_document else io.StringIO(text, newline="\n")):
@@ -79,13 +79,13 @@ class JsonRows(Grid):
                     raise self._refusal(block, number, "holds something other than objects")
                 yield place, row
 
-    def _refusal(self, block: Block, line: int, problem: str) -> DataError:
+    def _refusal(self, block: TextBlock, line: int, problem: str) -> DataError:
         return DataError(
             f"In {self.file.label}, line {self._text.first_line(block, False) + line} {problem}. "
             'Write one object such as {"y": 1.5, "x": 2} on each line, or one array of such objects.'
         )
 
-    def place(self, block: Block, row: int) -> str:
+    def place(self, block: TextBlock, row: int) -> str:
         number = list(self._objects(block))[row][0]
         return f"object {number + 1}" if self._is_document else f"line {self._text.first_line(block, False) + number}"
 

@@ -41,7 +41,7 @@ REMARK = re.compile(
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     names: tuple[str, ...] = ()
     positions: tuple[int, ...] = ()
     """Where each named column stands in a row."""
@@ -264,7 +264,7 @@ def find_layout(
     header: int | None,
     row_names: bool = False,
     spaced: bool = False,
-) -> Layout:
+) -> TableLayout:
     """`lines` numbers the rows, and `header` is the number of the one with the names: 0 if none has, None to find it.
 
     `row_names` says that the header may well be one cell short, as R writes it; `spaced`, that blanks part cells.
@@ -272,7 +272,7 @@ def find_layout(
     skipped = max(sum(line <= header for line in lines) - 1, 0) if header else 0
     sample = _Sample(rows[skipped:], row_names, spaced)
     if not sample.rows or (header and (sample.indices[0] or header > lines[-1])):
-        return Layout(start=len(rows))
+        return TableLayout(start=len(rows))
     start = 0 if header == 0 else sample.start()
     heading = sample.heading(start)
     at = None if header == 0 else sample.header(heading)
@@ -314,7 +314,7 @@ def find_layout(
     first = skipped + (sample.indices[start] if at is None and sample.rows[start:] else sample.indices[start - 1] + 1)
     numeric = tuple(place for place in sample.numeric if place < width and place <= max(positions, default=0))
     top = None if at is None else skipped + sample.indices[heading[0]]
-    return Layout(tuple(names[place] for place in positions), positions, numeric, width, first, top, tuple(found))
+    return TableLayout(tuple(names[place] for place in positions), positions, numeric, width, first, top, tuple(found))
 
 
 def _names_itself(row: Row, under: Row, numeric: Sequence[int]) -> bool:

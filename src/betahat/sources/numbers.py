@@ -57,7 +57,7 @@ _GRAMMARS = {decimal: _grammar(decimal) for decimal in ".,"}
 
 
 @dataclass(frozen=True)
-class Evidence:
+class MarkEvidence:
     """The first values that show a decimal point, that show a decimal comma, and that could be read both ways."""
 
     point: str | None = None
@@ -99,11 +99,11 @@ def is_number(bare: pl.Series) -> pl.Series:
     return bare.str.contains(_GRAMMARS["."]) | bare.str.contains(_GRAMMARS[","])
 
 
-def evidence(bare: pl.Series) -> Evidence:
+def evidence(bare: pl.Series) -> MarkEvidence:
     marked = bare.filter(bare.str.contains("[.,][^eE]*$|,"))
     point, comma = (marked.str.contains(grammar) for grammar in _GRAMMARS.values())
     found = (marked.filter(mask) for mask in (point & ~comma, comma & ~point, point & comma))
-    return Evidence(*(values[0] if len(values) else None for values in found))
+    return MarkEvidence(*(values[0] if len(values) else None for values in found))
 
 
 def parse(bare: pl.Series, decimal: str) -> pl.Series:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from betahat.sources import dates, notes, numbers
 from betahat.sources.base import UNSEEN, Column, Kind, Levels, number_label
 from betahat.sources.kinds import without
-from betahat.sources.numbers import MISSING, Evidence, is_missing
+from betahat.sources.numbers import MISSING, MarkEvidence, is_missing
 from betahat.sources.options import Options, override
 from betahat.sources.values import from_polars
 
@@ -31,7 +31,7 @@ class Reading:
     kind: Kind
     blank: bool = False
     """The column has no values at all."""
-    evidence: Evidence = field(default_factory=Evidence)
+    evidence: MarkEvidence = field(default_factory=MarkEvidence)
     decimal: str | None = None
     """None while only whole numbers have been seen."""
     unit: str = ""
@@ -94,9 +94,9 @@ def _count_dates(values: Sequence[str], form: str) -> int:
 def _as_numbers(values: Sequence[str], factor: bool) -> Reading | None:
     if all(map(numbers.PLAIN.fullmatch, values)):
         if point := next(filter(numbers.POINTED.fullmatch, values), None):
-            return Reading("number", evidence=Evidence(point))
+            return Reading("number", evidence=MarkEvidence(point))
         either = next((value for value in values if "." in value and "e" not in value.lower()), None)
-        return Reading("number", evidence=Evidence(either=either))
+        return Reading("number", evidence=MarkEvidence(either=either))
     unit = "" if factor else _shared_unit(values)
     if not unit and not factor:
         unflagged = [numbers.unflagged(value) if numbers.FLAGGED.fullmatch(value) else value for value in values]

@@ -15,10 +15,10 @@ import polars as pl
 from betahat.errors import DataError, quoted, suggestion
 from betahat.sources import grid, notes, xlsx
 from betahat.sources.base import key
-from betahat.sources.blocks import HEAD_LINES, Block, Span
+from betahat.sources.blocks import HEAD_LINES, Span, TextBlock
 from betahat.sources.ending import TAIL_ROWS, find_end, refuse_totals
-from betahat.sources.grid import Cells, Grid, Shortcut
-from betahat.sources.layout import SEARCHED_ROWS, Layout, find_layout
+from betahat.sources.grid import CellColumns, Grid, Shortcut
+from betahat.sources.layout import SEARCHED_ROWS, TableLayout, find_layout
 from betahat.sources.options import Options, override
 from betahat.sources.paths import File
 from betahat.sources.screening import Screen
@@ -48,7 +48,9 @@ class Sheet(Grid):
         if options.dates == "excel" and xlsx.counts_from_1904(content):
             self.serials = "excel-1904"
 
-    def _choose(self, book: Any, content: bytes, wanted: Collection[str]) -> tuple[str, pl.DataFrame, Layout, bytes]:
+    def _choose(
+        self, book: Any, content: bytes, wanted: Collection[str]
+    ) -> tuple[str, pl.DataFrame, TableLayout, bytes]:
         """The sheet with most of the wanted columns. Two such sheets are a question for the user."""
         tables: list[tuple[Any, ...]] = []
         faults, keys = [], set(map(key, wanted))
@@ -173,13 +175,13 @@ class Sheet(Grid):
     def head(self, name: str) -> list[str]:
         return self._column(name).head(HEAD_LINES).to_list()
 
-    def blocks(self, span: Span | None = None) -> Iterator[Block]:
-        yield Block(b"")
+    def blocks(self, span: Span | None = None) -> Iterator[TextBlock]:
+        yield TextBlock(b"")
 
-    def cells(self, block: Block, names: Sequence[str], shortcuts: Mapping[str, Shortcut]) -> Cells:
-        return Cells(self._cells.height, {name: self._column(name) for name in names}, True)
+    def cells(self, block: TextBlock, names: Sequence[str], shortcuts: Mapping[str, Shortcut]) -> CellColumns:
+        return CellColumns(self._cells.height, {name: self._column(name) for name in names}, True)
 
-    def place(self, block: Block, row: int) -> str:
+    def place(self, block: TextBlock, row: int) -> str:
         return f"row {self._rows[row] + 1}"
 
     def spans(self) -> Sequence[Span | None]:

@@ -18,8 +18,8 @@ from betahat.note import Note
 from betahat.progress import Progress
 from betahat.sources import dates, notes, numbers
 from betahat.sources.base import Batch, Kind, Part, Source, key
-from betahat.sources.blocks import HEAD_LINES, Block, Span
-from betahat.sources.grid import Cells, Grid, Shortcut
+from betahat.sources.blocks import HEAD_LINES, Span, TextBlock
+from betahat.sources.grid import CellColumns, Grid, Shortcut
 from betahat.sources.notes import ColumnNote, InPercent
 from betahat.sources.options import override
 from betahat.sources.prefetch import prefetched
@@ -152,7 +152,7 @@ class Written(Source):
     def _given_order(self) -> str | None:
         return self.grid.serials if self._options.dates == "excel" else self._options.dates
 
-    def _cells(self, names: Sequence[str]) -> Iterator[Cells]:
+    def _cells(self, names: Sequence[str]) -> Iterator[CellColumns]:
         for block in self.grid.blocks():
             yield (cells := self.grid.cells(block, names, {}))
             if cells.last:
@@ -317,7 +317,7 @@ class Written(Source):
         note, settle = partial(self._note, name), partial(self._decimal, name)
         return Converter(name, self._readings[name], self._options, note, settle)
 
-    def _batch(self, block: Block, names: Sequence[str], screened: bool = True) -> tuple[Batch, bool]:
+    def _batch(self, block: TextBlock, names: Sequence[str], screened: bool = True) -> tuple[Batch, bool]:
         """A block's rows, and whether the table ends with them."""
         shortcuts = {name: shortcut for name in names if (shortcut := self._shortcuts.get(name))}
         cells = self.grid.cells(block, names, shortcuts)
@@ -341,7 +341,7 @@ class Written(Source):
             self._screen(block, batch, cells.last)
         return batch, cells.last
 
-    def _screen(self, block: Block, batch: Batch, last: bool) -> None:
+    def _screen(self, block: TextBlock, batch: Batch, last: bool) -> None:
         names = [name for name in batch.columns if self._readings[name].kind != "date"]
 
         def everything() -> Iterator[dict[str, Any]]:
