@@ -17,6 +17,7 @@ _HOMES = {
     "api.examples": ("example",),
     "api.fit": ("Fit", "fit"),
     "api.loading": ("load",),
+    "api.many": ("ManyFits", "fit_many"),
     "api.population": ("Population", "population"),
     "api.posterior": ("Posterior",),
     "api.reading": ("columns", "read"),
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from betahat.api.examples import example
     from betahat.api.fit import Fit, fit
     from betahat.api.loading import load
+    from betahat.api.many import ManyFits, fit_many
     from betahat.api.population import Population, population
     from betahat.api.posterior import Posterior
     from betahat.api.reading import columns, read
@@ -81,6 +83,7 @@ __all__ = [
     "Fit",
     "FormulaError",
     "LimitError",
+    "ManyFits",
     "ModelError",
     "NoiseCheck",
     "Population",
@@ -95,6 +98,7 @@ __all__ = [
     "compare",
     "example",
     "fit",
+    "fit_many",
     "load",
     "population",
     "read",

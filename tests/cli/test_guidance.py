@@ -29,3 +29,12 @@ def test_advice_names_options(words, status, advice):
 
 def test_no_summary_in_the_help_is_cut_short():
     assert "..." not in CliRunner().invoke(main, ["--help"], terminal_width=78).output.partition("Commands:")[2]
+
+
+def test_a_repeated_option_is_never_dropped():
+    from click.testing import CliRunner
+
+    from betahat.cli import main
+
+    result = CliRunner().invoke(main, ["fit", "price ~ age", "example:houses", "--weights", "area", "--weights=age"])
+    assert result.exit_code == 2 and "--weights is given 2 times" in result.output

@@ -4,20 +4,31 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from betahat.api.fit import Fit
 from betahat.api.series import Autoregression
 from betahat.estimation import saved
 
-_DECODERS: dict[str, Callable[[Any], Fit | Autoregression]] = {
+if TYPE_CHECKING:
+    from betahat.api.many import ManyFits
+
+
+def _many_fits(content: Any) -> ManyFits:
+    from betahat.api.many import ManyFits
+
+    return ManyFits._decoded(content)
+
+
+_DECODERS: dict[str, Callable[[Any], Fit | Autoregression | ManyFits]] = {
+    "many": _many_fits,
     "fit": lambda content: Fit(saved.decode(content)),
     "ar": Autoregression.decoded,
 }
 
 
-def load(path: str | os.PathLike[str]) -> Fit | Autoregression:
-    """A saved `Fit` or `Autoregression`. It answers every question that does not need the fitted rows.
+def load(path: str | os.PathLike[str]) -> Fit | Autoregression | ManyFits:
+    """A saved `Fit`, `Autoregression` or `ManyFits`. It answers every question that does not need the fitted rows.
 
     >>> bh.fit("price ~ area", bh.example("houses")).save("model.json")
     >>> bh.load("model.json").predict({"area": 1500})["prediction"].round(-2)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+from collections import Counter
 from dataclasses import fields
 from typing import Any
 
@@ -45,6 +46,20 @@ class _Commands(click.Group):
             if parameter.name in _FILES:  # so that the shell completes them
                 parameter.type = click.Path(readable=False)
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        """Click keeps only the last value of an option that is repeated, and says nothing."""
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            _, _, given = command.make_parser(click.Context(command, resilient_parsing=True)).parse_args(list(rest))
+            for option, count in Counter(given).items():
+                if count > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag):
+                    ctx.fail(
+                        f"{max(option.opts, key=len)} is given {count} times, and takes one value. Run it for each."
+                    )
+        return name, command, rest
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -69,10 +69,12 @@ def _client(address: str) -> Any:
         raise BetahatError(f"No Dask scheduler answers at {address!r}. Start one with 'dask scheduler'.") from None
 
 
-def with_fit(command: Command) -> Command:
+def with_fit(
+    command: Command, fitting: Command = fit, further: tuple[str, ...] = (), loading: Command | None = None
+) -> Command:
     """Add FORMULA, DATA... and the options of a fit; the command receives the `Fit` as its first argument.
 
-    A saved model's path may stand in place of both FORMULA and DATA.
+    A saved model's path may stand in place of both FORMULA and DATA. `fitting` also takes the `further` options.
     """
 
     @click.argument("formula")
@@ -91,13 +93,14 @@ def with_fit(command: Command) -> Command:
             name: keywords.pop(name)
             for name in ("weights", "weighting", "time", "cov", "cluster", "exclude", "label", "executor")
         }
+        options |= {name: keywords.pop(name) for name in further}
         if data is not None:
-            return command(fit(whole_formula(formula), data, **options), **keywords)
+            return command(fitting(whole_formula(formula), data, **options), **keywords)
         if not os.path.exists(formula):
             raise click.UsageError("Give a FORMULA and its DATA, or the path of a saved model.")
         if any(value not in (None, (), "classical", "precision") for value in options.values()):
             raise click.UsageError("A saved model is already fitted, and takes no options for fitting.")
-        return command(load_fit(formula), **keywords)
+        return command((loading or load_fit)(formula), **keywords)
 
     return fitted
 
@@ -112,11 +115,16 @@ def whole_formula(text: str) -> str:
     return text
 
 
-def load_fit(path: str) -> Fit:
+def load_fits(path: str) -> Any:
+    """A saved `Fit`, an autoregression's, or `ManyFits`."""
     model = betahat.load(path)
-    found = model if isinstance(model, Fit) else getattr(model, "fit", None)
+    return getattr(model, "fit", model)
+
+
+def load_fit(path: str) -> Fit:
+    found = load_fits(path)
     if not isinstance(found, Fit):
-        raise ModelError(f"{path!r} holds no fit.")
+        raise ModelError(f"{path!r} holds many fits, which only 'betahat fit' and 'betahat predict' take.")
     return found
 
 

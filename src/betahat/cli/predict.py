@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from betahat.cli.common import json_option, level_option, load_fit, parse_case, show, show_notes
+from betahat.api.fit import Fit
+from betahat.cli.common import json_option, level_option, load_fits, parse_case, show, show_notes
 from betahat.cli.data_options import data_options
 from betahat.inference.prediction import prediction_tables
 from betahat.table import Table, save_batches
@@ -31,14 +32,14 @@ def command(model: str, data: Any, cases: tuple[str, ...], level: float, output:
     """
     if (data is None) == (not cases):
         raise click.UsageError("Give the new cases either as DATA or with --case.")
-    fit, new = load_fit(model), data or [parse_case(case) for case in cases]
+    fit, new = load_fits(model), data or [parse_case(case) for case in cases]
     if output is None:
         show(fit.predict(new, level), as_json)
         return
     notes: list[str] = []
 
     def tables() -> Iterator[Table]:
-        for table in prediction_tables(fit._model, new, level):
+        for table in prediction_tables(fit._model, new, level) if isinstance(fit, Fit) else [fit.predict(new, level)]:
             notes[:] = table.notes
             yield table
 
