@@ -32,9 +32,5 @@ def test_no_summary_in_the_help_is_cut_short():
 
 
 def test_a_repeated_option_is_never_dropped():
-    from click.testing import CliRunner
-
-    from betahat.cli import main
-
     result = CliRunner().invoke(main, ["fit", "price ~ age", "example:houses", "--weights", "area", "--weights=age"])
     assert result.exit_code == 2 and "--weights is given 2 times" in result.output
