@@ -118,7 +118,7 @@ class Family:
         return np.concatenate(list(in_threads(record, self.pieces(found, len(found.sums)))))
 
     def pieces(self, whole: Any, size: int) -> list[Any]:
-        step = max(400_000 // self.columns.size**2, 256)
+        step = max(250_000 // self.columns.size**2, 256)
         return [whole[start : start + step] for start in range(0, size, step)]
 
     def _chunk_rows(self, route: int) -> int:
@@ -138,7 +138,7 @@ class Family:
         """`finish` of the summaries of a few thousand windows at a time."""
         assert isinstance(self.reader, HeldRows)
         spans = self.reader.of(fits)
-        rows = max(250_000 // columns.pairs // (1 if route == FLOAT64 else 4), 256)
+        rows = max(150_000 // columns.pairs // (1 if route == FLOAT64 else 2), 256)
 
         def task(chunk: Spans) -> Any:
             sums = window_sums(columns, route == DOUBLED, chunk)

@@ -6,11 +6,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from betahat.arrays import Indices, Mask
+from betahat.design.evaluate import RowError
 from betahat.design.groups import Groups
 from betahat.estimation.passes import Passes
 from betahat.linalg.threads import in_threads
@@ -70,7 +72,16 @@ class HeldRows(Reader):
         return self.spans[np.searchsorted(self.spans.fits, fits) if places is None else np.sort(places[fits])]
 
     def map(self, fits: Indices, task: Callable[[Spans], Part], merge: Merge[Part], rows: int) -> Part:
-        return merge(list(in_threads(task, list(self.of(fits).chunks(rows, overlapping=False)))))
+        spans = self.of(fits)
+        order, batch = spans.order, spans.batch
+        if order is None or not len(order) / 2 < (spans.stops - spans.starts).sum() <= len(order):
+            return merge(list(in_threads(task, list(spans.chunks(rows, overlapping=False)))))
+        # A whole column is put in order within the cache, as a chunk of every column is not.
+        columns = dict(zip(batch.columns, in_threads(itemgetter(order), list(batch.columns.values())), strict=True))
+        try:
+            return HeldRows(replace(self.spans, batch=Batch(len(order), columns), order=None)).map(fits, task, merge, rows)
+        except RowError as error:
+            raise error.at(order[error.row]) from None
 
     def gather(self, fits: Indices) -> Iterator[tuple[int, Batch, Indices]]:
         spans = self.of(fits)

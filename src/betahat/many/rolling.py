@@ -6,17 +6,17 @@ The core's mean is their origin, so that it too depends on no row outside any of
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
 from betahat.arrays import Floats, Indices
-from betahat.linalg.doubled import Doubled, rounded, two_sum, zeros_like
+from betahat.linalg.doubled import Doubled, rounded, zeros_like
 from betahat.many.spans import Spans, ranges
 from betahat.many.sums import Chunk, Columns, Numbers, Sums, centred_sums
 
 _LONGEST_WING = 1 << 12
-_LONGEST_PLAIN_SUM = 256
 
 
 @np.errstate(all="ignore")
@@ -53,12 +53,12 @@ def _about_cores(columns: Columns, numbers: Numbers, starts: Indices, stops: Ind
 
     def wing(edges: Indices, direction: int, reach: Indices, initial: Any) -> Any:
         """For each window, `initial` plus the products of the `reach` rows beyond its core's edge."""
-        length = int(reach.max()) + 1
-        length += -length % _LONGEST_PLAIN_SUM * (length > _LONGEST_PLAIN_SUM)
-        rows = numbers[edges[:, None] + direction * np.arange(length)]
-        working = rows.working(columns, lambda row: shifts[row][:, None])
+        block = math.isqrt(int(reach.max())) + 1
+        length = (int(reach.max()) // block + 1) * block
+        rows = numbers[edges + direction * np.arange(length)[:, None]]
+        working = rows.working(columns, shifts.__getitem__)
         weighted = working if rows.weights is None else working * rows.weights
-        shape = (columns.pairs, len(edges), length)
+        shape = (columns.pairs, length, len(edges))
         products: Any = Doubled(np.empty(shape)) if isinstance(working, Doubled) else np.empty(shape)
         for i in range(columns.size):
             pairs = slice(columns.at[i, i], columns.at[i, -1] + 1)
@@ -66,27 +66,26 @@ def _about_cores(columns: Columns, numbers: Numbers, starts: Indices, stops: Ind
                 products[pairs] = weighted[i] * working[i:]
             else:
                 np.multiply(weighted[i], working[i:], out=products[pairs])
-        products[..., 0] = initial
-        sums, places = _running(products).reshape(columns.pairs, -1), core * length + reach
-        return sums[:, places] if isinstance(sums, Doubled) else sums.take(places, 1)
+        products[:, 0] = initial
+        _accumulate(products.reshape(columns.pairs, -1, block, len(edges)))
+        sums, places = products.reshape(columns.pairs, -1), reach * len(edges) + core
+        return sums[:, places] if isinstance(sums, Doubled) else sums.take(places, 1, mode="clip")
 
     gram = wing(core_stops - 1, 1, stops - np.repeat(core_stops, windows), cores)
     gram += wing(core_starts, -1, begins - starts, 0.0)
     return np.repeat(shifts, windows, 1), gram
 
 
-def _running(values: Any) -> Any:
-    """Cumulative sums along the last axis, which may overwrite the values."""
-    if isinstance(values, Doubled):
-        sums, errors = values.high.cumsum(-1), values.low
-        errors[..., 1:] += two_sum(sums[..., :-1], values.high[..., 1:])[1]
-        return Doubled(sums) + _running(errors)
-    if values.shape[-1] <= _LONGEST_PLAIN_SUM:
-        return values.cumsum(-1, out=values)
-    blocks = values.reshape(*values.shape[:-1], -1, _LONGEST_PLAIN_SUM)  # two short sums round less than a long one
-    blocks.cumsum(-1, out=blocks)
-    blocks[..., 1:, :] += blocks[..., :-1, -1:].cumsum(-2)
-    return values
+def _accumulate(blocks: Any) -> None:
+    """Running sums, in place, through axes 1 and 2: within each block, and then from block to block.
+
+    That takes few calls, each on many numbers, and rounds less than one long sum would.
+    """
+    _, count, length, _ = rounded(blocks).shape
+    for i in range(1, length):
+        blocks[:, :, i] += blocks[:, :, i - 1]
+    for i in range(1, count):
+        blocks[:, i] += blocks[:, i - 1, -1:].copy()
 
 
 def _reduced(operation: np.ufunc, values: Floats, starts: Indices, stops: Indices) -> Floats:

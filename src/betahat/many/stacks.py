@@ -104,28 +104,29 @@ def solve_stack(columns: Columns, sums: Sums, single: bool = False) -> Stack:
         raw = columns.moved(gram.high, sums.shifts)[: k + 1, : k + 1]
         input_noise = rounding.input_noise(design, rounding.least_units(design), raw)
     triangle = zeros_like(gram, k + 1, width, size)
-    working, basis = zeros_like(gram, k + 1, k + 1, size), np.zeros((k + 1, k + 1, size))
+    working = zeros_like(gram, k + 1, k + 1, size)
     aliased, noise = empty.copy(), np.zeros(size)
     for j in range(k + 1):
         # Row j of Cholesky's factor R, and the combination that is left of column j once the earlier ones are out.
-        row = gram[columns.at[j, j] : columns.at[j, width - 1] + 1].copy()
-        combination = zeros_like(gram, k + 1, size)
+        row, combination = gram[columns.at[j, j] : columns.at[j, width - 1] + 1], working[: j + 1, j]
         combination[j] = 1.0
         for i in range(j):
-            row -= triangle[i, j] * triangle[i, j:]
+            row = row - triangle[i, j] * triangle[i, j:]
             combination[: i + 1] -= working[: i + 1, i] * triangle[i, j]
-        users = _for_users(combination, origin, j)
         if precise:
-            noise = input_noise(users) + _DOUBLED_ROUNDING * _dot(squares, combination.high**2)
+            users = _for_users(working[:, j], origin)
+            noise = input_noise(users) + _DOUBLED_ROUNDING * _dot(squares[: j + 1], combination.high**2)
             aliased[j] |= row.high[0] <= noise
+        if j == k:
+            solution, in_working = 0.0 - _for_users(combination, origin)[:k], 0.0 - rounded(combination)[:k]
         scale = 1.0 / (row[0].sqrt() if precise else np.sqrt(row[0]))
         if aliased[j].any():
             scale[aliased[j]] = 0.0
         triangle[j, j:] = row * scale
-        working[: j + 1, j] = combination[: j + 1] * scale
-        np.multiply(users[: j + 1], rounded(scale), out=basis[: j + 1, j])
+        working[: j + 1, j] *= scale
+    basis = _for_users(working, origin)
     triangle, working, norms = rounded(triangle), rounded(working), np.sqrt(squares)
-    solution, variances = 0.0 - users[:k], np.einsum("ijf,ijf->if", basis[:k, :k], basis[:k, :k])
+    variances = np.einsum("ijf,ijf->if", basis[:k, :k], basis[:k, :k])
     sensitivity, distance = Sensitivity.of(basis, working, norms), origin.distance(working, norms)
     noise = np.sqrt(noise) * aliased[k]
     if precise:
@@ -136,7 +137,7 @@ def solve_stack(columns: Columns, sums: Sums, single: bool = False) -> Stack:
     accepted &= solving.clear_of_rounding(distance, single) & _squarable(squares, origin.shift)
     if not design.layout.adding_to_one:  # whether such columns span the constant is for the single solver to say
         accepted &= np.square(triangle[:k, -1]).sum(0) <= 0.99 * rounded(gram)[columns.at[k + 1, k + 1]]
-    filled, in_working = k - empty[:k].sum(0), 0.0 - rounded(combination)[:k]
+    filled = k - empty[:k].sum(0, np.int16)
     return Stack(triangle, working, basis, in_working, solution, variances, aliased, lacking, filled, noise, accepted)
 
 
@@ -145,11 +146,11 @@ def _dot(a: Floats, b: Floats) -> Floats:
     return result
 
 
-def _for_users(combination: Any, origin: Origin, last: int) -> Floats:
-    """Coefficients on the working columns up to `last`, as coefficients on the user's."""
-    result = combination.copy()
-    for j, anchor in enumerate(origin.anchor[1 : last + 1].tolist(), 1):
-        result[anchor] -= combination[j] * origin.shift[j]
+def _for_users(working: Any, origin: Origin) -> Floats:
+    """Coefficients on the working columns, along the first axis, as coefficients on the user's."""
+    result = working.copy()
+    for j, anchor in enumerate(origin.anchor[1:].tolist(), 1):
+        result[anchor] -= working[j] * origin.shift[j]
     users: Floats = rounded(result)
     return users
 

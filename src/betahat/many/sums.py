@@ -263,6 +263,9 @@ def cross_products(rows: Any, weights: Floats | None, starts: Indices) -> Any:
     pairs = size * (size + 1) // 2
     weighted = rows if weights is None else rows * weights
     gram = zeros_like(rows, pairs, len(starts))
+    if not isinstance(rows, Doubled) and (run := _common_length(starts, length)):
+        left, right = weighted.reshape(size, -1, run), rows.reshape(size, -1, run)
+        return np.vstack([np.vecdot(left[i], right[i:]) for i in range(size)])
     if not isinstance(rows, Doubled) and length * pairs > _BLAS_PAYS * len(starts):
         bounds = zip(starts.tolist(), [*starts[1:].tolist(), length], strict=True)
         full = np.array([weighted[:, start:stop] @ rows[:, start:stop].T for start, stop in bounds])
@@ -271,6 +274,12 @@ def cross_products(rows: Any, weights: Floats | None, starts: Indices) -> Any:
         first = pairs - (size - i) * (size - i + 1) // 2
         gram[first : first + size - i] = run_totals(weighted[i] * rows[i:], starts)
     return gram
+
+
+def _common_length(starts: Indices, total: int) -> int:
+    """Of all the runs; 0 if they differ."""
+    run = total // max(len(starts), 1)
+    return run if run * len(starts) == total > 0 and np.array_equal(starts, np.arange(0, total, run)) else 0
 
 
 def run_totals(values: Any, starts: Indices) -> Any:
