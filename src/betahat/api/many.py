@@ -12,6 +12,7 @@ import numpy as np
 
 from betahat.api.fit import Fit
 from betahat.api.named import ByName
+from betahat.arguments import several
 from betahat.arrays import Floats
 from betahat.errors import ModelError
 from betahat.estimation import saved
@@ -20,6 +21,7 @@ from betahat.inference.f_tests import FTest
 from betahat.many import differences, fitting, prediction, saving, tables
 from betahat.many.fits import Fits
 from betahat.many.keys import UnknownKeyError
+from betahat.many.request import Window
 from betahat.numerics import entry_point
 from betahat.render import many as summary
 from betahat.spelling import option
@@ -31,7 +33,6 @@ if TYPE_CHECKING:
 _NOT_FOR_MANY = {
     "unit": "Lags already stay within each group of {by}.",
     "errors": "Each fit would need a search of its own. Use {hac} for errors that allow for autocorrelation.",
-    "weighting": "Their weights are precision weights. With sampling weights, {hc} gives the same standard errors.",
     "exclude": "Leave those rows out of the data, or make their response missing.",
     "label": "Their rows are not listed.",
 }
@@ -46,7 +47,8 @@ def fit_many(
     time: str | None = None,
     *,
     step: int | None = None,
-    weights: str | None = None,
+    weights: Any = None,
+    weighting: str = "precision",
     cov: str = "classical",
     cluster: str | None = None,
     executor: Any = None,
@@ -63,7 +65,7 @@ def fit_many(
         window: The last so many rows; a span of time, such as "90d" or "5y"; or "all", for all rows so far.
         time: The column that puts the rows in order, for windows, lags and HAC errors. A span needs dates.
         step: Keep only every so-manyth window.
-        weights: As for `fit`, and so are `cov`, `cluster` and `executor`.
+        weights: As for `fit`, and so are `weighting`, `cov`, `cluster` and `executor`.
 
     >>> many = bh.fit_many("body_mass_g ~ flipper_length_mm", bh.example("penguins"), by="species")
     >>> many.keys, many.coef["flipper_length_mm"].round(1)
@@ -72,10 +74,11 @@ def fit_many(
     for name, value in others.items():
         if name not in _NOT_FOR_MANY:
             raise TypeError(f"fit_many() got an unexpected keyword argument {name!r}")
-        if value is not None and not (isinstance(value, str | tuple) and value in ((), "precision")):
-            why = _NOT_FOR_MANY[name].format(by=option("by"), hac=option("cov", "HAC"), hc=option("cov", "HC1"))
+        if several(value):
+            why = _NOT_FOR_MANY[name].format(by=option("by"), hac=option("cov", "HAC"))
             raise ModelError(f"Many fits take no {option(name)}. {why}")
-    return ManyFits(fitting.fit_many(formula, data, by, window, time, step, weights, cov, cluster, executor))
+    roles = {"weights": weights, "weighting": weighting, "time": time, "cluster": cluster}
+    return ManyFits(fitting.fit_many(formula, data, by, Window.of(window, step), cov, executor, **roles))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

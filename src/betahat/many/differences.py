@@ -15,7 +15,7 @@ from betahat.inference.distributions import f_p_value, ratio
 from betahat.inference.f_tests import FTest
 from betahat.many import notes
 from betahat.many.fits import Fits
-from betahat.many.readers import HeldRows, InMemory, Matching
+from betahat.many.readers import HeldRows, InMemory, Matching, StreamedRows
 from betahat.many.results import NO_FIT
 from betahat.many.spans import rows_of
 from betahat.many.tables import keyed
@@ -119,9 +119,10 @@ def chow(fits: Fits) -> FTest:
 
 def _rows_of_all(fits: Fits, fitted: Indices) -> Source:
     family = fits.families[0]
-    if not isinstance(family.reader, HeldRows):
+    if isinstance(family.reader, StreamedRows):
         family.source.check_unchanged()
-        return Matching(family.source, fits.by, Groups(tuple(key[fitted] for key in fits.keys.columns)))
+        return Matching(family.source, fits.by, Groups(tuple(key[fitted] for key in family.reader.groups.keys)))
+    assert isinstance(family.reader, HeldRows)
     spans = family.reader.of(fitted)
     return InMemory(family.source, rows_of(spans.batch, spans.covered()[0]))
 

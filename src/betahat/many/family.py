@@ -22,6 +22,7 @@ from betahat.design.evaluate import RowError
 from betahat.design.levels import Tally, baseline
 from betahat.design.plan import Plan
 from betahat.design.timeline import Clock
+from betahat.design.weights import Repeated
 from betahat.errors import BetahatError, DataError, ModelError
 from betahat.estimation.covariance import parse_covariance, with_covariance
 from betahat.estimation.covariance.sandwich import meat_root
@@ -96,8 +97,8 @@ class Family:
 
     @property
     def stacks(self) -> bool:
-        design = self.design
-        return 0 < len(design.names) <= WIDEST_STACK and not design.state and design.plan.cluster is None
+        design, plan = self.design, self.design.plan
+        return 0 < len(design.names) <= WIDEST_STACK and not (design.state or plan.cluster or plan.by_frequency)
 
     def fit(self, fits: Indices) -> None:
         """Fill in the results of these fits, which are in order."""
@@ -233,12 +234,19 @@ class Family:
             raise error.at(rows[error.row]) from None
         if estimate.n == 1 < len(estimate.design.names):
             raise ModelError("One row is too few.")
-        return with_covariance(Model(estimate, source), self.cov).estimate
+        return with_covariance(self.model(estimate, source), self.cov).estimate
+
+    def model(self, estimate: Estimate, rows: Source) -> Model:
+        plan = estimate.design.plan
+        repeated = plan.weights and plan.by_frequency and self.reader and Repeated(rows, plan.weights)
+        return Model(estimate, repeated or rows)
 
     def _refusal(self, fit: int, batch: Batch, error: BetahatError) -> tuple[int, Note]:
         plan, k = self.plan(fit), len(self.design.names)
         kept, _ = usable_rows(plan, batch, plan.columns)
         n = batch.size if kept is None else len(kept)
+        if plan.weights and plan.by_frequency:
+            n = int(np.asarray(batch.columns[plan.weights])[kept].sum())
         few = n < 2 or (n < k and not plan.factors)
         return n, notes.TooFewRows(n, k) if few and n < k else notes.Refused(str(error).splitlines()[0])
 

@@ -139,7 +139,7 @@ class Fits:
             raise ModelError(f"There is no fit for {self.keys.labels([fit])[0]}. {family.results.reasons[place]}")
         estimate = family.estimate(place)
         source = family.source if family.reader is None else family.reader.source_of(place, family.source)
-        return Model(estimate, source, reading=source.notes(estimate.design.plan.columns))
+        return replace(family.model(estimate, source), reading=source.notes(estimate.design.plan.columns))
 
     def without_rows(self) -> Fits:
         """As it would be if it were saved and loaded."""

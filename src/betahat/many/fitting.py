@@ -30,7 +30,7 @@ from betahat.many.request import Responses, Window, open_request
 from betahat.many.responses import gathered, response_sums
 from betahat.many.results import FLOAT64, Results, require_room
 from betahat.note import Note
-from betahat.sources.base import Batch, Column, Kind, Source, collect
+from betahat.sources.base import Batch, Column, Kind, Overlay, Source, collect
 from betahat.sources.frames import Frame
 from betahat.spelling import either, option
 
@@ -99,21 +99,13 @@ class _Arranged:
     faults: dict[int, Note | str] | None = None
 
 
-def fit_many(
-    formula: str,
-    data: Any,
-    by: Any = None,
-    window: Any = None,
-    time: str | None = None,
-    step: Any = None,
-    weights: str | None = None,
-    cov: str = "classical",
-    cluster: str | None = None,
-    executor: Any = None,
-) -> Fits:
+def fit_many(formula: str, data: Any, by: Any, moving: Window | None, cov: str, executor: Any, **roles: Any) -> Fits:
+    """`roles` are those of a plan: its weights, time and clusters."""
+    cluster = roles["cluster"]
     kind, _ = parse_covariance(cov, cluster is not None)
-    moving = Window.of(window, step)
-    responses, source, by = open_request(formula, data, by, weights, time, cluster)
+    responses, source, by = open_request(formula, data, by, roles)
+    if kind == "CLASSICAL" and responses.first.weighting == "sampling":
+        cov = kind = "HC1"
     if not (by or moving or responses.responses):
         single = either(" For one fit, use fit().", "")
         raise ModelError(f"Many fits need {option('by')}, {option('window')} or several responses, in cbind().{single}")
@@ -124,11 +116,11 @@ def fit_many(
     in_order = bool(moving or kind == "HAC" or any(plan.lags for plan in plans))
     if shared:
         arranged = _arrange_shared(responses, source, names, executor)
-    elif in_order or (isinstance(source, Frame) and executor is None):
+    elif in_order or (_in_memory(source) and executor is None):
         arranged = _arrange_held(plans, collect(source, names), source, by, moving, kind, in_order)
     else:
         arranged = _arrange_streamed(plans, source, names, by, executor)
-    keys = replace(arranged.keys, responses=responses.names)
+    keys = replace(arranged.keys.with_numbers(source), responses=responses.names)
     designs = [_design(plan, tallies) for plan, tallies in zip(plans, arranged.survey.tallies, strict=True)]
     _admit(designs, moving is not None, len(keys) // len(designs))
     families = []
@@ -155,11 +147,15 @@ def fit_many(
     return Fits(formula, by, moving, keys, tuple(families), tuple(remarks))
 
 
+def _in_memory(source: Source) -> bool:
+    return _in_memory(source.source) if isinstance(source, Overlay) else isinstance(source, Frame)
+
+
 def _share_sums(responses: Responses, source: Source) -> bool:
     """Whether the responses are columns of numbers that play no other part, so that one design serves them all."""
     plan = responses.first
     others = {name.name for name in plan.formula.predictors} | {plan.weights, plan.time}
-    return not (plan.lags or plan.cluster or state_sizes(plan)) and all(
+    return not (plan.lags or plan.cluster or plan.by_frequency or state_sizes(plan)) and all(
         name is not None and name not in others and source.kind(name) == "number" for name in responses.columns
     )
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import datetime
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,9 +18,11 @@ from betahat.design.cases import conformed
 from betahat.design.groups import Groups
 from betahat.design.timeline import Clock
 from betahat.errors import BetahatError, listing, suggestion
-from betahat.sources.base import Column, Kind, Levels, collect
+from betahat.sources.base import Column, Kind, Levels, Source, collect
 from betahat.sources.opening import open_source
 from betahat.table.values import python_values
+
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")
 
 
 class UnknownKeyError(BetahatError, KeyError):
@@ -40,6 +44,16 @@ class Keys:
 
     def __len__(self) -> int:
         return self.per_response * max(len(self.responses), 1)
+
+    def with_numbers(self, source: Source) -> Keys:
+        """A file's keys are read as they are spelt, so that 007 is not 7. Plain whole numbers become numbers again."""
+        kinds, columns = list(self.kinds), list(self.columns)
+        for place, (name, column) in enumerate(zip(self.names, self.columns, strict=True)):
+            if isinstance(column, Levels) and all(map(_WHOLE.fullmatch, column.labels)):
+                with suppress(BetahatError):
+                    if source.as_they_are([name]).kind(name) == "number":
+                        kinds[place], columns[place] = "number", np.array(column.labels, np.int64)[column.codes]
+        return replace(self, kinds=tuple(kinds), columns=tuple(columns))
 
     @property
     def headings(self) -> tuple[str, ...]:

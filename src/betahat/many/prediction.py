@@ -14,6 +14,7 @@ from betahat.design.design import Design
 from betahat.design.evaluate import RowError
 from betahat.design.groups import Groups
 from betahat.design.levels import factor_levels
+from betahat.design.weights import weight_columns
 from betahat.errors import DataError
 from betahat.formula.syntax import Name
 from betahat.inference import notes as single
@@ -35,7 +36,7 @@ from betahat.note import Note
 from betahat.sources.base import Batch, Source, collect
 from betahat.table import Table, with_index
 
-_CENTRE, _ERROR, _OUTSIDE = range(3)
+_CENTRE, _ERROR, _OUTSIDE, _NOISE = range(4)
 
 
 def prediction_table(fits: Fits, new: Any, level: float) -> Table:
@@ -98,7 +99,12 @@ def _routed(fits: Fits, new: Any) -> tuple[Source, Batch, Indices]:
     by = [str(find(name)) for name in fits.by]
     time = plan.time and find(plan.time, bool(lags))
     names = [name.key if name.key in source.names else find(name.name) for name in predictors]
-    wanted = [*names, *by, time if timed or lags else None, plan.weights and find(plan.weights, False)]
+    wanted = [
+        *names,
+        *by,
+        time if timed or lags else None,
+        *(find(name, False) for name in weight_columns(plan.weights)),
+    ]
     batch = collect(source, list(dict.fromkeys(filter(None, wanted))) or source.names[:1])
     routing = [*by, time] if timed and time else by
     columns = keys.matched({name: batch.columns[name] for name in routing}, list(map(source.kind, routing)))
@@ -151,8 +157,8 @@ def _as_times(batch: Batch, source: Source, time: str, dates: bool) -> Any:
 
 
 def _predicted(family: Family, source: Source, batch: Batch, rows: Batch, chosen: Indices) -> Floats:
-    """For each row, the prediction, its standard error, and whether a predictor is outside its fit's range."""
-    found, results = np.full((3, batch.size), np.nan), family.results
+    """For each row, the prediction, its error, whether it is out of range, and the variance at the mean weight."""
+    found, results = np.full((4, batch.size), np.nan), family.results
     order = np.flatnonzero(chosen >= 0)
     order = order[stable_order(chosen[order])]
     fits, starts, sizes = np.unique(chosen[order], return_index=True, return_counts=True)
@@ -168,7 +174,7 @@ def _predicted(family: Family, source: Source, batch: Batch, rows: Batch, chosen
             places = places[np.array([label in levels for label in column.labels])[column.codes[places]]]
         try:
             for part in predictive(estimate, Cases(estimate.design, _with_rows(source, rows_of(batch, places)))):
-                found[:, places] = part.centre, part.mean_error, part.outside
+                found[:, places] = part.centre, part.mean_error, part.outside, part.noise
         except RowError as error:
             raise error.at(places[error.row]) from None
     return found
@@ -182,6 +188,7 @@ def _of_stack(family: Family, summaries: Summaries, spans: Spans, found: Floats)
     rank = family.results.rank[sums.fits]
     meat = full_meat(summaries.meat, k, family.covariance[0], sums.n, rank) if len(summaries.meat) else None
     sigma = np.sqrt(stack.sse / np.where(sums.n > rank, sums.n - rank, np.nan))
+    noise = sigma**2 * sums.n / rounded(sums.gram)[columns.at[columns.constant, columns.constant]]
     every, owners = spans.covered()[0], np.repeat(np.arange(len(spans)), spans.stops - spans.starts)
     for start in range(0, len(every), step := max((1 << 19) // k**2, 256)):
         places, fit = every[start : start + step], owners[start : start + step]
@@ -204,19 +211,20 @@ def _of_stack(family: Family, summaries: Summaries, spans: Spans, found: Floats)
             if name.key in plan.numeric:
                 row, values = plan.numeric.index(name.key), np.asarray(batch.columns[name.key])
                 outside |= (values < sums.lows[row, fit]) | (values > sums.highs[row, fit])
-        found[:, places] = centre + numbers.offset, errors + 0 * centre, outside
+        found[:, places] = centre + numbers.offset, errors + 0 * centre, outside, noise[fit]
     return stack.inflation > 1e8
 
 
 @np.errstate(all="ignore")
 def _columns(family: Family, cases: Cases, rows: Batch, fits: Indices, found: Floats, level: float) -> dict[str, Any]:
     results, weights = family.results, family.design.plan.weights
-    centre, errors = found[_CENTRE], found[_ERROR]
-    noise = np.full(len(fits), np.nan) if len(results.df) else results.sse[fits] / results.df_resid[fits]
+    centre, errors, noise = found[_CENTRE], found[_ERROR], found[_NOISE]
     if weights and cases.weights:
         if (np.asarray(rows.columns[weights]) < 0).any():
             raise DataError(f"The weight {weights!r} of a new case is negative.")
-        noise /= np.asarray(rows.columns[weights])
+        noise = results.sse[fits] / results.df_resid[fits] / np.asarray(rows.columns[weights])
+    if len(results.df) and family.design.plan.weighting != "sampling":
+        noise = np.full(len(fits), np.nan)
     multiples = t_multiples(level, results.df_of_tests[fits])
     near, wide = multiples * errors, multiples * np.sqrt(noise + errors**2)
     limits = {"mean_lower": centre - near, "mean_upper": centre + near, "lower": centre - wide, "upper": centre + wide}
@@ -225,13 +233,13 @@ def _columns(family: Family, cases: Cases, rows: Batch, fits: Indices, found: Fl
 
 def _notes(fits: Fits, cases: Cases, counts: list[int], outside: int) -> Iterator[Note | str]:
     plan = fits.design.plan
-    yield single.PredictionIntervals(fits.robust)
+    yield single.PredictionIntervals(fits.robust, plan.weighting == "sampling")
     if fits.window:
         yield notes.LatestWindow(plan.time)
     if not fits.keys.responses and (logged := log_response(fits.design)):
         yield single.LogUndone(logged.name)
     if plan.weights:
-        yield single.CaseWeights(plan.weights, cases.weights)
+        yield single.CaseWeights(plan.weights, cases.weights, plan.weighting)
     counted = (
         notes.Unrouted(counts[0], fits.by, fits.window is not None),
         single.Unanswered("prediction", counts[1], "missing"),

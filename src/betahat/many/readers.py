@@ -20,6 +20,7 @@ from betahat.many.grouping import known_groups
 from betahat.many.spans import Spans, rows_of, stable_order
 from betahat.note import Note
 from betahat.sources.base import Batch, Column, Copy, Kind, Overlay, Source, joined
+from betahat.sources.stored_notes import ZonedTimes
 
 Part = TypeVar("Part", bound=Sized)
 Merge = Callable[[Sequence[Part]], Part]
@@ -79,7 +80,9 @@ class HeldRows(Reader):
         # A whole column is put in order within the cache, as a chunk of every column is not.
         columns = dict(zip(batch.columns, in_threads(itemgetter(order), list(batch.columns.values())), strict=True))
         try:
-            return HeldRows(replace(self.spans, batch=Batch(len(order), columns), order=None)).map(fits, task, merge, rows)
+            return HeldRows(replace(self.spans, batch=Batch(len(order), columns), order=None)).map(
+                fits, task, merge, rows
+            )
         except RowError as error:
             raise error.at(order[error.row]) from None
 
@@ -169,6 +172,12 @@ class InMemory(Overlay):
     def kind(self, name: str) -> Kind:
         return self.source.kind(_lagged(name, self.source))
 
+    def find(self, name: str) -> str:
+        return self.source.find(name)
+
+    def zoned(self, name: str) -> ZonedTimes | None:
+        return self.source.zoned(_lagged(name, self.source))
+
     def check_unchanged(self) -> None:
         pass
 
@@ -180,7 +189,9 @@ class InMemory(Overlay):
 
 
 def _lagged(key: str, source: Source) -> str:
-    return key if key in source.names else source.find(key.removeprefix("lag(").rpartition(",")[0])
+    if key in source.names or not key.startswith("lag("):
+        return key
+    return source.find(key.removeprefix("lag(").rpartition(",")[0])
 
 
 class Selected(InMemory):
@@ -215,6 +226,9 @@ class Matching(Overlay):
     def __init__(self, source: Source, by: Sequence[str], group: Groups) -> None:
         super().__init__(source)
         self._by, self._group, self.origin, self.index = by, group, None, None
+
+    def find(self, name: str) -> str:
+        return self.source.find(name)
 
     def only(self, names: Sequence[str]) -> Source:
         return Copy(self, names)

@@ -14,6 +14,7 @@ import numpy as np
 from betahat.arguments import several, whole_number
 from betahat.design.plan import Plan, holds
 from betahat.design.transforms import FUNCTIONS, learning_calls
+from betahat.design.weights import weight_columns, with_weights
 from betahat.errors import DataError, FormulaError, ModelError
 from betahat.estimation.fitting import open_plan
 from betahat.formula.parser import parse_formula, tokenize
@@ -117,9 +118,9 @@ class Responses:
         return tuple(column or written for written, column in zip(self.responses, self.columns, strict=True))
 
     def plan(self, response: int, source: Source) -> Plan:
-        first = self.first
-        text = f"{self.responses[response]} {self.right}" if response else ""
-        return open_plan(text, source, first.weights, first.time, first.cluster)[0] if response else first
+        if not response:
+            return self.first
+        return open_plan(f"{self.responses[response]} {self.right}", source, **self.first.roles)[0]
 
 
 class _Without(Overlay):
@@ -127,14 +128,15 @@ class _Without(Overlay):
         super().__init__(source)
         self.names = tuple(name for name in source.names if key(name) not in hidden)
 
+    def find(self, name: str) -> str:
+        return self.source.find(name)
+
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         return self.source.batches(names)
 
 
-def open_request(
-    formula: str, data: Any, by: Any, weights: str | None, time: str | None, cluster: str | None
-) -> tuple[Responses, Source, tuple[str, ...]]:
-    """Open the data, and match the formula and the grouping columns to it."""
+def open_request(formula: str, data: Any, by: Any, roles: dict[str, Any]) -> tuple[Responses, Source, tuple[str, ...]]:
+    """Open the data, and match the formula and the grouping columns to it. `roles` are a plan's."""
     by = several(by)
     if not all(isinstance(name, str) for name in by):
         raise ModelError(
@@ -144,7 +146,8 @@ def open_request(
     text = f"{written[0]} {right}" if written else formula
     _refuse_absorbed(text)
     used, factors = mentions(text, FUNCTIONS)
-    used += tuple(name for name in (weights, time) if isinstance(name, str))
+    time, cluster = roles["time"], roles["cluster"]
+    used += (*weight_columns(roles["weights"]), *([time] if isinstance(time, str) else []))
     others = [
         name
         for code, column in zip(written, plain, strict=True)
@@ -152,18 +155,20 @@ def open_request(
     ]
     groupings = [name for name in (*by, cluster) if isinstance(name, str) and name not in (*used, *others)]
     source = open_source(data, (*used, *others, *groupings), factors.union(groupings))
+    source, weights = with_weights(source, roles["weights"])
+    roles = roles | {"weights": weights}
     by = tuple(dict.fromkeys(map(source.find, by)))
     for name in by:
         if source.kind(name) == "other":
             raise DataError(f"Column {name!r} holds {holds('other')}, so it cannot group the rows. Convert it.")
     if parse_formula(text, FUNCTIONS).has_dot:
         hidden = set(map(key, (*by, *others))) - set(map(key, (*used, cluster or "")))
-        dotted = open_plan(text, _Without(source, hidden), weights, time, cluster)[0]
+        dotted = open_plan(text, _Without(source, hidden), **roles)[0]
         text = dotted.formula.rewritten(term.code for term in dotted.formula.terms)
         right = text[len(dotted.formula.response.code) :].lstrip() if dotted.formula.response else ""
-        plan = replace(open_plan(text, source, weights, time, cluster)[0], left_out=dotted.left_out)
+        plan = replace(open_plan(text, source, **roles)[0], left_out=dotted.left_out)
     else:
-        plan, source = open_plan(text, source, weights, time, cluster)
+        plan, source = open_plan(text, source, **roles)
     for variable in plan.factors:
         if learning_calls(variable.expression):
             raise ModelError(f"{variable.name} would have other levels in each fit. Give its limits as numbers.")

@@ -110,6 +110,7 @@ def robust_variances(columns: Columns, stack: Stack, meat: Floats, df_resid: Ind
         tested -= constant[:, :, None] * constant[:, None] / np.square(constant).sum(1)[:, None, None]
     relative = np.moveaxis(meat / sigma_squared, -1, 0)
     trusted = np.isfinite(relative).all((1, 2)) & np.isfinite(tested).all((1, 2)) & (stack.inflation < 1e8)
+    trusted &= np.square(stack.factor[:k, k]).sum(0) < 1e10 * stack.sse  # else the residuals are much rounded
     trusted &= ((variances > _DELICATE * sigma_squared * stack.variances) | ~kept).all(0)
     middle = np.where(trusted[:, None, None], tested @ relative @ tested + (np.eye(k) - tested), np.eye(k))
     trusted &= np.linalg.eigvalsh(middle)[:, 0] > _DELICATE

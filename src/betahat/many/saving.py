@@ -48,9 +48,7 @@ def encode(fits: Fits) -> dict[str, Any]:
         "formula": fits.formula,
         "source": source.label,
         "kinds": {name: source.kind(name) for name in source.names},
-        "weights": plan.weights,
-        "time": plan.time,
-        "cluster": plan.cluster,
+        "roles": plan.roles,
         "cov": fits.families[0].cov,
         "zones": {one.column: [one.zone, one.local] for one in fits.conventions if isinstance(one, ZonedTimes)},
         "remarks": list(map(str, fits.remarks)),
@@ -106,7 +104,7 @@ def decode(content: Mapping[str, Any]) -> Fits:
     )
     families = []
     for one in content["families"]:
-        plan = make_plan(one["formula"], source, common["weights"], common["time"], common["cluster"])
+        plan = make_plan(one["formula"], source, **common["roles"])
         family = _decoded_family(one, plan, common["cov"], source, len(keys) // len(content["families"]))
         if shared := content["shared"]:
             family.responses = Responses(tuple(shared["responses"]), keys.responses, shared["right"], plan)

@@ -76,6 +76,6 @@ def _facts(fits: Fits, test: FTest | None) -> Facts:
         p = p_value(test.p_value)
         f = f"F = {number(test.f)} on {test.df:,} and {test.df_resid:,} df"
         pairs["All groups alike"] = f"{f}, p {f'< {p[1:]}' if '<' in p else f'= {p}'} (Chow's test)"
-    pairs["Weights"] = plan.weights or ""
+    pairs["Weights"] = f"{plan.weights} ({plan.weighting})" if plan.weights else ""
     pairs["Baselines"] = "; ".join(f"{name} = {levels[0]}" for name, levels in fits.levels.items())
     return Facts({label: text for label, text in pairs.items() if text})
