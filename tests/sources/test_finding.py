@@ -274,6 +274,10 @@ def test_a_wide_file_is_not_read_again_for_each_column(write, monkeypatch):
     table = bh.columns(write("".join(",".join(line) + "\n" for line in lines)))
     assert list(table["type"][-2:]) == ["date", "number"]
     assert len(reads) < 12
+    reads.clear()
+    lines[1:] = [["1", *[cell] * (width - 1)] for cell in ("2", "3", "4", "5", "-999", "6")]
+    assert set(bh.columns(write("".join(",".join(line) + "\n" for line in lines)))["type"][1:]) == {"unreadable"}
+    assert len(reads) < 15
 
 
 class TestWorkbooks:

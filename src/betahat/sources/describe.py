@@ -81,7 +81,7 @@ def describe(source: Source) -> Table:
 
 
 def _tallies(source: Source, names: Sequence[str], problems: dict[str, str]) -> tuple[int, dict[str, _Tally]]:
-    """One pass if all is well. After a fault, halving finds the columns that it concerns."""
+    """One pass if all is well. After a fault, the source names the columns that it concerns, or halving finds them."""
     try:
         rows, tallies = 0, {name: _Tally(source.kind(name)) for name in names}
         for batch in source.batches(names):
@@ -91,6 +91,9 @@ def _tallies(source: Source, names: Sequence[str], problems: dict[str, str]) -> 
     except DataError as error:
         if not names or isinstance(error, TotalsError):
             raise
+        if hasattr(source, "faults") and (faults := source.faults(names)):
+            problems |= faults
+            return _tallies(source, [name for name in names if name not in faults], problems)
         if len(names) == 1:
             problems[names[0]] = str(error)
             return _tallies(source, [], problems)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import chain
 from typing import Any
 
@@ -17,7 +17,7 @@ from betahat.errors import DataError, quoted
 from betahat.note import Note
 from betahat.progress import Progress
 from betahat.sources import dates, notes, numbers
-from betahat.sources.base import Batch, Kind, Part, Source, key
+from betahat.sources.base import Batch, Column, Kind, Part, Source, key
 from betahat.sources.blocks import HEAD_LINES, Span, TextBlock
 from betahat.sources.grid import CellColumns, Grid, Shortcut
 from betahat.sources.notes import ColumnNote, InPercent
@@ -323,23 +323,44 @@ class Written(Source):
         cells = self.grid.cells(block, names, shortcuts)
         batch = Batch(cells.size, {})
         for name, series in cells.columns.items():
-            try:
-                batch.columns[name] = self._converter(name)(series)
-            except Misfit as misfit:
-                values = quoted((value.strip()[:40] for value in misfit.values), 4)
-                where = f"{'first ' if len(misfit.values) > 1 else ''}in {self.grid.place(block, misfit.row)}"
-                message = f"In {self.label}, column {name!r} {misfit.problem} {values} ({where}). {misfit.way_out}."
-                if misfit.values[0].strip() == name:
-                    message = (
-                        f"In {self.label}, the header is repeated {where}, as when files are joined. "
-                        "Delete it there, or pass the files one by one, as a glob."
-                    )
-                raise DataError(message) from None
+            batch.columns[name] = self._converted(name, series, partial(self.grid.place, block))
             if name in shortcuts and series.dtype == pl.String and not block.last:
                 self._revise_shortcut(name, shortcuts[name], series)
         if screened:
             self._screen(block, batch, cells.last)
         return batch, cells.last
+
+    def _converted(self, name: str, cells: pl.Series, place: Callable[[int], str]) -> Column:
+        try:
+            return self._converter(name)(cells)
+        except Misfit as misfit:
+            values = quoted((value.strip()[:40] for value in misfit.values), 4)
+            where = f"{'first ' if len(misfit.values) > 1 else ''}in {place(misfit.row)}"
+            message = f"In {self.label}, column {name!r} {misfit.problem} {values} ({where}). {misfit.way_out}."
+            if misfit.values[0].strip() == name:
+                message = (
+                    f"In {self.label}, the header is repeated {where}, as when files are joined. "
+                    "Delete it there, or pass the files one by one, as a glob."
+                )
+            raise DataError(message) from None
+
+    def faults(self, names: Sequence[str]) -> dict[str, str]:
+        """Why each of these columns that cannot be read cannot, all found in one pass."""
+        found: dict[str, str] = {}
+        for block in self.grid.blocks():
+            cells, place = self.grid.cells(block, names, {}), cache(partial(self.grid.place, block))
+            screen = Screen(self.label, replace(self._options, footer=0), place)
+            for name in (name for name in names if name not in found):
+                try:
+                    if self.kind(name) == "number":
+                        screen.check({name: self._converted(name, cells.columns[name], place)}, True)
+                    else:
+                        self._converted(name, cells.columns[name], place)
+                except DataError as error:
+                    found[name] = str(error)
+            if cells.last:
+                break
+        return found
 
     def _screen(self, block: TextBlock, batch: Batch, last: bool) -> None:
         names = [name for name in batch.columns if self._readings[name].kind != "date"]
