@@ -139,13 +139,23 @@ class SharesOverlap(Note):
 
 class PredictionIntervals(Note):
     covariance: str | None
+    """The name of a robust one."""
     for_a_case: bool = False
     """Whether a single case has its interval although the covariance is robust."""
-    """The name of a robust one."""
 
 
 class LogUndone(Note):
     name: str
+
+
+class ScaleUndone(Note):
+    name: str
+    mean: Literal["median", "lognormal", "normal", "smearing", "none"]
+
+
+class PastEndOfScale(Note):
+    name: str
+    rows: int
 
 
 class CaseWeights(Note):

@@ -24,11 +24,14 @@ from betahat.inference.notes import (
     CaseWeights,
     ExtrapolatedRows,
     LevelsInPrediction,
-    LogUndone,
     OnlyRangesChecked,
+    PastEndOfScale,
     PredictionIntervals,
+    ScaleUndone,
     Unanswered,
 )
+from betahat.inference.response import response_scale
+from betahat.inference.smearing import smearing
 from betahat.inference.statistics import typical_error
 from betahat.linalg.threads import in_threads
 from betahat.note import Note
@@ -166,10 +169,11 @@ def prediction_tables(model: Model, new: Any, level: float) -> Iterator[Table]:
 def predictions(model: Model, cases: Cases, level: float) -> Iterator[tuple[Predictive, Table]]:
     """Each batch's predictive distribution, with its table."""
     estimate, start = model.estimate, 0
-    multiple, logged = t_quantile(level, estimate.df), log_response(estimate.design)
+    multiple, scale = t_quantile(level, estimate.df), response_scale(estimate)
+    errors = smearing(model) if scale and scale.has_mean and not scale.linear else None
     response = estimate.design.formula.response
     title = f"Predicted {response.name if response else ''}, with {percent(level)} intervals"
-    counts = np.zeros(4, int)
+    counts = np.zeros(5, int)
     nothing = np.zeros(0)
     empty = Predictive(nothing, nothing, nothing, nothing, nothing > 0, nothing > 0)
     parts = predictive(estimate, cases)
@@ -189,12 +193,14 @@ def predictions(model: Model, cases: Cases, level: float) -> Iterator[tuple[Pred
             "upper": centre + wider,
             "extrapolated": part.outside | far,
         }
-        if logged:
-            columns |= logged.columns(columns, part.noise if _has_case_interval(estimate) else np.nan)
-        counts += [
-            np.count_nonzero(rows) for rows in (part.missing, np.isnan(centre) & ~part.missing, part.outside, far)
-        ]
-        table = Table(columns, title, _notes(estimate, cases, counts.tolist(), limit is None))
+        cut = False
+        if scale:
+            columns |= scale.columns(columns, part.noise, errors)
+            cut = scale.beyond(centre) | scale.beyond(columns["lower"]) | scale.beyond(columns["upper"])
+        flags = (part.missing, np.isnan(centre) & ~part.missing, part.outside, far, cut)
+        counts += [np.count_nonzero(rows) for rows in flags]
+        undone = scale and scale.note(errors)
+        table = Table(columns, title, _notes(estimate, cases, undone, counts.tolist(), limit is None))
         yield part, with_index(table, cases.source.index, slice(start, start + len(table)))
         start += len(table)
 
@@ -209,16 +215,20 @@ def _at_least_one(parts: Iterator[Predictive], otherwise: Predictive) -> Iterato
     yield from parts
 
 
-def _notes(estimate: Estimate, cases: Cases, counts: list[int], unchecked: bool) -> Iterator[Note | str]:
+def _notes(
+    estimate: Estimate, cases: Cases, undone: ScaleUndone | None, counts: list[int], unchecked: bool
+) -> Iterator[Note | str]:
+    missing, unknown, outside, far, cut = counts
     if estimate.absorbed and (estimate.robust or not estimate.absorbed.has_leverage):
         yield LevelsInPrediction("robust" if estimate.robust else "too many levels")
     else:
         yield PredictionIntervals(estimate.robust.name if estimate.robust else None, _has_case_interval(estimate))
-    if logged := log_response(estimate.design):
-        yield LogUndone(logged.name)
+    if undone:
+        yield undone
+        if cut:
+            yield PastEndOfScale(undone.name, cut)
     if weights := estimate.design.plan.weights:
         yield CaseWeights(weights, cases.weights, estimate.design.plan.weighting)
-    missing, unknown, outside, far = counts
     counted = (
         Unanswered("prediction", missing, "missing"),
         Unanswered("prediction", unknown, "not estimable"),

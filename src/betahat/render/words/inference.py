@@ -86,9 +86,7 @@ def _(note: notes.LevelsNormalised) -> str:
     elif note.pieces == 1:
         meaning = f"Each effect is a difference from {note.first_level}. Those of {first} carry the constant."
     else:
-        meaning = (
-            f"Each effect is a difference from the first level of its piece. No {first} joins two pieces."
-        )
+        meaning = f"Each effect is a difference from the first level of its piece. No {first} joins two pieces."
     unsettled = " The data do not settle all these effects: other values fit as well." * (not note.identified)
     return f"{meaning}{unsettled}{' They include the effects of the aliased terms.' * note.aliased}"
 
@@ -97,9 +95,7 @@ def _(note: notes.LevelsNormalised) -> str:
 def _(note: notes.LevelsInPrediction) -> str:
     if note.cause == "robust":
         return "There are no intervals: they need the errors of the levels' own effects, which have no robust estimate."
-    return (
-        "There are no intervals: the absorbed factors have too many levels for their effects' errors to be found."
-    )
+    return "There are no intervals: the absorbed factors have too many levels for their effects' errors to be found."
 
 
 @words(notes.LagOrder)
@@ -250,6 +246,29 @@ def _(note: notes.LogUndone) -> str:
     return (
         f"In the unit of {note.name}, undoing the logarithm gives the median. The mean is larger, by the factor "
         "exp(s²/2) that normal errors imply."
+    )
+
+
+@words(notes.ScaleUndone)
+def _(note: notes.ScaleUndone) -> str:
+    if note.mean == "median":
+        return f"The response is {note.name} in another unit, so the mean of {note.name} is its median."
+    undoing = "logarithm" if note.mean == "lognormal" else "response's scale"
+    mean = {
+        "lognormal": "The mean differs, by the factor exp(s²/2) that normal errors imply.",
+        "normal": "The mean is the one that normal errors on that scale imply.",
+        "smearing": "The mean is Duan's smearing estimate: it averages over the residuals, which need not be normal, "
+        "and is an approximation where their spread changes with the predictors.",
+        "none": f"There is no mean: errors on that scale give a huge {note.name} so often that its mean is infinite.",
+    }[note.mean]
+    return f"In the unit of {note.name}, undoing the {undoing} gives the median. {mean}"
+
+
+@words(notes.PastEndOfScale)
+def _(note: notes.PastEndOfScale) -> str:
+    return (
+        f"In {counted(note.rows, 'row')} the prediction or its interval reaches values that no {note.name} can give, "
+        f"so the model is doubtful there. Such a limit is the end of the range of {note.name}, which may be infinite."
     )
 
 
