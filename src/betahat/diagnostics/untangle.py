@@ -92,8 +92,15 @@ def untangled(evidence: Evidence, findings: Mapping[str, Finding], checks: Mappi
     result = tracing.result
     problems = {name for name, finding in result.items() if finding.verdict == "problem"}
     if "unit root" in problems:  # no test holds for residuals that wander, but a log must come before differences
-        for name in result.keys() & {"response scale", *FORM, "unequal variance", "normality", "autocorrelation"}:
-            if findings[name].verdict in ("problem", "doubtful") and not _is_plain_log(findings[name]):
+        for name in result.keys() & {
+            "response scale",
+            *FORM,
+            "unequal variance",
+            "normality",
+            "autocorrelation",
+            "left-out columns",
+        }:
+            if findings[name].verdict in ("problem", "doubtful", "suggestion") and not _is_plain_log(findings[name]):
                 result[name] = _explained(findings[name], "unit root")
     elif "normality" in problems and (rows := result.get("outliers")) and _is_long_tail(rows):
         result["outliers"] = _explained(findings["outliers"], "normality", len(rows.rows) <= FEW_ROWS)
@@ -156,7 +163,8 @@ class _Tracing:
             # On a wrong scale many rows look wild, and one new scale is a simpler account than several wrong rows.
             if not self._ends(leader, rival):
                 return rival == "response scale" or self._ends(rival, leader)
-            return self._ends(rival, leader) and len(self._open[leader].rows) > 2 and self._open[rival].gain > 0
+            several = len(self._open[leader].rows) > 2 and self._open[rival].gain > 0
+            return several and all(self._ends(rival, name) for name in ROWS if name in self._open)
         if leader in ROWS and rival == "unequal variance" and _is_long_tail(self._open.get("outliers")):
             return self._ends(rival, leader)
         return self._ends(rival, leader) and not self._ends(leader, rival)
@@ -214,7 +222,8 @@ class _Tracing:
         del self._open[cause]
         if cause in _MEAN:
             self._move_to(trial)
-        if first and cause in ("response scale", *ROWS) and (remedy := self.result[cause].remedy):
+        wild = cause in ROWS and not _is_long_tail(self.result[cause])
+        if first and (wild or cause == "response scale") and (remedy := self.result[cause].remedy):
             # What is found on the wrong scale, or beside a wild row, is partly about that, so it is found again.
             rows = ROWS if cause not in ROWS and gain > _DECISIVE and self._whole else ()
             for name in self._open.keys() & {"response scale", *FORM, "normality", *rows}:
