@@ -24,3 +24,6 @@ def run(quick: bool) -> Iterator[Result]:
     yield compare(f"fit with HC3, {size}", lambda: bh.fit("y ~ .", data, cov="HC3"), {"R sandwich": sandwich})
 
     yield compare(f"diagnose(), {size}", fit.diagnose, memory=extra_memory(fit.diagnose))
+
+    curved = bh.fit("y ~ .", data | {"y": data["y"] + data["x0"] ** 2 + data["x1"] * data["x2"]})
+    yield compare(f"diagnose() with two faults, {size}", curved.diagnose)

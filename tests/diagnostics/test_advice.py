@@ -244,3 +244,13 @@ def test_a_name_does_not_turn_a_note_on_clusters_into_one_on_collinearity():
 def test_rows_keep_a_frames_index():
     frame = pd.DataFrame({"x": [1, 2, None, 4, 5, 7], "y": [2, 1, 4, 3, 6, 9]}, index=[9, 7, 5, 3, 1, 0])
     assert bh.fit("y ~ x", frame).rows().to_pandas().index.tolist() == [9, 7, 3, 1, 0]
+
+
+def test_checks_that_do_not_hold_for_a_kind_of_fit_say_so():
+    x, e = np.random.default_rng(0).normal(size=(2, 120))
+    data = {"x": x, "y": x + e, "g": np.arange(120) % 10, "count": 1 + np.arange(120) % 4}
+    assert set(bh.fit("y ~ x | g", data).diagnose()["verdict"]) == {"not checked"}
+    counted = by_check(bh.fit("y ~ x", data, weights="count", weighting="frequency"))
+    repeated = by_check(bh.fit("y ~ x", {name: np.repeat(data[name], data["count"]) for name in "xy"}))
+    assert counted["autocorrelation"]["verdict"] == "not checked"
+    assert counted["curvature"]["p_value"] == pytest.approx(repeated["curvature"]["p_value"])

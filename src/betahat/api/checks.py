@@ -71,6 +71,8 @@ def collinearity(fit: Fit) -> Collinearity:
 def diagnose(fit: Fit, coordinates: Sequence[str] | None = None, seed: int = 0) -> Diagnosis:
     """Check the model against its rows, and name the remedy for each fault. This reads the data again.
 
+    `follow()` on the result carries the advice out.
+
     Args:
         coordinates: Two columns that place the rows on a map; by default, those named as longitude and latitude.
         seed: For the sample that a few checks use when there are many rows.

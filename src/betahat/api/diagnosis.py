@@ -31,8 +31,8 @@ class Diagnosis(diagnosis.PagedTable):
 
         A suggestion or a doubt is followed only when it is named.
 
-        >>> bh.fit("price ~ log(area) + age", bh.example("houses")).diagnose().follow().formula
-        'log(price) ~ log(area) + sqrt(age)'
+        >>> bh.fit("price ~ area + age", bh.example("houses")).diagnose().follow().formula
+        'log(price) ~ log(area) + age'
         """
         problems = self._checkup.having("problem")
         if check is not None:

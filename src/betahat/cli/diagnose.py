@@ -17,7 +17,7 @@ from betahat.spelling import for_shell
 @output_option
 @json_option
 def command(fit: Fit, coordinates: list[str] | None, tests: bool, seed: int, output: str | None, as_json: bool) -> None:
-    """Check a model, and name the remedy for each fault.
+    """Check a model, and print the command that mends each fault.
 
     \b
     Examples:

@@ -22,7 +22,7 @@ from betahat.diagnostics import (
 from betahat.diagnostics.evidence import Evidence
 from betahat.diagnostics.finding import Finding, Verdict, not_checked
 from betahat.diagnostics.notes import NotTried, Sampled, TestedUnder
-from betahat.diagnostics.untangle import Check, completed, run, untangled
+from betahat.diagnostics.untangle import Check, completed, obstacle_to_all, run, untangled
 from betahat.errors import BetahatError, DataError
 from betahat.estimation.model import Model
 from betahat.linalg.threads import single_threaded_blas
@@ -71,9 +71,8 @@ def run_checks(
     model: Model, coordinates: Sequence[str] | None = None, seed: int = 0, only: Iterable[str] = CHECKS
 ) -> Checkup:
     checks, places = {name: CHECKS[name] for name in only}, spatial.coordinate_columns(model.source, coordinates)
-    if model.estimate.exact or model.estimate.df_resid < 3:
-        unchecked = not_checked("exact" if model.estimate.exact else "few rows")
-        return Checkup(model, tuple(replace(unchecked, check=name) for name in checks), ())
+    if obstacle := obstacle_to_all(model.estimate):
+        return Checkup(model, tuple(replace(not_checked(obstacle), check=name) for name in checks), ())
     with single_threaded_blas():  # the matrices are small, and the passes have threads of their own
         unused = _unused(model) if checks.keys() & {"left-out columns", "repeated units"} else []
         evidence = _gathered(model, unused[:_MOST_OTHERS], places, seed)

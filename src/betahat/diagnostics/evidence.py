@@ -200,7 +200,13 @@ class Evidence:
         held, whole = _Held(Batch(len(rows), columns), kinds), self.remedy.then(remedy)
         text = remedy.formula(self.model) if remedy.changes_formula else _spelt_out(self.estimate)
         also = tuple(dict.fromkeys((*plan.formula.inputs, *plan.also)))
-        trial = make_plan(text, held, weights, plan.time, remedy.cluster or plan.cluster, also)
+        # Rows with a frequency are held as often as they occur.
+        changes: dict[str, Any] = {
+            "weights": weights,
+            "weighting": "precision",
+            "cluster": remedy.cluster or plan.cluster,
+        }
+        trial = make_plan(text, held, also=also, **plan.roles | changes)
         if not columns.keys() >= set(trial.columns):
             if not original.complete:
                 raise BeyondSampleError("The sample does not hold the rows that a further lag needs.")

@@ -139,9 +139,14 @@ class Ladder:
         self.rung = rung_of(evidence, estimate.design.formula.response)
         self.obstacle = self._obstacle()
         self.current = self.rung.scale if self.rung else PLAIN
-        self.responses = [self.current]
+        self.responses, self.narrow = [self.current], False
+        """The scales to compare; and whether nine in ten responses are within a factor of 2."""
         if self.rung and not self.obstacle:
             self.responses = list(dict.fromkeys((self.current, *scales_for(evidence, self.rung.name))))
+            low, high = np.quantile(evidence.numbers(self.rung.name.key), [0.05, 0.95])
+            self.narrow = bool(high < 2 * low)
+            if high < 3 * low:  # the log would do nearly as much, and is far easier to read
+                self._forgo_reciprocal()
         self._rungs, self._options = self._predictors()
         self._past = [variable for variable, rung in self._rungs.items() if self._is_past(rung)]
         self._columns = {
@@ -151,6 +156,9 @@ class Ladder:
         }
         """The design's columns that can change, each with its variables that do."""
         self._cross()
+
+    def _forgo_reciprocal(self) -> None:
+        self.responses = [scale for scale in self.responses if scale is self.current or scale is not RECIPROCAL]
 
     def _obstacle(self) -> Obstacle | None:
         estimate = self._evidence.estimate
@@ -170,7 +178,7 @@ class Ladder:
         formula, rungs, options = estimate.design.formula, {}, {}
         uses = Counter(name for one in (*formula.variables, *formula.offsets) for name in names_in(one.expression))
         if max(uses.values(), default=0) > 1:  # as in `best`
-            self.responses = [scale for scale in self.responses if scale is self.current or scale is not RECIPROCAL]
+            self._forgo_reciprocal()
         for variable in (term.variables[0] for term in formula.terms if len(term.variables) == 1 and estimate.centred):
             rung = rung_of(evidence, variable)
             if rung is None or uses[rung.name] > 1 or (count := len(np.unique(evidence.numbers(rung.name.key)))) < 3:
@@ -279,6 +287,7 @@ class Ladder:
         for variable, scale in changes.items():
             if variable not in self._past:
                 matching = changed and scale is response is LOG
+                cost += _MATCHING_LOG * (changed and response is not LOG and scale is not response)  # a mix of scales
                 cost += max(scale.cost - self._rungs[variable].scale.cost, 0) + (_MATCHING_LOG if matching else _CHANGE)
         deviance = float(self.deviances(changes)[self.responses.index(response)])
         return Choice(response, changes, deviance, cost * self._unit)

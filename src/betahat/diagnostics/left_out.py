@@ -128,8 +128,8 @@ def _is_recoded(values: Floats, response: Floats, akin: bool) -> bool:
     if min(len(np.unique(values)), len(np.unique(response))) < 6:
         return False
     if akin:
-        ranks = [np.searchsorted(np.sort(column), column) for column in (values, response)]
-        return bool(abs(np.corrcoef(ranks)[0, 1]) > 0.9)
+        ranks = np.array([np.searchsorted(np.sort(column), column) for column in (values, response)])
+        return bool(np.abs(np.corrcoef(ranks)).min() > 0.9)
     return len(values) >= 20 and _follows(values, response, False)
 
 
@@ -178,7 +178,7 @@ def _parts_of_response(evidence: Evidence) -> set[str]:
     if not names or not 0 < len(complete) < len(evidence.rows) // step - 4:
         return set()
     with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, BetahatError):
-        x = np.transpose([(column - column.mean()) / column.std() for column in complete.values()])
+        x = np.column_stack([(column - column.mean()) / column.std() for column in complete.values()])
         for response in _responses(evidence).values():
             y = (response[::step] - response[::step].mean()) / response[::step].std()
             slopes = np.linalg.lstsq(x, y, 1e-9)[0] if np.isfinite(x).all() and np.isfinite(y).all() else None

@@ -9,6 +9,8 @@ from betahat.note import Note
 Strength = Literal["clear", "doubtful", "small", "chance", "none"]
 """Of the evidence for a fault. "small" is too small to matter; "chance" is only the best of many tests."""
 Obstacle = Literal[
+    "absorbed",
+    "frequencies",
     "exact",
     "few rows",
     "two values",

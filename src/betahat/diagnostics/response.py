@@ -10,7 +10,7 @@ from scipy.special import chdtrc
 from betahat.arrays import Floats
 from betahat.diagnostics.evidence import Evidence
 from betahat.diagnostics.finding import Finding, Statistic, not_checked, strength, verdict_of
-from betahat.diagnostics.ladder import POWERS, Ladder
+from betahat.diagnostics.ladder import PARABOLA, POWERS, Ladder
 from betahat.diagnostics.notes import KindOfResponse, ResponseScale, Strength
 from betahat.diagnostics.remedy import Remedy
 
@@ -48,9 +48,11 @@ def response_scale(evidence: Evidence) -> Finding:
     gain = as_it_is.deviance - other.deviance
     p_value = float(chdtrc(1 + len(other.predictors), max(gain, 0)))
     found: Strength = strength(p_value, 2 * evidence.alpha, True) if other.score < kept.score else "none"
-    low, high = np.quantile(evidence.numbers(ladder.rung.name.key), [0.05, 0.95])
-    if high < 2 * low and ladder.nonadditivity() > 0.01:
-        found = "none"  # over so narrow a range a scale can straighten, but what it does for the spread is a few rows'
+    # Over a narrow range a scale can only straighten, which is no gain if the predictors must change as well.
+    if ladder.narrow and (other.predictors or ladder.nonadditivity() > 0.01):
+        found = "none"
+    if other.deviance > kept.deviance - 2 and PARABOLA not in kept.predictors.values():
+        found = "none"  # the predictors' scales do it all
 
     count, n = len(ladder.responses), len(evidence.rows)
     profile = ladder.deviances({})[count:]

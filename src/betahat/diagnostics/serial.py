@@ -13,7 +13,7 @@ from scipy.special import chdtrc
 from betahat.arrays import Floats
 from betahat.diagnostics.evidence import Evidence
 from betahat.diagnostics.finding import LEAST_SHARE, Finding, Statistic, not_checked, strength, verdict_of
-from betahat.diagnostics.notes import Autocorrelation, Strength, UnitRoot
+from betahat.diagnostics.notes import Autocorrelation, Obstacle, Strength, UnitRoot
 from betahat.diagnostics.remedy import Remedy
 from betahat.diagnostics.statistics import breusch_godfrey, dickey_fuller, durbin_watson, engle_granger_limit, explained
 from betahat.diagnostics.units import is_time, share_of_pairs
@@ -39,11 +39,12 @@ class _Lagged(NamedTuple):
     """The earliest residuals, over s."""
 
 
-def _lagged(evidence: Evidence) -> _Lagged | None:
-    """None if the rows are sorted by the response, and nothing says that this is their order in time."""
+def _lagged(evidence: Evidence) -> _Lagged | Obstacle:
     estimate, steps = evidence.estimate, np.diff(evidence.response)
     if not evidence.once(is_timed) and ((steps >= 0).all() or (steps <= 0).all()):
-        return None
+        return "sorted"
+    if estimate.design.plan.by_frequency:
+        return "frequencies"
     rank, longest = estimate.rank, max(1, min(_LONGEST, estimate.df_resid // 8))
     gram, across, induced = np.zeros((longest + 1, longest + 1)), np.zeros((rank, longest + 1)), np.zeros(longest)
     run, rows, series = np.zeros(longest), np.zeros((longest, rank)), np.empty(0)
@@ -75,8 +76,8 @@ def _is_hac(evidence: Evidence) -> bool:
 def autocorrelation(evidence: Evidence) -> Finding:
     """Regress the residuals on the design and their own past: one step of it, and up to 12 for a season."""
     estimate, plan, lagged = evidence.estimate, evidence.estimate.design.plan, evidence.once(_lagged)
-    if lagged is None:
-        return not_checked("sorted")
+    if isinstance(lagged, str):
+        return not_checked(lagged)
     n, (gram, across, induced, series) = estimate.n, lagged
     orders = sorted({1, len(induced)})
     statistics = [Statistic(f"Breusch-Godfrey, order {p}", *breusch_godfrey(n, gram, across, p)) for p in orders]
@@ -96,7 +97,8 @@ def autocorrelation(evidence: Evidence) -> Finding:
     past = {name.name for name in names_in(response.expression)} & {name.name for name in plan.formula.predictors}
     consequence: Literal["errors", "bias", "handled", "long memory", ""]
     verdict, remedy = verdict_of(judged), None
-    if verdict == "problem" and abs(correlations[lag - 1]) < _LEAST_UNTIMED and not evidence.once(is_timed):
+    slight = abs(correlations[lag - 1]) < _LEAST_UNTIMED or evidence.binary  # such files are often sorted by outcome
+    if verdict == "problem" and slight and not evidence.once(is_timed):
         verdict = "doubtful"
     if verdict == "ok":
         consequence = ""
@@ -142,8 +144,8 @@ def unit_root(evidence: Evidence) -> Finding:
     estimate, lagged = evidence.estimate, evidence.once(_lagged)
     if evidence.binary:
         return not_checked("two values")
-    if lagged is None or estimate.df_resid < 12:
-        return not_checked("few rows" if lagged else "sorted")
+    if isinstance(lagged, str) or estimate.df_resid < 12:
+        return not_checked(lagged if isinstance(lagged, str) else "few rows")
     series, timed = lagged.series, evidence.once(is_timed)
     time = estimate.design.plan.time or ("" if timed else None)
     rho = 1 - durbin_watson(lagged.gram, series[0]) / 2

@@ -59,6 +59,8 @@ def regional_clustering(evidence: Evidence) -> Finding:
 
     if evidence.coordinates is None:
         return not_checked("no coordinates")
+    if evidence.estimate.design.plan.by_frequency:  # a row's copies would be its nearest neighbours
+        return not_checked("frequencies")
     estimate, (across, up) = evidence.estimate, evidence.coordinates
     points = np.column_stack([evidence.numbers(across), evidence.numbers(up)])
     placed = np.flatnonzero(np.isfinite(points).all(axis=1))

@@ -8,10 +8,11 @@ from dataclasses import replace
 
 from betahat.diagnostics.evidence import BeyondSampleError, Evidence
 from betahat.diagnostics.finding import Finding, Verdict, not_checked
-from betahat.diagnostics.notes import Outliers, ResponseScale, Tested
+from betahat.diagnostics.notes import Obstacle, Outliers, ResponseScale, Tested
 from betahat.diagnostics.remedy import Remedy
 from betahat.diagnostics.unusual import FEW_ROWS, MOST_ROWS
 from betahat.errors import BetahatError
+from betahat.estimation.estimate import Estimate
 from betahat.inference.statistics import r_squared
 
 Check = Callable[[Evidence], Finding]
@@ -38,11 +39,15 @@ _TRIAL_WORK = 2000
 """Trials times coefficients: a very wide model gets fewer."""
 
 
+def obstacle_to_all(estimate: Estimate) -> Obstacle | None:
+    if estimate.absorbed:
+        return "absorbed"
+    return "exact" if estimate.exact else "few rows" if estimate.df_resid < 3 else None
+
+
 def run(check: Check, evidence: Evidence) -> Finding:
-    estimate = evidence.estimate
-    if estimate.exact or estimate.df_resid < 3:
-        return not_checked("exact" if estimate.exact else "few rows")
-    return evidence.once(check)
+    obstacle = obstacle_to_all(evidence.estimate)
+    return not_checked(obstacle) if obstacle else evidence.once(check)
 
 
 def completed(evidence: Evidence, finding: Finding, check: Check) -> Finding:
@@ -202,10 +207,14 @@ class _Tracing:
     def _leaves_doubt(self, cause: str, name: str) -> bool:
         """Whether an alarm that a remedy ends is still nearly as good an explanation as the remedy's own."""
         gain, finding = self._open[cause].gain, self._open[name]
+        if name == "unit root":
+            return False
         if name in ROWS and cause not in _MEAN:
             return len(finding.rows) <= FEW_ROWS and (name == "influence" or self._open[cause].verdict == "doubtful")
         if name in ROWS:
-            return gain < max(finding.gain * (1 if cause == "response scale" else 1.5), _DECISIVE)
+            return gain < max(
+                finding.gain * (1 if cause == "response scale" else 1.5), _DECISIVE * (1 + (len(finding.rows) <= 2))
+            )
         if name == "interactions" and cause not in FORM and gain < _DECISIVE:
             return True
         return (cause in ROWS and name in _MEAN and finding.gain > gain) or self._after(

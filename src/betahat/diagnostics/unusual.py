@@ -79,7 +79,7 @@ def outliers(evidence: Evidence) -> Finding:
         statistics.append(Statistic("Bonferroni for a set of rows", count, p_value=p_value))
     judged: Strength = "clear" if p_value < evidence.alpha else "doubtful" if p_value < 2 * DOUBT else "none"
     rows, size = (
-        measures.row[places[:MOST_ROWS]].tolist(),
+        list(dict.fromkeys(measures.row[places[:MOST_ROWS]].tolist())),
         (measures.residual[places[0]], measures.studentized[places[0]]),
     )
     note = Outliers(judged, p_value, evidence.labelled(rows), count, *size, hidden, bool(apart))
@@ -99,7 +99,7 @@ def influence(evidence: Evidence) -> Finding:
     top = int(np.argmax(distances))
     statistics = (Statistic("Cook's distance", distances[top]),)
     for places, grave, contradicted in _suspects(evidence, distances):
-        rows = sorted(measures.row[places].tolist())
+        rows = np.unique(measures.row[places]).tolist()
         remedy = Remedy(exclude=tuple(rows))
         moved: tuple[Move, ...] = ()
         with suppress(BetahatError):  # the other rows may be too few for a fit

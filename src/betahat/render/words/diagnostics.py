@@ -159,6 +159,8 @@ def _moves(moves: Sequence[notes.Move]) -> str:
 
 
 _OBSTACLES: dict[notes.Obstacle, str] = {
+    "absorbed": "The checks do not allow for absorbed factors. Fit those as terms, with C(), to check the model.",
+    "frequencies": "Rows that stand for several cases each have no order, and no neighbours.",
     "exact": "The fit is exact.",
     "few rows": "Too few rows are left over to check this with.",
     "two values": "This does not apply to a response of two values.",
