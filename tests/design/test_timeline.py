@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 
 import betahat as bh
-from betahat.design.timeline import Clock, Lagged, ticks
+from betahat.design.calendar import Clock
+from betahat.design.lagged import Lagged
+from betahat.design.timeline import ticks
 from betahat.formula.syntax import Name
 from betahat.sources.base import collect
 from betahat.sources.opening import open_source
@@ -45,6 +47,7 @@ def test_calendars_with_gaps_and_their_next_dates(frequency, start):
     every = days(pd.date_range(start, periods=90, freq=frequency))
     for seed in range(5):
         kept = with_gaps(60, seed)
+        kept = kept[kept % 11 != 7] if frequency == "B" else kept  # too many to be holidays
         clock, found = ticks("t", every[kept], dates=True)
         assert (str(clock), found.tolist()) == (CALENDARS[frequency], kept.tolist())
         later = clock.after(every[kept][-12:], np.arange(1, 25))
@@ -121,7 +124,7 @@ def test_repeated_times_name_their_rows():
 @pytest.mark.parametrize("holes", ["none", "gaps", "missing times"])
 @pytest.mark.parametrize("size", [1, 2, 9000])
 def test_lags_are_looked_up_by_time(order, holes, size, monkeypatch):
-    monkeypatch.setattr("betahat.design.timeline._GATHERED_NUMBERS", 1)
+    monkeypatch.setattr("betahat.design.lagged._GATHERED_NUMBERS", 1)
     rng = np.random.default_rng(size)
     t = (with_gaps(size, 2) if holes == "gaps" else np.arange(size)).astype(float)
     t = {"forwards": t, "backwards": t[::-1], "shuffled": rng.permutation(t)}[order].copy()

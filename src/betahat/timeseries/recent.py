@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from betahat.arrays import Floats, Indices
+from betahat.design.calendar import Clock
 from betahat.design.cases import conformed, open_new_rows
 from betahat.design.plan import Plan
-from betahat.design.timeline import Clock, ticks, timeline
+from betahat.design.timeline import ticks, time_order
 from betahat.errors import DataError
 from betahat.estimation.model import Model
 from betahat.formula.syntax import Name, names_in
@@ -130,8 +131,8 @@ def _future(recent: Recent, model: Model, last: int, future: Any) -> dict[str, C
     rows, steps = np.arange(batch.size), np.arange(1, batch.size + 1)
     if plan.time in found and recent.clock:
         clock, now = recent.clock, recent.times[-1]
-        line = timeline(plan.time, columns[plan.time], plan.kinds[plan.time], clock)
-        later = line.times > now
-        rows = line.rows[later]
-        steps = ticks(plan.time, np.append(now, line.times[later]), clock.unit != "number", clock)[1][1:]
+        times = np.asarray(columns[plan.time], np.float64)
+        rows = time_order(plan.time, times, clock.unit != "number")
+        rows = rows[times[rows] > now]
+        steps = ticks(plan.time, np.append(now, times[rows]), clock.unit != "number", clock)[1][1:]
     return {name: placed(columns[name][rows], steps, 1, last) for name in names}

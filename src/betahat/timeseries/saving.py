@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
+from betahat.design.calendar import Clock
 from betahat.design.plan import NUMERIC, Plan
-from betahat.design.timeline import Clock, Unit
 from betahat.errors import choose
 from betahat.estimation import saved
 from betahat.sources.base import Column, Levels
@@ -66,9 +66,8 @@ def _decode_recent(content: Mapping[str, Any], plan: Plan, reach: int) -> Recent
     saved.require(len(values) >= max(reach, MAX_WINDOW) and np.isfinite(values[-1]) and not np.isinf(values).any())
     saved.require(type(first) is int and first == 1 - len(values) - longest and type(trailing) is int)
     saved.require(trend is None or (type(trend) is int and 0 < trend < 2**53))
-    clock = content["clock"] and Clock(content["clock"]["unit"], float(content["clock"]["step"]))
+    clock = content["clock"] and Clock.decoded(content["clock"])
     saved.require((clock is None) == (plan.time is None) == (not len(times)))
-    saved.require(clock is None or (clock.unit in get_args(Unit) and 0 < clock.step < np.inf))
     columns: dict[str, Column] = {}
     for name in supplied_columns(plan, trend is not None):
         listed = content["columns"][name]

@@ -14,8 +14,9 @@ import numpy as np
 from betahat.arrays import EPS, Floats, Indices, Mask
 from betahat.design.blocks import check_finite, usable_rows
 from betahat.design.evaluate import Evaluator
+from betahat.design.lagged import Lagged
 from betahat.design.plan import Plan
-from betahat.design.timeline import Lagged, Timeline, time_label, timeline
+from betahat.design.timeline import Timeline, time_label, timeline_of
 from betahat.design.transforms import FUNCTIONS, learning_calls
 from betahat.errors import DataError, FormulaError, LimitError, ModelError, counted, quoted
 from betahat.estimation.fitting import open_plan
@@ -138,7 +139,7 @@ class Series:
         if line is None:
             return TimeSpan(None, "", "", "", *gaps)
         first, last = (time_label(float(line.times[end]), line.clock.unit != "number") for end in (0, -1))
-        return TimeSpan(self.plan.time, first, last, str(line.clock), *gaps)
+        return TimeSpan(self.plan.time, first, last, line.clock.described, *gaps)
 
 
 def open_series(text: str, data: Any, time: TimeColumn = None) -> Series:
@@ -195,7 +196,7 @@ def _timeline(plan: Plan, source: HeldColumns, by_default: bool) -> Timeline | N
     if plan.time is None:
         return None
     try:
-        line = timeline(plan.time, source.held.columns[plan.time], plan.kinds[plan.time])
+        line = timeline_of(source, plan.time)
         if not len(line.rows):
             raise DataError(f"The time column {plan.time!r} is missing in every row.")
     except DataError as error:
