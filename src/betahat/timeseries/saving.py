@@ -66,7 +66,7 @@ def _decode_recent(content: Mapping[str, Any], plan: Plan, reach: int) -> Recent
     saved.require(len(values) >= max(reach, MAX_WINDOW) and np.isfinite(values[-1]) and not np.isinf(values).any())
     saved.require(type(first) is int and first == 1 - len(values) - longest and type(trailing) is int)
     saved.require(trend is None or (type(trend) is int and 0 < trend < 2**53))
-    clock = content["clock"] and Clock.decoded(content["clock"])
+    clock = None if content["clock"] is None else Clock.decoded(content["clock"])
     saved.require((clock is None) == (plan.time is None) == (not len(times)))
     columns: dict[str, Column] = {}
     for name in supplied_columns(plan, trend is not None):
