@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from scipy.stats import shapiro
 
 import betahat as bh
 from betahat.cli import main
@@ -254,3 +255,10 @@ def test_checks_that_do_not_hold_for_a_kind_of_fit_say_so():
     repeated = by_check(bh.fit("y ~ x", {name: np.repeat(data[name], data["count"]) for name in "xy"}))
     assert counted["autocorrelation"]["verdict"] == "not checked"
     assert counted["curvature"]["p_value"] == pytest.approx(repeated["curvature"]["p_value"])
+
+
+def test_statistics_are_the_fitted_models_even_where_a_finding_is_for_the_mended_one():
+    fit = bh.fit("price ~ area + age", bh.example("houses"))
+    found = by_check(fit)["normality"]
+    assert found["finding"].startswith("Once the scales are changed")
+    assert found["statistic"] == pytest.approx(shapiro(fit.rows()["standardized"]).statistic)

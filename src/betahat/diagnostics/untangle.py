@@ -33,7 +33,9 @@ _EXPLAINED_BY = {
 }
 """For each check, those whose fault can set off its alarm."""
 _CAUSES = {cause for causes in _EXPLAINED_BY.values() for cause in causes}
+_NEED_STATIONARITY = {"response scale", *FORM, "unequal variance", "normality", "autocorrelation", "left-out columns"}
 _DECISIVE = 20.0
+"""A fall in BIC that leaves no doubt."""
 _MOST_STEPS = 12
 _TRIAL_WORK = 2000
 """Trials times coefficients: a very wide model gets fewer."""
@@ -68,11 +70,8 @@ def completed(evidence: Evidence, finding: Finding, check: Check) -> Finding:
                 break
             if len(longer.exclude) > min(MOST_ROWS, len(finding.rows) + max(3, evidence.estimate.n / 20)):
                 # New rows keep taking the place of those left out, so the model fails, unless these are wild.
-                return (
-                    finding
-                    if finding.gain > _DECISIVE and not _is_long_tail(finding)
-                    else replace(finding, verdict="doubtful")
-                )
+                wild = finding.gain > _DECISIVE and not _is_long_tail(finding)
+                return finding if wild else replace(finding, verdict="doubtful")
             trial, remedy = trial.after(again.remedy), longer
     except BeyondSampleError:
         return finding
@@ -97,14 +96,7 @@ def untangled(evidence: Evidence, findings: Mapping[str, Finding], checks: Mappi
     result = tracing.result
     problems = {name for name, finding in result.items() if finding.verdict == "problem"}
     if "unit root" in problems:  # no test holds for residuals that wander, but a log must come before differences
-        for name in result.keys() & {
-            "response scale",
-            *FORM,
-            "unequal variance",
-            "normality",
-            "autocorrelation",
-            "left-out columns",
-        }:
+        for name in result.keys() & _NEED_STATIONARITY:
             if findings[name].verdict in ("problem", "doubtful", "suggestion") and not _is_plain_log(findings[name]):
                 result[name] = _explained(findings[name], "unit root")
     elif "normality" in problems and (rows := result.get("outliers")) and _is_long_tail(rows):
@@ -169,10 +161,14 @@ class _Tracing:
             if not self._ends(leader, rival):
                 return rival == "response scale" or self._ends(rival, leader)
             several = len(self._open[leader].rows) > 2 and self._open[rival].gain > 0
-            return several and all(self._ends(rival, name) for name in ROWS if name in self._open)
+            return several and all(self._clears(rival, name) for name in ROWS if name in self._open)
         if leader in ROWS and rival == "unequal variance" and _is_long_tail(self._open.get("outliers")):
             return self._ends(rival, leader)
         return self._ends(rival, leader) and not self._ends(leader, rival)
+
+    def _clears(self, cause: str, name: str) -> bool:
+        """Whether a remedy leaves none of the rows that a check names under suspicion."""
+        return self._ends(cause, name) or set(self._after(cause, name).rows).isdisjoint(self._open[name].rows)
 
     def _causes(self) -> list[str]:
         """The open alarms that have something to try, the likeliest cause first."""
@@ -239,6 +235,7 @@ class _Tracing:
                 if self.result[name].verdict == "problem":
                     again = completed(trial, self._open[name], self._checks[name])
                     both = remedy.then(again.remedy) if again.remedy else None
+                    again = replace(again, statistics=self.result[name].statistics)  # those stay the user's model's
                     self.result[name] = replace(again, remedy=both, cause=cause, restated=True, further=again.remedy)
 
     def _move_to(self, evidence: Evidence) -> None:

@@ -27,7 +27,7 @@ def sentence(finding: Finding) -> str:
     if finding.cause == "unit root":
         return f"{text} That cannot be judged while there is a unit root."
     if finding.cause == "normality":
-        return f"{text} That may be no more than the long tail of the errors."
+        return f"{text} That may be no more than the errors' non-normality."
     outcome = "ends" if finding.check != "unequal variance" or finding.cause not in _ROBUST else "no longer matters"
     if finding.verdict == "doubtful":
         return f"{text} Once {_MENDED[finding.cause]}, only a doubt remains."
