@@ -91,7 +91,7 @@ def test_windows_of_any_length_and_step(window, step, cov):
 
 
 @pytest.mark.parametrize("options", [{}, {"weights": "w0"}, {"cov": "HC1"}])
-@pytest.mark.parametrize("right", ["x + f", "0 + x + log(z)", "t + I(t^2) + I(t^3)"])
+@pytest.mark.parametrize("right", ["x + f", "0 + x + log(z)", "x + offset(w)", "t + I(t^2) + I(t^3)"])
 @pytest.mark.parametrize("left", ["y, holey, sharp, flat", "log(y), holey, c"])
 def test_responses(left, right, options):
     d = panel(3)

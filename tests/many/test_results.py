@@ -85,7 +85,7 @@ def test_a_bad_value_is_named_by_its_own_row(opened, formula, options):
         bh.fit_many(formula, opened(d), **options)
 
 
-@pytest.mark.parametrize("options", [{}, {"weights": "w"}, {"cov": "HC1"}, {"weights": "1/z", "weighting": "sampling"}])
+@pytest.mark.parametrize("options", [{}, {"weights": "w"}, {"cov": "HC3"}, {"weights": "1/z", "weighting": "sampling"}])
 @pytest.mark.parametrize(
     "formula", ["log(y) ~ x + f + offset(z / 9)", "y ~ 0 + t + I(t^2)", "y ~ flat + x", "y ~ poly(x, 2) + f", "y ~ 1"]
 )

@@ -25,8 +25,7 @@ from betahat.design.timeline import Clock
 from betahat.design.weights import Repeated
 from betahat.errors import BetahatError, DataError, ModelError
 from betahat.estimation.covariance import parse_covariance, with_covariance
-from betahat.estimation.covariance.sandwich import meat_root
-from betahat.estimation.estimate import Estimate, Robust
+from betahat.estimation.estimate import Estimate
 from betahat.estimation.fitting import least_squares
 from betahat.estimation.model import Model
 from betahat.estimation.solver.solving import solve
@@ -39,7 +38,7 @@ from betahat.many import notes
 from betahat.many.readers import HeldRows, InMemory, Reader
 from betahat.many.request import Responses
 from betahat.many.results import DOUBLED, FLOAT64, SINGLE, Results
-from betahat.many.robust import Meats, Whitening, full_meat, meats, robust_variances
+from betahat.many.robust import Meats, Sandwiches, Whitening, meats, robust_variances
 from betahat.many.rolling import window_sums
 from betahat.many.spans import Spans
 from betahat.many.stacks import Stack, baselines, explained, solve_stack
@@ -177,7 +176,7 @@ class Family:
         ssr = np.einsum("if,if->f", effects, effects)
         ssr[(ssr <= stack.noise**2) | (rank == centred)] = 0.0
         if len(found.meat):
-            meat = full_meat(found.meat, k, self.covariance[0], sums.n, rank)
+            meat = Sandwiches.of(found.meat, k, self.covariance[0], sums.n, rank)
             variances, wald, trusted = robust_variances(columns, stack, meat, df_resid)
             results.wald[0, where], results.df[0, where] = wald / (rank - centred), df_resid
             accepted = accepted & trusted
@@ -318,11 +317,10 @@ class Family:
         assert isinstance(estimate, Estimate)
         if not len(found.meat):
             return estimate
-        (kind, lag), kept, df = self.covariance, chosen[estimate.kept], estimate.df_resid
-        meat = full_meat(found.meat, columns.k, kind, sums.n, np.array([estimate.rank]))[kept[:, None], kept, 0]
+        kind, lag = self.covariance
+        sandwich = Sandwiches.of(found.meat, columns.k, kind, sums.n, estimate.rank)
         name = kind if lag is None else f"{kind}({lag})"
-        middle, undefined = (meat_root(meat), None) if df else (np.zeros(meat.shape), np.eye(len(kept)))
-        return replace(estimate, robust=Robust(name, middle, df, undefined=undefined))
+        return replace(estimate, robust=sandwich.of_one(name, chosen[estimate.kept], estimate.df_resid))
 
 
 def _reasons(columns: Columns, sums: Sums, stack: Stack, rank: Any) -> dict[int, Note | str]:

@@ -155,7 +155,7 @@ def _share_sums(responses: Responses, source: Source) -> bool:
     """Whether the responses are columns of numbers that play no other part, so that one design serves them all."""
     plan = responses.first
     others = {name.name for name in plan.formula.predictors} | {plan.weights, plan.time}
-    return not (plan.lags or plan.cluster or plan.by_frequency or state_sizes(plan)) and all(
+    return not (plan.lags or plan.cluster or plan.by_frequency or plan.formula.offsets or state_sizes(plan)) and all(
         name is not None and name not in others and source.kind(name) == "number" for name in responses.columns
     )
 

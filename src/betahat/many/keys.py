@@ -129,6 +129,8 @@ def _shown(column: Column, kind: Kind) -> NDArray[Any]:
         return np.asarray((labels == "True" if kind == "boolean" else labels)[column.codes])
     if kind == "date" and not (np.abs(column) < (datetime.date.max - datetime.date(1970, 1, 1)).days).all():
         return column
+    if column.dtype.kind == "f" and column.itemsize < 8:
+        column = column.astype(str).astype(np.float64)  # 0.3, as it was typed
     if column.dtype.kind != "f" and kind != "date":
         return column
     fine = kind == "date" and np.abs(column * 86_400e3 - np.rint(column * 86_400e3)).max(initial=0) > 7e-4

@@ -27,7 +27,7 @@ from betahat.many.fits import Fits
 from betahat.many.grouping import grouped
 from betahat.many.readers import InMemory
 from betahat.many.results import DOUBLED, FLOAT64, NO_FIT, require_room
-from betahat.many.robust import full_meat
+from betahat.many.robust import Sandwiches
 from betahat.many.spans import Spans, rows_of, stable_order
 from betahat.many.stacks import solve_stack
 from betahat.many.sums import read_numbers
@@ -186,7 +186,7 @@ def _of_stack(family: Family, summaries: Summaries, spans: Spans, found: Floats)
     columns, sums, plan = family.columns, summaries.sums, family.design.plan
     k, stack = columns.k, solve_stack(columns, sums)
     rank = family.results.rank[sums.fits]
-    meat = full_meat(summaries.meat, k, family.covariance[0], sums.n, rank) if len(summaries.meat) else None
+    meat = Sandwiches.of(summaries.meat, k, family.covariance[0], sums.n, rank) if len(summaries.meat) else None
     sigma = np.sqrt(stack.sse / np.where(sums.n > rank, sums.n - rank, np.nan))
     noise = sigma**2 * sums.n / rounded(sums.gram)[columns.at[columns.constant, columns.constant]]
     every, owners = spans.covered()[0], np.repeat(np.arange(len(spans)), spans.stops - spans.starts)
@@ -203,7 +203,8 @@ def _of_stack(family: Family, summaries: Summaries, spans: Spans, found: Floats)
         if meat is None:
             errors = np.linalg.norm(z, axis=0) * sigma[fit]
         else:
-            errors = np.sqrt(np.einsum("in,ijn,jn->n", z, meat[:, :, fit], z)) + 0 * sigma[fit]
+            (variances,), (undefined,) = meat.variances(z[None], fit)
+            errors = np.where(undefined | np.isnan(sigma[fit]), np.nan, np.sqrt(variances))
         for first, codes in zip(columns.first_level, numbers.codes, strict=False):
             centre[sums.counts[first + codes, fit] == 0] = np.nan
         outside = np.zeros(len(fit), bool)

@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from betahat.arrays import Floats, Indices, Mask
+from betahat.arrays import EPS, Floats, Indices, Mask
 from betahat.estimation.covariance.hac import default_lag
+from betahat.estimation.covariance.sandwich import meat_root
+from betahat.estimation.estimate import Robust
 from betahat.linalg.doubled import rounded
 from betahat.many.spans import Spans
 from betahat.many.stacks import Stack, explained
@@ -17,6 +19,8 @@ from betahat.many.sums import Chunk, Columns, cross_products
 
 _DELICATE = 1e-6
 """A variance that cancels to this share, or a leverage this near to 1, is left to the single solver."""
+_BY_LEVERAGE = {"HC2": 0.5, "HC3": 1.0}
+"""The power of 1 - h that divides a residual."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class Whitening:
 
 @dataclass(frozen=True)
 class Meats:
-    """The upper triangle of Σ ω z z' for some fits; NaN where a leverage is near 1."""
+    """The upper triangle of Σ ω z z' for some fits, and for HC2 and HC3 then that of `Sandwiches.alone`."""
 
     fits: Indices
     sums: Floats
@@ -63,13 +67,21 @@ def meats(columns: Columns, kind: str, lag: int | None, whitening: Whitening, pr
     for j in range(k):
         np.einsum("in,in->n", x[: j + 1], by_row(whitening.inverse_factor[: j + 1, j]), out=scores[j])
     scales = (x[k] - np.einsum("in,in->n", x[:k], by_row(whitening.solution))) * (1.0 if weights is None else weights)
-    if kind in ("HC2", "HC3"):
+    further = []
+    if kind in _BY_LEVERAGE:
         left = 1 - np.einsum("in,in->n", scores, scores) * (1.0 if weights is None else weights)
-        scales /= np.where(left > 1000 * _DELICATE, left, np.nan) ** (0.5 if kind == "HC2" else 1.0)
+        alone = np.abs(left) < 64 * EPS
+        further = [cross_products(scores, alone * (1.0 if weights is None else weights), starts)]
+        scales /= np.select([alone, left > 1000 * _DELICATE], [np.inf, left], np.nan) ** _BY_LEVERAGE[kind]
     scores *= scales
-    sums = np.zeros((k * (k + 1) // 2, len(spans)))
-    sums[:, full] = _newey_west(scores, starts, lengths, lag) if kind == "HAC" else cross_products(scores, None, starts)
+    meat = _newey_west(scores, starts, lengths, lag) if kind == "HAC" else cross_products(scores, None, starts)
+    sums = np.zeros((meat_rows(kind, k), len(spans)))
+    sums[:, full] = np.vstack([meat, *further])
     return Meats(spans.fits, sums)
+
+
+def meat_rows(kind: str, k: int) -> int:
+    return 0 if kind == "CLASSICAL" else k * (k + 1) // (1 if kind in _BY_LEVERAGE else 2)
 
 
 def _newey_west(scores: Floats, starts: Indices, lengths: Indices, lag: int | None) -> Floats:
@@ -89,20 +101,46 @@ def _newey_west(scores: Floats, starts: Indices, lengths: Indices, lag: int | No
     return np.where(lags < lengths, meat, np.nan)
 
 
-def full_meat(sums: Floats, k: int, kind: str, n: Indices, rank: Any) -> Floats:
-    """k by k for each fit, with HC1's correction."""
-    upper = np.triu_indices(k)
-    meat = np.empty((k, k, sums.shape[1]))
-    meat[upper] = meat[upper[::-1]] = sums * (n / np.maximum(n - rank, 1) if kind == "HC1" else 1.0)
-    return meat
+@dataclass(frozen=True)
+class Sandwiches:
+    """k by k matrices for each fit, in the coordinates of Q."""
+
+    meat: Floats
+    alone: Floats
+    """The projection on the rows of leverage 1, along which the variance is 0/0."""
+
+    @classmethod
+    def of(cls, sums: Floats, k: int, kind: str, n: Indices, rank: Any) -> Sandwiches:
+        rows, columns = np.triu_indices(k)
+        both = np.zeros((2, k, k, sums.shape[1]))
+        for matrix, upper in zip(both, sums.reshape(-1, len(rows), sums.shape[1]), strict=False):
+            matrix[rows, columns] = matrix[columns, rows] = upper
+        return cls(both[0] * (n / np.maximum(n - rank, 1) if kind == "HC1" else 1.0), both[1])
+
+    def variances(self, whitened: Floats, fits: Any = slice(None)) -> tuple[Floats, Mask]:
+        """Of some combinations of the coefficients for each of the `fits`, and which of them are undefined."""
+        variances, along = (
+            np.einsum("ijf,ijf->if", np.einsum("ijf,jlf->ilf", whitened, matrix[..., fits]), whitened)
+            for matrix in (self.meat, self.alone)
+        )
+        return variances, along > 1e-14 * np.einsum("ijf,ijf->if", whitened, whitened)
+
+    def of_one(self, name: str, kept: Indices, df: int) -> Robust:
+        """The first fit's covariance, for an Estimate that has only these columns."""
+        if not df:
+            return Robust(name, np.zeros((len(kept), len(kept))), df, undefined=np.eye(len(kept)))
+        values, vectors = np.linalg.eigh(self.alone[kept[:, None], kept, 0])
+        undefined = vectors[:, values > 0.5] if values.max(initial=0) > 0.5 else None
+        return Robust(name, meat_root(self.meat[kept[:, None], kept, 0]), df, undefined=undefined)
 
 
 @np.errstate(all="ignore")
-def robust_variances(columns: Columns, stack: Stack, meat: Floats, df_resid: Indices) -> tuple[Floats, Floats, Mask]:
+def robust_variances(
+    columns: Columns, stack: Stack, found: Sandwiches, df_resid: Indices
+) -> tuple[Floats, Floats, Mask]:
     """The coefficients' variances, Wald's statistic for the whole model, and whether both can be trusted."""
-    k, kept = columns.k, ~stack.aliased[:-1]
-    root, sigma_squared = stack.basis[:k, :k], stack.sse / df_resid
-    variances = np.einsum("ijf,ijf->if", np.einsum("ijf,jlf->ilf", root, meat), root)
+    k, kept, meat, sigma_squared = columns.k, ~stack.aliased[:-1], found.meat, stack.sse / df_resid
+    variances, undefined = found.variances(stack.basis[:k, :k])
     # The hypothesis is about the directions of Q other than the constant's. The others get a variance of their own.
     tested = np.eye(k) * kept.T[:, None]
     if columns.design.layout.adding_to_one:
@@ -111,12 +149,14 @@ def robust_variances(columns: Columns, stack: Stack, meat: Floats, df_resid: Ind
     relative = np.moveaxis(meat / sigma_squared, -1, 0)
     trusted = np.isfinite(relative).all((1, 2)) & np.isfinite(tested).all((1, 2)) & (stack.inflation < 1e8)
     trusted &= np.square(stack.factor[:k, k]).sum(0) < 1e10 * stack.sse  # else the residuals are much rounded
-    trusted &= ((variances > _DELICATE * sigma_squared * stack.variances) | ~kept).all(0)
+    trusted &= ((variances > _DELICATE * sigma_squared * stack.variances) | ~kept | undefined).all(0)
     middle = np.where(trusted[:, None, None], tested @ relative @ tested + (np.eye(k) - tested), np.eye(k))
-    trusted &= np.linalg.eigvalsh(middle)[:, 0] > _DELICATE
-    middle[~trusted] = np.eye(k)
+    least = np.linalg.eigvalsh(middle)[:, 0]
+    singular = (least < 16 * EPS) | (np.einsum("fij,ijf->f", tested, found.alone) > _DELICATE)
+    trusted &= singular | (least > _DELICATE)
+    middle[singular | ~trusted] = np.eye(k)
     effects = explained(columns, stack).T
     wald = np.einsum("fi,fi->f", effects, np.linalg.solve(middle, effects[:, :, None])[:, :, 0]) / sigma_squared
     saturated = df_resid == 0
-    variances[:, saturated] = wald[saturated] = np.nan
+    variances[undefined | saturated] = wald[singular | saturated] = np.nan
     return variances, wald, trusted | saturated

@@ -23,6 +23,7 @@ from betahat.many.fits import Fits
 from betahat.many.keys import Keys
 from betahat.many.request import Responses, Window
 from betahat.many.results import DOUBLED, FLOAT64, NO_FIT, SINGLE, Results
+from betahat.many.robust import meat_rows
 from betahat.many.sums import Sums
 from betahat.sources.base import Column, Kind, Levels
 from betahat.sources.stored_notes import ZonedTimes
@@ -148,5 +149,5 @@ def _decoded_family(content: Mapping[str, Any], plan: Plan, cov: str, source: Ab
                 **{name: _unpacked(stored[name], (height, count)) for name, height in floats.items()},
                 **{name: _unpacked(stored[name], (height, count), np.intp) for name, height in counts.items()},
             )
-            family.kept[route] = Summaries(sums, _unpacked(stored["meat"], (k * (k + 1) // 2 * robust, count)))
+            family.kept[route] = Summaries(sums, _unpacked(stored["meat"], (meat_rows(family.covariance[0], k), count)))
     return family

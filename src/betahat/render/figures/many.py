@@ -83,7 +83,7 @@ def _paths(fits: Fits, name: str, curve: Floats, runs: Sequence[Indices], level:
             lines.append(marks.band(axes, x, list(curve[:, run]), COLOURS[place], DASHES[place % 4], opacity))
             lines[-1].set(linewidth=1.4, marker="o" if len(run) < 30 else "", markersize=3)
         _frame(axes, curve[:, np.concatenate(runs)], fits)
-        label_axes(axes, f"End of the window ({keys.names[-1]})", short(name))
+        label_axes(axes, f"End of the window ({keys.names[-1]})", "Coefficient")
         if len(runs) > 1:
             labels = zip(*(part.tolist() for part in keys.arrays(np.array([run[0] for run in runs]))[:-1]), strict=True)
             legend(axes, lines, [", ".join(map(str, parts)) for parts in labels])
