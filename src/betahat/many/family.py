@@ -17,11 +17,11 @@ import numpy as np
 from betahat.arrays import Floats, Indices
 from betahat.design import rounding
 from betahat.design.blocks import usable_rows
+from betahat.design.calendar import Clock
 from betahat.design.design import Design
 from betahat.design.evaluate import RowError
 from betahat.design.levels import Tally, baseline
 from betahat.design.plan import Plan
-from betahat.design.timeline import Clock
 from betahat.design.weights import Repeated
 from betahat.errors import BetahatError, DataError, ModelError
 from betahat.estimation.covariance import parse_covariance, with_covariance

@@ -11,11 +11,11 @@ import numpy as np
 
 from betahat.arrays import Indices
 from betahat.design.blocks import usable_rows
+from betahat.design.calendar import Clock
 from betahat.design.design import Design
 from betahat.design.groups import Groups
 from betahat.design.levels import Tally, check_levels, factor_levels
 from betahat.design.plan import Plan
-from betahat.design.timeline import Clock
 from betahat.errors import DataError, ModelError, counted, listing
 from betahat.estimation.covariance import parse_covariance
 from betahat.estimation.refitting import plan_notes

@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from betahat.arrays import Indices
+from betahat.design.calendar import Clock
 from betahat.design.cases import conformed
 from betahat.design.groups import Groups
-from betahat.design.timeline import Clock
 from betahat.errors import BetahatError, listing, suggestion
 from betahat.sources.base import Column, Kind, Levels, Source, collect
 from betahat.sources.opening import open_source

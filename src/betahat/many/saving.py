@@ -10,9 +10,9 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from betahat.design.calendar import Clock
 from betahat.design.design import Design
 from betahat.design.plan import Plan, make_plan
-from betahat.design.timeline import Clock, Unit
 from betahat.estimation import saved
 from betahat.estimation.model import Absent, Model
 from betahat.estimation.saved_matrices import packed, unpacked
@@ -125,8 +125,7 @@ def _decoded_key(key: Mapping[str, Any]) -> Column:
 def _decoded_family(content: Mapping[str, Any], plan: Plan, cov: str, source: Absent, size: int) -> Family:
     levels = tuple(tuple(map(str, labels)) for labels in content["levels"])
     design = Design(plan, levels, {call: (1.0,) * count for call, count in state_sizes(plan).items()})
-    clocks = [clock and Clock(clock["unit"], float(clock["step"])) for clock in content["clocks"]]
-    saved.require(all(not clock or (clock.unit in get_args(Unit) and 0 < clock.step < np.inf) for clock in clocks))
+    clocks = [None if clock is None else Clock.decoded(clock) for clock in content["clocks"]]
     k, robust = len(design.names), cov.strip().lower() != "classical" or plan.cluster is not None
     results = Results.empty(size, k, len(levels), robust)
     for name, values in results.arrays.items():

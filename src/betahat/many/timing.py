@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from betahat.arrays import Indices
-from betahat.design.timeline import Clock, ticks, time_label
+from betahat.design.calendar import Clock
+from betahat.design.timeline import ticks, time_label
 from betahat.errors import DataError
 from betahat.formula.syntax import Name
 from betahat.many.request import Window
