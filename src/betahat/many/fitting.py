@@ -220,6 +220,10 @@ def _arrange_held(
     if not len(groups):
         raise _no_rows(source, [*by, *filter(None, [time])] if batch.size else ())
     lags = list(dict.fromkeys(name for plan in plans for name in plan.lags))
+    if window and (later := [name.key for name in lags if name.lag < 0]):
+        raise ModelError(
+            f"A window sees nothing later than its end, and {later[0]} would. Lag the other columns instead."
+        )
     if time and (lags or kind == "HAC" or (window and window.unit == "rows")):
         timing.refuse_repeats(spans, time, dates, by)
     clocks: Sequence[Clock | None] = ()

@@ -14,12 +14,14 @@ from betahat.design.design import Design
 from betahat.design.evaluate import RowError
 from betahat.design.groups import Groups
 from betahat.design.levels import factor_levels
+from betahat.design.transforms import learning_calls
 from betahat.design.weights import weight_columns
 from betahat.errors import DataError
 from betahat.formula.syntax import Name
 from betahat.inference import notes as single
 from betahat.inference.distributions import checked_level, percent
-from betahat.inference.prediction import log_response, predictive
+from betahat.inference.prediction import predictive
+from betahat.inference.response import ResponseScale
 from betahat.linalg.doubled import rounded
 from betahat.many import notes, timing
 from betahat.many.family import Family, Summaries
@@ -60,12 +62,24 @@ def prediction_table(fits: Fits, new: Any, level: float) -> Table:
     columns = {"response": np.repeat(np.array(keys.responses, object), size)} if keys.responses else {}
     columns |= {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     response_name = fits.design.formula.response.name if fits.design.formula.response else ""
-    if not keys.responses and (logged := log_response(fits.design)):
-        columns |= logged.columns(columns, columns["noise"])
+    if scale := _response_scale(fits):
+        with np.errstate(all="ignore"):
+            columns |= scale.columns(columns, columns["noise"])
+        if fits.robust:  # whose errors need not be normal, so that only each fit's own residuals could give the mean
+            del columns[scale.column("mean")]
     del columns["noise"]
     remarks = [*_notes(fits, cases, counts.tolist(), int(columns["extrapolated"].sum()))]
     title = f"Predicted {'responses' if keys.responses else response_name}, with {percent(level)} intervals"
     return with_index(Table(columns, title, remarks), source.index, np.tile(np.arange(size), responses))
+
+
+def _response_scale(fits: Fits) -> ResponseScale | None:
+    """How to undo the response, if that is the same for every fit."""
+    response = fits.design.formula.response
+    if fits.keys.responses or response is None or learning_calls(response.expression):
+        return None
+    scale = ResponseScale.of(fits.design, None)
+    return None if scale is None or any(step.needs_positive for step in scale.steps) else scale
 
 
 def _with_rows(source: Source, batch: Batch) -> Source:
@@ -237,8 +251,8 @@ def _notes(fits: Fits, cases: Cases, counts: list[int], outside: int) -> Iterato
     yield single.PredictionIntervals(fits.robust, plan.weighting == "sampling")
     if fits.window:
         yield notes.LatestWindow(plan.time)
-    if not fits.keys.responses and (logged := log_response(fits.design)):
-        yield single.LogUndone(logged.name)
+    if (scale := _response_scale(fits)) and not fits.robust:
+        yield scale.note()
     if plan.weights:
         yield single.CaseWeights(plan.weights, cases.weights, plan.weighting)
     counted = (

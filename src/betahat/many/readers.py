@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
@@ -189,9 +190,8 @@ class InMemory(Overlay):
 
 
 def _lagged(key: str, source: Source) -> str:
-    if key in source.names or not key.startswith("lag("):
-        return key
-    return source.find(key.removeprefix("lag(").rpartition(",")[0])
+    found = key not in source.names and re.fullmatch(r"(?:lag|lead)\((.*),\d+\)", key, re.DOTALL)
+    return source.find(found[1]) if found else key
 
 
 class Selected(InMemory):

@@ -51,7 +51,9 @@ class Columns:
         self.rows = sorted(set(base) - {0})
         """The rows of a block's numbers that are read."""
         self.row_of = np.array([self.rows.index(row) if row else -1 for row in base])
-        self.shifted = layout.shifted[self.rows][:, None]
+        # A slope whose cell has no indicator is not shifted: what stands for that depends on each fit's own baseline.
+        nested = [row for (_, has_indicators), row in layout.products.items() if not has_indicators]
+        self.shifted = (layout.shifted[self.rows] * ~np.isin(self.rows, nested))[:, None]
         self.anchor = np.array([*layout.anchor.tolist(), *[self.constant] * (self.size - self.k - 1)])
         upper = np.triu_indices(self.size)
         self.pairs = len(upper[0])

@@ -123,12 +123,12 @@ def group_ticks(
 
 def lag_columns(groups: Spans, steps: Indices, lags: Sequence[Name]) -> dict[str, Column]:
     """The lags for the rows of the batch, none of which reaches into another group."""
-    room = steps[groups.stops - 1] + max(name.lag for name in lags) + 1
+    room = steps[groups.stops - 1] + max(abs(name.lag) for name in lags) + 1
     line = steps + np.repeat(room.cumsum() - room, groups.stops - groups.starts)
     columns: dict[str, Column] = {}
     rows = groups.places(np.arange(len(line)))
     for name in lags:
-        earlier = np.searchsorted(line, line - name.lag)
+        earlier = np.searchsorted(line, line - name.lag).clip(max=len(line) - 1)
         found = line[earlier] == line - name.lag
         column = groups.batch.columns[name.name]
         values = column.codes if isinstance(column, Levels) else column
