@@ -25,10 +25,15 @@ class Plan:
     """By source column. A row is used when all of these, and their lags, have a value."""
     weights: str | None = None
     time: str | None = None
-    cluster: str | None = None
+    clusters: tuple[str, ...] = ()
+    """A column for each way in which the errors are clustered."""
+    unit: str | None = None
+    """The column that tells a panel's units apart."""
     also: tuple[Name, ...] = ()
     """Columns that a row must have although the formula does not use them, so that two models share their rows."""
     weighting: Weighting = "precision"
+    errors: str | None = None
+    """The process that the errors follow, such as "AR(2)"."""
     label: str | None = None
     """The column that names the rows. The fit does not read it."""
     excluded: tuple[int, ...] = ()
@@ -38,8 +43,19 @@ class Plan:
 
     @property
     def roles(self) -> dict[str, Any]:
-        """The keywords of `make_plan` that give another formula this one's weights, time and clusters."""
-        return {"weights": self.weights, "weighting": self.weighting, "time": self.time, "cluster": self.cluster}
+        """The keywords of `make_plan` that give another formula all that this one has beside its own."""
+        cluster = list(self.clusters) if len(self.clusters) > 1 else next(iter(self.clusters), None)
+        others = {"time": self.time, "unit": self.unit, "cluster": cluster, "errors": self.errors}
+        return {"weights": self.weights, "weighting": self.weighting} | others
+
+    @property
+    def role_columns(self) -> tuple[str, ...]:
+        """The columns that the model reads beside its formula."""
+        return tuple(name for name in (self.weights, self.time, *self.clusters, self.unit) if name is not None)
+
+    @property
+    def cluster(self) -> str | None:
+        return next(iter(self.clusters), None)
 
     @property
     def by_frequency(self) -> bool:
@@ -47,8 +63,7 @@ class Plan:
 
     @cached_property
     def inputs(self) -> tuple[Name, ...]:
-        roles = [Name(name) for name in (self.weights, self.time, self.cluster) if name is not None]
-        return tuple(dict.fromkeys((*self.formula.inputs, *self.also, *roles)))
+        return tuple(dict.fromkeys((*self.formula.inputs, *self.also, *map(Name, self.role_columns))))
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -65,7 +80,7 @@ class Plan:
         formula = self.formula
         response = names_in(formula.response.expression) if formula.response else []
         measured = {name.key for name in (*response, *formula.predictors)} | {self.weights, self.time}
-        return frozenset(name.key for name in formula.absorbed_inputs) - measured
+        return frozenset([*(name.key for name in formula.absorbed_inputs), *filter(None, [self.unit])]) - measured
 
     @cached_property
     def categorical(self) -> tuple[str, ...]:
@@ -178,17 +193,20 @@ def make_plan(
     source: Source,
     weights: str | None = None,
     time: str | None = None,
-    cluster: str | None = None,
+    cluster: str | Sequence[str] | None = None,
     also: Sequence[Name] = (),
     columns: tuple[str, ...] | None = None,
     *,
     weighting: Weighting = "precision",
+    unit: str | None = None,
+    errors: str | None = None,
 ) -> Plan:
     """Match a formula and the columns beside it to a source. The formula sees only `columns`, if they are given."""
     roles = (
         role_column(source, "weights", weights),
         role_column(source, "time", time),
-        role_column(source, "cluster", cluster),
+        tuple(dict.fromkeys(source.find(name) for name in cluster_columns(cluster))),
+        role_column(source, "unit", unit),
     )
     try:
         formula, names = _remembered_formula(text, columns or source.names, roles, tuple(also))
@@ -196,7 +214,7 @@ def make_plan(
         formula = None
     if formula is None:  # once more, since the source may know where else a missing name stands
         formula, names = _formula(text, columns or source.names, roles, tuple(also), source.find)
-    return _plan(formula, names, tuple(map(source.kind, names)), roles, tuple(also), weighting)
+    return _plan(formula, names, tuple(map(source.kind, names)), roles, tuple(also), weighting, errors)
 
 
 def role_column(source: Source, role: str, name: str | None) -> str | None:
@@ -205,13 +223,22 @@ def role_column(source: Source, role: str, name: str | None) -> str | None:
     return None if name is None else source.find(name)
 
 
-_Roles = tuple[str | None, str | None, str | None]
+def cluster_columns(cluster: Any) -> tuple[str, ...]:
+    """What `cluster` names: no column, one or several."""
+    names = tuple(cluster) if isinstance(cluster, list | tuple) else () if cluster is None else (cluster,)
+    if not all(isinstance(name, str) for name in names):
+        raise ModelError("cluster must name a column, or a list of columns; put the values in the data as a column.")
+    return names
+
+
+_Roles = tuple[str | None, str | None, tuple[str, ...], str | None]
 
 
 def _formula(
     text: str, columns: tuple[str, ...], roles: _Roles, also: tuple[Name, ...], find: Callable[[str], str] | None = None
 ) -> tuple[Formula, tuple[str, ...]]:
-    named = [name for name in roles if name is not None]
+    weights, time, clusters, unit = roles
+    named = [name for name in (weights, time, *clusters, unit) if name is not None]
     unique = set(columns) if len(set(columns)) == len(columns) else set()
     formula = expand(
         text,
@@ -234,9 +261,10 @@ def _plan(
     roles: _Roles,
     also: tuple[Name, ...],
     weighting: Weighting,
+    errors: str | None,
 ) -> Plan:
     if "other" in kinds:
         raise DataError(f"Column {names[kinds.index('other')]!r} holds {_HOLDS['other']}. Convert it, or leave it out.")
-    plan = Plan(formula, dict(zip(names, kinds, strict=True)), *roles, also, weighting)
+    plan = Plan(formula, dict(zip(names, kinds, strict=True)), *roles, also, weighting, errors)
     plan.check_types()
     return plan

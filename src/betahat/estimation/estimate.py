@@ -226,6 +226,19 @@ class Estimate:
         errors: Floats = scale * np.sqrt(np.vecdot(root, root))
         return errors
 
+    def df_of(self, whitened: Floats) -> Any:
+        """The t test's degrees of freedom for each combination whose row is `whitened`; one number if they share it."""
+        return self.df
+
+    @cached_property
+    def coef_df(self) -> Any:
+        """`df_of` the coefficients."""
+        return self.df_of(self.inverse_factor)
+
+    def joint_df(self, whitened: Floats) -> tuple[float, float]:
+        """For a joint test of q independent combinations, c and d such that c times Wald's F is on q and d df."""
+        return 1.0, self.df
+
     def require_classical(self, what: str) -> None:
         if self.robust:
             test, classical = either("test()", "'betahat test'"), option("cov", "classical")

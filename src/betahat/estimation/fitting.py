@@ -14,7 +14,7 @@ from betahat.design.blocks import EXCLUDED, usable_rows
 from betahat.design.design import Design
 from betahat.design.evaluate import RowError, State
 from betahat.design.levels import Tally, check_levels, check_not_numbers, factor_levels
-from betahat.design.plan import NotNumeric, Plan, Unusable, Weighting, make_plan, role_column
+from betahat.design.plan import NotNumeric, Plan, Unusable, Weighting, cluster_columns, make_plan, role_column
 from betahat.design.timeline import Clock, Lagged, time_order
 from betahat.design.transforms import FUNCTIONS
 from betahat.design.weights import Repeated, weight_columns, with_weights
@@ -43,17 +43,19 @@ def open_plan(
     data: Any,
     weights: Any = None,
     time: str | None = None,
-    cluster: str | None = None,
+    cluster: Any = None,
     also: tuple[Name, ...] = (),
     label: str | None = None,
     exclude: Any = None,
     *,
     weighting: str = "precision",
+    unit: str | None = None,
+    errors: str | None = None,
 ) -> tuple[Plan, Source]:
     """Open the data, and match the formula to it."""
     names, factors = mentions(formula, FUNCTIONS)
     names += (*weight_columns(weights), *([time] if isinstance(time, str) else []))
-    groupings = [name for name in (cluster, label) if isinstance(name, str)]
+    groupings = [name for name in (*cluster_columns(cluster), unit, label) if isinstance(name, str)]
     factors |= {name for name in groupings if name not in names}
     source = open_source(data, (*names, *groupings), factors)
     if source is data:
@@ -74,7 +76,9 @@ def open_plan(
         passed_over = {*left_out, *([] if label is None or key(label) in map(key, names) else [label])}
         columns = tuple(name for name in source.names if name not in passed_over)
     try:
-        plan = make_plan(formula, source, weights, time, cluster, also, columns, weighting=kind)
+        plan = make_plan(
+            formula, source, weights, time, cluster, also, columns, weighting=kind, unit=unit, errors=errors
+        )
     except NotNumeric as error:
         first = next(source.batches([error.column]), None)
         column = first and first.columns[error.column]
@@ -103,7 +107,7 @@ def with_time(plan: Plan, source: Source, executor: Any = None) -> tuple[Source,
     if plan.lags:
         lagged = Lagged(source, plan.lags, plan.time)
         return lagged, lagged.clock
-    if plan.time is not None and not spread_out:
+    if plan.time is not None and plan.unit is None and not spread_out:
         time_order(
             plan.time, np.asarray(collect(source, [plan.time]).columns[plan.time]), plan.kinds[plan.time] == "date"
         )

@@ -14,7 +14,7 @@ from betahat.arrays import Floats, Indices
 from betahat.design.blocks import Block
 from betahat.design.cases import Cases
 from betahat.design.evaluate import RowError
-from betahat.design.weights import SOURCE_ROWS
+from betahat.design.weights import SOURCE_ROWS, Repeated
 from betahat.errors import BetahatError, DataError, ModelError
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.passes import Passes
@@ -142,6 +142,11 @@ class Model:
         absorbed = self.estimate.absorbed
         return Cases(self.estimate.design, data, self.conventions, absorbed.text_levels() if absorbed else None)
 
+    @property
+    def unrepeated(self) -> Model:
+        """With frequency weights, each row once and with its weight: for sums that need not take the copies singly."""
+        return replace(self, source=self.source.source) if isinstance(self.source, Repeated) else self
+
     def without_rows(self) -> Model:
         """As it would be if it were saved and loaded."""
         plan = self.estimate.design.plan
@@ -169,7 +174,7 @@ class Model:
         if self.saved_reach is not None:
             return self.saved_reach
         try:
-            return self.sum_blocks(partial(_greatest_reach, self.estimate)).value
+            return self.unrepeated.sum_blocks(partial(_greatest_reach, self.estimate)).value
         except BetahatError:
             return None
 
@@ -218,7 +223,8 @@ def _on_batch(
                 residuals = estimate.residuals(block)
                 explained = block.numbers[response_row] - residuals
                 weighted = residuals if block.weights is None else residuals * block.weights
-                sums = np.array([len(block), np.dot(weighted, residuals), np.dot(weighted, explained)])
+                count = np.sum(block.weights) if estimate.design.plan.by_frequency else len(block)
+                sums = np.array([count, np.dot(weighted, residuals), np.dot(weighted, explained)])
                 fitted = FittedBlock(block, start, np.zeros(len(block)) if estimate.exact else residuals)
                 results.append((sums, function(fitted)))
         return results

@@ -10,7 +10,7 @@ import numpy as np
 
 from betahat.arguments import several
 from betahat.design.design import Design
-from betahat.design.plan import Plan
+from betahat.design.plan import Plan, cluster_columns
 from betahat.design.transforms import FUNCTIONS
 from betahat.design.weights import Repeated
 from betahat.estimation.covariance import parse_covariance, with_covariance
@@ -37,7 +37,7 @@ def fitted(
     **options: Any,
 ) -> Model:
     """What `betahat.fit` does. The `options` are those of `open_plan`."""
-    parse_covariance(cov, options.get("cluster") is not None)  # a misspelling should not wait for the data to be read
+    parse_covariance(cov, bool(cluster_columns(options.get("cluster"))))  # a misspelling should not wait for the data
     return with_covariance(fit_model(*open_plan(formula, data, **options), executor), cov)
 
 
@@ -85,7 +85,7 @@ def updated(model: Model, formula: str | None = None, **changes: Any) -> Model:
     model.source.check_unchanged()
     plan, source = model.estimate.design.plan, as_opened(model.source)
     options: dict[str, Any] = fit_options(model) | {"executor": model.executor, "exclude": _numbered(plan.excluded)}
-    if changes.get("cluster") is not None and plan.cluster is None:
+    if changes.get("cluster") is not None and not plan.clusters:
         options.pop("cov", None)
     if "weights" in changes and changes["weights"] is None:
         options.pop("weighting", None)

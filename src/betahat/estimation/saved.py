@@ -127,7 +127,9 @@ def encode(model: Model) -> dict[str, Any]:
             "weights": plan.weights,
             "weighting": plan.weighting,
             "time": plan.time,
-            "cluster": plan.cluster,
+            "unit": plan.unit,
+            "cluster": plan.roles["cluster"],
+            "errors": plan.errors,
             "also": [(name.name, name.lag) for name in plan.also],
             "levels": design.levels,
             "state": design.state,
@@ -180,7 +182,8 @@ def _plan(content: Mapping[str, Any]) -> Plan:
     also = tuple(Name(_texts([name])[0], _count(lag)) for name, lag in content["also"])
     source, weighting = Absent(columns, content["kinds"], ""), content.get("weighting", "precision")
     require(weighting in get_args(Weighting))
-    return make_plan(content["formula"], source, weights, time, cluster, also, columns, weighting=weighting)
+    others = {"weighting": weighting, "unit": content.get("unit"), "errors": content.get("errors")}
+    return make_plan(content["formula"], source, weights, time, cluster, also, columns, **others)
 
 
 def _conventions(content: Mapping[str, Any]) -> Iterator[Note]:
