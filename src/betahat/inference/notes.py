@@ -56,6 +56,7 @@ class LevelsInPrediction(Note):
 class LagOrder(Note):
     time: str | None
     step: str
+    unit: str | None = None
 
 
 class RobustErrors(Note):

@@ -100,9 +100,10 @@ def _(note: notes.LevelsInPrediction) -> str:
 
 @words(notes.LagOrder)
 def _(note: notes.LagOrder) -> str:
+    within = f" within each {note.unit}" if note.unit else ""
     if note.time:
-        return f"Lags follow {note.time}, in steps of {note.step}."
-    return "Lags follow the order of the rows. Name a time column to follow that instead."
+        return f"Lags follow {note.time}{within}, in steps of {note.step}."
+    return f"Lags follow the order of the rows{within}. Name a time column to follow that instead."
 
 
 @words(notes.RobustErrors)
