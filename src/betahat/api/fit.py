@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -25,7 +26,7 @@ from betahat.numerics import entry_point
 from betahat.render import summary
 from betahat.table import Page, Shown, Table, plain
 
-_OPTIONS = ("weights", "weighting", "time", "cov", "cluster", "executor", "exclude", "label")
+_OPTIONS = ("weights", "weighting", "time", "unit", "cov", "cluster", "executor", "exclude", "label")
 
 
 @entry_point
@@ -35,9 +36,10 @@ def fit(
     weights: Any = None,
     time: str | None = None,
     cov: str = "classical",
-    cluster: str | None = None,
+    cluster: str | Sequence[str] | None = None,
     executor: Any = None,
     *,
+    unit: str | None = None,
     weighting: str = "precision",
     exclude: Any = None,
     label: str | None = None,
@@ -50,9 +52,10 @@ def fit(
         weights: A column, an expression such as "1/x^2", or an array.
         time: The column of numbers or dates that lags follow.
         cov: "classical", or a robust covariance: "HC0" to "HC3" for unequal variance; "HAC", or "HAC(8)" to choose the
-            lag, for autocorrelation.
-        cluster: The column whose groups may have correlated errors.
+            lag, for autocorrelation; "CR2" for few or uneven clusters; "DK" or "DK(2)" for shocks that units share.
+        cluster: The column whose groups may have correlated errors, or a list of such columns.
         executor: A Dask client or a `concurrent.futures.Executor`, whose workers then read the data.
+        unit: The column that names a panel's units. Lags and HAC errors then stay inside each unit.
         weighting: "precision" if a row's variance is sigma² over its weight; "frequency" if the row occurs that often;
             or "sampling" for a survey's weights, which take robust errors.
         exclude: Rows to leave out, by their numbers (counted from 1) or their labels.
@@ -62,7 +65,7 @@ def fit(
     >>> round(fit.coef["area"], 2), fit.n
     (95.92, 2930)
     """
-    options = {"weights": weights, "time": time, "cluster": cluster, "label": label, "exclude": exclude}
+    options = {"weights": weights, "time": time, "unit": unit, "cluster": cluster, "label": label, "exclude": exclude}
     return Fit(refitting.fitted(formula, data, cov=cov, executor=executor, weighting=weighting, **options))
 
 
@@ -110,7 +113,7 @@ class Fit(Shown):
     @cached_property
     def p_values(self) -> ByName[float]:
         """The two-sided p-value of each coefficient's t test."""
-        return self._by_name(t_p_value(statistics.t_values(self._estimate), self._estimate.df))
+        return self._by_name(t_p_value(statistics.t_values(self._estimate), self._estimate.coef_df))
 
     @property
     def covariance(self) -> Floats:

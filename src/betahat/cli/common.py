@@ -38,8 +38,17 @@ weighting_option = click.option(
     "--weighting", default="precision", metavar="KIND", help="What the weights are: precision, frequency or sampling."
 )
 time_option = click.option("--time", metavar="COLUMN", help="The numbers or dates that put the rows in order.")
-cov_option = click.option("--cov", default="classical", metavar="KIND", help="Robust errors: HC0 to HC3, HAC, HAC(8).")
-cluster_option = click.option("--cluster", metavar="COLUMN", help="Errors robust to correlation within its groups.")
+cov_option = click.option(
+    "--cov", default="classical", metavar="KIND", help="Robust errors: HC0 to HC3, HAC(8), CR2, DK."
+)
+unit_option = click.option("--unit", metavar="COLUMN", help="A panel's units, inside which lags stay.")
+cluster_option = click.option(
+    "--cluster",
+    multiple=True,
+    metavar="COLUMN",
+    callback=lambda context, option, names: list(names) if len(names) > 1 else next(iter(names), None),
+    help="Errors robust to correlation within its groups. Repeatable.",
+)
 exclude_option = click.option("--exclude", multiple=True, metavar="ROW", help="A row's number or label. Repeatable.")
 label_option = click.option("--label", metavar="COLUMN", help="The column that names the rows.")
 
@@ -82,6 +91,7 @@ def with_fit(
     @weights_option
     @weighting_option
     @time_option
+    @unit_option
     @cov_option
     @cluster_option
     @exclude_option
@@ -91,7 +101,7 @@ def with_fit(
     def fitted(formula: str, data: Any, **keywords: Any) -> Any:
         options = {
             name: keywords.pop(name)
-            for name in ("weights", "weighting", "time", "cov", "cluster", "exclude", "label", "executor")
+            for name in ("weights", "weighting", "time", "unit", "cov", "cluster", "exclude", "label", "executor")
         }
         options |= {name: keywords.pop(name) for name in further}
         if data is not None:
