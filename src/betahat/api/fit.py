@@ -275,8 +275,9 @@ class Fit(Shown):
         >>> bh.fit("price ~ area", bh.example("houses")).save("model.json")
         """
         from betahat.effects.findings import with_averages
+        from betahat.inference.response import with_smearing
 
-        saved.write(path, "fit", saved.encode(with_averages(self._model)))
+        saved.write(path, "fit", saved.encode(with_smearing(with_averages(self._model))))
 
     def to_dict(self, level: float = 0.95) -> dict[str, Any]:
         """The whole summary as plain data, with None for what is undefined.

@@ -16,7 +16,7 @@ from betahat.errors import BetahatError, LimitError, ModelError, quoted, suggest
 from betahat.estimation.model import Model
 from betahat.inference.distributions import checked_level
 from betahat.inference.lookup import find_columns
-from betahat.inference.prediction import log_response
+from betahat.inference.response import response_scale
 from betahat.plotting.coefficients import slopes_of, strongest
 from betahat.plotting.scatters import Scatters
 from betahat.posterior.draws import Draws
@@ -132,7 +132,7 @@ def _predictive(fit: Model, *, new: Any = None, draws: int = 10_000, level: floa
         example = either('new={"age": 20}', "--case age=20")
         raise BetahatError(f"Give the cases to predict, as in {example}.")
     _limited(range(len(Fit(fit).posterior(1, seed).predict(new).names)))
-    found = Fit(fit).posterior(draws, seed).predict(new, original=log_response(fit.estimate.design) is not None)
+    found = Fit(fit).posterior(draws, seed).predict(new, original=response_scale(fit.estimate) is not None)
     if not found.names:
         raise BetahatError("The new data has no rows.")
     response = effects.response_scale(fit.estimate)[0]

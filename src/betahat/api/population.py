@@ -17,7 +17,7 @@ from betahat.design.design import Design
 from betahat.errors import BetahatError, ModelError
 from betahat.formula.syntax import names_in
 from betahat.inference.distributions import percent, t_quantile
-from betahat.inference.prediction import log_response
+from betahat.inference.response import ResponseScale
 from betahat.note import Note
 from betahat.numerics import entry_point
 from betahat.posterior.draws import check_size
@@ -96,8 +96,8 @@ class Population(Shown):
         margin, cases = t_quantile(level, math.inf) * self.sigma, Cases(self._design, new)
         means, notes = self._means(cases)
         columns = {"prediction": means, "lower": means - margin, "upper": means + margin}
-        if logged := log_response(self._design):
-            columns |= logged.columns(columns, self.sigma**2)
+        if scale := ResponseScale.of(self._design, None):
+            columns |= scale.columns(columns, self.sigma**2)
         title = f"Mean {self._response}, and the middle {percent(level)} of cases"
         return with_index(Table(columns, title, notes), cases.source.index)
 

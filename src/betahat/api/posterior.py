@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from betahat.api.named import ByName
 from betahat.arguments import entropy, whole_number
-from betahat.design.cases import Cases
 from betahat.estimation.estimate import Estimate
-from betahat.note import Note
+from betahat.estimation.model import Model
 from betahat.posterior.derived import condition_probability, derived_draws, predictive_draws
 from betahat.posterior.draws import Draws, check_size
 from betahat.posterior.sampling import (
@@ -38,7 +37,7 @@ def posterior(fit: Fit, draws: int = 10_000, seed: Any = None) -> Posterior:
     require_posterior(fit._model.estimate)
     count = whole_number(draws, "draws", 1)
     check_size(count, len(fit._model.estimate.design.names) + 1, "Ask for fewer draws.")
-    return Posterior(Sampler(fit._model.estimate, count, entropy(seed)), fit._model.remarks, fit._model.conventions)
+    return Posterior(Sampler(fit._model.estimate, count, entropy(seed)), fit._model.without_rows())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,8 +52,7 @@ class Posterior(Shown):
     """
 
     _sampler: Sampler
-    _remarks: tuple[Note | str, ...] = ()
-    _conventions: tuple[Note | str, ...] = ()
+    _model: Model
 
     @property
     def _estimate(self) -> Estimate:
@@ -68,7 +66,8 @@ class Posterior(Shown):
     @cached_property
     def coef(self) -> ByName[Draws]:
         """Each coefficient's draws, by name; NaN where aliased."""
-        pairs = zip(self._estimate.design.names, self._sampler.joint[0], strict=True)
+        design = self._estimate.design
+        pairs = zip(design.names[design.shown], self._sampler.joint[0][design.shown], strict=True)
         return ByName((name, Draws.of(row, [name])) for name, row in pairs)
 
     @cached_property
@@ -82,7 +81,7 @@ class Posterior(Shown):
         >>> bh.fit("price ~ area", bh.example("houses")).posterior().summary(level=0.9)["term"].tolist()
         ['Intercept', 'area', 'sigma']
         """
-        return marginal_table(self._estimate, level, self._remarks)
+        return marginal_table(self._estimate, level, self._model.remarks)
 
     def marginal(self, name: str) -> Any:
         """The exact distribution of a coefficient or of "sigma", as SciPy's: with pdf, cdf, sf, ppf and interval.
@@ -140,15 +139,14 @@ class Posterior(Shown):
     def predict(self, new: Any, mean: bool = False, original: bool = False) -> Draws:
         """Draws of the response of new cases: a row for each draw, and a column for each case.
 
-        With `mean`, they are of the cases' mean instead. With `original`, the logarithm of a log response is undone.
+        With `mean`, they are of the cases' mean instead. With `original`, they are in the response's own unit.
 
         >>> posterior = bh.fit("log(price) ~ log(area) + age", bh.example("houses")).posterior(seed=1)
         >>> prices = posterior.predict({"area": [1500, 2000], "age": [20, 40]}, original=True)
         >>> prices.shape, round(float(np.mean(prices[:, 1] > prices[:, 0])), 1)
         ((10000, 2), 0.6)
         """
-        cases = Cases(self._estimate.design, new, self._conventions)
-        return predictive_draws(self._sampler, cases, bool(mean), original)
+        return predictive_draws(self._sampler, self._model.cases(new), bool(mean), original)
 
     def to_table(self) -> Table:
         """The joint draws, a row for each, with a column for each coefficient and for sigma.

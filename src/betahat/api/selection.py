@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time as clock
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -47,10 +47,12 @@ def select(
     top: int = 5,
     each_size: bool = False,
     time_limit: float | None = 600,
-    weights: str | None = None,
+    weights: Any = None,
+    weighting: str = "precision",
     time: str | None = None,
+    unit: str | None = None,
     cov: str = "classical",
-    cluster: str | None = None,
+    cluster: str | Sequence[str] | None = None,
     executor: Any = None,
     exclude: Any = None,
     label: str | None = None,
@@ -59,7 +61,7 @@ def select(
 
     Args:
         formula: The model with every candidate term. A factor is one term.
-        data: As for `fit`; so are `weights`, `time`, `executor`, `exclude` and `label`.
+        data: As for `fit`; so are `weights`, `weighting`, `time`, `unit`, `executor`, `exclude` and `label`.
         method: "best" proves the optimum. "forward" adds terms, "backward" drops them, and "stepwise" goes forward
             but may drop at any step.
         criterion: "aic", "aicc", "bic", "cp" or "adj_r_squared".
@@ -76,8 +78,10 @@ def select(
     (('species', 'sex', 'flipper_length_mm', 'species:sex'), True)
     """
     search, allowed = Search.checked(method, criterion, top, each_size), seconds(time_limit)
-    parse_covariance(cov, cluster is not None)
-    plan, source = open_plan(formula, data, weights, time, cluster, label=label, exclude=exclude)
+    parse_covariance(cov, bool(cluster))
+    plan, source = open_plan(
+        formula, data, weights, time, cluster, label=label, exclude=exclude, weighting=weighting, unit=unit
+    )
     candidates = Candidates.read(plan, source, keep, _size(max_size), hierarchy, executor)
     problem = search.bounded(candidates.problem, candidates.df_resid, max_size is not None)
     ranking = Criterion.named(search.criterion, problem, candidates.variance)
@@ -86,7 +90,7 @@ def select(
         outcome = search.run(ranking, deadline, lambda count: progress.update(count, f"({count:,} models)"))
     best = ranking.ranked(candidates.rescored(outcome.best))
     chosen = Selection(candidates, search, replace(outcome, best=best), cov)
-    if candidates.wide or cluster is not None or cov != "classical":
+    if candidates.wide or plan.clusters or plan.formula.absorbed or plan.weighting == "sampling" or cov != "classical":
         _ = chosen.fit  # which needs the rows, and they may change
     return chosen
 
@@ -100,8 +104,10 @@ def submodels(
     *,
     max_size: int | None = None,
     hierarchy: bool = True,
-    weights: str | None = None,
+    weights: Any = None,
+    weighting: str = "precision",
     time: str | None = None,
+    unit: str | None = None,
     executor: Any = None,
     exclude: Any = None,
     label: str | None = None,
@@ -112,7 +118,7 @@ def submodels(
     ['area + age + area:age', 'area + age', 'area', 'age', '(none)']
     """
     name = criterion_name(criterion)
-    plan, source = open_plan(formula, data, weights, time, label=label, exclude=exclude)
+    plan, source = open_plan(formula, data, weights, time, label=label, exclude=exclude, weighting=weighting, unit=unit)
     candidates = Candidates.read(plan, source, keep, _size(max_size), hierarchy, executor)
     problem = candidates.problem
     ranking = Criterion.named(name, problem, candidates.variance)

@@ -8,7 +8,8 @@ import click
 
 from betahat.api.fit import Fit
 from betahat.cli.common import json_option, level_option, parse_case, seed_option, show, with_fit
-from betahat.inference.prediction import joined_tables, log_response
+from betahat.inference.prediction import joined_tables
+from betahat.inference.response import response_scale
 from betahat.table import Page, Table, notes_of, plain
 
 
@@ -58,7 +59,7 @@ def command(
         parts["probability"] = Table({"condition": probability, "probability": values}, "Posterior probabilities")
     if cases:
         new = [parse_case(case) for case in cases]
-        units = (False, True) if log_response(fit._model.estimate.design) else (False,)
+        units = (False, True) if response_scale(fit._model.estimate) else (False,)
         parts["predict"] = _stacked([posterior.predict(new, original=unit).summary(level) for unit in units])
     if output:
         posterior.to_table().save(output)

@@ -19,6 +19,8 @@ from betahat.cli.common import (
     seed_option,
     show,
     time_option,
+    unit_option,
+    weighting_option,
     weights_option,
     whole_formula,
 )
@@ -54,7 +56,9 @@ _EXIT_INTERRUPTED = 130
 @click.option("--noise-check", is_flag=True, help="Show what the same search finds in pure noise.")
 @seed_option
 @weights_option
+@weighting_option
 @time_option
+@unit_option
 @cov_option
 @cluster_option
 @exclude_option

@@ -126,6 +126,15 @@ class Indicators:
         ]
         return [one - found for one, found in zip(drawn, self.effects(LevelSums(sums, 0.0)), strict=True)]
 
+    def covariance(self, codes: Sequence[Indices]) -> Floats:
+        """d'(D'WD)⁻e for each pair of rows d and e with these levels. The sums of their effects must be estimable."""
+        rows = [
+            np.asarray(np.arange(len(w))[:, None] == levels, np.float64)
+            for w, levels in zip(self.weights, codes, strict=True)
+        ]
+        rows = [part * self.is_estimable(codes) for part in rows]
+        return self.explained(LevelSums(rows, 0.0))
+
     @property
     def is_invertible(self) -> bool:
         return self._size <= MOST_INVERTED

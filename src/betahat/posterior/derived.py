@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import stdtr
 
-from betahat.arrays import Floats
+from betahat.arrays import Floats, Indices
 from betahat.design.cases import Cases
 from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator, RowError
 from betahat.design.transforms import is_comparison
 from betahat.errors import FormulaError, ModelError
+from betahat.estimation import hat
+from betahat.estimation.estimate import Estimate
 from betahat.formula.syntax import Call, Expression, names_in
 from betahat.inference.expressions import (
     ConditionParser,
@@ -22,10 +26,12 @@ from betahat.inference.expressions import (
     require_estimable,
 )
 from betahat.inference.notes import Unanswered
-from betahat.inference.prediction import log_response, predictive
+from betahat.inference.prediction import predictive
+from betahat.inference.response import response_scale
 from betahat.posterior.draws import Draws, check_size
 from betahat.posterior.notes import NoMean
 from betahat.posterior.sampling import Sampler
+from betahat.sources.base import Batch
 
 
 def derived_draws(sampler: Sampler, expression: str) -> Draws:
@@ -78,27 +84,64 @@ def _linear(design: Design, node: Expression, text: str) -> Floats | None:
 
 
 def predictive_draws(sampler: Sampler, cases: Cases, mean: bool, original: bool) -> Draws:
-    """x'b + sigma z/√w for each draw of b and sigma, or with `mean` x'b alone; `original` undoes a logarithm."""
+    """x'b + sigma z/√w for each draw of b and sigma, or with `mean` x'b alone; `original` undoes a scale."""
     estimate, design = sampler.estimate, sampler.estimate.design
-    response, logged = design.formula.response.name if design.formula.response else "", log_response(design)
-    if original and not logged:
-        raise ModelError(f"original=True undoes a logarithm, but the response is {response}.")
-    centres, spreads, parts = [np.zeros(0)], [np.zeros(0)], [np.zeros((0, len(design.names) + 1))]
+    response = design.formula.response.name if design.formula.response else ""
+    scale = response_scale(estimate) if original else None
+    if original and not scale:
+        raise ModelError(f"original=True undoes a scale such as a logarithm, but the response is {response}.")
+    if scale and mean and not scale.has_mean:
+        raise ModelError(f"If {response} is normal, {scale.name} has no mean. Use the median of its draws.")
+    centres, spreads, parts = [np.zeros(0)], [np.zeros(0)], [_Rows.none(estimate)]
     for part, batch in zip(predictive(estimate, cases), cases.batches(), strict=True):
         centres.append(part.centre)
         spreads.append(np.sqrt(part.noise) / estimate.sigma)
         check_size(max(sampler.draws, estimate.rank), sum(map(len, centres)), "Ask for fewer draws, or fewer cases.")
-        parts.append(estimate.design_rows(batch))
-    rows, relative = np.vstack(parts), np.concatenate(spreads)
-    values, sigma = sampler.combinations(np.concatenate(centres), estimate.whiten(rows))
-    errors = sampler.errors(np.column_stack([rows, relative]))
+        parts.append(_Rows.of(estimate, batch))
+    rows, relative = _Rows(*map(np.vstack, zip(*parts, strict=True))), np.concatenate(spreads)
+    values, sigma = sampler.combinations(np.concatenate(centres), rows.whitened)
+    if estimate.absorbed:
+        values += _level_errors(sampler, rows.levels) * sigma
+    errors = sampler.errors(np.column_stack([rows.design, rows.levels, relative]))
     for row, spread in zip(values, relative, strict=True):
         if not mean:
             row += spread * sigma * next(errors)
-        elif logged and original:  # the mean of a lognormal
-            row += (spread * sigma) ** 2 * logged.log_of_base / 2
-    if logged and original:
-        values, response = logged.undo(values), logged.name
-    names = [f"{'mean ' * mean}{response}, case {place + 1}" for place in range(len(values))]
+        if scale:
+            row[:] = scale.mean(row, (spread * sigma) ** 2) if mean else scale.undo(row)
+    names = [f"{'mean ' * mean}{scale.name if scale else response}, case {place + 1}" for place in range(len(values))]
     lacking = int(np.isnan(values[:, 0]).sum())
     return Draws.of(values.T, names, [Unanswered("draws", lacking, "either")] if lacking else [])
+
+
+class _Rows(NamedTuple):
+    """Of some cases: their rows of the design, the same whitened, and their level of each absorbed factor."""
+
+    design: Floats
+    whitened: Floats
+    levels: Indices
+
+    @classmethod
+    def none(cls, estimate: Estimate) -> _Rows:
+        levels = np.zeros((0, len(estimate.design.formula.absorbed)), np.intp)
+        return cls(np.zeros((0, len(estimate.design.names) + 1)), np.zeros((0, estimate.rank)), levels)
+
+    @classmethod
+    def of(cls, estimate: Estimate, batch: Batch) -> _Rows:
+        rows = estimate.design_rows(batch)
+        whitened, levels = estimate.whiten(rows), np.zeros((batch.size, len(estimate.design.formula.absorbed)), np.intp)
+        for block in filter(len, estimate.blocks(batch, fitting=False)) if estimate.absorbed else ():
+            whitened[block.rows], levels[block.rows] = hat.whitened(estimate, block), np.transpose(block.levels)
+        return cls(rows, whitened, levels)
+
+
+def _level_errors(sampler: Sampler, levels: Indices) -> Floats:
+    """Draws, in units of sigma, of the error in each case's absorbed effects. It is independent of the slopes'."""
+    absorbed = sampler.estimate.absorbed
+    assert absorbed is not None
+    distinct, places = np.unique(levels, axis=0, return_inverse=True)
+    check_size(sum(map(len, absorbed.groups)), len(distinct), "Ask for fewer cases.")
+    covariance = absorbed.indicators.covariance(list(distinct.T)) - 1 / sampler.estimate.total_weight
+    values, vectors = np.linalg.eigh(covariance)
+    normals = sampler.generator(2).standard_normal((len(distinct), sampler.draws))
+    draws: Floats = (vectors * np.sqrt(np.maximum(values, 0)) @ normals)[places.ravel()]
+    return draws

@@ -63,6 +63,7 @@ def marginal_table(estimate: Estimate, level: float, remarks: Sequence[Note | st
         "upper": np.append(estimate.coef + margin, upper),
         "above_zero": np.append(stdtr(df, t_values(estimate)), 1.0),
     }
+    columns = {name: column[estimate.design.shown] for name, column in columns.items()}
     notes: list[Note | str] = [ReferencePrior(df)]
     if estimate.aliased.any():
         notes.append(WithoutAliased(tuple(estimate.design.names[j] for j in np.flatnonzero(estimate.aliased))))
@@ -81,7 +82,8 @@ def marginal(estimate: Estimate, name: str) -> Any:
 
 
 def correlation_table(estimate: Estimate) -> Table:
-    names, matrix = estimate.design.names, estimate.coef_correlations
+    shown = estimate.design.shown
+    names, matrix = estimate.design.names[shown], estimate.coef_correlations[shown, shown]
     label = "term" if "term" not in names else "(term)"
     return Table({label: names} | dict(zip(names, matrix, strict=True)), "Posterior correlations of the coefficients")
 

@@ -119,7 +119,9 @@ def _refitted(model: Model, candidate: Candidate) -> Addition:
     after = big.estimate
     before = model.estimate if after.n == model.estimate.n else restrict(big, formula.terms).estimate
     sse = min(after.sse, before.sse)
-    return Addition(candidate, after.n, after.rank - before.rank, after.df_resid, before.sse, sse, before.sst)
+    return Addition(
+        candidate, after.n, after.rank - before.rank, after.df_resid, before.sse, sse, before.sst + before.absorbed_ss
+    )
 
 
 def _crossed(
@@ -130,7 +132,8 @@ def _crossed(
     for candidate in candidates:
         further = tuple(key for key in candidate.columns if key not in design.plan.columns)
         job = Job(candidate, base.centring(candidate), further)
-        if candidate.kind == "group" and not all(map(base.can_evaluate, candidate.variables)):
+        unknown = candidate.kind == "group" and not all(map(base.can_evaluate, candidate.variables))
+        if unknown or design.formula.absorbed:  # whose factors only a fit can sweep out of the candidate
             yield candidate, NoSums()
         elif candidate.kind in ("square", "interaction") and base.single.issuperset(candidate.variables):
             stacked.append(job)

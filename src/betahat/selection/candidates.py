@@ -103,7 +103,7 @@ def interactions(estimate: Estimate, most: int | None = None) -> list[Candidate]
 def unused_columns(model: Model) -> tuple[list[Candidate], dict[str, Unusable]]:
     """Each column of the data that the model does not use; and apart from them, those that "." would leave out."""
     plan, source = model.estimate.design.plan, as_opened(model.source)
-    used = {name.key for name in plan.formula.inputs} | {plan.weights, plan.cluster, plan.label}
+    used = {name.key for name in plan.formula.inputs} | {*plan.role_columns, plan.label} - {plan.time}
     names = []
     for name, count in Counter(source.names).items():
         with suppress(BetahatError):  # a column that cannot be read spoils no other

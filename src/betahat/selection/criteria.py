@@ -42,14 +42,15 @@ class Criterion:
                 "Cp measures each model by the error variance of the one with every candidate, and that model fits "
                 f"exactly. Use {option('criterion', 'aicc')} or bic."
             )
-        n = problem.n
+        n = problem.rows
         k = np.arange(min(int(problem.widths.sum()), problem.vectors.shape[1]) + 2, dtype=float)
+        k += problem.absorbed_df
         defined = k < (n - 2 if name == "aicc" else n)
         k[~defined] = -1
         if name == "cp":
             scale, penalty = np.full(len(k), 1 / variance), 2 * k - n
         elif name == "adj_r_squared":
-            scale, penalty = (n - problem.intercept) / (n - k) / problem.total, np.zeros(len(k))
+            scale, penalty = 1 / (n - k) / problem.response_variance, np.zeros(len(k))
         else:
             scale, penalty = np.full(len(k), float(n)), (math.log(n) if name == "bic" else 2) * k - n * math.log(n)
         if name == "aicc":  # Hurvich and Tsai's correction, in which sigma counts as a parameter

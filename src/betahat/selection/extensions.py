@@ -10,7 +10,7 @@ import numpy as np
 
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
-from betahat.inference.statistics import information, r_squared
+from betahat.inference.statistics import aic, r_squared
 from betahat.note import Note
 from betahat.selection import candidates
 from betahat.selection.additions import Additions, score_additions
@@ -49,7 +49,9 @@ def extension_table(model: Model, interactions: bool, squares: bool, unused: boo
 
 def residual_share(estimate: Estimate, gain: float, df: int) -> float:
     """The share of the residual variance that a term removes, if it raises R² by `gain` on `df` degrees of freedom."""
-    return 1 - (1 - gain * estimate.sst / estimate.sse) * estimate.df_resid / max(estimate.df_resid - df, 1)
+    return 1 - (1 - gain * (estimate.sst + estimate.absorbed_ss) / estimate.sse) * estimate.df_resid / max(
+        estimate.df_resid - df, 1
+    )
 
 
 def _named(groups: Any) -> list[tuple[str, Any]]:
@@ -65,8 +67,7 @@ def _joined(terms: Any) -> Any:
 
 def _notes(estimate: Estimate, found: Additions) -> Iterator[Note]:
     if not estimate.exact:
-        aic = float(information(estimate.sse, estimate.n, estimate.rank, 2))
-        yield Caution("as it stands", (estimate.centred, r_squared(estimate), aic))
+        yield Caution("as it stands", (estimate.centred, r_squared(estimate), aic(estimate)))
     if not found.scored and not found.skipped:
         yield Caution("no offers")
     if any(one.n < estimate.n for one in found.scored):

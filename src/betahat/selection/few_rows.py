@@ -43,7 +43,7 @@ class FewRows(NamedTuple):
 def few_rows(plan: Plan, source: Source) -> FewRows | None:
     """None unless the terms are many, and the usable rows fewer."""
     terms, n = len(plan.formula.terms), 0
-    if terms < _LEAST_TERMS:
+    if terms < _LEAST_TERMS or plan.formula.absorbed or plan.by_frequency:
         return None
     rows, clock = with_time(plan, source)
     if plan.excluded:
@@ -63,7 +63,7 @@ def few_rows(plan: Plan, source: Source) -> FewRows | None:
         if kept is not None and used[kept].sum() < used.sum():
             used &= np.isin(np.arange(batch.size), kept)
             gappy.append(name)
-    empty = make_plan(plan.formula.rewritten([]), source, plan.weights, plan.time, plan.cluster, gappy)
+    empty = make_plan(plan.formula.rewritten([]), source, also=gappy, **plan.roles)
     base = fit_model(replace(empty, label=plan.label, excluded=plan.excluded), source)
     state, levels = learn_state(plan, Passes(rows, plan.columns)), []
     for variable in plan.factors:

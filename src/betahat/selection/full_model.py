@@ -74,7 +74,9 @@ class Candidates:
             design, (table, noise, condition) = full.estimate.design, _columns(full.estimate, terms, needed)
         estimate = full.estimate
         vectors, noise, columns = _vectors(design, table, noise, terms, {term.key for term in hidden})
-        problem = Problem(vectors, noise, columns, needed, kept, estimate.n, written.intercept, most, estimate.n)
+        n = estimate.df_resid + estimate.rank
+        absorbed = estimate.n - n, estimate.absorbed_ss
+        problem = Problem(vectors, noise, columns, needed, kept, n, written.intercept, most, n, 0.0, *absorbed)
         if few:
             problem, whole = within_span(problem)
             df_resid, live = estimate.n - whole.score.k, set(whole.live)
@@ -84,7 +86,8 @@ class Candidates:
             by_key = {term.key: bool(estimate.aliased[span].any()) for term, span in design.terms.items()}
             duplicates = [by_key[term.key] for term in terms]
         if problem.total <= problem.floor:
-            raise ModelError("The response is constant, so no term can explain it and there is nothing to select.")
+            constant = f"constant{' within the absorbed levels' * bool(estimate.absorbed)}"
+            raise ModelError(f"The response is {constant}, so no term can explain it and there is nothing to select.")
         aliased = set_of(np.flatnonzero(duplicates)) if df_resid else 0
         rough = bool(df_resid and condition * EPS > MOST_ERROR)
         return Candidates(written, full, problem, max_size, hierarchy, df_resid, aliased, bool(few), rough)

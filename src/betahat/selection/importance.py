@@ -55,9 +55,9 @@ def importance_table(estimate: Estimate, hierarchy: bool, seed: Any) -> Table:
         "lmg_error": errors,
         "share": lmg / lmg.sum() if estimate.ssr else np.full(len(terms), np.nan),
     }
-    notes = [Caution("importance", (estimate.centred, estimate.ssr / estimate.sst))]
+    notes = [Caution("importance", (estimate.centred, estimate.ssr / estimate.sst, bool(estimate.absorbed)))]
     notes += [Caution("precedence")] * bool(before.any()) + [Caution("sampled", (draws,))] * bool(draws)
-    table = Table(columns, "Relative importance: each term's part of R²", notes)
+    table = Table(columns, f"Relative importance: each term's part of {'within ' * bool(estimate.absorbed)}R²", notes)
     return table.take(np.argsort(-lmg.round(12), kind="stable"))
 
 

@@ -101,7 +101,7 @@ def noise_check(
 def _padding(criterion: Criterion, chosen: Score, added: Sequence[int] | None, random: np.random.Generator) -> Table:
     """With df residual degrees of freedom, q columns of noise leave a Beta((df - q)/2, q/2) share of SSE."""
     problem = criterion.problem
-    n, df = problem.n, problem.n - chosen.k
+    n, df = problem.rows, problem.n - chosen.k
     if added is None:
         added = [count for count in (1, 10, 50, 100, 500) if 2 * count <= df]
     if max(added, default=0) >= df:
@@ -112,11 +112,11 @@ def _padding(criterion: Criterion, chosen: Score, added: Sequence[int] | None, r
     counts = np.array(sorted({0, *added}))
     shares = np.ones((len(counts), _PADDING_DRAWS))
     shares[1:] = random.beta((df - counts[1:, None]) / 2, np.diff(counts)[:, None] / 2, shares[1:].shape)
-    sse, k = chosen.sse * shares.cumprod(axis=0), chosen.k + counts[:, None]
+    sse, k = chosen.sse * shares.cumprod(axis=0), chosen.k + problem.absorbed_df + counts[:, None]
     aic, bic = (information(sse, n, k, penalty) for penalty in (2, np.log(n)))
     columns = {
-        "r_squared": 1 - sse / problem.total,
-        "adj_r_squared": 1 - sse / (n - k) / (problem.total / (n - problem.intercept)),
+        "r_squared": problem.r_squared(sse),
+        "adj_r_squared": 1 - sse / (n - k) / problem.response_variance,
         "aic": aic,
         "bic": bic,
         "aic_fooled": aic < aic[0],
@@ -161,7 +161,8 @@ def _findings(criterion: Criterion, found: list[tuple[Criterion, Score]]) -> dic
     problem = criterion.problem
     smallest = score(problem, problem.kept)
     basics = statistics(problem, [chosen for _, chosen in found])
-    df, df_resid = basics["k"] - smallest.k, problem.n - basics["k"]
+    k = basics["k"] - problem.absorbed_df
+    df, df_resid = k - smallest.k, problem.n - k
     f = ratio(ratio(np.maximum(smallest.sse - basics["sse"], 0), df), basics["sse"] / df_resid)
     gains = [ranking.loss(smallest)[0] - ranking.loss(chosen)[0] for ranking, chosen in found]
     return {

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -50,6 +50,7 @@ class Problem:
     kept: int
     """The terms that every model has, with those they need."""
     n: int
+    """The rows, less the degrees of freedom of any absorbed factors."""
     intercept: bool
     max_size: int
     """The most terms in a model."""
@@ -57,6 +58,20 @@ class Problem:
     """The most coefficients in a model."""
     floor: float = 0.0
     """A residual sum of squares up to this is rounding, and the fit exact."""
+    absorbed_df: int = 0
+    absorbed_ss: float = 0.0
+    """What the absorbed factors, which every model has, explain by themselves."""
+
+    @property
+    def rows(self) -> int:
+        return self.n + self.absorbed_df
+
+    def r_squared(self, sse: Any) -> Any:
+        return 1 - sse / (self.total + self.absorbed_ss)
+
+    @property
+    def response_variance(self) -> float:
+        return (self.total + self.absorbed_ss) / (self.rows - self.intercept)
 
     @property
     def everything(self) -> int:

@@ -28,9 +28,9 @@ def statistics(problem: Problem, scores: Sequence[Score]) -> dict[str, Any]:
     f = ratio(ratio(problem.total - sse, df), ratio(sse, problem.n - k))
     return {
         "size": np.array([score.model.bit_count() for score in scores], np.intp),
-        "k": k,
+        "k": k + problem.absorbed_df,
         "sse": sse,
-        "r_squared": 1 - sse / problem.total,
+        "r_squared": problem.r_squared(sse),
         "f": f,
         "p_value": f_p_value(f, df, problem.n - k),
     }

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from betahat.arrays import Floats, Indices
 from betahat.estimation.absorbed.sweep import Absorbed
 from betahat.estimation.estimate import Estimate
+from betahat.linalg.indicators import LevelSums
 from betahat.sources.base import Levels, natural_order
 
 
@@ -51,6 +52,26 @@ def level_effects(estimate: Estimate, factor: int) -> LevelEffects:
     found = raw[factor][order]
     identified = bool(np.abs(found[:, 1:]).max() < 1e-4)
     return LevelEffects([labels[i] for i in order], found[:, 0], absorbed.counts[factor][order], pieces, identified)
+
+
+def average_level(estimate: Estimate, equal: bool) -> tuple[Floats, float] | None:
+    """For a mean in which the levels count equally, or else by their rows, and not by their weights.
+
+    What to add to its row for `Estimate.combine`, and to its x'(X'WX)⁻¹x. None if the data do not identify it.
+    """
+    absorbed = estimate.absorbed
+    assert absorbed is not None
+    indicators = absorbed.indicators
+    shares = [np.full(len(counts), 1 / len(counts)) if equal else counts / counts.sum() for counts in absorbed.counts]
+    if np.abs(sum(map(np.dot, shares, indicators.null_effects))).max() > 1e-8:
+        return None
+    gaps = [share - weights / weights.sum() for share, weights in zip(shares, indicators.weights, strict=True)]
+    if all(np.abs(gap).sum() < 1e-10 for gap in gaps):
+        return np.zeros(len(estimate.design.names) + 1), 0.0
+    solved = indicators.effects(LevelSums([gap[:, None] for gap in gaps], 0.0))
+    means: Any = sum(gap @ effects.high for gap, effects in zip(gaps, absorbed.effects, strict=True))
+    weights = estimate._origin.from_working(np.append(0.0, -means[:-1]))
+    return estimate.as_rows(np.append(weights, means[-1])), float(np.sum(list(map(np.dot, gaps, solved))))
 
 
 def _shown_order(absorbed: Absorbed, factor: int) -> Indices:

@@ -112,9 +112,10 @@ _CAUTIONS: dict[str, Any] = {
         f"term, and use {either('test()', 'betahat test')} on it."
     ),
     "many tests": "The p-values do not allow for the search: {:,} candidates were tried.".format,
-    "importance": lambda centred, r_squared: (
+    "importance": lambda centred, r_squared, within: (
         "Alone and last are the rise in R² when a term enters first and last. LMG is its mean over the orders of "
-        f"entry, and adds up to the model's {_r_squared(centred)}, {r_squared:.4f}; share is its part of that."
+        f"entry, and adds up to the model's {'within ' * within}{_r_squared(centred)}, {r_squared:.4f}; "
+        "share is its part of that."
     ),
     "precedence": lambda: (
         "No term enters before those that it is built on, so that neither origin nor baseline matters."
