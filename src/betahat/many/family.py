@@ -6,21 +6,18 @@ solved together in double-double. What is still in doubt, or has constants of it
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from betahat.arrays import Floats, Indices
-from betahat.design import rounding
+from betahat.arrays import Indices
 from betahat.design.blocks import usable_rows
 from betahat.design.calendar import Clock
 from betahat.design.design import Design
 from betahat.design.evaluate import RowError
-from betahat.design.levels import Tally, baseline
 from betahat.design.plan import Plan
 from betahat.design.weights import Repeated
 from betahat.errors import BetahatError, DataError, ModelError
@@ -28,20 +25,17 @@ from betahat.estimation.covariance import parse_covariance, with_covariance
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.fitting import least_squares
 from betahat.estimation.model import Model
-from betahat.estimation.solver.solving import solve
-from betahat.estimation.solver.summary import Recipe, Summary
-from betahat.inference.statistics import overall_f
-from betahat.linalg import sliced
-from betahat.linalg.doubled import Doubled, hstack, rounded
 from betahat.linalg.threads import in_threads, one_core
 from betahat.many import notes
 from betahat.many.readers import HeldRows, InMemory, Reader
+from betahat.many.recording import record_estimate, record_stack
 from betahat.many.request import Responses
 from betahat.many.results import DOUBLED, FLOAT64, SINGLE, Results
-from betahat.many.robust import Meats, Sandwiches, Whitening, meats, robust_variances
+from betahat.many.robust import Meats, Whitening, meats
 from betahat.many.rolling import window_sums
 from betahat.many.spans import Spans
-from betahat.many.stacks import Stack, baselines, explained, solve_stack
+from betahat.many.stacks import solve_stack
+from betahat.many.summaries import Summaries, estimate_of
 from betahat.many.sums import Columns, Sums, group_sums, merged
 from betahat.note import Note
 from betahat.progress import Progress
@@ -49,22 +43,6 @@ from betahat.sources.base import Batch, Source
 
 WIDEST_STACK = 64
 """With more columns the single solver is quicker, since it does not write out a factor's indicators."""
-
-
-@dataclass(frozen=True)
-class Summaries:
-    """Of some fits in order, at one precision."""
-
-    sums: Sums
-    meat: Floats
-    """No rows under the classical covariance."""
-
-    def __getitem__(self, which: Any) -> Summaries:
-        return Summaries(self.sums[which], self.meat[:, which])
-
-    @classmethod
-    def joined(cls, parts: Sequence[Summaries]) -> Summaries:
-        return cls(Sums.joined([part.sums for part in parts]), hstack(*(part.meat for part in parts)))
 
 
 @dataclass(eq=False)
@@ -106,14 +84,14 @@ class Family:
                 break
             if self.windows:
                 columns = Columns(self.design, inputs=False)
-                fits = np.concatenate(list(self._by_chunk(columns, fits, route, partial(self.record, columns, route))))
+                fits = np.concatenate(list(self._by_chunk(columns, fits, route, partial(self._record, columns, route))))
             else:
                 fits = self.keep(route, self._of_groups(fits, route))
         self.fit_singly(fits)
 
     def keep(self, route: int, found: Summaries) -> Indices:
         """Record the fits that this route solves, and keep their summaries. Returns the others."""
-        record = partial(self.record, self.columns, route)
+        record = partial(self._record, self.columns, route)
         self.kept[route] = found
         return np.concatenate(list(in_threads(record, self.pieces(found, len(found.sums)))))
 
@@ -164,43 +142,13 @@ class Family:
         task = partial(meats, columns, kind, lag, whitening, route == DOUBLED)
         return Summaries(sums, reader.map(sums.fits, task, Meats.merged, self._chunk_rows(DOUBLED)).sums)
 
-    @np.errstate(all="ignore")
-    def record(self, columns: Columns, route: int, found: Summaries) -> Indices:
-        """Solve a stack and write down its results. Returns the fits that need a more careful route."""
-        sums, results, k = found.sums, self.results, columns.k
-        fits, stack = sums.fits, solve_stack(columns, sums, self.single_precision)
-        where: Any = slice(fits[0], fits[-1] + 1) if fits[-1] - fits[0] == len(fits) - 1 else fits
-        absent, sse, accepted = stack.aliased[:k], stack.sse, stack.accepted
-        rank = k - absent.sum(0, np.int32)
-        centred, df_resid, effects = bool(self.design.layout.adding_to_one), sums.n - rank, explained(columns, stack)
-        ssr = np.einsum("if,if->f", effects, effects)
-        ssr[(ssr <= stack.noise**2) | (rank == centred)] = 0.0
-        if len(found.meat):
-            meat = Sandwiches.of(found.meat, k, self.covariance[0], sums.n, rank)
-            variances, wald, trusted = robust_variances(columns, stack, meat, df_resid)
-            results.wald[0, where], results.df[0, where] = wald / (rank - centred), df_resid
-            accepted = accepted & trusted
-        else:
-            variances = stack.variances * (sse / df_resid)
-        coef, se = stack.solution, np.sqrt(variances, out=variances)
-        if absent.any():
-            coef[absent] = se[absent] = np.nan
-            results.aliased[:, where] = absent & ~stack.lacking
-        elif route != FLOAT64:
-            results.aliased[:, where] = False
-        results.coef[:, where], results.se[:, where], results.route[where] = coef, se, route
-        results.n[where], results.rank[where], results.centred[where] = sums.n, rank, centred
-        results.sse[where], results.ssr[where] = sse, ssr
-        for row, first in zip(results.baselines, baselines(columns, sums.counts), strict=True):
-            row[where] = first
-        if reasons := _reasons(columns, sums, stack, rank):
-            results.refuse({int(fits[i]): reason for i, reason in reasons.items()})
-            accepted[list(reasons)] = True
-        return fits[~accepted]
+    def _record(self, columns: Columns, route: int, found: Summaries) -> Indices:
+        stack = solve_stack(columns, found.sums, self.single_precision)
+        return record_stack(self.results, columns, route, found, stack, self.covariance[0])
 
     def fit_singly(self, fits: Indices, rows: Iterator[tuple[int, Batch, Indices]] | None = None) -> None:
         assert self.reader is not None
-        results, places = self.results, {name: j for j, name in enumerate(self.design.names)}
+        results = self.results
         with Progress("Fitting", len(fits)) as progress:
             for done, (fit, batch, rows_at) in enumerate(rows or self.reader.gather(fits)):
                 progress.update(done)
@@ -214,16 +162,7 @@ class Family:
                     continue
                 if not self.windows:
                     self.singles[fit] = estimate
-                columns = [places[name] for name in estimate.design.names]
-                results.coef[:, fit], results.se[:, fit], results.aliased[:, fit] = np.nan, np.nan, False
-                results.coef[columns, fit], results.se[columns, fit] = estimate.coef, estimate.std_errors
-                results.aliased[columns, fit], results.route[fit] = estimate.aliased, SINGLE
-                results.n[fit], results.rank[fit], results.centred[fit] = estimate.n, estimate.rank, estimate.centred
-                results.sse[fit], results.ssr[fit] = estimate.sse, estimate.ssr
-                for row, every, some in zip(results.baselines, self.design.levels, estimate.design.levels, strict=True):
-                    row[fit] = every.index(some[0])
-                if estimate.robust:
-                    results.wald[0, fit], results.df[0, fit] = overall_f(estimate), estimate.df
+                record_estimate(results, self.design, fit, estimate)
 
     def _single(self, fit: int, batch: Batch, rows: Indices) -> Estimate:
         source = InMemory(self.source, batch)
@@ -272,71 +211,11 @@ class Family:
     def estimate(self, fit: int) -> Estimate:
         route = int(self.results.route[fit])
         if route != SINGLE:
-            return self._rebuilt(fit, self.summaries(np.array([fit]), route))
+            found, clock = self.summaries(np.array([fit]), route), self.clocks[fit] if self.clocks else None
+            return estimate_of(found, self.columns, self.plan(fit), clock, self.covariance)
         if fit in self.singles:
             return self.singles[fit]
         assert self.reader is not None
         estimate = self._single(*next(self.reader.gather(np.array([fit]))))
         self._require_same(fit, estimate.sse)
         return estimate
-
-    def _rebuilt(self, fit: int, found: Summaries) -> Estimate:
-        """The single solver's answer to one of the stack's summaries, in the design of this fit's own levels."""
-        columns, sums, plan = self.columns, found.sums, self.plan(fit)
-        counts = [part.tolist() for part in np.split(sums.counts[:, 0], columns.first_level[1:-1])]
-        tallies = {
-            variable: Tally({level: count for level, count in zip(levels, tally, strict=True) if count}, True)
-            for variable, levels, tally in zip(plan.factors, self.design.levels, counts, strict=False)
-        }
-        levels = tuple(tuple(tally.counts) for tally in tallies.values())
-        design = Design(plan, levels, {}, self.clocks[fit] if self.clocks else None)
-        places = {name: j for j, name in enumerate(self.design.names)}
-        chosen = np.array([*map(places.get, design.names), *range(columns.k, max(columns.k, columns.constant) + 1)])
-        gram = sums.gram[columns.at, 0]
-        shifts = np.zeros(len(design.layout.shifted))
-        shifts[columns.rows] = sums.shifts[:, 0]
-        shifts[design.layout.response_row] = sums.shifts[columns.row_of[columns.k], 0]
-        inputs, plain = columns.of_inputs, rounded(gram)
-        causes = (
-            cause.replace(f" {self.design.plan.columns[0]}", f" {plan.columns[0]}") for cause in columns.causes[:1]
-        )
-        summary = Summary(
-            int(sums.n[0]),
-            +Counter(dict(zip([*causes, *columns.causes[1:]], sums.dropped[:, 0].tolist(), strict=True))),
-            (gram if isinstance(gram, Doubled) else Doubled(gram))[chosen[:, None], chosen],
-            shifts,
-            np.array([plain[columns.constant, inputs], plain[inputs, inputs]]),
-            sums.lows[: len(plan.numeric), 0],
-            sums.highs[: len(plan.numeric), 0],
-            float(sums.log_weights[0, 0]),
-            tallies,
-            rounding.least_units(design),
-            self.single_precision,
-        )
-        estimate = solve(Recipe(design, shifts, None, sliced.MAX_SLICES), summary)
-        assert isinstance(estimate, Estimate)
-        if not len(found.meat):
-            return estimate
-        kind, lag = self.covariance
-        sandwich = Sandwiches.of(found.meat, columns.k, kind, sums.n, estimate.rank)
-        name = kind if lag is None else f"{kind}({lag})"
-        return replace(estimate, robust=sandwich.of_one(name, chosen[estimate.kept], estimate.df_resid))
-
-
-def _reasons(columns: Columns, sums: Sums, stack: Stack, rank: Any) -> dict[int, Note | str]:
-    """For the fits of a stack that do not exist, why not; by their places in it."""
-    design, n = columns.design, sums.n
-    reasons: dict[int, Note | str] = {}
-    for (variable, levels), first in zip(design.factors.items(), columns.first_level, strict=False):
-        present = sums.counts[first : first + len(levels)] > 0
-        if baseline(variable) is not None:
-            reasons |= dict.fromkeys(np.flatnonzero(~present[0]).tolist(), notes.NoBaseline(variable.name, levels[0]))
-        for i in np.flatnonzero(present.sum(0) == 1).tolist():
-            reasons[i] = notes.OneLevel(variable.name, levels[present[:, i].argmax()])
-    if n.min() < columns.k:
-        width = columns.k - stack.lacking.sum(0)
-        # With factors, some columns may be aliased whatever the rows, and fewer rows than columns may then do.
-        few = (n < stack.filled) & (stack.accepted & (rank >= n) if design.levels else True)
-        for i in np.flatnonzero(few | (n <= (columns.k > 1))).tolist():
-            reasons[i] = notes.TooFewRows(int(n[i]), int(width[i]) if n[i] > 1 else columns.k)
-    return reasons

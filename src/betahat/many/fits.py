@@ -78,7 +78,8 @@ class Fits:
 
     @cached_property
     def p_values(self) -> Floats:
-        results, df = self.results, self.results.df_of_tests
+        results = self.results
+        df: Any = results.df_of_tests
         p = np.empty(results.coef.shape)
 
         def fill(fits: slice) -> None:
@@ -104,7 +105,7 @@ class Fits:
             parts = []
             for family in self.families:
                 labels = np.array([None if one == levels[0] else one for one in family.design.levels[place]], object)
-                parts.append(np.where(family.results.route == NO_FIT, None, labels[family.results.baselines[place]]))  # type: ignore[call-overload]
+                parts.append(np.where(family.results.route == NO_FIT, None, labels[family.results.baselines[place]]))
             found[name] = np.concatenate(parts)
         return found
 

@@ -21,7 +21,7 @@ from betahat.estimation.covariance import parse_covariance
 from betahat.estimation.refitting import plan_notes
 from betahat.estimation.state import state_sizes
 from betahat.many import notes, timing
-from betahat.many.family import WIDEST_STACK, Family, Summaries
+from betahat.many.family import WIDEST_STACK, Family
 from betahat.many.fits import Fits
 from betahat.many.grouping import grouped, has_values, in_natural_order
 from betahat.many.keys import Keys
@@ -29,6 +29,7 @@ from betahat.many.readers import HeldRows, Pile, Reader, StreamedRows
 from betahat.many.request import Responses, Window, open_request
 from betahat.many.responses import gathered, response_sums
 from betahat.many.results import FLOAT64, Results, require_room
+from betahat.many.summaries import Summaries
 from betahat.note import Note
 from betahat.sources.base import Batch, Column, Kind, Overlay, Source, collect
 from betahat.sources.frames import Frame

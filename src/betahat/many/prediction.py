@@ -24,7 +24,7 @@ from betahat.inference.prediction import predictive
 from betahat.inference.response import ResponseScale
 from betahat.linalg.doubled import rounded
 from betahat.many import notes, timing
-from betahat.many.family import Family, Summaries
+from betahat.many.family import Family
 from betahat.many.fits import Fits
 from betahat.many.grouping import grouped
 from betahat.many.readers import InMemory
@@ -32,6 +32,7 @@ from betahat.many.results import DOUBLED, FLOAT64, NO_FIT, require_room
 from betahat.many.robust import Sandwiches
 from betahat.many.spans import Spans, rows_of, stable_order
 from betahat.many.stacks import solve_stack
+from betahat.many.summaries import Summaries
 from betahat.many.sums import read_numbers
 from betahat.many.tables import t_multiples
 from betahat.note import Note

@@ -18,12 +18,13 @@ from betahat.estimation.model import Absent, Model
 from betahat.estimation.saved_matrices import packed, unpacked
 from betahat.estimation.state import state_sizes
 from betahat.linalg.doubled import Doubled
-from betahat.many.family import Family, Summaries
+from betahat.many.family import Family
 from betahat.many.fits import Fits
 from betahat.many.keys import Keys
 from betahat.many.request import Responses, Window
 from betahat.many.results import DOUBLED, FLOAT64, NO_FIT, SINGLE, Results
 from betahat.many.robust import meat_rows
+from betahat.many.summaries import Summaries
 from betahat.many.sums import Sums
 from betahat.sources.base import Column, Kind, Levels
 from betahat.sources.stored_notes import ZonedTimes

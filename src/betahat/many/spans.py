@@ -25,7 +25,8 @@ def stable_order(codes: Indices) -> Indices:
     """A stable argsort of small whole numbers, but quicker: each is sorted with its place in its low bits."""
     bits = max(len(codes) - 1, 1).bit_length()
     kind = np.uint32 if bits + int(codes.max(initial=0)).bit_length() <= 32 else np.uint64
-    packed: Any = codes.astype(kind) << bits
+    packed: Any = codes.astype(kind)
+    packed <<= bits
     packed |= np.arange(len(codes), dtype=kind)
     packed.sort()
     packed &= (1 << bits) - 1

@@ -32,7 +32,7 @@ def adjusted(p: Floats, method: str) -> Floats:
         result[order] = np.minimum.accumulate((rising * count / np.arange(1, count + 1))[::-1])[::-1]
     else:
         result[order] = rising * count
-    return np.minimum(result, 1.0, out=result)
+    return result.clip(max=1.0)
 
 
 def t_multiples(level: float, df: Indices) -> Floats:
