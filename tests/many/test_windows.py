@@ -105,6 +105,8 @@ def test_lags_reach_before_the_window_and_not_into_another_group():
         ({}, "For one fit"),
         ({"by": "f", "errors": "AR(1)"}, "take no errors="),
         ({"by": "f", "exclude": [1]}, "take no exclude="),
+        ({"by": "f", "unit": "g"}, "take no unit="),
+        ({"by": "f", "cluster": "c", "cov": "CR2"}, "take no cov="),
         ({"by": [1, 2]}, "must name columns"),
     ],
 )

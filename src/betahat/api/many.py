@@ -50,7 +50,7 @@ def fit_many(
     weights: Any = None,
     weighting: str = "precision",
     cov: str = "classical",
-    cluster: str | None = None,
+    cluster: Any = None,
     executor: Any = None,
     **others: Any,
 ) -> ManyFits:

@@ -70,12 +70,12 @@ class Family:
 
     @cached_property
     def covariance(self) -> tuple[str, int | None]:
-        return parse_covariance(self.cov, self.design.plan.cluster is not None)
+        return parse_covariance(self.cov, bool(self.design.plan.clusters))
 
     @property
     def stacks(self) -> bool:
         design, plan = self.design, self.design.plan
-        return 0 < len(design.names) <= WIDEST_STACK and not (design.state or plan.cluster or plan.by_frequency)
+        return 0 < len(design.names) <= WIDEST_STACK and not (design.state or plan.clusters or plan.by_frequency)
 
     def fit(self, fits: Indices) -> None:
         """Fill in the results of these fits, which are in order."""

@@ -211,7 +211,7 @@ class Fits:
     def robust(self) -> str | None:
         """The name of the covariance, unless it is the classical one."""
         kind, lag = self.families[0].covariance
-        if self.design.plan.cluster is not None:
+        if self.design.plan.clusters:
             return "clustered"
         return None if kind == "CLASSICAL" else kind if lag is None else f"{kind}({lag})"
 

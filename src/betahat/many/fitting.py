@@ -15,7 +15,7 @@ from betahat.design.calendar import Clock
 from betahat.design.design import Design
 from betahat.design.groups import Groups
 from betahat.design.levels import Tally, check_levels, factor_levels
-from betahat.design.plan import Plan
+from betahat.design.plan import Plan, cluster_columns
 from betahat.errors import DataError, ModelError, counted, listing
 from betahat.estimation.covariance import parse_covariance
 from betahat.estimation.refitting import plan_notes
@@ -34,6 +34,8 @@ from betahat.note import Note
 from betahat.sources.base import Batch, Column, Kind, Overlay, Source, collect
 from betahat.sources.frames import Frame
 from betahat.spelling import either, option
+
+_NOT_FOR_MANY = {"CR2": "whose degrees of freedom differ from test to test", "DK": "which needs a panel in each fit"}
 
 
 @dataclass(frozen=True)
@@ -102,8 +104,10 @@ class _Arranged:
 
 def fit_many(formula: str, data: Any, by: Any, moving: Window | None, cov: str, executor: Any, **roles: Any) -> Fits:
     """`roles` are those of a plan: its weights, time and clusters."""
-    cluster = roles["cluster"]
-    kind, _ = parse_covariance(cov, cluster is not None)
+    clustered = bool(cluster_columns(roles["cluster"]))
+    if lacking := _NOT_FOR_MANY.get(str(cov).strip().upper().partition("(")[0]):
+        raise ModelError(f"Many fits take no {option('cov', cov)}, {lacking}. Fit each group by itself for that.")
+    kind, _ = parse_covariance(cov, clustered)
     responses, source, by = open_request(formula, data, by, roles)
     if kind == "CLASSICAL" and responses.first.weighting == "sampling":
         cov = kind = "HC1"
@@ -126,7 +130,7 @@ def fit_many(formula: str, data: Any, by: Any, moving: Window | None, cov: str, 
     _admit(designs, moving is not None, len(keys) // len(designs))
     families = []
     for design in designs:
-        size, robust = len(keys) // len(designs), kind != "CLASSICAL" or cluster is not None
+        size, robust = len(keys) // len(designs), kind != "CLASSICAL" or clustered
         results = Results.empty(size, len(design.names), len(design.levels), robust)
         single_precision = arranged.survey.single_precision
         family = Family(design, cov, results, source, arranged.reader, bool(moving), single_precision, arranged.clocks)
@@ -156,7 +160,7 @@ def _share_sums(responses: Responses, source: Source) -> bool:
     """Whether the responses are columns of numbers that play no other part, so that one design serves them all."""
     plan = responses.first
     others = {name.name for name in plan.formula.predictors} | {plan.weights, plan.time}
-    return not (plan.lags or plan.cluster or plan.by_frequency or plan.formula.offsets or state_sizes(plan)) and all(
+    return not (plan.lags or plan.clusters or plan.by_frequency or plan.formula.offsets or state_sizes(plan)) and all(
         name is not None and name not in others and source.kind(name) == "number" for name in responses.columns
     )
 

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from betahat.arguments import several, whole_number
-from betahat.design.plan import Plan, holds
+from betahat.design.plan import Plan, cluster_columns, holds
 from betahat.design.transforms import FUNCTIONS, learning_calls
 from betahat.design.weights import weight_columns, with_weights
 from betahat.errors import DataError, FormulaError, ModelError
@@ -146,14 +146,14 @@ def open_request(formula: str, data: Any, by: Any, roles: dict[str, Any]) -> tup
     text = f"{written[0]} {right}" if written else formula
     _refuse_absorbed(text)
     used, factors = mentions(text, FUNCTIONS)
-    time, cluster = roles["time"], roles["cluster"]
+    time, clusters = roles["time"], cluster_columns(roles["cluster"])
     used += (*weight_columns(roles["weights"]), *([time] if isinstance(time, str) else []))
     others = [
         name
         for code, column in zip(written, plain, strict=True)
         for name in ([column] if column else mentions(f"{code} ~ 1", FUNCTIONS)[0])
     ]
-    groupings = [name for name in (*by, cluster) if isinstance(name, str) and name not in (*used, *others)]
+    groupings = [name for name in (*by, *clusters) if name not in (*used, *others)]
     source = open_source(data, (*used, *others, *groupings), factors.union(groupings))
     source, weights = with_weights(source, roles["weights"])
     roles = roles | {"weights": weights}
@@ -162,7 +162,7 @@ def open_request(formula: str, data: Any, by: Any, roles: dict[str, Any]) -> tup
         if source.kind(name) == "other":
             raise DataError(f"Column {name!r} holds {holds('other')}, so it cannot group the rows. Convert it.")
     if parse_formula(text, FUNCTIONS).has_dot:
-        hidden = set(map(key, (*by, *others))) - set(map(key, (*used, cluster or "")))
+        hidden = set(map(key, (*by, *others))) - set(map(key, (*used, *clusters)))
         dotted = open_plan(text, _Without(source, hidden), **roles)[0]
         text = dotted.formula.rewritten(term.code for term in dotted.formula.terms)
         right = text[len(dotted.formula.response.code) :].lstrip() if dotted.formula.response else ""

@@ -127,7 +127,7 @@ def _decoded_family(content: Mapping[str, Any], plan: Plan, cov: str, source: Ab
     levels = tuple(tuple(map(str, labels)) for labels in content["levels"])
     design = Design(plan, levels, {call: (1.0,) * count for call, count in state_sizes(plan).items()})
     clocks = [None if clock is None else Clock.decoded(clock) for clock in content["clocks"]]
-    k, robust = len(design.names), cov.strip().lower() != "classical" or plan.cluster is not None
+    k, robust = len(design.names), cov.strip().lower() != "classical" or bool(plan.clusters)
     results = Results.empty(size, k, len(levels), robust)
     for name, values in results.arrays.items():
         values[:] = _unpacked(content["results"][name], values.shape, values.dtype)
