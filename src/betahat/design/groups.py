@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -63,6 +64,18 @@ class Groups:
             pairs, codes = _distinct(codes * len(distinct) + more)
             lookups.append((_lookup(distinct), len(distinct), _lookup(pairs)))
         return lookups
+
+
+def joined_keys(columns: Sequence[Column]) -> Column:
+    """`joined`, without matching up the labels of blocks that share them."""
+    runs = []
+    for _, group in groupby(columns, lambda column: id(getattr(column, "labels", None))):
+        run = list(group)
+        factors = [column for column in run if isinstance(column, Levels)]
+        runs.append(
+            Levels(np.concatenate([part.codes for part in factors]), factors[0].labels) if factors else joined(run)
+        )
+    return joined(runs)
 
 
 def _distinct(column: Column) -> tuple[Any, Indices]:

@@ -13,6 +13,7 @@ import numpy as np
 from betahat.arrays import EPS, Floats, Indices, Mask
 from betahat.design.blocks import Block, Blocks
 from betahat.design.design import Design
+from betahat.design.transforms import lone_column
 from betahat.errors import ModelError
 from betahat.linalg.doubled import Doubled, rounded
 from betahat.linalg.factor import Factorisation
@@ -24,6 +25,7 @@ from betahat.spelling import either, option
 
 if TYPE_CHECKING:
     from betahat.estimation.absorbed.sweep import Absorbed
+    from betahat.estimation.covariance.satterthwaite import Satterthwaite
 
 WELL_CONDITIONED = 300.0
 """Under this condition number, the quicker formulas that lose its square in precision are used."""
@@ -63,6 +65,18 @@ class Sample:
     log_weights: float
 
 
+class Clusters(NamedTuple):
+    """The groups within which scores were added up: clusters, or for Driscoll and Kraay's covariance the periods."""
+
+    counts: tuple[int, ...]
+    """For each way."""
+    own: tuple[int, ...] = ()
+    """The columns that give single clusters their own effects, of whose variance the residuals say nothing."""
+    singletons: int = 0
+    repaired: bool = False
+    """Whether several ways gave negative eigenvalues, which were taken as 0."""
+
+
 @dataclass(frozen=True, eq=False)
 class Robust:
     """A sandwich covariance, R⁻¹ M M' R⁻ᵀ with M the `middle`, whose tests use t on `df`."""
@@ -72,6 +86,9 @@ class Robust:
     df: int
     undefined: Floats | None = None
     """Whitened directions, as columns, along which the variance is 0/0: those of rows with leverage 1."""
+    clusters: Clusters | None = None
+    satterthwaite: Satterthwaite | None = None
+    """With this, each test has its own degrees of freedom, and `df` is only their upper bound."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -215,10 +232,30 @@ class Estimate:
         result: Floats = whitened @ self.robust.middle
         sizes = np.linalg.norm(whitened, axis=1)
         # Only rounding is left where the residuals must add up to zero, as in y ~ g clustered by g.
+        if not result.shape[1]:
+            return np.full((len(result), 1), np.nan)
         result[np.linalg.norm(result, axis=1) < 1e-9 * self.sigma * sizes] = np.nan
-        if self.robust.undefined is not None:
-            result[np.abs(whitened @ self.robust.undefined).max(axis=1, initial=0) > 1e-7 * sizes] = np.nan
+        result[np.abs(whitened @ self._undefined).max(axis=1, initial=0) > 1e-7 * sizes] = np.nan
         return result
+
+    @cached_property
+    def _undefined(self) -> Floats:
+        """Unit columns, in whitened coordinates, along which the robust variance is not known."""
+        assert self.robust is not None
+        own = self.factor[:, list(self.robust.clusters.own if self.robust.clusters else ())]
+        own = own[:, own.any(axis=0)]
+        alone = [] if self.robust.undefined is None else [self.robust.undefined]
+        return np.hstack([own / np.linalg.norm(own, axis=0), *alone])
+
+    @cached_property
+    def own_dummies(self) -> Mask:
+        """The columns that give each unit, or each cluster, an effect of its own."""
+        plan, columns = self.design.plan, self.design.layout.columns
+        units = {one for one in plan.factors if (name := lone_column(one.expression)) and name.key == plan.unit}
+        own = np.array([any(factor in units for factor, _ in column.cell) for column in columns], bool)
+        if self.robust and self.robust.clusters and plan.clusters:
+            own[[j for j in self.robust.clusters.own if columns[j].cell]] = True
+        return own
 
     def std_errors_of(self, whitened: Floats) -> Floats:
         """The standard errors, classical or robust, of the combinations whose rows are `whitened`."""
@@ -228,7 +265,8 @@ class Estimate:
 
     def df_of(self, whitened: Floats) -> Any:
         """The t test's degrees of freedom for each combination whose row is `whitened`; one number if they share it."""
-        return self.df
+        rule = self.robust and self.robust.satterthwaite
+        return np.where(np.isnan(self.std_errors_of(whitened)), np.nan, rule.df(whitened)) if rule else self.df
 
     @cached_property
     def coef_df(self) -> Any:
@@ -237,7 +275,8 @@ class Estimate:
 
     def joint_df(self, whitened: Floats) -> tuple[float, float]:
         """For a joint test of q independent combinations, c and d such that c times Wald's F is on q and d df."""
-        return 1.0, self.df
+        rule = self.robust and self.robust.satterthwaite
+        return rule.joint(whitened, self.df + 1) if rule else (1.0, self.df)
 
     def require_classical(self, what: str) -> None:
         if self.robust:

@@ -9,6 +9,7 @@ import numpy as np
 
 from betahat.arrays import EPS, Floats
 from betahat.design.blocks import Block
+from betahat.design.groups import Groups, joined_keys
 from betahat.estimation.estimate import WELL_CONDITIONED, Estimate
 from betahat.estimation.model import FittedBlock, Model
 from betahat.linalg.crossproducts import CrossProducts
@@ -27,7 +28,7 @@ def weighted(block: Block, values: Floats) -> Floats:
 def leverage(estimate: Estimate, block: Block) -> Floats:
     """h = w x'(X'WX)⁻¹x, the diagonal of H. It is exactly 1 where only rounding keeps it from being so."""
     h = estimate.variance_factor(block) + estimate.level_variance_factor(block)
-    if block.weights is not None:
+    if block.weights is not None and not estimate.design.plan.by_frequency:  # each copy has its own
         h *= block.weights
     if h.max() > 1 - _NEAR_ONE:
         rounding = min(256 * EPS * estimate.rank * estimate.condition**2 + 1e-9 * bool(estimate.absorbed), _NEAR_ONE)
@@ -66,9 +67,14 @@ def scaled_gram(estimate: Estimate, block: Block, scales: Floats) -> Floats:
     return gram
 
 
-def in_time_order(model: Model) -> Iterator[tuple[Floats, Floats]]:
-    """Runs of weighted rows of Z with their weighted residuals, earliest first. Held only if they need sorting."""
-    estimate, time = model.estimate, model.estimate.design.plan.time
+def in_time_order(model: Model, gap: int = 0) -> Iterator[tuple[Floats, Floats]]:
+    """Runs of weighted rows of Z with their weighted residuals, earliest first. Held only if they need sorting.
+
+    A panel comes unit by unit, with `gap` rows of zeros between units, and one for each period that a unit skips. So
+    rows that are up to `gap` places apart are that many periods apart, and in the same unit.
+    """
+    estimate, plan = model.estimate, model.estimate.design.plan
+    keys = [name for name in (plan.unit, plan.time) if name]
     structure = estimate.design.layout.structure
     height = structure.height
 
@@ -77,11 +83,18 @@ def in_time_order(model: Model) -> Iterator[tuple[Floats, Floats]]:
         lows = block.low if estimate._extended else ()
         return np.vstack([block.numbers, *lows, fitted.residuals, weighted(block, np.ones(len(block))), *block.cells])
 
-    if time is None or _ascends(model, time):
+    if not plan.unit and (not plan.time or _ascends(model, plan.time)):
         runs = (rows[:, run] for rows in model.map_blocks(packed) for run in pieces(estimate, rows.shape[1]))
     else:
-        times, blocks = zip(*model.map_blocks(lambda part: (part.block.column(time), packed(part))), strict=True)
-        order, held = np.argsort(np.concatenate(times), kind="stable"), np.hstack(blocks)
+        blocks, *columns = zip(
+            *model.map_blocks(lambda part: (packed(part), *map(part.block.column, keys))), strict=True
+        )
+        codes = [Groups.of([joined_keys(column)])[1] for column in columns]
+        order, held = np.lexsort(codes[::-1]), np.hstack([*blocks, np.zeros((len(blocks[0]), 1))])
+        if plan.unit:
+            skipped = np.clip(np.diff(codes[1][order]) - 1, 0, gap) if plan.time else 0
+            zeros = np.where(np.diff(codes[0][order]), gap, skipped)
+            order = np.insert(order, np.repeat(np.arange(1, len(order)), zeros), -1)
         runs = (held[:, order[run]] for run in pieces(estimate, len(order)))
     for rows in runs:
         numbers: Any = rows[:height]

@@ -42,6 +42,9 @@ def fit_of_format_1(content: Mapping[str, Any], plan: Plan) -> dict[str, Any]:
         elif kind == "number" and (says(column, _IN_PERCENT) or max(-low, high) > 1):
             percent.append(column)
     conventions = {"zones": zones, "midnights_refused": refused, "percent_as_written": percent}
+    if robust := content["robust"]:
+        clusters = {"counts": [robust["df"] + 1], "own": [], "singletons": 0, "repaired": False}
+        robust |= {"clusters": clusters if plan.clusters else None, "satterthwaite": None}
     return {"df_resid": None, "averages": {}, "working_low": None, **conventions}
 
 

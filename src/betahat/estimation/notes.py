@@ -1,4 +1,4 @@
-"""Notes on which rows and columns a fit was given."""
+"""Notes on which rows and columns a fit was given, what they identify, and its covariance."""
 
 from __future__ import annotations
 
@@ -12,3 +12,26 @@ class LeftOutOfDot(Note):
 
 class RowsExcluded(Note):
     rows: tuple[int, ...]
+
+
+class ClusteredBy(Note):
+    ways: tuple[tuple[str, int], ...]
+    """Each column, with its number of clusters."""
+    bias_reduced: bool
+    singletons: int
+    repaired: bool
+
+
+class SerialErrors(Note):
+    """Newey and West's errors or, with the number of `periods`, Driscoll and Kraay's."""
+
+    lag: int
+    time: str | None
+    unit: str | None
+    periods: int | None
+
+
+class OwnEffects(Note):
+    terms: tuple[str, ...]
+    group: str
+    """The column within whose values they are nested."""

@@ -37,7 +37,7 @@ def fitted(
     **options: Any,
 ) -> Model:
     """What `betahat.fit` does. The `options` are those of `open_plan`."""
-    parse_covariance(cov, bool(cluster_columns(options.get("cluster"))))  # a misspelling should not wait for the data
+    parse_covariance(cov, len(set(cluster_columns(options.get("cluster")))))  # so that it fails before reading
     return with_covariance(fit_model(*open_plan(formula, data, **options), executor), cov)
 
 
@@ -87,6 +87,8 @@ def updated(model: Model, formula: str | None = None, **changes: Any) -> Model:
     options: dict[str, Any] = fit_options(model) | {"executor": model.executor, "exclude": _numbered(plan.excluded)}
     if changes.get("cluster") is not None and not plan.clusters:
         options.pop("cov", None)
+    if "cluster" in changes and changes["cluster"] is None and options.get("cov") == "CR2":
+        del options["cov"]
     if "weights" in changes and changes["weights"] is None:
         options.pop("weighting", None)
     options = {name: value for name, value in (options | changes).items() if value is not None}

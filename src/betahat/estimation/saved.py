@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
 import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
@@ -19,7 +20,8 @@ from betahat.design.plan import Plan, Weighting, make_plan
 from betahat.design.timeline import Clock, Unit
 from betahat.errors import BetahatError, DataError
 from betahat.estimation import migration, saved_matrices
-from betahat.estimation.estimate import Estimate, Robust, Sample
+from betahat.estimation.covariance.satterthwaite import Satterthwaite
+from betahat.estimation.estimate import Clusters, Estimate, Robust, Sample
 from betahat.estimation.model import Absent, Model
 from betahat.estimation.state import state_sizes
 from betahat.formula.syntax import Name
@@ -172,7 +174,15 @@ def _encoded_robust(robust: Robust) -> dict[str, Any]:
     middle: Any = robust.middle
     if len(middle) > saved_matrices.LARGEST_LISTED:
         middle = {"columns": middle.shape[1], "values": saved_matrices.packed(middle)}
-    return {"name": robust.name, "middle": middle, "df": robust.df, "undefined": robust.undefined}
+    arrays = vars(robust.satterthwaite).items() if robust.satterthwaite else ()
+    return {
+        "name": robust.name,
+        "middle": middle,
+        "df": robust.df,
+        "undefined": robust.undefined,
+        "clusters": robust.clusters and robust.clusters._asdict(),
+        "satterthwaite": {name: {"shape": one.shape, "values": saved_matrices.packed(one)} for name, one in arrays},
+    }
 
 
 def _plan(content: Mapping[str, Any]) -> Plan:
@@ -219,7 +229,7 @@ def decode(content: Mapping[str, Any]) -> Model:
     require(list(map(len, sample.counts)) == list(map(len, levels)) and sample.n >= max(rank, 1))
     require(solved.basis[-1, -1] and solved.working[-1, -1] and sample.moments[0, 0] > 0)
     constant = None if content["constant"] is None else array(content["constant"], rank)
-    robust = content["robust"] and _robust(content["robust"], rank)
+    robust = content["robust"] and _robust(content["robust"], rank, design)
     df_resid = sample.n - rank if content["df_resid"] is None else _count(content["df_resid"])
     shifts = array(content["shifts"], len(design.layout.shifted))
     absorbed = None
@@ -233,10 +243,25 @@ def decode(content: Mapping[str, Any]) -> Model:
     return Model(estimate, source, None, _texts(content["remarks"]), _texts(content["reading"]), None, reach, averages)
 
 
-def _robust(content: Mapping[str, Any], rank: int) -> Robust:
+def _robust(content: Mapping[str, Any], rank: int, design: Design) -> Robust:
     undefined = None if content["undefined"] is None else array(content["undefined"], rank, -1)
     middle = content["middle"]
     if isinstance(middle, dict):
         middle = saved_matrices.unpacked(middle["values"], rank * _count(middle["columns"])).reshape(rank, -1)
     middle = array(middle, rank, -1, finite=False)
-    return Robust(_texts([content["name"]])[0], middle, _count(content["df"]), undefined=undefined)
+    clusters = None
+    if found := content["clusters"]:
+        counts, own = (tuple(map(_count, found[name])) for name in ("counts", "own"))
+        require(len(counts) == max(len(design.plan.clusters), 1) and max(own, default=-1) < len(design.names))
+        clusters = Clusters(counts, own, _count(found["singletons"]), bool(found["repaired"]))
+    rule = _satterthwaite(content["satterthwaite"], rank) if content["satterthwaite"] else None
+    return Robust(_texts([content["name"]])[0], middle, _count(content["df"]), undefined, clusters, rule)
+
+
+def _satterthwaite(content: Mapping[str, Any], rank: int) -> Satterthwaite:
+    arrays, k = {}, _count(content["mean"]["shape"][0])
+    shapes = {"basis": (k, rank), "mean": (k, k), "within": (-1, k, k), "across": (-1, -1, k), "diagonal": (-1, k, k)}
+    for name, wanted in shapes.items():
+        shape = list(map(_count, content[name]["shape"]))
+        arrays[name] = array(saved_matrices.unpacked(content[name]["values"], math.prod(shape)).reshape(shape), *wanted)
+    return Satterthwaite(**arrays)

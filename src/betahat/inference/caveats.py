@@ -9,6 +9,7 @@ import numpy as np
 
 from betahat.estimation.covariance.hac import lag_of
 from betahat.estimation.estimate import Estimate, Robust
+from betahat.estimation.notes import ClusteredBy, OwnEffects, SerialErrors
 from betahat.inference import notes
 from betahat.note import Note
 
@@ -65,16 +66,25 @@ def _absorbed_notes(absorbed: Absorbed) -> Iterator[Note]:
 
 
 def _covariance_notes(estimate: Estimate, robust: Robust) -> Iterator[Note]:
-    plan = estimate.design.plan
-    if plan.cluster is not None:
-        yield notes.ClusteredErrors(plan.cluster, robust.df + 1)
+    design, plan, clusters = estimate.design, estimate.design.plan, robust.clusters
+    if clusters and plan.clusters:
+        ways = tuple(zip(plan.clusters, clusters.counts, strict=True))
+        yield ClusteredBy(ways, bool(robust.satterthwaite), clusters.singletons, clusters.repaired)
     elif (lag := lag_of(robust.name, estimate.n)) is not None:
-        yield notes.NeweyWestErrors(lag, plan.time)
+        yield SerialErrors(lag, plan.time, plan.unit, clusters.counts[0] if clusters else None)
     else:
         yield notes.RobustErrors(robust.name)
         if robust.undefined is not None and robust.name in ("HC2", "HC3"):
             yield notes.LeverageOne(robust.name, robust.undefined.shape[1])
-    undefined = estimate.inverse_factor[np.isnan(estimate.std_errors) & ~estimate.aliased]
+    unexplained = np.isnan(estimate.std_errors) & ~np.isnan(estimate.coef)
+    unexplained[: design.shown.start] = False
+    own = set(clusters.own if clusters else ()).intersection(np.flatnonzero(unexplained).tolist())
+    if own:
+        terms = [term.name for term, span in design.terms.items() if not own.isdisjoint(range(span.start, span.stop))]
+        intercept = ["the intercept"] * (design.formula.intercept and 0 in own)
+        yield OwnEffects((*intercept, *terms), " or ".join(plan.clusters) or str(plan.time))
+        unexplained[list(own)] = False
+    undefined = estimate.inverse_factor[unexplained]
     classical = estimate.sigma * np.linalg.norm(undefined, axis=1)
     if cancelled := np.count_nonzero(np.linalg.norm(undefined @ robust.middle, axis=1) < 1e-9 * classical):
         yield notes.UndefinedErrors(robust.name, int(cancelled))

@@ -8,44 +8,53 @@ from dataclasses import replace
 import numpy as np
 
 from betahat.errors import ModelError
-from betahat.estimation.covariance.cluster import clustered
+from betahat.estimation.covariance.cluster import clustered, driscoll_kraay
+from betahat.estimation.covariance.cr2 import bias_reduced
 from betahat.estimation.covariance.hac import newey_west
 from betahat.estimation.covariance.hc import white
 from betahat.estimation.model import Model
 from betahat.spelling import option
 
-_SPELLING = re.compile(r"(classical|HC[0-3]|HAC)|HAC *\( *(?:lags? *= *)?([0-9]{1,9}) *\)", re.IGNORECASE)
+_SPELLING = re.compile(r"(classical|HC[0-3]|CR2)|(HAC|DK)(?: *\( *(?:lags? *= *)?([0-9]{1,9}) *\))?", re.IGNORECASE)
 
 
-def parse_covariance(cov: object, has_clusters: bool) -> tuple[str, int | None]:
-    """The kind of covariance that `cov` names, and the lag chosen for HAC."""
+def parse_covariance(cov: object, ways: int) -> tuple[str, int | None]:
+    """The kind of covariance that `cov` names for errors clustered in so many ways, and the lag chosen for it."""
     found = _SPELLING.fullmatch(cov.strip()) if isinstance(cov, str) else None
     if not found:
         hint = f" For clustered errors, name the column of groups with {option('cluster')}."
         raise ModelError(
-            f"cov must be 'classical', 'HC0', 'HC1', 'HC2', 'HC3', 'HAC' or, with a chosen lag, 'HAC(4)'; "
-            f"not {cov!r:.40}.{hint * ('clu' in str(cov).lower())}"
+            "cov must be 'classical', 'HC0', 'HC1', 'HC2', 'HC3', 'CR2', 'HAC', 'DK' or, with a chosen lag, 'HAC(4)' "
+            f"or 'DK(4)'; not {cov!r:.40}.{hint * ('clu' in str(cov).lower())}"
         )
-    kind = (found[1] or "HAC").upper()
-    if has_clusters and kind in ("HC2", "HC3", "HAC"):
+    kind = (found[1] or found[2]).upper()
+    if ways and kind in ("HC2", "HC3", "HAC", "DK"):
+        few = f" For few or uneven clusters, use {option('cov', 'CR2')}." * kind.startswith("HC")
         raise ModelError(
             f"{option('cov', cov)} cannot be combined with {option('cluster')}. Clustered errors already allow for "
-            "unequal variance, and for any correlation within a cluster: leave cov out."
+            f"unequal variance, and for any correlation within a cluster: leave cov out.{few}"
         )
-    return kind, int(found[2]) if found[2] else None
+    if kind == "CR2" and ways != 1:
+        raise ModelError(
+            f"{option('cov', 'CR2')} is for clusters in one way. Name one column with {option('cluster')}."
+        )
+    return kind, int(found[3]) if found[3] else None
 
 
 def with_covariance(model: Model, cov: str = "classical") -> Model:
-    """The model with the covariance that `cov` and its plan's cluster column ask for, at the cost of one pass."""
-    estimate = model.estimate
-    cluster = estimate.design.plan.cluster
-    kind, lag = parse_covariance(cov, cluster is not None)
-    if cluster is not None:
-        robust = clustered(model, cluster, corrected=kind != "HC0")
+    """The model with the covariance that `cov` and its plan's clusters ask for, mostly at the cost of one pass."""
+    estimate, plan = model.estimate, model.estimate.design.plan
+    kind, lag = parse_covariance(cov, len(plan.clusters))
+    if kind == "CR2":
+        robust = bias_reduced(model.unrepeated)
+    elif plan.clusters:
+        robust = clustered(model.unrepeated, corrected=kind != "HC0")
+    elif kind == "DK":
+        robust = driscoll_kraay(model.unrepeated, lag)
     elif kind == "HAC":
         robust = newey_west(model, lag)
-    elif kind != "CLASSICAL" or estimate.design.plan.weighting == "sampling":
-        robust = white(model, "HC1" if kind == "CLASSICAL" else kind)
+    elif kind != "CLASSICAL" or plan.weighting == "sampling":
+        robust = white(model.unrepeated, "HC1" if kind == "CLASSICAL" else kind)
     else:
         return model
     if not estimate.df_resid:

@@ -8,10 +8,12 @@ from functools import partial
 import numpy as np
 
 from betahat.arrays import Floats
+from betahat.errors import LimitError
 from betahat.estimation.covariance.sandwich import meat_root, score_scales
 from betahat.estimation.estimate import Estimate, Robust
-from betahat.estimation.hat import leverage, scaled_gram, whitened
+from betahat.estimation.hat import leverage, scaled_gram, weighted, whitened
 from betahat.estimation.model import FittedBlock, Model
+from betahat.spelling import option
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,13 @@ class _WhiteSums:
 
 def _white_sums(estimate: Estimate, power: float, fitted: FittedBlock) -> _WhiteSums:
     block, scales, alone = fitted.block, score_scales(fitted), np.empty((0, estimate.rank))
+    if estimate.design.plan.by_frequency:  # the copies' squares add, and not the copies
+        scales = weighted(block, fitted.residuals)
     if power:
         left = 1 - leverage(estimate, block)
         alone = whitened(estimate, block, np.flatnonzero(left == 0))
+        if estimate.absorbed:  # a row that the absorbed factors fit by themselves has no bearing on the terms
+            alone = alone[np.abs(alone[:, 1:]).max(axis=1, initial=0) > 1e-7 * np.abs(alone[:, 0])]
         scales = scales / np.where(left == 0, np.inf, left) ** power
     return _WhiteSums(scaled_gram(estimate, block, scales), alone)
 
@@ -36,6 +42,11 @@ def _white_sums(estimate: Estimate, power: float, fitted: FittedBlock) -> _White
 def white(model: Model, kind: str) -> Robust:
     """Σ ω z z', where ω is e² (HC0), e² n/(n - k) (HC1), e²/(1 - h) (HC2) or e²/(1 - h)² (HC3)."""
     estimate = model.estimate
+    if kind in ("HC2", "HC3") and estimate.absorbed and not estimate.absorbed.has_leverage:
+        raise LimitError(
+            f"{kind} needs each row's leverage, and the absorbed factors have too many levels for that to be found. "
+            f"Use {option('cov', 'HC1')}, or {option('cluster')}."
+        )
     sums = model.sum_blocks(partial(_white_sums, estimate, {"HC2": 0.5, "HC3": 1.0}.get(kind, 0.0)))
     middle = meat_root(sums.meat * (estimate.n / max(estimate.df_resid, 1) if kind == "HC1" else 1))
     undefined = sums.alone.T / np.linalg.norm(sums.alone, axis=1) if len(sums.alone) else None
