@@ -10,9 +10,9 @@ import numpy as np
 
 from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator, numbers_as_levels
+from betahat.design.lagged import Lagged
 from betahat.design.notes import ByLocalClock
 from betahat.design.plan import NUMERIC, holds
-from betahat.design.timeline import Lagged
 from betahat.design.transforms import lone_column
 from betahat.design.weights import weight_expression
 from betahat.errors import BetahatError, DataError
@@ -92,6 +92,7 @@ class Cases:
         self._conventions = conventions
         predictors = tuple(dict.fromkeys((*plan.formula.predictors, *plan.formula.absorbed_inputs)))
         wanted = [*(name.name for name in predictors), *([plan.weights] if plan.weights else [])]
+        wanted += filter(None, [plan.time, plan.unit] if plan.lags else [])
         source = self.source = open_new_rows(data, {name: plan.kinds[name] for name in wanted}, conventions)
         """Without the lags."""
         self._found: dict[str, tuple[str, str]] = {}
@@ -101,7 +102,10 @@ class Cases:
             new = Name(name.key) if name.key in source.names else Name(self._find(name.name), name.lag)
             self._found[name.key] = new.key, name.name
             lags += [new] if new.lag else []
-        self._rows = Lagged(source, lags, plan.time and self._find(plan.time), design.clock) if lags else source
+        self._rows = source
+        if lags:
+            time, unit = (name and self._find(name) for name in (plan.time, plan.unit))
+            self._rows = Lagged(source, lags, time, design.clock, unit)
         self._weight: Expression | None = None
         self.weights = plan.weights is not None and plan.weighting == "precision" and self._weigh(plan.weights)
         """Whether the new rows have weights of their own."""

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from betahat.design.calendar import Clock
 from betahat.design.evaluate import State
 from betahat.design.layout import Layout, layout_of
 from betahat.design.plan import Plan
-from betahat.design.timeline import Clock
 from betahat.formula.terms import Formula, Term, Variable
 
 

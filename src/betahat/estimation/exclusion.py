@@ -11,7 +11,7 @@ import numpy as np
 
 from betahat.arguments import several
 from betahat.design.evaluate import numbers_as_levels
-from betahat.design.timeline import Lagged
+from betahat.design.lagged import Lagged
 from betahat.design.weights import Repeated
 from betahat.errors import DataError, ModelError, counted, suggestion
 from betahat.estimation.model import Model

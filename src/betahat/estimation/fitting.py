@@ -11,11 +11,12 @@ import numpy as np
 
 from betahat.arrays import Floats
 from betahat.design.blocks import EXCLUDED, usable_rows
+from betahat.design.calendar import Clock
 from betahat.design.design import Design
 from betahat.design.evaluate import RowError, State
+from betahat.design.lagged import Lagged
 from betahat.design.levels import Tally, check_levels, check_not_numbers, factor_levels
 from betahat.design.plan import NotNumeric, Plan, Unusable, Weighting, cluster_columns, make_plan, role_column
-from betahat.design.timeline import Clock, Lagged, time_order
 from betahat.design.transforms import FUNCTIONS
 from betahat.design.weights import Repeated, weight_columns, with_weights
 from betahat.errors import DataError, FormulaError, ModelError, choose
@@ -30,7 +31,7 @@ from betahat.formula.parser import parse_formula
 from betahat.formula.syntax import Name
 from betahat.formula.terms import mentions
 from betahat.linalg.threads import blas_for
-from betahat.sources.base import Batch, Levels, Source, collect, key
+from betahat.sources.base import Batch, Levels, Source, key
 from betahat.sources.frames import Frame
 from betahat.sources.opening import open_source
 from betahat.spelling import option
@@ -95,7 +96,7 @@ def open_plan(
 
 
 def with_time(plan: Plan, source: Source, executor: Any = None) -> tuple[Source, Clock | None]:
-    """The source with the plan's lags, its times checked."""
+    """The source with the plan's lags, and the clock that they follow."""
     if plan.lags and plan.by_frequency:
         raise ModelError("A row that stands for several has no one place in time, so frequency weights allow no lag.")
     spread_out = (executor is not None and not isinstance(source, Frame)) or hasattr(source, "map_parts")
@@ -104,13 +105,15 @@ def with_time(plan: Plan, source: Source, executor: Any = None) -> tuple[Source,
             "A lag reaches across partitions, which workers cannot do. Fit without an executor, on a file or a frame "
             "in memory, or add the lagged column to the data beforehand."
         )
-    if plan.lags:
-        lagged = Lagged(source, plan.lags, plan.time)
-        return lagged, lagged.clock
-    if plan.time is not None and plan.unit is None and not spread_out:
-        time_order(
-            plan.time, np.asarray(collect(source, [plan.time]).columns[plan.time]), plan.kinds[plan.time] == "date"
+    groups = [*plan.clusters, *(name.name for name in plan.formula.absorbed_inputs)]
+    if plan.lags and groups and not (plan.unit or plan.time):
+        raise ModelError(
+            f"A lag along the rows would run from one {groups[0]} into the next. Name the column of units, as "
+            f"{option('unit', groups[0])}, and the times with {option('time')}; for one series, the times alone."
         )
+    if plan.lags:
+        lagged = Lagged(source, plan.lags, plan.time, unit=plan.unit)
+        return lagged, lagged.clock
     return source, None
 
 

@@ -15,9 +15,9 @@ import numpy as np
 
 from betahat import atomic
 from betahat.arrays import Floats
+from betahat.design.calendar import Clock
 from betahat.design.design import Design
 from betahat.design.plan import Plan, Weighting, make_plan
-from betahat.design.timeline import Clock, Unit
 from betahat.errors import BetahatError, DataError
 from betahat.estimation import migration, saved_matrices
 from betahat.estimation.covariance.satterthwaite import Satterthwaite
@@ -210,8 +210,7 @@ def decode(content: Mapping[str, Any]) -> Model:
     levels = tuple(map(_texts, content["levels"]))
     require(all(len(set(labels)) == len(labels) > 1 for labels in levels))
     state = {key: tuple(array(content["state"][key], size).tolist()) for key, size in state_sizes(plan).items()}
-    clock = content["clock"] and Clock(content["clock"]["unit"], float(content["clock"]["step"]))
-    require(clock is None or (clock.unit in get_args(Unit) and 0 < clock.step < np.inf))
+    clock = None if content["clock"] is None else Clock.decoded(content["clock"])
     design = Design(plan, levels, state, clock)
     require(design.names == _texts(content["names"]), "its coefficients are not those of its formula")
     size, inputs = len(design.names) + 1, len(plan.numeric)

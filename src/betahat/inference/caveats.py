@@ -31,7 +31,7 @@ def fit_notes(estimate: Estimate) -> Iterator[Note]:
     if estimate.absorbed:
         yield from _absorbed_notes(estimate.absorbed)
     if design.plan.lags:
-        yield notes.LagOrder(design.plan.time, str(design.clock))
+        yield notes.LagOrder(design.plan.time, design.clock.described if design.clock else "", design.plan.unit)
     if estimate.robust:
         yield from _covariance_notes(estimate, estimate.robust)
 

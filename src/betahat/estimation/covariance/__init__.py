@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from betahat.design.timeline import timeline_of
 from betahat.errors import ModelError
 from betahat.estimation.covariance.cluster import clustered, driscoll_kraay
 from betahat.estimation.covariance.cr2 import bias_reduced
@@ -45,6 +46,10 @@ def with_covariance(model: Model, cov: str = "classical") -> Model:
     """The model with the covariance that `cov` and its plan's clusters ask for, mostly at the cost of one pass."""
     estimate, plan = model.estimate, model.estimate.design.plan
     kind, lag = parse_covariance(cov, len(plan.clusters))
+    if plan.time and not (plan.lags or plan.unit):
+        spread_out = model.executor is not None or hasattr(model.source, "map_parts")
+        if kind == "HAC" or not (kind == "DK" or plan.clusters or plan.formula.absorbed or spread_out):
+            timeline_of(model.unrepeated.source, plan.time, irregular=True)  # one series, so no time may repeat
     if kind == "CR2":
         robust = bias_reduced(model.unrepeated)
     elif plan.clusters:

@@ -79,7 +79,8 @@ class ClusterScores:
     def correction(self, corrected: bool = True) -> float:
         """G/(G - 1) for the way with fewest clusters, and if `corrected` times (n - 1)/(n - k)."""
         fewest, n = min(self.counts), self.model.estimate.n - self.singletons.rows
-        k = counted_parameters(self.model, self.factors, self.nested, self.singletons) if corrected else 1
+        nested = self.nested if self.model.estimate.design.plan.clusters else ()  # periods' effects count, as in fixest
+        k = counted_parameters(self.model, self.factors, nested, self.singletons) if corrected else 1
         return fewest / (fewest - 1) * (n - 1) / max(n - k, 1)
 
     def robust(self, name: str, middle: Floats, repaired: bool = False) -> Robust:
