@@ -3,23 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 from betahat.api.fit import Fit
 from betahat.arguments import whole_number
 from betahat.errors import BetahatError, counted
+from betahat.estimation.covariance import with_covariance
 from betahat.estimation.model import Model
-from betahat.estimation.refitting import refit
+from betahat.estimation.refitting import covariance_option, refit
 from betahat.inference.comparing import nested_test
 from betahat.inference.f_tests import FTest
 from betahat.numerics import entry_point
 from betahat.render.side_by_side import side_by_side_table
 from betahat.table import Table
-
-
-class _Holder(Protocol):
-    @property
-    def fit(self) -> Fit: ...
 
 
 def _model(value: Any, function: str) -> Model:
@@ -31,20 +27,29 @@ def _model(value: Any, function: str) -> Model:
 
 
 @entry_point
-def compare(small: Fit | _Holder | str, big: Fit | _Holder) -> FTest:
+def compare(small: Any, big: Any = None, *bigger: Any) -> FTest:
     """The F test of a model against a larger one in which it is nested.
 
     Nesting is judged by what the columns span, not by how they are spelt. Models that are not nested, or that differ
-    in their response, rows or weights, are refused with the cause. `small` may be a formula, which is then fitted on
-    the rows of `big`.
+    in their response, rows or weights, are refused with the cause. A formula may stand for any but the last fit, and
+    is then fitted on its rows. With three or more, the test is of the two largest, and its `table` has every step.
 
     >>> houses = bh.example("houses")
     >>> test = bh.compare(bh.fit("price ~ age + I(age^2)", houses), bh.fit("price ~ poly(age, 4)", houses))
     >>> test.df, test.df_resid
     (2, 2925)
+    >>> bh.compare("price ~ 1", "price ~ age", bh.fit("price ~ age + type", houses)).table["df"]
+    array([nan,  1.,  4.])
     """
-    larger = _model(big, "compare")
-    return nested_test(refit(larger, small) if isinstance(small, str) else _model(small, "compare"), larger)
+    *others, last = small if big is None and isinstance(small, list | tuple) and small else (small, big, *bigger)
+    if last is None or not others:
+        raise BetahatError("compare() needs at least two models.")
+    largest = _model(last, "compare")
+    models = [refit(largest, one) if isinstance(one, str) else _model(one, "compare") for one in others]
+    for place in range(len(others)) if len(others) > 1 and largest.estimate.robust else ():
+        if isinstance(others[place], str):
+            models[place] = with_covariance(models[place], covariance_option(largest) or "classical")
+    return nested_test(*models, largest)
 
 
 @entry_point

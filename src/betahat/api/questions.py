@@ -1,4 +1,4 @@
-"""Methods of a fit: its sums of squares, its tests, and probabilities for new cases."""
+"""Methods of a fit: its summary, matrices, sums of squares and tests, and probabilities for new cases."""
 
 from __future__ import annotations
 
@@ -6,10 +6,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from betahat.inference.anova import anova_table, sums_of_squares_table
+from betahat.inference.delta_method import derived_table
 from betahat.inference.f_tests import FTest
 from betahat.inference.hypotheses import linear_test
+from betahat.inference.lack_of_fit import lack_of_fit_test
+from betahat.inference.matrices import matrix_table
 from betahat.posterior.probability import probability_table
-from betahat.table import Table
+from betahat.render.summary import PrintedPage
+from betahat.table import Shown, Table
 
 if TYPE_CHECKING:
     from betahat.api.fit import Fit
@@ -51,6 +55,50 @@ def test(fit: Fit, *hypotheses: str | Sequence[str], level: float = 0.95) -> FTe
     0.67
     """
     return linear_test(fit._model.estimate, hypotheses, level)
+
+
+def lack_of_fit(fit: Fit) -> FTest:
+    """The F test of the model against pure error: the scatter of replicates, which agree in every predictor.
+
+    >>> test = bh.fit("log(price) ~ condition", bh.example("houses")).lack_of_fit()
+    >>> test.df, test.df_resid
+    (7, 2921)
+    """
+    return lack_of_fit_test(fit._model)
+
+
+def derive(fit: Fit, *expressions: str | Sequence[str], level: float = 0.95) -> Table:
+    """Functions of the coefficients, with standard errors and intervals by the delta method, under any covariance.
+
+    >>> fit = bh.fit("price ~ area + basement", bh.example("houses"), cov="HC3")
+    >>> fit.derive("basement / area").columns
+    ('expression', 'estimate', 'std_error', 'lower', 'upper')
+    """
+    return derived_table(fit._model.estimate, expressions, level)
+
+
+def design(fit: Fit, matrix: str = "X") -> Table:
+    """The design matrix, with a column for each coefficient; or else "XtX", "Xty", "inverse" or "covariance".
+
+    >>> fit = bh.fit("body_mass_g ~ species", bh.example("penguins"))
+    >>> fit.design().columns
+    ('Intercept', 'species[T.Chinstrap]', 'species[T.Gentoo]')
+    >>> fit.design("XtX")["Intercept"]
+    array([342.,  68., 123.])
+    """
+    return matrix_table(fit._model, matrix)
+
+
+def summary(fit: Fit, level: float = 0.95) -> Shown:
+    """What printing the fit shows, with intervals at `level`.
+
+    >>> print(bh.fit("price ~ area", bh.example("houses")).summary(level=0.9))
+    price ~ area
+    ...
+    Coefficients, with 90% intervals
+    ...
+    """
+    return PrintedPage(fit.page(level))
 
 
 def probability(fit: Fit, event: str, new: Any) -> Table:

@@ -45,9 +45,9 @@ def command(
     if output:
         table.save(output)
     rows = [Facts({"Rows": rows_used(first._model.estimate)})] if first.dropped else []
-    last = plain(tests[-1]) if tests else {}
-    page = Page("", [table, *rows, *(test.page() for test in tests), *worded(fit._model.reading)])
-    show(page, as_json, last | {"tests": tests, "side_by_side": table})
+    whole = [compare(*models)] if len(tests) > 1 else tests
+    page = Page("", [table, *rows, *(test.page() for test in whole), *worded(fit._model.reading)])
+    show(page, as_json, (plain(whole[0]) if whole else {}) | {"tests": tests, "side_by_side": table})
 
 
 def _on_common_rows(fit: Fit, others: list[str]) -> list[Fit]:

@@ -10,7 +10,7 @@ import click
 from betahat.api.fit import Fit
 from betahat.cli.common import json_option, level_option, load_fits, parse_case, show, show_notes
 from betahat.cli.data_options import data_options
-from betahat.inference.prediction import prediction_tables
+from betahat.inference.prediction import prediction_table, prediction_tables
 from betahat.table import Table, save_batches
 
 
@@ -18,10 +18,18 @@ from betahat.table import Table, save_batches
 @click.argument("model")
 @data_options
 @click.option("--case", "cases", multiple=True, metavar="VALUES", help="A case, as 'age=20, area=1500'. Repeatable.")
+@click.option(
+    "--on-error",
+    type=click.Choice(["raise", "nan"], case_sensitive=False),
+    default="raise",
+    help="With nan, a row with an unseen level or an impossible value gets no prediction, and the others go on.",
+)
 @level_option
 @click.option("-o", "--output", metavar="FILE", help="Write to a file; csv, parquet, json and jsonl take any size.")
 @json_option
-def command(model: str, data: Any, cases: tuple[str, ...], level: float, output: str | None, as_json: bool) -> None:
+def command(
+    model: str, data: Any, cases: tuple[str, ...], on_error: str, level: float, output: str | None, as_json: bool
+) -> None:
     """Predict new cases from a saved model, one row for each.
 
     \b
@@ -33,13 +41,18 @@ def command(model: str, data: Any, cases: tuple[str, ...], level: float, output:
     if (data is None) == (not cases):
         raise click.UsageError("Give the new cases either as DATA or with --case.")
     fit, new = load_fits(model), data or [parse_case(case) for case in cases]
+    if not isinstance(fit, Fit) and on_error != "raise":
+        raise click.UsageError("--on-error is for a single fit.")
     if output is None:
-        show(fit.predict(new, level), as_json)
+        table = prediction_table(fit._model, new, level, on_error) if isinstance(fit, Fit) else fit.predict(new, level)
+        show(table.page(), as_json, table)
         return
     notes: list[str] = []
 
     def tables() -> Iterator[Table]:
-        for table in prediction_tables(fit._model, new, level) if isinstance(fit, Fit) else [fit.predict(new, level)]:
+        for table in (
+            prediction_tables(fit._model, new, level, on_error) if isinstance(fit, Fit) else [fit.predict(new, level)]
+        ):
             notes[:] = table.notes
             yield table
 

@@ -20,9 +20,18 @@ from betahat.estimation.estimate import Estimate
 from betahat.estimation.subsets import Extra, estimable_part, extra_sum_of_squares
 from betahat.formula.terms import Term, Variable
 from betahat.inference.distributions import f_p_value, ratio
-from betahat.inference.f_tests import f_notes, f_ratio
-from betahat.inference.notes import LessOffsets, PartlyTested, SharesOverlap, TestedAtZero, Uncentred, Untested
-from betahat.inference.statistics import overall_f
+from betahat.inference.f_tests import f_notes, f_of_sums, f_test
+from betahat.inference.level_tests import absorbed_name, added_last
+from betahat.inference.notes import (
+    AbsorbedRow,
+    LessOffsets,
+    PartlyTested,
+    SharesOverlap,
+    TestedAtZero,
+    Uncentred,
+    Untested,
+)
+from betahat.inference.statistics import overall_test, wald
 from betahat.note import Note
 from betahat.table import Table
 
@@ -41,21 +50,31 @@ class _Row(NamedTuple):
     f: float = math.nan
     nominal_df: int = 0
     """The degrees of freedom that the term would have with nothing aliased."""
+    df_resid: float = math.nan
+    """The denominator's, for F."""
 
     @classmethod
     def of(cls, estimate: Estimate, term: Term, extra: Extra, nominal_df: int) -> _Row:
-        return cls(term.name, extra.df, extra.sum_sq, f_ratio(estimate, extra), nominal_df)
+        f, df_resid = f_test(estimate, extra)
+        return cls(term.name, extra.df, extra.sum_sq, f, nominal_df, df_resid)
+
+    @classmethod
+    def with_levels(cls, estimate: Estimate, name: str, sum_sq: float, df: int) -> _Row:
+        """A row that has the effects of absorbed levels, which have no robust covariance."""
+        f = math.nan if estimate.robust else f_of_sums((sum_sq, df), (estimate.sse, estimate.df_resid))[0]
+        return cls(name, df, sum_sq, f, 0, estimate.df_resid)
 
 
 def _table(estimate: Estimate, rows: Sequence[_Row], total: float, title: str, notes: Sequence[Note]) -> Table:
-    terms, df, sum_sq, f, _ = (list(column) for column in zip(*rows, strict=True))
+    terms, df, sum_sq, f, _, df_resid = (list(column) for column in zip(*rows, strict=True))
     columns = {
         "term": terms,
         "df": df,
         "sum_sq": sum_sq,
         "mean_sq": ratio(sum_sq, np.where(df, df, np.nan)),
         "f": f,
-        "p_value": f_p_value(f, df, estimate.df),
+        **({"df_resid": np.where(np.isnan(f), np.nan, df_resid)} if np.ndim(estimate.coef_df) else {}),
+        "p_value": f_p_value(f, df, df_resid),
         "share": ratio(sum_sq, total),
     }
     undefined = any(row.nominal_df and row.df and math.isnan(row.f) for row in rows)
@@ -71,13 +90,16 @@ def _response(estimate: Estimate) -> str:
 
 def sums_of_squares_table(estimate: Estimate) -> Table:
     """SST = SSR + SSE."""
-    rows = [
-        _Row("Regression", estimate.df_model, estimate.ssr, overall_f(estimate), estimate.df_model),
-        _Row("Error", estimate.df_resid, estimate.sse),
-        _Row("Total", estimate.n - estimate.centred, estimate.sst),
-    ]
-    notes = [] if estimate.centred else [Uncentred("total")]
-    return _table(estimate, rows, estimate.sst, f"Sums of squares of {_response(estimate)}", notes)
+    notes: list[Note] = [] if estimate.centred else [Uncentred("total")]
+    if estimate.absorbed:
+        first = _Row.with_levels(estimate, "Regression", estimate.ssr + estimate.absorbed_ss, estimate.parameters - 1)
+        notes.append(AbsorbedRow(absorbed_name(estimate.design.formula), "in regression", bool(estimate.robust)))
+    else:
+        f, df_resid = overall_test(estimate)
+        first = _Row("Regression", estimate.df_model, estimate.ssr, f, estimate.df_model, df_resid)
+    total = estimate.sst + estimate.absorbed_ss
+    rows = [first, _Row("Error", estimate.df_resid, estimate.sse), _Row("Total", estimate.n - estimate.centred, total)]
+    return _table(estimate, rows, total, f"Sums of squares of {_response(estimate)}", notes)
 
 
 def anova_table(estimate: Estimate, kind: Any) -> Table:
@@ -88,8 +110,28 @@ def anova_table(estimate: Estimate, kind: Any) -> Table:
     # With no intercept the terms share out the variation about 0, even where they span the constant.
     total = estimate.sst if estimate.design.formula.intercept else estimate.sse + math.fsum(estimate.effects**2)
     title = f"Type {number} ANOVA of {_response(estimate)}: {_MEANINGS[number]}"
-    notes = list(_notes(estimate, number, rows, total))
+    notes = list(_notes(estimate, number, rows))
+    if estimate.absorbed:
+        first, note = _absorbed_row(estimate, number)
+        rows, notes, total = [first, *rows], [note, *notes], total + estimate.absorbed_ss
+    if abs(sum(row.sum_sq for row in rows) + estimate.sse - total) > 1e-3 * total:
+        notes.append(SharesOverlap())
     return _table(estimate, [*rows, _Row("Residuals", estimate.df_resid, estimate.sse)], total, title, notes)
+
+
+def _absorbed_row(estimate: Estimate, number: int) -> tuple[_Row, Note]:
+    """All the absorbed factors as one term, which is the first."""
+    formula, robust = estimate.design.formula, bool(estimate.robust)
+    name, inputs = absorbed_name(formula), set(formula.absorbed_inputs)
+    alone = estimate.absorbed_ss, estimate.parameters - estimate.rank
+    if number == 1:
+        return _Row.with_levels(estimate, name, *alone), AbsorbedRow(name, "tested", robust)
+    crossed = any(
+        len(term.variables) > 1 and inputs & {one.expression for one in term.variables} for term in formula.terms
+    )
+    if crossed or (last := added_last(estimate)) is None:
+        return _Row(name, alone[1], alone[0]), AbsorbedRow(name, "first", robust)
+    return _Row.with_levels(estimate, name, *last), AbsorbedRow(name, "tested", robust)
 
 
 def _sequential(estimate: Estimate) -> Iterator[_Row]:
@@ -116,14 +158,16 @@ def _hierarchical(estimate: Estimate) -> Iterator[_Row]:
         columns, given = slices[term], np.ones(len(estimate.aliased), bool)
         for other in (term, *higher):
             given[slices[other]] = False
-        row = _Row.of(estimate, term, extra_sum_of_squares(estimate, columns, given), columns.stop - columns.start)
+        extra = extra_sum_of_squares(estimate, columns, given)
+        row = _Row.of(estimate, term, extra, columns.stop - columns.start)
         if estimate.robust and higher and row.df:
             # Wald statistics of nested hypotheses subtract as sums of squares do.
             both = extra_sum_of_squares(estimate, ~given, given)
             given[columns] = True
             rest = extra_sum_of_squares(estimate, ~given, given)
-            difference = both.df * f_ratio(estimate, both) - (rest.df and rest.df * f_ratio(estimate, rest))
-            row = row._replace(f=float(np.maximum(difference, 0)) / row.df)
+            whole, part = (one.df and one.df * wald(estimate, one.departures, one.directions) for one in (both, rest))
+            multiple = estimate.joint_df(extra.directions)[0]
+            row = row._replace(f=multiple * float(np.maximum(whole - part, 0)) / row.df)
         yield row
 
 
@@ -196,11 +240,11 @@ def _weights(variable: Variable, levels: Sequence[str] | None, columns: Sequence
     return np.asarray((codes == np.arange(1, len(levels))[:, None]) * 1.0 - (codes == 0), float)
 
 
-def _notes(estimate: Estimate, number: int, rows: Sequence[_Row], total: float) -> Iterator[Note]:
+def _notes(estimate: Estimate, number: int, rows: Sequence[_Row]) -> Iterator[Note]:
     design = estimate.design
     if untested := tuple(row.term for row in rows if not row.df):
         main_effect = any(term.name in untested and len(term.variables) == 1 for term in design.formula.terms)
-        yield Untested(untested, number, main_effect)
+        yield Untested(untested, number, main_effect, bool(estimate.absorbed))
     if partly := tuple((row.term, row.df, row.nominal_df) for row in rows if 0 < row.df < row.nominal_df):
         yield PartlyTested(partly, number)
     if number == 3:
@@ -215,5 +259,3 @@ def _notes(estimate: Estimate, number: int, rows: Sequence[_Row], total: float) 
             yield TestedAtZero(tuple(at_zero))
     if not design.formula.intercept:
         yield Uncentred("shares and means" if estimate.centred else "shares")
-    if abs(sum(row.sum_sq for row in rows) + estimate.sse - total) > 1e-3 * total:
-        yield SharesOverlap()

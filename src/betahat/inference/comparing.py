@@ -7,7 +7,9 @@ measures the angles between the two spans.
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -22,8 +24,9 @@ from betahat.estimation.estimate import Estimate
 from betahat.estimation.hat import whitened
 from betahat.estimation.model import FittedBlock, Model
 from betahat.estimation.subsets import Extra, complement, extra_sum_of_squares
-from betahat.inference.f_tests import FTest
-from betahat.inference.notes import Incomparable, LargerModelsCovariance
+from betahat.inference.f_tests import FTest, Squares, f_of_sums, ratio_test
+from betahat.inference.level_tests import is_nested, require_testable
+from betahat.inference.notes import Incomparable, LargerModelsCovariance, StepsTested
 from betahat.inference.statistics import r_squared
 from betahat.sources.base import Batch, Kind
 from betahat.spelling import either
@@ -34,25 +37,63 @@ _ANGLE = 1e-6
 """A direction this near to a span is in it. Cross-products resolve the square of an angle to about 1e-15."""
 
 
-def nested_test(one: Model, other: Model) -> FTest:
-    """The order of the two does not matter."""
-    smaller, larger = sorted((one, other), key=lambda model: model.estimate.rank)
+def nested_test(*models: Model) -> FTest:
+    """The test of the two largest models. With more, its table tests each against the one before. Any order will do."""
+    ordered = sorted(models, key=lambda model: model.estimate.parameters)
+    fits, tests = [model.estimate for model in ordered], [_step(*pair) for pair in pairwise(ordered)]
+    largest, last = fits[-1], tests[-1]
+    columns: dict[str, Any] = {"model": list(map(_label, fits))}
+    columns |= {name: [getattr(fit, name) for fit in fits] for name in ("df_resid", "sse", "sigma")}
+    if all(same_total(fit, largest) for fit in fits):
+        columns["r_squared"] = list(map(r_squared, fits))
+    if len(tests) == 1:
+        return replace(last, table=Table(columns))
+    robust, error = any(fit.robust for fit in fits[1:]), (largest.sse, largest.df_resid)
+    steps = [
+        (test.df, test.sum_sq, *((test.f, test.p_value) if robust else f_of_sums((test.sum_sq, test.df), error)))
+        for test in tests
+    ]
+    for name, values in zip(("df", "sum_sq", "f", "p_value"), zip(*steps, strict=True), strict=True):
+        columns[name] = [math.nan, *values]
+    return replace(last, table=Table(columns, notes=[StepsTested(robust)]))
+
+
+def _step(smaller: Model, larger: Model) -> FTest:
     small, large = smaller.estimate, larger.estimate
+    if small.design.plan.errors or large.design.plan.errors:
+        raise ModelError(
+            "The models cannot be compared by F: a fit with autoregressive errors filters its rows in a way of its "
+            f"own. Test the further terms in the larger model, with {either('test()', repr('betahat test'))}."
+        )
     if cause := why_not_comparable(small, large):
         ways_out = {"responses": "Fit both to the same response.", "weights": "Give both the same weights."}
         raise ModelError(f"The models cannot be compared: {cause}. {ways_out.get(cause.what, _same_rows())}")
-    extra = _from_summaries(small, large) or _from_rows(small, larger)
-    if not extra.df:
+    hypothesis = f"{_label(small)} is enough"
+    notes = [LargerModelsCovariance()] if small.robust and not large.robust else []
+    if len({frozenset(term.key for term in fit.design.formula.absorbed) for fit in (small, large)}) == 1:
+        test = FTest.of(large, _from_summaries(small, large) or _from_rows(small, larger), [hypothesis], None, notes)
+    else:
+        test = ratio_test(hypothesis, _with_other_levels(small, larger), (large.sse, large.df_resid), None, notes)
+    if not test.df:
         raise ModelError(
             f"{_label(small)!r} and {_label(large)!r} are the same model: their columns span the same space, "
             "so there is nothing to test."
         )
-    pair = (small, large)
-    columns: dict[str, Any] = {"model": list(map(_label, pair))}
-    columns |= {name: [getattr(fit, name) for fit in pair] for name in ("df_resid", "sse", "sigma")}
-    table = Table(columns | ({"r_squared": list(map(r_squared, pair))} if same_total(small, large) else {}))
-    notes = [LargerModelsCovariance()] if small.robust and not large.robust else []
-    return FTest.of(large, extra, [f"{_label(small)} is enough"], table, notes)
+    return test
+
+
+def _with_other_levels(small: Estimate, larger: Model) -> Squares:
+    """The extra sum of squares where the two do not absorb the same factors."""
+    large = larger.estimate
+    require_testable(large)
+    if not _same_offsets(small, large):
+        raise _not_nested(small, large, "they differ in both their offsets and their absorbed factors")
+    totals = [fit.sst + fit.absorbed_ss for fit in (small, large)]
+    if small.centred == large.centred and not math.isclose(*totals, rel_tol=1e-8):
+        raise _other_rows(large.n)
+    if not is_nested(small, larger):
+        raise _not_nested(small, large, "the other does not span all of its terms and absorbed factors")
+    return max(small.sse - large.sse, 0.0), small.df_resid - large.df_resid
 
 
 def _label(estimate: Estimate) -> str:
@@ -77,6 +118,8 @@ def why_not_comparable(one: Estimate, other: Estimate) -> Incomparable | None:
         return Incomparable("responses", tuple(response.name if response else None for response in responses), sizes)
     if one.design.plan.weights != other.design.plan.weights:
         return Incomparable("weights", (one.design.plan.weights, other.design.plan.weights), sizes)
+    if one.design.plan.weighting != other.design.plan.weighting:
+        return Incomparable("weights", (one.design.plan.weighting, other.design.plan.weighting), sizes)
     if one.n != other.n:
         first, second = one.sample.dropped, other.sample.dropped
         causes = tuple(cause for cause in {**first, **second} if first.get(cause) != second.get(cause))
@@ -155,7 +198,7 @@ def _cross_products(small: Estimate, large: Estimate, kinds: dict[str, Kind], fi
     ours = {
         name.key: conformed(name.key, block.column(name.key), kinds[name.key], small.design.plan.kinds[name.name])
         for name in small.design.formula.predictors
-    }
+    } | {name.key: theirs[name.key] for name in small.design.formula.absorbed_inputs}
     for start in range(0, len(block), step):
         rows = slice(start, min(start + step, len(block)))
         wide, narrow = _rows_of(large, Batch(len(block), theirs)[rows]), _rows_of(small, Batch(len(block), ours)[rows])

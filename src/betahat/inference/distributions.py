@@ -17,21 +17,22 @@ def checked_level(level: Any) -> float:
     return float(level)
 
 
-def t_quantile(level: float, df: float) -> float:
-    """The half-width, in standard errors, of a central interval."""
-    return float(-stdtrit(df, (1 - checked_level(level)) / 2))
+def t_quantile(level: float, df: Any) -> Any:
+    """The half-width, in standard errors, of a central interval; an array for an array of `df`."""
+    quantile = -stdtrit(df, (1 - checked_level(level)) / 2)
+    return quantile if np.ndim(quantile) else float(quantile)
 
 
-def t_p_value(t: Any, df: float) -> Any:
+def t_p_value(t: Any, df: Any) -> Any:
     """Two-sided."""
     return 2 * stdtr(df, -np.abs(t))
 
 
-def t_columns(values: Any, errors: Any, df: float, level: float) -> dict[str, Any]:
-    """The columns that follow an estimate in every table."""
+def t_columns(values: Any, errors: Any, df: Any, level: float) -> dict[str, Any]:
+    """The columns that follow an estimate in every table. There is one for `df` if each row has its own."""
     t, margin = ratio(values, errors), t_quantile(level, df) * errors
     limits = {"lower": values - margin, "upper": values + margin}
-    return {"std_error": errors, "t": t, "p_value": t_p_value(t, df), **limits}
+    return {"std_error": errors, "t": t, **({"df": df} if np.ndim(df) else {}), "p_value": t_p_value(t, df), **limits}
 
 
 def f_p_value(f: Any, df: Any, df_resid: Any) -> Any:
@@ -46,3 +47,7 @@ def ratio(top: Any, bottom: Any) -> Any:
 
 def percent(level: float) -> str:
     return f"{100 * level:.10g}%"
+
+
+def df_text(df: float) -> str:
+    return f"{df:,.1f}".removesuffix(".0")

@@ -132,7 +132,7 @@ def linear_form(design: Design, node: Expression, text: str) -> Floats:
             case Call("*" | "/" as operator, (left, right)) if not names_in(right):
                 operate: Callable[[Floats, float], Floats] = np.multiply if operator == "*" else np.divide
                 return operate(form(left), constant(right, text))
-        way_out = either("posterior().derive()", "'betahat posterior --derive'")
+        way_out = either("derive()", "'betahat derive'")
         raise NotLinear(
             f"This is not linear in the coefficients. Write a ratio a/b = 2 as a = 2*b; for anything else, "
             f"use {way_out}.",

@@ -6,13 +6,18 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.subsets import Extra
-from betahat.inference.distributions import f_p_value, ratio
+from betahat.inference.distributions import df_text, f_p_value, ratio
 from betahat.inference.notes import ExactF, SingularCovariance, WaldF
-from betahat.inference.statistics import wald
+from betahat.inference.statistics import wald_test
 from betahat.note import Note, worded
 from betahat.table import Code, Facts, Page, Shown, Table, number, p_value
+
+Squares = tuple[float, int]
+"""A sum of squares with its degrees of freedom."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,7 +32,8 @@ class FTest(Shown):
     hypothesis: tuple[str, ...]
     f: float
     df: int
-    df_resid: int
+    df_resid: float
+    """A whole number, except under CR2."""
     p_value: float
     sum_sq: float
     """How much larger SSE is when the hypothesis is imposed."""
@@ -39,15 +45,15 @@ class FTest(Shown):
     def of(
         cls, estimate: Estimate, extra: Extra, hypothesis: Iterable[str], table: Table | None, notes: Iterable[Note]
     ) -> FTest:
-        f = f_ratio(estimate, extra)
-        p = float(f_p_value(f, extra.df, estimate.df))
+        f, df = f_test(estimate, extra)
+        p = float(f_p_value(f, extra.df, df))
         sentences = worded((*notes, *f_notes(estimate, math.isnan(f))))
-        return cls(tuple(hypothesis), f, extra.df, estimate.df, p, extra.sum_sq, table, sentences)
+        return cls(tuple(hypothesis), f, extra.df, df, p, extra.sum_sq, table, sentences)
 
     def page(self) -> Page:
         """The hypothesis, the test and its notes."""
         facts = {
-            "F": f"{number(self.f)} on {self.df:,} and {self.df_resid:,} df",
+            "F": f"{number(self.f)} on {self.df:,} and {df_text(self.df_resid)} df",
             "p-value": p_value(self.p_value),
             "Extra sum of squares": number(self.sum_sq, 6),
         }
@@ -55,11 +61,28 @@ class FTest(Shown):
         return Page("F test of the hypothesis", [Code("\n".join(self.hypothesis)), *table, Facts(facts), *self.notes])
 
 
-def f_ratio(estimate: Estimate, extra: Extra) -> float:
-    """F = (extra SS/df) / s², or under a robust covariance Wald's form of the same test."""
+def f_of_sums(extra: Squares, error: Squares) -> tuple[float, float]:
+    """The ratio of two mean squares, and its p-value."""
+    f = float(ratio(ratio(*extra), ratio(*error)))
+    return f, float(f_p_value(f, extra[1], error[1]))
+
+
+def ratio_test(
+    hypothesis: str, extra: Squares, error: Squares, table: Table | None = None, notes: Iterable[Note] = ()
+) -> FTest:
+    f, p = f_of_sums(extra, error)
+    return FTest((hypothesis,), f, extra[1], error[1], p, float(extra[0]), table, worded(notes))
+
+
+def f_test(estimate: Estimate, extra: Extra) -> tuple[float, float]:
+    """F = (extra SS/df) / s², or under a robust covariance Wald's form of it; and its denominator df."""
     if estimate.robust:
-        return wald(estimate, extra.departures, extra.directions)
-    return float(ratio(ratio(extra.sum_sq, extra.df), estimate.sigma**2))
+        return wald_test(estimate, extra.departures, extra.directions)
+    return float(ratio(ratio(extra.sum_sq, extra.df), estimate.sigma**2)), estimate.df
+
+
+def f_ratio(estimate: Estimate, extra: Extra) -> float:
+    return f_test(estimate, extra)[0]
 
 
 def f_notes(estimate: Estimate, undefined: bool) -> Iterator[Note]:
@@ -67,6 +90,6 @@ def f_notes(estimate: Estimate, undefined: bool) -> Iterator[Note]:
     if estimate.exact or not estimate.df_resid:
         yield ExactF(saturated=not estimate.df_resid)
     elif estimate.robust:
-        yield WaldF(estimate.robust.name, estimate.df)
+        yield WaldF(estimate.robust.name, None if np.ndim(estimate.coef_df) else estimate.df)
         if undefined:
             yield SingularCovariance()

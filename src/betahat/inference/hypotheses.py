@@ -11,7 +11,6 @@ import numpy as np
 from scipy.linalg import qr
 
 from betahat.arrays import EPS, Floats, Indices
-from betahat.design.design import Design
 from betahat.design.transforms import FUNCTIONS
 from betahat.errors import BetahatError, FormulaError, LimitError, ModelError, quoted
 from betahat.estimation.estimate import Combinations, Estimate
@@ -23,7 +22,16 @@ from betahat.inference.anova import containing
 from betahat.inference.distributions import checked_level, percent, t_columns
 from betahat.inference.expressions import coefficient_finder, estimated, linear_form
 from betahat.inference.f_tests import FTest
-from betahat.inference.lookup import columns_of, find_coefficient, find_terms, flattened, match_coefficient, match_term
+from betahat.inference.level_tests import absorbed_test
+from betahat.inference.lookup import (
+    columns_of,
+    find_coefficient,
+    find_terms,
+    flattened,
+    match_absorbed,
+    match_coefficient,
+    match_term,
+)
 from betahat.inference.notes import AliasedInTest, InteractionsKept, RedundantEquations
 from betahat.note import Note
 from betahat.spelling import either
@@ -33,8 +41,9 @@ from betahat.table import Table
 class _Hypothesis:
     """Terms that are dropped, and equations: each a row of weights and a constant that together come to zero."""
 
-    def __init__(self, design: Design) -> None:
-        self.design = design
+    def __init__(self, estimate: Estimate) -> None:
+        self.design, self.robust = estimate.design, bool(estimate.robust)
+        self.absorbed: set[Term] = set()
         self.terms: dict[Term, None] = {}
         self.equations: dict[str, Floats] = {}
 
@@ -53,6 +62,10 @@ class _Hypothesis:
             self.terms[term] = None
         elif (place := match_coefficient(self.design, text)) is not None:
             self._zero(place)
+        elif term := match_absorbed(
+            self.design.formula, text.removesuffix("0").rstrip().removesuffix("=") if "=" in text else text
+        ):
+            self.absorbed.add(term)
         else:
             return False
         return True
@@ -66,11 +79,14 @@ class _Hypothesis:
         if split_outside_brackets(text, "=<>") != [text]:
             self._equation(text)
             return
-        names_coefficient = "[" in text or "Intercept" in text
+        names_coefficient, parts = "[" in text or "Intercept" in text, split_outside_brackets(text, "+")
         if len(split_outside_brackets(text, "+-*" if names_coefficient else "-")) > 1:
             raise FormulaError("A hypothesis is a list of terms, or an equation. Is '= 0' missing?", text, len(text))
         if names_coefficient:
             self._zero(find_coefficient(self.design, text))
+        elif any(match_absorbed(self.design.formula, part) for part in parts) and len(parts) > 1:
+            for part in parts:
+                self._clause(part)
         else:
             self.terms |= dict.fromkeys(find_terms(self.design.formula, text))
 
@@ -86,8 +102,12 @@ class _Hypothesis:
         while parser.take("=", "=="):
             sides.append(parser.sum())
         if parser.next.kind in COMPARISONS:
-            way_out = either("posterior().probability()", "'betahat posterior --probability'")
-            message = f"A hypothesis is an equation. For the chance of an inequality, use {way_out}."
+            chance = either("posterior().probability()", "'betahat posterior --probability'")
+            message = "A hypothesis is an equation. " + (
+                "For an inequality, test it with =, and halve the p-value if the estimate is on your side of it."
+                if self.robust
+                else f"For the chance of an inequality, use {chance}."
+            )
             raise FormulaError(message, text, parser.next.start, parser.next.stop)
         parser.expect("end", "an operator such as * or =")
         forms = [linear_form(self.design, side, text) for side in sides]
@@ -113,10 +133,12 @@ def split_outside_brackets(text: str, signs: str) -> list[str]:
 
 
 def linear_test(estimate: Estimate, hypotheses: Sequence[Any], level: float) -> FTest:
-    design, stated = estimate.design, _Hypothesis(estimate.design)
+    design, stated = estimate.design, _Hypothesis(estimate)
     checked_level(level)
     for text in flattened(hypotheses):
         stated.read(text)
+    if stated.absorbed:
+        return absorbed_test(estimate, stated.absorbed, alone=not stated.terms and not stated.equations)
     if not stated.terms and not stated.equations:
         raise BetahatError("Give at least one hypothesis, such as 'age:type' or 'a = b'.")
     columns = [j for term in stated.terms for j in columns_of(design, term)]
@@ -161,7 +183,7 @@ def _independent(rows: Floats, labels: list[str]) -> Indices:
 def _sides(estimate: Estimate, labels: list[str], found: Combinations, level: float) -> Table:
     errors = estimate.std_errors_of(found.whitened)
     columns: dict[str, Any] = {"equation": labels, "estimate": found.values}
-    columns |= t_columns(found.values, errors, estimate.df, level)
+    columns |= t_columns(found.values, errors, estimate.df_of(found.whitened), level)
     return Table(columns, f"Left side less right, with {percent(level)} intervals")
 
 
@@ -169,6 +191,11 @@ def _term_notes(estimate: Estimate, terms: list[Term], df: int, columns: int) ->
     if not terms:
         return
     names = [term.name for term in terms]
+    if not df and estimate.absorbed:
+        raise ModelError(
+            f"{quoted(names)} cannot be tested: the absorbed factors and the other terms span all that it adds, as "
+            "when it is constant within their levels."
+        )
     if not df:
         raise ModelError(
             f"{quoted(names)} cannot be tested: the other terms span all that it adds (it is aliased with them, or "

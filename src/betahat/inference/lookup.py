@@ -15,6 +15,7 @@ from betahat.errors import BetahatError, FormulaError, ModelError, quoted, sugge
 from betahat.formula.syntax import Call, Expression, names_in
 from betahat.formula.terms import Formula, Term, expand
 from betahat.sources.base import find_column
+from betahat.spelling import either
 
 
 def _tidy(name: str) -> str:
@@ -71,7 +72,7 @@ def match_coefficient(design: Design, name: str) -> int | None:
     place = spellings(design.names).find(name)
     if place is None and (term := match_term(design.formula, name)) and len(span := columns_of(design, term)) == 1:
         return span[0]
-    return place
+    return None if place == 0 and design.formula.absorbed else place
 
 
 def find_coefficient(design: Design, name: str) -> int:
@@ -82,10 +83,17 @@ def find_coefficient(design: Design, name: str) -> int:
     if term := match_term(design.formula, name):
         choices = quoted((design.names[j] for j in columns_of(design, term)), 4)
         raise ModelError(f"{name!r} has several coefficients, {choices}. Name the one that you mean.")
+    if design.formula.absorbed and (_loose(name) == "intercept" or match_absorbed(design.formula, name.split("[")[0])):
+        raise ModelError(
+            f"There is no coefficient {name!r:.200}: the absorbed factors take the place of the intercept and of their "
+            f"own dummies. {either('absorbed()', '--absorbed')} gives their levels' effects."
+        )
     for variable, levels in design.factors.items():
         if _loose(name) == _loose(f"{variable.name}[{levels[0]}]"):
             raise ModelError(f"There is no coefficient {name!r}: {levels[0]!r} is the baseline, so write 0 for it.")
-    raise ModelError(f"There is no coefficient {name!r:.200}. {suggestion(name, design.names, 'coefficients')}")
+    raise ModelError(
+        f"There is no coefficient {name!r:.200}. {suggestion(name, design.names[design.shown], 'coefficients')}"
+    )
 
 
 def columns_of(design: Design, term: Term) -> range:
@@ -97,6 +105,11 @@ def match_term(formula: Formula, name: str) -> Term | None:
     terms = formula.terms
     place = spellings(tuple(term.name for term in terms)).find(name)
     return None if place is None else terms[place]
+
+
+def match_absorbed(formula: Formula, name: str) -> Term | None:
+    place = spellings(tuple(term.name for term in formula.absorbed)).find(name)
+    return None if place is None else formula.absorbed[place]
 
 
 def find_terms(formula: Formula, text: str) -> list[Term]:
@@ -146,6 +159,10 @@ def _meant(formula: Formula, written: Term) -> Term:
 
 
 def _unknown(formula: Formula, name: str) -> ModelError:
+    if match_absorbed(formula, name):
+        return ModelError(
+            f"{name!r} is absorbed, and so is not one of the model's terms. To make it one, put it before the |."
+        )
     terms = formula.terms
     using = [
         term.name

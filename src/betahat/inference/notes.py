@@ -89,7 +89,8 @@ class ExactF(Note):
 
 class WaldF(Note):
     covariance: str
-    df: int
+    df: int | None
+    """None if each test has its own."""
 
 
 class SingularCovariance(Note):
@@ -122,6 +123,13 @@ class Untested(Note):
     terms: tuple[str, ...]
     anova_type: int
     main_effect: bool
+    absorbed: bool
+
+
+class AbsorbedRow(Note):
+    name: str
+    how: Literal["in regression", "tested", "first"]
+    robust: bool
 
 
 class PartlyTested(Note):
@@ -136,6 +144,28 @@ class TestedAtZero(Note):
 
 class SharesOverlap(Note):
     pass
+
+
+class StepsTested(Note):
+    robust: bool
+
+
+class PureError(Note):
+    settings: int
+
+
+class DeltaMethod(Note):
+    covariance: str | None
+
+
+class UncertainDivisor(Note):
+    divisor: str
+
+
+class MatrixOfFit(Note):
+    cause: str
+    of_rows: bool
+    """Whether the matrix is X itself."""
 
 
 class PredictionIntervals(Note):
@@ -168,7 +198,7 @@ class CaseWeights(Note):
 class Unanswered(Note):
     answer: Literal["prediction", "probability", "draws", "answer"]
     rows: int
-    cause: Literal["missing", "not estimable", "either"]
+    cause: Literal["missing", "refused", "not estimable", "either"]
 
 
 class ExtrapolatedRows(Note):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,7 @@ from betahat.design.cases import Cases
 from betahat.design.design import Design
 from betahat.design.evaluate import RowError
 from betahat.design.transforms import Logarithm, transform_of, unwrapped
-from betahat.errors import DataError
+from betahat.errors import choose
 from betahat.estimation import hat
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
@@ -30,15 +31,19 @@ from betahat.inference.notes import (
     ScaleUndone,
     Unanswered,
 )
+from betahat.inference.predictions_shown import MOST_SHOWN, with_cases
 from betahat.inference.response import response_scale
+from betahat.inference.screening import refused_rows, some_rows
 from betahat.inference.smearing import smearing
 from betahat.inference.statistics import typical_error
 from betahat.linalg.threads import in_threads
 from betahat.note import Note
 from betahat.sources.base import Batch
+from betahat.spelling import option
 from betahat.table import Table, notes_of, with_index
 
 _TASK_ROWS = 1 << 16
+_ON_ERROR = ("raise", "nan")
 
 
 @dataclass(frozen=True)
@@ -92,6 +97,11 @@ class Predictive:
     outside: Mask
     """Whether a predictor is outside its fitted range."""
     missing: Mask
+    refused: Mask
+    """Whether it was passed over for an unseen level or an impossible value."""
+    df: Any
+    """The degrees of freedom: one number, or under CR2 one for each row."""
+    batch: Batch
 
     @property
     def scale(self) -> Floats:
@@ -99,20 +109,33 @@ class Predictive:
         return np.sqrt(self.noise + self.mean_error**2)
 
 
-def predictive(estimate: Estimate, cases: Cases) -> Iterator[Predictive]:
+def predictive(estimate: Estimate, cases: Cases, on_error: str | None = None) -> Iterator[Predictive]:
+    """`on_error` is the user's choice, where there is one: "raise" or "nan"."""
     start = 0
     for batch in cases.batches():
         try:
-            yield _of_batch(estimate, batch, cases.weights)
+            yield _of_batch(estimate, batch, cases.weights, np.zeros(batch.size, bool))
         except RowError as error:
-            raise error.at(start + error.row) from None
+            if on_error != "nan":
+                way_out = f" To get NaN for such rows, use {option('on_error', 'nan')}." * bool(on_error)
+                raise RowError(error.args[0], start + error.row, error.args[2] + way_out) from None
+            refused = refused_rows(estimate, batch) | _impossible_weights(estimate, batch, cases.weights)
+            yield _of_batch(estimate, batch, cases.weights, refused)
         start += batch.size
 
 
-def _of_batch(estimate: Estimate, batch: Batch, weighted: bool) -> Predictive:
+def _impossible_weights(estimate: Estimate, batch: Batch, weighted: bool) -> Mask:
+    name = estimate.design.plan.weights
+    return np.asarray(batch.columns[name]) < 0 if weighted and name else np.zeros(batch.size, bool)
+
+
+def _of_batch(estimate: Estimate, whole: Batch, weighted: bool, refused: Mask) -> Predictive:
     design = estimate.design
-    centre, mean_error, factor = np.full((3, batch.size), np.nan)
-    outside, missing = np.zeros(batch.size, bool), np.ones(batch.size, bool)
+    centre, mean_error, factor = np.full((3, whole.size), np.nan)
+    df = np.full(whole.size, np.nan) if np.ndim(estimate.coef_df) else None
+    outside, missing = np.zeros(whole.size, bool), ~refused
+    taken = np.flatnonzero(~refused) if refused.any() else None
+    batch = whole if taken is None else some_rows(whole, taken)
     blocks = estimate.blocks(batch, fitting=False)
     predictors = {name.key for name in design.formula.predictors}
     ranges = [(place, key) for place, key in enumerate(design.plan.numeric) if key in predictors]
@@ -122,9 +145,12 @@ def _of_batch(estimate: Estimate, batch: Batch, weighted: bool) -> Predictive:
         for block in blocks.between(first, min(first + _TASK_ROWS, batch.size), blocks.length()):
             if not len(block):
                 continue
-            rows = block.span if block.kept is None else block.rows
+            rows: Any = block.span if block.kept is None else block.rows
+            rows = rows if taken is None else taken[rows]
             with np.errstate(over="ignore", invalid="ignore"):
                 centre[rows], mean_error[rows], factor[rows] = _of_block(estimate, block)
+            if df is not None:
+                df[rows] = _by_piece(estimate, block, estimate.df_of)
             missing[rows] = False
             for place, key in ranges:
                 if block.lows[place] < lows[place] or block.highs[place] > highs[place]:
@@ -132,14 +158,21 @@ def _of_batch(estimate: Estimate, batch: Batch, weighted: bool) -> Predictive:
                     outside[rows] |= (values < lows[place]) | (values > highs[place])
 
     list(in_threads(task, range(0, batch.size, _TASK_ROWS)))
-    noise = np.full(batch.size, typical_error(estimate) ** 2)
+    noise = np.full(whole.size, typical_error(estimate) ** 2)
     if weighted and design.plan.weights:
-        weights = np.asarray(batch.columns[design.plan.weights], np.float64)
-        if (weights < 0).any():
-            raise DataError(f"The weight {design.plan.weights!r} of a new case is negative.")
+        if (negative := _impossible_weights(estimate, whole, weighted) & ~refused).any():
+            raise RowError(f"The weight {design.plan.weights!r} of a new case is negative", int(negative.argmax()), ".")
         with np.errstate(divide="ignore", invalid="ignore"):
-            noise = estimate.sigma**2 / weights
-    return Predictive(centre, mean_error, noise, factor, outside, missing)
+            weights = np.asarray(whole.columns[design.plan.weights], np.float64)
+            noise = np.where(refused, np.nan, estimate.sigma**2 / weights)
+    return Predictive(
+        centre, mean_error, noise, factor, outside, missing, refused, estimate.df if df is None else df, whole
+    )
+
+
+def _by_piece(estimate: Estimate, block: Block, function: Callable[[Floats], Floats]) -> Floats:
+    """A function of the whitened rows, of which only a few are held at once."""
+    return np.concatenate([function(hat.whitened(estimate, block, rows)) for rows in hat.pieces(estimate, len(block))])
 
 
 def _of_block(estimate: Estimate, block: Block) -> tuple[Floats, Floats, Floats]:
@@ -147,8 +180,7 @@ def _of_block(estimate: Estimate, block: Block) -> tuple[Floats, Floats, Floats]
     if estimate.robust and estimate.absorbed:
         error = np.full(len(block), np.nan)
     elif estimate.robust:
-        parts = (hat.whitened(estimate, block, rows) for rows in hat.pieces(estimate, len(block)))
-        error = np.concatenate(list(map(estimate.std_errors_of, parts)))
+        error = _by_piece(estimate, block, estimate.std_errors_of)
     else:
         error = estimate.sigma * np.sqrt(factor + estimate.level_variance_factor(block))
     if estimate.absorbed:
@@ -160,24 +192,25 @@ def _of_block(estimate: Estimate, block: Block) -> tuple[Floats, Floats, Floats]
     return centre, error, factor
 
 
-def prediction_tables(model: Model, new: Any, level: float) -> Iterator[Table]:
+def prediction_tables(model: Model, new: Any, level: float, on_error: str = "raise") -> Iterator[Table]:
     """One table for each batch of the new data; the notes of each count all rows so far."""
-    level = checked_level(level)
-    return (table for _, table in predictions(model, model.cases(new), level))
+    level, on_error = checked_level(level), choose(on_error, _ON_ERROR, "on_error")
+    return (table for _, table in predictions(model, model.cases(new), level, on_error))
 
 
-def predictions(model: Model, cases: Cases, level: float) -> Iterator[tuple[Predictive, Table]]:
+def predictions(
+    model: Model, cases: Cases, level: float, on_error: str | None = None
+) -> Iterator[tuple[Predictive, Table]]:
     """Each batch's predictive distribution, with its table."""
-    estimate, start = model.estimate, 0
-    multiple, scale = t_quantile(level, estimate.df), response_scale(estimate)
+    estimate, start, scale = model.estimate, 0, response_scale(model.estimate)
     errors = smearing(model) if scale and scale.has_mean and not scale.linear else None
     response = estimate.design.formula.response
     title = f"Predicted {response.name if response else ''}, with {percent(level)} intervals"
-    counts = np.zeros(5, int)
-    nothing = np.zeros(0)
-    empty = Predictive(nothing, nothing, nothing, nothing, nothing > 0, nothing > 0)
-    parts = predictive(estimate, cases)
-    for part in _at_least_one(parts, empty):
+    counts: Counter[str] = Counter()
+    nothing, none = np.zeros(0), np.zeros(0, bool)
+    empty = Predictive(nothing, nothing, nothing, nothing, none, none, none, estimate.df, Batch(0, {}))
+    for part in _at_least_one(predictive(estimate, cases, on_error), empty):
+        multiple = t_quantile(level, part.df)
         centre, margin = part.centre, multiple * part.mean_error
         wider = multiple * part.scale if _has_case_interval(estimate) else np.nan
         # No fitted row need be read for a case no farther out than the fitted rows' mean.
@@ -193,14 +226,14 @@ def predictions(model: Model, cases: Cases, level: float) -> Iterator[tuple[Pred
             "upper": centre + wider,
             "extrapolated": part.outside | far,
         }
-        cut = False
+        flags = {"missing": part.missing, "refused": part.refused, "range": part.outside, "combination": far}
+        flags["not estimable"] = np.isnan(centre) & ~part.missing & ~part.refused
         if scale:
             columns |= scale.columns(columns, part.noise, errors)
-            cut = scale.beyond(centre) | scale.beyond(columns["lower"]) | scale.beyond(columns["upper"])
-        flags = (part.missing, np.isnan(centre) & ~part.missing, part.outside, far, cut)
-        counts += [np.count_nonzero(rows) for rows in flags]
-        undone = scale and scale.note(errors)
-        table = Table(columns, title, _notes(estimate, cases, undone, counts.tolist(), limit is None))
+            flags["cut"] = scale.beyond(centre) | scale.beyond(columns["lower"]) | scale.beyond(columns["upper"])
+        counts.update({cause: int(np.count_nonzero(rows)) for cause, rows in flags.items()})
+        undone = scale.note(errors) if scale else None
+        table = Table(columns, title, _notes(estimate, cases, undone, counts, limit is None))
         yield part, with_index(table, cases.source.index, slice(start, start + len(table)))
         start += len(table)
 
@@ -216,24 +249,24 @@ def _at_least_one(parts: Iterator[Predictive], otherwise: Predictive) -> Iterato
 
 
 def _notes(
-    estimate: Estimate, cases: Cases, undone: ScaleUndone | None, counts: list[int], unchecked: bool
+    estimate: Estimate, cases: Cases, undone: ScaleUndone | None, counts: Counter[str], unchecked: bool
 ) -> Iterator[Note | str]:
-    missing, unknown, outside, far, cut = counts
     if estimate.absorbed and (estimate.robust or not estimate.absorbed.has_leverage):
         yield LevelsInPrediction("robust" if estimate.robust else "too many levels")
     else:
         yield PredictionIntervals(estimate.robust.name if estimate.robust else None, _has_case_interval(estimate))
     if undone:
         yield undone
-        if cut:
+        if cut := counts["cut"]:
             yield PastEndOfScale(undone.name, cut)
     if weights := estimate.design.plan.weights:
         yield CaseWeights(weights, cases.weights, estimate.design.plan.weighting)
     counted = (
-        Unanswered("prediction", missing, "missing"),
-        Unanswered("prediction", unknown, "not estimable"),
-        ExtrapolatedRows(outside, "range"),
-        ExtrapolatedRows(far, "combination"),
+        Unanswered("prediction", counts["missing"], "missing"),
+        Unanswered("prediction", counts["refused"], "refused"),
+        Unanswered("prediction", counts["not estimable"], "not estimable"),
+        ExtrapolatedRows(counts["range"], "range"),
+        ExtrapolatedRows(counts["combination"], "combination"),
     )
     yield from (note for note in counted if note.rows)
     yield from cases.notes()
@@ -241,9 +274,16 @@ def _notes(
         yield OnlyRangesChecked()
 
 
-def prediction_table(model: Model, new: Any, level: float) -> Table:
-    level, cases = checked_level(level), model.cases(new)
-    return with_index(joined_tables([table for _, table in predictions(model, cases, level)]), cases.source.index)
+def prediction_table(model: Model, new: Any, level: float, on_error: str = "raise") -> Table:
+    level, on_error, cases = checked_level(level), choose(on_error, _ON_ERROR, "on_error"), model.cases(new)
+    tables, batches, size = [], [], 0
+    for part, table in predictions(model, cases, level, on_error):
+        tables.append(table)
+        size += part.batch.size * len(part.batch.columns)
+        batches += [part.batch] * (size <= MOST_SHOWN)
+    whole = joined_tables(tables)
+    shown = with_cases(whole, model.estimate.design.plan, batches) if size <= MOST_SHOWN else whole
+    return with_index(shown, cases.source.index)
 
 
 def joined_tables(tables: list[Table]) -> Table:

@@ -47,7 +47,8 @@ class ResponseScale:
         formula = design.formula
         if formula.response is None:
             return None
-        node, steps, curved = formula.response.expression, [], []
+        steps: list[Monotone] = []
+        node, curved = formula.response.expression, []
         for found in monotone_steps(node, formula.text, design.state):
             step = _on_fitted_side(design, node, found, ranges) if found.needs_positive and ranges else found
             if step is None:

@@ -39,7 +39,8 @@ class Errors:
         """Gauss's rule for this distribution, by Lanczos's method: a few nodes with the same first 47 moments."""
         total = self.masses.sum()
         previous, vector = np.zeros(len(self.nodes)), np.sqrt(self.masses / total)
-        diagonal, beside = [], [0.0]
+        diagonal: list[float] = []
+        beside = [0.0]
         while len(diagonal) < min(_NODES, len(self.nodes)) and (not diagonal or beside[-1] > 1e-10):
             following = self.nodes * vector - beside[-1] * previous
             diagonal.append(following @ vector)

@@ -21,7 +21,7 @@ def t_values(estimate: Estimate) -> Floats:
 
 def coefficient_table(estimate: Estimate, level: float) -> Table:
     columns: dict[str, Any] = {"term": estimate.design.names, "estimate": estimate.coef}
-    columns |= t_columns(estimate.coef, estimate.std_errors, estimate.df, level)
+    columns |= t_columns(estimate.coef, estimate.std_errors, estimate.coef_df, level)
     columns = {name: column[estimate.design.shown] for name, column in columns.items()}
     robust = f" and {estimate.robust.name} standard errors" if estimate.robust else ""
     return Table(columns, f"Coefficients, with {percent(level)} intervals{robust}")
@@ -67,16 +67,27 @@ def wald(estimate: Estimate, values: Floats, whitened: Floats) -> float:
     return float(np.square(left.T @ (values / sizes) / singular).mean())
 
 
-def overall_f(estimate: Estimate) -> float:
-    """F = (SSR/p) / (SSE/(n - k)), or under a robust covariance Wald's form of the same test."""
+def wald_test(estimate: Estimate, values: Floats, whitened: Floats) -> tuple[float, float]:
+    """Wald's F with its denominator df, both corrected for few clusters where the covariance provides for that."""
+    multiple, df = estimate.joint_df(whitened) if len(values) else (1.0, estimate.df)
+    return multiple * wald(estimate, values, whitened), df
+
+
+def overall_test(estimate: Estimate) -> tuple[float, float]:
+    """F = (SSR/p) / (SSE/(n - k)), or under a robust covariance Wald's form of it; and its denominator df."""
     if estimate.robust is None:
-        return float(ratio(ratio(estimate.ssr, estimate.df_model), estimate.sigma**2))
+        return float(ratio(ratio(estimate.ssr, estimate.df_model), estimate.sigma**2)), estimate.df
     directions = np.eye(estimate.rank) if estimate.constant is None else complement(estimate.constant[:, None])
-    return wald(estimate, directions @ estimate.effects, directions)
+    return wald_test(estimate, directions @ estimate.effects, directions)
+
+
+def overall_f(estimate: Estimate) -> float:
+    return overall_test(estimate)[0]
 
 
 def overall_p_value(estimate: Estimate) -> float:
-    return float(f_p_value(overall_f(estimate), estimate.df_model, estimate.df))
+    f, df = overall_test(estimate)
+    return float(f_p_value(f, estimate.df_model, df))
 
 
 def information(sse: Any, n: int, k: Any, penalty: float) -> Any:

@@ -12,8 +12,9 @@ from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
 from betahat.inference import statistics
 from betahat.inference.caveats import fit_notes
+from betahat.inference.distributions import df_text, f_p_value
 from betahat.note import worded
-from betahat.table import Code, Facts, Page, number, p_value
+from betahat.table import Code, Facts, Page, Shown, number, p_value
 
 _MOST_TERMS = 24
 _WEIGHTINGS = {
@@ -21,6 +22,14 @@ _WEIGHTINGS = {
     "frequency": "frequency weights: a row counts as that many",
     "sampling": "sampling weights: a row stands for its share of a population",
 }
+
+
+class PrintedPage(Shown):
+    def __init__(self, page: Page) -> None:
+        self._page = page
+
+    def page(self) -> Page:
+        return self._page
 
 
 def all_notes(model: Model) -> tuple[str, ...]:
@@ -64,7 +73,7 @@ def equation_digits(estimate: Estimate) -> int:
 
 def facts(estimate: Estimate) -> Facts:
     design = estimate.design
-    r_squared, f = statistics.r_squared(estimate), statistics.overall_f(estimate)
+    r_squared, (f, df) = statistics.r_squared(estimate), statistics.overall_test(estimate)
     explained = proportion(r_squared)
     if not math.isnan(r_squared):
         explained += f" (adjusted {proportion(statistics.adjusted_r_squared(estimate))})"
@@ -72,10 +81,9 @@ def facts(estimate: Estimate) -> Facts:
         explained += f"; within {proportion(statistics.within_r_squared(estimate))}"
     test = "undefined"
     if not math.isnan(f):
-        p = p_value(statistics.overall_p_value(estimate))
-        test = (
-            f"{number(f)} on {estimate.df_model:,} and {estimate.df:,} df, p {f'< {p[1:]}' if '<' in p else f'= {p}'}"
-        )
+        p = p_value(float(f_p_value(f, estimate.df_model, df)))
+        test = f"{number(f)} on {estimate.df_model:,} and {df_text(df)} df, p {f'< {p[1:]}' if '<' in p else f'= {p}'}"
+        test += ", for the terms beyond the absorbed factors" * bool(estimate.absorbed)
     sigma = f"{number(estimate.sigma)} on {estimate.df_resid:,} df"
     if design.plan.weights and not design.plan.by_frequency and estimate.sigma > 0:
         sigma += f", at weight 1; {number(statistics.typical_error(estimate))} for a row of mean weight"

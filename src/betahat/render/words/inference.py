@@ -5,6 +5,7 @@ from __future__ import annotations
 from betahat.errors import counted, listing, quoted
 from betahat.inference import notes
 from betahat.note import words
+from betahat.spelling import either
 
 _FEW_CLUSTERS = 30
 
@@ -152,8 +153,9 @@ def _(note: notes.ExactF) -> str:
 
 @words(notes.WaldF)
 def _(note: notes.WaldF) -> str:
+    df = "Hotelling's correction and its own" if note.df is None else f"{note.df:,}"
     return (
-        f"F is Wald's test on the {note.covariance} covariance, with {note.df:,} denominator df. "
+        f"F is Wald's test on the {note.covariance} covariance, with {df} denominator df. "
         "It is a ratio of mean squares only in the classical model."
     )
 
@@ -199,10 +201,21 @@ def _(note: notes.Untested) -> str:
         3: "Type 2 needs no empty cell's mean; a nested factor needs its levels numbered alike within each group.",
     }[note.anova_type]
     others = "the terms above it" if note.anova_type == 1 else "the other terms"
+    others += " and the absorbed factors" * note.absorbed
     return (
         f"No test is possible of {listing(note.terms)}: with empty cells, nesting or aliased columns, "
-        f"{others} span all that such a term could add." + f" {way_out}" * note.main_effect
+        f"{others} span all that such a term could add." + f" {way_out}" * (note.main_effect and not note.absorbed)
     )
+
+
+@words(notes.AbsorbedRow)
+def _(note: notes.AbsorbedRow) -> str:
+    meaning = {
+        "in regression": f"The regression includes what is absorbed, {note.name}.",
+        "tested": f"The first row is all that is absorbed, {note.name}, as one term.",
+        "first": f"The first row is what the absorbed factors, {note.name}, explain ahead of every term, as in type 1.",
+    }[note.how]
+    return meaning + " It has no F, since the levels' effects have no robust covariance." * note.robust
 
 
 @words(notes.PartlyTested)
@@ -225,6 +238,50 @@ def _(note: notes.TestedAtZero) -> str:
 @words(notes.SharesOverlap)
 def _(note: notes.SharesOverlap) -> str:
     return "The shares do not add to 1, since the terms overlap. Those of type 1 do."
+
+
+@words(notes.StepsTested)
+def _(note: notes.StepsTested) -> str:
+    against = "on its own covariance" if note.robust else "with the sigma of the largest"
+    return f"Each row tests its model against the one above, {against}."
+
+
+@words(notes.PureError)
+def _(note: notes.PureError) -> str:
+    return (
+        f"Pure error is the scatter of replicates about their own means, at the {note.settings:,} settings. "
+        "A small p-value says that the model misses those means by more than such scatter explains."
+    )
+
+
+@words(notes.DeltaMethod)
+def _(note: notes.DeltaMethod) -> str:
+    return (
+        f"Standard errors are by the delta method, on the {note.covariance or 'classical'} covariance. "
+        "It takes each function as straight over the range of its interval."
+    )
+
+
+@words(notes.UncertainDivisor)
+def _(note: notes.UncertainDivisor) -> str:
+    return (
+        f"The divisor {note.divisor} cannot be told from 0, so the ratio could be of any size, and its interval is far "
+        f"too short. To try a value for a/b, such as 2, use {either('test()', repr('betahat test'))} on a = 2*b."
+    )
+
+
+@words(notes.MatrixOfFit)
+def _(note: notes.MatrixOfFit) -> str:
+    return {
+        "dropped": "Rows that the fit left out are left out here.",
+        "weights": "The rows are not multiplied by their weights." if note.of_rows else "W has the rows' weights.",
+        "absorbed": "The absorbed factors have no columns here."
+        if note.of_rows
+        else "The absorbed factors are first swept out of each column, so this is the variation within their levels.",
+        "autoregressive": "Each column is first filtered as the autoregressive errors require.",
+        "offsets": "y is the response less its offsets.",
+        "aliased": "Aliased columns are left out, since with them there is no inverse.",
+    }[note.cause]
 
 
 @words(notes.PredictionIntervals)
@@ -286,6 +343,7 @@ def _(note: notes.CaseWeights) -> str:
 def _(note: notes.Unanswered) -> str:
     causes = {
         "missing": "with a missing value",
+        "refused": "with a level that the model was not fitted on, or an impossible value",
         "not estimable": "not estimable from the fitted rows, which had no such combination of predictors",
         "either": "with a missing value, or not estimable",
     }
