@@ -209,7 +209,7 @@ class Evidence:
         trial = make_plan(text, held, also=also, **plan.roles | changes)
         if not columns.keys() >= set(trial.columns):
             if not original.complete:
-                raise BeyondSampleError("The sample does not hold the rows that a further lag needs.")
+                raise BeyondSampleError
             return replace(self, model=whole.applied(original.model), original=original, remedy=whole, row_numbers=None)
         estimate, recipe, summary = least_squares(trial, held)
         cov = "classical" if remedy.cluster else remedy.cov or covariance_option(self.model) or "classical"
@@ -222,7 +222,7 @@ class Evidence:
 
 
 class BeyondSampleError(DataError):
-    """A remedy cannot be tried on a sample of the rows, though it may well be sound."""
+    """A sample lacks the rows that a further lag needs, so a remedy cannot be tried, though it may well be sound."""
 
 
 def moves(before: Estimate, after: Estimate) -> tuple[Move, ...]:
@@ -256,4 +256,6 @@ class _Held(Source):
         return self._kinds[name]
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        if not self._batch.columns.keys() >= set(names):
+            raise BeyondSampleError
         yield Batch(self._batch.size, {name: self._batch.columns[name] for name in names})

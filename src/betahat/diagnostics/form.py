@@ -94,12 +94,12 @@ def _distinct(evidence: Evidence, name: Name) -> int:
 
 
 def _by_column(evidence: Evidence) -> dict[Name, list[Variable]]:
-    """The numeric main effects that are made from one column, by that column, unless it is a factor too."""
+    """The numeric main effects that are made from one column, by that column, unless it is a factor or the response."""
     design, found = evidence.estimate.design, defaultdict(list)
-    factors = {name for factor in design.factors for name in names_in(factor.expression)}
+    barred = {name for one in (*design.factors, design.formula.response) if one for name in names_in(one.expression)}
     for variable, *more in (term.variables for term in design.formula.terms):
         name, *others = names_in(variable.expression) or [Name("")]
-        if not more and not others and name.key in design.plan.numeric and name not in factors:
+        if not more and not others and name.key in design.plan.numeric and name not in barred:
             found[name].append(variable)
     return dict(found)
 
