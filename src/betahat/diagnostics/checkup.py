@@ -85,7 +85,7 @@ def run_checks(
 
 def _unused(model: Model) -> list[str]:
     plan = model.estimate.design.plan
-    used = {name.key for name in plan.formula.inputs} | {plan.weights, plan.cluster, plan.label}
+    used = {name.key for name in plan.formula.inputs} | {plan.weights, *plan.clusters, plan.label}
     return [name for name in dict.fromkeys(model.source.names) if name not in used]
 
 

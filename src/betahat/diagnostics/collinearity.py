@@ -20,8 +20,7 @@ from betahat.estimation.subsets import extra_sum_of_squares
 from betahat.formula.syntax import names_in
 from betahat.formula.terms import Term
 from betahat.inference.caveats import aliasing_notes
-from betahat.inference.distributions import f_p_value
-from betahat.inference.f_tests import f_ratio
+from betahat.inference.f_tests import FTest
 from betahat.note import Note
 
 if TYPE_CHECKING:
@@ -136,8 +135,7 @@ def collinearity(evidence: Evidence) -> Finding:
     note, statistics = notes.Overlap(names, worst, bool(high), aliased), (Statistic("VIF", worst),)
 
     def p_value(columns: Sequence[int]) -> float:
-        extra = extra_sum_of_squares(estimate, list(columns))
-        return float(f_p_value(f_ratio(estimate, extra), extra.df, estimate.df))
+        return FTest.of(estimate, extra_sum_of_squares(estimate, list(columns)), (), None, ()).p_value
 
     # It is a problem where predictors that plainly matter together hide one another's effects.
     crossed = {variable for term in spans if len(term.variables) > 1 for variable in term.variables}

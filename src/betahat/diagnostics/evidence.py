@@ -204,7 +204,7 @@ class Evidence:
         changes: dict[str, Any] = {
             "weights": weights,
             "weighting": "precision",
-            "cluster": remedy.cluster or plan.cluster,
+            "cluster": remedy.cluster or plan.roles["cluster"],
         }
         trial = make_plan(text, held, also=also, **plan.roles | changes)
         if not columns.keys() >= set(trial.columns):
@@ -228,7 +228,7 @@ class BeyondSampleError(DataError):
 def moves(before: Estimate, after: Estimate) -> tuple[Move, ...]:
     """The coefficient that differs most between two fits, and the next if that too moves by a standard error."""
     place = {name: j for j, name in enumerate(after.design.names)}
-    p_values = [t_p_value(ratio(fit.coef, fit.std_errors), fit.df) for fit in (before, after)]
+    p_values = [t_p_value(ratio(fit.coef, fit.std_errors), fit.coef_df) for fit in (before, after)]
     errors = np.where(before.std_errors > 0, before.std_errors, np.linalg.norm(before.inverse_factor, axis=1))
     found = []
     for j in before.kept[int(before.design.formula.intercept and before.rank > 1) :]:

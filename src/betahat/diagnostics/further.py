@@ -12,8 +12,7 @@ from betahat.diagnostics.notes import Strength
 from betahat.diagnostics.remedy import Remedy
 from betahat.errors import BetahatError
 from betahat.estimation.subsets import extra_sum_of_squares
-from betahat.inference.distributions import f_p_value
-from betahat.inference.f_tests import f_ratio
+from betahat.inference.f_tests import FTest
 from betahat.selection.additions import Addition, score_additions
 from betahat.selection.candidates import Candidate
 
@@ -81,7 +80,6 @@ def _wald(evidence: Evidence, addition: Addition) -> Statistic:
             if term.key not in present
             for j in range(span.start, span.stop)
         ]
-        extra = extra_sum_of_squares(larger, columns)
-        f = f_ratio(larger, extra)
-        return Statistic(f"Wald F for {addition.code}", f, extra.df, float(f_p_value(f, extra.df, larger.df)))
+        test = FTest.of(larger, extra_sum_of_squares(larger, columns), (), None, ())
+        return Statistic(f"Wald F for {addition.code}", test.f, test.df, test.p_value)
     return Statistic("", float("nan"))

@@ -11,6 +11,7 @@ Strength = Literal["clear", "doubtful", "small", "chance", "none"]
 Obstacle = Literal[
     "absorbed",
     "frequencies",
+    "panel",
     "exact",
     "few rows",
     "two values",
@@ -92,7 +93,7 @@ class RepeatedUnits(Tested):
     column: str
     units: int | None
     correlation: float
-    clustered_by: str | None
+    clustered_by: tuple[str, ...]
     handled: bool
 
 

@@ -45,6 +45,8 @@ def _lagged(evidence: Evidence) -> _Lagged | Obstacle:
         return "sorted"
     if estimate.design.plan.by_frequency:
         return "frequencies"
+    if estimate.design.plan.unit:
+        return "panel"
     rank, longest = estimate.rank, max(1, min(_LONGEST, estimate.df_resid // 8))
     gram, across, induced = np.zeros((longest + 1, longest + 1)), np.zeros((rank, longest + 1)), np.zeros(longest)
     run, rows, series = np.zeros(longest), np.zeros((longest, rank)), np.empty(0)
@@ -110,7 +112,7 @@ def autocorrelation(evidence: Evidence) -> Finding:
         verdict = consequence = "handled"
     else:
         consequence = "errors"
-        remedy = _further_lag(plan.formula, lag) if plan.cluster else _hac(n, correlations[0], lag)
+        remedy = _further_lag(plan.formula, lag) if plan.clusters else _hac(n, correlations[0], lag)
     time, robust = plan.time or ("" if evidence.once(is_timed) else None), evidence.covariance
     size = correlations[lag - 1], lag, statistics[-1].statistic
     note = Autocorrelation(judged, p_values[order], time, *size, consequence, robust)
@@ -156,7 +158,7 @@ def unit_root(evidence: Evidence) -> Finding:
     limit = engle_granger_limit(len(series), min(trending, 5))
     least = min(1 - 25 / estimate.n, 0.8) if timed and trending else 0.8  # a unit root keeps n (1 - r) under about 25
     judged: Strength = "none"
-    if t > limit and rho >= least and estimate.n >= 25 and not estimate.design.plan.cluster:
+    if t > limit and rho >= least and estimate.n >= 25 and not estimate.design.plan.clusters:
         judged = "clear"
     elif t > limit or (t > limit - 0.6 and rho >= 0.7):
         judged = "doubtful"

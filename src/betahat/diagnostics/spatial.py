@@ -97,7 +97,7 @@ def _regions(evidence: Evidence, first: Indices, second: Indices) -> Remedy | No
     """Errors clustered by a column of 20 or more regions, if there is one that keeps most neighbours together."""
     together = {}
     for name, column in evidence.rows.batch.columns.items():
-        if isinstance(column, Levels) and column.codes.min() >= 0 and not evidence.estimate.design.plan.cluster:
+        if isinstance(column, Levels) and column.codes.min() >= 0 and not evidence.estimate.design.plan.clusters:
             counts = np.bincount(column.codes)
             if np.count_nonzero(counts) >= 20 and counts.max() < len(column) / 4:
                 together[name] = np.mean(column.codes[first] == column.codes[second])

@@ -44,19 +44,19 @@ def unit_columns(evidence: Evidence) -> dict[str, tuple[Indices, Indices]]:
     """
     plan, found = evidence.estimate.design.plan, {}
     modelled = {name.key for name in plan.formula.inputs}
-    for name in dict.fromkeys((*evidence.others, *filter(None, [plan.cluster]))):
+    for name in dict.fromkeys((*evidence.others, *plan.clusters)):
         values = evidence.numbers(name)
         present, text = np.flatnonzero(np.isfinite(values)), isinstance(evidence.rows.batch.columns[name], Levels)
         if name in modelled or len(present) < len(values) / 2 or (values[present] % 1).any():
             continue
         _, groups, counts = np.unique(values[present], return_inverse=True, return_counts=True)
-        named = name == plan.cluster or _is_named(name)
+        named = name in (*plan.clusters, plan.unit) or _is_named(name)
         if len(counts) < (5 if named else _FEWEST_CLUSTERS) or (counts > 1).sum() < 4:
             continue
         balanced = counts.std() < 0.2 * counts.mean()
         in_runs = np.count_nonzero(np.diff(groups)) < len(counts) and counts.mean() >= 2
         labels = text or _are_labels(evidence.scaled[present], groups, counts)
-        if name == plan.cluster or (
+        if name in plan.clusters or (
             not is_time(evidence, name) and (named or (labels and (balanced or in_runs or len(counts) >= 30)))
         ):
             shared = counts[groups] > 1
@@ -73,7 +73,7 @@ def _are_labels(residuals: Floats, groups: Indices, counts: Indices) -> bool:
 
 def repeated_units(evidence: Evidence) -> Finding:
     """The one-way F test of the residuals by each such column, in whatever order the rows are."""
-    units, cluster = evidence.once(unit_columns), evidence.estimate.design.plan.cluster
+    units, clusters = evidence.once(unit_columns), evidence.estimate.design.plan.clusters
     if not units:
         return not_checked("no unit")
     residuals, found = np.clip(evidence.scaled, -3, 3), []  # one wild row must not speak for its unit
@@ -88,11 +88,10 @@ def repeated_units(evidence: Evidence) -> Finding:
         judged = strength(test.p_value, evidence.alpha, large, len(units) * (1000 if guessed else 1))
         handled = judged in ("clear", "doubtful") and share_of_pairs(evidence, places, first[groups]) > 0.95
         total = len(np.unique(evidence.numbers(name)[np.isfinite(evidence.numbers(name))]))
-        note = RepeatedUnits(
-            judged, test.p_value, name, total if evidence.complete else None, correlation, cluster, handled
-        )
-        verdict = "handled" if handled else "doubtful" if cluster and judged == "clear" else verdict_of(judged)
-        remedy = _remedy(evidence, name, total) if verdict in ("problem", "doubtful") and not cluster else None
+        known = total if evidence.complete else None
+        note = RepeatedUnits(judged, test.p_value, name, known, correlation, clusters, handled)
+        verdict = "handled" if handled else "doubtful" if clusters and judged == "clear" else verdict_of(judged)
+        remedy = _remedy(evidence, name, total) if verdict in ("problem", "doubtful") and not clusters else None
         statistics = Statistic(f"F of residuals by {name}", *test), Statistic("intraclass correlation", correlation)
         found.append(Finding(verdict, note, statistics, remedy, (name,), gain=correlation * (1 + (total >= 30))))
     order = ("problem", "handled", "doubtful", "ok")
@@ -109,8 +108,7 @@ def _remedy(evidence: Evidence, name: str, units: int) -> Remedy:
 
 def share_of_pairs(evidence: Evidence, first: Indices, second: Indices) -> float:
     """The share of these pairs of rows that lie within one of the fit's clusters; 0 if it has none."""
-    name = evidence.estimate.design.plan.cluster
-    if name is None:
-        return 0.0
-    groups = evidence.numbers(name)
-    return float(np.mean(groups[first] == groups[second]))
+    together = np.zeros(len(first), bool)
+    for groups in map(evidence.numbers, evidence.estimate.design.plan.clusters):
+        together |= groups[first] == groups[second]
+    return float(together.mean())

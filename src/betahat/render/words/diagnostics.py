@@ -161,6 +161,7 @@ def _moves(moves: Sequence[notes.Move]) -> str:
 _OBSTACLES: dict[notes.Obstacle, str] = {
     "absorbed": "The checks do not allow for absorbed factors. Fit those as terms, with C(), to check the model.",
     "frequencies": "Rows that stand for several cases each have no order, and no neighbours.",
+    "panel": "The rows are several series, and this check is for one.",
     "exact": "The fit is exact.",
     "few rows": "Too few rows are left over to check this with.",
     "two values": "This does not apply to a response of two values.",
@@ -270,7 +271,7 @@ def _(note: notes.RepeatedUnits) -> str:
     if note.handled:
         return f"{text}. The clustered standard errors allow for that."
     if note.clustered_by:
-        return f"{text}. Clustering by {note.clustered_by} does not allow for that."
+        return f"{text}. Clustering by {listing(note.clustered_by)} does not allow for that."
     return (
         f"{text}, so they are not independent, as the standard errors assume."
         if note.strength == "clear"
