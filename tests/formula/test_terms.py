@@ -74,7 +74,7 @@ def test_columns_used_only_as_factors_are_known_before_the_data_is_opened():
         ("y ~ log(C(a))", "term of its own", "C(a)"),
         ("y ~ poly(a, 2.5)", "whole number", "poly(a, 2.5)"),
         ("y ~ lag(a, -1)", "whole number", "lag(a, -1)"),
-        ("y ~ C(a, ref=1)", "C(x, baseline)", "C(a, ref=1)"),
+        ("y ~ C(a, ref=1)", "C(x, baseline, levels=)", "C(a, ref=1)"),
         ("y ~ a:offset(b)", "offset", "offset(b)"),
         ("y ~ `a + b", "never closed", "`"),
         ("y ~ a.__class__()", "no function", "a.__class__"),

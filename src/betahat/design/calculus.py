@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from betahat.design.evaluate import Evaluator, State
 from betahat.design.transforms import Monotone, transform_of, width
 from betahat.formula.syntax import Call, Expression, Name, canonical, names_in
@@ -22,10 +24,12 @@ def derivatives(node: Expression, name: Name, evaluator: Evaluator) -> list[Any]
         return [float(node == name)]
     totals: list[Any] = [0.0] * width(node)
     if varies_smoothly(node, name):
-        arguments = [evaluator.values(argument)[0] for argument in node.arguments]
+        arguments, evaluators = evaluator.arguments(node)
         for place, argument in enumerate(node.arguments):
             if varies_smoothly(argument, name):
-                (inner,) = derivatives(argument, name, evaluator)
+                (inner,) = derivatives(argument, name, evaluators[place])
+                if (needed := transform_of(node).needed_rows(place, arguments)) is not None:
+                    inner = np.where(needed, inner, 0.0)
                 outer = transform_of(node).derivatives(node, arguments, place, evaluator.learnt(node))
                 totals = [total + partial * inner for total, partial in zip(totals, outer, strict=True)]
     return totals

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from betahat.design.transforms import Learnt, is_comparison, transform_of
+from betahat.design.transforms.base import RowError as RowError
 from betahat.errors import DataError, FormulaError, listing
 from betahat.formula.syntax import Call, Expression, Name, Number, Text, canonical, names_in
 from betahat.linalg.doubled import Doubled, rounded
@@ -18,20 +20,6 @@ State = Mapping[str, Learnt]
 """What each call has learnt from the fitted rows, by the call's canonical spelling."""
 
 _MILLISECONDS = 86_400_000
-
-
-class RowError(DataError):
-    """A fault in one row. Each reader that knows where its rows begin moves `row` on."""
-
-    def __init__(self, before: str, row: int, after: str) -> None:
-        super().__init__(before, row, after)
-        self.row = row
-
-    def at(self, row: int) -> RowError:
-        return RowError(self.args[0], int(row), self.args[2])
-
-    def __str__(self) -> str:
-        return f"{self.args[0]} in row {self.row + 1:,}{self.args[2]}"
 
 
 class Evaluator:
@@ -45,6 +33,8 @@ class Evaluator:
         self._text = text
         self._state = state
         self._precise = precise
+        self._needed: Any = True
+        """The rows in which a value must be finite: not those for which ifelse() takes its other branch."""
 
     def values(self, expression: Expression) -> list[Any]:
         """One array for each column that the expression gives: several for a polynomial, else one."""
@@ -55,13 +45,33 @@ class Evaluator:
 
     def levels(self, node: Expression, dates: bool = False) -> Levels:
         """The expression as a factor."""
-        if isinstance(node, Call) and transform_of(node).gives_factor:
-            return transform_of(node).levels(self.levels(node.arguments[0], dates))
-        column = self._columns(node.key) if isinstance(node, Name) else rounded(self.values(node)[0])
-        return column if isinstance(column, Levels) else numbers_as_levels(column, dates)
+        if not isinstance(node, Call) or not (transform := transform_of(node)).gives_factor:
+            column = self._columns(node.key) if isinstance(node, Name) else rounded(self.values(node)[0])
+            return column if isinstance(column, Levels) else numbers_as_levels(column, dates)
+        inner = node.arguments[0]
+        argument: Any = self.levels(inner, dates) if transform.relabels else rounded(self.values(inner)[0])
+        levels = transform.levels(node, argument, self.learnt(node))
+        if levels.codes.min(initial=0) < 0:
+            present = argument.codes >= 0 if transform.relabels else np.isfinite(argument)
+            if len(broken := np.flatnonzero(present & (levels.codes < 0) & self._needed)):
+                raise self._undefined(node, int(broken[0]), "level")
+        return levels
 
     def learnt(self, call: Call) -> Learnt:
-        return self._state[canonical(call)] if transform_of(call).stages else ()
+        return self._state[canonical(call)] if transform_of(call).learns(call) else ()
+
+    def arguments(self, call: Call) -> tuple[list[Any], list[Evaluator]]:
+        """The values of a call's arguments, and for each an evaluator that minds only the rows in which it is used."""
+        values: list[Any] = []
+        evaluators = []
+        for place, argument in enumerate(call.arguments):
+            evaluator = self
+            if (needed := transform_of(call).needed_rows(place, values)) is not None:
+                evaluator = copy(self)
+                evaluator._needed = self._needed & needed
+            values += evaluator.values(argument)
+            evaluators.append(evaluator)
+        return values, evaluators
 
     def _lifted(self, values: Any) -> Any:
         if isinstance(values, Doubled):
@@ -81,25 +91,26 @@ class Evaluator:
 
     def _called(self, call: Call) -> list[Any]:
         transform = transform_of(call)
-        arguments = self._sides(call) if is_comparison(call) else list(map(self._number, call.arguments))
+        arguments = self._sides(call) if is_comparison(call) else self.arguments(call)[0]
         try:
             columns = transform.values(call, arguments, self.learnt(call))
         except FloatingPointError:
             with np.errstate(all="ignore"):
                 columns = transform.values(call, arguments, self.learnt(call))
             present = reduce(np.logical_and, [np.isfinite(rounded(argument)) for argument in arguments])
-            if len(broken := np.flatnonzero(present & ~np.isfinite(rounded(columns[-1])))):
+            if len(broken := np.flatnonzero(present & self._needed & ~np.isfinite(rounded(columns[-1])))):
                 raise self._undefined(call, int(broken[0])) from None
         return list(map(self._lifted, columns))
 
-    def _undefined(self, call: Call, row: int) -> DataError:
-        written = self._text[call.start : call.stop]
-        where = [f"{name.key} is {rounded(self._number(name))[row]:.10g}" for name in names_in(call)]
+    def _undefined(self, call: Call, row: int, lacks: str = "finite value") -> DataError:
+        def shown(column: Any) -> str:
+            return repr(column.labels[column.codes[row]]) if isinstance(column, Levels) else f"{column[row]:.10g}"
+
+        fault = f"{self._text[call.start : call.stop]} has no {lacks}"
+        where = [f"{name.key} is {shown(self._columns(name.key))}" for name in names_in(call)]
         if not where:
-            return DataError(f"{written} has no finite value.")
-        return RowError(
-            f"{written} has no finite value", row, f", where {listing(where)}. {transform_of(call).way_out}"
-        )
+            return DataError(f"{fault}.")
+        return RowError(fault, row, f", where {listing(where)}. {transform_of(call).way_out}")
 
     def _sides(self, comparison: Call) -> list[Any]:
         """Both sides as numbers, to the precision that the coarser is stored in: a float32's 0.1 is not above 0.1."""

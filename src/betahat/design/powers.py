@@ -84,7 +84,7 @@ def polynomial_degree(node: Expression, base: Expression) -> float:
 def leading_powers(*nodes: Expression) -> Powers:
     """The highest whole powers in a product, whatever their origin and unit: poly(x, 2) and I((x - 5)^2) give {x: 2}.
 
-    A ratio, a root, a factor or a sum of several columns is an atom.
+    A ratio, a root, a factor or a sum of several columns is an atom. A spline is an atom times its argument.
     """
     return _product(Monomial(1.0, _leading(node)) for node in nodes).powers
 
@@ -93,6 +93,8 @@ def _leading(node: Expression) -> Powers:
     whole: Powers = {Atom(node): 1}
     if not isinstance(node, Call):
         return whole
+    if transform_of(node).spline:
+        return _leading(node.arguments[0]) | whole
     varying = [argument for argument in node.arguments if names_in(argument)]
     if len(varying) == 1 and (degree := polynomial_degree(node, varying[0])) < float("inf"):
         return {atom: power * degree for atom, power in _leading(varying[0]).items()}

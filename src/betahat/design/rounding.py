@@ -8,6 +8,7 @@ taken for rounding, while a total beside its parts is.
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,9 @@ from betahat.design.blocks import Block
 from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator
 from betahat.design.powers import Atom, Powers, column_monomial
-from betahat.design.transforms import is_comparison
+from betahat.design.transforms import transform_of
 from betahat.errors import DataError
-from betahat.formula.syntax import Call, names_in, walk
+from betahat.formula.syntax import Call, Expression, names_in, walk
 
 UNIT = 16 * EPS
 """The relative error of a number written to 15 digits, as spreadsheets and R write them."""
@@ -55,21 +56,23 @@ def atom_units(block: Block) -> dict[Atom, float]:
         column = block.column(key)
         return column * (1 + _NUDGE * signs.choice([-1, 1], len(block))) if key in design.plan.numeric else column
 
+    @cache
+    def magnifications(node: Expression) -> list[float] | None:
+        if not isinstance(node, Call) or any(transform_of(part).stepwise for part in walk(node)):
+            return None
+        moved = {name.key: nudged(name.key) for name in names_in(node)}
+        try:
+            before, after = (Evaluator(columns, "", design.state).values(node) for columns in (block.column, moved.get))
+        except DataError:  # the nudge crossed the edge of a function's domain
+            return None
+        pairs = zip(before, after, strict=True)
+        return [float(np.linalg.norm(new - old) / (np.linalg.norm(old) or np.inf) / _NUDGE) for old, new in pairs]
+
     units = {}
     for atom in {atom for powers in _column_degrees(design) for atom in powers}:
-        node, names = atom.expression, names_in(atom.expression)
-        units[atom] = max((unit_of(block.batch.columns[name.key]) for name in names), default=UNIT)
-        if isinstance(node, Call) and not any(map(is_comparison, walk(node))):
-            cache = {name.key: nudged(name.key) for name in names}
-            try:
-                before, after = (
-                    Evaluator(columns, "", design.state).values(node)[atom.column]
-                    for columns in (block.column, cache.__getitem__)
-                )
-            except DataError:  # the nudge crossed the edge of a function's domain
-                continue
-            if size := np.linalg.norm(before):
-                units[atom] *= max(1.0, float(np.linalg.norm(after - before) / size / _NUDGE))
+        units[atom] = max((unit_of(block.batch.columns[name.key]) for name in names_in(atom.expression)), default=UNIT)
+        if found := magnifications(atom.expression):
+            units[atom] *= max(1.0, found[atom.column])
     return units
 
 

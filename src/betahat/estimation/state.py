@@ -1,18 +1,22 @@
-"""The passes in which functions such as scale() and poly() learn their constants from the rows that are used."""
+"""The passes in which functions such as scale() and ns() learn their constants from the rows that are used."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import count
 from typing import Any
 
 import numpy as np
 
+from betahat.arrays import Floats
 from betahat.design.blocks import check_finite, usable_rows
 from betahat.design.evaluate import Evaluator, RowError, State
 from betahat.design.plan import Plan
 from betahat.design.transforms import Learnt, learning_calls, transform_of
 from betahat.estimation.passes import Passes
+from betahat.estimation.quantiles import QuantileSearch
 from betahat.formula.syntax import Call, canonical
 from betahat.sources.base import Batch
 
@@ -22,6 +26,7 @@ def _rounds(plan: Plan) -> list[list[Call]]:
     """The calls that learn, grouped so that each comes after those inside it."""
     formula = plan.formula
     variables = [*formula.variables, *formula.offsets, *([formula.response] if formula.response else [])]
+    variables += [variable for term in formula.absorbed for variable in term.variables]
     rounds: dict[int, dict[Call, None]] = {}
     for variable in variables:
         for call in learning_calls(variable.expression):
@@ -43,7 +48,7 @@ class _Measures:
         return _Measures(self.rows + other.rows, [a + b for a, b in zip(self.by_call, other.by_call, strict=True)])
 
 
-def _measure(plan: Plan, calls: list[Call], state: State, batch: Batch) -> _Measures:
+def _measure(plan: Plan, measures: dict[Call, Callable[[Floats], Any]], state: State, batch: Batch) -> _Measures:
     kept, _ = usable_rows(plan, batch, plan.columns)
 
     def used(key: str) -> Any:
@@ -54,23 +59,38 @@ def _measure(plan: Plan, calls: list[Call], state: State, batch: Batch) -> _Meas
 
     def measure(call: Call) -> Any:
         (x,) = Evaluator(used, plan.formula.text, state).values(call.arguments[0])
-        return transform_of(call).measure(call, x, state.get(canonical(call), ()))
+        return measures[call](x)
 
     try:
-        return _Measures(batch.size if kept is None else len(kept), list(map(measure, calls)))
+        return _Measures(batch.size if kept is None else len(kept), list(map(measure, measures)))
     except RowError as error:
         raise error.at(error.row if kept is None else kept[error.row]) from None
 
 
 def learn_state(plan: Plan, passes: Passes) -> State:
+    """Calls of one depth share their passes."""
     state: dict[str, Learnt] = {}
-    for same_depth in _rounds(plan):
-        for stage in range(max(transform_of(call).stages for call in same_depth)):
-            calls = [call for call in same_depth if transform_of(call).stages > stage]
-            found = passes.over(partial(_measure, plan, calls, dict(state)))
+    for calls in _rounds(plan):
+        searches = {
+            call: QuantileSearch(wanted, passes.remote)
+            for call in calls
+            if (wanted := transform_of(call).quantiles(call))
+        }
+        for stage in count():
+            measures: dict[Call, Callable[[Floats], Any]] = {
+                call: partial(transform_of(call).measure, call, learnt=state.get(canonical(call), ()))
+                for call in calls
+                if transform_of(call).stages > stage
+            } | {call: search.tally for call, search in searches.items()}
+            if not measures:
+                break
+            found = passes.over(partial(_measure, plan, measures, dict(state)))
             if not found or not found.rows:  # any constants will do, until the fit says why no row can be used
                 return {key: (1.0,) * size for key, size in state_sizes(plan).items()}
-            for call, total in zip(calls, found.by_call, strict=True):
+            for call, total in zip(measures, found.by_call, strict=True):
+                if call in searches and isinstance(total := searches.pop(call).narrowed(total), QuantileSearch):
+                    searches[call] = total
+                    continue
                 key = canonical(call)
                 state[key] = transform_of(call).conclude(call, total, state.get(key, ()), plan.written(call))
     return state

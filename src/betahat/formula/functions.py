@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from betahat.errors import FormulaError, suggestion
 from betahat.formula.syntax import Call, Expression, Name, Number, names_in
+
+_MODULES = ("np", "numpy", "math")
 
 
 class Function:
@@ -14,11 +16,22 @@ class Function:
     name: str
     aliases: tuple[str, ...] = ()
     parameters: tuple[str, ...] = ("x",)
+    """Those before a "*" may be given by position."""
+    synonyms: Mapping[str, str] = {}
+    """Other packages' names for its parameters."""
+    variadic = False
+    """Whether it takes any number of arguments by position."""
+    makes_setting = False
+    """Whether it gives no values, but a setting for another call, as a list does."""
     needs_column = False
     """Whether it has no meaning for a constant."""
     whole_term = False
     """Whether it gives no single number, and so cannot stand inside another call."""
     gives_factor = False
+    relabels = False
+    """Whether it takes a factor and gives one. Other functions make their factor from numbers."""
+    stepwise = False
+    """Whether it is constant between jumps, and so has no slope."""
     is_offset = False
     """Whether its coefficient is fixed at 1."""
 
@@ -28,10 +41,16 @@ class Function:
 
 
 class Functions(dict[str, Function]):
-    """The functions that a text may call, by each of their names. `inner` ones arise only from another's `bind`."""
+    """The functions that a text may call, by each of their names. `inner` ones arise only from another's `bind`.
 
-    def __init__(self, functions: Sequence[Function], inner: Iterable[Function] = ()) -> None:
+    `advice` says what to write for a function of another package, if it knows the name.
+    """
+
+    def __init__(
+        self, functions: Sequence[Function], inner: Iterable[Function], advice: Callable[[str], str | None]
+    ) -> None:
         super().__init__((function.name, function) for function in (*functions, *inner))
+        self._advice = advice
         self._spelt = {name: function for function in functions for name in (function.name, *function.aliases)}
 
     def __hash__(self) -> int:  # type: ignore[override]
@@ -39,9 +58,10 @@ class Functions(dict[str, Function]):
 
     def spelt(self, name: str, text: str, start: int, stop: int) -> Function:
         prefix, _, rest = name.partition(".")
-        bare = rest if prefix in ("np", "numpy", "math") else name
+        bare = rest if prefix in _MODULES else name
         if bare not in self._spelt:
-            hint = suggestion(bare, list(dict.fromkeys(one.name for one in self._spelt.values())), "functions")
+            names = list(dict.fromkeys(one.name for one in self._spelt.values()))
+            hint = self._advice(bare) or suggestion(bare, names, "functions")
             raise FormulaError(f"There is no function {name!r}. {hint}", text, start, stop)
         return self._spelt[bare]
 
@@ -53,13 +73,17 @@ class Arguments(dict[str, Expression]):
         self, function: Function, given: Sequence[tuple[str | None, Expression]], text: str, start: int, stop: int
     ) -> None:
         self._name, self._text, self.start, self.stop = function.name, text, start, stop
-        parameters = function.parameters
-        for place, (keyword, value) in enumerate(given):
-            name = keyword or (parameters[place] if place < len(parameters) else "")
-            if name not in parameters or name in self:
-                raise self.error(f"These are not the arguments of {self._name}({', '.join(parameters)}).")
-            self[name] = value
-        if "x" not in self:
+        self.positional = [value for keyword, value in given if keyword is None]
+        parameters = [name for name in function.parameters if name != "*"]
+        named = [(function.synonyms.get(keyword, keyword), value) for keyword, value in given if keyword]
+        # As in R, arguments without a name take the places that those with one leave.
+        places = parameters[: (*function.parameters, "*").index("*")]
+        free = [name for name in places if name not in dict(named)]
+        self.update([*named, *zip(free, self.positional, strict=False)])
+        if self.keys() - parameters or (named if function.variadic else len(self) < len(given)):
+            spelt = ", ".join(name + "=" * (name not in places) for name in parameters)
+            raise self.error(f"These are not the arguments of {self._name}({spelt}).")
+        if "x" in parameters and "x" not in self:
             raise self.error(f"{self._name}() needs something to work on, as in {self._name}(x).")
         if function.needs_column and not names_in(self["x"]):
             raise self.error(
@@ -69,19 +93,22 @@ class Arguments(dict[str, Expression]):
     def error(self, message: str) -> FormulaError:
         return FormulaError(message, self._text, self.start, self.stop)
 
-    def call(self, function: str, *arguments: Expression) -> Call:
-        return Call(function, arguments, start=self.start, stop=self.stop)
+    def call(self, function: str, *arguments: Expression, settings: tuple[object, ...] = ()) -> Call:
+        return Call(function, arguments, settings, start=self.start, stop=self.stop)
 
-    def whole_number(self, name: str, least: int, most: int) -> int:
-        """1 if it is not given."""
-        value = self.get(name, Number(1))
+    def require(self, *names: str, example: str) -> list[Expression]:
+        if lacking := [name for name in names if name not in self]:
+            raise self.error(f"{self._name}() needs its argument {lacking[0]}, as in {example}.")
+        return [self[name] for name in names]
+
+    def whole_number(self, name: str, least: int, most: int, default: int = 1) -> int:
+        value = self.get(name, Number(default))
         if not isinstance(value, Number) or not least <= value.value <= most or value.value % 1:
             raise self.error(f"In {self._name}(), {name} must be a whole number from {least} to {most:,}.")
         return int(value.value)
 
-    def flag(self, name: str) -> bool:
-        """False if it is not given."""
-        value = self.get(name, Name("false"))
+    def flag(self, name: str, default: bool = False) -> bool:
+        value = self.get(name, Name(str(default)))
         if not isinstance(value, Name) or value.name.lower() not in ("true", "t", "false", "f"):
             raise self.error(f"In {self._name}(), {name} must be True or False.")
         return value.name[0] in "Tt"

@@ -8,24 +8,45 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from betahat.errors import FormulaError, LimitError
-from betahat.formula.functions import Arguments, Functions
-from betahat.formula.syntax import COMPARISONS, NAME, Call, Expression, Name, Node, Number, Text
+from betahat.formula.functions import Arguments, Function, Functions
+from betahat.formula.syntax import COMPARISONS, LIST, NAME, Call, Expression, Name, Node, Number, Text, walk
 
 MAX_LENGTH = 100_000
 MAX_NESTING = 40
+MAX_PARTS = 20_000
 
 _TOKEN = re.compile(
-    rf"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
-    | (?P<name>{NAME}) | `(?P<backticked>(?:[^`]|``)*)`
+    rf"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)L?
+    | (?:(?:base|stats|splines|dplyr|lubridate)::)?(?P<name>{NAME}) | `(?P<backticked>(?:[^`]|``)*)`
     | "(?P<text>[^"]*)" | '(?P<single>[^']*)'
-    | (?P<sign>\*\*|%in%|[=!<>]=|[-+*/^:~(),=<>.&|])""",
+    | (?P<sign>\*\*|%in%|%/%|%%|//|[=!<>]=|[-+*/^:~(),=<>.&|!%$\[\]])""",
     re.VERBOSE,
 )
 _SPACE = re.compile(r"\s*")
 _BACKTICKS = "A name with spaces or signs in it, or that starts with a digit, goes in backticks: `sale price`."
+_BARE = "A formula names a column alone, without its frame or an index: x, not df$x, df['x'] or x[1]."
+_IN_ARITHMETIC = "Arithmetic goes inside I(), as in I(x %% 2) or I(!x)."
+_HINTS = {
+    "$": f"{_BARE} {_BACKTICKS}",
+    "[": f"{_BARE} {_BACKTICKS}",
+    "%": f"{_IN_ARITHMETIC} {_BACKTICKS}",
+    **dict.fromkeys(("%%", "%/%", "//", "!"), _IN_ARITHMETIC),
+    **dict.fromkeys(("and", "or", "not", "&"), "Conditions use &, | and !, inside I(): I(x > 0 & z < 1)."),
+    "in": 'For one of several values, write I(g %in% c("a", "b")).',
+    "if": "For a choice, write ifelse(x > 0, x, 0).",
+    "=": "To compare, write == inside I().",
+}
+"""By the token that was not expected."""
+
+_STRAY_SETTING = (
+    'This belongs in another call, as in ns(x, knots=c(2, 5)) or I(g %in% c("a", "b")). '
+    "For a factor, write C(g), with a capital."
+)
+_SYNONYMS = {"%": "%%", "//": "%/%"}
 
 NameFinder = Callable[[str, int], tuple[str, int] | None]
 """Given a text and a place in it, the name that starts there and where it stops, or None."""
@@ -65,7 +86,7 @@ def tokenize(text: str, find_name: NameFinder | None = None) -> list[Token]:
 
 
 class Parser:
-    """The grammar of expressions, loosest first: |, &, comparisons, + and -, * and /, a sign, ^."""
+    """The grammar of expressions, loosest first: |, &, !, comparisons, + and -, * and /, %% and %in%, a sign, ^."""
 
     def __init__(self, text: str, find_name: NameFinder | None = None, *, functions: Functions) -> None:
         self.text = text
@@ -99,8 +120,8 @@ class Parser:
         token = self.next
         found = "the text ends" if token.kind == "end" else f"found {self.text[token.start : token.stop][:40]!r}"
         run_together = self.place and {token.kind, self.tokens[self.place - 1].kind} <= {"name", "number"}
-        hint = f" {_BACKTICKS}" if run_together or token.kind == "text" else ""
-        return FormulaError(f"Expected {wanted}, but {found}.{hint}", self.text, token.start, token.stop)
+        hint = _HINTS.get(token.value) or _BACKTICKS * bool(run_together or token.kind == "text")
+        return FormulaError(f"Expected {wanted}, but {found}. {hint}".rstrip(), self.text, token.start, token.stop)
 
     def _deepen(self) -> None:
         self._depth += 1
@@ -117,8 +138,28 @@ class Parser:
         yield
         self._depth = depth
 
-    def _call(self, function: str, *arguments: Expression) -> Call:
-        return Call(function, arguments, start=arguments[0].start, stop=self.stop)
+    def _call(self, function: str, *arguments: Expression) -> Expression:
+        """An operator's call. Its function may spell it otherwise, as it does a named one's."""
+        start, given = arguments[0].start, [(None, argument) for argument in arguments]
+        if function in ("%in%", "!"):
+            return self._bound(self.functions[function], given, start)
+        return Call(_SYNONYMS.get(function, function), arguments, start=start, stop=self.stop)
+
+    def _bound(self, function: Function, given: list[tuple[str | None, Expression]], start: int) -> Expression:
+        bound = function.bind(Arguments(function, given, self.text, start, self.stop))
+        if any(islice(walk(bound), MAX_PARTS, None)):  # diff() and %in% repeat their argument
+            raise LimitError(
+                f"The call at character {start + 1:,} expands to more than {MAX_PARTS:,} parts. "
+                "Compute it as a column of the data."
+            )
+        return replace(bound, start=start, stop=self.stop)
+
+    def checked(self, expression: Expression) -> Expression:
+        """Refuse a list or another setting that no call has taken."""
+        for node in walk(expression):
+            if isinstance(node, Call) and self.functions[node.function].makes_setting:
+                raise FormulaError(_STRAY_SETTING, self.text, node.start, node.stop)
+        return expression
 
     def _chain(self, operators: tuple[str, ...], operand: Callable[[], Expression]) -> Expression:
         left, depth = operand(), self._depth
@@ -132,16 +173,23 @@ class Parser:
         return self._chain(("|",), lambda: self._chain(("&",), self._comparison))
 
     def _comparison(self) -> Expression:
+        if sign := self.take("!"):
+            with self.nested():
+                return replace(self._call("!", self._comparison()), start=sign.start)
         left = self.sum()
         operator = self.take(*COMPARISONS)
         return self._call(operator.kind, left, self.sum()) if operator else left
 
     def sum(self) -> Expression:
-        parts = [self._chain(("*", "/"), self._signed)]
+        parts = [self._product()]
         while sign := self.take("+", "-"):
-            part = self._chain(("*", "/"), self._signed)
+            part = self._product()
             parts.append(part if sign.kind == "+" else self._call("neg", part))
         return self._call("+", *parts) if len(parts) > 1 else parts[0]
+
+    def _product(self) -> Expression:
+        """Python's % and // bind as * does, and R's more tightly."""
+        return self._chain(("*", "/", "%", "//"), lambda: self._chain(("%%", "%/%", "%in%"), self._signed))
 
     def _signed(self) -> Expression:
         if sign := self.take("+", "-"):
@@ -157,7 +205,7 @@ class Parser:
             return self._call("^", base, self._signed())
 
     def atom(self) -> Expression:
-        token = self.take("number", "text", "name", "backticked", "(")
+        token = self.take("number", "text", "name", "backticked", "(", "[")
         if token is None:
             raise self.unexpected("a name, a number or a call")
         kind, value, start, stop = token
@@ -171,18 +219,20 @@ class Parser:
             with self.nested():
                 inner = self.expression()
             return replace(inner, start=start, stop=self.expect(")", "')'").stop)
-        if kind == "name" and self.take("("):
-            function = self.functions.spelt(value, self.text, start, stop)
+        if kind == "[" or (kind == "name" and self.take("(")):
+            function = self.functions.spelt(LIST if kind == "[" else value, self.text, start, stop)
             with self.nested():
-                arguments = self._arguments()
-            return function.bind(Arguments(function, arguments, self.text, start, self.stop))
+                arguments = self._arguments("]" if kind == "[" else ")")
+            return self._bound(function, arguments, start)
+        if kind == "name" and value in ("np.pi", "numpy.pi", "math.pi"):
+            return Number(math.pi, start=start, stop=stop)
         return Name(value, start=start, stop=stop)
 
-    def _arguments(self) -> list[tuple[str | None, Expression]]:
+    def _arguments(self, closing: str) -> list[tuple[str | None, Expression]]:
         arguments: list[tuple[str | None, Expression]] = []
-        while not self.take(")"):
+        while not self.take(closing):
             if arguments:
-                self.expect(",", "',' or ')'")
+                self.expect(",", f"',' or {closing!r}")
             keyword = None
             if self.next.kind == "name" and self.tokens[self.place + 1].kind == "=":
                 keyword = self.next.value
@@ -258,7 +308,12 @@ class _FormulaParser(Parser):
             return Combination((("+", inner),), start=token.start, stop=self.stop)
         if self.next.kind not in ("name", "backticked", "number"):
             raise self.unexpected("a column's name or a call")
-        return self.atom()
+        term = self.atom()
+        after = [token.value for token in self.tokens[self.place : self.place + 3]]
+        if after[:2] == ["%in%", "["] or after == ["%in%", LIST, "("]:  # not nesting, since a list follows
+            self.take("%in%")
+            term = self._call("%in%", term, self.atom())
+        return self.checked(term)
 
     def end_of_terms(self, kind: str) -> None:
         tildes = [token for token in self.tokens if token.kind == "~"]
@@ -283,7 +338,7 @@ def _parse_formula(text: str, functions: Functions) -> Syntax:
     parser = _FormulaParser(text, functions=functions)
     if not any(token.kind == "~" for token in parser.tokens):
         raise FormulaError("A formula has a ~ between the response and the predictors, as in 'y ~ x + z'.", text)
-    response = None if parser.next.kind == "~" else parser.sum()
+    response = None if parser.next.kind == "~" else parser.checked(parser.sum())
     parser.expect("~", "~ after the response")
     terms = parser.terms()
     absorbed = parser.terms() if parser.take("|") else None
@@ -294,6 +349,6 @@ def _parse_formula(text: str, functions: Functions) -> Syntax:
 def parse_expression(text: str, find_name: NameFinder | None = None, *, functions: Functions) -> Expression:
     """Read arithmetic on names. `find_name` lets names such as g[T.b] stand without backticks."""
     parser = Parser(text, find_name, functions=functions)
-    expression = parser.expression()
+    expression = parser.checked(parser.expression())
     parser.expect("end", "an operator such as +")
     return expression

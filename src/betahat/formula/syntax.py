@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from typing import Any
 
 NAME = r"(?:\.(?=[^\W\d]))?[^\s\d\x00-\x40\[-^`{-\x7f](?:[\w.]|[^\s\x00-\x7f])*"
 """A name that needs no backticks: letters of any script, digits, dots and underscores, not led by a digit."""
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+CONSTANTS = {"pi": math.pi, "TRUE": 1.0, "True": 1.0, "FALSE": 0.0, "False": 0.0}
+"""What these names mean in arithmetic, unless the data have such a column."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,7 @@ class Node:
 
 @dataclass(frozen=True)
 class Name(Node):
-    """A column, `lag` steps back in time."""
+    """A column, `lag` steps back in time, or ahead if that is negative."""
 
     name: str
     lag: int = 0
@@ -31,7 +35,7 @@ class Name(Node):
     @property
     def key(self) -> str:
         """The name under which a batch holds these values."""
-        return f"lag({self.name},{self.lag})" if self.lag else self.name
+        return f"{'lag' if self.lag > 0 else 'lead'}({self.name},{abs(self.lag)})" if self.lag else self.name
 
 
 @dataclass(frozen=True)
@@ -59,9 +63,19 @@ class Call(Node):
 
     function: str
     arguments: tuple[Expression, ...]
+    settings: Any = ()
+    """A tuple of constants that only the function reads, such as a spline's degree and knots."""
 
 
 Expression = Name | Number | Text | Call
+
+LIST = "c"
+"""The function of a list of values, c(1, 2) or [1, 2], which only another call or %in% can take."""
+
+
+def listed(expression: Expression) -> tuple[Expression, ...]:
+    """The members of a list. Anything else is a list of one."""
+    return expression.arguments if isinstance(expression, Call) and expression.function == LIST else (expression,)
 
 
 def walk(expression: Expression) -> Iterator[Expression]:
@@ -93,8 +107,8 @@ def canonical(expression: Expression) -> str:
     """One spelling for all the ways to write an expression."""
     match expression:
         case Name(name, lag):
-            return f"lag({backticked(name)},{lag})" if lag else backticked(name)
+            return Name(backticked(name), lag).key
         case Number(value) | Text(value):
             return repr(value)
-        case Call(function, arguments):
-            return f"{function}({','.join(map(canonical, arguments))})"
+        case Call(function, arguments, settings):
+            return f"{function}({','.join([*map(canonical, arguments), *map(repr, settings)])})"

@@ -10,6 +10,7 @@ from betahat.errors import BetahatError, FormulaError, LimitError
 from betahat.formula.functions import Function, Functions
 from betahat.formula.parser import Combination, Dot, Terms, parse_formula
 from betahat.formula.syntax import (
+    CONSTANTS,
     Call,
     Expression,
     Name,
@@ -123,7 +124,7 @@ def _mentions(text: str, functions: Functions) -> tuple[tuple[str, ...], frozens
         elif isinstance(node, Call):
             with_text = any(isinstance(argument, Text) and argument.days is None for argument in node.arguments)
             for argument in node.arguments:
-                visit(argument, with_text or functions[node.function].gives_factor)
+                visit(argument, with_text or functions[node.function].relabels)
 
     visit(syntax.response)
     visit(syntax.terms)
@@ -205,7 +206,7 @@ class _Expansion:
             expression = variable.expression
             if variable == response:
                 raise self.error(f"The response {variable.name} cannot also be absorbed.", expression)
-            if isinstance(expression, Call) and not self.function(expression).gives_factor:
+            if isinstance(expression, Call) and not self.function(expression).stepwise:
                 raise self.error(f"Only factors can be absorbed. For one, write C({variable.code}).", expression)
         self.reserved.update(name.name for name in _inputs(variables))
         return tuple(Term(tuple(variables[bit] for bit in _bits(mask))) for mask in masks)
@@ -217,13 +218,22 @@ class _Expansion:
             raise self.error("The response must be one number for each row.", response)
 
     def variable(self, written: Expression) -> Variable:
-        expression = map_names(written, self.column)
+        has_column = any(name.name not in CONSTANTS for name in names_in(written))
+        expression = map_names(written, self.column_or_constant if has_column else self.column)
         for node in walk(expression):
             if node is not expression and self.function(node).whole_term:
                 raise self.error("This call makes a term of its own, and cannot stand inside another.", node)
         code = self.text[written.start : written.stop]
         lone = isinstance(written, Name) and not written.lag
         return Variable(canonical(expression), expression, written.name if lone else code, code)  # type: ignore[union-attr]
+
+    def column_or_constant(self, name: Name) -> Expression:
+        try:
+            return self.column(name)
+        except FormulaError:
+            if name.name not in CONSTANTS:
+                raise
+            return Number(CONSTANTS[name.name], start=name.start, stop=name.stop)
 
     def column(self, name: Name) -> Name:
         try:

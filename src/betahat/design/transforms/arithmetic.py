@@ -35,6 +35,7 @@ class Identity(Sum):
     """The sum of one part."""
 
     name = "I"
+    aliases = ("as.numeric", "as.double", "float")
 
     def power(self, call: Call, column: int) -> int:
         return 1
@@ -42,6 +43,7 @@ class Identity(Sum):
 
 class Offset(Identity):
     name = "offset"
+    aliases = ()
     whole_term = is_offset = True
 
 
@@ -94,6 +96,28 @@ class Quotient(Transform):
         return math.inf if degrees[1] else degrees[0]
 
 
+class Remainder(Transform):
+    """With the sign of the divisor, in R and in Python alike."""
+
+    name = "%%"
+    way_out = Quotient.way_out
+
+    def values(self, call: Call, arguments: Sequence[Any], learnt: Learnt) -> list[Any]:
+        return [np.mod(*map(rounded, arguments))]
+
+    def derivatives(self, call: Call, arguments: Sequence[Any], place: int, learnt: Learnt) -> list[Any]:
+        return [-np.floor_divide(*arguments) if place else 1.0]
+
+
+class WholeQuotient(Transform):
+    name = "%/%"
+    way_out = Quotient.way_out
+    stepwise = True
+
+    def values(self, call: Call, arguments: Sequence[Any], learnt: Learnt) -> list[Any]:
+        return [np.floor_divide(*map(rounded, arguments))]
+
+
 class Power(Transform):
     name = "^"
 
@@ -109,7 +133,15 @@ class Power(Transform):
         return [u**v * np.log(u) if place else v * u ** (v - 1)]
 
     def monotone(self, call: Call, place: int, constants: Sequence[float], learnt: Learnt) -> Monotone | None:
-        return None if place else Monotone.power(call.arguments[0], constants[0], needs_positive=constants[0] % 1 == 0)
+        (constant,) = constants
+        if not place:
+            return Monotone.power(call.arguments[0], constant, needs_positive=constant % 1 == 0)
+        if constant <= 0 or constant == 1:
+            return None
+        rate = math.log(constant)
+        return Monotone(
+            call.arguments[1], lambda x: np.exp(rate * x), lambda y: np.log(np.maximum(y, 0)) / rate, rate > 0
+        )
 
     def degree(self, call: Call, degrees: Sequence[float]) -> float:
         return degrees[0] * _whole_exponent(call) if _whole_exponent(call) > 0 else math.inf

@@ -5,17 +5,43 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from betahat.arrays import Floats
+from betahat.errors import DataError
 from betahat.formula.functions import Function
 from betahat.formula.syntax import Call, Expression
 from betahat.sources.base import Levels
 
 Learnt = tuple[float, ...]
 """The constants that one call has learnt from the fitted rows."""
+
+
+Test = Callable[[Expression], bool]
+
+
+class Quantiles(NamedTuple):
+    """Those wanted of the values from `low` to `high`."""
+
+    probabilities: tuple[float, ...]
+    low: float = -math.inf
+    high: float = math.inf
+
+
+class RowError(DataError):
+    """A fault in one row. Each reader that knows where its rows begin moves `row` on."""
+
+    def __init__(self, before: str, row: int, after: str) -> None:
+        super().__init__(before, row, after)
+        self.row = row
+
+    def at(self, row: int) -> RowError:
+        return RowError(self.args[0], int(row), self.args[2])
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} in row {self.row + 1:,}{self.args[2]}"
 
 
 @dataclass(frozen=True)
@@ -57,12 +83,20 @@ class Transform(Function):
     """What to do about a row in which it has no finite value."""
     several = False
     """Whether it gives numbered columns, as poly(x, 2)[1] and poly(x, 2)[2]."""
-    stepwise = False
-    """Whether it is constant between jumps, and so has no slope."""
+    curve = False
+    """Whether those columns draw one curve in its argument, and their coefficients mean nothing singly."""
+    spline = False
+    """Whether that curve is made of polynomials joined at knots. Its argument is then among its shapes."""
+    calendar = False
+    """Whether it reads a date by the calendar and the clock, which for zoned times must be the local ones."""
     rescales = False
     """Whether it is a scale on which its argument is commonly measured, as a logarithm or a root is."""
     stages = 0
-    """The passes over the rows that it takes to learn its constants."""
+    """The passes over the rows that it takes to learn its constants, unless those are `quantiles`."""
+
+    def misuse(self, call: Call, as_number: bool, is_factor: Test, is_date: Test) -> str | None:
+        """What is wrong with the kinds of its arguments, or with its being used `as_number`."""
+        return None
 
     def width(self, call: Call) -> int:
         return 1
@@ -71,9 +105,17 @@ class Transform(Function):
         """One array for each of its columns."""
         raise NotImplementedError
 
-    def levels(self, argument: Levels) -> Levels:
-        """In place of `values`, if it gives a factor."""
+    def needed_rows(self, place: int, earlier: Sequence[Any]) -> Any:
+        """A mask of the rows in which the argument at `place` is used, given those before it; None for all."""
+        return None
+
+    def levels(self, call: Call, argument: Any, learnt: Learnt) -> Levels:
+        """If it gives a factor: from Levels if it `relabels`, else from numbers. A row that has no level gets -1."""
         raise NotImplementedError
+
+    def knots(self, call: Call, learnt: Learnt) -> Learnt:
+        """Where a spline's pieces meet, in order and with the boundary's two, or where a step function jumps."""
+        return ()
 
     def baseline(self, call: Call) -> str | None:
         """The level that the call puts first."""
@@ -95,8 +137,16 @@ class Transform(Function):
         """p, if this column is exactly its first argument to the power p."""
         return None
 
+    def quantiles(self, call: Call) -> Quantiles | None:
+        """Those that it learns of its argument. They are then the `total` that `conclude` is given."""
+        return None
+
+    def learns(self, call: Call) -> bool:
+        return bool(self.stages or self.quantiles(call))
+
     def learnt_size(self, call: Call) -> int:
-        return 0
+        wanted = self.quantiles(call)
+        return len(wanted.probabilities) if wanted else 0
 
     def measure(self, call: Call, x: Floats, learnt: Learnt) -> Any:
         """What the next stage needs of some rows, as a value that adds with +. `learnt` is empty at the first."""

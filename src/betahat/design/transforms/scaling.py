@@ -11,7 +11,8 @@ import numpy as np
 from betahat.arrays import EPS, Floats
 from betahat.design.transforms.base import Learnt, Monotone, Transform
 from betahat.errors import ModelError
-from betahat.formula.syntax import Call
+from betahat.formula.functions import Arguments
+from betahat.formula.syntax import Call, Expression
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,8 @@ class Moments:
             self.n + other.n, self.mean + gap * share, self.squares + other.squares + gap**2 * self.n * share
         )
 
-    def mean_and_deviation(self, written: str, divides: bool) -> Learnt:
-        deviation = (self.squares / max(self.n - 1, 1)) ** 0.5
+    def mean_and_deviation(self, written: str, divides: bool, ddof: int = 1) -> Learnt:
+        deviation = (self.squares / max(self.n - ddof, 1)) ** 0.5
         if not np.isfinite(deviation):
             raise ModelError(f"The values in {written} are too large to square. Rescale them.")
         if self.n and divides and deviation <= 4 * EPS * abs(self.mean):
@@ -44,13 +45,19 @@ class Moments:
 
 
 class Centring(Transform):
-    """x less its mean and, if it `divides`, over its standard deviation."""
+    """x less its mean and, if it `divides`, over its standard deviation, whose divisor is n - `ddof`."""
 
     needs_column = True
     stages = 1
 
-    def __init__(self, name: str, *aliases: str, divides: bool) -> None:
-        self.name, self.aliases, self.divides = name, aliases, divides
+    def __init__(self, name: str, *aliases: str, divides: bool, ddof: int = 1) -> None:
+        self.name, self.aliases, self.divides, self._ddof = name, aliases, divides, ddof
+        self.parameters = ("x", "center", "scale") if divides else ("x",)
+
+    def bind(self, arguments: Arguments) -> Expression:
+        if not arguments.flag("center", True):
+            raise arguments.error(f"{self.name}() always centres. To divide alone, write the number: I(x/2.5).")
+        return arguments.call(self.name if arguments.flag("scale", True) else "center", arguments["x"])
 
     def values(self, call: Call, arguments: Sequence[Any], learnt: Learnt) -> list[Any]:
         centred = arguments[0] - learnt[0]
@@ -75,4 +82,11 @@ class Centring(Transform):
         return Moments.of(x)
 
     def conclude(self, call: Call, total: Moments, learnt: Learnt, written: str) -> Learnt:
-        return total.mean_and_deviation(written, self.divides)
+        return total.mean_and_deviation(written, self.divides, self._ddof)
+
+
+CENTRINGS = (
+    Centring("center", "centre", divides=False),
+    Centring("scale", divides=True),
+    Centring("standardize", "standardise", divides=True, ddof=0),
+)
