@@ -14,11 +14,21 @@ from betahat.design.transforms import FUNCTIONS, Elementwise
 from betahat.formula.parser import parse_expression
 from betahat.formula.syntax import Name, canonical
 
-X = np.linspace(0.5, 3, 40)
+X = np.linspace(0.1, 0.9, 40)
 Y = np.random.default_rng(0).normal(size=40)
 ELEMENTWISE = [f"{name}(x)" for name, function in FUNCTIONS.items() if isinstance(function, Elementwise)]
 MIRROR = str.maketrans("<>", "><")
 MONOTONE = ["I(2 - 3*x)", "I(4/x)", "I(x^-2)", "I(log(x + 1)/2)", "scale(sqrt(x))", "center(exp(x))", "log1p(x)"]
+MONOTONE += ["log(x, 3)", "log(x, base=0.5)", "I(2^x)", "I(0.5^x)", "np.power(x, 3)", "standardize(x)"]
+INVERTIBLE = [f"{name}(x)" for name, function in FUNCTIONS.items() if getattr(function, "inverse", None)]
+CURVES = ["ns(x, 4)", "bs(log(x), 6)", "fourier(x, 0.7, 2)"]
+CURVES += [f"{name}(x, knots=0.5, Boundary.knots=c(0.2, 0.8))" for name in ("ns", "bs")]
+CHOICES = [
+    "ifelse(x > 0.5, log(x - 0.5), sqrt(0.5 - x))",
+    "pmin(x, 0.6, 2*x^2)",
+    "pmax(0.5, x)",
+    "I(x %% 0.27 + 1.01 %% x)",
+]
 
 
 def parsed(text):
@@ -30,7 +40,17 @@ def state_of(text):
 
 
 @pytest.mark.parametrize(
-    "text", [*ELEMENTWISE, *MONOTONE, "poly(x, 4)", "poly(log(x), 3, raw=True)", "I(x^x)", "I(sin(x)/(1 + x*x))"]
+    "text",
+    [
+        *ELEMENTWISE,
+        *MONOTONE,
+        *CURVES,
+        *CHOICES,
+        "poly(x, 4)",
+        "poly(log(x), 3, raw=True)",
+        "I(x^x)",
+        "I(sin(x)/(1 + x*x))",
+    ],
 )
 def test_derivatives_are_the_limits_of_difference_quotients(text):
     node, state = parsed(text), state_of(text)
@@ -39,7 +59,7 @@ def test_derivatives_are_the_limits_of_difference_quotients(text):
         assert_allclose(np.broadcast_to(slope, X.shape), (high - low) / 2e-6, rtol=1e-6, atol=1e-8)
 
 
-@pytest.mark.parametrize("text", [*MONOTONE, "log2(x)", "log10(x)"])
+@pytest.mark.parametrize("text", [*MONOTONE, *INVERTIBLE])
 def test_inverses_lead_back_to_the_column(text):
     node, state = parsed(text), state_of(text)
     (values,) = Evaluator({"x": X}.get, text, state).values(node)

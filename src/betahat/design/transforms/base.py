@@ -117,6 +117,10 @@ class Transform(Function):
         """Where a spline's pieces meet, in order and with the boundary's two, or where a step function jumps."""
         return ()
 
+    def period(self, call: Call) -> float:
+        """The length of its cycle, in its argument's unit; 0 if it has none."""
+        return 0.0
+
     def baseline(self, call: Call) -> str | None:
         """The level that the call puts first."""
         return None

@@ -114,6 +114,10 @@ class Fourier(Transform):
     def width(self, call: Call) -> int:
         return int(2 * call.settings[1])
 
+    def period(self, call: Call) -> float:
+        period, _, in_words = call.settings
+        return float(period / _DAY if in_words else period)
+
     def _waves(self, call: Call, t: Any) -> list[Any]:
         """Remainders are exact, so no digit is lost far from the origin, and a wave is exactly 0 where it should be."""
         period, k, in_words = call.settings
@@ -131,8 +135,7 @@ class Fourier(Transform):
         return self._kept(self._waves(call, rounded(arguments[0])))
 
     def derivatives(self, call: Call, arguments: Sequence[Any], place: int, learnt: Learnt) -> list[Any]:
-        period, _, in_words = call.settings
-        rate, waves = 2 * math.pi / period * (_DAY if in_words else 1), self._waves(call, arguments[0])
+        rate, waves = 2 * math.pi / self.period(call), self._waves(call, arguments[0])
         pairs = enumerate(zip(waves[::2], waves[1::2], strict=True), 1)
         return self._kept([slope for j, (sine, cosine) in pairs for slope in (j * rate * cosine, -j * rate * sine)])
 

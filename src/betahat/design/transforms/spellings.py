@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from betahat.formula.functions import Arguments, Function
 from betahat.formula.syntax import Expression, Name, Number, Text
+from betahat.spelling import either
 
 
 class Quoted(Function):
@@ -78,7 +79,6 @@ _INSTEAD = {
     "between": "Write I(x >= 1 & x <= 5).",
     "ln": "The natural logarithm is log(x).",
     "is.na isna isnull isnan": "Rows with a missing value are left out. Fill it in, and add the indicator as a column.",
-    "cbind": "For a fit to each of several responses, use fit_many. betahat fits no binomial model.",
     "Error strata": "To give each level of g a fixed effect, write y ~ x | g. betahat fits no random effects.",
     "Surv": "betahat fits no survival model.",
 }
@@ -87,4 +87,6 @@ _ADVICE = {name: instead for names, instead in _INSTEAD.items() for name in name
 
 def advice(name: str) -> str | None:
     """For a function of another package, or a method such as x.mean."""
+    if name == "cbind":
+        return f"Several responses make several fits: use {either('fit_many()', repr('betahat fit'))}."
     return _ADVICE.get(name) or _ADVICE.get(name.rpartition(".")[2])
