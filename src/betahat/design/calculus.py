@@ -30,7 +30,8 @@ def derivatives(node: Expression, name: Name, evaluator: Evaluator) -> list[Any]
                 (inner,) = derivatives(argument, name, evaluators[place])
                 if (needed := transform_of(node).needed_rows(place, arguments)) is not None:
                     inner = np.where(needed, inner, 0.0)
-                outer = transform_of(node).derivatives(node, arguments, place, evaluator.learnt(node))
+                with np.errstate(divide="ignore", invalid="ignore"):
+                    outer = transform_of(node).derivatives(node, arguments, place, evaluator.learnt(node))
                 totals = [total + partial * inner for total, partial in zip(totals, outer, strict=True)]
     return totals
 
