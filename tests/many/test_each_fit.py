@@ -140,3 +140,8 @@ def test_weights_as_an_array():
     d = panel(4)
     many = bh.fit_many("y ~ x", d, by="g", weights=d.w.to_numpy())
     assert_same(many, lambda g: bh.fit("y ~ x", d[d.g == g], weights="w"))
+
+
+def test_responses_that_fit_closely_need_no_single_fits():
+    many = bh.fit_many("cbind(sharp, y) ~ x + t + I(t^2)", panel(), weights="w")
+    assert not (many._fits.results.route == SINGLE).any()

@@ -28,7 +28,7 @@ from betahat.many.keys import Keys
 from betahat.many.readers import HeldRows, Pile, Reader, StreamedRows
 from betahat.many.request import Responses, Window, open_request
 from betahat.many.responses import gathered, response_sums
-from betahat.many.results import FLOAT64, Results, require_room
+from betahat.many.results import DOUBLED, FLOAT64, Results, require_room
 from betahat.many.summaries import Summaries
 from betahat.note import Note
 from betahat.sources.base import Batch, Column, Kind, Overlay, Source, collect
@@ -169,9 +169,12 @@ def _fit_shared(family: Family, responses: Responses, rows: int) -> None:
     assert isinstance(family.reader, StreamedRows)
     family.responses = responses
     left = np.arange(len(responses.names))
-    if family.stacks:
-        sums = response_sums(family.columns, responses.names, family.reader.passes)
-        left = family.keep(FLOAT64, Summaries(sums, np.empty((0, len(sums)))))
+    for route in (FLOAT64, DOUBLED) if family.stacks else ():
+        # In double-double, the single solver is quicker for a response that lacks rows, and so has its own X'X.
+        sharing = family.results.n[left] == family.results.n.max()
+        if sharing.any():
+            sums = response_sums(family.columns, responses.names, left[sharing], route == DOUBLED, family.reader.passes)
+            left = np.union1d(left[~sharing], family.keep(route, Summaries(sums, np.empty((0, len(sums))))))
     family.fit_singly(left, gathered(family.source, responses.first.columns[1:], responses.names, rows, left))
 
 

@@ -5,80 +5,90 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import combinations_with_replacement
+from typing import Any
 
 import numpy as np
 
-from betahat.arrays import Indices
+from betahat.arrays import Floats, Indices
 from betahat.design.evaluate import RowError
 from betahat.estimation.passes import Passes
+from betahat.linalg import sliced
+from betahat.linalg.doubled import Doubled, rounded
 from betahat.linalg.threads import in_threads
 from betahat.many.readers import GATHERED_NUMBERS, Pile
 from betahat.many.spans import Spans
-from betahat.many.sums import Columns, Sums, group_sums, merged, read_numbers
+from betahat.many.sums import Columns, Sums, group_sums, merged, read_numbers, run_totals
 from betahat.sources.base import Batch, Column, Source, collect
 
-_CHUNK_NUMBERS = 1 << 18
+_CHUNK_NUMBERS = 1 << 17
 
 
-def response_sums(columns: Columns, responses: Sequence[str], passes: Passes) -> Sums:
-    """A summary for each of these columns of numbers, as the response of the design."""
-    pile = passes.over(partial(_on_batch, columns, responses))
+def response_sums(columns: Columns, responses: Sequence[str], fits: Indices, precise: bool, passes: Passes) -> Sums:
+    """A summary for each of the `fits` among these columns of numbers, as the response of the design."""
+    pile = passes.over(partial(_on_batch, columns, responses, fits, precise))
     assert pile is not None
     return pile.merge(pile.parts)
 
 
-def _on_batch(columns: Columns, responses: Sequence[str], batch: Batch) -> Pile[Sums]:
-    plan, k, at = columns.design.plan, columns.k, columns.at
-    inputs = {key: batch.columns[key] for key in plan.columns}
+def _on_batch(columns: Columns, responses: Sequence[str], fits: Indices, precise: bool, batch: Batch) -> Pile[Sums]:
+    plan, merge, one = columns.design.plan, partial(merged, columns), np.zeros(1, np.intp)
+    if not batch.size:
+        return Pile((), merge)
 
-    def alone(values: Column) -> Sums:
-        one = np.zeros(1, np.intp)
-        rows = Batch(batch.size, inputs | {plan.columns[0]: values})
-        return group_sums(columns, False, Spans(rows, None, one, one, one + batch.size))
+    def with_response(values: Column) -> Spans:
+        rows = Batch(batch.size, {key: batch.columns[key] for key in plan.columns[1:]} | {plan.columns[0]: values})
+        return Spans(rows, None, one, one, one + batch.size)
 
-    def apart(response: int) -> Sums:
+    def apart(fit: int) -> Sums:
         try:
-            return replace(alone(batch.columns[responses[response]]), fits=np.array([response]))
+            return group_sums(columns, precise, replace(with_response(batch.columns[responses[fit]]), fits=one + fit))
         except RowError as error:
-            before = error.args[0].replace(repr(plan.columns[0]), repr(responses[response]))
-            raise RowError(before, *error.args[1:]) from None
+            raise RowError(
+                error.args[0].replace(repr(plan.columns[0]), repr(responses[fit])), *error.args[1:]
+            ) from None
 
-    zeros = np.zeros(batch.size)
+    stand_in = with_response(np.zeros(batch.size))
     try:
-        shared = alone(zeros)
-    except RowError:  # in a row that no response may have
+        shared = group_sums(columns, precise, stand_in)
+    except RowError:  # perhaps in a row that no response has
         shared = None
     if shared is None or not shared.n[0]:
-        return Pile(tuple(map(apart, range(len(responses)) if batch.size else ())), partial(merged, columns))
-    numbers, kept = read_numbers(columns, Batch(batch.size, inputs | {plan.columns[0]: zeros}), False)
-    x, weights = numbers.working(columns, lambda row: shared.shifts[row]), numbers.weights
-    x *= 1.0 if weights is None else weights
-    rows = sorted({0, int(columns.row_of[k])})  # of the response as an input, and as the response
-    total = shared.gram[at[columns.constant, columns.constant], 0]
+        return Pile(tuple(map(apart, fits.tolist())), merge)
+    numbers, kept = read_numbers(columns, stand_in.batch, precise)
+    x = numbers.working(columns, shared.shifts.__getitem__)
+    weighted = x if numbers.weights is None else x * numbers.weights
 
     @np.errstate(all="ignore")
-    def together(fits: Indices) -> list[Sums]:
-        y = np.array([batch.columns[responses[fit]] for fit in fits.tolist()], np.float64)
-        complete = np.isfinite(y.sum(1)) if kept is not None else True
-        y = y if kept is None else y[:, kept]
-        sums, lows, highs = shared[np.zeros(len(fits), np.intp)], y.min(1), y.max(1)
-        complete &= np.isfinite(lows) & np.isfinite(highs)
-        means = np.clip(y @ x[columns.constant] / total, lows, highs)
-        sums.lows[rows], sums.highs[rows], sums.shifts[rows] = lows, highs, means * columns.shifted[rows]
-        theirs = np.flatnonzero(np.isin(columns.row_of, rows))
-        centred = {j: y - sums.shifts[columns.row_of[j], :, None] for j in theirs[1:].tolist()}
-        centred[k] = np.subtract(y, sums.shifts[columns.row_of[k], :, None], out=y)
-        for j, values in centred.items():
-            sums.gram[at[j]] = x @ values.T
-        for i, one in centred.items():
-            for j, other in centred.items():
-                sums.gram[at[i, j]] = np.vecdot(one if weights is None else one * weights, other)
-        return [replace(sums, fits=fits)[complete], *map(apart, fits[~complete].tolist())]
+    def together(some: Indices) -> list[Sums]:
+        y = np.array([batch.columns[responses[fit]] for fit in some.tolist()], np.float64)
+        complete = np.isfinite(y.sum(1))
+        sums = _with_responses(columns, shared, weighted, numbers.weights, y if kept is None else y[:, kept])
+        return [replace(sums, fits=some)[complete], *map(apart, some[~complete].tolist())]
 
-    chunks = np.array_split(
-        np.arange(len(responses)), min(len(responses) * batch.size // _CHUNK_NUMBERS + 1, len(responses))
-    )
-    return Pile(tuple(part for parts in in_threads(together, chunks) for part in parts), partial(merged, columns))
+    chunks = np.array_split(fits, min(len(fits) * batch.size // _CHUNK_NUMBERS + 1, len(fits)))
+    return Pile(tuple(part for parts in in_threads(together, chunks) for part in parts), merge)
+
+
+def _with_responses(columns: Columns, shared: Sums, weighted: Any, weights: Floats | None, y: Floats) -> Sums:
+    """The `shared` summary once for each row of y. `weighted` has its working columns, times the weights."""
+    at, precise = columns.at, isinstance(weighted, Doubled)
+    rows = sorted({0, int(columns.row_of[columns.k])})  # the column as an input, and as the response
+    sums, lows, highs = shared[np.zeros(len(y), np.intp)], y.min(1), y.max(1)
+    means = y @ rounded(weighted)[columns.constant] / rounded(shared.gram)[at[columns.constant, columns.constant]]
+    sums.lows[rows], sums.highs[rows], sums.shifts[rows] = lows, highs, means.clip(lows, highs) * columns.shifted[rows]
+    centred = {
+        j: (Doubled(y) if precise else y) - sums.shifts[columns.row_of[j], :, None]
+        for j in np.flatnonzero(np.isin(columns.row_of, rows)).tolist()
+    }
+    for j, values in centred.items():
+        sums.gram[at[j]] = sliced.product(weighted, values.T, sliced.MAX_SLICES) if precise else weighted @ values.T
+    for i, j in combinations_with_replacement(centred, 2):
+        left, right = centred[i] if weights is None else centred[i] * weights, centred[j]
+        sums.gram[at[i, j]] = (
+            run_totals(left * right, np.zeros(1, np.intp))[:, 0] if precise else np.vecdot(left, right)
+        )
+    return sums
 
 
 def gathered(
