@@ -22,8 +22,9 @@ from betahat.estimation.model import Model
 from betahat.inference import prediction, statistics
 from betahat.inference.absorbed import absorbed_table
 from betahat.inference.distributions import t_p_value
+from betahat.inference.response import with_smearing
 from betahat.numerics import entry_point
-from betahat.render import summary
+from betahat.render import summary as _summary
 from betahat.table import Page, Shown, Table, plain
 
 _OPTIONS = ("weights", "weighting", "time", "unit", "cov", "cluster", "executor", "exclude", "label")
@@ -129,7 +130,7 @@ class Fit(Shown):
     @property
     def notes(self) -> tuple[str, ...]:
         """What to know when reading the numbers: aliased columns, undefined statistics, how the file was read."""
-        return summary.all_notes(self._model)
+        return _summary.all_notes(self._model)
 
     @property
     def n(self) -> int:
@@ -235,18 +236,19 @@ class Fit(Shown):
         """
         return absorbed_table(self._estimate, factor)
 
-    def predict(self, new: Any, level: float = 0.95) -> Table:
+    def predict(self, new: Any, level: float = 0.95, on_error: str = "raise") -> Table:
         """One row for each row of `new`: the prediction, the interval for the mean, and that for a single case.
 
-        `new` is any kind of data, or one case as a dictionary. For a log response, further columns give the median,
-        the mean and the interval in the original unit.
+        `new` is any kind of data, or one case as a dictionary. For a response such as log(y), sqrt(y) or 1/y, further
+        columns give the median, the mean and the interval in the unit of y. With `on_error="nan"`, a row with an
+        unseen level or an impossible value gets NaN, and does not stop the others.
 
         >>> fit = bh.fit("log(price) ~ log(area) + age", bh.example("houses"))
         >>> house = fit.predict({"area": 1500, "age": 20})
         >>> house["price_median"].round(-3), house["extrapolated"]
         (array([191000.]), array([False]))
         """
-        return prediction.prediction_table(self._model, new, level)
+        return prediction.prediction_table(self._model, new, level, on_error)
 
     def update(self, formula: str | None = None, **options: Any) -> Fit:
         """Another fit to the same data. In `formula`, "." stands for what this fit has on that side of the ~.
@@ -275,9 +277,8 @@ class Fit(Shown):
         >>> bh.fit("price ~ area", bh.example("houses")).save("model.json")
         """
         from betahat.effects.findings import with_averages
-        from betahat.inference.response import with_smearing
 
-        saved.write(path, "fit", saved.encode(with_smearing(with_averages(self._model))))
+        saved.write(path, "fit", saved.encode(with_smearing(with_averages(with_smearing(self._model)))))
 
     def to_dict(self, level: float = 0.95) -> dict[str, Any]:
         """The whole summary as plain data, with None for what is undefined.
@@ -291,7 +292,7 @@ class Fit(Shown):
         result: dict[str, Any] = plain(
             {"formula": self.formula, "coefficients": self.coefficients(level)}
             | {name: getattr(self, name) for name in (*numbers, *others)}
-            | {"centred": self._estimate.centred, "baselines": summary.baselines(self._estimate)}
+            | {"centred": self._estimate.centred, "baselines": _summary.baselines(self._estimate)}
             | ({"within_r_squared": self.within_r_squared} if self._estimate.absorbed else {})
             | {"cov": robust.name if robust else "classical"}
         )
@@ -299,7 +300,7 @@ class Fit(Shown):
 
     def page(self, level: float = 0.95) -> Page:
         """The summary, before it is set as text or HTML."""
-        return summary.summary_page(self._model, level)
+        return _summary.summary_page(self._model, level)
 
     rows = checks.rows
     press = cached_property(checks.press)
@@ -322,5 +323,9 @@ class Fit(Shown):
     sums_of_squares = questions.sums_of_squares
     anova = questions.anova
     test = questions.test
+    lack_of_fit = questions.lack_of_fit
+    derive = questions.derive
+    design = questions.design
+    summary = questions.summary
     probability = questions.probability
     posterior = _posterior.posterior

@@ -78,4 +78,4 @@ Block: TypeAlias = str | Code | Facts | Tabular | Page
 
 def as_block(shown: Block | Paged) -> Block:
     """The block that stands for a result."""
-    return shown if isinstance(shown, str | Code | Facts | Page | Tabular) else shown.page()
+    return shown.page() if hasattr(shown, "page") else shown
