@@ -1,0 +1,1 @@
+"""Regression with autoregressive errors, by exact maximum likelihood. docs/autoregressive-errors.md has the method."""

@@ -1,0 +1,89 @@
+"""The maximum of the likelihood, over angles whose tanh are the partial autocorrelations: any angles are stationary."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from betahat.arrays import Floats
+from betahat.estimation.autoregressive.likelihood import Likelihood
+from betahat.estimation.autoregressive.process import coefficients
+
+EDGE = 11.0
+"""The angle of a partial autocorrelation that is 1 to nine places."""
+_MOST_STEPS = 200
+
+
+def _nudges(likelihood: Likelihood, angles: Floats) -> Floats:
+    """For differences: a hundredth of each angle's standard error, roughly, as the rows of a matrix."""
+    return np.diag(0.01 / np.sqrt(likelihood.n / np.cosh(angles) ** 2 + 1))
+
+
+def _slopes(likelihood: Likelihood, angles: Floats, value: float) -> tuple[Floats, Floats]:
+    """The deviance's first and second derivatives along each angle."""
+    nudges = _nudges(likelihood, angles)
+    up, down = (np.array([likelihood.deviance(angles + way * nudge) for nudge in nudges]) for way in (1, -1))
+    with np.errstate(invalid="ignore"):
+        return (up - down) / (2 * nudges.diagonal()), (up + down - 2 * value) / nudges.diagonal() ** 2
+
+
+def maximise(likelihood: Likelihood, angles: Floats, tolerance: float = 1e-11) -> tuple[Floats, float]:
+    """The best angles near these, and their deviance, by BFGS. It stops when a step promises less than `tolerance`.
+
+    SciPy's optimisers take longer to import than the whole fit takes.
+    """
+    value = likelihood.deviance(angles)
+    gradient, curvatures = _slopes(likelihood, angles, value)
+    inverse = np.diag(1 / np.fmax(np.abs(curvatures), 1.0))
+    for _ in range(_MOST_STEPS):
+        if not np.isfinite(gradient).all() or not gradient @ inverse @ gradient > tolerance:
+            break
+        step = -inverse @ gradient
+        step /= max(np.abs(step).max(), 1.0)
+        for halvings in range(12):
+            trial = (angles + step / 2**halvings).clip(-EDGE, EDGE)
+            if (lower := likelihood.deviance(trial)) < value:
+                break
+        else:  # what is left is rounding
+            break
+        moved, before, angles, value = trial - angles, gradient, trial, lower
+        gradient = _slopes(likelihood, angles, value)[0]
+        if np.isfinite(gradient).all() and (bend := moved @ (gradient - before)) > 0:
+            turn = np.eye(len(angles)) - np.outer(moved, gradient - before) / bend
+            inverse = turn @ inverse @ turn.T + np.outer(moved, moved) / bend
+    return angles, value
+
+
+def of_order(likelihood: Likelihood, order: int) -> Floats:
+    """From Yule and Walker's estimate and from independence, since with gaps there may be more than one peak."""
+    starts = (np.arctanh(likelihood.yule_walker(order)), np.zeros(order))
+    rough = min((maximise(likelihood, start, 1e-3) for start in starts), key=lambda found: found[1])
+    return maximise(likelihood, rough[0])[0]
+
+
+def order_by_aic(likelihood: Likelihood, most: int) -> int:
+    """Each order starts from the one before."""
+    angles = np.zeros(0)
+    scores = [likelihood.deviance(angles)]
+    for order in range(1, most + 1):
+        angles, deviance = maximise(likelihood, np.append(angles, 0.0), 0.02)
+        scores.append(deviance + 2 * order)
+    return int(np.argmin(scores))
+
+
+def phi_covariance(likelihood: Likelihood, angles: Floats) -> Floats:
+    """The inverse of the observed information, taken from the angles to phi; NaN if the peak is flat."""
+    nudges, p = _nudges(likelihood, angles), len(angles)
+    value, hessian = likelihood.deviance(angles), np.zeros((p, p))
+    for i, j in zip(*np.tril_indices(p), strict=True):
+        both = nudges[i] + nudges[j]
+        hessian[i, j] = hessian[j, i] = likelihood.deviance(angles + both) + likelihood.deviance(angles - both)
+    with np.errstate(invalid="ignore"):
+        hessian -= 2 * value
+        hessian = hessian / 2 - np.add.outer(hessian.diagonal(), hessian.diagonal()) / 8
+    if not np.isfinite(hessian).all() or (np.linalg.eigvalsh(hessian) < 1e-9).any():
+        return np.full((p, p), math.nan)
+    moves = [coefficients(np.tanh(angles + nudge)) - coefficients(np.tanh(angles - nudge)) for nudge in nudges]
+    jacobian = np.reshape(moves, (p, p)) / 2
+    return 2 * jacobian.T @ np.linalg.solve(hessian, jacobian)
