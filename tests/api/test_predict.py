@@ -121,3 +121,23 @@ def test_a_lone_midnight_is_not_taken_for_a_day_after_a_fit_on_hours(in_file, tm
     assert fit.predict(given(midnight.assign(t=midnight["t"].dt.tz_convert("UTC"))))["prediction"] == pytest.approx(
         [24]
     )
+
+
+@pytest.mark.parametrize("formula", ["price ~ log(area) + type", "price ~ I(1 / log(area)) | type"])
+def test_a_bad_row_need_not_stop_the_others(formula):
+    fit = bh.fit(formula, HOUSES, weights="lot")
+    area, kind = [900, 0, -1, np.inf, 900, None, 900, 1200], [*["duplex"] * 4, "tent", "tent", "duplex", "detached"]
+    new = pd.DataFrame({"area": area, "type": kind, "lot": [*[5000] * 6, -1, 9000]}, index=list("abcdefgh"))
+    with pytest.raises(bh.DataError, match='on_error="nan"'):
+        fit.predict(new)
+    table = fit.predict(new, on_error="nan")
+    pd.testing.assert_frame_equal(table.to_pandas().dropna(), fit.predict(new.loc[["a", "h"]]).to_pandas())
+    assert "for 1 row with a missing value" in table.notes[-2] and "for 5 rows with a level" in table.notes[-1]
+    assert np.isnan(fit.predict(new[1:5], on_error="nan")["prediction"]).all()
+
+
+def test_a_printed_prediction_shows_its_case():
+    data = {"y": [1, 3, 4, 9, 7], "day": [f"2024-01-0{day}" for day in range(1, 6)], "lower": list("aabba")}
+    table = bh.fit("y ~ day + lower", data).predict({"day": "2024-01-03", "lower": "b"})
+    assert table.columns == ("prediction", "mean_lower", "mean_upper", "lower", "upper", "extrapolated")
+    assert "\n2024-01-03  b  " in str(table) and "2024-01-03" in table._repr_html_()
