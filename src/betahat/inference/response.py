@@ -42,13 +42,19 @@ class ResponseScale:
     """False if normal errors give `name` no finite mean, as when 1/y can come near 0."""
 
     @classmethod
-    def of(cls, design: Design, ranges: Mapping[str, Sequence[float]] | None) -> ResponseScale | None:
-        """`ranges` begin with each input's least and greatest value. With None, the base of a power is positive."""
+    def of(
+        cls, design: Design, ranges: Mapping[str, Sequence[float]] | None, part: Expression | None = None
+    ) -> ResponseScale | None:
+        """`ranges` begin with each input's least and greatest value. With None, the base of a power is positive.
+
+        A `part` of the response, as log(y) is of diff(log(y)), takes its place.
+        """
         formula = design.formula
         if formula.response is None:
             return None
         steps: list[Monotone] = []
-        node, curved = formula.response.expression, []
+        whole = part or formula.response.expression
+        node, curved = whole, []
         for found in monotone_steps(node, formula.text, design.state):
             step = _on_fitted_side(design, node, found, ranges) if found.needs_positive and ranges else found
             if step is None:
@@ -58,7 +64,7 @@ class ResponseScale:
                 curved.append((len(steps), isinstance(transform_of(node), Logarithm)))
             steps.append(step)
             node = step.inner
-        if unwrapped(formula.response.expression) == unwrapped(node):
+        if unwrapped(whole) == unwrapped(node):
             return None
         name = node.key if isinstance(node, Name) else design.plan.written(node)
         has_mean = not _has_pole(steps) and sum(is_log for _, is_log in curved) < 2
