@@ -47,10 +47,14 @@ def in_order(ordinary: Model) -> Ordered:
     if not used.all():
         z, line = z[used], Timeline(line.clock, *(part if part is None else part[used] for part in line[1:]))  # type: ignore[arg-type]
     z[:, -1] *= estimate._solved.working[-1, -1]
+    return Ordered(line, _steps(line), z)
+
+
+def _steps(line: Timeline) -> Indices:
     steps = np.diff(line.ticks, prepend=line.ticks[0] - FOREVER)
     if line.units is not None:
         steps[1:][np.diff(line.units) != 0] = FOREVER
-    return Ordered(line, steps, z)
+    return steps
 
 
 def residuals(model: Model) -> Floats:
@@ -62,6 +66,30 @@ def fitted_values(model: Model) -> Floats:
     """x'b of each used row."""
     parts = model.ordinary.map_blocks(lambda one: one.block.response - model.estimate.residuals(one.block))
     return np.concatenate(list(parts))
+
+
+class Innovations(NamedTuple):
+    """The residuals y - x'b in time order, and what the earlier ones leave of each, scaled to the variance sigma²."""
+
+    line: Timeline
+    residuals: Floats
+    values: Floats
+
+    def autocorrelations(self, most: int) -> tuple[Floats, Indices]:
+        """At lags 1 to `most`, with the number of pairs that are so many steps apart in one unit."""
+        moves = np.minimum(_steps(self.line), most + 1)
+        spaced, present = np.zeros((2, moves.sum() + 1))
+        spaced[moves.cumsum()], present[moves.cumsum()] = self.values, 1.0
+        sums, pairs = (np.array([x[lag:] @ x[:-lag] for lag in range(1, most + 1)]) for x in (spaced, present))
+        return sums / (self.values @ self.values), pairs.astype(np.intp)
+
+
+def innovations(model: Model) -> Innovations:
+    errors = model.estimate.errors
+    assert errors is not None
+    line, steps, z = in_order(model.ordinary)
+    series = z @ errors.inverse_root[:, -1:] * model.estimate.sse**0.5
+    return Innovations(line, series[:, 0], kalman_filter(errors.phi, series, steps).innovations[:, 0])
 
 
 def innovations_model(model: Model) -> Model:
