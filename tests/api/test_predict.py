@@ -123,7 +123,10 @@ def test_a_lone_midnight_is_not_taken_for_a_day_after_a_fit_on_hours(in_file, tm
     )
 
 
-@pytest.mark.parametrize("formula", ["price ~ log(area) + type", "price ~ I(1 / log(area)) | type"])
+@pytest.mark.parametrize(
+    "formula",
+    ["price ~ log(area) + type", "price ~ I(1 / log(area)) | type", "price ~ cut(area, c(1, 1000, 9000)) + type"],
+)
 def test_a_bad_row_need_not_stop_the_others(formula):
     fit = bh.fit(formula, HOUSES, weights="lot")
     area, kind = [900, 0, -1, np.inf, 900, None, 900, 1200], [*["duplex"] * 4, "tent", "tent", "duplex", "detached"]
@@ -141,3 +144,11 @@ def test_a_printed_prediction_shows_its_case():
     table = bh.fit("y ~ day + lower", data).predict({"day": "2024-01-03", "lower": "b"})
     assert table.columns == ("prediction", "mean_lower", "mean_upper", "lower", "upper", "extrapolated")
     assert "\n2024-01-03  b  " in str(table) and "2024-01-03" in table._repr_html_()
+
+
+def test_a_case_past_a_splines_boundary_says_so():
+    fit = bh.fit("price ~ ns(log(area), df=3, Boundary.knots=c(6.5, 8))", HOUSES)
+    table = fit.predict({"area": [500, 1500, 0, 3500]}, on_error="nan")
+    assert table["extrapolated"].tolist() == [True, False, False, True]
+    assert "2 rows past the boundary knots" in table.notes[-1]
+    assert (fit.test(fit.terms[0]).df, fit.anova()["df"][0]) == (3, 3)

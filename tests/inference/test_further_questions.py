@@ -125,6 +125,19 @@ def test_a_chain_of_models_against_r():
         bh.compare(largest)
 
 
+def test_each_test_has_its_own_df_under_cr2():
+    data = pl.read_csv(MIXED).with_columns(cluster=pl.int_range(pl.len()).sqrt().floor())
+    fit, expected = bh.fit("y ~ x + b", data, cluster="cluster", cov="CR2"), R["cr2"]
+    for row in fit.anova().rows()[:2]:
+        for found in (row, vars(fit.test(row["term"]))):
+            assert [found["f"], found["df_resid"], found["p_value"]] == pytest.approx(expected[row["term"]])
+    compared = bh.compare("y ~ 1", fit)
+    assert [fit.f, compared.df_resid, fit.f_p_value] == pytest.approx(expected["overall"])
+    case, derived = fit.predict({"x": 9, "b": "west"}), fit.derive("Intercept + 9*x + b[T.west]")
+    assert [*case["mean_lower"], *case["mean_upper"]] == pytest.approx(expected["limits"])
+    assert [*derived["lower"], *derived["upper"]] == pytest.approx(expected["limits"])
+
+
 def test_the_commands_give_the_librarys_answers():
     def run(command, *options):
         return json.loads(CliRunner().invoke(main, [command, "y ~ k + b", str(MIXED), "--json", *options]).stdout)

@@ -1,7 +1,7 @@
 # R's delta method, lack of fit, design matrices and chains of models on mixed.csv. Writes inference.json.
 # Run from the repository's root:  Rscript tests/reference/inference.R
 
-suppressPackageStartupMessages({ library(car); library(sandwich) })
+suppressPackageStartupMessages({ library(car); library(clubSandwich); library(sandwich) })
 d <- read.csv("tests/reference/mixed.csv", stringsAsFactors = TRUE, na.strings = c("", "NA"))
 
 fit <- lm(y ~ x + z + u, d)
@@ -30,5 +30,11 @@ matrices <- lapply(c("y ~ x * b + log(u + 10)", "y ~ 0 + a:b + g:x", "y ~ poly(z
 })
 
 chain <- anova(lm(y ~ 1, fit$model), lm(y ~ x, fit$model), fit)
-answers <- list(delta = delta, lack_of_fit = lack_of_fit, matrices = matrices, chain = list(f = chain$F[-1], p = chain$`Pr(>F)`[-1]))
+clustered <- lm(y ~ x + b, d)
+v <- vcovCR(clustered, floor(sqrt(as.integer(rownames(clustered$model)) - 1)), "CR2")
+joint <- function(columns) unlist(Wald_test(clustered, constrain_zero(columns), v)[c("Fstat", "df_denom", "p_val")])
+at <- linear_contrast(clustered, v, list(case = t(c(1, 9, 0, 1))))
+cr2 <- list(x = joint(2), b = joint(3:4), overall = joint(2:4), limits = c(at$CI_L, at$CI_U))
+
+answers <- list(cr2 = cr2, delta = delta, lack_of_fit = lack_of_fit, matrices = matrices, chain = list(f = chain$F[-1], p = chain$`Pr(>F)`[-1]))
 writeLines(jsonlite::toJSON(answers, auto_unbox = TRUE, digits = I(12)), "tests/reference/inference.json")

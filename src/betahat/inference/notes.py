@@ -203,7 +203,7 @@ class Unanswered(Note):
 
 class ExtrapolatedRows(Note):
     rows: int
-    cause: Literal["range", "combination", "either"]
+    cause: Literal["range", "knots", "combination", "either"]
 
 
 class OnlyRangesChecked(Note):

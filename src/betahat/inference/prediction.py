@@ -13,8 +13,8 @@ from betahat.arrays import Floats, Mask
 from betahat.design.blocks import Block
 from betahat.design.cases import Cases
 from betahat.design.design import Design
-from betahat.design.evaluate import RowError
-from betahat.design.transforms import Logarithm, transform_of, unwrapped
+from betahat.design.evaluate import Evaluator, RowError
+from betahat.design.transforms import Logarithm, knots, transform_of, unwrapped
 from betahat.errors import choose
 from betahat.estimation import hat
 from betahat.estimation.estimate import Estimate
@@ -215,7 +215,8 @@ def predictions(
         wider = multiple * part.scale if _has_case_interval(estimate) else np.nan
         # No fitted row need be read for a case no farther out than the fitted rows' mean.
         far = part.variance_factor * estimate.total_weight > estimate.rank
-        far &= ~part.outside
+        past = _past_knots(estimate, part)
+        far &= ~part.outside & ~past
         limit = model.greatest_reach if far.any() else np.inf
         far &= part.variance_factor > (np.inf if limit is None else limit * (1 + 1e-7))
         columns = {
@@ -224,9 +225,10 @@ def predictions(
             "mean_upper": centre + margin,
             "lower": centre - wider,
             "upper": centre + wider,
-            "extrapolated": part.outside | far,
+            "extrapolated": part.outside | past | far,
         }
         flags = {"missing": part.missing, "refused": part.refused, "range": part.outside, "combination": far}
+        flags["knots"] = past
         flags["not estimable"] = np.isnan(centre) & ~part.missing & ~part.refused
         if scale:
             columns |= scale.columns(columns, part.noise, errors)
@@ -236,6 +238,17 @@ def predictions(
         table = Table(columns, title, _notes(estimate, cases, undone, counts, limit is None))
         yield part, with_index(table, cases.source.index, slice(start, start + len(table)))
         start += len(table)
+
+
+def _past_knots(estimate: Estimate, part: Predictive) -> Mask:
+    """Whether each predicted row is outside the boundary of a spline."""
+    design, past = estimate.design, np.zeros(len(part.centre), bool)
+    for node in (variable.expression for variable in design.formula.variables):
+        if isinstance(node, Call) and (ends := knots(node, design.state)) and (rows := np.isfinite(part.centre)).any():
+            evaluator = Evaluator(lambda key: part.batch.columns[key][rows], design.formula.text, design.state)
+            (x,) = evaluator.values(node.arguments[0])
+            past[rows] |= (x < ends[0]) | (x > ends[-1])
+    return past
 
 
 def _has_case_interval(estimate: Estimate) -> bool:
@@ -266,6 +279,7 @@ def _notes(
         Unanswered("prediction", counts["refused"], "refused"),
         Unanswered("prediction", counts["not estimable"], "not estimable"),
         ExtrapolatedRows(counts["range"], "range"),
+        ExtrapolatedRows(counts["knots"], "knots"),
         ExtrapolatedRows(counts["combination"], "combination"),
     )
     yield from (note for note in counted if note.rows)

@@ -3,27 +3,26 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
 from betahat.arrays import Indices, Mask
 from betahat.design.blocks import usable_rows
+from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator, RowError
-from betahat.design.levels import factor_levels
+from betahat.design.transforms import lone_column
 from betahat.estimation.estimate import Estimate
-from betahat.formula.syntax import Call, Expression
 from betahat.sources.base import Batch
 
 _PIECES = 16
 
 
 class _Tolerant(Evaluator):
-    """Gives NaN or infinity where a function has no finite value."""
+    """Gives NaN, infinity or no level where a function has no value."""
 
-    def values(self, expression: Expression) -> list[Any]:
-        with np.errstate(all="ignore"):
-            return self._called(expression) if isinstance(expression, Call) else super().values(expression)
+    def __init__(self, design: Design, batch: Batch) -> None:
+        super().__init__(batch.columns.__getitem__, design.formula.text, design.state)
+        self._needed = False
 
 
 def some_rows(batch: Batch, rows: Indices) -> Batch:
@@ -55,14 +54,14 @@ def refused_rows(estimate: Estimate, batch: Batch) -> Mask:
 def _plainly_refused(estimate: Estimate, batch: Batch) -> Mask:
     """The usual causes, for all rows at once."""
     design, refused = estimate.design, np.zeros(batch.size, bool)
-    evaluator = _Tolerant(batch.columns.__getitem__, design.formula.text, design.state)
+    evaluator = _Tolerant(design, batch)
     for variable in (*design.formula.variables, *design.formula.offsets):
-        with suppress(RowError):
-            if levels := design.factors.get(variable):
-                found = factor_levels(design.plan, variable, batch, design.state)
-                refused |= ~np.append(np.isin(found.labels, levels), True)[found.codes]
-            else:
-                refused |= ~np.isfinite(evaluator.values(variable.expression)[-1])
+        if levels := design.factors.get(variable):
+            column = lone_column(variable.expression)
+            found = evaluator.levels(variable.expression, column is not None and design.plan.is_date(column))
+            refused |= ~np.append(np.isin(found.labels, levels), False)[found.codes]
+        else:
+            refused |= ~np.isfinite(evaluator.values(variable.expression)[-1])
     with suppress(RowError):
         for codes in estimate.absorbed.codes(batch) if estimate.absorbed and batch.size else ():
             refused |= codes < 0

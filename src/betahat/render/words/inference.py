@@ -355,6 +355,7 @@ def _(note: notes.Unanswered) -> str:
 def _(note: notes.ExtrapolatedRows) -> str:
     causes = {
         "range": "with a predictor outside its fitted range",
+        "knots": "past the boundary knots of a spline, where the curve only carries on as it ended",
         "combination": "whose combination of predictors lies farther out than that of any fitted row",
         "either": "beyond the fitted rows",
     }
