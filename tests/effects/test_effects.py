@@ -259,7 +259,7 @@ def test_errors_follow_the_fits_covariance(mixed):
         (lambda fit: fit.means("b", by="b"), "both"),
         (lambda fit: fit.means("b", average="cells"), "average must"),
         (lambda fit: fit.pairwise("b", at={"b": "east"}), "two or more"),
-        (lambda fit: fit.pairwise("b", adjust="holm"), "adjust must"),
+        (lambda fit: fit.pairwise("b", adjust="sidak"), "adjust must"),
         (lambda fit: fit.equations("x"), "not a factor"),
         (lambda fit: fit.difference({"m": 40}, {"b": "east"}), "Only one of the two"),
         (lambda fit: fit.difference({"mm": 40}, {"mm": 50}), "no predictor 'mm'"),

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
+from betahat.arguments import several
 from betahat.effects.grid import Average, ReferenceGrid
 from betahat.effects.groups import group_coefficients
-from betahat.effects.means import difference_table, mean_table, pair_table
+from betahat.effects.means import difference_table, grid_for, mean_table
 from betahat.effects.slopes import SlopeScale, slope_table
 from betahat.effects.standardized import standardized_table
-from betahat.effects.vertex import vertex_table
 from betahat.errors import choose
 from betahat.render.equations import Equations
 from betahat.table import Table
@@ -27,8 +27,8 @@ def _average(average: str) -> Average:
     return cast("Average", choose(average, ("rows", "equal", "proportional"), "average"))
 
 
-def _grid(fit: Fit, average: str) -> ReferenceGrid:
-    return ReferenceGrid(fit._model, _average(average))
+def grid_of(fit: Fit, average: str, factors: Any = None, by: Any = None, at: Any = None) -> ReferenceGrid:
+    return grid_for(fit._model, _average(average), factors, by=by, at=at)
 
 
 def effects(fit: Fit, level: float = 0.95) -> Findings:
@@ -43,12 +43,12 @@ def effects(fit: Fit, level: float = 0.95) -> Findings:
 
 
 def explain(fit: Fit, level: float = 0.95) -> Table:
-    """One sentence on what each coefficient means, with the conditions under which it does.
+    """One sentence on what each coefficient means, with the conditions under which it does; one for a whole spline.
 
     >>> bh.fit("price ~ age * central_air", bh.example("houses")).explain()["meaning"][1]
     'For each further unit of age, price is 168 higher (95% interval ...), when central_air is no.'
     """
-    from betahat.effects.coefficients import meaning_table
+    from betahat.effects.findings import meaning_table
 
     return meaning_table(fit._model, level)
 
@@ -80,24 +80,26 @@ def slopes(
     """
     from betahat.effects.hand_made import HandMade
 
-    grid = _grid(fit, average)
+    grid = grid_of(fit, average, None, by, at)
     scale = SlopeScale.named(grid, predictor)
     return slope_table(scale, grid.points(by, at), level, HandMade(grid.row_means).notes(False, scale.name.key))
 
 
-def equations(fit: Fit, by: Names | None = None, level: float = 0.95) -> Equations:
+def equations(fit: Fit, by: Names | None = None, level: float = 0.95, at: Values | None = None) -> Equations:
     """Each group's own intercept and slopes, and its equation. By default the groups are those of all the factors.
+
+    `at` states values of some predictors, and gives the equation in the others at each.
 
     >>> fit = bh.fit("body_mass_g ~ flipper_length_mm * species", bh.example("penguins"))
     >>> fit.equations().equations["species = Gentoo"]
     'body_mass_g = -6787 + 54.62 flipper_length_mm'
     """
-    return Equations.of(fit._model.estimate, group_coefficients(_grid(fit, "rows"), by, level))
+    return Equations.of(fit._model.estimate, group_coefficients(grid_of(fit, "rows", at=at), by, at, level))
 
 
 def vertex(
     fit: Fit,
-    predictor: str,
+    predictor: Names,
     by: Names | None = None,
     at: Values | None = None,
     level: float = 0.95,
@@ -105,13 +107,20 @@ def vertex(
 ) -> Table:
     """Where a quadratic turns, with Fieller's interval, which is unbounded unless the curvature is clear.
 
-    The quadratic may be written with I(x^2), poly or center, or be in log(x). `by` and `at` are as for `slopes`.
+    The quadratic may be written with I(x^2), poly or center, or be in log(x). A spline or another curve has a row
+    for each turning point. Several predictors give the stationary point of a response surface, with its kind.
+    `by` and `at` are as for `slopes`.
 
     >>> turn = bh.fit("log(price) ~ poly(age, 2) + log(area)", bh.example("houses")).vertex("age")
     >>> turn["kind"][0], bool(turn["bounded"][0])
     ('minimum', True)
     """
-    return vertex_table(_grid(fit, average), predictor, by, at, level)
+    from betahat.effects.surface import stationary_table
+    from betahat.effects.vertex import vertex_table
+
+    grid = grid_of(fit, average, None, by, at)
+    keys = list(dict.fromkeys(SlopeScale.named(grid, name).name.key for name in several(predictor) or [predictor]))
+    return vertex_table(grid, keys[0], by, at, level) if len(keys) == 1 else stationary_table(grid, keys, by, at, level)
 
 
 def difference(fit: Fit, first: Any, second: Any, level: float = 0.95, average: str = "rows") -> Table:
@@ -142,7 +151,7 @@ def means(
     >>> bh.fit("body_mass_g ~ species + sex", bh.example("penguins")).means("species")["mean"].round()
     array([3706., 3733., 5084.])
     """
-    return mean_table(_grid(fit, average), factor, by, at, level)
+    return mean_table(grid_of(fit, average, factor, by, at), factor, by, at, level)
 
 
 def pairwise(
@@ -153,17 +162,21 @@ def pairwise(
     level: float = 0.95,
     average: str = "equal",
     slope: str | None = None,
-    adjust: str = "tukey",
+    adjust: str | None = None,
+    control: Any = None,
 ) -> Table:
     """The difference between each pair of marginal means, or with `slope`, between each pair of slopes in that.
 
-    The p-values and intervals hold for all pairs at once, within each group of `by`. `adjust` is "tukey",
-    "bonferroni" or "none".
+    With `control`, each other level is compared with that one only. The p-values and intervals hold for all the
+    comparisons at once, within each group of `by`. `adjust` is "tukey" (the default), "dunnett" (the default with a
+    control), "holm", "bonferroni" or "none".
 
     >>> bh.fit("body_mass_g ~ species + sex", bh.example("penguins")).pairwise("species")["p_value"].round(2)
     array([0.83, 0.  , 0.  ])
     """
-    return pair_table(_grid(fit, average), factor, by, at, slope, adjust, level)
+    from betahat.effects.comparisons import Comparisons
+
+    return Comparisons(grid_of(fit, average, factor, by, at), factor, by, at, slope, level).pairs(control, adjust)
 
 
 def standardized(fit: Fit, level: float = 0.95) -> Table:

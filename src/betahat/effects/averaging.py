@@ -13,9 +13,9 @@ from betahat.arrays import Floats
 from betahat.design.calculus import varies_smoothly
 from betahat.design.evaluate import RowError
 from betahat.design.powers import polynomial_degree
-from betahat.design.transforms import lone_column, width
+from betahat.design.transforms import width
 from betahat.effects.grid import Points, ReferenceGrid
-from betahat.effects.parts import TermPart, level_codes
+from betahat.effects.parts import TermPart, level_codes, outside_domain
 from betahat.errors import LimitError, ModelError, listing
 from betahat.formula.syntax import Expression, names_in
 from betahat.formula.terms import Variable
@@ -50,8 +50,8 @@ def grid_rows(
                     weights[:, slices[place]] += _Term(grid, place, slices[place], cases).columns(per)
                 rows[piece] = grid.estimate.as_rows(weights)
     except RowError as error:
-        raise ModelError(f"{error.args[0]}{error.args[2].partition('. ')[0]}. Choose another value.") from None
-    return rows
+        raise outside_domain(error) from None
+    return rows + grid.average_level[0] if keys is None and grid.average_level else rows
 
 
 def level_weights(grid: ReferenceGrid, key: str) -> Floats:
@@ -144,10 +144,10 @@ class _Term:
         grid, size = self._grid, self._cases.size
         uses = [key for part in parts for key in grid.keys[part.variable]]
         lone = {
-            one: name.key
+            one: key
             for one, _ in parts
-            if one in grid.levels and (name := lone_column(one.expression)) and name.key in self._open(parts)
-            if uses.count(name.key) == 1 and grid.inputs[name.key].values == grid.levels[one]
+            if one in grid.levels and (key := grid.lone_key(one)) and key in self._open(parts)
+            if uses.count(key) == 1 and grid.inputs[key].values == grid.levels[one]
         }
         total: Any = 0.0
         for held, weight in self._enumerated([key for key in self._open(parts) if key not in lone.values()]):
@@ -164,9 +164,8 @@ class _Term:
         design = self._grid.design
         if levels := self._grid.levels.get(part.variable):
             return level_codes(design, part.variable, batch)[:, None] == np.arange(len(levels))
-        columns = TermPart(part.variable).numbers(
-            design, batch, self._precise
-        )  # which refuses a point outside its domain
+        # The values come first even for a derivative, since they refuse a point outside the domain.
+        columns = TermPart(part.variable).numbers(design, batch, self._precise)
         columns = part.numbers(design, batch, self._precise) if part.per else columns
         values = Doubled(np.empty((batch.size, len(columns))))
         for j, column in enumerate(columns):

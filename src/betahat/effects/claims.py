@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
+from betahat.inference.response import ResponseScale
 from betahat.note import Note
 
 
@@ -29,18 +30,32 @@ class FStatistic(NamedTuple):
 
     f: float
     df: int
-    df_resid: int
+    df_resid: float
     p: float
 
 
-class ResponseScale(NamedTuple):
+class Outcome(NamedTuple):
     """The response, and the level of the intervals."""
 
     name: str
     level: float
-    unlogged: str = ""
-    log_of_base: float = 0.0
-    """Of a response that is the logarithm of `unlogged`; otherwise 0."""
+    scale: ResponseScale | None = None
+    start: float = 0.0
+    """The value of the response from which changes are told, where their size in its own unit depends on that."""
+    within: tuple[str, ...] = ()
+    """The absorbed factors."""
+
+    @property
+    def own_name(self) -> str:
+        return self.scale.name if self.scale else self.name
+
+    @property
+    def rising(self) -> bool:
+        return self.scale is None or self.scale.rising
+
+    @property
+    def needs_start(self) -> bool:
+        return self.scale is not None and not (self.scale.linear or self.scale.proportional)
 
 
 class Increment(NamedTuple):
@@ -99,7 +114,7 @@ class Conditions(NamedTuple):
 class Claim(Note):
     predictors: tuple[str, ...]
     """The inputs that it tells of."""
-    outcome: ResponseScale
+    outcome: Outcome
 
 
 class AverageEffect(Claim):
@@ -137,10 +152,12 @@ class Turns(Claim):
 
     rises_first: bool
     places: tuple[str, ...]
-    limits: tuple[str, ...]
-    """Fieller's interval, for the vertex of a quadratic."""
+    limits: tuple[tuple[str, ...], ...]
+    """For each place, its interval if that is bounded."""
     variation: Variation
     rough: bool
+    others: int = 0
+    """The further turns of the fitted curve, which the rows do not bear out."""
 
 
 class Extremes(Claim):
@@ -149,6 +166,32 @@ class Extremes(Claim):
     test: FStatistic
     gap: tuple[Contrast, Interval]
     variation: Variation
+    cycle: str = ""
+    """For waves that repeat, their period."""
+
+
+class EventPath(Claim):
+    """A treatment's effect along time, against a reference period."""
+
+    of: Increment | Contrast | None
+    """None where time is counted from each unit's own treatment."""
+    reference: Case
+    later: tuple[str, ...]
+    """The periods after the reference that have an estimate."""
+    average: Interval
+    ends: tuple[tuple[Case, Interval], ...]
+    """The first and the last of those."""
+    earlier: FStatistic
+    """The test that the periods before the reference are all like it."""
+
+
+class CurveTerm(Claim):
+    """A term whose coefficients only draw a curve together, and the test of them all."""
+
+    count: int
+    others: tuple[str, ...]
+    """What the curve is crossed with."""
+    test: FStatistic
 
 
 class Coefficient(Claim):

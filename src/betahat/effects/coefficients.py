@@ -3,14 +3,24 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 import numpy as np
 
 from betahat.design.calculus import monotone_steps
 from betahat.design.powers import monomial
-from betahat.design.transforms import Centring, Logarithm, is_comparison, lone_column, transform_of, unwrapped
+from betahat.design.transforms import (
+    Centring,
+    Logarithm,
+    breaks,
+    is_comparison,
+    knots,
+    lone_column,
+    transform_of,
+    unwrapped,
+)
+from betahat.effects.averaging import grid_rows
 from betahat.effects.claims import (
     Case,
     Claim,
@@ -22,30 +32,27 @@ from betahat.effects.claims import (
     Interval,
     MeanAt,
     NoMeaning,
-    ResponseScale,
+    Outcome,
 )
 from betahat.effects.grid import ReferenceGrid
 from betahat.effects.hand_made import HandMade
-from betahat.effects.notes import OthersAlike
-from betahat.effects.quantities import response_name, unlogged_name
+from betahat.effects.quantities import response_name
 from betahat.effects.row_means import RowMeans
 from betahat.effects.slopes import SlopeScale
 from betahat.effects.standardized import contrasted_factors
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
-from betahat.formula.syntax import Call, Expression, Name, names_in
+from betahat.formula.syntax import Call, Expression, Name, names_in, walk
 from betahat.formula.terms import Variable
 from betahat.inference.distributions import checked_level, t_quantile
-from betahat.inference.prediction import log_response
+from betahat.inference.response import response_scale
 from betahat.table import Table
 
 
 def meaning_table(fitted: Estimate | Model, level: float) -> Table:
-    reader = CoefficientReader(fitted, level)
-    estimate = reader.estimate
-    meanings = np.array([str(reader.claim(j)) for j in range(len(estimate.design.names))], object)
-    columns = {"term": np.array(estimate.design.names, object), "meaning": meanings}
-    return Table(columns, "What each coefficient means", [OthersAlike(), *reader.hand_made.notes(applied=True)])
+    from betahat.effects import findings
+
+    return findings.meaning_table(fitted, level)
 
 
 def step_along(scale: SlopeScale, curved: bool = False) -> Increment:
@@ -73,10 +80,11 @@ class CoefficientReader:
         row_means = RowMeans(fitted)
         self.estimate = estimate = row_means.estimate
         self.hand_made = HandMade(row_means)
-        self.grid = grid = ReferenceGrid(row_means, "rows", self.hand_made.derived)
-        logged = log_response(estimate.design)
-        base = logged.log_of_base if logged else 0.0
-        self.outcome = ResponseScale(response_name(estimate), checked_level(level), unlogged_name(estimate), base)
+        apart = _own_predictors(ReferenceGrid(row_means))
+        self.grid = grid = ReferenceGrid(row_means, "rows", self.hand_made.derived, apart)
+        absorbed = tuple(term.name for term in estimate.design.formula.absorbed)
+        outcome = Outcome(response_name(estimate), checked_level(level), response_scale(estimate), 0.0, absorbed)
+        self.outcome = outcome._replace(start=_mean_response(grid)) if outcome.needs_start else outcome
         self._contrasted = contrasted_factors(estimate.design)
         self._users: dict[Expression, dict[Variable, None]] = defaultdict(dict)
         self._terms_with: dict[Variable, list[tuple[Variable, ...]]] = defaultdict(list)
@@ -86,6 +94,7 @@ class CoefficientReader:
                 for name in _causes(variable):
                     self._users[name][variable] = None
         self._tangled = estimate.null_space != 0
+        self._margins = t_quantile(level, estimate.coef_df) * estimate.std_errors
 
     def _pieces(self, variables: Iterable[Variable]) -> tuple[Variable, ...]:
         """The variables as the grid reads them, with a product of columns such as I(a*b) taken apart, as a:b is."""
@@ -111,11 +120,11 @@ class CoefficientReader:
         changed = [*self._pieces(one for one, _ in column.product), *(f for f in cell if f in self._contrasted[j])]
         subject = tuple(dict.fromkeys(name.key for one in changed for name in names_in(one.expression))), self.outcome
         if estimate.aliased[j]:
-            return NoMeaning(*subject, "aliased")
+            return NoMeaning(*subject, "aliased", self.outcome.within)
         if self._tangled[j].any():
             others = (estimate.design.names[i] for i in np.flatnonzero(estimate.aliased)[self._tangled[j]])
             return NoMeaning(*subject, "tangled", tuple(others))
-        value, margin = estimate.coef[j], t_quantile(self.outcome.level, estimate.df) * estimate.std_errors[j]
+        value, margin = estimate.coef[j], self._margins[j]
         found = Interval.about(value, margin)
         dummies, exhaustive = self.hand_made.dummies.get(subject[0][0], ((), False)) if changed else ((), False)
         if exhaustive and len(changed) == 1 and not cell:  # all of a factor's dummies, with no intercept
@@ -178,10 +187,12 @@ class CoefficientReader:
         bases = [one for one in wanted if not any(b in wanted and _power(one, b) > 1 for b in self._kin(one))]
         inputs = [name for one in bases for name in names_in(one.expression)]
         averaged = [
-            one for one in bases if transform_of(one.expression).several and transform_of(one.expression).stages
+            one
+            for one in bases
+            if (function := transform_of(one.expression)).several and function.stages and not function.curve
         ]
         crossed = any(len(set(term) & set(averaged)) > 1 for one in averaged for term in self._terms_with[one])
-        if len(set(inputs)) < len(inputs) or crossed:
+        if len(set(inputs)) < len(inputs) or crossed or any(is_periodic(one.expression) for one in bases):
             return None
         fixed = [self._at_zero(one, cell) for one in bases if one not in averaged]
         return Conditions(
@@ -198,16 +209,16 @@ class CoefficientReader:
             return Case((self._called(variable),), cell.get(variable) or self.grid.levels[variable][0]), True
         if is_comparison(unwrapped(node)):
             return Case((self._called(variable),), "false"), True
+        value: float = next(iter(knots(node, design.state)), 0.0)  # a spline's columns are all 0 at its first knot
         if transform_of(node).several and isinstance(node, Call):
             node = node.arguments[0]
-        value: float = 0.0
         with np.errstate(all="ignore"):
             for step in monotone_steps(node, design.formula.text, design.state):
                 value, node = float(step.inverse(np.float64(value))), step.inner
         if not isinstance(node, Name) or node.key not in self.estimate.spreads or not math.isfinite(value):
             return Case((variable.name,), "0"), math.isfinite(value)
         low, high, *_ = self.estimate.spreads[node.key]
-        return Case((node.key,), self.grid.inputs[node.key].text(value)), low <= value <= high
+        return Case((node.key,), self.grid.inputs[node.key].text(value)), low - 1e-9 * (high - low) <= value <= high
 
     def _called(self, variable: Variable) -> str:
         """A factor by its column, and a comparison without the I() or C() round it."""
@@ -243,7 +254,7 @@ class CoefficientReader:
         if isinstance(node, Name) and node.key in self.estimate.spreads:
             step = step_along(SlopeScale(self.grid, node))
             # A percent change compounds, so it is not told for a step that is far longer than the data.
-            if alone and (step.unit == "year" or (step.size < 1 and self.outcome.log_of_base)):
+            if alone and (step.unit == "year" or (step.size < 1 and self.outcome.scale)):
                 return step
             return Increment(node.key, "unit" if step.unit == "unit" else "day")
         return Increment(node.key if isinstance(node, Name) else variable.name)
@@ -277,7 +288,27 @@ def _causes(variable: Variable) -> list[Expression]:
     """What must change for a variable to. A threshold such as I(x > 10) can be crossed with next to no change in x."""
     node = unwrapped(variable.expression)
     threshold = isinstance(node, Call) and node.function in ("<", "<=", ">", ">=")
-    return [node] if threshold else list(names_in(variable.expression))
+    return [node] if threshold or is_seasonal(node) else list(names_in(variable.expression))
+
+
+def is_periodic(node: Expression) -> bool:
+    return isinstance(node, Call) and transform_of(node).period(node) > 0
+
+
+def is_seasonal(node: Expression) -> bool:
+    """Whether it is a wave in time, or a factor of the calendar."""
+    return is_periodic(node) or (transform_of(node).gives_factor and any(transform_of(p).calendar for p in walk(node)))
+
+
+def _own_predictors(grid: ReferenceGrid) -> list[Variable]:
+    """The factors that are told by their levels, and not by the column that they come from: seasons, and bins."""
+    uses = Counter(key for keys in grid.keys.values() for key in keys)
+    bins = [one for one in grid.levels if breaks(one.expression, grid.design.state) and uses[grid.keys[one][0]] == 1]
+    return bins + [one for one in grid.levels if is_seasonal(one.expression)]
+
+
+def _mean_response(grid: ReferenceGrid) -> float:
+    return float(grid.estimate.values(grid_rows(grid, {}))[0])
 
 
 def _power(variable: Variable, base: Variable) -> int:

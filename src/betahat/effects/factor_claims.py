@@ -20,7 +20,7 @@ from betahat.effects.claims import (
 from betahat.effects.dependence import dependence, differences, f_test
 from betahat.effects.marginal import MOST_TABULATED, MarginalEffects, Told
 from betahat.effects.means import mean_table
-from betahat.effects.multiplicity import adjusted
+from betahat.effects.multiplicity import tukey
 from betahat.effects.quantities import Quantities
 from betahat.errors import BetahatError
 
@@ -40,7 +40,7 @@ def factor_claim(effects: MarginalEffects, key: str) -> Told | None:
         of, lacking = Contrast(cases[1], cases[0]), grid.row_means.lacking
         if not math.isnan(found.value):
             variation = effects.variation(key, ends=True)
-            return AverageEffect((key,), effects.outcome, of, found, variation, at_means=lacking), table
+            return AverageEffect((key,), effects.starting_at(points), of, found, variation, at_means=lacking), table
         if len(points) > 1:
             return None
     shares = grid.inputs[key].shares if len(points) == 1 else [estimate.spreads[one].mean for one in points]
@@ -57,9 +57,11 @@ def factor_claim(effects: MarginalEffects, key: str) -> Told | None:
     test, gap = f_test(estimate, extra), None
     if (clear := test.p < 1 - effects.level) and not grid.row_means.lacking:
         gap = _clearest_gap(effects, rows, [cases[i] for i in chosen], len(cases))
+    start = chosen[[cases[i] for i in chosen].index(gap[0].against)] if gap else 0
+    outcome = effects.starting_at({one: values[start:] for one, values in points.items()})
     compared = len(chosen) == len(cases) and bool(estimate.combine(rows - rows[0]).estimable.all())
     variation = effects.variation(key) if len(points) == 1 else Variation()
-    claim = FactorEffect(tuple(points), effects.outcome, len(cases), test, clear, gap, variation, within, compared)
+    claim = FactorEffect(tuple(points), outcome, len(cases), test, clear, gap, variation, within, compared)
     return claim, table
 
 
@@ -67,7 +69,7 @@ def _clearest_gap(
     effects: MarginalEffects, rows: Floats, cases: list[Case], count: int
 ) -> tuple[Contrast, Interval] | None:
     """The pair with the largest t, if that is significant by Tukey's method for all `count` levels."""
-    multiple = adjusted(np.empty(0), effects.estimate.df, count, effects.level, "tukey")[1]
+    multiple = tukey(effects.level, count, effects.estimate.df)
     best, largest, left = None, multiple, np.arange(len(rows))
     while len(left) > 1:  # each set of levels that can be compared with one another
         found = Quantities.of(effects.estimate, rows[left] - rows[left[0]])
@@ -79,7 +81,9 @@ def _clearest_gap(
         t = gaps / (errors + (1e-9 * np.ptp(values) or 1.0))  # an exact fit has no errors
         pair = np.unravel_index(t.argmax(), t.shape)
         if t[pair] > largest:
-            gap, margin, largest = float(gaps[pair]), float(multiple * errors[pair]), t[pair]
-            best = Contrast(*(cases[i] for i in left[usable][list(pair)])), Interval.about(gap, margin)
+            (high, low), largest = left[usable][list(pair)], t[pair]
+            df = float(np.max(Quantities.of(effects.estimate, rows[[high]] - rows[[low]]).df))
+            interval = Interval.about(gaps[pair], tukey(effects.level, count, df) * errors[pair])
+            best = None if interval.spans_zero else (Contrast(cases[high], cases[low]), interval)
         left = left[~(first | found.estimable)]
     return best

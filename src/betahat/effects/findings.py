@@ -7,22 +7,28 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
+from betahat.design.transforms import transform_of
 from betahat.effects.averaging import grid_rows
-from betahat.effects.claims import Claim, Coefficient, FactorEffect, NoMeaning
-from betahat.effects.coefficients import CoefficientReader
-from betahat.effects.dependence import dependence
+from betahat.effects.claims import Claim, Coefficient, CurveTerm, Extremes, FactorEffect, NoMeaning
+from betahat.effects.coefficients import CoefficientReader, is_periodic
+from betahat.effects.dependence import dependence, f_test
+from betahat.effects.events import event_studies
 from betahat.effects.grid import ReferenceGrid
 from betahat.effects.marginal import MOST_TABULATED, MarginalEffects
-from betahat.effects.notes import OthersAlike, Untold
-from betahat.effects.predictors import tell
+from betahat.effects.notes import OthersAlike, ToldAsMedians, UnitsUntold, Untold
+from betahat.effects.predictors import tell, tell_event
 from betahat.effects.slopes import scales
 from betahat.errors import BetahatError
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
-from betahat.note import worded
+from betahat.estimation.subsets import extra_sum_of_squares
+from betahat.note import Note, worded
 from betahat.table import Page, Shown, Table, plain
 
 _MOST_SENTENCES = 8
+_MOST_LEVELS = 60
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,23 +64,71 @@ class Findings(Shown):
 def findings(fitted: Model | Estimate, level: float) -> Findings:
     reader = CoefficientReader(fitted, level)
     effects, left = MarginalEffects(reader), _by_strength(reader.grid)
-    claims: list[Claim] = []
-    tables = []
-    while left and len(claims) < _MOST_SENTENCES:
+    units, told = _unit_factors(reader.grid), []
+    for study in event_studies(reader.estimate):
+        if event := tell_event(effects, study):
+            told.append(event)
+            left = [key for key in left if key not in (study.time, study.treatment)]
+    left = [key for key in left if key not in units] if told or set(left) - set(units) else left
+    untold = tuple(key for key in units if key not in left)
+    while left and len(told) < _MOST_SENTENCES:
         key = left.pop(0)
-        claim, table = tell(effects, key)
-        # A product is told once, though each of its columns leads to it; so is a full set of dummies.
-        told = [one.of for one in claims if isinstance(one, Coefficient)]
-        claims += [] if isinstance(claim, Coefficient) and claim.of in told else [claim]
+        for claim, table in tell(effects, key):
+            # A product is told once, though each of its columns leads to it; so is a full set of dummies.
+            products = [one.of for one, _ in told if isinstance(one, Coefficient)]
+            told += [] if isinstance(claim, Coefficient) and claim.of in products else [(claim, table)]
         dummies, exhaustive = reader.hand_made.dummies.get(key, ((), False))
         left = [other for other in left if not (exhaustive and other in dummies)]
-        tables += [table] if table is not None and 1 < len(table) <= MOST_TABULATED else []
-    if not claims:
-        claims = [NoMeaning((), reader.outcome, "empty")]
-        return Findings(worded(claims), (), (), tuple(claims))
-    claims.sort(key=_says_nothing)
-    notes = [OthersAlike(), *reader.hand_made.notes(applied=True), *[Untold(tuple(left))] * bool(left)]
+    if not told:
+        empty = (NoMeaning((), reader.outcome, "empty"),)
+        return Findings(worded(empty), (), (), empty)
+    claims = sorted((claim for claim, _ in told), key=_says_nothing)
+    tables = (table for _, table in told if table is not None and 1 < len(table) <= MOST_TABULATED)
+    notes = [*_notes(reader), *[UnitsUntold(untold)] * bool(untold), *[Untold(tuple(left))] * bool(left)]
     return Findings(worded(claims), tuple(tables), worded(notes), tuple(claims))
+
+
+def _notes(reader: CoefficientReader) -> list[Note]:
+    outcome = reader.outcome
+    medians = [ToldAsMedians(outcome.name, outcome.own_name)] * outcome.needs_start
+    return [OthersAlike(), *medians, *reader.hand_made.notes(applied=True)]
+
+
+def meaning_table(fitted: Estimate | Model, level: float) -> Table:
+    """A row for each coefficient, but only one for a term that draws a curve."""
+    reader = CoefficientReader(fitted, level)
+    design, effects = reader.estimate.design, MarginalEffects(reader)
+    rows = [("Intercept", str(reader.claim(0)))] if design.formula.intercept and not design.formula.absorbed else []
+    for place, (term, columns) in enumerate(design.terms.items()):
+        if any(transform_of(one.expression).curve for one in term.variables):
+            rows.append((term.name, " ".join(worded(_of_curve(effects, place)))))
+        else:
+            rows += [(design.names[j], str(reader.claim(j))) for j in range(columns.start, columns.stop)]
+    terms, meanings = np.array(rows, object).reshape(-1, 2).T
+    return Table({"term": terms, "meaning": meanings}, "What each coefficient means", _notes(reader))
+
+
+def _of_curve(effects: MarginalEffects, place: int) -> list[Claim]:
+    """The curve itself under its own term; under a product, what that adds."""
+    grid, columns = effects.grid, effects.estimate.design.layout.slices[place]
+    curves = grid.keys_of(one for one in grid.products[place] if transform_of(one.expression).curve)
+    others = tuple(key for key in grid.keys_of(grid.products[place]) if key != curves[0])
+    test = f_test(effects.estimate, extra_sum_of_squares(effects.estimate, range(columns.start, columns.stop)))
+    crossed = any(len(grid.products[one]) == 1 for one in grid.terms_with[curves[0]]) and others
+    claims: list[Claim] = [
+        CurveTerm(
+            (curves[0],),
+            effects.outcome._replace(within=()),
+            columns.stop - columns.start,
+            others * bool(crossed),
+            test,
+        )
+    ]
+    if not crossed:
+        season = any(is_periodic(one.expression) for one in grid.products[place])
+        told = tell(effects.narrowed(curves[0], [place]) if season and not others else effects, curves[0])
+        claims += [claim for claim, _ in told if season or not (isinstance(claim, Extremes) and claim.cycle)]
+    return claims
 
 
 def _says_nothing(claim: Claim) -> bool:
@@ -94,8 +148,19 @@ def _predictors(grid: ReferenceGrid) -> list[str]:
 def _by_strength(grid: ReferenceGrid) -> list[str]:
     estimate = grid.estimate
     chance = estimate.sigma**2 if estimate.df_resid else 0.0
-    extras = {key: dependence(grid, [key]) for key in _predictors(grid)}
-    return sorted(extras, key=lambda key: extras[key].df * chance - extras[key].sum_sq)
+    extras, units = {key: dependence(grid, [key]) for key in _predictors(grid)}, _unit_factors(grid)
+    return sorted(extras, key=lambda key: (key in units, extras[key].df * chance - extras[key].sum_sq))
+
+
+def _unit_factors(grid: ReferenceGrid) -> list[str]:
+    """The inputs that only give each unit its own level: as the fit names them, or else with very many levels."""
+    own, slices = grid.estimate.own_dummies, grid.design.layout.slices
+    alone = ((key, grid.terms_with[key]) for key in _predictors(grid) if not grid.partners(key))
+    return [
+        key
+        for key, (place, *_) in alone
+        if own[slices[place]].any() or (len(grid.inputs[key].values) > _MOST_LEVELS and len(grid.inputs) > 1)
+    ]
 
 
 def with_averages(model: Model) -> Model:
@@ -104,6 +169,8 @@ def with_averages(model: Model) -> Model:
     effects, grid = MarginalEffects(reader), ReferenceGrid(reader.grid.row_means, "rows")
     with suppress(BetahatError):
         grid_rows(grid, {})
+    for key in (one.name for one in reader.grid.apart):
+        tell(effects, key)
     crossed = {name.key for pair in reader.hand_made.products.values() for name in pair}
     for key in _predictors(grid):
         known, plain = grid.inputs[key], scales(grid, key)[0]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -13,13 +14,14 @@ from typing import Any, Literal
 import numpy as np
 
 from betahat.arguments import several
-from betahat.arrays import EPS
+from betahat.arrays import EPS, Floats
 from betahat.design.cases import conformed
 from betahat.design.evaluate import Evaluator, date_label
 from betahat.design.plan import NUMERIC
 from betahat.design.transforms import FUNCTIONS, lone_column
-from betahat.effects.notes import Extrapolated, OthersHeld
+from betahat.effects.notes import Extrapolated, LevelsAveraged, OthersHeld
 from betahat.effects.parts import level_codes
+from betahat.effects.quantities import Quantities
 from betahat.effects.row_means import RowMeans
 from betahat.errors import BetahatError, DataError, LimitError, ModelError, listing, suggestion
 from betahat.estimation.estimate import Estimate
@@ -27,8 +29,10 @@ from betahat.estimation.model import Model
 from betahat.formula.parser import parse_expression
 from betahat.formula.syntax import Call, Expression, Name, Text, map_names, names_in, walk
 from betahat.formula.terms import Variable
+from betahat.note import Note
 from betahat.sources.base import Batch, Column, Kind, Levels, find_column
 from betahat.sources.values import from_values
+from betahat.spelling import either
 from betahat.table import number
 
 Average = Literal["rows", "equal", "proportional", "commonest"]
@@ -98,7 +102,8 @@ class ReferenceGrid:
 
     With "rows" they keep their values in the fitted rows, and the answer is the mean over those. Otherwise a number is
     held at its mean, and a factor's levels count equally or in proportion, or the commonest stands for all.
-    `derived` has the columns that are to be read as functions of others.
+    `derived` has the columns that are to be read as functions of others. A factor that is `apart`, such as month(date),
+    is an input of its own, and does not follow its column.
     """
 
     def __init__(
@@ -106,6 +111,7 @@ class ReferenceGrid:
         fitted: Estimate | Model | RowMeans,
         average: Average = "equal",
         derived: Mapping[Name, Expression] | None = None,
+        apart: Iterable[Variable] = (),
     ) -> None:
         self.row_means = fitted if isinstance(fitted, RowMeans) else RowMeans(fitted)
         self.estimate, self.average = self.row_means.estimate, average
@@ -118,7 +124,52 @@ class ReferenceGrid:
         """The variables of each term, and then of each offset."""
         self.keys = {one: [name.key for name in names_in(one.expression)] for one in self.variables.values()}
         """The inputs that each variable reads."""
-        self._names = [name for name in formula.predictors if name not in (derived or {})]
+        self.apart = [one for one in apart if self._can_part(one)]
+        self.keys |= {one: [one.name] for one in self.apart}
+        read = {key for keys in self.keys.values() for key in keys}
+        self._names = [name for name in formula.predictors if name.key in read]
+
+    def _can_part(self, factor: Variable) -> bool:
+        """Whether it is worked out from a column that no variable beside it in a term reads."""
+        if factor not in self.levels or factor not in self.keys or lone_column(factor.expression):
+            return False
+        beside = (one for variables in self.products if factor in variables for one in variables if one != factor)
+        return not any(set(self.keys[one]) & set(self.keys[factor]) for one in beside if one not in self.levels)
+
+    def narrowed(self, key: str, places: Iterable[int]) -> ReferenceGrid:
+        """The grid in which a change in this input acts through only some of its terms."""
+        grid = copy.copy(self)
+        grid.terms_with = self.terms_with | {key: list(places)}
+        return grid
+
+    def lone_key(self, factor: Variable) -> str | None:
+        """The input whose values are this factor's levels."""
+        name = lone_column(factor.expression)
+        return factor.name if factor in self.apart else name.key if name else None
+
+    @cached_property
+    def average_level(self) -> tuple[Floats, float] | None:
+        """What a mean's row and its variance factor gain when absorbed levels count as `average` says.
+
+        None where they count by their rows' weights: for "rows", or if the data identify no other average.
+        """
+        if not self.estimate.absorbed or self.average not in ("equal", "proportional"):
+            return None
+        from betahat.estimation.absorbed.levels import average_level
+
+        found = average_level(self.estimate, self.average == "equal")
+        if found and self.estimate.aliased.any() and not self.estimate.combine(found[0][None]).estimable.all():
+            return None
+        return found
+
+    def means(self, rows: Floats, totals: Any = 1.0) -> Quantities:
+        """Sums of means, whose weights add up to `totals`. Their errors include those of any absorbed levels."""
+        found = Quantities.of(self.estimate, rows)
+        if not np.any(totals) or not self.average_level or not self.average_level[1]:
+            return found
+        error = np.nan if self.estimate.robust else self.estimate.sigma * math.sqrt(self.average_level[1])
+        extra = np.broadcast_to(np.where(totals, totals * error, 0.0), len(rows))
+        return replace(found, vcov_root=np.column_stack([found.vcov_root, extra]))
 
     @cached_property
     def terms_with(self) -> dict[str, list[int]]:
@@ -137,12 +188,14 @@ class ReferenceGrid:
         """By key."""
         factors: dict[Name, tuple[tuple[str, ...], tuple[int, ...]]] = {}
         for (variable, levels), counts in zip(self.levels.items(), self.estimate.sample.counts, strict=True):
-            if (name := lone_column(variable.expression)) and (name not in factors or name == variable.expression):
+            name = Name(variable.name) if variable in self.apart else lone_column(variable.expression)
+            if name and (name not in factors or name == variable.expression):
                 factors[name] = levels, counts
-        return {name.key: self._input(name, factors.get(name)) for name in self._names}
+        names = [*self._names, *(Name(one.name) for one in self.apart)]
+        return {name.key: self._input(name, factors.get(name)) for name in names}
 
     def _input(self, name: Name, factor: tuple[tuple[str, ...], tuple[int, ...]] | None) -> Input:
-        kind = self.design.plan.kinds[name.name]
+        kind = self.design.plan.kinds.get(name.name, "category")
         if factor:
             return Input(name, kind, factor[0], tuple(count / self.estimate.n for count in factor[1]))
         if kind in NUMERIC:
@@ -172,9 +225,18 @@ class ReferenceGrid:
                 parse_expression(text, functions=FUNCTIONS),
                 lambda name: Name(find_column(name.name, columns), name.lag),
             )
+            for one in self.apart:
+                if node == one.expression or (node in names_in(one.expression) and node not in self._names):
+                    return Name(one.name)
             for part in (part for variable in self.keys for part in walk(variable.expression)):
                 if part == node and len(names_in(node)) == 1:
                     return part
+        absorbed = [name.key for name in self.design.formula.absorbed_inputs]
+        if text in absorbed:
+            table = either(f'absorbed("{text}")', f"'betahat fit --absorbed {text}'")
+            raise ModelError(
+                f"{text} is absorbed. To compare its levels, make it a term; for their effects, see {table}."
+            )
         raise ModelError(f"The model has no predictor {text!r}. {suggestion(text, keys, 'predictors')}")
 
     def find(self, text: Any) -> str:
@@ -248,6 +310,15 @@ class ReferenceGrid:
                 )
                 fixed.append((one.name.key, one.text(value)))
         return [OthersHeld(tuple(fixed), tuple(averaged), average, average != self.average)] if inputs else []
+
+    def held_for_means(self, points: Iterable[str]) -> list[Note]:
+        """What was done with all other inputs, and with any absorbed factors."""
+        notes: list[Note] = [*self.held(key for key in self.inputs if key not in points)]
+        if absorbed := tuple(term.name for term in self.design.formula.absorbed):
+            found = self.average_level
+            unknown = bool(found and found[1] and self.estimate.robust)
+            notes.append(LevelsAveraged(absorbed, self.average if found else "rows", unknown))
+        return notes
 
     def beyond(self, points: Points) -> list[Extrapolated]:
         """The ranges of the inputs that some point lies outside."""

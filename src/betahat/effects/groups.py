@@ -12,16 +12,19 @@ import numpy as np
 
 from betahat.arguments import several
 from betahat.arrays import Floats
+from betahat.design.evaluate import RowError
 from betahat.design.layout import Product
 from betahat.design.transforms import transform_of
-from betahat.effects.grid import ReferenceGrid
+from betahat.effects.grid import Points, ReferenceGrid
 from betahat.effects.notes import GroupTooSmall, OthersHeld
-from betahat.effects.parts import TermPart
+from betahat.effects.parts import TermPart, level_codes, outside_domain
 from betahat.effects.quantities import Quantities, intervals
 from betahat.errors import LimitError, ModelError, listing
 from betahat.formula.syntax import names_in
 from betahat.formula.terms import Variable
+from betahat.linalg.doubled import Doubled
 from betahat.note import Note
+from betahat.sources.base import Batch
 from betahat.spelling import option
 from betahat.table import Table
 
@@ -37,45 +40,87 @@ class GroupCoefficients:
     """Of each group's coefficients; the intercept's is empty."""
     table: Table
     """Those coefficients, group after group."""
+    offsets: tuple[str, ...]
 
 
-def group_coefficients(grid: ReferenceGrid, by: Any, level: float) -> GroupCoefficients:
-    """Within a group, the model has one coefficient for each distinct product of numeric variables."""
-    estimate, design, levels = grid.estimate, grid.design, grid.levels
-    factors, shares = _chosen_factors(grid, by), cache(partial(_shares, grid))
+def group_coefficients(grid: ReferenceGrid, by: Any, at: Any, level: float) -> GroupCoefficients:
+    """Within a group, the model has one coefficient for each distinct product of the numbers that `at` leaves open."""
+    estimate, design, levels, points = grid.estimate, grid.design, grid.levels, grid.points(at=at)
+    count, k = max(map(len, points.values()), default=1), len(design.names)
+    stated, shares = _stated(grid, points, count), cache(partial(_shares, grid))
+    factors = [factor for factor in _chosen_factors(grid, by, bool(points)) if factor not in stated]
+    offsets = [offset for offset in design.formula.offsets if offset in stated]
+    left = [tuple(part for part in column.product if part[0] not in stated) for column in design.layout.columns]
     products: dict[frozenset[tuple[Variable, int]], Product] = {}
-    for column in sorted(design.layout.columns, key=lambda column: bool(column.product)):
-        products.setdefault(frozenset(column.product), column.product)
+    for numeric in sorted(left + [()] * len(offsets), key=bool):
+        products.setdefault(frozenset(numeric), numeric)
     places = {key: place for place, key in enumerate(products)}
-    sizes, k = [len(levels[factor]) for factor in factors], len(design.names)
-    if math.prod(sizes) * len(products) * (k + 100) > _MOST_NUMBERS:
+    sizes = [len(levels[factor]) for factor in factors]
+    if count * math.prod(sizes) * len(products) * (k + 100) > _MOST_NUMBERS:
         raise LimitError(
-            f"{math.prod(sizes):,} equations are too many for this model. Give fewer factors in {option('by')}."
+            f"{count * math.prod(sizes):,} equations are too many for this model. Give fewer factors in {option('by')}."
         )
     rows = np.zeros((*sizes, len(products), k + 1))
+    at_points = Doubled(np.ones((count, k + 1)))
     codes = {factor: {label: code for code, label in enumerate(levels[factor])} for factor in levels}
-    for j, column in enumerate(design.layout.columns):
-        cell = dict(column.cell)
-        groups = (codes[factor][cell[factor]] if factor in cell else slice(None) for factor in factors)
-        averaged = tuple(factor for factor in cell if factor not in factors)
-        weight = shares(averaged)[*(codes[factor][cell[factor]] for factor in averaged)]
-        rows[*groups, places[frozenset(column.product)], j] = weight
-    columns = Quantities.of(estimate, estimate.as_rows(rows.reshape(-1, k + 1))).columns("estimate", level)
+    for j, (column, numeric) in enumerate(zip(design.layout.columns, left, strict=True)):
+        cell = {factor: codes[factor][label] for factor, label in column.cell}
+        averaged = tuple(factor for factor in cell if factor not in factors and factor not in stated)
+        weight = shares(averaged)[*(cell[factor] for factor in averaged)]
+        rows[*(cell.get(factor, slice(None)) for factor in factors), places[frozenset(numeric)], j] = weight
+        for variable, which in (part for part in (*column.product, *cell.items()) if part[0] in stated):
+            at_points[:, j] = at_points[:, j] * stated[variable][which]
+    if offsets:
+        rows[..., 0, k], at_points[:, k] = 1.0, sum(stated[offset][0] for offset in offsets)
+    weights: Any = rows.reshape(-1, k + 1)
+    if points:
+        weights = ((at_points if estimate.ill_conditioned else at_points.high)[:, None] * weights).reshape(-1, k + 1)
+    columns = Quantities.of(estimate, estimate.as_rows(weights)).columns("estimate", level)
     names = tuple(map(_product_name, products.values()))
-    cells = list(product(*(levels[factor] for factor in factors)))
-    first: dict[str, Any] = {}
-    for place, factor in enumerate(factors):
+    cells: list[Any] = list(product(range(count), *(levels[factor] for factor in factors)))
+    repeated = {key: [values[cell[0]] for cell in cells for _ in names] for key, values in points.items()}
+    first = grid.columns(repeated, ("term", *columns))
+    for place, factor in enumerate(factors, 1):
         name = f"{factor.name} (predictor)" if factor.name in ("term", *columns) else factor.name
         first[name] = [cell[place] for cell in cells for _ in names]
     first["term"] = [name or "Intercept" for _ in cells for name in names]
-    others = [factor.name for factor in levels if factor not in factors]
+    others = [factor.name for factor in levels if factor not in factors and factor not in stated]
     gone = grid.row_means.lacking
     notes: list[Note] = [OthersHeld((), tuple(others), "proportional" if gone else "rows", gone)] if others else []
+    notes += [*grid.held_for_means(grid.inputs), *grid.beyond(points)]
     if np.isnan(columns["estimate"]).any():
         notes.append(GroupTooSmall())
-    labels = (", ".join(f"{f.name} = {label}" for f, label in zip(factors, cell, strict=True)) for cell in cells)
-    title = f"Each group's own coefficients, {intervals(estimate, level)}"
-    return GroupCoefficients(tuple(labels), names, Table(first | columns, title, notes))
+    labels = (
+        [grid.label(points, i)] * bool(points) + [f"{f.name} = {label}" for f, label in zip(factors, cell, strict=True)]
+        for i, *cell in cells
+    )
+    table = Table(first | columns, f"Each group's own coefficients, {intervals(estimate, level)}", notes)
+    open_offsets = tuple(offset.name for offset in design.formula.offsets if offset not in stated)
+    return GroupCoefficients(tuple(map(", ".join, labels)), names, table, open_offsets)
+
+
+def _stated(grid: ReferenceGrid, points: Points, count: int) -> dict[Variable, Any]:
+    """The columns, at each point, of the variables that the points settle. A factor has one for each level."""
+    batch, found = Batch(count, {key: grid.column(key, values) for key, values in points.items()}), {}
+    for variable, keys in grid.keys.items():
+        if set(keys).isdisjoint(points):
+            continue
+        if lacking := [key for key in keys if key not in points]:
+            raise ModelError(
+                f"{variable.name} also needs a value of {listing(lacking)}. Give it one, or write a product as a:b."
+            )
+        columns: Any
+        if variable in grid.levels:
+            columns = 1.0 * (
+                level_codes(grid.design, variable, batch) == np.arange(len(grid.levels[variable]))[:, None]
+            )
+        else:
+            try:
+                columns = TermPart(variable).numbers(grid.design, batch, grid.estimate.ill_conditioned)
+            except RowError as error:
+                raise outside_domain(error) from None
+        found[variable] = columns
+    return found
 
 
 def _shares(grid: ReferenceGrid, factors: tuple[Variable, ...]) -> Floats:
@@ -88,11 +133,14 @@ def _shares(grid: ReferenceGrid, factors: tuple[Variable, ...]) -> Floats:
     return reduce(np.multiply.outer, (np.divide(counts[factor], grid.estimate.n) for factor in factors), np.ones(()))
 
 
-def _chosen_factors(grid: ReferenceGrid, by: Any) -> list[Variable]:
+def _chosen_factors(grid: ReferenceGrid, by: Any, stated: bool) -> list[Variable]:
     """By default all factors, or if that makes many groups, those that change a slope, or else the first."""
     design, levels = grid.design, grid.levels
-    if not levels:
-        raise ModelError("The model has no factor, and so no groups. To make one of a column of numbers, write C(x).")
+    if not levels and not stated:
+        raise ModelError(
+            f"The model has no factor, and so no groups. State values of a predictor with {option('at')}, or make a "
+            "factor of a column of numbers with C(x)."
+        )
     if by is None:
         if math.prod(map(len, levels.values())) <= _MOST_BY_DEFAULT:
             return list(levels)

@@ -47,8 +47,10 @@ class HandMade:
         """The mean of the product of each two."""
         if len(self._names) < 2:
             return np.zeros((len(self._names),) * 2)
-        columns = self._estimate.factor[:, [self._places[name] for name in self._names]]
-        moments: Floats = columns.T @ columns / self._estimate.total_weight
+        estimate, places = self._estimate, [self._places[name] for name in self._names]
+        between = estimate.absorbed.explained[np.ix_(places, places)] if estimate.absorbed else 0.0
+        columns = estimate.factor[:, places]
+        moments: Floats = (columns.T @ columns + between) / estimate.total_weight
         return moments
 
     @cached_property

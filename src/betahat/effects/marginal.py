@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from typing import Any
 
@@ -13,6 +14,7 @@ from betahat.effects.claims import (
     Case,
     Claim,
     Interval,
+    Outcome,
     Variation,
 )
 from betahat.effects.coefficients import CoefficientReader
@@ -36,6 +38,20 @@ class MarginalEffects:
         self.outcome, self.level = reader.outcome, reader.outcome.level
         self._tested: set[frozenset[str]] = set()
 
+    def narrowed(self, key: str, places: list[int]) -> MarginalEffects:
+        """With an input acting through only some of its terms."""
+        effects = copy.copy(self)
+        effects.grid = self.grid.narrowed(key, places)
+        return effects
+
+    def starting_at(self, points: Points) -> Outcome:
+        """The outcome, with changes told from the mean at the first of some points."""
+        if not self.outcome.needs_start:
+            return self.outcome
+        grid = self.reader.grid
+        (start,) = Quantities.of(self.estimate, grid_rows(grid, {key: one[:1] for key, one in points.items()})).values
+        return self.outcome if math.isnan(start) else self.outcome._replace(start=float(start))
+
     def intervals(self, rows: Floats) -> list[Interval]:
         found = Quantities.of(self.estimate, rows).columns("value", self.level)
         return [Interval(*map(float, row)) for row in zip(found["value"], found["lower"], found["upper"], strict=True)]
@@ -47,7 +63,8 @@ class MarginalEffects:
         places = [place for place in self.grid.terms_with[key] if place < len(involved)]
         shared = involved @ involved[places].any(axis=0)
         others = (term for i, term in enumerate(design.formula.terms) if shared[i] and i not in places)
-        return tuple(term.name for term in others if not set(self.grid.keys_of(term.variables)) <= set(besides))
+        names = [term.name for term in others if not set(self.grid.keys_of(term.variables)) <= set(besides)]
+        return (*names, *self.outcome.within * bool(involved[places].any()))
 
     def values(self, key: str) -> tuple[dict[str, list[Any]], list[Case]]:
         """Points that stand for an input, and their names. A dummy's are its own group and the group without one."""

@@ -4,33 +4,56 @@ from __future__ import annotations
 
 import math
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from scipy.special import fdtri, log_ndtr, ndtr
 
 from betahat.arrays import Floats
+from betahat.effects.dunnett import GreatestT
 from betahat.inference.distributions import t_p_value, t_quantile
 
-ADJUSTMENTS = ("tukey", "bonferroni", "none")
+ADJUSTMENTS = ("tukey", "dunnett", "holm", "bonferroni", "none")
 _STEP, _WIDEST = 0.025, 20.0
 """The table of the normal range. Past its end, Bonferroni's bound is the tail to within rounding."""
 
 
-def adjusted(t: Floats, df: int, means: int, level: float, adjustment: str) -> tuple[Floats, float]:
-    """The p-values of all differences among some means, and the half-width of their intervals in standard errors."""
-    if adjustment == "tukey" and means > 2 and df > 0:
-        return range_tail(np.abs(t) * math.sqrt(2), means, df), range_quantile(level, means, df) / math.sqrt(2)
-    family = 1 if adjustment == "none" else max(math.comb(means, 2), 1)
-    return np.minimum(family * t_p_value(t, df), 1.0), t_quantile(1 - (1 - level) / family, df)
+def adjusted(
+    t: Floats, df: Any, level: float, adjustment: str, means: int = 0, vcov_root: Floats | None = None
+) -> tuple[Floats, Floats]:
+    """The p-values of a family of comparisons, and the half-widths of their intervals in standard errors.
+
+    `df` is one number, or one for each. Tukey's method needs the number of `means`, and Dunnett's the covariance.
+    """
+    count, df = len(t), np.broadcast_to(df, len(t))
+    family = 1 if adjustment == "none" else max(math.comb(means, 2) if adjustment == "tukey" else count, 1)
+    p_values, multiples = t_p_value(t, df), t_quantile(1 - (1 - level) / family, df)
+    if adjustment == "holm":  # which has no intervals of its own, so they are Bonferroni's
+        order = np.argsort(p_values)
+        p_values[order] = np.maximum.accumulate(p_values[order] * np.arange(count, 0, -1))
+    elif family > 1 and (adjustment == "tukey" or vcov_root is not None):
+        greatest = GreatestT(vcov_root) if vcov_root is not None else None
+        for one in np.unique(df[df > 0]).tolist():
+            these, size = df == one, np.abs(t[df == one])
+            p_values[these] = greatest.tail(size, one) if greatest else range_tail(size * math.sqrt(2), means, one)
+            multiples[these] = greatest.quantile(level, one) if greatest else tukey(level, means, one)
+    else:
+        p_values *= family
+    return np.minimum(p_values, 1.0), multiples
 
 
-def scheffe(level: float, df: int, df_resid: int) -> float:
+def tukey(level: float, means: int, df: float) -> float:
+    """The half-width, in standard errors, of intervals that hold for all differences among some means at once."""
+    return range_quantile(level, means, df) / math.sqrt(2) if means > 2 and df > 0 else t_quantile(level, df)
+
+
+def scheffe(level: float, df: int, df_resid: float) -> float:
     """The half-width, in standard errors, of intervals that hold for every combination of `df` estimates at once."""
     return math.sqrt(df * fdtri(df, df_resid, level))
 
 
 @np.errstate(under="ignore")
-def range_tail(q: Floats, means: int, df: int) -> Floats:
+def range_tail(q: Floats, means: int, df: float) -> Floats:
     """P(Q > q) for the studentised range, as the mean of P(range > q s) over s = sqrt(chi²/df).
 
     The integrand is smooth in log s and dies away on both sides, so the trapezoid rule converges geometrically.
@@ -52,7 +75,7 @@ def range_tail(q: Floats, means: int, df: int) -> Floats:
 
 
 @lru_cache(maxsize=32)
-def range_quantile(level: float, means: int, df: int) -> float:
+def range_quantile(level: float, means: int, df: float) -> float:
     """It lies between the quantile for one difference and Bonferroni's for all."""
     low, high = (math.sqrt(2) * t_quantile(1 - (1 - level) / count, df) for count in (1, math.comb(means, 2)))
     for _ in range(3):
@@ -63,7 +86,7 @@ def range_quantile(level: float, means: int, df: int) -> float:
     return float(np.interp(-math.log(1 - level), -np.log(tail), q))
 
 
-def _log_density(u: Floats, df: int) -> Floats:
+def _log_density(u: Floats, df: float) -> Floats:
     """Of log s, up to a constant."""
     return df * (u - np.expm1(2 * u) / 2)
 

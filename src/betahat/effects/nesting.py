@@ -32,7 +32,7 @@ def estimable_rows(
         return rows, []
     if estimate.combine(rows if changing is None else rows - rows[0]).estimable.all():
         return rows, []
-    every = grid_rows(ReferenceGrid(estimate), grid.points(factors))
+    every = grid_rows(ReferenceGrid(estimate, apart=grid.apart), grid.points(factors))
     nestings = list(_nestings(estimate.combine(every).estimable.reshape(sizes)))
     if not nestings:
         return rows, []

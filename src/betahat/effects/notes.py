@@ -2,11 +2,26 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from betahat.note import Note
 
 
 class OthersAlike(Note):
     """A comparison holds the other predictors alike, and shows no cause."""
+
+
+class ToldAsMedians(Note):
+    """The changes of a response such as sqrt(y) are told as those of the median of y."""
+
+    response: str
+    name: str
+
+
+class UnitsUntold(Note):
+    """Factors that only give each unit or period its own level."""
+
+    predictors: tuple[str, ...]
 
 
 class Untold(Note):
@@ -74,6 +89,19 @@ class Adjusted(Note):
 
     method: str
     within_groups: bool
+    family: Literal["pair", "control", "contrast"]
+
+
+class NotAContrast(Note):
+    """The weights do not add up to 0."""
+
+
+class LevelsAveraged(Note):
+    """How a mean counts the levels of absorbed factors."""
+
+    factors: tuple[str, ...]
+    average: str
+    error_unknown: bool
 
 
 class TwoCases(Note):
@@ -107,3 +135,36 @@ class Standardized(Note):
 
 class GroupTooSmall(Note):
     """Some of a group's coefficients are not estimable."""
+
+
+class TurnIntervals(Note):
+    count: int
+    some_without: bool
+    """Whether some curve does not turn."""
+
+
+class Stationary(Note):
+    point: str
+    fitted_kind: str
+    ridge: tuple[tuple[str, float], ...]
+    bounded: bool
+
+
+class Calibrated(Note):
+    replicates: tuple[int, ...]
+    scale: str
+    """The response, if it is not a plain column."""
+    weights: str | None
+    weight: str
+    """Of a reading: "given", "computed" or "mean"."""
+
+
+class ReadingTrouble(Note):
+    """Some readings are "outside" the standards, "unbounded", or "unreached" by the curve."""
+
+    trouble: str
+    count: int
+    total: int
+    predictor: str
+    low: str
+    high: str

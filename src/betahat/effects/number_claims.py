@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from betahat.arrays import Floats
+from betahat.design.transforms import transform_of
 from betahat.effects.averaging import grid_rows
 from betahat.effects.claims import (
     AverageEffect,
@@ -21,6 +23,7 @@ from betahat.effects.claims import (
 )
 from betahat.effects.coefficients import step_along
 from betahat.effects.dependence import dependence, f_test
+from betahat.effects.grid import Input
 from betahat.effects.marginal import MOST_GROUPS, MOST_TABULATED, MarginalEffects, Told
 from betahat.effects.multiplicity import scheffe
 from betahat.effects.quantities import Quantities, not_estimable
@@ -28,9 +31,10 @@ from betahat.effects.shape import CurveShape, jumps, shape
 from betahat.effects.slopes import SlopeScale, scales, slope_table
 from betahat.effects.vertex import quadratic_scale, vertex_table
 from betahat.errors import BetahatError
-from betahat.table import Table
+from betahat.table import Table, number
 
 _MOST_TURNS = 2
+_MOST_SPLINE_TURNS = 4
 
 
 def number_claim(effects: MarginalEffects, key: str) -> Told | None:
@@ -40,7 +44,8 @@ def number_claim(effects: MarginalEffects, key: str) -> Told | None:
     if straight == plain:
         return _of_slope(effects, plain)
     curve, steps = shape(plain, effects.level), jumps(grid, key)
-    if not plain.smooth or steps is None or len(curve.turns) > _MOST_TURNS + 2 * len(steps):
+    most = _MOST_SPLINE_TURNS if _is_spline(plain) else _MOST_TURNS
+    if not plain.smooth or steps is None or len(curve.turns) > most + 2 * len(steps):
         return _of_extremes(effects, key, curve.x, curve.rows), None
     if curve.turns and not steps:
         return _of_turns(effects, plain, curve)
@@ -54,6 +59,23 @@ def number_claim(effects: MarginalEffects, key: str) -> Told | None:
     if flat and wavy and f_test(effects.estimate, dependence(grid, [key])).p < 1 - effects.level:
         return _of_extremes(effects, key, curve.x, curve.rows), None
     return told
+
+
+def _is_spline(scale: SlopeScale) -> bool:
+    return any(transform_of(node).spline for nodes in scale.products for node in nodes)
+
+
+def cycle_claim(effects: MarginalEffects, key: str, period: float) -> Claim:
+    """Waves are told over the first whole cycle in the data."""
+    low, high, *_ = effects.estimate.spreads[key]
+    known, first = effects.grid.inputs[key], math.ceil(low)
+    whole = period >= 4 and not (low % 1 or high % 1) and (known.kind == "date" or not period % 1)
+    x = np.arange(first, first + period, math.ceil(period / 400)) if whole else low + np.linspace(0, period, 241)
+    cycle = f"{number(period, 5)} day{'s' * (period != 1)}" if known.kind == "date" else number(period, 5)
+    x, shown = x[x <= high], replace(known, span=max(period, 31 * whole), skewed=False)
+    return _of_extremes(
+        effects, key, x, grid_rows(effects.grid, {key: x.tolist()}, changing=[key]), shown, cycle, whole
+    )
 
 
 def _of_slope(
@@ -112,28 +134,49 @@ def _of_largest_groups(
 
 def _of_turns(effects: MarginalEffects, scale: SlopeScale, curve: CurveShape) -> Told:
     grid, key = effects.grid, scale.name.key
-    text, rough = grid.inputs[key].text, not quadratic_scale(grid, key)
-    places, limits = tuple(text(grid.inputs[key].rounded(turn)) for turn in curve.turns), tuple[str, ...]()
-    if not rough:
-        (row,) = vertex_table(grid, key, None, None, effects.level).rows()
-        places = (text(row["vertex"]),)
-        limits = (text(row["lower"]), text(row["upper"])) if row["bounded"] and row["lower"] < row["upper"] else ()
-    claim = Turns((key,), effects.outcome, curve.directions[0] > 0, places, limits, effects.variation(key), rough)
-    return claim, _slope_table(effects, scale, key)
+    known, quadratic = grid.inputs[key], quadratic_scale(grid, key)
+    table = vertex_table(grid, key, None, None, effects.level)
+    nearest = [np.argmin(np.nan_to_num(np.abs(table["vertex"] - turn), nan=np.inf)) for turn in curve.turns]
+    found = np.array([table[name][nearest] for name in ("vertex", "lower", "upper")]).T
+    places, limits = [], []
+    for turn, (place, lower, upper) in zip(curve.turns, found.tolist(), strict=True):
+        if not quadratic:  # rounded, but not so far that the limits meet
+            coarse = replace(known, span=min(known.span, 5 * (upper - lower)) or known.span) if lower < upper else known
+            place, lower, upper = (
+                coarse.rounded(x) if math.isfinite(x) else x for x in (place if place == place else turn, lower, upper)
+            )
+        places.append(known.text(place))
+        limits.append(
+            (known.text(lower), known.text(upper))
+            if math.isfinite(upper - lower) and upper - lower > 1e-6 * known.span
+            else ()
+        )
+    rises, variation, others = curve.directions[0] > 0, effects.variation(key), max(len(table) - len(places), 0)
+    claim = Turns((key,), effects.outcome, rises, tuple(places), tuple(limits), variation, not quadratic, others)
+    return claim, table if others else _slope_table(effects, scale, key)
 
 
-def _of_extremes(effects: MarginalEffects, key: str, x: Floats, rows: Floats) -> Claim:
+def _of_extremes(
+    effects: MarginalEffects,
+    key: str,
+    x: Floats,
+    rows: Floats,
+    shown: Input | None = None,
+    cycle: str = "",
+    exact: bool = False,
+) -> Claim:
     """For waves and jumps: the highest mean against the lowest, with Scheffé's interval, which allows for that."""
-    estimate, text = effects.estimate, effects.grid.inputs[key].text
+    estimate, shown = effects.estimate, shown or effects.grid.inputs[key]
     test, heights = f_test(estimate, dependence(effects.grid, [key])), Quantities.of(estimate, rows - rows[0]).values
     if not test.df or np.isnan(heights).any():
         raise not_estimable(estimate, f"The effect of {key}")
-    ends = [effects.grid.inputs[key].rounded(x[i]) for i in (heights.argmin(), heights.argmax())]
-    ends = np.clip(ends, x[0], x[-1]).tolist()
+    places = (heights.argmin(), heights.argmax())[:: 1 if effects.outcome.rising else -1]
+    ends = np.clip([x[i] if exact else shown.rounded(x[i]) for i in places], x[0], x[-1]).tolist()
     found = Quantities.of(estimate, np.diff(grid_rows(effects.grid, {key: ends}, changing=[key]), axis=0))
-    gap, margin = found.values[0], found.errors[0] * scheffe(effects.level, test.df, estimate.df)
-    pair = Contrast(*(Case((key,), text(end)) for end in reversed(ends)))
-    return Extremes((key,), effects.outcome, test, (pair, Interval.about(gap, margin)), effects.variation(key))
+    gap = Interval.about(found.values[0], found.errors[0] * scheffe(effects.level, test.df, test.df_resid))
+    pair = Contrast(*(Case((key,), shown.text(end)) for end in reversed(ends)))
+    outcome = effects.outcome if cycle else effects.starting_at({key: ends})
+    return Extremes((key,), outcome, test, (pair, gap), effects.variation(key), cycle)
 
 
 def _slope_table(effects: MarginalEffects, scale: SlopeScale, by: str) -> Table | None:

@@ -9,12 +9,12 @@ import numpy as np
 from betahat.arrays import Indices
 from betahat.design.calculus import derivatives
 from betahat.design.design import Design
-from betahat.design.evaluate import Evaluator
+from betahat.design.evaluate import Evaluator, RowError
 from betahat.design.levels import factor_levels
-from betahat.errors import DataError, suggestion
-from betahat.formula.syntax import Expression, names_in
+from betahat.errors import DataError, ModelError, suggestion
+from betahat.formula.syntax import Call, Expression, names_in
 from betahat.formula.terms import Variable
-from betahat.sources.base import Batch
+from betahat.sources.base import Batch, Levels
 
 
 class TermPart(NamedTuple):
@@ -38,11 +38,20 @@ class TermPart(NamedTuple):
 
 
 def level_codes(design: Design, factor: Variable, batch: Batch) -> Indices:
-    """Each case's place among the factor's fitted levels."""
-    found, levels = factor_levels(design.plan, factor, batch, design.state), design.factors[factor]
+    """Each case's place among the factor's fitted levels. The batch may give those of month(date) under that name."""
+    given, levels = (
+        batch.columns.get(factor.name) if isinstance(factor.expression, Call) else None,
+        design.factors[factor],
+    )
+    found = given if isinstance(given, Levels) else factor_levels(design.plan, factor, batch, design.state)
     places = {level: code for code, level in enumerate(levels)}
     for label in found.labels:
         if label not in places:
             raise DataError(f"{factor.name} has no level {label!r}. {suggestion(label, levels, 'levels')}")
     codes: Indices = np.array([places[label] for label in found.labels])[found.codes]
     return codes
+
+
+def outside_domain(error: RowError) -> ModelError:
+    """For a value that the user chose, which is in no row."""
+    return ModelError(f"{error.args[0]}{error.args[2].partition('. ')[0]}. Choose another value.")

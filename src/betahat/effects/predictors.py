@@ -3,24 +3,71 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from contextlib import suppress
 
 import numpy as np
 
+from betahat.design.transforms import transform_of
 from betahat.effects.claims import (
+    Case,
     Claim,
     Coefficient,
+    EventPath,
     Increment,
     NoMeaning,
 )
+from betahat.effects.coefficients import is_periodic
+from betahat.effects.dependence import NO_TEST, differences, f_test
+from betahat.effects.events import EventStudy
 from betahat.effects.factor_claims import factor_claim
 from betahat.effects.marginal import MarginalEffects, Told
-from betahat.effects.number_claims import number_claim
+from betahat.effects.number_claims import cycle_claim, number_claim
+from betahat.effects.quantities import Quantities, intervals
 from betahat.effects.slopes import scales
 from betahat.errors import BetahatError
+from betahat.formula.syntax import Call
+from betahat.table import Table
 
 
-def tell(effects: MarginalEffects, key: str) -> Told:
+def tell(effects: MarginalEffects, key: str) -> list[Told]:
+    """One claim; or, for a time that enters in waves, one on its trend and one on each cycle."""
+    grid, cycles = effects.grid, defaultdict(list)
+    for place in grid.terms_with[key]:
+        nodes = [one.expression for one in grid.products[place] if key in grid.keys[one]]
+        waves = [node for node in nodes if isinstance(node, Call) and is_periodic(node)]
+        if waves and (len(nodes) > 1 or waves[0].arguments[0] != grid.inputs[key].name):
+            return [_whole(effects, key)]
+        cycles[transform_of(waves[0]).period(waves[0]) if waves else 0.0].append(place)
+    trend = cycles.pop(0.0, None)
+    if not cycles:
+        return [_whole(effects, key)]
+    told: list[Told] = [(_whole(effects.narrowed(key, trend), key)[0], None)] if trend else []
+    for period, places in cycles.items():
+        with suppress(BetahatError):
+            told.append((cycle_claim(effects.narrowed(key, places), key, period), None))
+    return told or [_whole(effects, key)]
+
+
+def tell_event(effects: MarginalEffects, study: EventStudy) -> Told | None:
+    estimate, time, key, at = effects.estimate, study.time, study.treatment, study.reference
+    known = np.flatnonzero(study.effects.estimable)
+    earlier, later = known[known < at], known[known > at]
+    if not len(later):
+        return None
+    average, *found = effects.intervals(np.vstack([study.rows[later].mean(axis=0), study.rows[later]]))
+    ends = tuple((Case((time,), study.periods[later[i]]), found[i]) for i in (0, -1)) if len(later) > 1 else ()
+    of = key and (effects.reader.contrast(key) if effects.grid.inputs[key].discrete else Increment(key))
+    test = f_test(estimate, differences(estimate, study.rows[[at, *earlier]])) if len(earlier) else NO_TEST
+    periods, reference = tuple(study.periods[i] for i in later), Case((time,), study.periods[at])
+    claim = EventPath((key or time,), effects.outcome, of or None, reference, periods, average, ends, test)
+    columns = Quantities.of(estimate, np.delete(study.rows, at, 0)).columns("effect", effects.level)
+    title = f"Effects along {time}, against {reference.value}, {intervals(estimate, effects.level)}"
+    first = effects.grid.columns({time: np.delete(study.periods, at).tolist()}, columns)
+    return claim, Table(first | columns, title)
+
+
+def _whole(effects: MarginalEffects, key: str) -> Told:
     grid = effects.grid
     known, grid.row_means.lacking = grid.inputs[key], False
     if not known.labelled and not known.span:

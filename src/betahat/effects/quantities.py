@@ -4,20 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from betahat.arrays import Floats, Mask
-from betahat.effects.grid import Points, ReferenceGrid
 from betahat.effects.notes import NotEstimable
 from betahat.errors import ModelError, listing
 from betahat.estimation.estimate import Estimate
-from betahat.inference.distributions import percent, t_columns
-from betahat.inference.prediction import log_response
+from betahat.inference.distributions import percent, t_columns, t_quantile
 from betahat.note import Note
 from betahat.spelling import option
 from betahat.table import Table
+
+if TYPE_CHECKING:
+    from betahat.effects.grid import Points, ReferenceGrid
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +29,8 @@ class Quantities:
     values: Floats
     vcov_root: Floats
     """S, with covariance S S'."""
-    df: int
+    estimate: Estimate
+    whitened: Floats
 
     @classmethod
     def of(cls, estimate: Estimate, rows: Floats) -> Quantities:
@@ -36,7 +39,20 @@ class Quantities:
         values[np.abs(values) <= estimate.noise * np.linalg.norm(whitened, axis=1)] = 0.0
         root = estimate.vcov_root(whitened)
         root[~(finite & estimable)] = np.nan
-        return cls(np.where(finite, values, np.nan), root, estimate.df)
+        return cls(np.where(finite, values, np.nan), root, estimate, whitened)
+
+    @cached_property
+    def df(self) -> Any:
+        """One number, or under CR2 one for each."""
+        return self.estimate.df_of(self.whitened)
+
+    def multiples(self, level: float) -> Any:
+        """The half-widths of the intervals, in standard errors."""
+        return t_quantile(level, self.df)
+
+    def margins(self, level: float) -> Floats:
+        margins: Floats = self.multiples(level) * self.errors
+        return margins
 
     @property
     def estimable(self) -> Mask:
@@ -52,26 +68,9 @@ class Quantities:
         return {key: values for key, values in columns.items() if tested or key not in ("t", "p_value")}
 
 
-def percent_columns(estimate: Estimate, columns: dict[str, Any], name: str, step: float = 1.0) -> dict[str, Any]:
-    """For a log response, `step` times the changes in the column `name` as percentages; otherwise nothing."""
-    logged = log_response(estimate.design)
-    names = {"percent_change": name, "percent_lower": "lower", "percent_upper": "upper"} if logged else {}
-    scale = step * (logged.log_of_base if logged else 0)
-    with np.errstate(over="ignore"):
-        return {new: 100 * np.expm1(columns[old] * scale) for new, old in names.items()}
-
-
 def response_name(estimate: Estimate) -> str:
     response = estimate.design.formula.response
     return response.name if response else ""
-
-
-def unlogged_name(estimate: Estimate) -> str:
-    """What a percent change is a change in."""
-    logged = log_response(estimate.design)
-    if logged is None:
-        return response_name(estimate)
-    return logged.name if logged.proportional else f"1 + {logged.name}"
 
 
 def intervals(estimate: Estimate, level: float) -> str:

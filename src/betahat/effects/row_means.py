@@ -42,8 +42,13 @@ class RowMeans:
         """What `conclude` makes of the function's sum over the rows; None if they are gone."""
         if key not in self.known and self._model:
             with suppress(DataError, ModelError):
-                self.known[key] = tuple(conclude(self._model.sum_blocks(function)).tolist())
+                self.known[key] = tuple(conclude(self._model.unrepeated.sum_blocks(function)).tolist())
         return np.array(self.known[key]) if key in self.known else None
+
+    def is_beyond_rows(self, rows: Floats) -> bool:
+        """Whether a case has more leverage than any fitted row, as an unseen combination of values has."""
+        limit = self._model.greatest_reach if self._model else None
+        return limit is not None and not np.square(self.estimate.whiten(rows)).sum() <= limit * (1 + 1e-7)
 
     def of_product(self, parts: Sequence[TermPart], given: Given) -> Doubled | None:
         """The mean of each product of one column from each part, the first varying fastest.
@@ -115,12 +120,15 @@ def _sums(estimate: Estimate, parts: Sequence[TermPart], given: Given, fitted: F
     """A block's weighted sums for `of_product`, and then its total weight."""
     design, block, size = estimate.design, fitted.block, len(fitted.block)
     keys = {name.key for part in parts for name in names_in(part.variable.expression)}
-    batch = Batch(size, {key: given[key][np.zeros(size, int)] if key in given else block.column(key) for key in keys})
+    columns_given = {key: column[np.zeros(size, int)] for key, column in given.items()}
+    batch = Batch(size, {key: block.column(key) for key in keys.difference(given)} | columns_given)
     weights = np.ones(size) if block.weights is None else block.weights
     cells, count, numeric = np.zeros(size, np.intp), 1, []
     for part in parts:
         if levels := design.factors.get(part.variable):
-            changed = any(name.key in given for name in names_in(part.variable.expression))
+            changed = part.variable.name in given or any(
+                name.key in given for name in names_in(part.variable.expression)
+            )
             place = design.plan.factors.index(part.variable)
             cells += count * (level_codes(design, part.variable, batch) if changed else block.codes[place])
             count *= len(levels)

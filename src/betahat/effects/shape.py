@@ -23,7 +23,6 @@ from betahat.effects.quantities import Quantities
 from betahat.effects.slopes import SlopeScale
 from betahat.estimation.model import FittedBlock
 from betahat.formula.syntax import Call, names_in, walk
-from betahat.inference.distributions import t_quantile
 
 _BINS = 240
 
@@ -49,7 +48,7 @@ def shape(scale: SlopeScale, level: float) -> CurveShape:
     if not rises.estimable.all():
         return CurveShape(x, rows, [], [])
     heights, signs = np.append(0.0, np.cumsum(rises.values)), np.sign(rises.values)
-    clear = np.abs(rises.values) > t_quantile(level, estimate.df) * rises.errors
+    clear = np.abs(rises.values) > rises.margins(level)
     edges = [0, *(np.flatnonzero(signs[1:] != signs[:-1]) + 1).tolist(), _BINS]
     stretches = [(start, stop) for start, stop in pairwise(edges) if clear[start:stop].any()]
     doubtful = None
@@ -73,7 +72,13 @@ def shape(scale: SlopeScale, level: float) -> CurveShape:
 def jumps(grid: ReferenceGrid, key: str) -> dict[float, Floats] | None:
     """At each threshold where the mean jumps, the row just above less that just below. None if they are not plain."""
     name, (low, high, *_) = grid.inputs[key].name, grid.estimate.spreads[key]
-    nodes = (part for one in grid.variables.values() for part in walk(one.expression) if name in names_in(part))
+    nodes = (
+        part
+        for nodes in SlopeScale(grid, name).products
+        for one in nodes
+        for part in walk(one)
+        if name in names_in(part)
+    )
     steps = [node for node in nodes if isinstance(node, Call) and transform_of(node).stepwise]
     found = {}
     for step in steps:

@@ -14,14 +14,13 @@ from betahat.design.transforms import Logarithm, transform_of
 from betahat.effects.grid import Points, ReferenceGrid
 from betahat.effects.nesting import estimable_rows
 from betahat.effects.notes import ColumnMeaning, DependsOn, RateAtPoint
+from betahat.effects.own_unit import median_slopes, percent_columns, ratio_name, scale_without_ratios
 from betahat.effects.quantities import (
     Quantities,
     grid_table,
     intervals,
     not_estimable,
-    percent_columns,
     response_name,
-    unlogged_name,
 )
 from betahat.errors import ModelError
 from betahat.formula.syntax import Call, Expression, Name, names_in, walk
@@ -110,18 +109,21 @@ def slope_table(scale: SlopeScale, points: Points, level: float, remarks: tuple[
     if not found.estimable.any():
         raise not_estimable(estimate, f"The slope in {scale.text}")
     columns = found.columns("slope", level)
-    step, response = scale.per_percent(1), unlogged_name(estimate)
+    step, response = scale.per_percent(1), ratio_name(estimate)
     columns |= percent_columns(estimate, columns, "slope", step or 1.0)
     notes: list[Note] = [*remarks, *[DependsOn("slope", tuple(open_keys))] * bool(open_keys)]
     notes += [*grid.held(open_keys), *nesting]
     if "percent_change" in columns:
         unit = f"each further {'day' if scale.dated else 'unit'} of {scale.text}" if step is None else f"1% more {key}"
         notes.append(ColumnMeaning("percent_change", response, unit))
-        if step is None and (columns["slope"] < 0).any():
+        if step is None and (columns["percent_change"] < 0).any():
             change = columns["percent_change"] / 100
             columns |= {"retained": 1 + change, "depreciation": -change}
             notes.append(ColumnMeaning("retained", response, unit))
         notes += [RateAtPoint()] * (scale.degree > 1)
+    if own_unit := scale_without_ratios(estimate):
+        columns |= median_slopes(estimate, own_unit, estimable_rows(grid, points)[0], rows, level)
+        notes.append(ColumnMeaning("median_slope", own_unit.name))
     averaged = open_keys and grid.average == "rows" and not grid.row_means.lacking
     title = f"{'Average slope' if averaged else 'Slope'} of {response_name(estimate)} in {scale.text}"
     return grid_table(grid, points, columns, f"{title}, {intervals(estimate, level)}", notes)

@@ -31,7 +31,7 @@ def standardized_table(estimate: Estimate, level: float) -> Table:
     if not estimate.centred or not estimate.sst:
         cause = "has no intercept to take up the means" if estimate.sst else "has a constant response"
         raise ModelError(f"Standardised coefficients are undefined, since this model {cause}.")
-    spread = _deviation(estimate, estimate.sst)
+    spread = _deviation(estimate, estimate.sst + estimate.absorbed_ss)
     moments = _atom_moments(estimate)
     columns = design.layout.columns
     monomials = [_whole_powers(column, moments) for column in columns]
@@ -48,8 +48,8 @@ def standardized_table(estimate: Estimate, level: float) -> Table:
     wanted = [j for j in range(k) if columns[j].product or contrasted[j]]
     with np.errstate(invalid="ignore"):  # as in the table of coefficients, the aliased columns are left out
         values, whitened, _ = estimate.linear_combination(weights[wanted], without_aliased=True)
-    values[estimate.aliased[wanted]] = np.nan
-    found = Quantities(values / spread, estimate.vcov_root(whitened) / spread, estimate.df)
+    values[np.isnan(estimate.coef[wanted])] = np.nan
+    found = Quantities(values / spread, estimate.vcov_root(whitened) / spread, estimate, whitened)
     products = any(sum(powers.values()) + bool(one.cell) > 1 for powers, one in zip(monomials, columns, strict=True))
     notes: list[Note] = [Standardized(response_name(estimate), bool(design.formula.offsets), products)]
     if unknown := int(np.isnan(found.values).sum()):
@@ -59,7 +59,7 @@ def standardized_table(estimate: Estimate, level: float) -> Table:
 
 
 def _deviation(estimate: Estimate, squares: float) -> float:
-    return math.sqrt(squares / estimate.total_weight * estimate.n / (estimate.n - 1))
+    return math.sqrt(max(squares, 0) / estimate.total_weight * estimate.n / (estimate.n - 1))
 
 
 def _atom_moments(estimate: Estimate) -> _Moments:
@@ -68,12 +68,15 @@ def _atom_moments(estimate: Estimate) -> _Moments:
     found: _Moments = {}
     contrasted = contrasted_factors(design)
     for term in design.layout.slices:
-        sums: dict[Atom, Any] = defaultdict(float)
+        parts: dict[Atom, list[int]] = defaultdict(list)
         for j, column in enumerate(design.layout.columns[term], term.start):
             if len(column.product) == 1 and not contrasted[j]:
-                sums[Atom(column.product[0][0].expression, column.product[0][1])] += estimate.factor[:, j]
-        for atom, values in sums.items():
-            found[atom] = estimate.mean_of(values), _deviation(estimate, np.square(estimate.centre(values)).sum())
+                parts[Atom(column.product[0][0].expression, column.product[0][1])].append(j)
+        for atom, places in parts.items():
+            values = estimate.factor[:, places].sum(axis=1)
+            between = estimate.absorbed.explained[np.ix_(places, places)].sum() if estimate.absorbed else 0.0
+            squares = np.square(estimate.centre(values)).sum() + between
+            found[atom] = estimate.mean_of(values), _deviation(estimate, squares)
     for name in estimate.design.formula.predictors:
         if name.key in estimate.spreads:
             found[Atom(name)] = estimate.spreads[name.key][2:]

@@ -32,7 +32,7 @@ class Equations(Shown):
     @classmethod
     def of(cls, estimate: Estimate, found: GroupCoefficients) -> Equations:
         """Write out the groups' coefficients."""
-        offsets = "".join(f" + {offset.name}" for offset in estimate.design.formula.offsets)
+        offsets = "".join(f" + {name}" for name in found.offsets)
         rows, digits = found.table["estimate"].reshape(len(found.groups), -1), equation_digits(estimate)
         equations = {
             group: "not estimable"

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
 
 from betahat.effects import claims
-from betahat.effects.claims import Case, Conditions, Contrast, FStatistic, Increment, Interval, ResponseScale, Variation
-from betahat.errors import listing
+from betahat.effects.claims import Case, Conditions, Contrast, FStatistic, Increment, Interval, Outcome, Variation
+from betahat.errors import counted, listing
 from betahat.inference.distributions import percent
 from betahat.note import words
 from betahat.table import number, p_value, with_limits
+
+Told = TypeVar("Told", bound=claims.Claim)
 
 _CHANCE = ", which could be chance"
 _NO_MEANING = {
@@ -31,29 +36,48 @@ def interval_words(found: tuple[float, float, float], level: float) -> str:
     return f"{value} ({percent(level)} interval {lower} to {upper})" if found[1] < found[2] else value
 
 
-def _change(found: Interval, level: float, unit: str = "") -> str:
+def _change(found: Interval, level: float, unit: str = "", start: str = "") -> str:
     """ "2 higher (95% interval 1 to 3)", or with limits on both sides of 0, "(... 1 lower to 5 higher)"."""
     value, lower, upper = found
     size, low, high = (f"{text.removeprefix('-')}{unit}" for text in with_limits(*found))
     change = f"{size} {'lower' if value < 0 else 'higher'}" if value else "no different"
     if math.isnan(lower) or lower == upper:
-        return change
+        return change + f" ({start.strip()})" * bool(start)
     limits = (
         f"{low} lower to {high} higher" if found.spans_zero else f"{high} to {low}" if value < 0 else f"{low} to {high}"
     )
-    return f"{change} ({percent(level)} interval {limits})"
+    return f"{change} ({percent(level)} interval {limits}{start and f',{start}'})"
 
 
-def _changes(
-    outcome: ResponseScale, found: Sequence[Interval], of: Increment | Contrast | None
-) -> tuple[str, list[str]]:
-    """What changes, and by how much: in percent if the response is a logarithm, unless that would be absurd."""
-    found = [Interval(*(x * (of.length if isinstance(of, Increment) else 1) for x in one)) for one in found]
-    base = outcome.log_of_base
-    if not base or any(abs(x) * base > 7 for one in found for x in one):
-        return outcome.name, [_change(one, outcome.level) for one in found]
-    percents = (Interval(*(100 * math.expm1(x * base) for x in one)) for one in found)
-    return outcome.unlogged, [_change(one, outcome.level, "%") for one in percents]
+def _changes(outcome: Outcome, found: Sequence[Interval], of: Increment | Contrast | None) -> tuple[str, list[str]]:
+    """What changes, and by how much: in percent or in its own unit, unless that would be absurd."""
+    changes = np.reshape(found, (-1, 3)) * (of.length if isinstance(of, Increment) else 1)
+    name, scale, unit = outcome.name, outcome.scale, ""
+    if scale and scale.proportional:
+        if not (np.abs(changes * scale.log_of_base) > 7).any():
+            name, changes, unit = scale.name, 100 * np.expm1(changes * scale.log_of_base), "%"
+    elif scale and not scale.beyond(outcome.start + np.append(changes, 0)).any():
+        name, changes = scale.name, scale.undo(outcome.start + changes) - scale.undo(outcome.start)
+    intervals = (Interval(value, *sorted(ends)) for value, *ends in changes.tolist())
+    start = f" from a median of {number(float(scale.undo(outcome.start)), 3)}" if scale and outcome.needs_start else ""
+    texts = [_change(one, outcome.level, unit, start * (name != outcome.name)) for one in intervals]
+    return name, texts
+
+
+def _within(kind: type[Told]) -> Callable[[Callable[[Told], str]], Callable[[Told], str]]:
+    """As `words`, for a comparison: with absorbed factors, it begins by saying that it is within their levels."""
+
+    def register(wording: Callable[[Told], str]) -> Callable[[Told], str]:
+        def sentence(claim: Told) -> str:
+            text, outcome = wording(claim), claim.outcome
+            if not outcome.within:
+                return text
+            first = text[0] if text.startswith((f"{outcome.name} is ", f"{outcome.own_name} is ")) else text[0].lower()
+            return f"Within the levels of {listing(outcome.within)}, {first}{text[1:]}"
+
+        return words(kind)(sentence)
+
+    return register
 
 
 def _case(case: Case) -> str:
@@ -94,7 +118,7 @@ def _p(p: float) -> str:
 
 
 def _test(test: FStatistic, variation: Variation) -> str:
-    df = f"{test.df:,} and {test.df_resid:,} df{', interactions included' * _averaged(variation)}"
+    df = f"{test.df:,} and {round(test.df_resid, 1):,} df{', interactions included' * _averaged(variation)}"
     return f" (F = {number(test.f, 3)} on {df}, {_p(test.p)})" * math.isfinite(test.f)
 
 
@@ -121,7 +145,7 @@ def _places(changes: Sequence[str], ends: Sequence[tuple[Case, Interval]]) -> st
     return ", and ".join(f"{change} where {_case(case)}" for change, (case, _) in zip(changes, ends, strict=True))
 
 
-@words(claims.AverageEffect)
+@_within(claims.AverageEffect)
 def _effect(claim: claims.AverageEffect) -> str:
     of, variation, ends = claim.of, claim.variation, claim.variation.ends
     response, (average, *others) = _changes(
@@ -161,14 +185,14 @@ def _of_curve(claim: claims.AverageEffect, along: str) -> str:
     return text + _variation(claim.variation, "the curve")
 
 
-def _gap(outcome: ResponseScale, gap: tuple[Contrast, Interval]) -> str:
+def _gap(outcome: Outcome, gap: tuple[Contrast, Interval]) -> str:
     response, (change,) = _changes(outcome, [gap[1]], gap[0])
     return _statement(gap[0], response, change)
 
 
-@words(claims.FactorEffect)
+@_within(claims.FactorEffect)
 def _levels(claim: claims.FactorEffect) -> str:
-    response, names = claim.outcome.unlogged, listing(claim.predictors, 4)
+    response, names = claim.outcome.own_name, listing(claim.predictors, 4)
     levels = f"the {claim.count:,} {'levels of' if len(claim.predictors) == 1 else 'groups marked by'} {names}"
     levels += f", beyond what {listing(claim.within, 3)} can account for" * bool(claim.within)
     if math.isnan(claim.test.p):
@@ -184,27 +208,72 @@ def _levels(claim: claims.FactorEffect) -> str:
     return sentence + _variation(claim.variation, "the pattern") * bool(claim.clear or claim.variation.clear)
 
 
-@words(claims.Turns)
+@_within(claims.Turns)
 def _turns(claim: claims.Turns) -> str:
-    first, second = ("rises", "falls") if claim.rises_first else ("falls", "rises")
-    place, *more = claim.places
-    if more:
-        course = f"{first} until about {place}, {second} until about {more[0]}, and then {first} again"
+    verbs = ("rises", "falls") if claim.rises_first == claim.outcome.rising else ("falls", "rises")
+    level = percent(claim.outcome.level)
+    places = [
+        place + f" ({level} interval {' to '.join(limits)})" * bool(limits)
+        for place, limits in zip(claim.places, claim.limits, strict=True)
+    ]
+    if len(places) > 1:
+        stretches = ", ".join(f"{verbs[i % 2]} until about {place}" for i, place in enumerate(places))
+        course = f"{stretches}, and then {verbs[len(places) % 2]} again"
     else:
-        limits = f" ({percent(claim.outcome.level)} interval {' to '.join(claim.limits)})" * bool(claim.limits)
-        extreme = f"{'maximum' if claim.rises_first else 'minimum'} {'near' if claim.rough else 'at'} {place}"
-        course = f"{first} and then {second}, with its {extreme}{limits}"
-    response = claim.outcome.unlogged + " on average" * _averaged(claim.variation)
-    return f"As {claim.predictors[0]} increases, {response} {course}.{_variation(claim.variation, 'the curve')}"
+        extreme = f"{'maximum' if verbs[0] == 'rises' else 'minimum'} {'near' if claim.rough else 'at'} {places[0]}"
+        course = f"{verbs[0]} and then {verbs[1]}, with its {extreme}"
+    response = claim.outcome.own_name + " on average" * _averaged(claim.variation)
+    others = f" The fitted curve has {counted(claim.others, 'more turn')}, which the rows do not clearly bear out."
+    end = others * bool(claim.others) + _variation(claim.variation, "the curve")
+    return f"As {claim.predictors[0]} increases, {response} {course}.{end}"
 
 
-@words(claims.Extremes)
+@_within(claims.EventPath)
+def _event_path(claim: claims.EventPath) -> str:
+    of, (time,), reference, count = claim.of, claim.reference.columns, claim.reference.value, len(claim.later)
+    response, (average, *ends) = _changes(claim.outcome, [claim.average, *(one for _, one in claim.ends)], of)
+    later = (
+        f"on average over {time} = {claim.later[0]} to {claim.later[-1]}"
+        if count > 1
+        else f"at {time} = {claim.later[0]}"
+    )
+    text = f"Against {time} = {reference}, {response} is {average} {later}{f' {_step(of)}' if of else ''}"
+    text += f"{_CHANCE * claim.average.spans_zero}." + f" It is {_places(ends, claim.ends)}." * bool(ends)
+    what, test = f"{'the gap' if of else response} before {time} = {reference}", claim.earlier
+    if not test.df:
+        return f"{text} No earlier period has an estimate, so the trends before it cannot be compared."
+    if math.isnan(test.p):
+        return f"{text} Whether {what} differed from that cannot be tested with this fit's standard errors."
+    if test.p < 1 - claim.outcome.level:
+        return (
+            f"{text} But {what} differed from it too{_test(test, Variation())}, which casts doubt on parallel trends."
+        )
+    return f"{text} There is no clear sign that {what} differed from it{_test(test, Variation())}."
+
+
+@words(claims.CurveTerm)
+def _curve_term(claim: claims.CurveTerm) -> str:
+    job = (
+        f"let the curve in {claim.predictors[0]} vary with {listing(claim.others)}"
+        if claim.others
+        else f"draw a curve in {claim.predictors[0]}"
+    )
+    if claim.count == 1:
+        return f"Its coefficient serves to {job}{_test(claim.test, Variation())}."
+    return f"Its {claim.count} coefficients mean nothing singly; together they {job}{_test(claim.test, Variation())}."
+
+
+@_within(claims.Extremes)
 def _extremes(claim: claims.Extremes) -> str:
-    changes, test = f"{claim.outcome.name} changes with {claim.predictors[0]}", _test(claim.test, claim.variation)
+    how = f"through each cycle of {claim.cycle} in" if claim.cycle else "with"
+    changes, test = f"{claim.outcome.name} changes {how} {claim.predictors[0]}", _test(claim.test, claim.variation)
     if claim.test.p >= 1 - claim.outcome.level:
         return f"There is no clear sign that {changes}{test}."
     extremes = f"At its highest against its lowest, {_gap(claim.outcome, claim.gap)}."
-    opening = f"The mean of {changes}, but not steadily{test}." if claim.test.p >= 0 else f"In the model, {changes}."
+    if claim.cycle:
+        extremes = f"By that cycle alone, a{extremes[1:]}"
+    steadily = ", but not steadily" * (not claim.cycle)
+    opening = f"The mean of {changes}{steadily}{test}." if claim.test.p >= 0 else f"In the model, {changes}."
     return f"{opening} {extremes}{_variation(claim.variation, 'the pattern')}"
 
 
@@ -222,7 +291,7 @@ def _conditions(conditions: Conditions, link: str = ". The") -> str:
     return "".join(parts)
 
 
-@words(claims.Coefficient)
+@_within(claims.Coefficient)
 def _coefficient(claim: claims.Coefficient) -> str:
     first, *others = claim.of
     end = f"{_conditions(claim.conditions)}.{' That could be chance.' * (claim.judged and claim.change.spans_zero)}"
@@ -241,10 +310,14 @@ def _coefficient(claim: claims.Coefficient) -> str:
 @words(claims.MeanAt)
 def _mean(claim: claims.MeanAt) -> str:
     mean = interval_words(claim.mean, claim.outcome.level)
+    if (scale := claim.outcome.scale) and not np.any(scale.beyond(np.array(claim.mean))):
+        undone = scale.undo(claim.mean.value), *scale.limits(claim.mean.lower, claim.mean.upper)
+        median = interval_words(Interval(*map(float, undone)), claim.outcome.level)
+        mean += f", and so the {'mean' if scale.linear else 'median'} of {scale.name} is {median}"
     return f"The mean of {claim.outcome.name} is {mean}{_conditions(claim.conditions, '; the')}."
 
 
-@words(claims.CurveCoefficient)
+@_within(claims.CurveCoefficient)
 def _curve_coefficient(claim: claims.CurveCoefficient) -> str:
     slope, found, level = f"slope of {claim.outcome.name} in {claim.base}", claim.derivative, claim.outcome.level
     end = _conditions(claim.conditions)
@@ -259,5 +332,7 @@ def _curve_coefficient(claim: claims.CurveCoefficient) -> str:
 
 @words(claims.NoMeaning)
 def _no_meaning(claim: claims.NoMeaning) -> str:
+    if claim.reason == "aliased" and claim.others:
+        return f"It has no value: within {listing(claim.others)}, its column is constant or duplicates others."
     others = listing(claim.others, 3) or "the other terms"
     return _NO_MEANING[claim.reason].format(predictor=listing(claim.predictors), others=others)

@@ -6,11 +6,16 @@ from betahat.effects import notes
 from betahat.errors import counted, listing
 from betahat.note import words
 from betahat.spelling import option
+from betahat.table import number
 
 _COLUMNS = {
     "percent_change": "The percent change is the change in {response} for {per}.",
     "retained": "The share of {response} that is retained, and its depreciation, are for {per}.",
-    "median": "The median undoes the logarithm, and is in the unit of {response}.",
+    "median": "The median undoes the scale, and is in the unit of {response}.",
+    "falling median": "The median undoes the scale. It is of {response} itself, and so is the kind.",
+    "median_difference": "The median difference is between the two medians of {response}, by the delta method.",
+    "median_estimate": "The median estimate is the same sum of the medians of {response}, by the delta method.",
+    "median_slope": "The median slope is that of {response} itself at the average fitted value, by the delta method.",
     "height": "The height is the mean of {response} at the vertex.",
 }
 
@@ -18,6 +23,19 @@ _COLUMNS = {
 @words(notes.OthersAlike)
 def _others_alike(note: notes.OthersAlike) -> str:
     return "Each figure compares cases that are alike in the other predictors. It does not by itself show a cause."
+
+
+@words(notes.ToldAsMedians)
+def _told_as_medians(note: notes.ToldAsMedians) -> str:
+    return (
+        f"The model is of {note.response}, so a change in {note.name} depends on where it starts. Changes are in its "
+        f"median, from the start that is named; averages and tests are on the scale of {note.response}."
+    )
+
+
+@words(notes.UnitsUntold)
+def _units_untold(note: notes.UnitsUntold) -> str:
+    return f"Each level of {listing(note.predictors)} has its own dummy, so comparisons are within those levels."
 
 
 @words(notes.Untold)
@@ -90,9 +108,28 @@ def _rate_at_point(note: notes.RateAtPoint) -> str:
 
 @words(notes.Adjusted)
 def _adjusted(note: notes.Adjusted) -> str:
-    pairs = f"all pairs{' within a group' * note.within_groups} at once, by {note.method.title()}'s method"
-    family = "one pair at a time" if note.method == "none" else pairs
-    return f"Each difference is the first less the second. The p-values and intervals hold for {family}."
+    what = "pair" if note.family == "pair" else "contrast" if note.family == "contrast" else "comparison"
+    every = f"all {what}s{' with the control' * (note.family == 'control')}{' within a group' * note.within_groups}"
+    method = (
+        "Holm's method for p and Bonferroni's for intervals"
+        if note.method == "holm"
+        else f"{note.method.title()}'s method"
+    )
+    family = f"one {what} at a time" if note.method == "none" else f"{every} at once, by {method}"
+    order = "Each difference is the first less the second. " * (note.family != "contrast")
+    return f"{order}The p-values and intervals hold for {family}."
+
+
+@words(notes.NotAContrast)
+def _not_a_contrast(note: notes.NotAContrast) -> str:
+    return "The weights do not add up to 0, so this is no comparison: it includes the general level."
+
+
+@words(notes.LevelsAveraged)
+def _levels_averaged(note: notes.LevelsAveraged) -> str:
+    weights = "equal weights" if note.average == "equal" else "weights in proportion to their rows"
+    unknown = f" That average has no robust standard error; for one, use {option('average', 'rows')}."
+    return f"The absorbed levels of {listing(note.factors)} are averaged with {weights}.{unknown * note.error_unknown}"
 
 
 @words(notes.TwoCases)
@@ -135,3 +172,53 @@ def _standardized(note: notes.Standardized) -> str:
 @words(notes.GroupTooSmall)
 def _group_too_small(note: notes.GroupTooSmall) -> str:
     return "A blank is not estimable: the group has too few rows, or one of its columns duplicates another."
+
+
+@words(notes.TurnIntervals)
+def _turn_intervals(note: notes.TurnIntervals) -> str:
+    intervals = (
+        "Each interval is the stretch in which the slope is not clearly different from 0, and is unbounded if that "
+        "runs to the end of the data. A turn is clear if the slope has opposite signs on either side of that stretch."
+    )
+    none = "A blank row is a curve that does not turn within the data."
+    return " ".join([intervals] * bool(note.count) + [none] * note.some_without)
+
+
+@words(notes.Stationary)
+def _stationary(note: notes.Stationary) -> str:
+    surface = f"the surface{f' for {note.point}' * bool(note.point)}"
+    if note.ridge:
+        direction = ", ".join(f"{name} {number(round(step, 2))}" for name, step in note.ridge)
+        return (
+            f"As fitted, {surface} is nearest a {note.fitted_kind}. But it does not clearly curve in the direction "
+            f"({direction}), in shares of each range, so the data do not fix the point along that ridge."
+        )
+    if not note.bounded:
+        return f"In some direction {surface} does not clearly curve, so the data do not fix the saddle's place."
+    return f"The intervals for {surface} are by the delta method, and hold for one predictor at a time."
+
+
+@words(notes.Calibrated)
+def _calibrated(note: notes.Calibrated) -> str:
+    many = note.replicates != (1,)
+    reading = f"the mean of {listing(map(str, note.replicates), 4, 'or')} measurements" if many else "one measurement"
+    weight = {
+        "given": " Each measurement has the weight that was given.",
+        "computed": f" Each measurement has the weight {note.weights}, worked out as for the standards.",
+        "mean": f" Each measurement has the mean weight; give its own {note.weights} with {option('at')}.",
+    }
+    return (
+        f"The interval is where the prediction band holds the reading, which is {reading}"
+        f"{f', averaged as {note.scale}' * bool(many and note.scale)}.{weight[note.weight] * bool(note.weights)}"
+    )
+
+
+@words(notes.ReadingTrouble)
+def _reading_trouble(note: notes.ReadingTrouble) -> str:
+    which = "this reading" if note.total == 1 else f"{note.count:,} of the {note.total:,} readings"
+    standards = f"the standards, which have {note.predictor} from {note.low} to {note.high}"
+    if note.trouble == "outside":
+        return f"For {which} the estimate is outside {standards}, so it rests on extending the curve."
+    if note.trouble == "unreached":
+        return f"For {which} there is no estimate: the curve through {standards}, turns or ends before it gets there."
+    return f"For {which} the interval is unbounded: beside its error, the curve is too flat to set a limit."
