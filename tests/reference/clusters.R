@@ -29,7 +29,7 @@ by_fixest <- function(factors, cluster, weights) {
   formula <- as.formula(paste("y ~ x + z", if (nzchar(factors)) paste("|", sub(":", "^", factors))))
   fit <- feols(formula, d, weights = if (nzchar(weights)) d$w else rep(1, nrow(d)), fixef.tol = 1e-11, notes = FALSE)
   asked <- as.formula(if (startsWith(cluster, "DK")) paste(cluster, "~ year") else paste("~", cluster))
-  table <- coeftable(summary(fit, vcov = asked, vcov_fix = FALSE, ssc = ssc(K.exact = TRUE)))[c("x", "z"), ]
+  table <- coeftable(summary(fit, vcov = asked, vcov_fix = FALSE))[c("x", "z"), ]
   data.frame(se_x = table[1, 2], se_z = table[2, 2], p_x = table[1, 4])
 }
 

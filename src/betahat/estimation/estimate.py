@@ -15,6 +15,7 @@ from betahat.design.blocks import Block, Blocks
 from betahat.design.design import Design
 from betahat.design.transforms import lone_column
 from betahat.errors import ModelError
+from betahat.estimation.identification import Identification, identify
 from betahat.linalg.doubled import Doubled, rounded
 from betahat.linalg.factor import Factorisation
 from betahat.linalg.origin import Origin
@@ -107,23 +108,31 @@ class Estimate:
     absorbed: Absorbed | None = field(default=None, kw_only=True)
     """The factors that are swept out of the columns. Sums of squares are then those within their levels, and the
     intercept, which users do not see, stands for their average level."""
+    aliases_last: bool = field(default=False, kw_only=True)
+    """Whether the aliased columns are simply the `dependent` ones, as in a model saved in format 1."""
 
     @property
     def n(self) -> int:
         return self.sample.n
 
+    @property
+    def aliased(self) -> Mask:
+        """The columns that others duplicate, and that have no coefficient. identification.py says which those are."""
+        return self._identification.aliased if self.rank < len(self.dependent) else self.dependent
+
+    @property
+    def unidentified(self) -> Mask:
+        """Further columns without a coefficient, since it would change if a factor's levels were renamed."""
+        return self._identification.unidentified if self.rank < len(self.dependent) else self.dependent
+
     @cached_property
     def kept(self) -> Indices:
         """The columns that are not aliased."""
-        return (~self._solved.aliased[:-1]).nonzero()[0]
-
-    @property
-    def aliased(self) -> Mask:
-        return self._solved.aliased[:-1]
+        return (~self.aliased).nonzero()[0]
 
     @property
     def rank(self) -> int:
-        return len(self.kept)
+        return len(self.pivots)
 
     @property
     def parameters(self) -> int:
@@ -195,25 +204,25 @@ class Estimate:
     @cached_property
     def solution(self) -> Floats:
         """The coefficients, with 0 where aliased."""
-        return _coefficients(self._solved.basis)
+        return self._reported(_coefficients(self._solved.basis))
 
     @property
     def coef(self) -> Floats:
-        """The coefficients, with NaN where aliased."""
-        return np.where(self.aliased, np.nan, self.solution)
+        """The coefficients, with NaN where aliased or unidentified."""
+        return np.where(self.aliased | self.unidentified, np.nan, self.solution)
 
     @property
     def vcov(self) -> Floats:
         """The covariance of the coefficients: s² (X'WX)⁻¹, or the robust sandwich. NaN where aliased."""
         root = self.vcov_root(self.inverse_factor)
-        root[self.aliased] = np.nan
+        root[self.aliased | self.unidentified] = np.nan
         return root @ root.T
 
     @cached_property
     def std_errors(self) -> Floats:
         errors = self.std_errors_of(self.inverse_factor)
         if self.rank < len(errors):
-            errors[self.aliased] = np.nan
+            errors[self.aliased | self.unidentified] = np.nan
         return errors
 
     @property
@@ -291,22 +300,32 @@ class Estimate:
 
     # The decomposition √W X = QR. A vector "in the coordinates of `effects`" is Q' times a weighted column.
 
+    @property
+    def dependent(self) -> Mask:
+        """The columns that earlier ones span. They are as many as the aliased ones, and often the same."""
+        return self._solved.aliased[:-1]
+
+    @cached_property
+    def pivots(self) -> Indices:
+        """The other columns, in which `factor` is triangular."""
+        return (~self.dependent).nonzero()[0]
+
     @cached_property
     def factor(self) -> Floats:
         """R: rank by k, aliased columns too. With an intercept, rows 1 on are those of the centred X."""
-        factor: Floats = self._origin.from_working(self._of_kept(self._solved.factor[:, :-1].T).T)
+        factor: Floats = self._origin.from_working(self._of_pivots(self._solved.factor[:, :-1].T).T)
         return factor
 
     @cached_property
     def inverse_factor(self) -> Floats:
         """R⁻¹: k by rank, and 0 in aliased rows. Times its transpose, it is (X'WX)⁻¹."""
-        return self._of_kept(self._solved.basis[:-1])
+        return self._reported(self._of_pivots(self._solved.basis[:-1]))
 
     @cached_property
     def effects(self) -> Floats:
         """Q'y. Least squares on any columns of `factor` for this, with `sse` added, is that submodel's fit."""
         factor = self._solved.factor
-        effects = (factor[:, -1] + factor[:, 0] * self._origin.shift[-1]).take(self.kept)
+        effects = (factor[:, -1] + factor[:, 0] * self._origin.shift[-1]).take(self.pivots)
         return np.where(np.abs(effects) <= self.noise, 0.0, effects)
 
     def mean_of(self, columns: Floats) -> Any:
@@ -326,7 +345,21 @@ class Estimate:
     @property
     def null_space(self) -> Floats:
         """k by the number of aliased columns: for each, the combination of columns that is 0 in every fitted row."""
-        return self._solved.basis[:-1, :-1][:, self.aliased]
+        return self._identification.null_space
+
+    @cached_property
+    def _identification(self) -> Identification:
+        null = self._solved.basis[:-1, :-1][:, self.dependent]
+        if self.aliases_last or not self.design.levels:
+            return Identification(self.dependent, null, np.zeros(len(null), bool))
+        return identify(self.design, self.dependent, null, self._norms[:-1])
+
+    def _reported(self, coefficients: Floats) -> Floats:
+        """Coefficients, or columns of them, moved along the null space until they are 0 where aliased."""
+        if self.rank == len(self.dependent) or (self.aliased == self.dependent).all():
+            return coefficients
+        moved: Floats = coefficients - self.null_space @ coefficients[self.aliased]
+        return moved
 
     def is_empty(self, column: int) -> bool:
         """Whether an aliased column that duplicates no others is 0 in every row, and not just too small to tell."""
@@ -334,7 +367,7 @@ class Estimate:
 
     @property
     def column_noise(self) -> Floats:
-        """For each aliased column, the largest norm that rounding could leave in its null combination; otherwise 0."""
+        """For each dependent column, the largest norm that rounding could leave in its null combination; otherwise 0."""
         return self._solved.noise[:-1]
 
     @cached_property
@@ -346,7 +379,7 @@ class Estimate:
     @cached_property
     def ill_conditioned(self) -> bool:
         """Whether float64 would lose what matters of a row of the design, as it does of a timestamp's square."""
-        return self._extended or self._origin.distance(self._of_kept(self._solved.working), self._norms) > 1e5
+        return self._extended or self._origin.distance(self._of_pivots(self._solved.working), self._norms) > 1e5
 
     @property
     def residual_rounding(self) -> float:
@@ -393,15 +426,15 @@ class Estimate:
 
     def whiten(self, rows: Floats) -> Floats:
         """The `whitened` of `combine` alone."""
-        return rows[..., self.kept] if self._extended else rows[..., : len(self.design.names)] @ self._working_root
+        return rows[..., self.pivots] if self._extended else rows[..., : len(self.design.names)] @ self._working_root
 
     def combine(self, rows: Floats) -> Combinations:
         """Rows as estimates, with NaN for the value of one that is not estimable."""
         whitened, estimable = self.whiten(rows), np.ones(len(rows), bool)
-        if self.aliased.any():
+        if self.dependent.any():
             null, rows_alone = self._working_null_space, rows[:, : len(self.design.names)]
             if self._extended:
-                weights, leftovers = whitened @ self.factor, rows_alone[:, self.aliased]
+                weights, leftovers = whitened @ self.factor, rows_alone[:, self.dependent]
             else:
                 weights, leftovers = self._origin.from_working(rows_alone), rows_alone @ null
             estimable = self._vanish(leftovers, np.abs(weights) @ np.abs(null), np.linalg.norm(whitened, axis=1))
@@ -412,9 +445,9 @@ class Estimate:
         rows = self.as_rows(weights)
         if not without_aliased:
             return self.combine(rows)
-        if self.aliased.any():
+        if self.dependent.any():
             excess = np.zeros(rows.shape)
-            excess[:, np.flatnonzero(self.aliased)] = rounded(weights)[:, : len(self.aliased)] @ self.null_space
+            excess[:, np.flatnonzero(self.aliased)] = rounded(weights)[:, : len(self.dependent)] @ self.null_space
             rows -= self.as_rows(excess)
         return Combinations(self.values(rows), self.whiten(rows), np.ones(len(rows), bool))
 
@@ -479,11 +512,11 @@ class Estimate:
 
     @cached_property
     def _working_root(self) -> Floats:
-        return self._of_kept(self._solved.working[:-1])
+        return self._of_pivots(self._solved.working[:-1])
 
     @property
     def _working_null_space(self) -> Floats:
-        return self._solved.working[:-1, :-1][:, self.aliased]
+        return self._solved.working[:-1, :-1][:, self.dependent]
 
     @cached_property
     def _norms(self) -> Floats:
@@ -505,7 +538,7 @@ class Estimate:
     @cached_property
     def _whitener(self) -> Any:
         """`_working_root`, in the precision that products with it need."""
-        return self._exact_inverse[:-1][:, self.kept] if self._extended else self._working_root
+        return self._exact_inverse[:-1][:, self.pivots] if self._extended else self._working_root
 
     @cached_property
     def _inverse_entries(self) -> Entries | None:
@@ -515,9 +548,9 @@ class Estimate:
             structure.entries_of(self._working_root) if structure.coded and self.condition < WELL_CONDITIONED else None
         )
 
-    def _of_kept(self, matrix: Floats) -> Floats:
-        """The columns that are not aliased; with no copy if that is all, since a copy can be a gigabyte."""
-        return matrix[:, : self.rank] if self.rank == len(self.aliased) else matrix[:, self.kept]
+    def _of_pivots(self, matrix: Floats) -> Floats:
+        """The columns of the `pivots`; with no copy if that is all, since a copy can be a gigabyte."""
+        return matrix[:, : self.rank] if self.rank == len(self.dependent) else matrix[:, self.pivots]
 
     def _shifted(self, weights: Any) -> Any:
         return self._origin.to_working(
@@ -541,7 +574,7 @@ class Estimate:
 
     def _vanish(self, leftovers: Floats, sizes: Floats, lengths: Floats) -> Mask:
         """Whether the null combinations come to zero in some rows, up to their own noise and the sums' rounding."""
-        allowed = 30 * np.outer(lengths, self.column_noise[self.aliased]) + 64 * EPS * sizes
+        allowed = 30 * np.outer(lengths, self.column_noise[self.dependent]) + 64 * EPS * sizes
         return np.asarray((np.abs(leftovers) <= allowed).all(axis=1))
 
 

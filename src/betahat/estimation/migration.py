@@ -45,7 +45,7 @@ def fit_of_format_1(content: Mapping[str, Any], plan: Plan) -> dict[str, Any]:
     if robust := content["robust"]:
         clusters = {"counts": [robust["df"] + 1], "own": [], "singletons": 0, "repaired": False}
         robust |= {"clusters": clusters if plan.clusters else None, "satterthwaite": None}
-    return {"df_resid": None, "averages": {}, "working_low": None, **conventions}
+    return {"df_resid": None, "aliases_last": True, "averages": {}, "working_low": None, **conventions}
 
 
 def without_quoted_lines(note: str) -> str:

@@ -35,3 +35,19 @@ class OwnEffects(Note):
     terms: tuple[str, ...]
     group: str
     """The column within whose values they are nested."""
+
+
+class ConstantWithin(Note):
+    terms: tuple[str, ...]
+    factor: str
+
+
+class Reference(Note):
+    """Aliased columns at a factor's baseline, from which the rest of their term are differences."""
+
+    columns: tuple[str, ...]
+    term: str
+
+
+class Unidentified(Note):
+    columns: tuple[str, ...]

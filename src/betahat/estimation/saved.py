@@ -146,6 +146,7 @@ def encode(model: Model) -> dict[str, Any]:
             "log_weights": sample.log_weights,
             "shifts": estimate._shifts,
             "aliased": solved.aliased,
+            "aliases_last": estimate.aliases_last,
             "noise": solved.noise,
             "constant": estimate.constant,
             "df_resid": estimate.df_resid,
@@ -236,7 +237,8 @@ def decode(content: Mapping[str, Any]) -> Model:
         from betahat.estimation.absorbed import saved
 
         absorbed = saved.decode(content["absorbed"], design)
-    estimate = Estimate(design, sample, shifts, solved, constant, robust or None, df_resid=df_resid, absorbed=absorbed)
+    others: dict[str, Any] = {"df_resid": df_resid, "absorbed": absorbed, "aliases_last": bool(content["aliases_last"])}
+    estimate = Estimate(design, sample, shifts, solved, constant, robust or None, **others)
     reach = None if content["greatest_reach"] is None else float(array(content["greatest_reach"]))
     averages = {name: tuple(map(float, means)) for name, means in content["averages"].items()}
     return Model(estimate, source, None, _texts(content["remarks"]), _texts(content["reading"]), None, reach, averages)

@@ -51,22 +51,22 @@ def extra_sum_of_squares(estimate: Estimate, added: Any, given: Any = None) -> E
     Each is a slice, a mask or a list of places among the design's columns. The intercept, column 0, counts as given
     only if it is listed. Aliased columns count for whatever they add, so `df` is a difference of ranks.
     """
-    larger, smaller = np.zeros((2, len(estimate.aliased)), bool)
+    larger, smaller = np.zeros((2, len(estimate.dependent)), bool)
     larger[added] = True
     smaller[~larger if given is None else given] = True
     larger |= smaller
     # The factor is triangular, so its leading block is that of the model without the later columns.
     stop = int(np.flatnonzero(larger).max(initial=-1)) + 1
-    left_out = ~smaller[estimate.kept] & (estimate.kept < stop)
+    left_out = ~smaller[estimate.pivots] & (estimate.pivots < stop)
     if not left_out.any():
         return Extra(np.zeros((0, estimate.rank)), np.zeros(0))
-    first, last = int(left_out.argmax()), int(np.searchsorted(estimate.kept, stop))
-    window = estimate.kept[first:last]
+    first, last = int(left_out.argmax()), int(np.searchsorted(estimate.pivots, stop))
+    window = estimate.pivots[first:last]
     later = window[0] + np.flatnonzero(smaller[window[0] :])
     if larger[window].all() and not len(later):
         return Extra.of(estimate, np.eye(len(window), estimate.rank, first))
     few = 4 * len(later) < len(window) and not estimate.ill_conditioned  # far fewer columns than the inverse has rows
-    if few and larger[window].all() and not estimate.aliased[later].any():
+    if few and larger[window].all() and not estimate.dependent[later].any():
         found = complement(_columns(estimate, later, smaller)[first:last])
     else:
         found = _from_inverse(estimate, window, smaller, larger)
@@ -77,7 +77,7 @@ def extra_sum_of_squares(estimate: Estimate, added: Any, given: Any = None) -> E
 
 def _columns(estimate: Estimate, columns: Indices, subset: Mask) -> Floats:
     """Columns of the factor, about the working origin wherever that leaves the subset's span as it is."""
-    working = estimate._solved.factor[np.ix_(estimate.kept, columns)]
+    working = estimate._solved.factor[np.ix_(estimate.pivots, columns)]
     return np.where(estimate._origin.anchored_in(subset)[columns], working, estimate.factor[:, columns])
 
 
@@ -87,11 +87,11 @@ def _from_inverse(estimate: Estimate, window: Indices, smaller: Mask, larger: Ma
 
     def orthogonal_to(columns: Mask) -> Any:
         rows = window[~columns[window]]
-        aliased = np.flatnonzero(columns & estimate.aliased)
+        aliased = np.flatnonzero(columns & estimate.dependent)
         return _estimable(estimate, basis[rows[:, None], window], rounded(basis)[rows[:, None], aliased], aliased)
 
     outside, rows = orthogonal_to(larger), orthogonal_to(smaller)
-    if (larger & estimate.aliased).any() and len(outside):
+    if (larger & estimate.dependent).any() and len(outside):
         outside, rows = orthonormalised(outside, len(window)), orthonormalised(rows, len(window))
         found: Floats = complement(rows @ outside.T) @ rows
         return found
@@ -103,8 +103,8 @@ def _from_inverse(estimate: Estimate, window: Indices, smaller: Mask, larger: Ma
 
 def estimable_part(estimate: Estimate, weights: Floats) -> Extra:
     """For as much as the data can say of the hypothesis that some independent combinations are all zero."""
-    rows, aliased = estimate._exact_rows(weights), np.flatnonzero(estimate.aliased)
-    whitened = _estimable(estimate, rows[:, estimate.kept], rounded(rows)[:, aliased], aliased)
+    rows, aliased = estimate._exact_rows(weights), np.flatnonzero(estimate.dependent)
+    whitened = _estimable(estimate, rows[:, estimate.pivots], rounded(rows)[:, aliased], aliased)
     return Extra.of(estimate, orthonormalised(whitened, estimate.rank))
 
 
@@ -115,10 +115,10 @@ def equations(estimate: Estimate, weights: Floats, values: Floats, dropped: Sequ
     the columns alone.
     """
     if estimate.ill_conditioned and not estimate.exact:
-        if not estimate.aliased.any():  # an equation may be nearly one of these, so they too need every digit
+        if not estimate.dependent.any():  # an equation may be nearly one of these, so they too need every digit
             weights = np.vstack([np.eye(weights.shape[1])[list(dropped)], weights])
             extra = extra_sum_of_squares(estimate, [])
-        whitened = estimate._exact_rows(weights[:, :-1])[:, estimate.kept]
+        whitened = estimate._exact_rows(weights[:, :-1])[:, estimate.pivots]
         rows = hstack(whitened, matmul(whitened, estimate.effects[:, None]) + weights[:, -1:])
     else:
         rows = np.column_stack([estimate.whiten(estimate.as_rows(weights)), values])
@@ -167,26 +167,26 @@ def subset_factor(estimate: Estimate, needs: Sequence[Iterable[int]]) -> tuple[F
     needed, shift = [list(others) for others in needs], estimate._origin.shift.copy()
     for columns, others in zip(slices, needed, strict=True):
         if others and estimate.design.levels:  # a slope within cells keeps its origin if their indicators are needed
-            present = np.arange(len(estimate.aliased)) < intercept
+            present = np.arange(len(estimate.dependent)) < intercept
             present[np.r_[tuple(slices[other] for other in others)]] = True
             shift[columns] *= ~estimate._origin.anchored_in(present)[columns]
     origin = replace(estimate._origin, shift=shift)
     if estimate.ill_conditioned:
         factor = _less_needed(estimate, origin.from_working(_exact_factor(estimate)), needed)
         norms, inverse = (
-            np.linalg.norm(factor[intercept:, estimate.kept], axis=0),
-            np.linalg.inv(factor[:, estimate.kept]),
+            np.linalg.norm(factor[intercept:, estimate.pivots], axis=0),
+            np.linalg.inv(factor[:, estimate.pivots]),
         )
     else:
-        factor = origin.from_working(estimate._solved.factor[estimate.kept, :-1])
-        inverse = users_basis(estimate._solved.working, origin, estimate._solved.aliased)[:-1, estimate.kept]
+        factor = origin.from_working(estimate._solved.factor[estimate.pivots, :-1])
+        inverse = users_basis(estimate._solved.working, origin, estimate._solved.aliased)[:-1, estimate.pivots]
         norms = np.linalg.norm(factor[intercept:], axis=0)
     return factor, float((norms * np.linalg.norm(inverse, axis=1)).max(initial=0))
 
 
 def _exact_factor(estimate: Estimate) -> Doubled:
     """R of the working columns, refined by Newton's steps R + (I - RT)R into the inverse of the exact T."""
-    factor, identity = Doubled(estimate._solved.factor[estimate.kept, :-1]), np.eye(estimate.rank)
+    factor, identity = Doubled(estimate._solved.factor[estimate.pivots, :-1]), np.eye(estimate.rank)
     for _ in range(4 if estimate._extended else 0):
         factor -= rounded(matmul(factor, estimate._whitener) - identity) @ factor.high
     return factor
@@ -194,8 +194,8 @@ def _exact_factor(estimate: Estimate) -> Doubled:
 
 def _less_needed(estimate: Estimate, factor: Doubled, needed: list[list[int]]) -> Floats:
     """Each numeric column that is not aliased, less its fit on the needed terms and its own term's earlier columns."""
-    layout, places = estimate.design.layout, np.arange(len(estimate.aliased))
-    kept = [places[columns][~estimate.aliased[columns]] for columns in layout.slices]
+    layout, places = estimate.design.layout, np.arange(len(estimate.dependent))
+    kept = [places[columns][~estimate.dependent[columns]] for columns in layout.slices]
     constant = places[: estimate.design.formula.intercept]
     for term in sorted(range(len(needed)), key=lambda term: len(needed[term])):
         given = np.concatenate([constant, *(kept[other] for other in needed[term])])

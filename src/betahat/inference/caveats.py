@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from betahat.design.design import Design
 from betahat.estimation.covariance.hac import lag_of
 from betahat.estimation.estimate import Estimate, Robust
-from betahat.estimation.notes import ClusteredBy, OwnEffects, SerialErrors
+from betahat.estimation.notes import ClusteredBy, ConstantWithin, OwnEffects, Reference, SerialErrors, Unidentified
+from betahat.formula.terms import Term
 from betahat.inference import notes
 from betahat.note import Note
 
@@ -36,21 +39,51 @@ def fit_notes(estimate: Estimate) -> Iterator[Note]:
         yield from _covariance_notes(estimate, estimate.robust)
 
 
-def aliasing_notes(estimate: Estimate) -> Iterator[notes.Aliased | notes.AlsoAliased]:
-    """What the first few aliased columns duplicate, and then the names of the rest."""
-    design, aliased = estimate.design, np.flatnonzero(estimate.aliased)
-    for j, combination in zip(aliased[:_MOST_ALIASED], estimate.null_space.T, strict=False):
-        column, others = design.layout.columns[j], np.flatnonzero(combination[:j]).tolist()
-        if estimate.absorbed:
-            yield notes.Aliased(column.name, "absorbed", tuple(design.names[i] for i in others if i))
-        elif others == [0] and design.formula.intercept:
-            yield notes.Aliased(column.name, "constant")
-        elif others or not estimate.is_empty(j):
-            yield notes.Aliased(column.name, "combination", tuple(design.names[i] for i in others))
+def aliasing_notes(estimate: Estimate) -> Iterator[Note]:
+    """Terms that a factor swallows, and references; what the first few other columns duplicate; the rest by name."""
+    design, aliased = estimate.design, np.flatnonzero(estimate.aliased).tolist()
+    if not aliased:
+        return
+    duplicated = {
+        j: [i for i in np.flatnonzero(combination).tolist() if i != j]
+        for j, combination in zip(aliased, estimate.null_space.T, strict=True)
+    }
+    owners = {j: term for term, span in design.terms.items() for j in range(span.start, span.stop)}
+    swallowed, baselines = defaultdict(list), {(factor, levels[0]) for factor, levels in design.factors.items()}
+    for term, span in design.terms.items():
+        named = [j for j in range(span.start, span.stop) if j in duplicated]
+        others = {owners[i] for j in named for i in duplicated[j] if i in owners}
+        if estimate.aliased[span].all() and not estimate.absorbed and (factor := _finest(design, others)):
+            swallowed[factor.name].append(term.name)
         else:
-            yield notes.Aliased(column.name, "empty cell" if column.cell and not column.product else "zero")
-    if len(aliased) > _MOST_ALIASED:
-        yield notes.AlsoAliased(tuple(design.names[j] for j in aliased[_MOST_ALIASED:]))
+            named = [j for j in named if not baselines.isdisjoint(design.layout.columns[j].cell)]
+            if named := [j for j in named if any(span.start <= i < span.stop for i in duplicated[j])]:
+                yield Reference(tuple(design.names[j] for j in named), term.name)
+        for j in named:
+            del duplicated[j]
+    yield from (ConstantWithin(tuple(terms), name) for name, terms in swallowed.items())
+    yield from (_aliased(estimate, *pair) for pair in list(duplicated.items())[:_MOST_ALIASED])
+    if len(duplicated) > _MOST_ALIASED:
+        yield notes.AlsoAliased(tuple(design.names[j] for j in list(duplicated)[_MOST_ALIASED:]))
+    if unknown := [design.names[j] for j in np.flatnonzero(estimate.unidentified) if j >= design.shown.start]:
+        yield Unidentified(tuple(unknown))
+
+
+def _finest(design: Design, terms: set[Term]) -> Term | None:
+    """The term of factors alone that has all the others as its margins."""
+    variables = {variable for term in terms for variable in term.variables}
+    return next((term for term in terms if set(term.variables) == variables <= set(design.factors)), None)
+
+
+def _aliased(estimate: Estimate, j: int, others: list[int]) -> Note:
+    design, column = estimate.design, estimate.design.layout.columns[j]
+    if estimate.absorbed:
+        return notes.Aliased(column.name, "absorbed", tuple(design.names[i] for i in others if i))
+    if others == [0] and design.formula.intercept:
+        return notes.Aliased(column.name, "constant")
+    if others or not estimate.is_empty(j):
+        return notes.Aliased(column.name, "combination", tuple(design.names[i] for i in others))
+    return notes.Aliased(column.name, "empty cell" if column.cell and not column.product else "zero")
 
 
 def _absorbed_notes(absorbed: Absorbed) -> Iterator[Note]:

@@ -3,7 +3,16 @@
 from __future__ import annotations
 
 from betahat.errors import counted, listing, quoted
-from betahat.estimation.notes import ClusteredBy, LeftOutOfDot, OwnEffects, RowsExcluded, SerialErrors
+from betahat.estimation.notes import (
+    ClusteredBy,
+    ConstantWithin,
+    LeftOutOfDot,
+    OwnEffects,
+    Reference,
+    RowsExcluded,
+    SerialErrors,
+    Unidentified,
+)
 from betahat.note import words
 from betahat.spelling import option
 
@@ -69,4 +78,30 @@ def own_effects(note: OwnEffects) -> str:
     return (
         f"The standard errors of {listing(note.terms)} are undefined: each {note.group} has an effect of its own, "
         "so its residuals cancel, and say nothing of how far that effect is off."
+    )
+
+
+@words(ConstantWithin)
+def constant_within(note: ConstantWithin) -> str:
+    are, have, they, their = ("are", "have", "they", "their") if len(note.terms) > 1 else ("is", "has", "it", "its")
+    return (
+        f"{listing(note.terms, 20)} {are} aliased, and {have} no estimate: {they} {are} constant within the levels of "
+        f"{note.factor}, whose coefficients include {their} effect."
+    )
+
+
+@words(Reference)
+def reference(note: Reference) -> str:
+    are, them = ("are", "them") if len(note.columns) > 1 else ("is", "it")
+    return (
+        f"{listing(note.columns, 3)} {are} aliased, and {are} the reference: the other coefficients of {note.term} are "
+        f"differences from {them}."
+    )
+
+
+@words(Unidentified)
+def unidentified(note: Unidentified) -> str:
+    return (
+        f"The data cannot tell apart the effects of {listing(note.columns)}, so they have no estimate: any number "
+        "would depend on which level was left out. Predictions, and the other coefficients, hold all the same."
     )
