@@ -69,7 +69,7 @@ def test_cr2_against_clubsandwich(case):
 
 
 @pytest.mark.parametrize("options", KINDS)
-@pytest.mark.parametrize("formula", ["y ~ x + z | id + year", "y ~ x + z + C(id) + job"])
+@pytest.mark.parametrize("formula", ["y ~ x + z | id + year", "y ~ x + z + C(id) + C(year) + job"])
 def test_every_route_gives_the_same_errors(formula, options, tmp_path):
     fit = bh.fit(formula, PANEL, **options)
     fit.save(tmp_path / "model.json")

@@ -84,16 +84,16 @@ def test_an_event_study_keeps_its_baseline(d, treatment, effects):
 def test_time_since_treatment_is_not_identified_if_all_are_treated(d):
     fit = bh.fit("y ~ x + C(since, baseline=-1) | id + period", d)
     assert list(estimated(fit)) == ["x"]
-    assert np.isnan(fit.se["C(since,baseline=-1)[T.0]"])
+    assert np.isnan(fit.se["C(since, baseline=-1)[T.0]"])
     assert "cannot tell apart" in fit.notes[1]
 
 
 @pytest.mark.parametrize(
     ("formula", "periods"),
     [
-        ("y ~ treat:C(period, baseline=5) | id + period", "C(period,baseline=5)"),
+        ("y ~ treat:C(period, baseline=5) | id + period", "C(period, baseline=5)"),
         ("y ~ treat:C(period) + C(id) + C(period)", "C(period)"),
-        ("y ~ C(since, baseline=-1) | id + period", "C(since,baseline=-1)"),
+        ("y ~ C(since, baseline=-1) | id + period", "C(since, baseline=-1)"),
         ("y ~ treat * C(period)", None),
         ("y ~ C(id) + C(period)", None),
     ],

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, Literal
 
-from betahat.design.transforms import FUNCTIONS, LowerCase, transform_of
+from betahat.design.transforms import FUNCTIONS, transform_of
 from betahat.errors import DataError, FormulaError, ModelError
 from betahat.formula.syntax import COMPARISONS, Call, Expression, Name, Text, names_in, walk
 from betahat.formula.terms import Formula, Variable, expand
@@ -147,15 +147,15 @@ class Plan:
         if not isinstance(node, Call):
             return
         arguments = node.arguments
-        if isinstance(transform_of(node), LowerCase) and (number or not self.is_factor(arguments[0])):
-            raise error(f"{node.function}() takes a column of text, and gives a factor.")
+        if misuse := transform_of(node).misuse(node, number, self.is_factor, self.is_date):
+            raise error(misuse)
         texts = [argument for argument in arguments if isinstance(argument, Text)]
         if node.function in COMPARISONS and len(texts) == 1:
             other = next(argument for argument in arguments if argument is not texts[0])
             if node.function not in ("==", "!=") and (texts[0].days is None or not self.is_date(other)):
                 raise error(f'{node.function} compares numbers, or a column of dates with a date such as "2024-12-31".')
             self._check(other, number=False)
-        elif transform_of(node).gives_factor:
+        elif transform_of(node).relabels:
             self._check(arguments[0], number=False)
         else:
             for argument in arguments:

@@ -289,13 +289,15 @@ class Estimate:
 
     def require_classical(self, what: str) -> None:
         if self.robust:
-            test, plan = either("test()", "'betahat test'"), self.design.plan
+            test, derive = either("test()", "'betahat test'"), either("derive()", "'betahat derive'")
+            plan = self.design.plan
             classical = f"without {option('cluster')}" if plan.clusters else f"with {option('cov', 'classical')}"
             if plan.weighting == "sampling":
                 classical = f"without the sampling weights{f' and {classical}' * bool(plan.clusters)}"
             raise ModelError(
                 f"{what} holds only for the classical model, with independent errors of equal variance, and this fit "
-                f"uses {self.robust.name} standard errors. Use {test} for hypotheses, or refit {classical}."
+                f"uses {self.robust.name} standard errors. For a function of the coefficients, use {derive}. "
+                f"Use {test} for hypotheses, or refit {classical}."
             )
 
     # The decomposition √W X = QR. A vector "in the coordinates of `effects`" is Q' times a weighted column.

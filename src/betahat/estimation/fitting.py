@@ -55,7 +55,8 @@ def open_plan(
 ) -> tuple[Plan, Source]:
     """Open the data, and match the formula to it."""
     names, factors = mentions(formula, FUNCTIONS)
-    names += (*weight_columns(weights), *([time] if isinstance(time, str) else []))
+    measured = (*weight_columns(weights), *([time] if isinstance(time, str) else []))
+    names, factors = names + measured, frozenset(name for name in factors if key(name) not in map(key, measured))
     groupings = [name for name in (*cluster_columns(cluster), unit, label) if isinstance(name, str)]
     factors |= {name for name in groupings if name not in names}
     source = open_source(data, (*names, *groupings), factors)
