@@ -369,7 +369,7 @@ class Estimate:
 
     @property
     def column_noise(self) -> Floats:
-        """For each dependent column, the largest norm that rounding could leave in its null combination; otherwise 0."""
+        """For each dependent column, the largest norm that rounding could leave in its null combination; else 0."""
         return self._solved.noise[:-1]
 
     @cached_property
