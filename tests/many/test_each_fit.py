@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from many.panels import assert_same, panel
+from many.panels import assert_same, close, panel
 
 import betahat as bh
 from betahat.many.results import SINGLE
@@ -145,3 +145,25 @@ def test_weights_as_an_array():
 def test_responses_that_fit_closely_need_no_single_fits():
     many = bh.fit_many("cbind(sharp, y) ~ x + t + I(t^2)", panel(), weights="w")
     assert not (many._fits.results.route == SINGLE).any()
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y ~ ns(x, df=3)",
+        "y ~ bs(x, df=4) + fourier(t, 12, 1)",
+        "y ~ cut(x, breaks=c(-9, -1, 0, 9)) + pmin(z, 1)",
+        "y ~ quarter(day) + year(day)",
+        "diff(y) ~ diff(x, 2) + lead(x)",
+        "lead(log(y)) ~ ifelse(x > 0, x, 0)",
+    ],
+)
+def test_formula_functions(formula, tmp_path):
+    d = panel(4).assign(day=lambda d: np.datetime64("2000-01-01") + (d.t.to_numpy() - 1950) * np.timedelta64(20, "D"))
+    many = bh.fit_many(formula, d, by="g", time="t")
+    assert_same(many, lambda g: bh.fit(formula, d[d.g == g], time="t"))
+    many.save(tmp_path / "many.json")
+    expected = bh.fit(formula, d[d.g == 2], time="t").predict(d[d.g == 2])
+    for found in (many.predict(d), bh.load(tmp_path / "many.json").predict(d)):
+        for name in set(expected.columns) - {"extrapolated"}:
+            close(found[name][d.g == 2], expected[name], 1e-9)

@@ -53,10 +53,10 @@ def _require_groups(fits: Fits) -> None:
         raise ModelError(
             f"{shared}, so their fits are not independent. This compares the groups of {option('by')} alone."
         )
-    if fits.design.state:
+    if fits.own_constants:
         raise ModelError(
-            f"Each group has its own constants for {next(iter(fits.design.state))}, so its coefficients are on a scale "
-            "of their own, and cannot be compared. Use plain columns, or poly() with raw=True."
+            f"Each group has its own constants for {fits.own_constants[0]}, so its coefficients are on a scale "
+            "of their own, and cannot be compared. Use plain columns, poly() with raw=True, or knots of your own."
         )
 
 

@@ -14,6 +14,7 @@ from betahat.design.design import Design
 from betahat.design.transforms import learning_calls
 from betahat.errors import BetahatError, ModelError
 from betahat.estimation.model import Absent, Model
+from betahat.formula.syntax import canonical
 from betahat.inference.distributions import ratio, t_p_value
 from betahat.linalg.threads import in_threads
 from betahat.many import notes
@@ -196,16 +197,24 @@ class Fits:
             if len(found := np.flatnonzero(fits)):
                 reason = self.results.reasons.get(int(found[0]))
                 yield notes.Some(trait, len(found), tuple(self.keys.labels(found[:_EXAMPLES])), reason)
-        if self.design.state:
-            formula = plan.formula
-            variables = [*filter(None, [formula.response]), *formula.variables, *formula.offsets]
-            calls = (plan.written(call) for variable in variables for call in learning_calls(variable.expression))
-            yield notes.OwnConstants(tuple(dict.fromkeys(calls)))
+        if self.own_constants:
+            yield notes.OwnConstants(self.own_constants)
         if plan.lags:
             yield notes.LagsWithin(self.by, plan.time, self.window is not None)
         if self.robust:
             yield notes.OwnErrors(self.robust)
         yield from self.remarks
+
+    @cached_property
+    def own_constants(self) -> tuple[str, ...]:
+        """The calls, as they are written, for which each fit learns constants from its own rows."""
+        written = []
+        for design in (family.design for family in self.families):
+            formula = design.formula
+            for variable in (*filter(None, [formula.response]), *formula.variables, *formula.offsets):
+                calls = learning_calls(variable.expression)
+                written += [design.plan.written(call) for call in calls if design.state[canonical(call)]]
+        return tuple(dict.fromkeys(written))
 
     @property
     def robust(self) -> str | None:

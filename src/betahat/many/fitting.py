@@ -228,6 +228,8 @@ def _arrange_held(
     if not len(groups):
         raise _no_rows(source, [*by, *filter(None, [time])] if batch.size else ())
     lags = list(dict.fromkeys(name for plan in plans for name in plan.lags))
+    if lags and plans[0].clusters and not time:
+        raise ModelError(f"A lag along the rows would run from one cluster into the next. Name the {option('time')}.")
     if window and (later := [name.key for name in lags if name.lag < 0]):
         raise ModelError(
             f"A window sees nothing later than its end, and {later[0]} would. Lag the other columns instead."

@@ -51,7 +51,9 @@ def summary_page(fits: Fits, level: float, adjust: str | None = None, test: FTes
     blocks.append(Table(tables.keyed(fits.keys.headings, fits.keys.arrays(shown), columns), title))
     if size > 12 and len(fits.keys.responses) * k * bool(fits.keys.columns) <= _MOST_COEFFICIENTS:
         blocks.append(tables.spread_table(fits))
-    comparable = fits.by and not (fits.window or fits.design.state) and 0 < k * len(fits.families) <= _MOST_COEFFICIENTS
+    comparable = (
+        fits.by and not (fits.window or fits.own_constants) and 0 < k * len(fits.families) <= _MOST_COEFFICIENTS
+    )
     if comparable and (table := heterogeneity(fits))["df"].any():
         blocks.append(table)
         remarks += tuple(note for note in test.notes if note not in table.notes) if test else ()
