@@ -55,6 +55,8 @@ def record_stack(results: Results, columns: Columns, route: int, found: Summarie
     if absent.any():
         coef[absent] = se[absent] = np.nan
         results.aliased[:, where] = absent & ~stack.lacking
+        # Where a level's column is aliased, which coefficients are reported is for the single solver to choose.
+        accepted = accepted & ~(absent & ~stack.lacking)[[bool(cell) for cell in columns.cells[:k]]].any(0)
     elif route != FLOAT64:
         results.aliased[:, where] = False
     results.coef[:, where], results.se[:, where], results.route[where] = coef, se, route

@@ -77,7 +77,7 @@ def _with_responses(columns: Columns, shared: Sums, weighted: Any, weights: Floa
     sums, lows, highs = shared[np.zeros(len(y), np.intp)], y.min(1), y.max(1)
     means = y @ rounded(weighted)[columns.constant] / rounded(shared.gram)[at[columns.constant, columns.constant]]
     sums.lows[rows], sums.highs[rows], sums.shifts[rows] = lows, highs, means.clip(lows, highs) * columns.shifted[rows]
-    centred = {
+    centred: dict[int, Any] = {
         j: (Doubled(y) if precise else y) - sums.shifts[columns.row_of[j], :, None]
         for j in np.flatnonzero(np.isin(columns.row_of, rows)).tolist()
     }
