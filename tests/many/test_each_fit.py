@@ -167,3 +167,9 @@ def test_formula_functions(formula, tmp_path):
     for found in (many.predict(d), bh.load(tmp_path / "many.json").predict(d)):
         for name in set(expected.columns) - {"extrapolated"}:
             close(found[name][d.g == 2], expected[name], 1e-9)
+
+
+@pytest.mark.parametrize("formula", ["y ~ f + u", "y ~ u + f", "y ~ f + C(u) + x", "y ~ f * C(c > 3)", "y ~ flat * f"])
+def test_aliased_levels_are_reported_as_in_a_single_fit(formula):
+    d = panel(6, 14).assign(u=lambda d: d.f.map({"a": 1, "b": 1, "c": 2, "d": 5}))
+    assert_same(bh.fit_many(formula, d, by="g"), lambda g: bh.fit(formula, d[d.g == g]))
