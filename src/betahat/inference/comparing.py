@@ -87,7 +87,7 @@ def _with_other_levels(small: Estimate, larger: Model) -> Squares:
     large = larger.estimate
     require_testable(large)
     if not _same_offsets(small, large):
-        raise _not_nested(small, large, "they differ in both their offsets and their absorbed factors")
+        raise ModelError("The models cannot be compared: both their offsets and their absorbed factors differ.")
     totals = [fit.sst + fit.absorbed_ss for fit in (small, large)]
     if small.centred == large.centred and not math.isclose(*totals, rel_tol=1e-8):
         raise _other_rows(large.n)

@@ -58,9 +58,11 @@ def _replicates(model: Model, keys: Sequence[str]) -> _Replicates:
 
 def lack_of_fit_test(model: Model) -> FTest:
     estimate, formula = model.estimate, model.estimate.design.formula
-    estimate.require_classical("The test of lack of fit")
-    if estimate.design.plan.errors:
-        raise ModelError("Pure error needs independent replicates, and this fit's errors are autoregressive.")
+    if estimate.robust or estimate.design.plan.errors:
+        raise ModelError(
+            "The test of lack of fit holds only for the classical model, with independent errors, which this fit does "
+            "not assume. Add the predictor as a factor too, as in 'y ~ x + C(x)', and test that term."
+        )
     keys = list(dict.fromkeys(name.key for name in (*formula.predictors, *formula.absorbed_inputs)))
     if not keys:
         raise ModelError("The model has no predictors, so there is no lack of fit to test.")

@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from betahat.inference.notes import ScaleUndone
 from betahat.inference.smearing import Errors, keeping, normal_errors, smearing
 
 _ENDS = np.array([-np.inf, np.inf])
+_scales: WeakKeyDictionary[Estimate, ResponseScale | None] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,8 @@ class ResponseScale:
 
     def beyond(self, values: Any) -> Any:
         """Whether each value lies past the end of the scale, as a negative one does for sqrt(y) or 1/y."""
+        if self.linear or self.log_of_base:
+            return np.zeros(np.shape(values), bool)
         undone, (low, high) = self.undo(values), self.undo(_ENDS)
         return (undone == low) | (undone == high)
 
@@ -143,7 +147,9 @@ class ResponseScale:
 
 def response_scale(estimate: Estimate) -> ResponseScale | None:
     """None if the response is a plain column, or cannot be undone."""
-    return ResponseScale.of(estimate.design, estimate.spreads)
+    if estimate not in _scales:
+        _scales[estimate] = ResponseScale.of(estimate.design, estimate.spreads)
+    return _scales[estimate]
 
 
 def with_smearing(model: Model) -> Model:

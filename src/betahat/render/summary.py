@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 from betahat.design.blocks import by_cause
 from betahat.errors import counted
@@ -101,8 +102,17 @@ def facts(estimate: Estimate) -> Facts:
 
 
 def absorbed_levels(estimate: Estimate) -> str:
-    factors = zip(estimate.design.formula.absorbed, estimate.absorbed.groups if estimate.absorbed else (), strict=True)
-    return "; ".join(f"{term.name}, {counted(len(groups), 'level')}" for term, groups in factors)
+    factors = setting(estimate).get("absorbed", {})
+    return "; ".join(f"{name}, {counted(levels, 'level')}" for name, levels in factors.items())
+
+
+def setting(estimate: Estimate) -> dict[str, Any]:
+    """What the summary says of absorbed factors, weights, clusters and units, as data; nothing of those not in use."""
+    plan, absorbed = estimate.design.plan, estimate.absorbed
+    factors = zip(plan.formula.absorbed, absorbed.groups if absorbed else (), strict=True)
+    found = plan.roles | {"weighting": plan.weights and plan.weighting}
+    found["absorbed"] = {term.name: len(groups) for term, groups in factors}
+    return {name: value for name, value in found.items() if value}
 
 
 def proportion(value: float) -> str:
