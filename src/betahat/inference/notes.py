@@ -63,16 +63,6 @@ class RobustErrors(Note):
     name: str
 
 
-class ClusteredErrors(Note):
-    column: str
-    clusters: int
-
-
-class NeweyWestErrors(Note):
-    lag: int
-    time: str | None
-
-
 class LeverageOne(Note):
     covariance: str
     rows: int
@@ -173,10 +163,6 @@ class PredictionIntervals(Note):
     """The name of a robust one."""
     for_a_case: bool = False
     """Whether a single case has its interval although the covariance is robust."""
-
-
-class LogUndone(Note):
-    name: str
 
 
 class ScaleUndone(Note):

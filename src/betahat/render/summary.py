@@ -57,7 +57,10 @@ def linear_text(names: Sequence[str], values: Sequence[float], digits: int = 4) 
     return text[2:] if text[0] == "+" else f"-{text[2:]}"
 
 
-def equation(estimate: Estimate) -> Code:
+def equation(estimate: Estimate) -> Code | str:
+    """Empty if it would show numbers that the data do not identify."""
+    if estimate.unidentified.any():
+        return ""
     formula = estimate.design.formula
     kept = estimate.kept[estimate.design.shown]
     names = [estimate.design.names[j] if j or not formula.intercept else "" for j in kept]

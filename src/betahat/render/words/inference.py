@@ -7,8 +7,6 @@ from betahat.inference import notes
 from betahat.note import words
 from betahat.spelling import either
 
-_FEW_CLUSTERS = 30
-
 
 @words(notes.Aliased)
 def _(note: notes.Aliased) -> str:
@@ -110,22 +108,6 @@ def _(note: notes.LagOrder) -> str:
 @words(notes.RobustErrors)
 def _(note: notes.RobustErrors) -> str:
     return f"Standard errors are {note.name}, which allows for unequal variance."
-
-
-@words(notes.ClusteredErrors)
-def _(note: notes.ClusteredErrors) -> str:
-    return (
-        f"Standard errors are clustered by {note.column}: {note.clusters:,} clusters, so t and F have "
-        f"{note.clusters - 1:,} df."
-        + f" With fewer than {_FEW_CLUSTERS} clusters they tend to be too small."
-        * (note.clusters < _FEW_CLUSTERS)
-    )
-
-
-@words(notes.NeweyWestErrors)
-def _(note: notes.NeweyWestErrors) -> str:
-    order = note.time or "the rows"
-    return f"Standard errors are Newey and West's, for autocorrelation up to lag {note.lag:,} in the order of {order}."
 
 
 @words(notes.LeverageOne)
@@ -296,14 +278,6 @@ def _(note: notes.PredictionIntervals) -> str:
     return (
         f"mean_lower and mean_upper use {note.covariance} standard errors. The interval for a single case "
         "holds only for the classical model, with errors of equal variance, and is left out."
-    )
-
-
-@words(notes.LogUndone)
-def _(note: notes.LogUndone) -> str:
-    return (
-        f"In the unit of {note.name}, undoing the logarithm gives the median. The mean is larger, by the factor "
-        "exp(s²/2) that normal errors imply."
     )
 
 
