@@ -92,7 +92,7 @@ class Cases:
         self._conventions = conventions
         predictors = tuple(dict.fromkeys((*plan.formula.predictors, *plan.formula.absorbed_inputs)))
         wanted = [*(name.name for name in predictors), *([plan.weights] if plan.weights else [])]
-        wanted += filter(None, [plan.time, plan.unit] if plan.lags else [])
+        wanted += filter(None, [plan.time, plan.unit] if plan.lags or plan.errors else [])
         source = self.source = open_new_rows(data, {name: plan.kinds[name] for name in wanted}, conventions)
         """Without the lags."""
         self._found: dict[str, tuple[str, str]] = {}
@@ -106,6 +106,8 @@ class Cases:
         if lags:
             time, unit = (name and self._find(name) for name in (plan.time, plan.unit))
             self._rows = Lagged(source, lags, time, design.clock, unit)
+        for role in filter(None, [plan.time, plan.unit] if plan.errors else []):
+            self._include(role)  # a case without them is predicted by the regression alone
         self._weight: Expression | None = None
         self.weights = plan.weights is not None and plan.weighting == "precision" and self._weigh(plan.weights)
         """Whether the new rows have weights of their own."""

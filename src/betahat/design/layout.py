@@ -53,7 +53,8 @@ class Layout:
         self._levels = dict(zip(plan.factors, levels, strict=True))
         self._input_rows = {key: 1 + place for place, key in enumerate(plan.numeric)}
         self._intercept = plan.formula.intercept
-        self._most_written_out = math.inf if plan.formula.absorbed else _MOST_WRITTEN_OUT  # sweeping fills them in
+        filled_in = plan.formula.absorbed or plan.errors  # sweeping and whitening leave no column sparse
+        self._most_written_out = math.inf if filled_in else _MOST_WRITTEN_OUT
         self.response_row = 1 + len(plan.numeric)
         self.products: dict[tuple[Product, bool], int] = {}
         """The row of each product, by whether its cells have indicators of their own, and so it is plainly shifted."""

@@ -26,6 +26,7 @@ from betahat.spelling import either, option
 
 if TYPE_CHECKING:
     from betahat.estimation.absorbed.sweep import Absorbed
+    from betahat.estimation.autoregressive.errors import ArErrors
     from betahat.estimation.covariance.satterthwaite import Satterthwaite
 
 WELL_CONDITIONED = 300.0
@@ -110,6 +111,13 @@ class Estimate:
     intercept, which users do not see, stands for their average level."""
     aliases_last: bool = field(default=False, kw_only=True)
     """Whether the aliased columns are simply the `dependent` ones, as in a model saved in format 1."""
+    errors: ArErrors | None = field(default=None, kw_only=True)
+    """Autoregressive errors. The factor, the sums of squares and sigma are then those of the whitened rows."""
+
+    @property
+    def ordinary(self) -> Estimate:
+        """Least squares on the rows as they are, for what describes the rows and not the errors: means, reach."""
+        return self.errors.ordinary if self.errors else self
 
     @property
     def n(self) -> int:
@@ -136,8 +144,8 @@ class Estimate:
 
     @property
     def parameters(self) -> int:
-        """The k of AIC: the rank, and the absorbed factors' degrees of freedom."""
-        return self.n - self.df_resid
+        """The k of AIC: the rank, the absorbed factors' degrees of freedom, and the errors' coefficients."""
+        return self.n - self.df_resid + (self.errors.order if self.errors else 0)
 
     @property
     def df(self) -> int:
@@ -287,7 +295,15 @@ class Estimate:
         rule = self.robust and self.robust.satterthwaite
         return rule.joint(whitened, self.df + 1) if rule else (1.0, self.df)
 
+    def require_independent(self, what: str) -> None:
+        if self.errors:
+            raise ModelError(
+                f"{what} takes the rows as independent, and this fit has {self.errors.name} errors. "
+                f"Ask it of a fit without {option('errors')}, knowing that it then ignores their correlation."
+            )
+
     def require_classical(self, what: str) -> None:
+        self.require_independent(what)
         if self.robust:
             test, derive = either("test()", "'betahat test'"), either("derive()", "'betahat derive'")
             plan = self.design.plan
@@ -332,6 +348,10 @@ class Estimate:
 
     def mean_of(self, columns: Floats) -> Any:
         """The weighted means of columns in the coordinates of `effects`, in a model that spans the constant."""
+        self.require_independent("That average")
+        return self._on_constant(columns)
+
+    def _on_constant(self, columns: Floats) -> Any:
         assert self.constant is not None
         return self.constant @ columns / (self.constant @ self.constant)
 
@@ -339,7 +359,7 @@ class Estimate:
         """Columns in the coordinates of `effects`, less their means; as they are if the model has no constant."""
         if self.constant is None:
             return columns
-        centred: Floats = columns - np.multiply.outer(self.constant, self.mean_of(columns))
+        centred: Floats = columns - np.multiply.outer(self.constant, self._on_constant(columns))
         if self.design.formula.intercept:
             centred[0] = 0.0
         return centred
@@ -457,9 +477,11 @@ class Estimate:
 
     def blocks(self, batch: Batch, fitting: bool = True) -> Blocks:
         """A batch's rows of the design; with `fitting` false, from the predictors alone."""
-        sweep = self.absorbed.sweep(batch, fitting) if self.absorbed else None
+        correction: Any = self.absorbed.sweep(batch, fitting) if self.absorbed else None
+        if self.errors and fitting and not (correction := self.errors.whitening):
+            self.require_independent("That")  # see Model.ordinary, and autoregressive/rows.py for the innovations
         precise = self._extended or (self.design.layout.does_arithmetic and self.ill_conditioned)
-        return Blocks(self.design, batch, self._shifts, fitting=fitting, precise=precise, correction=sweep)
+        return Blocks(self.design, batch, self._shifts, fitting=fitting, precise=precise, correction=correction)
 
     def residuals(self, block: Block) -> Floats:
         """y - x'b for fitted rows, not weighted."""

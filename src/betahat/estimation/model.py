@@ -147,6 +147,11 @@ class Model:
         """With frequency weights, each row once and with its weight: for sums that need not take the copies singly."""
         return replace(self, source=self.source.source) if isinstance(self.source, Repeated) else self
 
+    @property
+    def ordinary(self) -> Model:
+        """With the estimate's `ordinary`. A pass over the rows of a fit with autoregressive errors is else refused."""
+        return replace(self, estimate=self.estimate.ordinary) if self.estimate.errors else self
+
     def without_rows(self) -> Model:
         """As it would be if it were saved and loaded."""
         plan = self.estimate.design.plan
@@ -174,7 +179,7 @@ class Model:
         if self.saved_reach is not None:
             return self.saved_reach
         try:
-            return self.unrepeated.sum_blocks(partial(_greatest_reach, self.estimate)).value
+            return self.ordinary.unrepeated.sum_blocks(partial(_greatest_reach, self.estimate.ordinary)).value
         except BetahatError:
             return None
 

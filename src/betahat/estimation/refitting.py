@@ -13,6 +13,7 @@ from betahat.design.design import Design
 from betahat.design.plan import Plan, cluster_columns
 from betahat.design.transforms import FUNCTIONS
 from betahat.design.weights import Repeated
+from betahat.estimation.autoregressive import fitting as autoregressive
 from betahat.estimation.covariance import parse_covariance, with_covariance
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.exclusion import Excluding, as_opened, exclusions
@@ -38,11 +39,16 @@ def fitted(
 ) -> Model:
     """What `betahat.fit` does. The `options` are those of `open_plan`."""
     parse_covariance(cov, len(set(cluster_columns(options.get("cluster")))))  # so that it fails before reading
-    return with_covariance(fit_model(*open_plan(formula, data, **options), executor), cov)
+    if options.get("errors") is not None:
+        autoregressive.order_of(options["errors"])
+    plan, source = open_plan(formula, data, **options)
+    autoregressive.check_plan(plan, cov)
+    return with_covariance(fit_model(plan, source, executor), cov)
 
 
 def fit_model(plan: Plan, source: Source, executor: Any = None, saturated: bool = False) -> Model:
     """`saturated` allows more columns than rows, for a search."""
+    autoregressive.check_plan(plan, searching=saturated)
     if plan.excluded:
         executor = None  # a worker does not know its rows' numbers
     source, clock = with_time(plan, source, executor)
@@ -52,7 +58,8 @@ def fit_model(plan: Plan, source: Source, executor: Any = None, saturated: bool 
     if plan.weights and plan.by_frequency:
         source, executor = Repeated(source, plan.weights), None
     last_pass = None if estimate.absorbed else (recipe, summary)
-    return Model(estimate, source, executor, (), (*source.notes(plan.columns), *plan_notes(plan)), last_pass)
+    model = Model(estimate, source, executor, (), (*source.notes(plan.columns), *plan_notes(plan)), last_pass)
+    return autoregressive.with_errors(model) if plan.errors else model
 
 
 def plan_notes(plan: Plan) -> Iterator[Note]:
@@ -89,6 +96,8 @@ def updated(model: Model, formula: str | None = None, **changes: Any) -> Model:
         options.pop("cov", None)
     if "cluster" in changes and changes["cluster"] is None and options.get("cov") == "CR2":
         del options["cov"]
+    if changes.get("errors") is not None and plan.errors is None:
+        options.pop("cov", None)
     if "weights" in changes and changes["weights"] is None:
         options.pop("weighting", None)
     options = {name: value for name, value in (options | changes).items() if value is not None}

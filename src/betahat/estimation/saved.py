@@ -20,6 +20,7 @@ from betahat.design.design import Design
 from betahat.design.plan import Plan, Weighting, make_plan
 from betahat.errors import BetahatError, DataError
 from betahat.estimation import migration, saved_matrices
+from betahat.estimation.autoregressive import saved as autoregressive
 from betahat.estimation.covariance.satterthwaite import Satterthwaite
 from betahat.estimation.estimate import Clusters, Estimate, Robust, Sample
 from betahat.estimation.model import Absent, Model
@@ -117,7 +118,7 @@ def _count(value: Any) -> int:
 
 
 def encode(model: Model) -> dict[str, Any]:
-    estimate = model.estimate
+    estimate = model.estimate.ordinary
     design, sample, solved = estimate.design, estimate.sample, estimate._solved
     plan, conventions = design.plan, model.conventions
     content: dict[str, Any] = plain(
@@ -168,6 +169,8 @@ def encode(model: Model) -> dict[str, Any]:
         from betahat.estimation.absorbed import saved  # it needs scipy.sparse, which is slow to import
 
         content["absorbed"] = saved.encode(estimate.absorbed)
+    if model.estimate.errors:
+        content["autoregressive"] = autoregressive.encode(model.estimate.errors)
     return content | saved_matrices.encode(solved)
 
 
@@ -239,6 +242,8 @@ def decode(content: Mapping[str, Any]) -> Model:
         absorbed = saved.decode(content["absorbed"], design)
     others: dict[str, Any] = {"df_resid": df_resid, "absorbed": absorbed, "aliases_last": bool(content["aliases_last"])}
     estimate = Estimate(design, sample, shifts, solved, constant, robust or None, **others)
+    if plan.errors:
+        estimate = autoregressive.decode(content["autoregressive"], estimate)
     reach = None if content["greatest_reach"] is None else float(array(content["greatest_reach"]))
     averages = {name: tuple(map(float, means)) for name, means in content["averages"].items()}
     return Model(estimate, source, None, _texts(content["remarks"]), _texts(content["reading"]), None, reach, averages)

@@ -12,6 +12,7 @@ from scipy.linalg.lapack import dtrtri
 
 from betahat.arrays import Floats, Mask
 from betahat.linalg.factor import Factorisation
+from betahat.sources.base import Column, Levels
 
 LARGEST_LISTED = 100
 _AGREEMENT = 1e-13
@@ -98,3 +99,22 @@ def decode(content: Mapping[str, Any], aliased: Mask, noise: Floats) -> Factoris
     if not all(np.isfinite(matrix).all() for matrix in (factor, working, basis, low) if matrix is not None):
         raise ValueError("not finite")
     return Factorisation(factor, working, basis, aliased, noise, low)
+
+
+def encoded_key(key: Column) -> dict[str, Any]:
+    """The values that tell groups apart, such as absorbed levels or units."""
+    if not isinstance(key, Levels):
+        return {"type": key.dtype.name, "values": list(map(str, key.tolist()))}
+    used, codes = np.unique(key.codes, return_inverse=True)
+    return {"labels": [key.labels[code] for code in used], "values": codes.tolist(), "declared": key.declared}
+
+
+def decoded_key(content: Mapping[str, Any]) -> Column:
+    if "labels" in content:
+        codes = np.array(content["values"], np.uint32).reshape(-1).astype(np.intp)
+        if codes.max(initial=0) >= len(content["labels"]):
+            raise ValueError("not codes of these labels")
+        return Levels(codes, tuple(map(str, content["labels"])), bool(content["declared"]))
+    if np.dtype(content["type"]).kind not in "iuf":
+        raise ValueError("not numbers")
+    return np.array(content["values"], str).reshape(-1).astype(content["type"])
