@@ -51,6 +51,8 @@ class Finding:
     """Before and after the remedy, where the two can be compared."""
     weights: Floats | None = None
     """Weights over `Evidence.rows` that would even out the variance, to try in place of the remedy."""
+    advice: Note | None = None
+    """In place of the remedy's steps, where it is another model altogether."""
 
 
 def not_checked(obstacle: Obstacle, name: str = "") -> Finding:

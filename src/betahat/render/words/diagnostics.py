@@ -54,6 +54,8 @@ def advice(finding: Finding, options: bool = True) -> str:
     """What to do about a problem or a suggestion. Without `options`, no option is named."""
     if finding.verdict not in ("problem", "suggestion"):
         return ""
+    if finding.advice:
+        return str(finding.advice)
     text = _advice(finding, finding.further if finding.restated else finding.remedy, options)
     return f"after that, {text}" if finding.further else text
 
