@@ -14,6 +14,13 @@ FOLDER = Path(__file__).parents[1] / "reference"
 ENTRIES = json.loads((FOLDER / "lm.json").read_text())
 DATA, NEW = (pl.read_csv(FOLDER / name, null_values=["NA", ""]) for name in ("mixed.csv", "mixed.new.csv"))
 STATISTICS = "n df_resid sigma sse sst r_squared adj_r_squared f f_p_value aic bic log_likelihood".split()  # noqa: SIM905
+OTHER_CHOICE = {
+    "y ~ a:b": ("a[hi]:b[east]",),
+    "y ~ a + b + a:b:flag": ("a[T.lo]", "b[T.north]", "b[T.west]", "a[hi]:b[east]:flag[False]"),
+    "y ~ k + C(k)": ("k",),
+    "y ~ x + b:g": ("b[east]:g[p]", "b[west]:g[s]"),
+}
+"""R leaves out the last column of a dependence, so that its coefficients change with the names of the levels."""
 
 
 def close(values):
@@ -38,7 +45,11 @@ def test_lm(entry, either_way_with_factors, tmp_path):
     fit.save(tmp_path / "model.json")
     for model in (fit, bh.load(tmp_path / "model.json")):
         table = model.coefficients()
-        for column in table.columns[1:]:
+        if aliased := OTHER_CHOICE.get(entry["formula"]):
+            x = np.column_stack([fit.design()[name] for name in fit.coef])
+            assert model.aliased == aliased
+            assert x @ np.nan_to_num(table["estimate"]) == close(x @ np.nan_to_num(np.array(entry["estimate"], float)))
+        for column in () if aliased else table.columns[1:]:
             assert table[column] == close(entry[column]), column
         for name in STATISTICS:
             assert getattr(model, name) == close(entry[name]), name

@@ -12,6 +12,7 @@ import numpy as np
 
 from betahat.api import checks, pictures, questions
 from betahat.api import effects as _effects
+from betahat.api import laboratory as _laboratory
 from betahat.api import posterior as _posterior
 from betahat.api.named import ByName
 from betahat.arrays import Floats
@@ -124,7 +125,7 @@ class Fit(Shown):
 
     @property
     def aliased(self) -> tuple[str, ...]:
-        """The columns that earlier ones duplicate, and that so have no coefficient. `notes` says of what."""
+        """The columns that others duplicate, and that so have no coefficient. `notes` says of what."""
         return tuple(self._estimate.design.names[j] for j in np.flatnonzero(self._estimate.aliased))
 
     @property
@@ -295,6 +296,7 @@ class Fit(Shown):
             | {"centred": self._estimate.centred, "baselines": _summary.baselines(self._estimate)}
             | ({"within_r_squared": self.within_r_squared} if self._estimate.absorbed else {})
             | {"cov": robust.name if robust else "classical"}
+            | _summary.setting(self._estimate)
         )
         return result
 
@@ -315,6 +317,8 @@ class Fit(Shown):
     difference = _effects.difference
     means = _effects.means
     pairwise = _effects.pairwise
+    contrast = _laboratory.contrast
+    calibrate = _laboratory.calibrate
     standardized = _effects.standardized
     importance = _effects.importance
     extensions = _effects.extensions

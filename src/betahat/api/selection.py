@@ -10,7 +10,7 @@ from typing import Any
 
 from betahat.api import pictures
 from betahat.api.fit import Fit
-from betahat.arguments import seed_number, whole_number
+from betahat.arguments import seed_number, several, whole_number
 from betahat.errors import LimitError, counted
 from betahat.estimation.covariance import parse_covariance, with_covariance
 from betahat.estimation.fitting import open_plan
@@ -78,7 +78,7 @@ def select(
     (('species', 'sex', 'flipper_length_mm', 'species:sex'), True)
     """
     search, allowed = Search.checked(method, criterion, top, each_size), seconds(time_limit)
-    parse_covariance(cov, bool(cluster))
+    parse_covariance(cov, len(several(cluster)))
     plan, source = open_plan(
         formula, data, weights, time, cluster, label=label, exclude=exclude, weighting=weighting, unit=unit
     )

@@ -19,7 +19,7 @@ from betahat.version import __version__
 _COMMANDS = (
     *("report", "fit", "predict", "columns"),
     *("anova", "test", "derive", "compare", "design"),
-    *("effects", "importance", "posterior", "probability", "population"),
+    *("effects", "calibrate", "importance", "posterior", "probability", "population"),
     *("select", "extensions", "diagnose", "rows", "collinearity", "plot", "ar", "acf"),
 )
 _FILES = {"data", "model", "output", "report", "save", "new", "future"}

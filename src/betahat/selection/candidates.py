@@ -135,7 +135,7 @@ def _main_effects(estimate: Estimate) -> list[Variable]:
     return [
         term.variables[0]
         for term, columns in estimate.design.terms.items()
-        if len(term.variables) == 1 and not estimate.aliased[columns].all()
+        if len(term.variables) == 1 and not estimate.dependent[columns].all()
     ]
 
 

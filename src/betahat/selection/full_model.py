@@ -83,7 +83,7 @@ class Candidates:
             duplicates = [not live.issuperset(places) for places in columns]
         else:
             problem, df_resid = replace(problem, floor=_floor(estimate, vectors[-1])), estimate.df_resid
-            by_key = {term.key: bool(estimate.aliased[span].any()) for term, span in design.terms.items()}
+            by_key = {term.key: bool(estimate.dependent[span].any()) for term, span in design.terms.items()}
             duplicates = [by_key[term.key] for term in terms]
         if problem.total <= problem.floor:
             constant = f"constant{' within the absorbed levels' * bool(estimate.absorbed)}"
@@ -137,7 +137,7 @@ def _columns(estimate: Estimate, terms: tuple[Term, ...], needed: Sequence[int])
     table[:-2, :-1], table[-1, :-1], table[-1, -1] = factor.T, estimate.effects, estimate.sse**0.5
     table[-2, :-1] = 0.0 if estimate.constant is None else estimate.constant
     # An empty column has no noise, but must still count as aliased.
-    return table, np.append(estimate.column_noise + estimate.aliased * 1e-300, [0.0, 0.0]), condition
+    return table, np.append(estimate.column_noise + estimate.dependent * 1e-300, [0.0, 0.0]), condition
 
 
 def _vectors(

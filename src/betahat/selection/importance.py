@@ -95,7 +95,7 @@ class _Decomposition:
         elif estimate.constant is not None:
             matrix = complement(estimate.constant[:, None]) @ matrix
         lengths = np.linalg.norm(matrix, axis=0)
-        varying = lengths > np.where(np.append(estimate.aliased, False), 1e-13, 0) * whole
+        varying = lengths > np.where(np.append(estimate.dependent, False), 1e-13, 0) * whole
         lengths[-1] = estimate.sst**0.5
         places = [np.flatnonzero(varying[span]) + span.start for span in estimate.design.layout.slices]
         used = np.concatenate([*places, [len(lengths) - 1]])
@@ -106,8 +106,8 @@ class _Decomposition:
         self.least_pivot = 0.0
         """Under this, a column duplicates those before it."""
         if len(used) - 1 > estimate.df_model:
-            left = np.abs(estimate.factor[np.arange(estimate.rank), estimate.kept]) / np.maximum(
-                lengths[estimate.kept], 1e-300
+            left = np.abs(estimate.factor[np.arange(estimate.rank), estimate.pivots]) / np.maximum(
+                lengths[estimate.pivots], 1e-300
             )
             self.least_pivot = float(np.clip(left.min(initial=1) / 100, 1e-13, 1e-6))
 

@@ -132,6 +132,13 @@ class Source(ABC):
     def set_clock(self, name: str, local: bool) -> None:  # noqa: B027
         """Read a zoned column by its local clock or in UTC, whatever its own rows suggest."""
 
+    def localised(self, name: str) -> Source:
+        """The same rows, with a zoned column read by its local clock. An earlier fit's source stays as it was."""
+        twin = object.__new__(type(self))  # copy.copy would leave out whatever does not pickle
+        vars(twin).update({field: one.copy() if isinstance(one, dict) else one for field, one in vars(self).items()})
+        twin.set_clock(name, True)
+        return twin
+
     def keep_percent(self, name: str) -> None:  # noqa: B027
         """Read the text 12% in this column as 12."""
 
@@ -167,6 +174,11 @@ class Overlay(Source):
 
     def notes(self, names: Sequence[str]) -> tuple[Note | str, ...]:
         return self.source.notes(names)
+
+    def localised(self, name: str) -> Source:
+        twin = copy.copy(self)
+        twin.source = self.source.localised(name)
+        return twin
 
     def only(self, names: Sequence[str]) -> Source:
         narrowed = copy.copy(self)

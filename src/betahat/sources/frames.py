@@ -57,7 +57,8 @@ class Frame(Typed):
 
     def set_clock(self, name: str, local: bool) -> None:
         super().set_clock(name, local)
-        del self._columns[name], self._stamps[name]
+        self._columns.pop(name, None)
+        self._stamps.pop(name, None)
 
     def kind(self, name: str) -> Kind:
         if name not in self._kinds:

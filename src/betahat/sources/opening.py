@@ -163,7 +163,11 @@ class _Reopening(Subset):
         assert isinstance(origin, _FoundFiles)
         require_polars()
         factors = [name for name in self.names if self.kind(name) in ("text", "category")]
-        return _open_files(find_files(origin.found)[0], origin.root, origin.options, self.names, factors)
+        source = _open_files(find_files(origin.found)[0], origin.root, origin.options, self.names, factors)
+        for name in self.names:
+            if (zoned := self.zoned(name)) and zoned.local and source.zoned(name):
+                source.set_clock(name, True)
+        return source
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_opened"}

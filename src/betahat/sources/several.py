@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -122,6 +123,11 @@ class Several(Source):
     def set_clock(self, name: str, local: bool) -> None:
         for source, zoned in self._zoned_in_each(name):
             source.set_clock(zoned.column, local)
+
+    def localised(self, name: str) -> Source:
+        twin, zoned = copy.copy(self), dict(self._zoned_in_each(name))
+        twin._sources = [one.localised(zoned[one].column) if one in zoned else one for one in self._sources]
+        return twin
 
     def keep_percent(self, name: str) -> None:
         for source, spelt in self._written(name):

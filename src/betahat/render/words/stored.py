@@ -10,7 +10,7 @@ from betahat.sources import stored_notes as notes
 @words(notes.ZonedTimes)
 def _zoned_times(note: notes.ZonedTimes) -> str:
     if note.local:
-        return f"{note.column!r} has only local midnights, read as days."
+        return f"{note.column!r} has time zones, and is read by its local clock."
     return f"{note.column!r} has time zones, and is read in UTC."
 
 
