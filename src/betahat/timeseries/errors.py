@@ -1,0 +1,85 @@
+"""The autoregressive errors of a regression, as tables: their coefficients and cycles, and what to beware of."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from betahat.estimation.autoregressive.errors import ArErrors
+from betahat.inference.distributions import checked_level, percent, t_columns
+from betahat.note import Note
+from betahat.table import Table, notes_of
+from betahat.timeseries.cycles import Cycles, variance_shares
+from betahat.timeseries.notes import OrderChosen
+from betahat.timeseries.roots import Complexes, characteristic_roots
+
+_LEAST_STRETCHES = 12
+"""With n (1 - modulus) under this, a unit root is as likely as not to have given the same estimate, or a lower one."""
+_LEAST_ROWS_A_UNIT = 50
+
+
+class Persistent(Note):
+    modulus: float
+    rows: int
+    swings: bool
+    """Whether the root is a cycle's, and not a drift's."""
+
+
+class ShortUnits(Note):
+    unit: str
+    rows: float
+
+
+class FlatLikelihood(Note):
+    pass
+
+
+class NormalDraws(Note):
+    pass
+
+
+def roots_of(errors: ArErrors) -> Complexes:
+    roots: Complexes = characteristic_roots(errors.phi[None])[0] if errors.order else np.zeros(0, np.complex128)
+    return roots
+
+
+def phi_table(errors: ArErrors, level: float) -> Table:
+    columns = {"lag": np.arange(1, errors.order + 1), "estimate": errors.phi}
+    columns |= t_columns(errors.phi, np.sqrt(errors.vcov.diagonal()), errors.ordinary.df_resid, level)
+    return Table(columns, f"The errors' coefficients, with {percent(level)} intervals")
+
+
+def cycles_of(errors: ArErrors) -> Cycles:
+    roots = roots_of(errors)
+    return Cycles.of(roots, variance_shares(roots, None), (errors.ordinary.n + errors.missing) // len(errors.ends.times))
+
+
+def step_name(errors: ArErrors) -> str:
+    design = errors.ordinary.design
+    return f"steps of {design.clock} in {design.plan.time}" if design.clock else "rows"
+
+
+def cycle_table(errors: ArErrors, level: float, seed: int | None) -> Table:
+    cycles, level = cycles_of(errors), checked_level(level)
+    if not len(cycles.pairs) or np.isnan(errors.vcov).any():
+        return cycles.table(None, level, step_name(errors))
+    count = min(4000, 10**6 // (errors.order + 5) ** 2)
+    phi = np.random.default_rng(seed).multivariate_normal(errors.phi, errors.vcov, count, check_valid="ignore")
+    table = cycles.table(characteristic_roots(phi), level, step_name(errors))
+    return Table({name: table[name] for name in table.columns}, table.title, [*notes_of(table), NormalDraws()])
+
+
+def cautions(errors: ArErrors) -> Iterator[Note]:
+    roots, design, n = roots_of(errors), errors.ordinary.design, errors.ordinary.n
+    if errors.searched is not None:
+        yield OrderChosen("aic")
+    if errors.order:
+        largest = roots[np.abs(roots).argmax()]
+        if abs(largest) > 0.75 and n * (1 - abs(largest)) < _LEAST_STRETCHES:
+            yield Persistent(float(abs(largest)), n, bool(abs(np.angle(largest)) * n > 6 * np.pi))
+        each, unit = n / len(errors.ends.times), design.plan.unit
+        if unit and each < _LEAST_ROWS_A_UNIT and any(name.name == unit for name in design.formula.predictors):
+            yield ShortUnits(unit, each)
+    if np.isnan(errors.vcov).any():
+        yield FlatLikelihood()
