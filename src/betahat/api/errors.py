@@ -23,7 +23,7 @@ class ErrorProcess(Shown):
 
     >>> errors = bh.fit("sunspots ~ year", bh.example("sunspots"), time="year", errors="AR(2)").errors
     >>> errors.order, errors.phi.round(2)
-    (2, array([ 1.39, -0.69]))
+    (2, array([ 1.38, -0.7 ]))
     """
 
     _estimate: Estimate
@@ -61,15 +61,15 @@ class ErrorProcess(Shown):
         """The roots of z^p - phi1 z^(p-1) - ... - phip, the largest first.
 
         >>> bh.fit("sunspots ~ year", bh.example("sunspots"), errors="AR(2)").errors.roots()["modulus"].round(2)
-        array([0.83, 0.83])
+        array([0.84, 0.84])
         """
         return root_table(tables.roots_of(self._errors))
 
     def cycles(self, level: float = 0.95, seed: int | None = 0) -> Table:
         """Each cycle's period, modulus, frequency and half-life, with intervals, and its share of the errors' variance.
 
-        >>> bh.fit("sunspots ~ year", bh.example("sunspots"), errors="AR(2)").errors.cycles()["period"].round()
-        array([11.])
+        >>> bh.fit("sunspots ~ year", bh.example("sunspots"), errors="AR(2)").errors.cycles()["period"].round(1)
+        array([10.5])
         """
         return tables.cycle_table(self._errors, level, None if seed is None else seed_number(seed))
 

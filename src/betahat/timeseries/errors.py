@@ -12,18 +12,20 @@ from betahat.note import Note
 from betahat.table import Table, notes_of
 from betahat.timeseries.cycles import Cycles, variance_shares
 from betahat.timeseries.notes import OrderChosen
-from betahat.timeseries.roots import Complexes, characteristic_roots
+from betahat.timeseries.roots import Complexes, characteristic_roots, frequency
 
-_LEAST_STRETCHES = 12
-"""With n (1 - modulus) under this, a unit root is as likely as not to have given the same estimate, or a lower one."""
+_LEAST_STRETCHES = 20
+"""n (1 - modulus) must reach this. A random walk about a fitted trend stays under it about 19 times in 20."""
 _LEAST_ROWS_A_UNIT = 50
 
 
-class Persistent(Note):
+class Drifting(Note):
     modulus: float
     rows: int
-    swings: bool
-    """Whether the root is a cycle's, and not a drift's."""
+
+
+class Undamped(Note):
+    period: float
 
 
 class ShortUnits(Note):
@@ -51,8 +53,8 @@ def phi_table(errors: ArErrors, level: float) -> Table:
 
 
 def cycles_of(errors: ArErrors) -> Cycles:
-    roots = roots_of(errors)
-    return Cycles.of(roots, variance_shares(roots, None), (errors.ordinary.n + errors.missing) // len(errors.ends.times))
+    roots, length = roots_of(errors), (errors.ordinary.n + errors.missing) // len(errors.ends.times)
+    return Cycles.of(roots, variance_shares(roots, None), length)
 
 
 def step_name(errors: ArErrors) -> str:
@@ -75,9 +77,12 @@ def cautions(errors: ArErrors) -> Iterator[Note]:
     if errors.searched is not None:
         yield OrderChosen("aic")
     if errors.order:
-        largest = roots[np.abs(roots).argmax()]
-        if abs(largest) > 0.75 and n * (1 - abs(largest)) < _LEAST_STRETCHES:
-            yield Persistent(float(abs(largest)), n, bool(abs(np.angle(largest)) * n > 6 * np.pi))
+        moduli, turns = np.abs(roots), frequency(roots)
+        slow, swings = (moduli > 0.7) & (n * (1 - moduli) < _LEAST_STRETCHES), turns * n > 3
+        if (drifts := slow & ~swings).any():
+            yield Drifting(float(moduli[drifts].max()), n)
+        if (seasons := slow & swings & (moduli > 0.9**turns)).any():  # which keep nine tenths over a turn
+            yield Undamped(float(1 / turns[seasons].min()))
         each, unit = n / len(errors.ends.times), design.plan.unit
         if unit and each < _LEAST_ROWS_A_UNIT and any(name.name == unit for name in design.formula.predictors):
             yield ShortUnits(unit, each)

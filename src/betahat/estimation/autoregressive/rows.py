@@ -1,4 +1,4 @@
-"""The fitted rows in time order, and from them the residuals, the innovations and the innovations' regression."""
+"""The fitted rows in time order, and from them the innovations and their regression."""
 
 from __future__ import annotations
 
@@ -55,17 +55,6 @@ def _steps(line: Timeline) -> Indices:
     if line.units is not None:
         steps[1:][np.diff(line.units) != 0] = FOREVER
     return steps
-
-
-def residuals(model: Model) -> Floats:
-    """y - x'b of each used row."""
-    return np.concatenate(list(model.ordinary.map_blocks(lambda one: model.estimate.residuals(one.block))))
-
-
-def fitted_values(model: Model) -> Floats:
-    """x'b of each used row."""
-    parts = model.ordinary.map_blocks(lambda one: one.block.response - model.estimate.residuals(one.block))
-    return np.concatenate(list(parts))
 
 
 class Innovations(NamedTuple):

@@ -9,18 +9,20 @@ from betahat.table import number
 from betahat.timeseries import errors as notes
 
 
-@words(notes.Persistent)
-def _persistent(note: notes.Persistent) -> str:
-    root = f"their largest root has modulus {proportion(note.modulus)}"
-    if note.swings:
-        return (
-            f"The errors swing almost without dying down: {root}. If that is a season, give the formula its terms, "
-            "such as month() or fourier()."
-        )
+@words(notes.Drifting)
+def _drifting(note: notes.Drifting) -> str:
     return (
-        f"The errors are slow to return to 0: {root}, which {note.rows:,} rows can hardly tell from 1. The standard "
-        "errors of the intercept, a trend and any slowly changing term are then too small. Compare a model of the "
-        "changes, with diff()."
+        f"The errors are slow to return to 0: they have a root of modulus {proportion(note.modulus)}, which "
+        f"{note.rows:,} rows can hardly tell from 1. The standard errors of the intercept, a trend and any slowly "
+        "changing term may be much too small. Compare a model of the changes, with diff()."
+    )
+
+
+@words(notes.Undamped)
+def _undamped(note: notes.Undamped) -> str:
+    return (
+        f"The errors swing with a period of {number(note.period, 3)} steps, and hardly die down. If that is a season "
+        "which the formula lacks, add its terms, such as month() or fourier()."
     )
 
 
@@ -35,9 +37,12 @@ def _short_units(note: notes.ShortUnits) -> str:
 
 @words(notes.FlatLikelihood)
 def _flat(note: notes.FlatLikelihood) -> str:
-    return "The rows do not determine all of the errors' coefficients, which so have no standard errors. Lower the order."
+    return "The rows do not determine the errors' coefficients, which so have no standard errors. Lower the order."
 
 
 @words(notes.NormalDraws)
 def _normal_draws(note: notes.NormalDraws) -> str:
-    return "The posterior of the errors' coefficients is taken as normal, with their estimates and standard errors."
+    return (
+        "The posterior of the errors' coefficients is taken as normal, with their estimates and standard errors. The "
+        "shares are those that the fitted process implies."
+    )
