@@ -116,6 +116,13 @@ def test_the_clusters_own_dummies_have_no_errors(cov):
     assert list(fit._estimate.own_dummies) == ["C(id)" in name for name in fit.se]
 
 
+def test_without_an_intercept_a_crossed_factor_keeps_its_contrasts():
+    fit, absorbed = (bh.fit(f, PANEL, cluster="id", cov="CR2") for f in ("y ~ 0 + job + x + C(id)", "y ~ job + x | id"))
+    assert np.isnan(fit.se["job[b]"])
+    assert fit.se["x"] == pytest.approx(absorbed.se["x"])
+    assert fit.test("job[b] = job[a]").p_value == pytest.approx(absorbed.p_values["job[T.b]"])
+
+
 def test_hac_errors_follow_the_units_and_their_gaps():
     d = PANEL.sample(frac=1, random_state=0)
     fit = bh.fit("y ~ x + z", d, unit="id", time="year", cov="HAC(3)")

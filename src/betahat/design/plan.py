@@ -54,10 +54,6 @@ class Plan:
         return tuple(name for name in (self.weights, self.time, *self.clusters, self.unit) if name is not None)
 
     @property
-    def cluster(self) -> str | None:
-        return next(iter(self.clusters), None)
-
-    @property
     def by_frequency(self) -> bool:
         return self.weighting == "frequency"
 

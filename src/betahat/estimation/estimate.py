@@ -249,8 +249,7 @@ class Estimate:
         result: Floats = whitened @ self.robust.middle
         sizes = np.linalg.norm(whitened, axis=1)
         # Only rounding is left where the residuals must add up to zero, as in y ~ g clustered by g.
-        if not result.shape[1]:
-            return np.full((len(result), 1), np.nan)
+        result = result if result.shape[1] else np.zeros((len(result), 1))
         result[np.linalg.norm(result, axis=1) < 1e-9 * self.sigma * sizes] = np.nan
         result[np.abs(whitened @ self._undefined).max(axis=1, initial=0) > 1e-7 * sizes] = np.nan
         return result
@@ -259,7 +258,10 @@ class Estimate:
     def _undefined(self) -> Floats:
         """Unit columns, in whitened coordinates, along which the robust variance is not known."""
         assert self.robust is not None
-        own = self.factor[:, list(self.robust.clusters.own if self.robust.clusters else ())]
+        columns = list(self.robust.clusters.own if self.robust.clusters else ())
+        own = self.factor[:, columns]
+        if self.constant is not None and not all(self.design.layout.columns[j].product for j in columns):
+            own = np.column_stack([own, self.constant])  # the baseline's effect, also where there is no intercept
         own = own[:, own.any(axis=0)]
         alone = [] if self.robust.undefined is None else [self.robust.undefined]
         return np.hstack([own / np.linalg.norm(own, axis=0), *alone])

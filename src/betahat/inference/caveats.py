@@ -111,13 +111,13 @@ def _covariance_notes(estimate: Estimate, robust: Robust) -> Iterator[Note]:
             yield notes.LeverageOne(robust.name, robust.undefined.shape[1])
     unexplained = np.isnan(estimate.std_errors) & ~np.isnan(estimate.coef)
     unexplained[: design.shown.start] = False
-    own = set(clusters.own if clusters else ()).intersection(np.flatnonzero(unexplained).tolist())
-    if own:
-        terms = [term.name for term, span in design.terms.items() if not own.isdisjoint(range(span.start, span.stop))]
-        intercept = ["the intercept"] * (design.formula.intercept and 0 in own)
-        yield OwnEffects((*intercept, *terms), " or ".join(plan.clusters) or str(plan.time))
-        unexplained[list(own)] = False
-    undefined = estimate.inverse_factor[unexplained]
-    classical = estimate.sigma * np.linalg.norm(undefined, axis=1)
-    if cancelled := np.count_nonzero(np.linalg.norm(undefined @ robust.middle, axis=1) < 1e-9 * classical):
-        yield notes.UndefinedErrors(robust.name, int(cancelled))
+    sizes = np.linalg.norm(estimate.inverse_factor, axis=1)
+    cancelled = np.linalg.norm(estimate.inverse_factor @ robust.middle, axis=1) < 1e-9 * estimate.sigma * sizes
+    if clusters and clusters.own and estimate.df_resid:
+        cancelled[list(clusters.own)] = False
+        own = unexplained & ~cancelled
+        names = ["the intercept"] if design.formula.intercept and own[0] else []
+        if names := names + [term.name for term, span in design.terms.items() if own[span].any()]:
+            yield OwnEffects(tuple(names), " or ".join(plan.clusters) or str(plan.time))
+    if count := int(np.count_nonzero(unexplained & cancelled)):
+        yield notes.UndefinedErrors(robust.name, count)

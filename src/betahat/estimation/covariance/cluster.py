@@ -65,7 +65,8 @@ class ClusterScores:
             if count < 2:
                 which = "that are not alone in a level of a factor" if singletons.rows else "used"
                 role = "cluster" if estimate.design.plan.clusters else "time"
-                raise ModelError(f"The {role} column {way!r} has only one value in the rows {which}. It needs many.")
+                values = "only one value" if count else "no value"
+                raise ModelError(f"The {role} column {way!r} has {values} in the rows {which}. It needs many.")
         return result
 
     @cached_property

@@ -163,7 +163,7 @@ def _rank(cells: Sequence[Any]) -> int:
 
 def own_columns(design: Design, nested: Sequence[Factor]) -> tuple[int, ...]:
     """The columns that give single clusters their own intercepts or slopes: nested terms, and their margins."""
-    own = set(design.layout.adding_to_one if any(factor.has_effects for factor in nested) else ())
+    own = {0} if design.formula.intercept and any(factor.has_effects for factor in nested) else set()
     for whole in (set(factor.term.variables) for factor in nested if factor.absorbed is None):
         for term, columns in design.terms.items():
             if whole.difference(design.plan.factors) <= set(term.variables) <= whole:
