@@ -12,6 +12,7 @@ from betahat.arrays import EPS, Floats
 from betahat.design import rounding
 from betahat.design.blocks import by_cause
 from betahat.design.design import Design
+from betahat.design.transforms import transform_of
 from betahat.errors import DataError, ModelError, counted
 from betahat.estimation.estimate import Estimate, Sample
 from betahat.estimation.solver.summary import Recipe, Summary
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from betahat.estimation.absorbed.sweep import Absorbed
 
 TOLERANCE = 1e-13
-_ABSORBED_TOLERANCE = 1e-11
+_ABSORBED_TOLERANCE = _SPLINE_TOLERANCE = 1e-11
 _SWEEP_UNIT = 1e-13
 """What sweeping can leave of a column that the absorbed factors explain wholly, as a share of its spread."""
 """The relative error allowed in a coefficient, a standard error or sigma."""
@@ -35,8 +36,10 @@ _ALIASED_IN_SAMPLE = 1e13
 """A variance inflation past this in a sample may only mean that the sample missed a column's few non-zero rows."""
 
 
-def _tolerance(columns: int) -> float:
-    return TOLERANCE * max(1.0, columns / _FULL_ACCURACY_COLUMNS) ** 2
+def _tolerance(design: Design) -> float:
+    """A spline's columns are close to each other, and the last digits of their coefficients do not move the curve."""
+    has_spline = any(transform_of(variable.expression).spline for variable in design.formula.variables)
+    return max(TOLERANCE * max(1.0, len(design.names) / _FULL_ACCURACY_COLUMNS) ** 2, _SPLINE_TOLERANCE * has_spline)
 
 
 def solve(
@@ -59,7 +62,7 @@ def solve(
     origin = design.layout.origin(summary.shifts)
     # A cross-product's error is in proportion to what the pass added up, before the factors' part was subtracted.
     norms = np.sqrt(np.abs(squares + absorbed.explained.diagonal() if absorbed and not recipe.absorbed else squares))
-    tolerance = max(_tolerance(k), _ABSORBED_TOLERANCE if absorbed else 0)
+    tolerance = max(_tolerance(design), _ABSORBED_TOLERANCE if absorbed else 0)
     if recipe.slices == 1:
         solved = _in_float64(recipe, summary, gram[: k + 1, : k + 1], origin, norms, tolerance)
         if isinstance(solved, int):
@@ -131,7 +134,7 @@ def float64_suffices(design: Design, sensitivity: Sensitivity, n: Any, distance:
     beyond_chance = np.logical_or.reduce((sensitivity.sizes < 1e-10 / n) & (sensitivity.moves != 0))
     floor = np.where(beyond_chance, 1e-12, np.minimum(np.sqrt(n) / 300, 0.2))
     unit = EPS * (1.5 + 1.5 * (n < 20_000))  # over many blocks, the errors of the sums average out
-    return (sensitivity.worst(floor) + added_error) * unit <= _tolerance(len(design.names))
+    return (sensitivity.worst(floor) + added_error) * unit <= _tolerance(design)
 
 
 def magnification(sensitivity: Sensitivity, n: Any) -> Any:
@@ -187,8 +190,8 @@ def guess_and_slices(design: Design, sample: Summary) -> tuple[Floats | None, in
     if solved is None:
         return None, 1
     inflation = (np.square(solved.working[:-1, :-1]).sum(axis=1) * squares[:-1]).max(initial=1)
-    if 30 * _tolerance(k) / EPS < inflation < _ALIASED_IN_SAMPLE:
-        return None, _fewest_slices(inflation, _tolerance(k))
+    if 30 * _tolerance(design) / EPS < inflation < _ALIASED_IN_SAMPLE:
+        return None, _fewest_slices(inflation, _tolerance(design))
     # Coefficients are worth taking off the response only where they explain most of it.
     residual = solved.working[:, -1]
     return -residual[:-1] / residual[-1] if np.square(residual) @ squares >= 4 else None, 1
