@@ -29,8 +29,30 @@ orders <- function(x, others = matrix(0, n, 0)) {
   list(aic = sapply(fits, function(fit) extractAIC(fit)[2]), bic = sapply(fits, function(fit) extractAIC(fit, k = log(sum(used)))[2]))
 }
 
+# Rolling origins: the last 60 that have a later value.
+rolling <- function(forecaster) {
+  e <- forecast::tsCV(ts(y, frequency = 11), forecaster, h = 13, initial = n - 61)
+  unname(sqrt(colMeans(e^2, na.rm = TRUE)))
+}
+coverage <- function(forecaster) rowMeans(sapply((n - 60):(n - 1), function(t) {
+  f <- forecaster(ts(y[1:t], frequency = 11), h = 13, level = 95)
+  as.vector(f$lower) <= y[t + 1:13] & y[t + 1:13] <= as.vector(f$upper)
+}), na.rm = TRUE)
+least_squares <- function(x, h, ...) list(mean = predict(ar.ols(x, FALSE, 2, demean = FALSE, intercept = TRUE), x, n.ahead = h, se.fit = FALSE))
+backtest <- list(
+  rmse = rolling(least_squares), naive_rmse = rolling(forecast::naive), seasonal_rmse = rolling(forecast::snaive),
+  naive_coverage = coverage(forecast::naive), seasonal_coverage = coverage(forecast::snaive)
+)
+
+t <- 3:n
+x <- cos((1699 + 1:n) / 2) + (1699 + 1:n) %% 3
+dynamic <- lm(y ~ ., data.frame(y = y[t], y1 = y[t - 1], y2 = y[t - 2], t, x0 = x[t], x1 = x[t - 1], s = factor(t %% 4)))
+effects <- lapply(c("t / (1 - y1 - y2)", "(x0 + x1) / (1 - y1 - y2)"), function(g) car::deltaMethod(dynamic, g))
+long_run <- list(estimate = sapply(effects, `[[`, "Estimate"), std_error = sapply(effects, `[[`, "SE"))
+
 tests <- lapply(1:30, function(j) Box.test(y, j, "Ljung-Box"))
 writeLines(jsonlite::toJSON(list(
+  backtest = backtest, long_run = long_run,
   holes = holes, whole = correlogram(y), gappy = correlogram(gappy),
   ljung_box = sapply(tests, function(test) unname(test$statistic)),
   ar = setNames(lapply(c(1, 2, 9), autoregression), c(1, 2, 9)),

@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
 import betahat as bh
-from betahat.table import notes_of
 from betahat.timeseries import process, remedies
 from betahat.timeseries.correlation import ljung_box
-from betahat.timeseries.notes import Instability, NoRemedy, Refit
+from betahat.timeseries.notes import NoRemedy, Refit
 
 MONTHS = np.arange(144)
 
@@ -74,22 +74,62 @@ def test_ljung_box_by_hand():
     assert p[2] == pytest.approx(np.exp(-q[2] / 2))
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_advice_on_an_explosive_fit_ends_it(seed):
-    data = {"y": np.exp(0.02 * MONTHS + 0.1 * seasonal(seed))}
-    model = bh.ar("y", data, order=13)
-    (note,) = (note for note in notes_of(model.forecast(1, draws=5)) if isinstance(note, Instability))
-    assert bh.ar(note.alternatives[0][1], data).stationary
-    refit = remedies.for_instability(model.process)
-    assert bh.ar(refit.series, data, refit.order).stationary
+def planted(kind, seed):
+    noise = lfilter([1], [1, -0.5], np.random.default_rng(seed).normal(size=len(MONTHS)))
+    y = {
+        "growth and season": np.exp(0.02 * MONTHS + 0.1 * seasonal(seed)),
+        "season": seasonal(seed) + noise,
+        "trend": 0.05 * MONTHS + noise,
+        "unit root": np.cumsum(noise + 0.5),
+        "none": noise,
+    }
+    return pd.DataFrame(
+        {"y": y[kind], "date": pd.date_range("1990-01-01", periods=144, freq="MS"), "year": 1990 + MONTHS / 12}
+    )
 
 
-@pytest.mark.parametrize("series", ["y ~ trend", "y ~ year", "y ~ count"])
-def test_a_model_with_a_trend_is_not_told_to_add_one(simulate, series):
-    data = {"y": simulate([1.05], 60), "year": 1950 + np.arange(60), "count": np.arange(60)}
-    note = process.instability(bh.ar(series, data, order=1, time="year").process)
-    assert note.alternatives
-    assert all(text.partition("~")[2] == series.partition("~")[2] for _, text in note.alternatives)
+@pytest.mark.parametrize("time", ["date", "year", False])
+@pytest.mark.parametrize(
+    ("kind", "named"),
+    [("growth and season", "log(y)"), ("season", "~"), ("trend", "~ trend"), ("unit root", "diff(y)")],
+)
+def test_advice_names_the_model_that_ends_the_alarm(kind, named, time):
+    data = planted(kind, 2)
+    model = bh.ar("y", data, time=time)
+    found = remedies.mending(model.process)
+    assert named in found.advice.series
+    assert found.fault.seasons == ((12,) if "season" in kind else ())
+    assert found.advice.series in " ".join(model.notes)
+    mended = bh.ar(found.advice.series, data, time=time)
+    assert remedies.mending(mended.process) is None
+    assert len(mended.forecast(13, draws=5)) == 13
+    assert model.fit.diagnose().follow().coef == mended.fit.coef
+
+
+def test_sound_series_seldom_raise_it():
+    assert sum(bool(remedies.mending(bh.ar("y", planted("none", seed)).process)) for seed in range(40)) <= 2
+
+
+@pytest.mark.parametrize("series", ["y", "y ~ trend"])
+@pytest.mark.parametrize("indexed", [False, True])
+def test_the_commands_of_a_diagnosis_run(series, indexed):
+    data = planted("growth and season", 0)[["date", "y"]]
+    data = data.set_index("date") if indexed else data
+    found = bh.ar(series, data, order=1).fit.diagnose()
+    commands = {row["check"]: row["command"] for row in found.to_dict()["checks"] if row["command"]}
+    assert commands
+    for check, command in commands.items():
+        assert eval(command, {"bh": bh, "data": data}).sse == pytest.approx(found.follow(check).sse)  # noqa: S307
+
+
+@pytest.mark.parametrize(
+    ("term", "has_trend"),
+    [("trend", True), ("t", True), ("count", True), ("log(trend)", True), ("ns(t, df=3)", True), ("sin(t)", False),
+     ("C(trend %% 4)", False), ("I(t > 1980)", False), ("fourier(t, 7, 1)", False)],
+)  # fmt: skip
+def test_a_model_with_a_trend_is_not_told_to_add_one(simulate, term, has_trend):
+    data = {"y": simulate([1.05], 60), "t": 1950 + np.arange(60), "count": np.arange(60)}
+    assert bh.ar(f"y ~ {term}", data, order=1, time="t").process.has_trend == has_trend
 
 
 def test_advice_on_autocorrelation_ends_it(sunspots):

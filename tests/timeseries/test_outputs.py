@@ -32,6 +32,7 @@ def test_pictures_show_the_answers(sunspots):
     assert bars[:6] == model.turning_points(6)["peak"].tolist()
     assert model.plot("spectrum").axes[0].lines[0].get_ydata().max() == pytest.approx(model.peaks()["density"][0])
     assert model.plot("orders").axes[0].lines[0].get_ydata().argmin() == model.order
+    assert model.plot("backtest", 3).axes[0].lines[0].get_ydata().tolist() == model.backtest(3)["rmse"].tolist()
     with pytest.raises(bh.BetahatError, match="kind must be"):
         model.plot("pie")
 
@@ -63,8 +64,11 @@ def test_the_command_equals_the_library(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     model = bh.ar("sunspots", bh.example("sunspots"), max_order=3, time="year")
     words = ["ar", "sunspots", "example:sunspots", "--time", "year", "--max-order", 3, "--steps", 4]
-    found = json.loads(run(*words, "--turning-points", "--spectrum", "--share", 0, 0.1, "--save", "m.json", "--json"))
+    found = json.loads(
+        run(*words, "--backtest", "--turning-points", "--spectrum", "--share", 0, 0.1, "--save", "m.json", "--json")
+    )
     assert found["forecast"] == model.forecast(4).rows()
+    assert found["backtest"] == model.backtest(4).rows()
     assert found["turning_points"] == model.turning_points(4).rows()
     assert found["variance_share"] == model.variance_share(0, 0.1).rows()
     assert (found["order"], found["mean"], len(found["spectrum"])) == (3, model.mean, 501)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
+from betahat.api.autoregression import LaggedFit
 from betahat.api.fit import Fit
 from betahat.arrays import Floats
 from betahat.errors import FormulaError, choose
@@ -22,6 +23,7 @@ from betahat.table import Page, Shown, Table, notes_of, plain
 from betahat.timeseries import process, saving
 from betahat.timeseries.correlation import correlogram
 from betahat.timeseries.forecast import DRAWS, forecast_table, turning_table
+from betahat.timeseries.long_run import long_run_table
 from betahat.timeseries.notes import Legend
 from betahat.timeseries.process import SPECTRUM_DRAWS, Process
 from betahat.timeseries.roots import root_table
@@ -44,7 +46,7 @@ def acf(
     """The autocorrelation and partial autocorrelation at lags 0 to `lags`, with their bands and Ljung-Box tests.
 
     Args:
-        series: A column, or an expression such as "log(y)" or "I(y - lag(y))".
+        series: A column, or an expression such as "log(y)" or "diff(y)".
         data: Any kind of data that `fit` takes.
         lags: The longest lag; by default 10 log10(n).
         time: The column of times. By default it is the date column, if there is exactly one; otherwise, and with
@@ -113,7 +115,7 @@ def ar(
     """Regress a series on its own past, by conditional least squares.
 
     Args:
-        series: A column, an expression such as "log(y)", or a formula with other predictors: "log(y) ~ trend + temp".
+        series: A column, an expression such as "log(y)", or a formula with other predictors: "diff(y) ~ month(date)".
             Unless the data has a column of that name, `trend` counts the steps from 1.
         data: Any kind of data that `fit` takes.
         order: The number of lags. By default it is chosen.
@@ -153,7 +155,7 @@ class Autoregression(Shown):
     @cached_property
     def fit(self) -> Fit:
         """The ordinary fit of the series on its lags, with its tests, posterior and diagnostics."""
-        return Fit(self.process.model)
+        return LaggedFit(self.process.model, self.process)
 
     @property
     def table(self) -> Table | None:
@@ -188,7 +190,7 @@ class Autoregression(Shown):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What to know when reading the numbers: what stands for time, and whether the fit is explosive."""
+        """What to know when reading the numbers: what stands for time, and what the model lacks."""
         return worded([Legend("time", self.process.time_span), *autoregression.all_notes(self.process)])
 
     def stationary_probability(self, draws: int = 10_000, seed: int | None = 0) -> float:
@@ -259,6 +261,8 @@ class Autoregression(Shown):
     ) -> Table:
         """The next values, with intervals from posterior predictive paths.
 
+        For a series such as log(y) or diff(log(y)), the columns y_median, y_lower and y_upper forecast y itself.
+
         `future` is data with the other predictors' values at those steps. Rows at the end of the fitted data that
         have the predictors but not the series serve as well. `steps` is by default as many as those reach, or 10.
 
@@ -280,6 +284,42 @@ class Autoregression(Shown):
         """
         return turning_table(self.process, steps, future, window, draws, seed)
 
+    def backtest(
+        self,
+        steps: int | None = None,
+        origins: int | None = None,
+        level: float = 0.95,
+        *,
+        season: int | None = None,
+        seed: int | None = 0,
+    ) -> Table:
+        """The error and the intervals' coverage of past forecasts at each step, beside those of naive forecasts.
+
+        The model is fitted again, and its order chosen again, on the values up to each origin.
+
+        Args:
+            steps: How far to forecast from each origin; by default a season, or 10.
+            origins: From how many of the last steps; by default a third of the series, and at most 200.
+            level: The coverage that the intervals should have.
+            season: The seasonal naive forecast's period; by default the calendar's. 0 leaves it out.
+            seed: For the simulated intervals.
+
+        >>> tested = bh.ar("sunspots", bh.example("sunspots"), time="year").backtest(3)
+        >>> tested["rmse"].round(), tested["naive_rmse"].round()
+        (array([17., 24., 29.]), array([29., 52., 70.]))
+        """
+        from betahat.timeseries.backtest import backtest_table  # it needs scipy.linalg, which is slow to import
+
+        return backtest_table(self.process, steps, origins, season, level, seed)
+
+    def long_run(self, level: float = 0.95) -> Table:
+        """How far the series moves in the end when another predictor rises by 1 and stays there.
+
+        >>> bh.ar("sunspots ~ year", bh.example("sunspots"), order=2, time="year").long_run()["estimate"].round(2)
+        array([0.1])
+        """
+        return long_run_table(self.process, level)
+
     def residual_acf(self, lags: int | None = None, level: float = 0.95) -> Correlogram:
         """The autocorrelation that the model leaves, with Ljung-Box tests that allow for the fitted lags.
 
@@ -300,8 +340,8 @@ class Autoregression(Shown):
         window: int = 2,
         seed: int | None = 0,
     ) -> Figure:
-        """Draw "forecast" (a fan chart), "series", "acf", "lags", "residuals", "orders", "roots", "spectrum" or
-        "turning_points".
+        """Draw "forecast" (a fan chart), "series", "acf", "lags", "residuals", "orders", "roots", "spectrum",
+        "turning_points" or "backtest".
 
         >>> bh.ar("sunspots", bh.example("sunspots"), time="year").plot("forecast", steps=20).savefig("fan.png")
         """
@@ -351,6 +391,7 @@ class Autoregression(Shown):
             | {"mean_lower": mean.lower, "mean_upper": mean.upper}
             | {"stationary_probability": self.stationary_probability(seed=seed), "coefficients": fit["coefficients"]}
             | {"roots": self.roots(), "cycles": self.cycles(level, seed=seed), "table": self.table}
+            | {"long_run": next(iter(autoregression.long_run(self.process, level)), None)}
             | {"notes": self.notes, "fit": fit}
         )
         return result

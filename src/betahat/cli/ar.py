@@ -29,6 +29,9 @@ from betahat.table import Page, Table, printable
 @click.option("--criterion", metavar="NAME", help="aic (the default) or bic, to choose the order by.")
 @click.option("--steps", "--forecast", "steps", type=int, metavar="N", help="Forecast so many steps.")
 @click.option("--future", metavar="FILE", help="The other predictors' values at those steps.")
+@click.option("--backtest", is_flag=True, help="Add the errors of past forecasts, beside those of naive ones.")
+@click.option("--origins", type=int, metavar="N", help="Backtest from each of the last N steps.")
+@click.option("--season", type=int, metavar="N", help="The period of the backtest's seasonal naive forecast.")
 @click.option("--turning-points", is_flag=True, help="Add the probabilities of the next peak and trough.")
 @click.option("--window", default=2, show_default=True, help="A peak is higher than so many values to either side.")
 @click.option("--spectrum", is_flag=True, help="Add the spectrum's peaks; with --json, the spectrum too.")
@@ -43,13 +46,14 @@ def command(series: str, data: Any, steps: int | None, future: Any, as_json: boo
     """Fit an autoregression, and forecast from it.
 
     SERIES is a column, an expression, or a formula with other predictors. A saved model's path may stand in place of
-    both SERIES and DATA. The kinds of --plot are forecast, series, acf, lags, residuals, orders, roots, spectrum and
-    turning_points.
+    both SERIES and DATA. The kinds of --plot are forecast, series, acf, lags, residuals, orders, roots, spectrum,
+    turning_points and backtest.
 
     \b
     Examples:
       betahat ar sunspots example:sunspots --time year --steps 12 --turning-points
       betahat ar "sqrt(sunspots) ~ trend" example:sunspots --order 9 --save model.json
+      betahat ar "sqrt(sunspots)" example:sunspots --backtest
       betahat ar model.json --steps 5 --json
       betahat ar sunspots example:sunspots --time year --spectrum -o sunspots.html
     """
@@ -62,6 +66,8 @@ def command(series: str, data: Any, steps: int | None, future: Any, as_json: boo
     tables: dict[str, Table] = {}
     if forecasts:
         tables["forecast"] = model.forecast(steps, future, level, seed=seed)
+    if options["backtest"] or options["origins"] is not None or options["season"] is not None:
+        tables["backtest"] = model.backtest(steps, options["origins"], level, season=options["season"], seed=seed)
     if options["turning_points"]:
         tables["turning_points"] = model.turning_points(steps, future, window, seed=seed)
     if options["spectrum"]:

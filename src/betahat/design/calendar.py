@@ -219,7 +219,7 @@ def in_utc(zone: str, times: Floats) -> Floats:
     early, late = (times + near - on_clock_of(zone, near) for near in (times - 1, times + 1))
     again = np.append(False, times[1:] < np.maximum.accumulate(times)[:-1] + 1e-9)
     fits_early, fits_late = (np.abs(on_clock_of(zone, guess) - times) < 1e-7 for guess in (early, late))
-    return np.rint(np.where(fits_late & (again | ~fits_early), late, early) * 86_400e3) / 86_400e3
+    return np.asarray(np.rint(np.where(fits_late & (again | ~fits_early), late, early) * 86_400e3) / 86_400e3)
 
 
 def _holiday_rules(days: NDArray[Any]) -> list[Indices]:

@@ -10,9 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from betahat.arrays import Floats, Indices, Mask
-from betahat.design.calendar import Clock as Clock
-from betahat.design.calendar import Unit as Unit
-from betahat.design.calendar import in_utc
+from betahat.design.calendar import Clock, in_utc
 from betahat.design.calendar_reading import LEAST_SINGLE_SHARE, clock_of, wall_clock_zone
 from betahat.design.evaluate import date_label
 from betahat.design.groups import Groups
@@ -253,11 +251,3 @@ def _panel_ticks(
     firsts = _firsts(units)
     starts = np.append(0, np.cumsum(grid.steps_between(distinct)))[codes[firsts]]
     return grid, steps - steps[firsts] + np.floor(starts + grid.slack).astype(np.intp)
-
-
-def __getattr__(name: str) -> Any:
-    if name != "Lagged":
-        raise AttributeError(name)
-    from betahat.design.lagged import Lagged
-
-    return Lagged

@@ -10,6 +10,9 @@ from betahat.render import summary
 from betahat.render.words.effects import interval_words
 from betahat.table import Block, Facts, Page, Table, notes_of, number
 from betahat.timeseries import process as dynamics
+from betahat.timeseries import remedies
+from betahat.timeseries.long_run import lasting_columns, long_run_table
+from betahat.timeseries.notes import Advised
 from betahat.timeseries.process import Process
 
 _MOST_DRAWN_ORDER = 60
@@ -26,7 +29,14 @@ def title(process: Process) -> str:
 def all_notes(process: Process) -> tuple[Note | str, ...]:
     """The fit's own, but for that on time, which the summary states in full."""
     model = process.model
-    found = (dynamics.instability(process), *model.remarks, *fit_notes(model.estimate), *model.reading)
+    mending = remedies.mending(process)
+    found = (
+        dynamics.instability(process),
+        mending and Advised(mending.fault, mending.advice),
+        *model.remarks,
+        *fit_notes(model.estimate),
+        *model.reading,
+    )
     return tuple(note for note in found if note and not isinstance(note, LagOrder))
 
 
@@ -61,6 +71,11 @@ def main_cycles(process: Process, level: float, seed: int | None) -> Table:
     return Table({name: table[name] for name in _SHOWN_OF_CYCLES}, table.title, notes_of(table)[:1])
 
 
+def long_run(process: Process, level: float) -> list[Table]:
+    """The table, if there are such effects and they differ from the coefficients."""
+    return [long_run_table(process, level)] if process.lags and process.stationary and lasting_columns(process) else []
+
+
 def summary_page(process: Process, level: float = 0.95, seed: int | None = 0) -> Page:
     estimate = process.model.estimate
     blocks: list[Block] = [
@@ -68,6 +83,7 @@ def summary_page(process: Process, level: float = 0.95, seed: int | None = 0) ->
         statistics.coefficient_table(estimate, level),
         facts(process, level, seed),
         *worded(all_notes(process)),
+        *long_run(process, level),
     ]
     if len(cycles := main_cycles(process, level, seed)):
         blocks.append(cycles)

@@ -1,57 +1,52 @@
-"""Other series that `ar` could be given in place of a fitted one."""
+"""Other models that `ar` could be given in place of a fitted one, as the text that a user would type."""
 
 from __future__ import annotations
 
-import numpy as np
+from collections.abc import Sequence
 
-from betahat.estimation.estimate import Estimate
 from betahat.formula.syntax import Name, names_in
+from betahat.formula.terms import Term
 from betahat.timeseries.order import other_terms, response_lag
-from betahat.timeseries.recent import Recent, other_inputs
-from betahat.timeseries.series import TREND
+from betahat.timeseries.process import Process
 
 
-class Alternatives:
-    """Each keeps the other predictors, and is None or empty where it does not apply."""
-
-    def __init__(self, estimate: Estimate, order: int, recent: Recent, season: int) -> None:
-        """`season` is the number of steps after which the series repeats, or 0."""
-        formula = self._formula = estimate.design.formula
-        assert formula.response
-        self._seasonal_lags = [lag for term in formula.terms if (lag := response_lag(formula, term)) > order]
-        node, code = formula.response.expression, formula.response.code
-        columns = {name.name for name in names_in(node)}
-        spreads = [estimate.spreads.get(name.key) for name in formula.inputs if name.name in columns]
-        lows, highs = ([getattr(spread, end, -1) for spread in spreads] for end in ("low", "high"))
-        # Over a range of under a factor of 1.5, another scale would be nearly the same series.
-        rescalable = isinstance(node, Name) and not formula.offsets and max(highs) > 1.5 * min(lows)
-        least = min(lows) if rescalable else -1
-        scales = ("log", "sqrt") if least > 0 else ("sqrt", "log1p") if least == 0 else ()
-        lacks_trend = not has_trend(estimate, recent)
-        self.same = self._written(code)
-        self.scales = [self._written(f"{scale}({code})") for scale in scales]
-        self.trend = self._written(code, TREND) if lacks_trend else None
-        self.growth = self._written(f"log({code})", *[TREND] * lacks_trend) if least > 0 else None
-        bases = [] if formula.offsets else [*[f"log({code})"] * (least > 0), code]
-        self.changes = [self._written(f"I({base} - lag({base}))") for base in bases]
-        self.seasonal_changes = [self._written(f"I({base} - lag({base},{season}))") for base in bases if season]
-
-    def _written(self, response: str, *added: str) -> str:
-        formula = self._formula
-        terms = [
-            *(term.code for term in other_terms(formula)),
-            *(f"lag({response},{lag})" for lag in self._seasonal_lags),
-            *added,
-        ]
-        assert formula.response
-        right = formula.rewritten(terms).removeprefix(f"{formula.response.code} ~ ")
-        return response if right == "1" else f"{response} ~ {right}"
+def scales(process: Process) -> tuple[str, ...]:
+    """The functions that could be taken of the series, the most usual first."""
+    estimate = process.model.estimate
+    formula = estimate.design.formula
+    assert formula.response
+    if not isinstance(formula.response.expression, Name) or formula.offsets:
+        return ()
+    (column,) = names_in(formula.response.expression)
+    spreads = [estimate.spreads.get(name.key) for name in formula.inputs if name.name == column.name]
+    low, high = (end(getattr(spread, name, -1) for spread in spreads) for end, name in ((min, "low"), (max, "high")))
+    if high <= 1.5 * low:  # another scale would be nearly the same series
+        return ()
+    return ("log", "sqrt") if low > 0 else ("sqrt", "log1p") if low == 0 else ()
 
 
-def has_trend(estimate: Estimate, recent: Recent) -> bool:
-    """Whether the model has the counted trend, the time column, or another column that moves in equal steps."""
-    plan = estimate.design.plan
-    if recent.trend is not None or any(name.name == plan.time for name in other_inputs(plan)):
-        return True
-    steps = (np.diff(column[~np.isnan(column)]) for column in recent.columns.values() if isinstance(column, np.ndarray))
-    return any(len(step) > 2 and step[0] and np.allclose(step, step[0], rtol=0.12, atol=0) for step in steps)
+def written(process: Process, scale: str = "", differences: Sequence[int] = (), added: Sequence[str] = ()) -> str:
+    """The model on another scale, with differences at some lags, and with further terms.
+
+    A difference is taken of the numeric predictors too, and turns a straight trend into the intercept.
+    """
+    design, roles = process.model.estimate.design, process.roles
+    formula = design.formula
+    assert formula.response
+
+    def changes(code: str) -> str:
+        for lag in differences:
+            code = f"diff({code})" if lag == 1 else f"diff({code}, {lag})"
+        return code
+
+    def code_of(term: Term) -> str:
+        first, span = term.variables[0], design.terms[term]
+        if not differences or len(term.variables) > 1 or first in design.factors or span.stop - span.start > 1:
+            return term.code
+        return {"line": "", "predictor": changes(term.code)}.get(roles[first], term.code)
+
+    response = changes(f"{scale}({formula.response.code})" if scale else formula.response.code)
+    further = [lag for term in formula.terms if (lag := response_lag(formula, term)) > process.order]
+    terms = [*filter(None, map(code_of, other_terms(formula))), *(f"lag({response},{lag})" for lag in further), *added]
+    right = formula.rewritten(terms).removeprefix(f"{formula.response.code} ~ ")
+    return response if right == "1" else f"{response} ~ {right}"

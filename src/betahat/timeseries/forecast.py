@@ -5,21 +5,23 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import reduce
-from typing import Any
+from itertools import tee
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from betahat.arguments import whole_number
 from betahat.arrays import Floats
 from betahat.errors import ModelError, counted
 from betahat.inference.distributions import checked_level, percent
-from betahat.inference.prediction import log_response
+from betahat.inference.response import ResponseScale
 from betahat.note import Note
 from betahat.table import Table
 from betahat.timeseries.notes import Legend, TimeSpan
 from betahat.timeseries.paths import CEILING, bridged_steps, paths, steps_supplied
 from betahat.timeseries.process import Process, instability
-from betahat.timeseries.recent import MAX_STEPS, MAX_WINDOW
+from betahat.timeseries.recent import MAX_STEPS, MAX_WINDOW, predictors_until
 
 DRAWS = 20_000
 _USUAL_STEPS = 10
@@ -33,27 +35,59 @@ def _horizon(process: Process, steps: int | None, future: Any, beyond: int = 0) 
     return max(supplied - beyond, 1) if supplied else _USUAL_STEPS
 
 
-def fan(
+class Fan(NamedTuple):
+    centre: Floats
+    """The recursion without shocks, at each step."""
+    limits: Floats
+    """Levels by 2 by steps."""
+
+    @classmethod
+    def of(cls, rows: Any) -> Fan:
+        """From `centre_and_quantiles` at each step."""
+        found = np.transpose(rows)
+        return cls(found[0], found[1:].reshape(-1, 2, len(rows)))
+
+    def undone(self, scale: ResponseScale) -> Fan:
+        """A monotone scale keeps the quantiles."""
+        return Fan(scale.median(self.centre), np.stack(scale.limits(self.limits[:, 0], self.limits[:, 1]), axis=1))
+
+
+def centre_and_quantiles(values: Floats, levels: Sequence[float]) -> Floats:
+    """Over the last axis, which has the paths: the first of them is the recursion."""
+    tails = [(1 + side * level) / 2 for level in levels for side in (-1, 1)]
+    with np.errstate(invalid="ignore"):
+        return np.concatenate([values[..., :1], np.quantile(values[..., 1:], tails, axis=-1).T], axis=-1)
+
+
+def fans(
     process: Process, steps: int | None, future: Any, levels: Sequence[float], draws: int, seed: int | None
-) -> tuple[Floats, Floats]:
-    """The recursion at each step, and for each level the lower and upper limits: levels by 2 by steps."""
-    steps = _horizon(process, steps, future)
-    tails = [(1 + side * checked_level(level)) / 2 for level in levels for side in (-1, 1)]
-    found = np.zeros((1 + len(tails), steps))
-    for step, values in enumerate(paths(process, steps, future, process.draws(draws, seed))):
-        found[:, step] = values[0], *np.quantile(values[1:], tails)
-        if not np.abs(found[:, step]).max() < CEILING * 1e-10:
+) -> tuple[Fan, Fan]:
+    """The forecast of the series, and the same in the original unit."""
+    steps, levels, undoing = _horizon(process, steps, future), list(map(checked_level, levels)), process.undoing
+    drawn, again = tee(paths(process, steps, future, process.draws(draws, seed)))
+    rows, sums = [], []
+    for step, (values, total) in enumerate(zip(drawn, undoing.added_up(again, process.recent.bases), strict=True)):
+        rows.append(centre_and_quantiles(values, levels))
+        sums.append(centre_and_quantiles(total, levels) if undoing.changes else rows[-1])
+        if not np.abs(rows[-1]).max() < CEILING * 1e-10:
             cause = instability(process) or "Too many of the plausible models are explosive."
             raise ModelError(
                 f"The forecast grows past any number after {counted(step, 'step')}; ask for fewer. {cause}"
             )
-    return found[0], found[1:].reshape(len(levels), 2, steps)
+    return Fan.of(rows), Fan.of(sums).undone(undoing.scale)
 
 
-def _steps(process: Process, count: int) -> dict[str, Any]:
-    steps = np.arange(1, count + 1)
-    times = process.recent.time_at(steps)
-    return {"step": steps} | ({} if times is None else {"time": times})
+def times_ahead(process: Process, count: int, future: Any) -> NDArray[Any] | None:
+    """Of steps 0 to `count`."""
+    recent, time = process.recent, process.model.estimate.design.plan.time
+    if recent.clock is None or time is None:
+        return None
+    return recent.clock.shown(np.asarray(predictors_until(recent, process.model, count, future)[time][-recent.first :]))
+
+
+def _steps(process: Process, count: int, future: Any) -> dict[str, Any]:
+    times = times_ahead(process, count, future)
+    return {"step": np.arange(1, count + 1)} | ({} if times is None else {"time": times[1:]})
 
 
 def _notes(process: Process, future: Any) -> Iterator[Note]:
@@ -62,6 +96,8 @@ def _notes(process: Process, future: Any) -> Iterator[Note]:
         yield unstable
     if recent.clock is None:
         yield Legend("time", TimeSpan(None, "", "", "", 0, 0, 0))
+    elif recent.clock.span:
+        yield Legend("holidays")
     if recent.trailing:
         yield Legend("trailing rows", process.name)
     if bridged_steps(process):
@@ -73,14 +109,22 @@ def _notes(process: Process, future: Any) -> Iterator[Note]:
 def forecast_table(
     process: Process, steps: int | None, future: Any, level: float, draws: int, seed: int | None
 ) -> Table:
-    prediction, ((lower, upper),) = fan(process, steps, future, [level], draws, seed)
-    columns = _steps(process, len(prediction)) | {"prediction": prediction, "lower": lower, "upper": upper}
+    fan, original = fans(process, steps, future, [level], draws, seed)
+    columns = _steps(process, len(fan.centre), future)
+    columns |= zip(("prediction", "lower", "upper"), (fan.centre, *fan.limits[0]), strict=True)
     notes = [Legend("paths", int(draws))]
-    if logged := log_response(process.model.estimate.design):
-        undone = logged.undo(np.array([prediction, lower, upper]))
-        notes += [Legend("median", logged.name), *[Legend("overflow")] * bool(np.isinf(undone).any())]
-        names = (f"{logged.name}_{name}" for name in ("median", "lower", "upper"))
-        columns |= zip(names, np.where(np.isinf(undone), np.nan, undone), strict=True)
+    if undoing := process.undoing:
+        undone, scale = np.array([original.centre, *original.limits[0]]), undoing.scale
+        if undoing.changes:
+            notes.append(Legend("added up", scale.name))
+        if not scale.linear:
+            notes.append(Legend("median", scale.name))
+        if any(np.isnan(base).any() for base in process.recent.bases):
+            notes.append(Legend("no base", scale.name))
+        if np.isinf(undone).any() and scale.has_mean:
+            notes.append(Legend("overflow"))
+            undone[np.isinf(undone)] = np.nan
+        columns |= zip(map(scale.column, ("median", "lower", "upper")), undone, strict=True)
     title = f"Forecast of {process.name}, with {percent(level)} intervals"
     return Table(columns, title, (*notes, *_notes(process, future)))
 
@@ -103,4 +147,4 @@ def turning_table(process: Process, steps: int | None, future: Any, window: int,
     columns = {"peak": peak, "trough": trough, "peak_by": peak_by, "trough_by": trough_by}
     notes = Legend("turning point", window), Legend("turning shares", draws)
     title = f"The next peak and trough of {process.name}"
-    return Table(_steps(process, steps) | columns, title, (*notes, *_notes(process, future)))
+    return Table(_steps(process, steps, future) | columns, title, (*notes, *_notes(process, future)))

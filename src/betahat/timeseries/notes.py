@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Literal
 
 from betahat.note import Note
@@ -25,7 +26,7 @@ class Legend(Note):
     topic: Literal[
         "time", "bands", "ljung-box", "pairs", "pacf limit", "pacf undefined", "paths", "median", "overflow",
         "trailing rows", "bridged", "future certain", "future unused", "turning point", "turning shares", "cycles",
-        "spectrum", "highest order",
+        "spectrum", "highest order", "holidays", "added up", "no base", "long run", "long run in doubt",
     ]  # fmt: skip
     detail: object = None
 
@@ -46,10 +47,9 @@ class StationaryDraws(Note):
 
 
 class Instability(Note):
-    """A root on the unit circle (modulus 1) or outside it, and other series to fit instead, by what each allows for."""
+    """A root on the unit circle (modulus 1) or outside it."""
 
     modulus: float
-    alternatives: tuple[tuple[str, str], ...]
 
 
 class Stationarity(Note):
@@ -74,8 +74,61 @@ class Refit(Note):
 
     series: str
     order: int | None
+    drops_order: bool = False
+    """Whether the user gave an order, which must now be left out."""
+
+
+class Lacking(Note):
+    """What the series has and the model lacks."""
+
+    root: str
+    """Empty, or "explosive" or "unit root"."""
+    trend: bool
+    seasons: tuple[int, ...]
+    """Their periods."""
+
+
+class Contest(Note):
+    """The model against a simple forecast, in a backtest."""
+
+    rival: str
+    ratio: float
+    """Of their root mean squared errors, over all steps."""
+    p_value: float
+    lost: tuple[int, ...]
+    """The steps at which the model is no better."""
+
+    @property
+    def outcome(self) -> Literal["won", "unclear", "lost"]:
+        return "lost" if not self.ratio < 1 else "won" if self.p_value < 0.05 else "unclear"
+
+
+class Coverage(Note):
+    level: float
+    held: float
+    origins: int
+
+    @property
+    def narrow(self) -> bool:
+        """By two standard errors, were each origin one case; and with half as many misses again as promised."""
+        missed, promised = 1 - self.held, 1 - self.level
+        return missed > promised + max(promised / 2, 2 * math.sqrt(self.level * promised / self.origins))
+
+
+class BacktestDesign(Note):
+    origins: int
+    orders: tuple[int, int] | None
+    """The least and the greatest that were chosen; None if the order was given."""
+    season: int
+    has_mean: bool
+    has_predictors: bool
 
 
 class NoRemedy(Note):
-    fault: Literal["instability", "autocorrelation", "scale"]
+    fault: Literal["lacking", "autocorrelation", "scale"]
     better_order: int | None = None
+
+
+class Advised(Note):
+    fault: Lacking
+    advice: Refit | NoRemedy

@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from betahat.arrays import Floats, Indices
 from betahat.design.design import Design
 from betahat.design.plan import make_plan
-from betahat.errors import DataError, FormulaError, LimitError, counted
+from betahat.errors import DataError, FormulaError, LimitError, ModelError, counted
 from betahat.estimation.model import Model
 from betahat.estimation.refitting import fit_model
-from betahat.formula.syntax import map_names, names_in
+from betahat.formula.syntax import names_in
 from betahat.formula.terms import Formula, Term
 from betahat.inference.statistics import information
 from betahat.note import Note
-from betahat.spelling import either
+from betahat.spelling import either, option
 from betahat.table import Table
 from betahat.timeseries.correlation import deviations, lagged_products, usual_lags
 from betahat.timeseries.notes import Legend, OtherOrder
 from betahat.timeseries.series import Series
+from betahat.timeseries.undoing import steps_back
 
 MAX_ORDER = 500
 CRITERIA = ("aic", "bic")
@@ -32,10 +33,7 @@ _ROWS_PER_COEFFICIENT = 3
 def response_lag(formula: Formula, term: Term) -> int:
     """j if the term is the response j steps back, and otherwise 0."""
     assert formula.response
-    response, expression = formula.response.expression, term.variables[0].expression
-    names = names_in(expression)
-    steps = names[0].lag - names_in(response)[0].lag if names and len(term.variables) == 1 else 0
-    return steps if steps > 0 and expression == map_names(response, lambda n: replace(n, lag=n.lag + steps)) else 0
+    return steps_back(formula.response.expression, term.variables[0].expression) if len(term.variables) == 1 else 0
 
 
 def lag_columns(design: Design) -> dict[int, int]:
@@ -50,6 +48,11 @@ def other_terms(formula: Formula) -> list[Term]:
 def check_linear(formula: Formula) -> None:
     """The past of the series must enter as plain lags, or there is no linear difference equation."""
     assert formula.response
+    if formula.absorbed:
+        raise ModelError(
+            "An autoregression absorbs no factor. Write it as a term, with + in place of |; for lags within the units "
+            f"of a panel, {either('call fit()', 'use betahat fit')} with {option('unit')} and {option('time')}."
+        )
     columns = {name.name for name in names_in(formula.response.expression)}
     for variable in (*(variable for term in other_terms(formula) for variable in term.variables), *formula.offsets):
         if any(name.lag and name.name in columns for name in names_in(variable.expression)):
@@ -134,17 +137,22 @@ def score_orders(series: Series, most: int | None, criterion: str) -> Scores:
     return _nested(series, fit_order(series, most, lags_last=True), most, criterion)
 
 
-def _usual_most(series: Series, others: int) -> int:
-    """10 log10 n, or less where the rows would be too few, or the gaps would cost half of them."""
-    most = usual_lags(series.n)
-    rows, orders = _usable_rows(series, most), np.arange(most + 1)
+def highest_order(rows: Indices, others: int) -> int:
+    """Of the orders 0, 1, ... that have so many `rows`, the last with enough, whose gaps cost at most half of them."""
+    orders = np.arange(len(rows))
     enough = (rows >= _ROWS_PER_COEFFICIENT * (orders + others)) & ((2 * rows >= rows[0]) | (orders < 2))
-    if not enough[1]:
+    return int(np.count_nonzero(enough)) - 1
+
+
+def _usual_most(series: Series, others: int) -> int:
+    """10 log10 n, or less where the rows would be too few."""
+    rows = _usable_rows(series, usual_lags(series.n))
+    if (most := highest_order(rows, others)) < 1:
         raise DataError(
             f"The series {series.name} is too short to choose an order for: of its {counted(series.n, 'value')}, "
             f"{rows[1]:,} can be fitted on the one before. State the order, or use more data."
         )
-    return int(np.count_nonzero(enough)) - 1
+    return most
 
 
 def _nested(series: Series, largest: Model, most: int, criterion: str) -> Scores:

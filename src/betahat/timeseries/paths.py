@@ -45,7 +45,7 @@ def steps_supplied(process: Process, future: Any) -> int:
         return 0
     columns = predictors_until(recent, process.model, MAX_STEPS, future)
     known = {name: int(np.argmax([*_missing(columns[name][1 - recent.first :]), True])) for name in recent.columns}
-    return min(MAX_STEPS, *(known[name.name] + name.lag for name in other_inputs(plan) if name.name in known))
+    return max(min(MAX_STEPS, *(known[name.name] + name.lag for name in other_inputs(plan) if name.name in known)), 0)
 
 
 def paths(process: Process, last: int, future: Any, draws: Parameters) -> Iterator[Floats]:
@@ -95,7 +95,9 @@ def _start(process: Process, drift: Floats, sigma: Floats, random: np.random.Gen
 def _rows_without_lags(process: Process, first: int, last: int, future: Any) -> Floats:
     """The design rows of these steps, were the lags of the series 0."""
     estimate, recent, size = process.model.estimate, process.recent, last + 1 - first
-    design, columns = estimate.design, predictors_until(recent, process.model, last, future)
+    design = estimate.design
+    lead = max([0, *(-name.lag for name in other_inputs(design.plan))])
+    columns = predictors_until(recent, process.model, last + lead, future)
     # The formula may be undefined at a lag of 0, as log(y) is. So the rows are built at the means, and then moved.
     inputs: dict[str, Column] = {key: np.full(size, spread.mean) for key, spread in estimate.spreads.items()}
     inputs |= dict.fromkeys(design.plan.categorical, Levels(np.zeros(size, np.intp), ("False",)))

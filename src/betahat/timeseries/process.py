@@ -15,12 +15,12 @@ from betahat.arrays import Floats
 from betahat.errors import BetahatError, ModelError, choose
 from betahat.estimation.model import Model
 from betahat.estimation.refitting import plan_notes, restrict
+from betahat.formula.terms import Variable
 from betahat.inference.distributions import checked_level, percent, ratio, t_quantile
 from betahat.posterior.draws import check_size
 from betahat.posterior.sampling import Sampler
 from betahat.table import Table, number
 from betahat.timeseries import recent, roots, spectrum
-from betahat.timeseries.alternatives import Alternatives, has_trend
 from betahat.timeseries.correlation import correlogram
 from betahat.timeseries.cycles import Cycles, variance_shares
 from betahat.timeseries.notes import Instability, Legend, LjungBox, OrderChosen, Stationarity, StationaryDraws, TimeSpan
@@ -36,6 +36,8 @@ from betahat.timeseries.order import (
 )
 from betahat.timeseries.recent import Recent
 from betahat.timeseries.series import Series, in_time_order
+from betahat.timeseries.terms import Role, roles_of
+from betahat.timeseries.undoing import Undoing
 
 MAX_DRAWS = 1_000_000
 SPECTRUM_DRAWS = 4000
@@ -66,6 +68,8 @@ class Process:
     series: Series | None
     """None after loading."""
     saved_shares: Floats | None = None
+    max_order: int | None = None
+    """As the user gave it."""
 
     @property
     def time_sentence(self) -> str:
@@ -112,11 +116,17 @@ class Process:
         return Cycles.of(self.zeros, self.cycle_shares, self.model.estimate.n + len(self.phi))
 
     @cached_property
-    def alternatives(self) -> Alternatives:
-        cycles = self.cycles  # a season is the longest of its harmonics, which need not be the largest
-        large = cycles.lasting & (cycles.shares >= cycles.shares[:1].sum() / 3)
-        season = round((1 / roots.frequency(cycles.roots[large])).max(initial=0))
-        return Alternatives(self.model.estimate, self.order, self.recent, season)
+    def undoing(self) -> Undoing:
+        """A model saved in format 1 does not hold what its changes would be added to."""
+        return Undoing.of(self.model.estimate, bool(self.recent.bases))
+
+    @cached_property
+    def roles(self) -> dict[Variable, Role]:
+        return roles_of(self.model.estimate, self.recent)
+
+    @property
+    def has_trend(self) -> bool:
+        return not {"line", "trend"}.isdisjoint(self.roles.values())
 
     @property
     def largest_modulus(self) -> float:
@@ -170,7 +180,8 @@ def estimate_process(series: Series, order: Any, max_order: Any, criterion: Any)
     remarks = (OrderChosen(criterion),) if scores else ()
     model = replace(model, remarks=remarks, reading=(*model.reading, *plan_notes(series.plan)))
     reach = max(lag_columns(model.estimate.design), default=0)
-    return Process(model, order, recent.end_of(series, reach), series.time_span, scores, series)
+    ending = recent.end_of(series, reach, Undoing.of(model.estimate))
+    return Process(model, order, ending, series.time_span, scores, series, None, max_order)
 
 
 class ProcessMean(NamedTuple):
@@ -209,7 +220,7 @@ def dickey_fuller(process: Process) -> tuple[float, float]:
     weights = np.zeros((1, len(estimate.solution)))
     weights[0, list(process.lags.values())] = 1.0
     total = estimate.linear_combination(weights, without_aliased=True)
-    surface = _MACKINNON[2 if has_trend(estimate, process.recent) else int(estimate.centred)]
+    surface = _MACKINNON[2 if process.has_trend else int(estimate.centred)]
     t = ratio(total.values - 1, estimate.std_errors_of(total.whitened))
     return t.item(), sum(coefficient / estimate.n**power for power, coefficient in enumerate(surface))
 
@@ -227,12 +238,7 @@ def stationarity(process: Process, seed: int | None = 0) -> Stationarity:
 def instability(process: Process) -> Instability | None:
     if process.stationary:
         return None
-    others, modulus = process.alternatives, process.largest_modulus
-    ways = [("growth", others.growth), ("trend", others.trend), *(("drift", text) for text in others.changes[-1:])]
-    if others.seasonal_changes and roots.frequency(process.zeros)[np.abs(process.zeros) > 1].any():
-        ways = [("season", others.seasonal_changes[0])]
-    alternatives = tuple((cause, text) for cause, text in ways if text)
-    return Instability(modulus if modulus > 1 + roots.UNIT_TOLERANCE else 1.0, alternatives)
+    return Instability(process.largest_modulus if process.largest_modulus > 1 + roots.UNIT_TOLERANCE else 1.0)
 
 
 def cycles(process: Process, level: float = 0.95, draws: int | None = None, seed: int | None = 0) -> Table:

@@ -16,10 +16,11 @@ from betahat.design.plan import Plan
 from betahat.design.timeline import ticks, time_order
 from betahat.errors import DataError
 from betahat.estimation.model import Model
-from betahat.formula.syntax import Name, names_in
+from betahat.formula.syntax import Expression, Name, names_in
 from betahat.sources.base import Column, Levels, collect, joined
 from betahat.timeseries.order import other_terms
 from betahat.timeseries.series import TREND, Series, in_time_order, with_index
+from betahat.timeseries.undoing import Undoing
 
 MAX_STEPS = 10_000
 MAX_WINDOW = 12
@@ -45,6 +46,10 @@ class Recent:
     """The count of steps at 0, if the model's trend is that count and no column of the data."""
     trailing: int
     """The rows of the data after step 0."""
+    bases: tuple[Floats, ...] = ()
+    """For a series of changes, the last values of what each is a change of: as many as it reaches back."""
+    original: Floats | None = None
+    """Then too, the last values with every change and scale undone."""
 
     def time_at(self, steps: Indices) -> NDArray[Any] | None:
         return None if self.clock is None else self.clock.shown(self.clock.after(self.times, steps))
@@ -56,6 +61,11 @@ def other_inputs(plan: Plan) -> list[Name]:
         *plan.formula.offsets,
     ]
     return list(dict.fromkeys(name for variable in variables for name in names_in(variable.expression)))
+
+
+def longest_lag(plan: Plan) -> int:
+    """Of the other predictors."""
+    return max([0, *(name.lag for name in other_inputs(plan))])
 
 
 def supplied_columns(plan: Plan, counts_trend: bool) -> list[str]:
@@ -72,7 +82,7 @@ def placed(column: Column, steps: Indices, first: int, last: int) -> Column:
     return Levels(result, column.labels) if isinstance(column, Levels) else result
 
 
-def end_of(series: Series, reach: int) -> Recent:
+def end_of(series: Series, reach: int, undoing: Undoing) -> Recent:
     """`reach` is the longest lag of the series in the model."""
     end = len(series.values) - 1 - int(np.argmax(series.present[::-1]))
     ticks = series.ticks
@@ -80,8 +90,12 @@ def end_of(series: Series, reach: int) -> Recent:
     whole = series.history[: end + 1] >= reach - 1  # true somewhere, unless the formula skips lags
     bridged = min(-int(steps[end - np.argmax(whole[::-1])]), MOST_BRIDGED + 1)
     start = 1 - max(bridged + reach, MAX_WINDOW)
-    first = start - max((name.lag for name in other_inputs(series.plan)), default=0)
+    first = start - longest_lag(series.plan)
     last, held, line = min(int(steps[-1]), MAX_STEPS + MAX_WINDOW), series.source.held.columns, series.line
+
+    def until_now(part: Expression, start: int) -> Floats:
+        return np.asarray(placed(series.part(part).values, steps, start, 0))
+
     return Recent(
         np.asarray(placed(series.values, steps, start, 0)),
         first,
@@ -93,6 +107,8 @@ def end_of(series: Series, reach: int) -> Recent:
         line.times[max(end - 11, 0) : end + 1] if line else np.zeros(0),
         int(ticks[end]) + 1 if series.source.adds_trend else None,
         len(steps) - 1 - end,
+        tuple(until_now(change.base, 1 - change.lag) for change in undoing.changes),
+        until_now(undoing.original, 1 - MAX_WINDOW) if undoing.changes else None,
     )
 
 
@@ -103,13 +119,16 @@ def predictors_until(recent: Recent, model: Model, last: int, future: Any) -> di
         name: placed(column, recent.first + np.arange(len(column)), recent.first, last)
         for name, column in recent.columns.items()
     }
-    if future is not None and columns:
-        given = _future(recent, model, last, future)
-        columns |= {name: joined([columns[name][: 1 - recent.first], column]) for name, column in given.items()}
     if recent.trend is not None:
         columns[TREND] = recent.trend + steps
     if recent.clock and plan.time:
         columns[plan.time] = recent.clock.after(recent.times, steps)
+    if future is not None and recent.columns:
+        for name, column in _future(recent, model, last, future).items():
+            before, after = columns[name][: 1 - recent.first], columns[name][1 - recent.first :]
+            if name == plan.time:  # the dates that are given know of holidays that the calendar cannot foresee
+                column = np.where(np.isnan(np.asarray(column)), np.asarray(after), np.asarray(column))
+            columns[name] = joined([before, column])
     return columns
 
 
@@ -135,4 +154,4 @@ def _future(recent: Recent, model: Model, last: int, future: Any) -> dict[str, C
         rows = time_order(plan.time, times, clock.unit != "number")
         rows = rows[times[rows] > now]
         steps = ticks(plan.time, np.append(now, times[rows]), clock.unit != "number", clock)[1][1:]
-    return {name: placed(columns[name][rows], steps, 1, last) for name in names}
+    return {name: placed(columns[name][rows], steps, 1, last) for name in columns}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,8 @@ from betahat.sources.base import Column, Levels
 from betahat.table import plain
 from betahat.timeseries.order import CRITERIA, MAX_ORDER, Scores, check_linear, lag_columns
 from betahat.timeseries.process import Process
-from betahat.timeseries.recent import MAX_WINDOW, Recent, other_inputs, supplied_columns
+from betahat.timeseries.recent import MAX_WINDOW, Recent, longest_lag, supplied_columns
+from betahat.timeseries.undoing import Undoing
 
 
 def encode(process: Process) -> dict[str, Any]:
@@ -44,6 +45,12 @@ def decode(content: Mapping[str, Any]) -> Process:
         scores = Scores(choose(scored["criterion"], CRITERIA, "criterion"), int(scored["n"]), sse, ranks)
         saved.require((sse >= 0).all() and scores.n > ranks.max() and scores.best == order)
     ending = _decode_recent(content["recent"], design.plan, max(lags, default=0))
+    if bases := content["recent"].get("bases"):
+        changes = zip(bases, Undoing.of(model.estimate).changes, strict=True)
+        starts = tuple(saved.array(base, change.lag, finite=False) for base, change in changes)
+        ending = replace(
+            ending, bases=starts, original=saved.array(content["recent"]["original"], MAX_WINDOW, finite=False)
+        )
     shares = saved.array(content["cycle_shares"], -1) if "cycle_shares" in content else None
     return Process(model, order, ending, content["time"], scores, None, shares)
 
@@ -56,15 +63,16 @@ def _encode_recent(recent: Recent) -> dict[str, Any]:
         for name, column in recent.columns.items()
     }
     content: dict[str, Any] = plain(vars(recent) | {"columns": columns, "clock": recent.clock and asdict(recent.clock)})
+    if not recent.bases:
+        del content["bases"], content["original"]
     return content
 
 
 def _decode_recent(content: Mapping[str, Any], plan: Plan, reach: int) -> Recent:
     values, times = saved.array(content["values"], -1, finite=False), saved.array(content["times"], -1)
     first, trend, trailing = content["first"], content["trend"], content["trailing"]
-    longest = max((name.lag for name in other_inputs(plan)), default=0)
     saved.require(len(values) >= max(reach, MAX_WINDOW) and np.isfinite(values[-1]) and not np.isinf(values).any())
-    saved.require(type(first) is int and first == 1 - len(values) - longest and type(trailing) is int)
+    saved.require(type(first) is int and first == 1 - len(values) - longest_lag(plan) and type(trailing) is int)
     saved.require(trend is None or (type(trend) is int and 0 < trend < 2**53))
     clock = None if content["clock"] is None else Clock.decoded(content["clock"])
     saved.require((clock is None) == (plan.time is None) == (not len(times)))

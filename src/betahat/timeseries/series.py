@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -20,7 +20,7 @@ from betahat.design.timeline import Timeline, time_label, timeline_of
 from betahat.design.transforms import FUNCTIONS, learning_calls
 from betahat.errors import DataError, FormulaError, LimitError, ModelError, counted, quoted
 from betahat.estimation.fitting import open_plan
-from betahat.formula.syntax import backticked
+from betahat.formula.syntax import Expression, Name, backticked, names_in
 from betahat.formula.terms import Variable, mentions
 from betahat.note import Note
 from betahat.sources.base import Batch, Column, Copy, Kind, Source, collect
@@ -43,6 +43,8 @@ class HeldColumns(Source):
         self.label, self.origin, self.index = source.label, source.origin, source.index
         self._source, self.adds_trend, self.held = source, trend, Batch(0, {})
         self.names = (*source.names, *[TREND] * trend)
+        self.index_name: str | None = None
+        """The column that was made from a pandas index, if one was."""
 
     def _from_source(self, names: Sequence[str]) -> list[str]:
         return [name for name in names if not (self.adds_trend and name == TREND)]
@@ -56,6 +58,23 @@ class HeldColumns(Source):
     def notes(self, names: Sequence[str]) -> tuple[Note | str, ...]:
         return self._source.notes(self._from_source(names))
 
+    def anew(self, trend: bool) -> HeldColumns:
+        """For another formula: with the columns that were read, but for `trend`, which is yet to be counted."""
+        twin, names = HeldColumns(self._source, trend and not _has(self._source, TREND)), list(self.held.columns)
+        twin.held = Batch(self.held.size, {name: self.held.columns[name] for name in self._from_source(names)})
+        twin.index_name = self.index_name
+        return twin
+
+    def makes_columns(self, formula: str) -> bool:
+        """Whether a fit of this formula reads a column that is not in the data: the trend, or a pandas index."""
+        return bool(self.index_name) or (TREND in mentions(formula, FUNCTIONS)[0] and not _has(self._source, TREND))
+
+    def localised(self, name: str) -> HeldColumns:
+        twin = copy.copy(self)
+        twin._source = self._source.localised(name)
+        twin.held = Batch(self.held.size, {key: column for key, column in self.held.columns.items() if key != name})
+        return twin
+
     def hold(self, names: Sequence[str]) -> None:
         if unread := [name for name in self._from_source(names) if name not in self.held.columns]:
             self._source.check_unchanged()
@@ -68,7 +87,7 @@ class HeldColumns(Source):
 
     def only(self, names: Sequence[str]) -> HeldColumns:
         narrowed = HeldColumns(Copy(self, self._from_source(names)), self.adds_trend)
-        narrowed.held = collect(self, names)
+        narrowed.held, narrowed.index_name = collect(self, names), self.index_name
         return narrowed
 
 
@@ -100,6 +119,12 @@ class Series:
     @cached_property
     def n(self) -> int:
         return int(np.count_nonzero(self.present))
+
+    def part(self, expression: Expression) -> Series:
+        """Something inside the response as a series, as y is inside diff(log(y))."""
+        return replace(
+            self, name=self.plan.written(expression), values=_values(self.plan, self.source, self.line, expression)
+        )
 
     @property
     def ticks(self) -> Indices:
@@ -158,9 +183,11 @@ def open_series(text: str, data: Any, time: TimeColumn = None) -> Series:
     opened = open_source(data, (*wanted, *([time] if time else [])), factors)
     if _has(opened, text) or (names == (text,) and not set(text) & set("~(`")):
         formula, names = f"{backticked(opened.find(text))} ~ 1", (opened.find(text),)
-    source = HeldColumns(opened, TREND in names[1:] and not _has(opened, TREND))
+    source = (opened if isinstance(opened, HeldColumns) else HeldColumns(opened, False)).anew(TREND in names[1:])
+    source.index_name = index or source.index_name
     dates = [] if time is not None else [index] if index else _date_columns(opened, names[:1])
-    plan, _ = open_plan(formula, source, time=dates[0] if len(dates) == 1 else time or None)
+    plan, localised = open_plan(formula, source, time=dates[0] if len(dates) == 1 else time or None)
+    source = localised if isinstance(localised, HeldColumns) else source
     source.hold(list(plan.kinds))
     if not source.held.size:
         raise DataError(f"There are no rows in {source.label}.")
@@ -214,17 +241,27 @@ def _evaluated(plan: Plan, source: HeldColumns, line: Timeline | None) -> Series
     for call in learning_calls(response.expression):
         message = f"{call.function}() changes no autocorrelation and no lag's coefficient. Leave it out of the series."
         raise FormulaError(message, plan.formula.text, call.start, call.stop)
-    rows = Lagged(source, plan.lags, plan.time) if plan.lags else source
-    batch = collect(rows, [name.key for name in plan.formula.inputs])
+    batch = _inputs(plan, source, line, plan.formula.inputs)
     for key, column in batch.columns.items():
         if isinstance(column, np.ndarray):
             check_finite(plan, key, column)
-    values = Evaluator(batch.columns.__getitem__, plan.formula.text, {}).values(response.expression)[0]
     kept, _ = usable_rows(plan, batch, [name.key for name in plan.formula.predictors])
     complete = None if kept is None else in_time_order(np.bincount(kept, minlength=batch.size) > 0, line)
-    series = Series(plan, source, line, response.name, in_time_order(values, line), complete)
+    series = Series(plan, source, line, response.name, _values(plan, source, line, response.expression), complete)
     _check_varies(series)
     return series
+
+
+def _inputs(plan: Plan, source: HeldColumns, line: Timeline | None, names: Sequence[Name]) -> Batch:
+    lags = [name for name in names if name.lag]
+    return collect(
+        Lagged(source, lags, plan.time, line and line.clock) if lags else source, [name.key for name in names]
+    )
+
+
+def _values(plan: Plan, source: HeldColumns, line: Timeline | None, expression: Expression) -> Any:
+    columns = _inputs(plan, source, line, names_in(expression)).columns
+    return in_time_order(Evaluator(columns.__getitem__, plan.formula.text, {}).values(expression)[0], line)
 
 
 def in_time_order(column: Column, line: Timeline | None) -> Any:

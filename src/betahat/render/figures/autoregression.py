@@ -15,6 +15,7 @@ from betahat.inference.distributions import checked_level
 from betahat.render.figures import series as drawing
 from betahat.render.figures.style import Panel, figure_of
 from betahat.timeseries import forecast, process
+from betahat.timeseries.backtest import backtest_table
 from betahat.timeseries.correlation import correlogram
 from betahat.timeseries.process import Process
 from betahat.timeseries.roots import characteristic_roots
@@ -45,6 +46,7 @@ class Views:
     def panels(self, kind: str) -> list[Panel]:
         kinds: dict[str, Callable[[], list[Panel]]] = {
             "forecast": self._forecast,
+            "backtest": self._backtest,
             "series": lambda: [drawing.series_panel(self.of.rows_held())],
             "acf": lambda: drawing.correlogram_panels(
                 correlogram(self.of.rows_held(), self.lags, self.level), self.level
@@ -60,8 +62,13 @@ class Views:
 
     def _forecast(self) -> list[Panel]:
         levels = [checked_level(self.level), *(inner for inner in (0.8, 0.5) if inner < self.level)]
-        prediction, limits = forecast.fan(self.of, self.steps, self.future, levels, forecast.DRAWS, self.seed)
-        return [drawing.fan_panel(self.of, prediction, limits, levels)]
+        fan = forecast.fans(self.of, self.steps, self.future, levels, forecast.DRAWS, self.seed)[1]
+        return [drawing.fan_panel(self.of, fan, levels, forecast.times_ahead(self.of, len(fan.centre), self.future))]
+
+    def _backtest(self) -> list[Panel]:
+        return drawing.backtest_panels(
+            backtest_table(self.of, self.steps, None, None, self.level, self.seed), self.level
+        )
 
     def _residuals(self) -> list[Panel]:
         table = process.residual_correlogram(self.of, self.lags, self.level)

@@ -18,6 +18,7 @@ from betahat.plotting.series import MOST_POINTS, lagged_pairs, trace
 from betahat.render.figures import marks
 from betahat.render.figures.style import BLUE, GREY, INK, VERMILION, WIDE, Panel, label_axes, legend
 from betahat.table import Table, number
+from betahat.timeseries.forecast import Fan
 from betahat.timeseries.order import CRITERIA, Scores
 from betahat.timeseries.process import Process
 from betahat.timeseries.roots import Complexes
@@ -82,27 +83,51 @@ def lag_panels(series: Series, correlations: Table) -> list[Panel]:
     ]
 
 
-def fan_panel(process: Process, prediction: Floats, limits: Floats, levels: Sequence[float]) -> Panel:
-    """`levels` run from the widest to the narrowest."""
-    steps, series, recent = np.arange(len(prediction) + 1), process.series, process.recent
-    shown = min(max(4 * len(prediction), 50), MOST_POINTS)
-    now = len(series.values) - recent.trailing if series else 0
-
-    def at(steps: Any) -> Any:
-        times = recent.time_at(steps)
-        return now + steps if times is None else times
+def fan_panel(process: Process, fan: Fan, levels: Sequence[float], times: Any) -> Panel:
+    """In the original unit. `levels` run from the widest to the narrowest, and `times` from step 0."""
+    undoing, recent, steps = process.undoing, process.recent, np.arange(len(fan.centre) + 1)
+    values = undoing.scale.undo(recent.values) if recent.original is None else recent.original
+    now = len(process.series.values) - recent.trailing if process.series else 0
+    ahead, before = now + steps if times is None else times, np.arange(1 - len(values), 1)
+    past = (before if times is None else recent.time_at(before)), values
+    if process.series:
+        past = trace(process.series.part(undoing.original), min(max(4 * len(fan.centre), 50), MOST_POINTS))
 
     def draw(axes: Axes) -> None:
-        past = trace(series, shown) if series else (at(np.arange(1 - len(recent.values), 1)), recent.values)
         handles = [_line(axes, *past, INK)]
-        for lower, upper in np.insert(limits, 0, recent.values[-1], axis=2):
-            axes.fill_between(at(steps), lower, upper, color=BLUE, alpha=0.17, linewidth=0)
-        handles += axes.plot(at(steps), np.append(recent.values[-1], prediction), color=BLUE)
+        for lower, upper in np.insert(np.where(np.abs(fan.limits) < 1e290, fan.limits, np.nan), 0, values[-1], axis=2):
+            axes.fill_between(ahead, lower, upper, color=BLUE, alpha=0.17, linewidth=0)
+        handles += axes.plot(ahead, np.append(values[-1], fan.centre), color=BLUE)
         handles.append(Patch(color=BLUE, alpha=0.3, linewidth=0))
-        label_axes(axes, process.model.estimate.design.plan.time or ("row" if series else "step"), process.name)
+        time = process.model.estimate.design.plan.time or ("row" if process.series else "step")
+        label_axes(axes, time, undoing.scale.name)
         legend(axes, handles, ["observed", "forecast", "/".join(map(percent, levels[::-1])).replace("%/", "/")])
 
     return Panel("Forecast", draw, WIDE)
+
+
+def backtest_panels(table: Table, level: float) -> list[Panel]:
+    styles = {"": (BLUE, "-"), "naive_": (GREY, "--"), "seasonal_": (VERMILION, "-."), "mean_": (INK, ":")}
+    shown = [prefix for prefix in styles if f"{prefix}rmse" in table.columns]
+
+    def draw(column: str, axes: Axes) -> None:
+        handles, dot = [], "o" if len(table) <= 30 else ""
+        for prefix in shown:
+            colour, dashes = styles[prefix]
+            style: dict[str, Any] = {"color": colour, "linestyle": dashes, "zorder": 2 if prefix else 3}
+            handles += axes.plot(table["step"], table[prefix + column], marker=dot, markersize=3, **style)
+        if column == "rmse":
+            axes.set_ylim(bottom=0)
+        else:
+            axes.axhline(level, color=GREY, linewidth=0.8)
+            axes.set_ylim(min(axes.get_ylim()[0], level - 0.2), 1.02)
+            axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.0%}"))
+        _whole_ticks(axes)
+        label_axes(axes, "steps ahead", "root mean squared error" if column == "rmse" else "values held")
+        legend(axes, handles, [prefix[:-1] or "model" for prefix in shown])
+
+    titles = {"rmse": "Error of past forecasts", "coverage": f"Coverage of {percent(level)} intervals"}
+    return [Panel(title, partial(draw, column)) for column, title in titles.items()]
 
 
 def spectrum_panel(table: Table, peaks: Table, level: float) -> Panel:

@@ -14,11 +14,11 @@ from betahat.errors import DataError
 from betahat.estimation.model import Model
 from betahat.inference import statistics
 from betahat.inference.distributions import percent
-from betahat.inference.prediction import log_response
 from betahat.note import worded
 from betahat.render import autoregression as text
 from betahat.render import summary
 from betahat.render.figures.autoregression import Views
+from betahat.render.figures.series import backtest_panels
 from betahat.render.report.document import Card, Cards, Part, Pictures, Points, Report, Section
 from betahat.render.report.invocation import Invocation
 from betahat.render.report.parts import NO_ROWS, rows_of, share_words, typical_error
@@ -29,11 +29,24 @@ from betahat.spelling import for_shell
 from betahat.table import Table, notes_of, number
 from betahat.timeseries import forecast, remedies
 from betahat.timeseries import process as dynamics
-from betahat.timeseries.notes import Instability, NoRemedy, Refit, Stationarity
+from betahat.timeseries.backtest import backtest_table
+from betahat.timeseries.notes import (
+    Advised,
+    BacktestDesign,
+    Contest,
+    Coverage,
+    Instability,
+    Lacking,
+    NoRemedy,
+    Refit,
+    Stationarity,
+)
 from betahat.timeseries.process import Process
 
 _CHECKED = ("unequal variance", "normality", "outliers")
 """The checks of a fit that another scale of the series may mend."""
+_LEAST_TESTED = 30
+_MOST_TESTED_STEPS = 24
 _STATIONARITY = {"yes": "ok", "in doubt": "doubtful", "no": "problem"}
 
 
@@ -56,19 +69,21 @@ def _report(views: Views, invocation: Invocation) -> Report:
         *([(number(cycle["period"], 3), "steps in the main cycle")] if cycle else []),
         typical_error(estimate, "typical one-step error"),
     ]
-    ahead = _ahead(views)
+    ahead, tested = _ahead(views), _tested(views)
     found = [
         _memory(process),
         f"In the long run it returns to a mean of {interval_words(mean[:3], views.level)}." * settles,
         _main_cycle(cycle, views.level) if process.lags else "",
         *_outlook(views, ahead),
+        _record(tested),
     ]
     sections = [
         Section("What was found", [Points(list(filter(None, found)), _forecast_picture(views, ahead))]),
-        Section("What is wrong", list(_wrong(process, stationarity, invocation, views.seed or 0))),
+        Section("What is wrong", list(_wrong(process, stationarity, invocation, views.seed or 0, tested))),
         Section("The series", list(_series(views))),
         Section("The model", list(_model(views))),
         Section("Forecast", [ahead if isinstance(ahead, str) else _in_words(ahead, process)]),
+        Section("Past forecasts", list(_backtest(views, tested))),
         Section("Cycles", list(_cycles(views, cycles))),
         Section("Turning points", list(_turning_points(views))),
         Section("The order", list(_orders(views))),
@@ -86,6 +101,36 @@ def _ahead(views: Views) -> Table | str:
         if views.future is not None:
             raise
         return str(error)
+
+
+def _tested(views: Views) -> Table | None:
+    """The backtest, if the series is at hand and long enough."""
+    if views.of.series is None or views.of.series.n < _LEAST_TESTED:
+        return None
+    steps = views.steps and min(views.steps, views.of.series.n // 6, _MOST_TESTED_STEPS)
+    try:
+        return backtest_table(views.of, steps, None, None, views.level, views.seed)
+    except DataError:
+        return None
+
+
+def _hardest(tested: Table) -> Contest:
+    return max((note for note in notes_of(tested) if isinstance(note, Contest)), key=lambda note: note.ratio)
+
+
+def _record(tested: Table | None) -> str:
+    if tested is None:
+        return ""
+    (coverage,) = (note for note in notes_of(tested) if isinstance(note, Coverage))
+    return f"Its forecasts were tried on the end of the series. {_hardest(tested)} {coverage}"
+
+
+def _backtest(views: Views, tested: Table | None) -> Iterator[Part]:
+    if tested is not None:
+        (design,) = (note for note in notes_of(tested) if isinstance(note, BacktestDesign))
+        yield " ".join(worded(note for note in notes_of(tested) if note is not design))
+        yield Pictures(backtest_panels(tested, views.level), str(design))
+        yield Table({name: tested[name] for name in tested}, tested.title)
 
 
 def _memory(process: Process) -> str:
@@ -120,17 +165,15 @@ def _main_cycle(cycle: Mapping[str, float] | None, level: float) -> str:
 def _outlook(views: Views, ahead: Table | str) -> Iterator[str]:
     if isinstance(ahead, str):
         return
-    logged = log_response(views.of.model.estimate.design)
-    names = (
-        [f"{logged.name}_{end}" for end in ("median", "lower", "upper")] if logged else ["prediction", "lower", "upper"]
-    )
+    undoing = views.of.undoing
+    names = [*map(undoing.scale.column, ("median", "lower", "upper"))] if undoing else ["prediction", "lower", "upper"]
     parts = []
     for place in sorted({0, len(ahead) - 1}):
         value, lower, upper = (float(ahead[name][place]) for name in names)
         when = f"{place + 1:,} steps ahead" if place else "at the next step"
         parts += [f"{interval_words((value, lower, upper), views.level)} {when}"] * math.isfinite(value)
     if parts:
-        yield f"The forecast of {logged.name if logged else views.of.name} is {', and '.join(parts)}."
+        yield f"The forecast of {undoing.scale.name} is {', and '.join(parts)}."
 
 
 def _forecast_picture(views: Views, ahead: Table | str) -> Pictures | None:
@@ -139,14 +182,15 @@ def _forecast_picture(views: Views, ahead: Table | str) -> Pictures | None:
 
 
 def _in_words(table: Table, process: Process) -> Table:
-    """The columns in a logged series' own unit, headed as those of other tables are."""
-    logged = log_response(process.model.estimate.design)
-    names = {"median": "median", "lower": "median_lower", "upper": "median_upper"} if logged else {}
-    renamed = {f"{logged.name}_{old}": new for old, new in names.items() if logged}
+    """The columns in the original unit, headed as those of other tables are."""
+    names = {"median": "median", "lower": "median_lower", "upper": "median_upper"}
+    renamed = {process.undoing.scale.column(old): new for old, new in names.items()}
     return Table({renamed.get(name, name): table[name] for name in table}, table.title, notes_of(table))
 
 
-def _wrong(process: Process, stationarity: Stationarity | None, invocation: Invocation, seed: int) -> Iterator[Part]:
+def _wrong(
+    process: Process, stationarity: Stationarity | None, invocation: Invocation, seed: int, tested: Table | None
+) -> Iterator[Part]:
     def advised(card: Card, advice: Refit | NoRemedy) -> Card:
         if isinstance(advice, NoRemedy):
             return replace(card, advice=str(advice))
@@ -155,26 +199,35 @@ def _wrong(process: Process, stationarity: Stationarity | None, invocation: Invo
             options = {"order": advice.order, "time": options["time"]}
         return replace(card, advice=str(advice), command=invocation.mended(advice.series, options))
 
-    cards = []
+    cards: list[Card] = []
+    mending = remedies.mending(process)
+
+    def once(card: Card) -> Card:
+        if card.command and card.command in (earlier.command for earlier in cards):
+            return Card(card.check, "side effect", f"{card.sentence} The advice above ends this too.")
+        return card
+
+    if mending and (mending.fault.trend or mending.fault.seasons):
+        lacking = Lacking("", mending.fault.trend, mending.fault.seasons)
+        cards.append(advised(Card("trend and season", "problem", str(lacking)), mending.advice))
     if stationarity:
         card = Card("stationarity", _STATIONARITY[stationarity.verdict], _stationarity(process, stationarity))
-        mendable = card.verdict == "problem" and process.series
-        cards.append(advised(card, remedies.for_instability(process)) if mendable else card)
+        cards.append(once(advised(card, mending.advice)) if mending and mending.fault.root else card)
     if test := dynamics.residual_test(process):
         said = str(test)
         card = Card("autocorrelation", "problem" if test.left else "ok", f"{said[0].upper()}{said[1:]}.")
-        cards.append(advised(card, remedies.for_autocorrelation(process)) if test.left else card)
+        cards.append(once(advised(card, remedies.for_autocorrelation(process))) if test.left else card)
     if process.model.has_rows:
         for check in _CHECKED:  # one by one, since a fit's remedies for each other do not apply
             (finding,) = run_checks(process.model, None, seed, (check,)).findings
             card = Card(check, finding.verdict, sentence(finding))
             if finding.verdict == "problem":
-                card = advised(card, remedies.another_scale(process, partial(_passes, check, seed)))
-                if card.command and card.command in (earlier.command for earlier in cards):
-                    card = Card(check, "side effect", f"{card.sentence} The advice above ends this too.")
-                elif check == "outliers" and not card.command:
+                card = once(advised(card, remedies.another_scale(process, partial(_passes, check, seed))))
+                if check == "outliers" and card.verdict == "problem" and not card.command:
                     card = replace(card, advice="look for an error or an event at that time")
             cards.append(card)
+    if tested is not None and (contest := _hardest(tested)).outcome != "won":
+        cards.append(Card("past forecasts", "doubtful", str(contest)))
     yield Cards(sorted(cards, key=lambda card: (get_args(Verdict).index(card.verdict), not card.command)))
     if not process.model.has_rows:
         yield f"The residuals were not checked. {NO_ROWS}"
@@ -186,7 +239,7 @@ def _passes(check: str, seed: int, model: Model) -> bool:
 
 def _stationarity(process: Process, stationarity: Stationarity) -> str:
     if instability := dynamics.instability(process):
-        return str(Instability(instability.modulus, ()))  # its untried alternatives give way to advice that was tried
+        return str(instability)
     if stationarity.verdict == "yes":
         return "Every shock dies away."
     return f"Whether shocks die away is {stationarity}. Far forecasts rest on their doing so."
@@ -206,8 +259,8 @@ def _model(views: Views) -> Iterator[Part]:
     process = views.of
     estimate = process.model.estimate
     yield from (summary.equation(estimate), text.facts(process, views.level, views.seed))
-    yield from worded(note for note in text.all_notes(process) if not isinstance(note, Instability))
-    yield statistics.coefficient_table(estimate, views.level)
+    yield from worded(note for note in text.all_notes(process) if not isinstance(note, Instability | Advised))
+    yield from (statistics.coefficient_table(estimate, views.level), *text.long_run(process, views.level))
     if process.series and not estimate.exact and estimate.n > 1:
         yield Pictures(views.panels("residuals"), "If the model has enough lags, about 1 in 20 lie outside a 95% band.")
 
@@ -261,5 +314,8 @@ def _options(process: Process) -> dict[str, Any]:
     scores = process.scores
     options: dict[str, Any] = {"order": process.order}
     if scores:
-        options = {"max_order": len(scores.sse) - 1, "criterion": scores.criterion}
+        options = {
+            "max_order": process.max_order if process.series else len(scores.sse) - 1,
+            "criterion": scores.criterion,
+        }
     return options | {"time": process.model.estimate.design.plan.time or False}

@@ -6,7 +6,7 @@ import math
 import shlex
 from typing import Any
 
-from betahat.errors import counted
+from betahat.errors import counted, listing
 from betahat.inference.distributions import percent
 from betahat.note import words
 from betahat.spelling import either, literal, option
@@ -53,7 +53,18 @@ _LEGENDS: dict[str, Any] = {
         f"The intervals come from {counted(draws, 'simulated path')}, and include the uncertainty in the "
         "coefficients and in sigma."
     ),
-    "median": "In the unit of {}, undoing the logarithm gives the median, not the mean.".format,
+    "median": "In the unit of {}, undoing the scale gives the median, not the mean.".format,
+    "added up": "The columns for {0} add up each path's changes, from the last values of {0}.".format,
+    "no base": "A step whose change would be added to a missing value of {} is left out.".format,
+    "holidays": (
+        "The dates skip holidays that fell by the same rule in each of the last three years or more. Any other "
+        "holiday would move them on, and not change the values.".format
+    ),
+    "long run": (
+        "estimate is how far {} moves in the end if the term rises by 1 and stays there (for a trend, its slope). "
+        "short_run is the sum of the term's coefficients over its lags, before the series feeds back on itself.".format
+    ),
+    "long run in doubt": "A unit root is not ruled out, and with one there is no long run: take these as rough.".format,
     "overflow": "A value too large for any number in that unit is left out.".format,
     "trailing rows": "Steps count from the last value of {}, and not from the later rows that have none.".format,
     "bridged": (
@@ -112,19 +123,62 @@ def _instability(note: notes.Instability) -> str:
     if note.modulus == 1:
         return "The fit has a unit root, so it is not stationary: a shock never dies away."
     digits = 3 + max(0, -math.floor(math.log10(note.modulus - 1)))
-    does = {
-        "growth": "grows by a steady percentage",
-        "trend": "follows a line",
-        "drift": "wanders",
-        "season": "has a seasonal pattern that grows or drifts",
-    }
-    ways = "; ".join(
-        f"{'if it' if place else 'If the series'} {does[cause]}, fit {_argument(series)}"
-        for place, (cause, series) in enumerate(note.alternatives)
-    )
     return (
         f"The fit is explosive, not stationary: a root has modulus {number(note.modulus, digits)}, so a shock doubles "
-        f"every {number(math.log(2) / math.log(note.modulus), 3)} steps.{f' {ways}.' if ways else ''}"
+        f"every {number(math.log(2) / math.log(note.modulus), 3)} steps."
+    )
+
+
+@words(notes.Lacking)
+def _lacking(note: notes.Lacking) -> str:
+    parts = [*["a trend"] * note.trend, *(f"a season of {period:,} steps" for period in note.seasons)]
+    root = {"explosive": "the fit is not stationary", "unit root": "a unit root is not ruled out"}.get(note.root)
+    text = ", and ".join(filter(None, [f"the series has {listing(parts)} that the model lacks" * bool(parts), root]))
+    return f"{text[0].upper()}{text[1:]}."
+
+
+@words(notes.Advised)
+def _advised(note: notes.Advised) -> str:
+    advice = f"To end this, {note.advice}" if isinstance(note.advice, notes.Refit) else str(note.advice).capitalize()
+    return f"{note.fault} {advice}."
+
+
+@words(notes.Contest)
+def _contest(note: notes.Contest) -> str:
+    rival = {"naive": "the naive forecast", "seasonal": "the seasonal naive forecast", "mean": "the mean so far"}
+    change = abs(note.ratio - 1)
+    size = f"{change:.0%}" if change >= 0.0095 else "under 1%"
+    if note.outcome == "lost":
+        error = f"is {size} larger" if note.ratio < 3 else f"is {number(note.ratio, 2)} times as large"
+        error = error if math.isfinite(note.ratio) else "is larger"
+        return f"The model does not beat {rival[note.rival]}: over all steps its error {error}."
+    if note.outcome == "unclear":
+        return (
+            f"The model does not clearly beat {rival[note.rival]}: its error is {size} smaller, which could be chance."
+        )
+    but = f", though not at step{'s' * (len(note.lost) > 1)} {listing(map(str, note.lost))}" * bool(note.lost)
+    return f"The model beats {rival[note.rival]}: over all steps its error is {size} smaller{but}."
+
+
+@words(notes.Coverage)
+def _coverage(note: notes.Coverage) -> str:
+    verdict = ", so they were too narrow" * note.narrow
+    return f"Its {percent(note.level)} intervals held {note.held:.0%} of the values{verdict}."
+
+
+@words(notes.BacktestDesign)
+def _backtest_design(note: notes.BacktestDesign) -> str:
+    order = "the order as given"
+    if note.orders:
+        order = f"the order chosen again ({' to '.join(map(str, dict.fromkeys(note.orders)))})"
+    rivals = ["naive repeats the last value"]
+    rivals += [f"seasonal repeats the last {note.season:,}"] * bool(note.season)
+    rivals += ["mean is the mean so far"] * note.has_mean
+    known = " The other predictors' later values were taken as known." * note.has_predictors
+    return (
+        f"At each of {counted(note.origins, 'origin')} near the end, the model was fitted to the values so far, with "
+        f"{order}; its terms are those chosen with the whole series in view.{known} Of the simple forecasts, "
+        f"{listing(rivals)}."
     )
 
 
@@ -148,7 +202,9 @@ def _ljung_box(note: notes.LjungBox) -> str:
 
 @words(notes.Refit)
 def _refit(note: notes.Refit) -> str:
-    order = "" if note.order is None else f" with {option('order', note.order)}"
+    order = f" with {option('order', note.order)}"
+    if note.order is None:
+        order = ", and let the order be chosen" * note.drops_order
     return f"fit {_argument(note.series)}{order}"
 
 
@@ -157,7 +213,7 @@ def _no_remedy(note: notes.NoRemedy) -> str:
     if note.better_order:
         return f"AIC prefers {option('order', note.better_order)}; some would remain, so take the intervals as rough"
     return {
-        "instability": "no trend, scale or differencing that was tried ends this, so forecast only a few steps",
-        "autocorrelation": "no order, trend or scale that was tried ends this, so take the intervals as rough",
+        "lacking": "no trend, season, scale or differencing that was tried ends this, so forecast only a few steps",
+        "autocorrelation": "no order or scale that was tried ends this, so take the intervals as rough",
         "scale": "no other scale of the series that was tried ends this, so take the intervals as rough",
     }[note.fault]

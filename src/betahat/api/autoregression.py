@@ -1,0 +1,60 @@
+"""The ordinary fit inside an autoregression, whose checks know that it is one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from betahat.api.fit import Fit
+from betahat.arguments import seed_number
+from betahat.diagnostics.finding import Finding
+from betahat.diagnostics.remedy import Remedy
+from betahat.estimation.model import Model
+from betahat.timeseries.process import Process
+from betahat.timeseries.remedies import Mending, mending
+
+if TYPE_CHECKING:
+    from betahat.api.diagnosis import Diagnosis
+
+
+@dataclass(frozen=True)
+class _Replacement(Remedy):
+    """Another autoregression, with lags of its own."""
+
+    mended: Model = field(kw_only=True)
+
+    def formula(self, model: Model) -> str:
+        return self.mended.estimate.design.formula.text
+
+    def applied(self, model: Model) -> Model:
+        return self.mended
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LaggedFit(Fit):
+    _process: Process
+
+    def diagnose(self, coordinates: Sequence[str] | None = None, seed: int = 0) -> Diagnosis:
+        """The checks of any fit, led by a trend, a season or a unit root that the autoregression lacks.
+
+        >>> found = bh.ar("y", {"y": [t + t * t % 7 for t in range(60)]}, order=1).fit.diagnose()
+        >>> found["check"][0]
+        'unit root'
+        """
+        from betahat.api.diagnosis import Diagnosis
+        from betahat.diagnostics.checkup import run_checks
+
+        checkup = run_checks(self._model, coordinates, seed_number(seed))
+        if found := mending(self._process):
+            first = _finding(found)
+            others = (finding for finding in checkup.findings if finding.check != first.check)
+            checkup = replace(checkup, findings=(first, *others))
+        return Diagnosis(checkup)
+
+
+def _finding(found: Mending) -> Finding:
+    """The check of a unit root in the residuals cannot see one that the lags have taken up, and so gives way."""
+    remedy = _Replacement(mended=found.mended.model) if found.mended else None
+    check = "unit root" if found.fault.root else "trend and season"
+    return Finding("problem", found.fault, remedy=remedy, check=check, advice=found.advice)
