@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import betahat as bh
+from betahat.estimation.refitting import fitted
 
 RNG = np.random.default_rng(0)
 N = 240
@@ -144,3 +145,13 @@ def test_fits_that_absorb_different_factors(small, large):
 def test_what_is_refused(ask, words):
     with pytest.raises(bh.BetahatError, match=words):
         ask(bh.fit("y ~ x + size | firm + year", DATA))
+
+
+def test_autoregressive_errors():
+    fit = bh.Fit(fitted("y ~ x * g", DATA, time="t", errors="AR(1)"))
+    assert fit.design().rows() == bh.fit("y ~ x * g", DATA).design().rows()
+    assert fit.derive("exp(x)")["std_error"] == pytest.approx([np.exp(fit.coef["x"]) * fit.se["x"]])
+    assert "filtered" in fit.anova().notes[-1]
+    for name in ("lack of fit", "compare"):
+        with pytest.raises(bh.ModelError, match=r"independent errors|autoregressive errors"):
+            QUESTIONS[name](fit)

@@ -24,6 +24,7 @@ from betahat.inference.f_tests import f_notes, f_of_sums, f_test
 from betahat.inference.level_tests import absorbed_name, added_last
 from betahat.inference.notes import (
     AbsorbedRow,
+    FilteredRows,
     LessOffsets,
     PartlyTested,
     SharesOverlap,
@@ -80,6 +81,7 @@ def _table(estimate: Estimate, rows: Sequence[_Row], total: float, title: str, n
     undefined = any(row.nominal_df and row.df and math.isnan(row.f) for row in rows)
     if offsets := estimate.design.formula.offsets:
         notes = [*notes, LessOffsets(tuple(offset.name for offset in offsets))]
+    notes = [*notes, FilteredRows()] if estimate.errors else notes
     return Table(columns, title, [*notes, *f_notes(estimate, undefined)])
 
 

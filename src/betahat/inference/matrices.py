@@ -104,7 +104,7 @@ def _pieces(model: Model) -> Iterator[tuple[Indices, Floats]]:
     """Rows of X, with their places in the source."""
     design = model.estimate.design
     length, unshifted = max(_PIECE_NUMBERS // (len(design.names) + 1), 1), np.zeros(len(design.layout.shifted))
-    for places, batch in model.map_blocks(partial(_predictors, design)):
+    for places, batch in model.ordinary.map_blocks(partial(_predictors, design)):
         for block in Blocks(design, batch, unshifted, fitting=False).between(0, batch.size, length):
             yield places[block.span], block.matrix()[:, design.shown].copy()
 

@@ -109,6 +109,10 @@ class LessOffsets(Note):
     offsets: tuple[str, ...]
 
 
+class FilteredRows(Note):
+    pass
+
+
 class Untested(Note):
     terms: tuple[str, ...]
     anova_type: int
@@ -168,6 +172,15 @@ class PredictionIntervals(Note):
 class ScaleUndone(Note):
     name: str
     mean: Literal["median", "lognormal", "normal", "smearing", "none"]
+
+
+class CarriedForward(Note):
+    """Which cases have what is left of the last residuals of autoregressive errors."""
+
+    time: str | None
+    unit: str | None
+    later: int
+    others: int
 
 
 class PastEndOfScale(Note):

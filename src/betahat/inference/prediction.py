@@ -17,11 +17,13 @@ from betahat.design.evaluate import Evaluator, RowError
 from betahat.design.transforms import Logarithm, knots, transform_of, unwrapped
 from betahat.errors import choose
 from betahat.estimation import hat
+from betahat.estimation.autoregressive.forecast import carried
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
 from betahat.formula.syntax import Call, Name
 from betahat.inference.distributions import checked_level, percent, t_quantile
 from betahat.inference.notes import (
+    CarriedForward,
     CaseWeights,
     ExtrapolatedRows,
     LevelsInPrediction,
@@ -102,6 +104,8 @@ class Predictive:
     df: Any
     """The degrees of freedom: one number, or under CR2 one for each row."""
     batch: Batch
+    carried: int = 0
+    """How many rows have what is left of the last residuals of autoregressive errors."""
 
     @property
     def scale(self) -> Floats:
@@ -165,9 +169,15 @@ def _of_batch(estimate: Estimate, whole: Batch, weighted: bool, refused: Mask) -
         with np.errstate(divide="ignore", invalid="ignore"):
             weights = np.asarray(whole.columns[design.plan.weights], np.float64)
             noise = np.where(refused, np.nan, estimate.sigma**2 / weights)
-    return Predictive(
-        centre, mean_error, noise, factor, outside, missing, refused, estimate.df if df is None else df, whole
-    )
+    later = np.zeros(0, np.intp)
+    if estimate.errors:
+        later, *parts = carried(estimate, batch)
+        later = later if taken is None else taken[later]
+        answered = ~np.isnan(centre[later])
+        later, (residuals, errors, variances) = later[answered], (part[answered] for part in parts)
+        centre[later], mean_error[later], noise[later] = centre[later] + residuals, errors, variances
+    dfs = estimate.df if df is None else df
+    return Predictive(centre, mean_error, noise, factor, outside, missing, refused, dfs, whole, len(later))
 
 
 def _by_piece(estimate: Estimate, block: Block, function: Callable[[Floats], Floats]) -> Floats:
@@ -189,7 +199,7 @@ def _of_block(estimate: Estimate, block: Block) -> tuple[Floats, Floats, Floats]
     if estimate.aliased.any():
         unknown = ~estimate.estimable(block, factor)
         centre[unknown] = error[unknown] = np.nan
-    return centre, error, factor
+    return centre, error, estimate.ordinary.variance_factor(block) if estimate.errors else factor
 
 
 def prediction_tables(model: Model, new: Any, level: float, on_error: str = "raise") -> Iterator[Table]:
@@ -234,6 +244,7 @@ def predictions(
             columns |= scale.columns(columns, part.noise, errors)
             flags["cut"] = scale.beyond(centre) | scale.beyond(columns["lower"]) | scale.beyond(columns["upper"])
         counts.update({cause: int(np.count_nonzero(rows)) for cause, rows in flags.items()})
+        counts.update({"carried": part.carried, "answered": int(np.count_nonzero(~np.isnan(centre)))})
         undone = scale.note(errors) if scale else None
         table = Table(columns, title, _notes(estimate, cases, undone, counts, limit is None))
         yield part, with_index(table, cases.source.index, slice(start, start + len(table)))
@@ -268,6 +279,9 @@ def _notes(
         yield LevelsInPrediction("robust" if estimate.robust else "too many levels")
     else:
         yield PredictionIntervals(estimate.robust.name if estimate.robust else None, _has_case_interval(estimate))
+    if estimate.errors and estimate.errors.order:
+        plan = estimate.design.plan
+        yield CarriedForward(plan.time, plan.unit, counts["carried"], counts["answered"] - counts["carried"])
     if undone:
         yield undone
         if cut := counts["cut"]:

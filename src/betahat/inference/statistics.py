@@ -29,6 +29,8 @@ def coefficient_table(estimate: Estimate, level: float) -> Table:
 
 def typical_error(estimate: Estimate) -> float:
     """The standard deviation of the error of a row of mean weight: s over the root of that weight."""
+    if estimate.errors:  # s is that of the innovations
+        return estimate.sigma * math.sqrt(estimate.errors.variance_ratio)
     return estimate.sigma / math.sqrt(estimate.total_weight / estimate.n)
 
 
@@ -96,14 +98,20 @@ def information(sse: Any, n: int, k: Any, penalty: float) -> Any:
         return n * np.log(np.divide(sse, n)) + penalty * k
 
 
+def _criterion(estimate: Estimate, penalty: float) -> float:
+    """With autoregressive errors, the likelihood has the determinant of their covariance too."""
+    determinant = estimate.errors.log_determinant if estimate.errors else 0.0
+    return float(information(estimate.sse, estimate.n, estimate.parameters, penalty)) + determinant
+
+
 def aic(estimate: Estimate) -> float:
-    return float(information(estimate.sse, estimate.n, estimate.parameters, 2))
+    return _criterion(estimate, 2)
 
 
 def bic(estimate: Estimate) -> float:
-    return float(information(estimate.sse, estimate.n, estimate.parameters, math.log(estimate.n)))
+    return _criterion(estimate, math.log(estimate.n))
 
 
 def log_likelihood(estimate: Estimate) -> float:
     n = estimate.n
-    return float(estimate.sample.log_weights - n * (math.log(2 * math.pi) + 1) - information(estimate.sse, n, 0, 0)) / 2
+    return float(estimate.sample.log_weights - n * (math.log(2 * math.pi) + 1) - _criterion(estimate, 0)) / 2

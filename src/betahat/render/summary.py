@@ -15,7 +15,7 @@ from betahat.inference import statistics
 from betahat.inference.caveats import fit_notes
 from betahat.inference.distributions import df_text, f_p_value
 from betahat.note import worded
-from betahat.table import Code, Facts, Page, Shown, number, p_value
+from betahat.table import Block, Code, Facts, Page, Shown, number, p_value
 
 _MOST_TERMS = 24
 _WEIGHTINGS = {
@@ -34,15 +34,24 @@ class PrintedPage(Shown):
 
 
 def all_notes(model: Model) -> tuple[str, ...]:
-    return worded((*model.remarks, *fit_notes(model.estimate), *model.reading))
+    cautions: list[str] = []
+    if model.estimate.errors:
+        from betahat.render import errors  # here and below: it brings in the code for time series
+
+        cautions += errors.notes(model.estimate.errors)
+    return worded((*model.remarks, *cautions, *fit_notes(model.estimate), *model.reading))
 
 
 def summary_page(model: Model, level: float = 0.95) -> Page:
     estimate = model.estimate
     formula = " ".join(estimate.design.formula.text.split())
-    table = statistics.coefficient_table(estimate, level)
+    tables: list[Block] = [statistics.coefficient_table(estimate, level)]
+    if estimate.errors:
+        from betahat.render import errors
+
+        tables += errors.process_blocks(estimate.errors, level)
     title = formula if len(formula) <= 200 else f"{formula[:200]} ..."
-    return Page(title, [equation(estimate), table, facts(estimate), *all_notes(model)])
+    return Page(title, [equation(estimate), *tables, facts(estimate), *all_notes(model)])
 
 
 def linear_text(names: Sequence[str], values: Sequence[float], digits: int = 4) -> str:
@@ -67,6 +76,7 @@ def equation(estimate: Estimate) -> Code | str:
     right = linear_text(names, estimate.solution[kept].tolist(), equation_digits(estimate))
     offsets = "".join(f" + {offset.name}" for offset in formula.offsets)
     offsets += "".join(f" + effect of {term.name}" for term in formula.absorbed)
+    offsets += " + error(t)" * bool(estimate.errors and estimate.errors.order)
     return Code(f"{formula.response.name if formula.response else ''} = {right}{offsets}")
 
 
@@ -101,6 +111,10 @@ def facts(estimate: Estimate) -> Facts:
         "Weights": f"{design.plan.weights}, {_WEIGHTINGS[design.plan.weighting]}" if design.plan.weights else "",
         "Baselines": "; ".join(f"{name} = {level}" for name, level in baselines(estimate).items()),
     }
+    if estimate.errors:
+        from betahat.render import errors
+
+        pairs = errors.amended(pairs, estimate, estimate.errors)
     return Facts({label: text for label, text in pairs.items() if text})
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from betahat.errors import counted, listing, quoted
 from betahat.inference import notes
 from betahat.note import words
-from betahat.spelling import either
+from betahat.spelling import either, option
 
 
 @words(notes.Aliased)
@@ -175,6 +175,11 @@ def _(note: notes.LessOffsets) -> str:
     return f"The sums of squares are of the response less {listing(note.offsets)}."
 
 
+@words(notes.FilteredRows)
+def _(note: notes.FilteredRows) -> str:
+    return "The sums of squares are of the rows once the errors' autocorrelation is filtered out of them."
+
+
 @words(notes.Untested)
 def _(note: notes.Untested) -> str:
     way_out = {
@@ -264,6 +269,21 @@ def _(note: notes.MatrixOfFit) -> str:
         "offsets": "y is the response less its offsets.",
         "aliased": "Aliased columns are left out, since with them there is no inverse.",
     }[note.cause]
+
+
+@words(notes.CarriedForward)
+def _(note: notes.CarriedForward) -> str:
+    later = (
+        f"For {counted(note.later, 'case')} after the fitted rows, the prediction includes what is left by then of the "
+        "last residuals, and the intervals are given those."
+    )
+    alone = f"For {counted(note.others, 'case')} the prediction is the regression alone, with the errors' whole spread"
+    if note.time is None:
+        why = f". To carry the last residuals forward, fit with {option('time')}."
+    else:
+        unit = f" of its {note.unit}" if note.unit else ""
+        why = f": residuals are carried only to a {note.time} that is a whole number of steps after the last{unit}."
+    return " ".join([later] * bool(note.later) + [alone + why] * bool(note.others or not note.later))
 
 
 @words(notes.PredictionIntervals)
