@@ -88,6 +88,7 @@ def test_the_reference_lists_the_columns_of_tables():
     posterior, chosen = fit.posterior(), bh.select("price ~ age + area", houses, method="forward")
     given = {"predictor": "age", "factor": "type", "new": case, "first": case, "second": case | {"age": 9}}
     given |= {"event": "price > 1", "low": 0.1, "high": 0.2, "formula": "price ~ age", "data": houses, "series": "age"}
+    given |= {"y": 2e5, "weights": {"duplex": 1, "detached": -1}, "expressions": "Intercept"}
     owners = [bh, fit, fit.equations(), fit.diagnose(), fit.collinearity(), posterior, posterior.sigma, chosen]
     owners += [posterior.region("Intercept"), chosen.noise_check(runs=9), bh.ar("sunspots", sunspots, time="year")]
     owners += [bh.population("price ~ age", [1, 2], 3)]

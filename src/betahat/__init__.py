@@ -14,6 +14,7 @@ from betahat.version import __version__
 # A name is imported when it is first used, so that a program pays only for what it calls.
 _HOMES = {
     "api.comparing": ("compare", "side_by_side"),
+    "api.errors": ("ErrorProcess",),
     "api.examples": ("example",),
     "api.fit": ("Fit", "fit"),
     "api.loading": ("load",),
@@ -38,6 +39,7 @@ _HOMES = {
 if TYPE_CHECKING:
     from betahat.api.comparing import compare, side_by_side
     from betahat.api.diagnosis import Diagnosis
+    from betahat.api.errors import ErrorProcess
     from betahat.api.examples import example
     from betahat.api.fit import Fit, fit
     from betahat.api.loading import load
@@ -78,6 +80,7 @@ __all__ = [
     "Diagnosis",
     "Draws",
     "Equations",
+    "ErrorProcess",
     "FTest",
     "Findings",
     "Fit",

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,10 +16,12 @@ from betahat.api import laboratory as _laboratory
 from betahat.api import posterior as _posterior
 from betahat.api.named import ByName
 from betahat.arrays import Floats
+from betahat.design.blocks import Block
 from betahat.errors import choose
 from betahat.estimation import refitting, saved
+from betahat.estimation.autoregressive.rows import innovations
 from betahat.estimation.estimate import Estimate
-from betahat.estimation.model import Model
+from betahat.estimation.model import FittedBlock, Model
 from betahat.inference import prediction, statistics
 from betahat.inference.absorbed import absorbed_table
 from betahat.inference.distributions import t_p_value
@@ -28,7 +30,10 @@ from betahat.numerics import entry_point
 from betahat.render import summary as _summary
 from betahat.table import Page, Shown, Table, plain
 
-_OPTIONS = ("weights", "weighting", "time", "unit", "cov", "cluster", "executor", "exclude", "label")
+if TYPE_CHECKING:
+    from betahat.api.errors import ErrorProcess
+
+_OPTIONS = ("weights", "weighting", "time", "unit", "cov", "cluster", "executor", "exclude", "label", "errors")
 
 
 @entry_point
@@ -45,6 +50,7 @@ def fit(
     weighting: str = "precision",
     exclude: Any = None,
     label: str | None = None,
+    errors: str | None = None,
 ) -> Fit:
     """Fit a linear model by least squares.
 
@@ -62,13 +68,16 @@ def fit(
             or "sampling" for a survey's weights, which take robust errors.
         exclude: Rows to leave out, by their numbers (counted from 1) or their labels.
         label: The column that names the rows, for `exclude` and in diagnostics. A pandas index of text does so too.
+        errors: "AR(2)" for errors that follow an autoregression of that order along `time`, fitted by exact maximum
+            likelihood; "AR" chooses the order by AIC.
 
     >>> fit = bh.fit("price ~ area + age", bh.example("houses"))
     >>> round(fit.coef["area"], 2), fit.n
     (95.92, 2930)
     """
     options = {"weights": weights, "time": time, "unit": unit, "cluster": cluster, "label": label, "exclude": exclude}
-    return Fit(refitting.fitted(formula, data, cov=cov, executor=executor, weighting=weighting, **options))
+    options |= {"weighting": weighting, "errors": errors}
+    return Fit(refitting.fitted(formula, data, cov=cov, executor=executor, **options))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -211,12 +220,36 @@ class Fit(Shown):
     @property
     def fitted(self) -> Floats:
         """The fitted value of each row used. This reads the data again."""
-        return np.concatenate(list(self._model.map_blocks(lambda block: block.fitted)))
+        return self._by_row(lambda block, residuals: block.response - residuals)
 
     @property
     def residuals(self) -> Floats:
         """The response less the fitted value, for each row used. This reads the data again."""
-        return np.concatenate(list(self._model.map_blocks(lambda block: block.residuals)))
+        return self._by_row(lambda block, residuals: residuals)
+
+    def _by_row(self, function: Callable[[Block, Floats], Floats]) -> Floats:
+        def of_block(one: FittedBlock) -> Floats:
+            return function(one.block, self._estimate.residuals(one.block) if self._estimate.errors else one.residuals)
+
+        return np.concatenate(list(self._model.ordinary.map_blocks(of_block)))
+
+    @property
+    def innovations(self) -> Floats:
+        """What the earlier residuals leave unpredicted of each row's, scaled to the variance sigma² after a gap.
+
+        Without autoregressive `errors`, these are the residuals. This reads the data again.
+        """
+        if not self._estimate.errors:
+            return self.residuals
+        found = innovations(self._model)
+        return found.values[np.argsort(found.line.rows, kind="stable")]
+
+    @cached_property
+    def errors(self) -> ErrorProcess | None:
+        """The autoregression that the errors follow, with its coefficients and cycles; None without `errors=`."""
+        from betahat.api.errors import ErrorProcess
+
+        return ErrorProcess(self._estimate, self._estimate.errors) if self._estimate.errors else None
 
     def coefficients(self, level: float = 0.95) -> Table:
         """Each coefficient with its standard error, t test and interval.
@@ -295,6 +328,7 @@ class Fit(Shown):
             | {name: getattr(self, name) for name in (*numbers, *others)}
             | {"centred": self._estimate.centred, "baselines": _summary.baselines(self._estimate)}
             | ({"within_r_squared": self.within_r_squared} if self._estimate.absorbed else {})
+            | ({"error_process": self.errors.to_dict(level)} if self.errors else {})
             | {"cov": robust.name if robust else "classical"}
             | _summary.setting(self._estimate)
         )

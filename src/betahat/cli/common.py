@@ -41,6 +41,7 @@ time_option = click.option("--time", metavar="COLUMN", help="The numbers or date
 cov_option = click.option(
     "--cov", default="classical", metavar="KIND", help="Robust errors: HC0 to HC3, HAC(8), CR2, DK."
 )
+errors_option = click.option("--errors", metavar="AR(P)", help="Autoregressive errors; AR alone chooses the order.")
 unit_option = click.option("--unit", metavar="COLUMN", help="A panel's units, inside which lags stay.")
 cluster_option = click.option(
     "--cluster",
@@ -94,16 +95,14 @@ def with_fit(
     @unit_option
     @cov_option
     @cluster_option
+    @errors_option
     @exclude_option
     @label_option
     @scheduler_option
     @functools.wraps(command)
     def fitted(formula: str, data: Any, **keywords: Any) -> Any:
-        options = {
-            name: keywords.pop(name)
-            for name in ("weights", "weighting", "time", "unit", "cov", "cluster", "exclude", "label", "executor")
-        }
-        options |= {name: keywords.pop(name) for name in further}
+        names = ("weights", "weighting", "time", "unit", "cov", "cluster", "errors", "exclude", "label", "executor")
+        options = {name: keywords.pop(name) for name in (*names, *further)}
         if data is not None:
             return command(fitting(whole_formula(formula), data, **options), **keywords)
         if not os.path.exists(formula):

@@ -31,6 +31,7 @@ def command(
       betahat fit "price ~ area + age" example:houses --cov HC3 --save model.json
       betahat fit "log(price) ~ log(area) | neighborhood" example:houses --cluster neighborhood
       betahat fit "sunspots ~ lag(sunspots, 1) + lag(sunspots, 2)" example:sunspots --time year --json
+      betahat fit "sunspots ~ year" example:sunspots --time year --errors "AR(2)"
       betahat fit "body_mass_g ~ flipper_length_mm" example:penguins --by species
       betahat fit "sunspots ~ lag(sunspots, 1)" example:sunspots --window 50 --time year
     """

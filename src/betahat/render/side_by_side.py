@@ -71,6 +71,7 @@ def _notes(estimates: Mapping[str, Estimate], stars: bool) -> Iterator[str]:
             " ".join(plan.formula.text.split()),
             plan.weights and f"weighted by {plan.weights}",
             estimate.robust and f"{estimate.robust.name} standard errors",
+            estimate.errors and f"{estimate.errors.name} errors, with R² and sigma of the whitened rows",
             not estimate.centred and "R² uncentred",
             *(f"baseline {name} = {level}" for name, level in baselines(estimate).items()),
         ]
@@ -79,5 +80,7 @@ def _notes(estimates: Mapping[str, Estimate], stars: bool) -> Iterator[str]:
     for label, estimate in others:
         if cause := why_not_comparable(reference, estimate):
             yield f"R², sigma and AIC of {first} and {label} cannot be compared: {cause}."
+        elif reference.errors or estimate.errors:
+            yield f"Compare {first} and {label} by AIC, which counts the errors' coefficients, and not by R² or sigma."
         elif not same_total(reference, estimate):
             yield f"R² of {first} and {label} cannot be compared: they are shares of different totals."

@@ -12,11 +12,10 @@ from betahat.arrays import Floats
 from betahat.design.design import Design
 from betahat.design.groups import Groups
 from betahat.estimation.absorbed.sweep import Absorbed
-from betahat.estimation.saved_matrices import packed, unpacked
+from betahat.estimation.saved_matrices import decoded_key, encoded_key, packed, unpacked
 from betahat.linalg.doubled import Doubled
 from betahat.linalg.indicators import Indicators
 from betahat.linalg.tables import cross_table, entries
-from betahat.sources.base import Column, Levels
 
 
 def encode(absorbed: Absorbed) -> dict[str, Any]:
@@ -25,7 +24,7 @@ def encode(absorbed: Absorbed) -> dict[str, Any]:
     return {
         "factors": [
             {
-                "keys": list(map(_encoded_key, groups.keys)),
+                "keys": list(map(encoded_key, groups.keys)),
                 "values": packed(np.vstack([counts, weights, effects.high.T, effects.low.T])),
             }
             for groups, counts, weights, effects in factors
@@ -35,18 +34,11 @@ def encode(absorbed: Absorbed) -> dict[str, Any]:
     }
 
 
-def _encoded_key(key: Column) -> dict[str, Any]:
-    if not isinstance(key, Levels):
-        return {"type": key.dtype.name, "values": list(map(str, key.tolist()))}
-    used, codes = np.unique(key.codes, return_inverse=True)
-    return {"labels": [key.labels[code] for code in used], "values": codes.tolist(), "declared": key.declared}
-
-
 def decode(content: Mapping[str, Any], design: Design) -> Absorbed:
     """Raises a ValueError if the fields do not agree."""
     k, groups, counts, weights, effects = len(design.names), [], [], [], []
     for term, factor in zip(design.formula.absorbed, content["factors"], strict=True):
-        keys = tuple(_key(key) for _, key in zip(term.variables, factor["keys"], strict=True))
+        keys = tuple(decoded_key(key) for _, key in zip(term.variables, factor["keys"], strict=True))
         (size,) = set(map(len, keys))
         values = _finite(factor["values"], 2 + 2 * k, size)
         if not size or values[:2].min() <= 0 or len(Groups.of(keys)[0]) < size:
@@ -70,14 +62,3 @@ def _finite(text: str, rows: int, columns: int) -> Floats:
     if not np.isfinite(values).all():
         raise ValueError("not finite")
     return values
-
-
-def _key(content: Mapping[str, Any]) -> Column:
-    if "labels" in content:
-        codes = np.array(content["values"], np.uint32).reshape(-1).astype(np.intp)
-        if codes.max(initial=0) >= len(content["labels"]):
-            raise ValueError("not codes of these labels")
-        return Levels(codes, tuple(map(str, content["labels"])), bool(content["declared"]))
-    if np.dtype(content["type"]).kind not in "iuf":
-        raise ValueError("not numbers")
-    return np.array(content["values"], str).reshape(-1).astype(content["type"])
