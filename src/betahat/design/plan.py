@@ -96,7 +96,9 @@ class Plan:
         return transform_of(expression).gives_factor
 
     def is_date(self, expression: Expression) -> bool:
-        """Whether it is worked out from a column of dates."""
+        """Whether it is worked out from a column of dates, and not from a part of one, such as its year."""
+        if any(transform_of(part).calendar for part in walk(expression)):
+            return False
         return not self.is_factor(expression) and any(self.kinds[name.name] == "date" for name in names_in(expression))
 
     def check_dates(self) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any, cast, get_args
@@ -17,7 +18,7 @@ from betahat.design.evaluate import RowError, State
 from betahat.design.lagged import Lagged
 from betahat.design.levels import Tally, check_levels, check_not_numbers, factor_levels
 from betahat.design.plan import NotNumeric, Plan, Unusable, Weighting, cluster_columns, make_plan, role_column
-from betahat.design.transforms import FUNCTIONS
+from betahat.design.transforms import FUNCTIONS, calendar_columns
 from betahat.design.weights import Repeated, weight_columns, with_weights
 from betahat.errors import DataError, FormulaError, ModelError, choose
 from betahat.estimation.dot import unusable_columns
@@ -90,10 +91,21 @@ def open_plan(
     if plan.formula.response is None:
         raise FormulaError("The formula needs a response before the ~, as in 'y ~ x'.", formula)
     plan.check_dates()
+    source = _on_local_clocks(source, calendar_columns(plan.formula))
     if label is not None or left_out or exclude is not None:
         excluded = excluded_rows(source, label, plan.inputs[0].name, exclude)
         plan = replace(plan, label=label, excluded=excluded, left_out=tuple(left_out.items()))
     return plan, source
+
+
+def _on_local_clocks(source: Source, names: Iterable[str]) -> Source:
+    """An hour or a weekday is that of the place where the time was taken, not that of UTC."""
+    for name in names:
+        if (zoned := source.zoned(name)) and not zoned.local and zoned.zone != "UTC":
+            source = source.localised(name)
+            if source.zoned(name) == zoned:
+                raise ModelError(f"{name!r} is held in UTC, and its local times are needed. Fit anew from the data.")
+    return source
 
 
 def with_time(plan: Plan, source: Source, executor: Any = None) -> tuple[Source, Clock | None]:

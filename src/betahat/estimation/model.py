@@ -218,7 +218,7 @@ def _changed(label: str) -> DataError:
 def _on_batch(
     estimate: Estimate, function: Callable[[FittedBlock], Result], start: int, batch: Batch
 ) -> Iterator[tuple[Floats, Result]]:
-    blocks = estimate.blocks(batch)
+    blocks, by_frequency = estimate.blocks(batch), estimate.design.plan.by_frequency
     response_row, length = estimate.design.layout.response_row, blocks.length()
 
     def task(first: int) -> list[tuple[Floats, Result]]:
@@ -228,7 +228,7 @@ def _on_batch(
                 residuals = estimate.residuals(block)
                 explained = block.numbers[response_row] - residuals
                 weighted = residuals if block.weights is None else residuals * block.weights
-                count = np.sum(block.weights) if estimate.design.plan.by_frequency else len(block)
+                count = block.weights.sum() if by_frequency and block.weights is not None else len(block)
                 sums = np.array([count, np.dot(weighted, residuals), np.dot(weighted, explained)])
                 fitted = FittedBlock(block, start, np.zeros(len(block)) if estimate.exact else residuals)
                 results.append((sums, function(fitted)))

@@ -110,7 +110,7 @@ def _whitener(gram: Floats, k: int, weights: Floats) -> Floats:
     scale = 1 / np.sqrt(weights)
     values, vectors = np.linalg.eigh(gram[k:, k:] * scale * scale[:, None])
     kept = values > _NEAR_ONE
-    whitener = np.eye(len(gram), k + np.count_nonzero(kept))
+    whitener = np.eye(len(gram), k + int(kept.sum()))
     whitener[k:, k:] = scale[:, None] * vectors[:, kept] / np.sqrt(values[kept])
     return whitener
 

@@ -94,7 +94,7 @@ def find_singletons(model: Model, factors: Sequence[Factor]) -> Singletons:
     for table, sums in zip(tables, model.sum_blocks(partial(_code_sums, factors)).sums, strict=True):
         assert sums is not None
         (levels,), totals = sums.total()
-        table[levels] = totals
+        table[np.asarray(levels)] = totals
     removed, touched = 0, [np.arange(factor.size) for factor in factors]
     while len(alone := np.vstack([t[at[t[at, 0] == 1]] for t, at in zip(tables, touched, strict=True)])):
         alone = np.unique(alone, axis=0)

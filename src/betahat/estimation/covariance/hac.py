@@ -35,8 +35,8 @@ def newey_west(model: Model, chosen: int | None) -> Robust:
     length = _longest_unit(model, unit) if unit else estimate.n
     lag = default_lag(length) if chosen is None else chosen
     if lag >= length:
-        asked, rows = option("cov", f"HAC({lag})"), "periods in the longest unit" if unit else "rows"
-        raise ModelError(f"The lag in {asked} must be less than the number of {rows}, {length:,}.")
+        asked, what = option("cov", f"HAC({lag})"), "periods in the longest unit" if unit else "rows"
+        raise ModelError(f"The lag in {asked} must be less than the number of {what}, {length:,}.")
     meat, earlier = np.zeros((estimate.rank, estimate.rank)), np.zeros((lag + 1, estimate.rank))
     scores = (z * e[:, None] for z, e in in_time_order(model, lag))
     for block in itertools.chain(scores, [earlier[1:]]):
