@@ -200,6 +200,7 @@ def importance(fit: Fit, hierarchy: bool = True, seed: int = 0) -> Table:
     """
     from betahat.selection.importance import importance_table
 
+    fit._model.estimate.require_independent("A term's part of R²")
     return importance_table(fit._model.estimate, hierarchy, seed)
 
 
@@ -223,4 +224,5 @@ def extensions(
     """
     from betahat.selection.extensions import extension_table
 
+    fit._model.estimate.require_independent("Ranking further terms")
     return extension_table(fit._model, interactions, squares, unused, groups)

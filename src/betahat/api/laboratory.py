@@ -24,7 +24,7 @@ def calibrate(fit: Fit, y: Any, replicates: Any = 1, at: Values | None = None, l
     >>> standards = {"conc": [0, 2, 4, 6, 8, 10], "signal": [0.1, 4.2, 7.9, 12.3, 15.8, 20.1]}
     >>> found = bh.fit("signal ~ conc", standards).calibrate(10, replicates=3)
     >>> [round(float(found[name][0]), 2) for name in ("estimate", "lower", "upper")]
-    [4.97, 4.76, 5.17]
+    [4.97, 4.77, 5.17]
     """
     from betahat.effects.calibration import Calibration
 

@@ -44,6 +44,8 @@ class Outcome(NamedTuple):
     """The value of the response from which changes are told, where their size in its own unit depends on that."""
     within: tuple[str, ...] = ()
     """The absorbed factors."""
+    gap: Interval | None = None
+    """The gap as that between two medians. Its interval allows for the error of both."""
 
     @property
     def own_name(self) -> str:
@@ -89,6 +91,8 @@ class Variation(NamedTuple):
     """The effect at two values of the first."""
     repeated: bool = False
     """Whether earlier claims have given all this evidence."""
+    outcomes: tuple[Outcome, ...] = ()
+    """As it stands at each of the ends."""
 
 
 class DoubtfulTurn(NamedTuple):
@@ -109,6 +113,8 @@ class Conditions(NamedTuple):
     """Offsets and terms that add a change of their own."""
     unreached: tuple[Case, ...] = ()
     """Those of `fixed` that lie outside the data."""
+    including: tuple[str, ...] = ()
+    """Terms that are constant within the levels compared, and so are part of their difference."""
 
 
 class Claim(Note):
@@ -131,6 +137,8 @@ class AverageEffect(Claim):
     doubtful_turn: DoubtfulTurn | None = None
     jumps: tuple[tuple[str, Interval], ...] = ()
     """Each threshold, and the mean just above it less that just below."""
+    outcomes: tuple[Outcome, ...] = ()
+    """As it stands at each point of `along`."""
 
 
 class FactorEffect(Claim):
@@ -223,6 +231,15 @@ class NoMeaning(Claim):
     """Why there is nothing to say, and the columns or terms that are the cause."""
 
     reason: Literal[
-        "aliased", "tangled", "inseparable", "sparse", "constant", "never zero", "height", "moves with", "empty"
+        "aliased",
+        "reference",
+        "tangled",
+        "inseparable",
+        "sparse",
+        "constant",
+        "never zero",
+        "height",
+        "moves with",
+        "empty",
     ]
     others: tuple[str, ...] = ()

@@ -42,8 +42,10 @@ from betahat.effects.slopes import SlopeScale
 from betahat.effects.standardized import contrasted_factors
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
+from betahat.estimation.notes import ConstantWithin, Reference
 from betahat.formula.syntax import Call, Expression, Name, names_in, walk
 from betahat.formula.terms import Variable
+from betahat.inference.caveats import aliasing_notes
 from betahat.inference.distributions import checked_level, t_quantile
 from betahat.inference.response import response_scale
 from betahat.table import Table
@@ -85,7 +87,7 @@ class CoefficientReader:
         absorbed = tuple(term.name for term in estimate.design.formula.absorbed)
         outcome = Outcome(response_name(estimate), checked_level(level), response_scale(estimate), 0.0, absorbed)
         self.outcome = outcome._replace(start=_mean_response(grid)) if outcome.needs_start else outcome
-        self._contrasted = contrasted_factors(estimate.design)
+        self._contrasted = list(contrasted_factors(estimate.design))
         self._users: dict[Expression, dict[Variable, None]] = defaultdict(dict)
         self._terms_with: dict[Variable, list[tuple[Variable, ...]]] = defaultdict(list)
         for variables in map(self._pieces, grid.products[: len(estimate.design.formula.terms)]):
@@ -94,7 +96,25 @@ class CoefficientReader:
                 for name in _causes(variable):
                     self._users[name][variable] = None
         self._tangled = estimate.null_space != 0
+        self._references: set[int] = set()
+        self._swallowed: dict[int, tuple[str, str]] = {}
+        self._read_aliases()
         self._margins = t_quantile(level, estimate.coef_df) * estimate.std_errors
+
+    def _read_aliases(self) -> None:
+        """An aliased column at a baseline makes the rest of its term differences from it, as in an event study."""
+        estimate, design = self.estimate, self.estimate.design
+        spans = {term.name: range(span.start, span.stop) for term, span in design.terms.items()}
+        for note in aliasing_notes(estimate):
+            if isinstance(note, ConstantWithin):
+                self._swallowed |= {j: (term, note.factor) for term in note.terms for j in spans[term]}
+            elif isinstance(note, Reference) and len(note.columns) == 1:
+                j = design.names.index(note.columns[0])
+                if len(cell := design.layout.columns[j].cell) - len(self._contrasted[j]) == 1:
+                    self._references.add(j)
+                    for i in spans[note.term]:
+                        self._contrasted[i] = frozenset(dict(cell))
+                        self._tangled[i, np.count_nonzero(estimate.aliased[:j])] = False
 
     def _pieces(self, variables: Iterable[Variable]) -> tuple[Variable, ...]:
         """The variables as the grid reads them, with a product of columns such as I(a*b) taken apart, as a:b is."""
@@ -120,10 +140,12 @@ class CoefficientReader:
         changed = [*self._pieces(one for one, _ in column.product), *(f for f in cell if f in self._contrasted[j])]
         subject = tuple(dict.fromkeys(name.key for one in changed for name in names_in(one.expression))), self.outcome
         if estimate.aliased[j]:
-            return NoMeaning(*subject, "aliased", self.outcome.within)
-        if self._tangled[j].any():
-            others = (estimate.design.names[i] for i in np.flatnonzero(estimate.aliased)[self._tangled[j]])
-            return NoMeaning(*subject, "tangled", tuple(others))
+            within = self._swallowed[j][1:] if j in self._swallowed else self.outcome.within
+            return NoMeaning(*subject, "reference" if j in self._references else "aliased", within)
+        tangled = np.flatnonzero(estimate.aliased)[self._tangled[j]].tolist()
+        among_levels = changed and not column.product and not estimate.unidentified[j]
+        if tangled and not (among_levels and all(i in self._swallowed for i in tangled)):
+            return NoMeaning(*subject, "tangled", tuple(estimate.design.names[i] for i in tangled))
         value, margin = estimate.coef[j], self._margins[j]
         found = Interval.about(value, margin)
         dummies, exhaustive = self.hand_made.dummies.get(subject[0][0], ((), False)) if changed else ((), False)
@@ -136,6 +158,7 @@ class CoefficientReader:
         conditions = self._where(cell, changed)
         if conditions is None:
             return NoMeaning(*subject, "never zero")
+        conditions = conditions._replace(including=tuple(dict.fromkeys(self._swallowed[i][0] for i in tangled)))
         if not self._free_to_change(changed):
             shared = (name.key for one in changed for name in names_in(one.expression) if self._is_shared(one, name))
             curve = self._curved(changed, found, conditions)
@@ -225,7 +248,7 @@ class CoefficientReader:
         node = unwrapped(variable.expression)
         if name := lone_column(node):
             return name.key
-        inner = node.arguments[0] if isinstance(node, Call) and transform_of(node).gives_factor else node
+        inner = node.arguments[0] if isinstance(node, Call) and transform_of(node).relabels else node
         return self.estimate.design.plan.written(inner) if is_comparison(inner) else variable.name
 
     def contrast(self, key: str) -> Contrast:

@@ -144,11 +144,11 @@ class Comparisons:
 
     def _family(self, weights: Floats, rows: Floats, level_share: Floats, name: str, method: str) -> dict[str, Any]:
         """One group's columns. Comparisons that cannot be made, and means that are in no other, do not count."""
-        from scipy.sparse import csr_array
-
-        grid, parts = self._grid, []
+        finite, parts = np.isfinite(rows).all(axis=1), []
         for piece in (slice(start, start + _PIECE) for start in range(0, len(weights), _PIECE)):
-            found = grid.means(csr_array(weights[piece]) @ rows, level_share[piece])
+            sums = weights[piece][:, finite] @ rows[finite]
+            sums[weights[piece][:, ~finite].any(axis=1)] = np.nan
+            found = self._grid.means(sums, level_share[piece])
             parts.append([found.values, found.errors, np.broadcast_to(found.df, len(found.values))])
         values, errors, df = np.hstack(parts)
         t, (p_values, multiples) = ratio(values, errors), np.full((2, len(values)), np.nan)

@@ -35,7 +35,7 @@ def event_studies(estimate: Estimate) -> list[EventStudy]:
     """One for each term that traces a treatment along time."""
     design, grid, found = estimate.design, ReferenceGrid(estimate), []
     for place, term in enumerate(design.formula.terms):
-        factor = getattr(design, "event_study", lambda _: None)(term)
+        factor = design.event_study(term)
         if factor is None or (time := grid.lone_key(factor)) is None:
             continue
         others = [key for key in grid.keys_of(term.variables) if key != time]

@@ -40,7 +40,7 @@ def factor_claim(effects: MarginalEffects, key: str) -> Told | None:
         of, lacking = Contrast(cases[1], cases[0]), grid.row_means.lacking
         if not math.isnan(found.value):
             variation = effects.variation(key, ends=True)
-            return AverageEffect((key,), effects.starting_at(points), of, found, variation, at_means=lacking), table
+            return AverageEffect((key,), effects.between(points, found), of, found, variation, at_means=lacking), table
         if len(points) > 1:
             return None
     shares = grid.inputs[key].shares if len(points) == 1 else [estimate.spreads[one].mean for one in points]
@@ -57,8 +57,10 @@ def factor_claim(effects: MarginalEffects, key: str) -> Told | None:
     test, gap = f_test(estimate, extra), None
     if (clear := test.p < 1 - effects.level) and not grid.row_means.lacking:
         gap = _clearest_gap(effects, rows, [cases[i] for i in chosen], len(cases))
-    start = chosen[[cases[i] for i in chosen].index(gap[0].against)] if gap else 0
-    outcome = effects.starting_at({one: values[start:] for one, values in points.items()})
+    outcome = effects.outcome
+    if gap:
+        pair = [cases.index(case) for case in gap[0][::-1]]
+        outcome = effects.between({one: [values[i] for i in pair] for one, values in points.items()}, gap[1])
     compared = len(chosen) == len(cases) and bool(estimate.combine(rows - rows[0]).estimable.all())
     variation = effects.variation(key) if len(points) == 1 else Variation()
     claim = FactorEffect(tuple(points), outcome, len(cases), test, clear, gap, variation, within, compared)

@@ -13,7 +13,7 @@ from betahat.design.transforms import transform_of
 from betahat.effects.averaging import grid_rows
 from betahat.effects.claims import Claim, Coefficient, CurveTerm, Extremes, FactorEffect, NoMeaning
 from betahat.effects.coefficients import CoefficientReader, is_periodic
-from betahat.effects.dependence import dependence, f_test
+from betahat.effects.dependence import NO_TEST, dependence, f_test
 from betahat.effects.events import event_studies
 from betahat.effects.grid import ReferenceGrid
 from betahat.effects.marginal import MOST_TABULATED, MarginalEffects
@@ -23,7 +23,9 @@ from betahat.effects.slopes import scales
 from betahat.errors import BetahatError
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
+from betahat.estimation.notes import ConstantWithin
 from betahat.estimation.subsets import extra_sum_of_squares
+from betahat.inference.caveats import aliasing_notes
 from betahat.note import Note, worded
 from betahat.table import Page, Shown, Table, plain
 
@@ -115,20 +117,16 @@ def _of_curve(effects: MarginalEffects, place: int) -> list[Claim]:
     others = tuple(key for key in grid.keys_of(grid.products[place]) if key != curves[0])
     test = f_test(effects.estimate, extra_sum_of_squares(effects.estimate, range(columns.start, columns.stop)))
     crossed = any(len(grid.products[one]) == 1 for one in grid.terms_with[curves[0]]) and others
-    claims: list[Claim] = [
-        CurveTerm(
-            (curves[0],),
-            effects.outcome._replace(within=()),
-            columns.stop - columns.start,
-            others * bool(crossed),
-            test,
-        )
-    ]
+    claims: list[Claim] = []
     if not crossed:
         season = any(is_periodic(one.expression) for one in grid.products[place])
         told = tell(effects.narrowed(curves[0], [place]) if season and not others else effects, curves[0])
-        claims += [claim for claim, _ in told if season or not (isinstance(claim, Extremes) and claim.cycle)]
-    return claims
+        claims = [claim for claim, _ in told if season or not (isinstance(claim, Extremes) and claim.cycle)]
+    lower_order = not others and grid.partners(curves[0])  # whose test would hold only at its partners' baseline
+    if lower_order or any(isinstance(claim, Extremes) and claim.test == test for claim in claims):
+        test = NO_TEST
+    count = columns.stop - columns.start
+    return [CurveTerm((curves[0],), effects.outcome, count, others if crossed else (), test), *claims]
 
 
 def _says_nothing(claim: Claim) -> bool:
@@ -149,6 +147,12 @@ def _by_strength(grid: ReferenceGrid) -> list[str]:
     estimate = grid.estimate
     chance = estimate.sigma**2 if estimate.df_resid else 0.0
     extras, units = {key: dependence(grid, [key]) for key in _predictors(grid)}, _unit_factors(grid)
+    within = [note for note in aliasing_notes(estimate) if isinstance(note, ConstantWithin)]
+    terms = {
+        term.name: grid.keys_of(map(grid.variables.__getitem__, term.variables)) for term in grid.design.formula.terms
+    }
+    for note in within:  # a factor within which a measurement is constant also names units
+        units += terms[note.factor] * any(not grid.inputs[key].labelled for name in note.terms for key in terms[name])
     return sorted(extras, key=lambda key: (key in units, extras[key].df * chance - extras[key].sum_sq))
 
 

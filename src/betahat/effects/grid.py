@@ -316,7 +316,7 @@ class ReferenceGrid:
         notes: list[Note] = [*self.held(key for key in self.inputs if key not in points)]
         if absorbed := tuple(term.name for term in self.design.formula.absorbed):
             found = self.average_level
-            unknown = bool(found and found[1] and self.estimate.robust)
+            unknown = bool(self.estimate.robust and ((found and found[1]) or np.isnan(self.estimate.std_errors[0])))
             notes.append(LevelsAveraged(absorbed, self.average if found else "rows", unknown))
         return notes
 

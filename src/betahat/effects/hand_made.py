@@ -47,7 +47,7 @@ class HandMade:
         """The mean of the product of each two."""
         if len(self._names) < 2:
             return np.zeros((len(self._names),) * 2)
-        estimate, places = self._estimate, [self._places[name] for name in self._names]
+        estimate, places = self._estimate.ordinary, [self._places[name] for name in self._names]
         between = estimate.absorbed.explained[np.ix_(places, places)] if estimate.absorbed else 0.0
         columns = estimate.factor[:, places]
         moments: Floats = (columns.T @ columns + between) / estimate.total_weight

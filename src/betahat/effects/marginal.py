@@ -21,8 +21,10 @@ from betahat.effects.coefficients import CoefficientReader
 from betahat.effects.dependence import dependence, f_test
 from betahat.effects.grid import Points
 from betahat.effects.nesting import estimable_rows
+from betahat.effects.own_unit import median_contrasts
 from betahat.effects.quantities import Quantities
 from betahat.effects.slopes import SlopeScale, scales
+from betahat.inference.distributions import ratio
 from betahat.table import Table
 
 MOST_GROUPS = 8
@@ -44,13 +46,21 @@ class MarginalEffects:
         effects.grid = self.grid.narrowed(key, places)
         return effects
 
-    def starting_at(self, points: Points) -> Outcome:
-        """The outcome, with changes told from the mean at the first of some points."""
+    def starting_at(self, point: Points) -> Outcome:
+        """The outcome for a change from the mean at one point."""
         if not self.outcome.needs_start:
             return self.outcome
-        grid = self.reader.grid
-        (start,) = Quantities.of(self.estimate, grid_rows(grid, {key: one[:1] for key, one in points.items()})).values
-        return self.outcome if math.isnan(start) else self.outcome._replace(start=float(start))
+        return self.outcome._replace(start=float(self.estimate.values(grid_rows(self.reader.grid, point))[0]))
+
+    def between(self, pair: Points, gap: Interval) -> Outcome:
+        """The outcome for a gap from the first of two points to the second, whose interval may allow for a search."""
+        if not self.outcome.scale or not self.outcome.needs_start:
+            return self.outcome
+        rows, signs = grid_rows(self.reader.grid, pair), np.array([[-1.0, 1.0]])
+        multiple = ratio(gap.upper - gap.value, Quantities.of(self.estimate, signs @ rows).errors)
+        found = median_contrasts(self.estimate, self.outcome.scale, rows, signs, multiple, "gap")
+        medians = Interval(*(float(column[0]) for column in found.values()))
+        return self.outcome if math.isnan(medians.lower) else self.outcome._replace(gap=medians)
 
     def intervals(self, rows: Floats) -> list[Interval]:
         found = Quantities.of(self.estimate, rows).columns("value", self.level)
@@ -115,7 +125,12 @@ class MarginalEffects:
         # The most surely low and the most surely high, which a small group's wild estimate is not.
         low = min(known, key=lambda i: found[i].upper)
         high = max((i for i in known if i != low), key=lambda i: found[i].lower)
-        return variation._replace(ends=tuple((cases[i], found[i]) for i in sorted((low, high))))
+        outcomes = []
+        for i in (chosen := sorted((low, high))):
+            point = {other: [values[i]] for other, values in points.items()}
+            pair = {other: 2 * values for other, values in point.items()} | self.values(key)[0]
+            outcomes.append(self.starting_at(point) if scale else self.between(pair, found[i]))
+        return variation._replace(ends=tuple((cases[i], found[i]) for i in chosen), outcomes=tuple(outcomes))
 
     def straight(self, key: str) -> SlopeScale | None:
         """The scale on which the mean is a straight line, if there is one."""

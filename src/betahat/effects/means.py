@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -80,7 +80,15 @@ def crossed_with(grid: ReferenceGrid, keys: list[str], points: Points) -> list[s
 
 def difference_table(model: Model, average: Average, first: Any, second: Any, level: float) -> Table:
     estimate, grid = model.estimate, ReferenceGrid(model, average)
-    (one, given), (two, also) = _case(model, grid, first), _case(model, grid, second)
+    absorbed = [name.key for name in estimate.design.formula.absorbed_inputs if name.key not in grid.inputs]
+    cases = [_as_dictionary(first), _as_dictionary(second)]
+    levels = [[case.pop(key, None) for key in absorbed] if isinstance(case, dict) else object() for case in cases]
+    if absorbed and levels[0] != levels[1]:
+        raise ModelError(
+            f"This fit compares cases within the same {listing(absorbed)}, which it absorbs. Give each case as a "
+            "dictionary of the other predictors."
+        )
+    (one, given), (two, also) = (_case(model, grid, case) for case in cases)
     if unmatched := sorted(set(given) ^ set(also)):
         raise ModelError(f"Only one of the two cases gives {listing(unmatched)}. Give a value in both, or in neither.")
     found = Quantities.of(estimate, one - two)
@@ -104,14 +112,17 @@ def difference_table(model: Model, average: Average, first: Any, second: Any, le
     return Table(columns, title, notes)
 
 
+def _as_dictionary(case: Any) -> Any:
+    """A row of a pandas frame may leave predictors out, as a dictionary may. Other data stay as they are."""
+    if not isinstance(case, Mapping) and hasattr(case, "to_dict") and getattr(case, "ndim", 2) == 1:
+        return case.to_dict()
+    return dict(case) if isinstance(case, Mapping) and not isinstance(case, Table) else case
+
+
 def _case(model: Model, grid: ReferenceGrid, case: Any) -> tuple[Floats, dict[str, list[Any]]]:
     """The row for one case, and the values that it gives."""
-    if not isinstance(case, Mapping) and hasattr(case, "to_dict") and getattr(case, "ndim", 2) == 1:
-        case = case.to_dict()  # a row of a pandas frame, which may leave predictors out as a dictionary may
-    if not isinstance(case, Mapping) or isinstance(case, Table):
-        _refuse_levels(grid, grid.design.formula.absorbed_inputs)
+    if not isinstance(case, dict):
         return _case_in_data(model, case), {key: [] for key in grid.inputs}
-    _refuse_levels(grid, [name for name in grid.design.formula.absorbed_inputs if name.key in case])
     given, unknown = {}, None
     for name, value in case.items():
         try:
@@ -125,14 +136,6 @@ def _case(model: Model, grid: ReferenceGrid, case: Any) -> tuple[Floats, dict[st
     if unknown and len(given) < len(grid.inputs):  # in a whole row of data, other columns cannot be misspellings
         raise unknown
     return estimable_rows(grid, given)[0], given
-
-
-def _refuse_levels(grid: ReferenceGrid, absorbed: Iterable[Name]) -> None:
-    if named := [name.key for name in absorbed if name.key not in grid.inputs]:
-        raise ModelError(
-            f"This fit compares cases within the same {listing(named)}, which it absorbs. Give each case as a "
-            "dictionary of the other predictors."
-        )
 
 
 def _case_in_data(model: Model, data: Any) -> Floats:

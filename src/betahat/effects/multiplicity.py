@@ -11,11 +11,10 @@ from scipy.special import fdtri, log_ndtr, ndtr
 
 from betahat.arrays import Floats
 from betahat.effects.dunnett import GreatestT
+from betahat.effects.studentised import STEP, WIDTHS, studentised_tail
 from betahat.inference.distributions import t_p_value, t_quantile
 
 ADJUSTMENTS = ("tukey", "dunnett", "holm", "bonferroni", "none")
-_STEP, _WIDEST = 0.025, 20.0
-"""The table of the normal range. Past its end, Bonferroni's bound is the tail to within rounding."""
 
 
 def adjusted(
@@ -52,26 +51,9 @@ def scheffe(level: float, df: int, df_resid: float) -> float:
     return math.sqrt(df * fdtri(df, df_resid, level))
 
 
-@np.errstate(under="ignore")
 def range_tail(q: Floats, means: int, df: float) -> Floats:
-    """P(Q > q) for the studentised range, as the mean of P(range > q s) over s = sqrt(chi²/df).
-
-    The integrand is smooth in log s and dies away on both sides, so the trapezoid rule converges geometrically.
-    """
-    tail = np.where(q == np.inf, 0.0, np.where(q == 0, 1.0, np.nan))
-    below, above = 32 / df + 8 / math.sqrt(2 * df), min(9 / math.sqrt(2 * df), 2.5)
-    nodes = np.linspace(0, 1, 800 if df < 10 else 200)
-    step = (below + above) * nodes[1]
-    log_total = math.log(step * np.exp(_log_density((below + above) * nodes - below, df)).sum())
-    wanted = np.flatnonzero(np.isfinite(q) & (q > 0))
-    for start in range(0, len(wanted), 512):
-        piece = q[wanted[start : start + 512], None]
-        peak = -np.log(np.hypot(1, piece / math.sqrt(2 * df)))
-        low, high = peak - below, np.minimum(peak + 3, 0) + above
-        u = low + (high - low) * nodes
-        logs = _log_density(u, df) + _log_range_tail(piece * np.exp(u), means) - log_total
-        tail[wanted[start : start + 512]] = np.exp(logs).sum(axis=1) * (high - low)[:, 0] * nodes[1]
-    return np.minimum(tail, 1.0)
+    """P(Q > q) for the studentised range."""
+    return studentised_tail(q, df, _range_table(means), math.comb(means, 2))
 
 
 @lru_cache(maxsize=32)
@@ -86,31 +68,14 @@ def range_quantile(level: float, means: int, df: float) -> float:
     return float(np.interp(-math.log(1 - level), -np.log(tail), q))
 
 
-def _log_density(u: Floats, df: float) -> Floats:
-    """Of log s, up to a constant."""
-    return df * (u - np.expm1(2 * u) / 2)
-
-
-def _log_range_tail(w: Floats, means: int) -> Floats:
-    """By cubic interpolation in the table."""
-    table = _range_table(means)
-    place = np.clip((np.minimum(w, _WIDEST) / _STEP).astype(np.intp), 1, len(table) - 3)
-    x = np.minimum(w, _WIDEST) / _STEP - place
-    a, b, c, d = (table[place + shift] for shift in (-1, 0, 1, 2))
-    result: Floats = x * (x - 1) * (d * (x + 1) - a * (x - 2)) / 6 + (x + 1) * (x - 2) * (b * (x - 1) - c * x) / 2
-    far = w > _WIDEST
-    result[far] = math.log(means * (means - 1)) + log_ndtr(-w[far] / math.sqrt(2))
-    return result
-
-
 @lru_cache(maxsize=8)
 def _range_table(means: int) -> Floats:
     """log P(range > w) = log ∫ k φ(z) Φ(z)^(k-1) (1 - (1 - Φ(z - w)/Φ(z))^(k-1)) dz, where z is the greatest of k.
 
     With z taken about w/2, both z and z - w lie on one lattice, so Φ is computed only along that.
     """
-    half, stride = _STEP / 2, 20 if means <= 8 else 8
-    halves, offsets = np.arange(round(_WIDEST / _STEP) + 3)[:, None], np.arange(-640, 640, stride)
+    half, stride = STEP / 2, 20 if means <= 8 else 8
+    halves, offsets = np.arange(len(WIDTHS))[:, None], np.arange(-640, 640, stride)
     middle = len(halves) + 640
     z = half * np.arange(-middle, middle)
     below = ndtr(z)

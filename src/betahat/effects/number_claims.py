@@ -89,28 +89,32 @@ def _of_slope(
     lacking, variation = grid.row_means.lacking, effects.variation(key, scale, ends=True)
     if math.isnan(average.value) and (curved or not variation.ends):
         return None if curved else _of_largest_groups(effects, scale, variation)
-    along = _along(effects, scale, curve.directions) if curve else ()
+    slopes = _along(effects, scale, curve.directions) if curve else {}
+    along = tuple((Case((key,), grid.inputs[key].text(x)), slope) for x, slope in slopes.items())
+    outcomes = tuple(effects.starting_at({key: [x]}) for x in slopes)
     by = [key] if curved else [other for other, _ in variation.clear]
     found = [(grid.inputs[key].text(at), effects.intervals(row[None])[0]) for at, row in sorted((steps or {}).items())]
     jumped = tuple((place, jump) for place, jump in found if not math.isnan(jump.value))
     step, turn = step_along(scale, curved), curve.doubtful_turn if curve else None
-    claim = AverageEffect((key,), effects.outcome, step, average, variation, along, curved, lacking, turn, jumped)
+    claim = AverageEffect(
+        (key,), effects.outcome, step, average, variation, along, curved, lacking, turn, jumped, outcomes
+    )
     return claim, _slope_table(effects, scale, by[0]) if by else None
 
 
-def _along(effects: MarginalEffects, scale: SlopeScale, directions: list[int]) -> tuple[tuple[Case, Interval], ...]:
+def _along(effects: MarginalEffects, scale: SlopeScale, directions: list[int]) -> dict[float, Interval]:
     """The slope low and high in the data, if the two clearly differ; but none in a direction not borne out."""
     key = scale.name.key
-    known, (low, high) = effects.grid.inputs[key], effects.values(key)[0][key]
+    low, high = effects.values(key)[0][key]
     values = [low, low / 2 + high / 2, high]
     rows = effects.effect_rows(key, scale, {key: values})
     slopes = effects.intervals(rows)
     kept = [i for i, one in enumerate(slopes) if one.spans_zero or np.sign(one.value) in directions]
     if len(kept) < 2:
-        return ()
+        return {}
     (bend,) = effects.intervals(rows[kept[-1:]] - rows[kept[:1]])
     ends = (kept[0], kept[-1]) if bend.lower > 0 or bend.upper < 0 else ()
-    return tuple((Case((key,), known.text(values[i])), slopes[i]) for i in ends)
+    return {values[i]: slopes[i] for i in ends}
 
 
 def _of_largest_groups(
@@ -128,7 +132,7 @@ def _of_largest_groups(
     if not (ends := [end for end in ends if not math.isnan(end[1].value)][:2]):
         return None
     unknown = Interval(math.nan, math.nan, math.nan)
-    variation = variation._replace(ends=tuple(ends))
+    variation = variation._replace(ends=tuple(ends), outcomes=())
     return AverageEffect((key,), effects.outcome, step_along(scale), unknown, variation), None
 
 
@@ -175,7 +179,7 @@ def _of_extremes(
     found = Quantities.of(estimate, np.diff(grid_rows(effects.grid, {key: ends}, changing=[key]), axis=0))
     gap = Interval.about(found.values[0], found.errors[0] * scheffe(effects.level, test.df, test.df_resid))
     pair = Contrast(*(Case((key,), shown.text(end)) for end in reversed(ends)))
-    outcome = effects.outcome if cycle else effects.starting_at({key: ends})
+    outcome = effects.outcome if cycle else effects.between({key: ends}, gap)
     return Extremes((key,), outcome, test, (pair, gap), effects.variation(key), cycle)
 
 

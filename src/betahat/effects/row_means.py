@@ -42,12 +42,12 @@ class RowMeans:
         """What `conclude` makes of the function's sum over the rows; None if they are gone."""
         if key not in self.known and self._model:
             with suppress(DataError, ModelError):
-                self.known[key] = tuple(conclude(self._model.unrepeated.sum_blocks(function)).tolist())
+                self.known[key] = tuple(conclude(self._model.ordinary.unrepeated.sum_blocks(function)).tolist())
         return np.array(self.known[key]) if key in self.known else None
 
     def is_beyond_rows(self, rows: Floats) -> bool:
         """Whether a case has more leverage than any fitted row, as an unseen combination of values has."""
-        limit = self._model.greatest_reach if self._model else None
+        limit = self._model.greatest_reach if self._model and not self.estimate.errors else None
         return limit is not None and not np.square(self.estimate.whiten(rows)).sum() <= limit * (1 + 1e-7)
 
     def of_product(self, parts: Sequence[TermPart], given: Given) -> Doubled | None:
@@ -77,7 +77,7 @@ class RowMeans:
     @cached_property
     def _columns(self) -> dict[frozenset[tuple[Variable, Any]], float]:
         """The mean of each design column, by its parts."""
-        estimate, found = self.estimate, {frozenset[tuple[Variable, Any]](): 1.0}
+        estimate, found = self.estimate.ordinary, {frozenset[tuple[Variable, Any]](): 1.0}
         if estimate.centred:
             for column, mean in zip(estimate.design.layout.columns, estimate.mean_of(estimate.factor), strict=True):
                 found[frozenset((*column.product, *column.cell))] = mean

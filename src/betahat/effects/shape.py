@@ -21,6 +21,7 @@ from betahat.effects.claims import DoubtfulTurn
 from betahat.effects.grid import ReferenceGrid
 from betahat.effects.quantities import Quantities
 from betahat.effects.slopes import SlopeScale
+from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import FittedBlock
 from betahat.formula.syntax import Call, names_in, walk
 
@@ -53,8 +54,8 @@ def shape(scale: SlopeScale, level: float) -> CurveShape:
     stretches = [(start, stop) for start, stop in pairwise(edges) if clear[start:stop].any()]
     doubtful = None
     if len({signs[start] for start, _ in stretches}) > 1:
-        sums = partial(_binned, key, x, heights)
-        t = grid.row_means.from_pass(f"stretches of {key}", sums, partial(_t_values, edges, estimate.sigma))
+        sums = partial(_binned, estimate, key, x, heights)
+        t = grid.row_means.from_pass(f"stretches of {key}", sums, partial(_t_values, edges, _scatter(estimate)))
         if len(edges) == 3:
             doubtful = DoubtfulTurn(known.text(known.rounded(x[edges[1]])), t is not None)
         if t is None:
@@ -95,10 +96,16 @@ def jumps(grid: ReferenceGrid, key: str) -> dict[float, Floats] | None:
     return found
 
 
-def _binned(key: str, x: Floats, heights: Floats, fitted: FittedBlock) -> Floats:
+def _scatter(estimate: Estimate) -> float:
+    """Of a row about the curve. Autocorrelated errors average out slowly, so theirs is the long-run deviation."""
+    return estimate.sigma / min(1 - float(np.sum(estimate.errors.phi)) if estimate.errors else 1, 1)
+
+
+def _binned(estimate: Estimate, key: str, x: Floats, heights: Floats, fitted: FittedBlock) -> Floats:
     """In each bin of the predictor, the sums that a line through the partial residuals needs. u is counted in bins."""
     block, values = fitted.block, np.asarray(fitted.block.column(key), np.float64)
-    u, residuals = np.interp(values, x, np.arange(len(x))), np.interp(values, x, heights) + fitted.residuals
+    errors = estimate.residuals(block) if estimate.errors else fitted.residuals
+    u, residuals = np.interp(values, x, np.arange(len(x))), np.interp(values, x, heights) + errors
     w = np.ones(len(u)) if block.weights is None else block.weights
     bins = np.clip(np.rint(u).astype(np.intp), 0, _BINS)
     return np.array([np.bincount(bins, w * one, _BINS + 1) for one in (1, u, u * u, residuals, u * residuals)])

@@ -31,8 +31,8 @@ def standardized_table(estimate: Estimate, level: float) -> Table:
     if not estimate.centred or not estimate.sst:
         cause = "has no intercept to take up the means" if estimate.sst else "has a constant response"
         raise ModelError(f"Standardised coefficients are undefined, since this model {cause}.")
-    spread = _deviation(estimate, estimate.sst + estimate.absorbed_ss)
-    moments = _atom_moments(estimate)
+    spread = _deviation(estimate, estimate.ordinary.sst + estimate.absorbed_ss)
+    moments = _atom_moments(estimate.ordinary)
     columns = design.layout.columns
     monomials = [_whole_powers(column, moments) for column in columns]
     with_monomial = defaultdict(list)

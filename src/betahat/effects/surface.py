@@ -104,6 +104,8 @@ def stationary_table(grid: ReferenceGrid, keys: list[str], by: Any, at: Any, lev
     heights = [one.height.columns("height", level, tested=False) for one in found]
     height = {key: np.repeat([one[key][0] for one in heights], len(keys)) for key in ("height", "lower", "upper")}
     lower, upper = np.concatenate([one.lower for one in found]), np.concatenate([one.upper for one in found])
+    for limit in ("lower", "upper"):  # the delta method needs the place to be well known
+        height[limit][~np.isfinite(upper - lower)] = np.nan
     columns: dict[str, Any] = {
         "predictor": keys * len(found),
         "vertex": np.concatenate([one.place for one in found]),

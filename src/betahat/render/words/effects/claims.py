@@ -20,6 +20,7 @@ Told = TypeVar("Told", bound=claims.Claim)
 _CHANCE = ", which could be chance"
 _NO_MEANING = {
     "aliased": "It has no value: its column is empty, or duplicates others.",
+    "reference": "It is the reference, with which the rest of its term is compared.",
     "tangled": "It has no meaning alone, since the data cannot tell it apart from {others}.",
     "never zero": "It has no meaning alone, since it holds only where several functions of one predictor are all 0.",
     "height": "It sets the height of the whole surface, and is the mean of no particular case.",
@@ -36,32 +37,49 @@ def interval_words(found: tuple[float, float, float], level: float) -> str:
     return f"{value} ({percent(level)} interval {lower} to {upper})" if found[1] < found[2] else value
 
 
-def _change(found: Interval, level: float, unit: str = "", start: str = "") -> str:
+def _change(found: Interval, level: float, unit: str = "", remark: str = "") -> str:
     """ "2 higher (95% interval 1 to 3)", or with limits on both sides of 0, "(... 1 lower to 5 higher)"."""
     value, lower, upper = found
     size, low, high = (f"{text.removeprefix('-')}{unit}" for text in with_limits(*found))
     change = f"{size} {'lower' if value < 0 else 'higher'}" if value else "no different"
     if math.isnan(lower) or lower == upper:
-        return change + f" ({start.strip()})" * bool(start)
+        return change + f" ({remark})" * bool(remark)
     limits = (
         f"{low} lower to {high} higher" if found.spans_zero else f"{high} to {low}" if value < 0 else f"{low} to {high}"
     )
-    return f"{change} ({percent(level)} interval {limits}{start and f',{start}'})"
+    return f"{change} ({percent(level)} interval {limits}{remark and f', {remark}'})"
 
 
-def _changes(outcome: Outcome, found: Sequence[Interval], of: Increment | Contrast | None) -> tuple[str, list[str]]:
-    """What changes, and by how much: in percent or in its own unit, unless that would be absurd."""
-    changes = np.reshape(found, (-1, 3)) * (of.length if isinstance(of, Increment) else 1)
-    name, scale, unit = outcome.name, outcome.scale, ""
-    if scale and scale.proportional:
-        if not (np.abs(changes * scale.log_of_base) > 7).any():
-            name, changes, unit = scale.name, 100 * np.expm1(changes * scale.log_of_base), "%"
-    elif scale and not scale.beyond(outcome.start + np.append(changes, 0)).any():
-        name, changes = scale.name, scale.undo(outcome.start + changes) - scale.undo(outcome.start)
-    intervals = (Interval(value, *sorted(ends)) for value, *ends in changes.tolist())
-    start = f" from a median of {number(float(scale.undo(outcome.start)), 3)}" if scale and outcome.needs_start else ""
-    texts = [_change(one, outcome.level, unit, start * (name != outcome.name)) for one in intervals]
-    return name, texts
+def _changes(
+    outcome: Outcome, found: Sequence[Interval], of: Increment | Contrast | None, further: Sequence[Outcome] = ()
+) -> tuple[str, list[str]]:
+    """What changes, and by how much. `further` has the outcome for each change after the first, if it has its own."""
+    length = of.length if isinstance(of, Increment) else 1
+    changes = [Interval(*(x * length for x in one)) for one in found]
+    texts = list(map(_in_own_unit, [outcome, *(further or [outcome] * len(found))], changes))
+    return (outcome.own_name, texts) if all(texts) else (outcome.name, [_change(one, outcome.level) for one in changes])
+
+
+def _in_own_unit(outcome: Outcome, change: Interval) -> str:
+    """A change in percent, or with the response's scale undone. Empty if there is none, or that would be absurd."""
+    scale, values, unit, remark = outcome.scale, np.array(change), "", ""
+    if outcome.gap:
+        return _change(outcome.gap, outcome.level, remark="between the medians")
+    if scale and scale.proportional and not (np.abs(values * scale.log_of_base) > 7).any():
+        values, unit = 100 * np.expm1(values * scale.log_of_base), "%"
+    elif scale and not scale.proportional and not scale.beyond(outcome.start + np.append(values, 0)).any():
+        start = float(scale.undo(outcome.start))
+        values = scale.undo(outcome.start + values) - start
+        remark = f"from a median of {number(start, 3)}" * outcome.needs_start
+    else:
+        return ""
+    value, *limits = values.tolist()
+    return _change(Interval(value, *sorted(limits)), outcome.level, unit, remark)
+
+
+def _without_start(outcome: Outcome) -> Outcome:
+    """For a change that no one median goes with, and that is therefore told on the model's scale."""
+    return outcome._replace(scale=None) if outcome.needs_start else outcome
 
 
 def _within(kind: type[Told]) -> Callable[[Callable[[Told], str]], Callable[[Told], str]]:
@@ -148,8 +166,9 @@ def _places(changes: Sequence[str], ends: Sequence[tuple[Case, Interval]]) -> st
 @_within(claims.AverageEffect)
 def _effect(claim: claims.AverageEffect) -> str:
     of, variation, ends = claim.of, claim.variation, claim.variation.ends
+    further = (*variation.outcomes, *claim.outcomes)
     response, (average, *others) = _changes(
-        claim.outcome, [claim.average, *(one for _, one in (*ends, *claim.along))], of
+        claim.outcome, [claim.average, *(one for _, one in (*ends, *claim.along))], of, further
     )
     at_ends, along = _places(others[: len(ends)], ends), _places(others[len(ends) :], claim.along)
     typical = "at the means of the predictors" if claim.at_means else "on average"
@@ -179,7 +198,7 @@ def _of_curve(claim: claims.AverageEffect, along: str) -> str:
         doubt = "the rows do not clearly bear that out" if turn.checked else "that cannot be checked without the rows"
         text += f" The curve turns near {turn.place}, but {doubt}."
     for place, jump in claim.jumps:
-        response, (change,) = _changes(claim.outcome, [jump], None)
+        response, (change,) = _changes(_without_start(claim.outcome), [jump], None)
         where = f"just above {claim.predictors[0]} = {place} than just below"
         text += f" Apart from that, {response} is {change} {where}{_CHANCE * jump.spans_zero}."
     return text + _variation(claim.variation, "the curve")
@@ -230,25 +249,25 @@ def _turns(claim: claims.Turns) -> str:
 
 @_within(claims.EventPath)
 def _event_path(claim: claims.EventPath) -> str:
-    of, (time,), reference, count = claim.of, claim.reference.columns, claim.reference.value, len(claim.later)
-    response, (average, *ends) = _changes(claim.outcome, [claim.average, *(one for _, one in claim.ends)], of)
-    later = (
-        f"on average over {time} = {claim.later[0]} to {claim.later[-1]}"
-        if count > 1
-        else f"at {time} = {claim.later[0]}"
+    of, (time,), reference, later = claim.of, claim.reference.columns, claim.reference.value, claim.later
+    changes = [claim.average, *(one for _, one in claim.ends)]
+    response, (average, *ends) = _changes(_without_start(claim.outcome), changes, of)
+    periods = f"the average of {time} = {later[0]} to {later[-1]}" if ends else f"{time} = {later[0]}"
+    text = (
+        f"From {time} = {reference} to {periods}, the change in {response} is {average} {_step(of)}"
+        if of
+        else f"At {periods}, {response} is {average} than at {time} = {reference}"
     )
-    text = f"Against {time} = {reference}, {response} is {average} {later}{f' {_step(of)}' if of else ''}"
     text += f"{_CHANCE * claim.average.spans_zero}." + f" It is {_places(ends, claim.ends)}." * bool(ends)
-    what, test = f"{'the gap' if of else response} before {time} = {reference}", claim.earlier
-    if not test.df:
-        return f"{text} No earlier period has an estimate, so the trends before it cannot be compared."
-    if math.isnan(test.p):
-        return f"{text} Whether {what} differed from that cannot be tested with this fit's standard errors."
-    if test.p < 1 - claim.outcome.level:
-        return (
-            f"{text} But {what} differed from it too{_test(test, Variation())}, which casts doubt on parallel trends."
-        )
-    return f"{text} There is no clear sign that {what} differed from it{_test(test, Variation())}."
+    text += " That takes units treated early and late to have the same effects." * (not of)
+    test, before = _test(claim.earlier, Variation()), f"before {time} = {reference}"
+    if not claim.earlier.df:
+        return f"{text} There is no estimate {before}, so earlier trends cannot be compared."
+    if math.isnan(claim.earlier.p):
+        return f"{text} The trends {before} cannot be compared with this fit's standard errors."
+    if claim.earlier.p < 1 - claim.outcome.level:
+        return f"{text} But the trends already differed {before}{test}, so this need not be the treatment's doing."
+    return f"{text} There is no clear sign that the trends differed {before}{test}."
 
 
 @words(claims.CurveTerm)
@@ -286,6 +305,7 @@ def _conditions(conditions: Conditions, link: str = ". The") -> str:
         * bool(conditions.averaged),
         f", beyond what {listing(conditions.beyond, 3)} add{'s' * (len(conditions.beyond) == 1)}"
         * bool(conditions.beyond),
+        f", including any effect of {listing(conditions.including, 3)}" * bool(conditions.including),
         f"{link} data do not reach {unreached}" * bool(unreached),
     ]
     return "".join(parts)
@@ -296,7 +316,8 @@ def _coefficient(claim: claims.Coefficient) -> str:
     first, *others = claim.of
     end = f"{_conditions(claim.conditions)}.{' That could be chance.' * (claim.judged and claim.change.spans_zero)}"
     if not others:
-        response, (change,) = _changes(claim.outcome, [claim.change], first)
+        outcome = _without_start(claim.outcome) if claim.conditions.fixed else claim.outcome
+        response, (change,) = _changes(outcome, [claim.change], first)
         return _statement(first, response, change, "" if claim.conditions.fixed else "On average, ") + end
     if isinstance(first, Increment):
         per = "per standard deviation of" if first.unit == "standard deviation" else "in"

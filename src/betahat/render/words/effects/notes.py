@@ -29,7 +29,7 @@ def _others_alike(note: notes.OthersAlike) -> str:
 def _told_as_medians(note: notes.ToldAsMedians) -> str:
     return (
         f"The model is of {note.response}, so a change in {note.name} depends on where it starts. Changes are in its "
-        f"median, from the start that is named; averages and tests are on the scale of {note.response}."
+        f"median, between two groups or from a stated start; averages and tests are on the scale of {note.response}."
     )
 
 
@@ -128,7 +128,7 @@ def _not_a_contrast(note: notes.NotAContrast) -> str:
 @words(notes.LevelsAveraged)
 def _levels_averaged(note: notes.LevelsAveraged) -> str:
     weights = "equal weights" if note.average == "equal" else "weights in proportion to their rows"
-    unknown = f" That average has no robust standard error; for one, use {option('average', 'rows')}."
+    unknown = " That average has no robust standard error, though differences and slopes have theirs."
     return f"The absorbed levels of {listing(note.factors)} are averaged with {weights}.{unknown * note.error_unknown}"
 
 
