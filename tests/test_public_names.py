@@ -98,7 +98,9 @@ def test_the_reference_lists_the_columns_of_tables():
             if listed := re.search(r": ((?:\w+, )+\w+)(?:\.| \|)", text):
                 found = getattr(owner, name)
                 if inspect.isroutine(found):
-                    found = found(**{own: given[own] for own in inspect.signature(found).parameters if own in given})
+                    parameters = inspect.signature(found).parameters
+                    needed = [own for own in parameters if own in given and parameters[own].default is not None]
+                    found = found(**{own: given[own] for own in needed})
                 columns = [own for own in found.columns if own not in houses.columns or owner is bh]
                 assert columns == listed[1].split(", "), name
                 checked += 1
