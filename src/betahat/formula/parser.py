@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -145,7 +145,7 @@ class Parser:
             return self._bound(self.functions[function], given, start)
         return Call(_SYNONYMS.get(function, function), arguments, start=start, stop=self.stop)
 
-    def _bound(self, function: Function, given: list[tuple[str | None, Expression]], start: int) -> Expression:
+    def _bound(self, function: Function, given: Sequence[tuple[str | None, Expression]], start: int) -> Expression:
         bound = function.bind(Arguments(function, given, self.text, start, self.stop))
         if any(islice(walk(bound), MAX_PARTS, None)):  # diff() and %in% repeat their argument
             raise LimitError(

@@ -35,7 +35,7 @@ class Identity(Sum):
     """The sum of one part."""
 
     name = "I"
-    aliases = ("as.numeric", "as.double", "float")
+    aliases: tuple[str, ...] = ("as.numeric", "as.double", "float")
 
     def power(self, call: Call, column: int) -> int:
         return 1

@@ -1,4 +1,4 @@
-"""cut(): a number as a factor of intervals, with R's breaks and labels."""
+"""cut(): a number as a factor of intervals, with R's breaks."""
 
 from __future__ import annotations
 
@@ -27,6 +27,7 @@ class Settings(NamedTuple):
     closed: bool
     """Whether the outermost open end is closed too."""
     labels: tuple[str, ...]
+    """Empty if they follow from learnt breaks."""
 
 
 class Cut(Transform):
@@ -48,8 +49,9 @@ class Cut(Transform):
         if labels and (len(labels) != intervals or len(set(labels) - {""}) != intervals):
             raise arguments.error(f"These {intervals} intervals need as many different labels, or none.")
         settings = Settings(intervals, breaks, arguments.flag("right", True), arguments.flag("include.lowest"), labels)
-        if not labels and (dates := {one.days: one.value for one in listed(stated) if isinstance(one, Text)}):
-            settings = settings._replace(labels=_labels(settings, [dates.get(end) or _short(end) for end in breaks]))
+        if breaks and not labels:  # in full, where R would print 1995 as 2e+03
+            dates = {one.days: one.value for one in listed(stated) if isinstance(one, Text)}
+            settings = settings._replace(labels=_labels(settings, [dates.get(end, _short(end, 15)) for end in breaks]))
         return arguments.call(self.name, arguments["x"], settings=settings)
 
     def misuse(self, call: Call, as_number: bool, is_factor: Test, is_date: Test) -> str | None:
@@ -91,7 +93,7 @@ class Cut(Transform):
         return total
 
 
-def _short(end: float, digits: int = 3) -> str:
+def _short(end: float, digits: int) -> str:
     return f"{end + 0.0:.{digits}g}".replace("inf", "Inf")
 
 
