@@ -119,9 +119,10 @@ class Round(Transform):
         return arguments.call(self.name, arguments["x"], settings=(arguments.whole_number("digits", -15, 15, 0),))
 
     def values(self, call: Call, arguments: Sequence[Any], learnt: Learnt) -> list[Any]:
-        x, power = rounded(arguments[0]), 10.0 ** call.settings[0]
-        lower = np.floor(x * power)
-        below, above = lower / power, np.ceil(x * power) / power
+        x, (digits,) = rounded(arguments[0]), call.settings
+        up, down = 10.0 ** max(digits, 0), 10.0 ** max(-digits, 0)  # both are exact, as 0.1 is not
+        lower = np.floor(x * up / down)
+        below, above = lower * down / up, np.ceil(x * up / down) * down / up
         return [np.where((x - below < above - x) | ((x - below == above - x) & (lower % 2 == 0)), below, above)]
 
 
