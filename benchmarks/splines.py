@@ -16,6 +16,7 @@ from benchmarks.harness import Result, compare, r_seconds
 
 _FIRST_CALL = """
 import time
+from betahat import fit
 from benchmarks.splines import _data, _p_values
 data = _data({rows}, 0)
 start = time.perf_counter()
