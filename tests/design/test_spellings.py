@@ -54,6 +54,9 @@ def test_against_r(case):
         ("log(x, 1)", "base"),
         ("ifelse(u > 0, 'a', 0)", "two numbers or two quoted"),
         ("ifelse(u < 0, log(u), 0)", "log(u) has no finite value in row 2"),
+        ("I(x*scale(pi))", "needs a column"),
+        ("ifelse(1, 'a', 'b')", "needs a column"),
+        ("x | floor(2)", "Only factors"),
         ("pi", "no column 'pi'"),
     ],
 )

@@ -206,7 +206,7 @@ class _Expansion:
             expression = variable.expression
             if variable == response:
                 raise self.error(f"The response {variable.name} cannot also be absorbed.", expression)
-            if isinstance(expression, Call) and not self.function(expression).stepwise:
+            if isinstance(expression, Call) and not (self.function(expression).stepwise and names_in(expression)):
                 raise self.error(f"Only factors can be absorbed. For one, write C({variable.code}).", expression)
         self.reserved.update(name.name for name in _inputs(variables))
         return tuple(Term(tuple(variables[bit] for bit in _bits(mask))) for mask in masks)
@@ -223,6 +223,8 @@ class _Expansion:
         for node in walk(expression):
             if node is not expression and self.function(node).whole_term:
                 raise self.error("This call makes a term of its own, and cannot stand inside another.", node)
+            if self.function(node).needs_column and not names_in(node):
+                raise self.error("This call needs a column to work on.", node)
         code = self.text[written.start : written.stop]
         lone = isinstance(written, Name) and not written.lag
         return Variable(canonical(expression), expression, written.name if lone else code, code)  # type: ignore[union-attr]

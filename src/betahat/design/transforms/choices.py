@@ -46,7 +46,7 @@ class TwoLevels(Transform):
     """ifelse() with two quoted levels. Its settings are the one for false and the one for true."""
 
     name = "ifelse levels"
-    gives_factor = stepwise = True
+    gives_factor = stepwise = needs_column = True
 
     def misuse(self, call: Call, as_number: bool, is_factor: Test, is_date: Test) -> str | None:
         return "With quoted levels, ifelse() gives a factor, but a number is needed here." if as_number else None

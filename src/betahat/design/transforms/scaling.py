@@ -24,8 +24,8 @@ class Moments:
 
     @classmethod
     def of(cls, x: Floats) -> Moments:
-        mean = float(x.mean()) if len(x) else 0.0
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
+            mean = float(x.mean()) if len(x) else 0.0
             return cls(len(x), mean, float(np.square(x - mean).sum()))
 
     def __add__(self, other: Moments) -> Moments:
