@@ -73,4 +73,6 @@ class Satterthwaite:
 def _shortened(stack: Floats) -> Floats:
     count, *shape = stack.shape
     size = math.prod(shape)
-    return np.linalg.qr(stack.reshape(count, size), mode="r").reshape(size, *shape) if count > size > 0 else stack
+    if not count > size > 0:
+        return stack
+    return np.asarray(np.linalg.qr(stack.reshape(count, size), mode="r")).reshape(size, *shape)
