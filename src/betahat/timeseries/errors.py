@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from betahat.estimation.autoregressive.errors import ArErrors
+from betahat.formula.syntax import Name
 from betahat.inference.distributions import checked_level, percent, t_columns
 from betahat.note import Note
 from betahat.table import Table, notes_of
@@ -14,17 +15,19 @@ from betahat.timeseries.cycles import Cycles, variance_shares
 from betahat.timeseries.notes import OrderChosen
 from betahat.timeseries.roots import Complexes, characteristic_roots, frequency
 
-_LEAST_STRETCHES = 20
-"""n (1 - modulus) must reach this. A random walk about a fitted trend stays under it about 19 times in 20."""
+_DICKEY_FULLER = 3.41
+"""About a fitted trend, a unit root gives coefficients that add up to within so many standard errors of 1, mostly."""
 _LEAST_ROWS_A_UNIT = 50
 
 
 class Drifting(Note):
-    modulus: float
+    total: float
     rows: int
 
 
 class Undamped(Note):
+    """A large cycle keeps nine tenths of its size over a turn."""
+
     period: float
 
 
@@ -73,18 +76,18 @@ def cycle_table(errors: ArErrors, level: float, seed: int | None) -> Table:
 
 
 def cautions(errors: ArErrors) -> Iterator[Note]:
-    roots, design, n = roots_of(errors), errors.ordinary.design, errors.ordinary.n
+    design, n = errors.ordinary.design, errors.ordinary.n
     if errors.searched is not None:
-        yield OrderChosen("aic")
-    if errors.order:
-        moduli, turns = np.abs(roots), frequency(roots)
-        slow, swings = (moduli > 0.7) & (n * (1 - moduli) < _LEAST_STRETCHES), turns * n > 3
-        if (drifts := slow & ~swings).any():
-            yield Drifting(float(moduli[drifts].max()), n)
-        if (seasons := slow & swings & (moduli > 0.9**turns)).any():  # which keep nine tenths over a turn
-            yield Undamped(float(1 / turns[seasons].min()))
-        each, unit = n / len(errors.ends.times), design.plan.unit
-        if unit and each < _LEAST_ROWS_A_UNIT and any(name.name == unit for name in design.formula.predictors):
-            yield ShortUnits(unit, each)
+        yield OrderChosen("bic")
+    total = float(errors.phi.sum())
+    if total > 0.5 and (1 - total) ** 2 < _DICKEY_FULLER**2 * errors.vcov.sum():
+        yield Drifting(total, n)
+    cycles = cycles_of(errors)
+    turns = frequency(cycles.roots)
+    if (seasons := cycles.lasting & (cycles.shares > 0.1) & (np.abs(cycles.roots) > 0.9**turns)).any():
+        yield Undamped(float(1 / turns[seasons].min()))
+    each, unit = n / len(errors.ends.times), design.plan.unit
+    if errors.order and unit and each < _LEAST_ROWS_A_UNIT and Name(unit) in design.formula.predictors:
+        yield ShortUnits(unit, each)
     if np.isnan(errors.vcov).any():
         yield FlatLikelihood()

@@ -26,23 +26,25 @@ from betahat.spelling import either, option
 MOST_ORDER = 60
 MOST_SEARCHED = 25
 MOST_NUMBERS = 250_000_000
+_SPELLING = re.compile(r"AR *(?:\( *([0-9]{1,9}) *\)|([0-9]{1,9}))?", re.IGNORECASE)
 _MEMORY = 1000
 """A unit's last state comes from so many rows at the most. Earlier ones would matter only if no p of these adjoined."""
 
 
 def order_of(errors: object) -> int | None:
     """The order that `errors` names; None if it is to be chosen."""
-    found = re.fullmatch(r"AR *(?:\(? *([0-9]{1,9}) *\)?)?", errors.strip(), re.I) if isinstance(errors, str) else None
+    found = _SPELLING.fullmatch(errors.strip()) if isinstance(errors, str) else None
     if not found:
         raise ModelError(
             f"The errors can be autoregressive: of a given order, as in {option('errors', 'AR(2)')}, or of one that is "
             f"chosen, with {option('errors', 'AR')}; not {errors!r:.40}. Robust standard errors go by {option('cov')}."
         )
-    if found[1] and int(found[1]) > MOST_ORDER:
+    order = found[1] or found[2]
+    if order and int(order) > MOST_ORDER:
         raise LimitError(
             f"The errors' order can be {MOST_ORDER} at the most. For a long season, add terms such as fourier()."
         )
-    return int(found[1]) if found[1] else None
+    return int(order) if order else None
 
 
 def check_plan(plan: Plan, cov: str = "classical", searching: bool = False) -> None:
@@ -128,7 +130,7 @@ def _best(rows: Ordered, order: int | None, most: int) -> tuple[Likelihood, Floa
         steps: Indices = np.where(first, FOREVER, np.minimum(rows.steps, allowed))
         _check_size((len(steps) + filled_places(steps, most) * (most + 1)) * rows.z.shape[1])
         likelihood = Likelihood(rows.z, steps, most)
-        angles = maximum.of_order(likelihood, maximum.order_by_aic(likelihood, most) if order is None else order)
+        angles = maximum.of_order(likelihood, maximum.order_by_bic(likelihood, most) if order is None else order)
         if longest <= allowed:
             return likelihood, angles
         modulus = np.abs(np.linalg.eigvals(companion(coefficients(np.tanh(angles))))).max()

@@ -62,13 +62,13 @@ def of_order(likelihood: Likelihood, order: int) -> Floats:
     return maximise(likelihood, rough[0])[0]
 
 
-def order_by_aic(likelihood: Likelihood, most: int) -> int:
-    """Each order starts from the one before."""
+def order_by_bic(likelihood: Likelihood, most: int) -> int:
+    """Each order starts from the one before. AIC would add needless lags, which make the intervals too narrow."""
     angles = np.zeros(0)
     scores = [likelihood.deviance(angles)]
     for order in range(1, most + 1):
         angles, deviance = maximise(likelihood, np.append(angles, 0.0), 0.02)
-        scores.append(deviance + 2 * order)
+        scores.append(deviance + math.log(likelihood.n) * order)
     return int(np.argmin(scores))
 
 

@@ -12,7 +12,7 @@ from betahat.timeseries import errors as notes
 @words(notes.Drifting)
 def _drifting(note: notes.Drifting) -> str:
     return (
-        f"The errors are slow to return to 0: they have a root of modulus {proportion(note.modulus)}, which "
+        f"The errors are slow to return to 0: their coefficients add up to {proportion(note.total)}, which "
         f"{note.rows:,} rows can hardly tell from 1. The standard errors of the intercept, a trend and any slowly "
         "changing term may be much too small. Compare a model of the changes, with diff()."
     )
