@@ -46,10 +46,10 @@ def test_no_answer_depends_on_the_origin(curve, sign, origin, span):
 def test_standardized_coefficients_leave_out_an_aliased_factor_that_has_slopes():
     rng = np.random.default_rng(2)
     x, y, g = rng.normal(50, 3, 40), rng.normal(size=40), np.tile(list("ab"), 20)
-    data = {"x": x, "y": y, "g": g, "twin": (g == "b") * 1.0}
+    data = {"x": x, "y": y, "g": g, "twin": g}
     fit = bh.fit("y ~ twin + x * g", data)
     found = dict(zip(*(fit.standardized()[name] for name in ("term", "estimate")), strict=True))
-    for name, column in (("x", x), ("twin", data["twin"]), ("x:g[T.b]", x)):
+    for name, column in (("x", x), ("x:g[T.b]", x)):
         assert found[name] == pytest.approx(fit.coef[name] * column.std() / y.std())
     assert np.isnan(found["g[T.b]"])
 
