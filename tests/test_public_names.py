@@ -85,10 +85,14 @@ def test_the_reference_names_real_arguments(owner):
 def test_the_reference_lists_the_columns_of_tables():
     houses, sunspots, case = bh.example("houses"), bh.example("sunspots"), {"age": 5, "type": "duplex"}
     fit = bh.fit("price ~ poly(age, 2) + type", houses)
+    line = bh.fit("price ~ age + type", houses)
     posterior, chosen = fit.posterior(), bh.select("price ~ age + area", houses, method="forward")
     given = {"predictor": "age", "factor": "type", "new": case, "first": case, "second": case | {"age": 9}}
     given |= {"event": "price > 1", "low": 0.1, "high": 0.2, "formula": "price ~ age", "data": houses, "series": "age"}
-    given |= {"y": 2e5, "weights": {"duplex": 1, "detached": -1}, "expressions": "Intercept"}
+    only_for = {
+        "calibrate": {"y": 2e5, "at": {"type": "duplex"}},
+        "contrast": {"weights": {"duplex": 1, "detached": -1}},
+    }
     owners = [bh, fit, fit.equations(), fit.diagnose(), fit.collinearity(), posterior, posterior.sigma, chosen]
     owners += [posterior.region("Intercept"), chosen.noise_check(runs=9), bh.ar("sunspots", sunspots, time="year")]
     owners += [bh.population("price ~ age", [1, 2], 3)]
@@ -96,11 +100,10 @@ def test_the_reference_lists_the_columns_of_tables():
     for owner in owners:
         for name, (_, text) in entries("Functions" if owner is bh else type(owner).__name__).items():
             if listed := re.search(r": ((?:\w+, )+\w+)(?:\.| \|)", text):
-                found = getattr(owner, name)
+                found = getattr(line if name == "calibrate" else owner, name)
                 if inspect.isroutine(found):
-                    parameters = inspect.signature(found).parameters
-                    needed = [own for own in parameters if own in given and parameters[own].default is not None]
-                    found = found(**{own: given[own] for own in needed})
+                    arguments = {own: given[own] for own in inspect.signature(found).parameters if own in given}
+                    found = found(**arguments | only_for.get(name, {}))
                 columns = [own for own in found.columns if own not in houses.columns or owner is bh]
                 assert columns == listed[1].split(", "), name
                 checked += 1
