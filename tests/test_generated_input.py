@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import betahat as bh
+from betahat.design import transforms
 from betahat.estimation import saved
 
 _rng = np.random.default_rng(0)
@@ -24,8 +25,15 @@ DATA = {
     "one": np.ones(24),
 }
 NUMBERS = ["0", "1", "2", "3", "0.5", "-1", "1e300", "1e-300", "64", "1000001"]
-FUNCTIONS = "I log log1p exp sqrt abs sin center scale poly lag lower offset C np.log2".split()  # noqa: SIM905
-SIGNS = ["+", "-", "*", "/", "^", ":", "**", ">", "==", "!=", "&", "|", "=", ",", "%in%"]
+FUNCTIONS = [*transforms.FUNCTIONS, "np.log2", "np.where", "s"]
+SIGNS = ["+", "-", "*", "/", "^", ":", "**", ">", "==", "!=", "&", "|", "=", ",", "%in%", "%%", "//", "& !"]
+LISTS = st.lists(st.sampled_from([*NUMBERS, "Inf", "-Inf", "pi", "'a'", "'2024-01-09'"]), max_size=3).map(", ".join)
+SETTINGS = st.one_of(
+    st.sampled_from([*NUMBERS, "4", "'week'", "'b'", "Treatment('b')"]),
+    st.builds("{}c({})".format, st.sampled_from(["", "", "knots=", "Boundary.knots=", "levels="]), LISTS),
+    st.sampled_from(["degree=1", "intercept=TRUE", "right=FALSE", "include.lowest=TRUE", "[-Inf, 1, Inf]"]),
+)
+WITH_SETTINGS = ["poly", "lag", "lead", "diff", "C", "relevel", "log", "round", *["ns", "bs", "cut", "fourier"] * 2]
 
 
 def expressions(atoms, signs=SIGNS):
@@ -34,22 +42,31 @@ def expressions(atoms, signs=SIGNS):
             st.builds("{} {} {}".format, parts, st.sampled_from(signs), parts),
             st.builds("({})".format, parts),
             st.builds("{}({})".format, st.sampled_from(FUNCTIONS), parts),
-            st.builds("{}({}, {})".format, st.sampled_from(["poly", "lag", "C"]), parts, st.sampled_from(NUMBERS)),
+            st.builds(
+                "{}({}, {})".format,
+                st.sampled_from(WITH_SETTINGS),
+                parts,
+                st.lists(SETTINGS, min_size=1, max_size=2).map(", ".join),
+            ),
+            st.builds("{}({}, {}, {})".format, st.sampled_from(["ifelse", "pmin", "clip"]), parts, parts, parts),
+            st.builds("{}(day)".format, st.sampled_from(["year", "month", "weekday", "hour"])),
+            st.builds("{} %in% [{}]".format, parts, LISTS),
         )
 
     return st.recursive(st.sampled_from(atoms), longer, max_leaves=6)
 
 
 def noise(words):
-    return st.lists(st.sampled_from([*words, *SIGNS, *"()`'\"~. "]) | st.text(max_size=2), max_size=10).map("".join)
+    return st.lists(st.sampled_from([*words, *SIGNS, *"()[]!$`'\"~. "]) | st.text(max_size=2), max_size=10).map("".join)
 
 
-ARITHMETIC = expressions([*DATA, *DATA, *NUMBERS, '"a"'], SIGNS[:4] * 3 + SIGNS)
+ARITHMETIC = expressions([*DATA, *DATA, *NUMBERS, '"a"', "pi"], SIGNS[:4] * 3 + SIGNS)
 TERMS = expressions([*DATA, "x", "g", "k"], ["+", "+", "*", ":", "/", "-"]) | st.builds("I({})".format, ARITHMETIC)
 FORMULAS = st.one_of(
     st.builds("y ~ {}{}".format, st.sampled_from(["", "", "0 + ", ". - "]), TERMS),
     st.builds("{} ~ {}".format, ARITHMETIC, TERMS),
     st.builds("y ~ {}".format, ARITHMETIC),
+    st.builds("y ~ {} | {}".format, TERMS, TERMS),
     noise([*DATA, *FUNCTIONS, *NUMBERS]),
 )
 
@@ -86,6 +103,7 @@ def documents(tmp_path_factory):
     models = [
         bh.fit("log(y) ~ poly(x, 2) + C(k) + lag(y) + one", DATA, time="t"),
         bh.fit("y ~ 0 + on + scale(x)", DATA, "y", cov="HC3"),
+        bh.fit("y ~ ns(x, 3) + bs(t, 4) + cut(x, 2)", DATA),
     ]
     return [(model.save(path), path.read_text())[1] for model in models]
 
