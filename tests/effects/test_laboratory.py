@@ -81,6 +81,8 @@ def test_calibration_says_what_is_amiss(mixed):
     assert list(found["position"]) == ["within the standards", "below the standards", "", ""]
     assert found["bounded"].tolist() == [True, True, False, False]
     assert "outside the standards" in found.notes[1] and "no estimate" in found.notes[2]
+    steep = bh.fit("y ~ exp(x)", {"x": x, "y": np.exp(x) + np.cos(9 * x) / 20}).calibrate([-5, 1e5])
+    assert_allclose(steep["estimate"], [np.nan, np.log(1e5)], rtol=1e-3)
     by_column = bh.fit("signal ~ x + b", mixed, weights="w").calibrate(35, at={"b": "west", "w": 4})
     edge = bh.fit("signal ~ x + b", mixed, weights="w").predict({"x": by_column["lower"], "b": ["west"], "w": [4]})
     assert edge["upper"][0] == pytest.approx(35)

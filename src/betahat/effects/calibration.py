@@ -14,7 +14,7 @@ from betahat.design.evaluate import Evaluator, RowError
 from betahat.design.weights import weight_expression
 from betahat.effects.averaging import grid_rows
 from betahat.effects.grid import ReferenceGrid
-from betahat.effects.notes import Calibrated, ReadingTrouble
+from betahat.effects.notes import Calibrated, DataRange, ReadingTrouble
 from betahat.effects.quantities import Quantities, not_estimable
 from betahat.effects.roots import bisected
 from betahat.effects.slopes import SlopeScale
@@ -116,12 +116,12 @@ class Calibration:
         onward = np.append(side * direction * np.diff(self._means(x).values) > 0, False)
         return x[1 : 1 + onward.argmin()], limit if onward[:-1].all() else side * np.inf
 
+    @np.errstate(all="ignore")
     def _defined(self, x: Floats) -> bool:
         try:
-            self._means(x)
+            return bool((np.abs(self._means(x).values) < 1e100).all())
         except ModelError:
             return False
-        return True
 
     def table(self, y: Any, replicates: Any) -> Table:
         estimate, readings = self._estimate, _numbers(y, "A reading")
@@ -147,6 +147,8 @@ class Calibration:
         weight = "mean" if self._weight is None else "given" if isinstance(self._weight, float) else "computed"
         scale = design.plan.written(self._response) * (not isinstance(self._response, Name))
         notes: list[Note] = [Calibrated(tuple(np.unique(counts).astype(int).tolist()), scale, weights, weight)]
+        if self._grid.inputs[self._key].kind == "date":
+            notes.append(DataRange(self._key, text(low), text(high), tuple(map(text, value[value == value][:8]))))
         troubles = {
             "outside": (value < low) | (value > high),
             "unbounded": ~bounded & (value == value),

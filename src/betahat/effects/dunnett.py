@@ -20,7 +20,7 @@ from betahat.inference.distributions import t_p_value
 MOST_COMPARISONS = 200
 _DIRECTIONS = 1 << 20
 _BINS = 300
-_LEGENDRE = np.polynomial.legendre.leggauss(48)
+_NODES = 48
 _MOST_LOADING = 0.995
 
 
@@ -92,7 +92,7 @@ class _DirectionRule(NamedTuple):
 
     def multiple(self, p: float, df: float) -> float:
         """In proportion to the adjusted p-value over the plain one. The integral is over p u⁴, for u from 0 to 1."""
-        nodes, weights = _LEGENDRE
+        nodes, weights = np.polynomial.legendre.leggauss(_NODES)
         u = (nodes + 1) / 2
         room = (df + 1) / (df * stdtrit(df, max(p, 1e-100) * u**4 / 2) ** -2.0 + 1)
         greatest = fdtr(self.others, df + 1, np.divide.outer(room, self.others * self.gauges**2)) @ self.shares

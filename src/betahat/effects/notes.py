@@ -108,12 +108,12 @@ class TwoCases(Note):
     alike: tuple[str, ...]
 
 
-class VertexRange(Note):
+class DataRange(Note):
     predictor: str
     low: str
     high: str
     dates: tuple[str, ...]
-    """The vertices, if the predictor is a date."""
+    """The answers, if the predictor is a date."""
 
 
 class Unbounded(Note):

@@ -11,7 +11,7 @@ from betahat.design.calculus import monotone_steps
 from betahat.design.transforms import Monotone
 from betahat.effects.grid import Points, ReferenceGrid
 from betahat.effects.nesting import estimable_rows
-from betahat.effects.notes import ColumnMeaning, NotEstimable, NoVertex, TurnIntervals, Unbounded, VertexRange
+from betahat.effects.notes import ColumnMeaning, DataRange, NotEstimable, NoVertex, TurnIntervals, Unbounded
 from betahat.effects.quantities import Quantities, intervals, not_estimable, response_name
 from betahat.effects.slopes import SlopeScale, scales
 from betahat.effects.turning import TurningPoint, turning_points
@@ -95,7 +95,7 @@ def vertex_table(grid: ReferenceGrid, predictor: Any, by: Any, at: Any, level: f
         columns["median"] = unit.median(columns["height"])
     text = grid.inputs[key].text
     dates = tuple(map(text, vertex[known])) if grid.inputs[key].kind == "date" else ()
-    notes = [VertexRange(key, text(low), text(high), dates), *remarks, *height_notes(grid, [key], points)]
+    notes = [DataRange(key, text(low), text(high), dates), *remarks, *height_notes(grid, [key], points)]
     robust = f" from {estimate.robust.name} standard errors" if estimate.robust else ""
     title = (
         f"Vertex of {response_name(estimate)} in {key}, with Fieller's {percent(level)} interval{robust}"

@@ -139,8 +139,8 @@ def _two_cases(note: notes.TwoCases) -> str:
     return bounds + alike
 
 
-@words(notes.VertexRange)
-def _vertex_range(note: notes.VertexRange) -> str:
+@words(notes.DataRange)
+def _data_range(note: notes.DataRange) -> str:
     dates = f" The table counts days since 1970-01-01. As a date: {listing(note.dates)}." * bool(note.dates)
     return f"The data have {note.predictor} from {note.low} to {note.high}.{dates}"
 
