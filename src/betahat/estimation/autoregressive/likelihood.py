@@ -15,6 +15,8 @@ from scipy.linalg.lapack import dpbtrf, dpotrf, dtbtrs
 from betahat.arrays import Floats, Indices
 from betahat.estimation.autoregressive.process import FOREVER, coefficients
 
+_PIECE_ROWS = 4096
+
 
 class Likelihood:
     """For orders up to `most`. The columns of `rows` are the design's and then the response, in any basis."""
@@ -24,7 +26,7 @@ class Likelihood:
         p = self._most = max(most, 1)
         places, starts, ends = _laid_out(steps, p)
         z = np.zeros((ends[-1] + p + 1, width))
-        z[places] = rows
+        z[slice(p, p + self.n) if places[-1] == p + self.n - 1 else places] = rows
         inside = np.zeros(len(z) + 1, np.int8)
         inside[starts], inside[ends + 1] = 1, -1
         inside = inside.cumsum(dtype=np.int8)
@@ -37,7 +39,10 @@ class Likelihood:
         # The Toeplitz part is (sum a)² z'z less rho(h) times the squares of the differences at each lag h. Near a
         # unit root that keeps the digits which the lagged products themselves would lose.
         self._squares = z.T @ z
-        self._differences = np.array([_gram(z[lag:] - z[:-lag]).ravel() for lag in range(1, p + 1)])
+        self._differences = np.zeros((p, width**2))
+        for start in range(0, len(z) - p, _PIECE_ROWS):
+            piece = z[start : start + _PIECE_ROWS + p]
+            self._differences += [_gram(piece[p:] - piece[p - lag : -lag]).ravel() for lag in range(1, p + 1)]
         back = np.arange(p)
         heads, tails = z[starts[:, None] + back], z[ends[:, None] - back]
         corners = np.concatenate([heads, tails]).reshape(-1, p * width)
@@ -46,6 +51,7 @@ class Likelihood:
         self._corners = corners.reshape(-1, p, width)
         self._hankel = np.minimum(back[:, None] + back + 1, p + 1)
         self._units = len(starts)
+        self.has_gaps = bool(len(missing))
         self._gaps = _Gaps(z, missing, starts, ends, heads, tails) if len(missing) else None
 
     def whitened(self, partials: Floats) -> tuple[Floats, float]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from operator import itemgetter
 
 import numpy as np
 
@@ -56,10 +57,11 @@ def maximise(likelihood: Likelihood, angles: Floats, tolerance: float = 1e-11) -
 
 
 def of_order(likelihood: Likelihood, order: int) -> Floats:
-    """From Yule and Walker's estimate and from independence, since with gaps there may be more than one peak."""
-    starts = (np.arctanh(likelihood.yule_walker(order)), np.zeros(order))
-    rough = min((maximise(likelihood, start, 1e-3) for start in starts), key=lambda found: found[1])
-    return maximise(likelihood, rough[0])[0]
+    """From Yule and Walker's estimate. With gaps there may be several peaks, so independence is tried too."""
+    start = np.arctanh(likelihood.yule_walker(order))
+    if likelihood.has_gaps:
+        start = min((maximise(likelihood, one, 1e-3) for one in (start, np.zeros(order))), key=itemgetter(1))[0]
+    return maximise(likelihood, start)[0]
 
 
 def order_by_bic(likelihood: Likelihood, most: int) -> int:

@@ -40,7 +40,8 @@ def in_order(ordinary: Model) -> Ordered:
     z, used = np.empty((len(line.rows), estimate.rank + 1)), np.zeros(len(line.rows), bool)
 
     def put(fitted: FittedBlock) -> None:
-        at = places[fitted.rows]
+        at: Any = places[fitted.rows]
+        at = slice(at[0], at[-1] + 1) if (np.diff(at) == 1).all() else at
         z[at, :-1], z[at, -1], used[at] = hat.whitened(estimate, fitted.block), fitted.residuals, True
 
     list(ordinary.map_blocks(put))
