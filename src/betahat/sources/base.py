@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from betahat.errors import DataError, quoted, suggestion
 from betahat.note import Note
+from betahat.sources.notes import ZonedTimes
 from betahat.sources.options import Files
-from betahat.sources.stored_notes import ZonedTimes
 
 Kind = Literal["number", "date", "text", "category", "boolean", "other"]
 """A "category" is declared to be a factor by its source; "other" (lists, say) cannot enter a model."""

@@ -18,9 +18,9 @@ from betahat.errors import DataError
 from betahat.sources.base import Batch, Column, Levels, Part, Source, joined
 from betahat.sources.frames import Frame
 from betahat.sources.lazy import Lazy, refusing
+from betahat.sources.notes import StoredOrderUnknown
 from betahat.sources.paths import File
 from betahat.sources.prefetch import prefetched
-from betahat.sources.stored_notes import StoredOrderUnknown
 from betahat.sources.typed import Typed, slice_rows
 from betahat.sources.values import from_values
 

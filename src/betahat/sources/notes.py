@@ -1,4 +1,4 @@
-"""Notes on how a text file or a sheet was read.
+"""Notes on how the data was read.
 
 Notes are saved with models and printed in reports, so they give the numbers of lines and never what the lines say.
 """
@@ -109,3 +109,43 @@ class ShortYears(ColumnNote):
 
 class MayBeDayNumbers(ColumnNote):
     pass
+
+
+class ZonedTimes(Note):
+    """A column of times with a zone, read by that zone's clock if `local`, and otherwise in UTC."""
+
+    column: str
+    zone: str
+    """Such as "Asia/Tokyo" or "UTC"; empty where the values give only their offsets."""
+    local: bool
+
+
+class PercentAsWritten(Note):
+    """A model saved in format 1 took 12% for 12, so new rows must be read in that way."""
+
+    column: str
+
+
+class MidnightsRefused(Note):
+    """A model saved in format 1 whose times were in UTC refuses new ones that are all local midnights."""
+
+    column: str
+
+
+class StoredOrderUnknown(Note):
+    column: str
+
+
+class PartlyLabelled(Note):
+    column: str
+    labels: tuple[tuple[str, str], ...]
+    """Each code in use that has a label, with it."""
+
+
+class InSomeFiles(Note):
+    files: tuple[str, ...]
+    note: Note | str
+
+
+class UnevenColumns(Note):
+    columns: tuple[str, ...]

@@ -15,8 +15,8 @@ from betahat.progress import Progress
 from betahat.sources.base import Batch, Column, Kind, Levels, Part, Source, key
 from betahat.sources.kinds import FACTORS, KIND_WORDS, as_kind
 from betahat.sources.lazy import Lazy
+from betahat.sources.notes import InSomeFiles, UnevenColumns, ZonedTimes
 from betahat.sources.partitions import partition_column
-from betahat.sources.stored_notes import InSomeFiles, UnevenColumns, ZonedTimes
 from betahat.sources.written import AmbiguousDatesError, Written
 
 _KEPT_HEADS = 20

@@ -14,9 +14,9 @@ from betahat.errors import DataError, missing_extra
 from betahat.sources.base import Batch, Column, Levels, key, number_label, tidy
 from betahat.sources.frames import Frame
 from betahat.sources.kinds import as_kind
+from betahat.sources.notes import PartlyLabelled
 from betahat.sources.options import Options
 from betahat.sources.paths import File
-from betahat.sources.stored_notes import PartlyLabelled
 
 _READERS = {"stata": "read_dta", "spss": "read_sav", "sas": "read_sas7bdat", "xport": "read_xport"}
 _DAY = 86_400_000

@@ -10,9 +10,9 @@ import numpy as np
 from betahat.note import Note
 from betahat.sources.base import Batch, Column, Kind, Levels, Source, key
 from betahat.sources.kinds import as_kind, without
+from betahat.sources.notes import ZonedTimes
 from betahat.sources.options import Options
 from betahat.sources.screening import Screen
-from betahat.sources.stored_notes import ZonedTimes
 from betahat.sources.values import from_values, zone_of
 from betahat.sources.zones import zoned_times
 

@@ -20,12 +20,11 @@ from betahat.sources import dates, notes, numbers
 from betahat.sources.base import Batch, Column, Kind, Part, Source, key
 from betahat.sources.blocks import HEAD_LINES, Span, TextBlock
 from betahat.sources.grid import CellColumns, Grid, Shortcut
-from betahat.sources.notes import ColumnNote, InPercent
+from betahat.sources.notes import ColumnNote, InPercent, PercentAsWritten, ZonedTimes
 from betahat.sources.options import override
 from betahat.sources.prefetch import prefetched
 from betahat.sources.readings import Converter, Misfit, Reading, judge, present
 from betahat.sources.screening import Screen
-from betahat.sources.stored_notes import PercentAsWritten, ZonedTimes
 from betahat.sources.zones import zoned_times
 
 _CONSULTED_COLUMNS = 100

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from betahat.arrays import Floats
 from betahat.forking import require_polars
-from betahat.sources.stored_notes import ZonedTimes
+from betahat.sources.notes import ZonedTimes
 
 
 def on_clock_of(zone: str, days: Floats) -> Floats:
