@@ -15,6 +15,7 @@ from betahat.inference.comparing import nested_test
 from betahat.inference.f_tests import FTest
 from betahat.numerics import entry_point
 from betahat.render.side_by_side import side_by_side_table
+from betahat.selection.notes import Selected
 from betahat.table import Table
 
 
@@ -70,11 +71,13 @@ def side_by_side(*fits: Any, names: Sequence[str] | None = None, digits: int = 3
         fits = tuple(fits[0])
     if not fits:
         raise BetahatError("side_by_side() needs at least one fit.")
-    estimates = [_model(fit, "side_by_side").estimate for fit in fits]
+    models = [_model(fit, "side_by_side") for fit in fits]
     if names is None:
         names = [f"({place + 1})" for place in range(len(fits))]
     labels = [str(name) for name in names] if isinstance(names, list | tuple) else []
     if not len(labels) == len(set(labels) - {"term"}) == len(fits):
         raise BetahatError(f"names must list {counted(len(fits), 'name')}, all different, and none of them 'term'.")
     digits = min(whole_number(digits, "digits", 1), 17)
-    return side_by_side_table(dict(zip(labels, estimates, strict=True)), digits, bool(stars))
+    named = dict(zip(labels, models, strict=True))
+    selected = [label for label, model in named.items() if any(isinstance(note, Selected) for note in model.remarks)]
+    return side_by_side_table({label: model.estimate for label, model in named.items()}, digits, bool(stars), selected)
