@@ -92,6 +92,17 @@ def test_an_odd_saturday_is_a_trading_day():
     assert bh.ar("y", series(days), order=7).fit.n == len(days) - 7
 
 
+def test_saturdays_that_were_given_up_are_no_gaps():
+    early = pd.date_range("2015-01-01", "2018-12-31", freq=CustomBusinessDay(weekmask="1111110"))
+    days = early.union(trading("2019-01-01", "2021-12-31"))
+    assert bh.ar("y", series(days), order=7).fit.n == len(days) - 7
+
+
+def test_a_week_cut_short_to_its_monday_is_still_that_week():
+    weeks = pd.date_range("2001-06-01", periods=30, freq="7D")
+    assert bh.ar("y", series(weeks.where(weeks != "2001-09-14", pd.Timestamp("2001-09-10"))), order=1).fit.n == 29
+
+
 def test_scattered_days_missing_from_whole_weeks_are_gaps():
     days = pd.date_range("2020-01-01", periods=300).delete([20, 100, 222])
     assert bh.ar("y", series(days), order=1).fit.n == 297 - 4

@@ -106,6 +106,11 @@ def test_advice_names_the_model_that_ends_the_alarm(kind, named, time):
     assert model.fit.diagnose().follow().coef == mended.fit.coef
 
 
+def test_a_column_named_trend_is_not_taken_for_one():
+    data = planted("trend", 2).assign(trend=np.arange(144) % 5)
+    assert remedies.mending(bh.ar("y", data).process).advice.series == "diff(y)"
+
+
 def test_sound_series_seldom_raise_it():
     assert sum(bool(remedies.mending(bh.ar("y", planted("none", seed)).process)) for seed in range(40)) <= 2
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import betahat as bh
 from betahat.table import notes_of
@@ -76,11 +77,8 @@ def test_a_dummy_that_is_yet_to_be_seen_is_not_forecast(simulate):
 
 
 def test_diebold_mariano_by_hand():
-    # The mean is -2 and its variance (14 + 2 * (1/2) * -3) / 16, on 4/2 degrees of freedom.
-    t = -2 / np.sqrt(11 / 16)
-    assert diebold_mariano(np.array([-1.0, -5, -2, 0]), 1) == pytest.approx(
-        0.5 + t / (2 * np.sqrt(2 + t * t)), abs=1e-9
-    )
+    # The mean is -2 and its variance (14 + 2 * (1/2) * -3) / 16, on 1.5 * 4/2 degrees of freedom.
+    assert diebold_mariano(np.array([-1.0, -5, -2, 0]), 1) == pytest.approx(stats.t.cdf(-2 / np.sqrt(11 / 16), 3))
 
 
 @pytest.mark.parametrize("options", [{"steps": 0}, {"steps": 9, "origins": 4}, {"origins": -1}, {"level": 95}])

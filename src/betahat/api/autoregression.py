@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from betahat.api.fit import Fit
 from betahat.arguments import seed_number
-from betahat.diagnostics.finding import Finding
+from betahat.diagnostics.finding import Finding, Verdict
 from betahat.diagnostics.remedy import Remedy
 from betahat.estimation.model import Model
 from betahat.timeseries.process import Process
@@ -45,16 +45,21 @@ class LaggedFit(Fit):
         from betahat.api.diagnosis import Diagnosis
         from betahat.diagnostics.checkup import run_checks
 
-        checkup = run_checks(self._model, coordinates, seed_number(seed))
-        if found := mending(self._process):
-            first = _finding(found)
-            others = (finding for finding in checkup.findings if finding.check != first.check)
-            checkup = replace(checkup, findings=(first, *others))
-        return Diagnosis(checkup)
+        seed = seed_number(seed)
+        checkup = run_checks(self._model, coordinates, seed)
+        if not (found := mending(self._process)):
+            return Diagnosis(checkup)
+        first = _finding(found)
+        others = [finding for finding in checkup.findings if finding.check != first.check]
+        if found.mended and (alarms := [finding.check for finding in others if finding.verdict == "problem"]):
+            ended = {one.check for one in run_checks(found.mended.model, coordinates, seed, alarms).having("ok")}
+            others = [replace(one, verdict="side effect", remedy=None) if one.check in ended else one for one in others]
+        ranked = sorted([first, *others], key=lambda finding: get_args(Verdict).index(finding.verdict))
+        return Diagnosis(replace(checkup, findings=tuple(ranked)))
 
 
 def _finding(found: Mending) -> Finding:
     """The check of a unit root in the residuals cannot see one that the lags have taken up, and so gives way."""
     remedy = _Replacement(mended=found.mended.model) if found.mended else None
-    check = "unit root" if found.fault.root else "trend and season"
+    check = "unit root" if found.fault.root else found.fault.check
     return Finding("problem", found.fault, remedy=remedy, check=check, advice=found.advice)

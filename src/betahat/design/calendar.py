@@ -68,10 +68,17 @@ class Clock:
         if self.unit == "weekday":
             return self._working_steps(times) + np.diff(times % 1)
         if self.usual_day is not None:
-            weeks = np.rint((times - self.usual_day) / self.step)
-            moved = np.abs(times - self.usual_day - weeks * self.step)
-            return np.diff(np.where(moved < 3.5, weeks, (times - self.usual_day) / self.step))
+            return self._weekly_steps((times - self.usual_day) / self.step)
         return np.diff(times) / (self.step * (MONTH if self.unit == "month" else 1))
+
+    def _weekly_steps(self, places: Floats) -> Floats:
+        """A date belongs to the nearest week or, if that is taken, to an empty one next to it."""
+        weeks = np.rint(places)
+        steps = np.diff(weeks, prepend=weeks[:1] - 2, append=weeks[-1:] + 2)
+        moved = (places - weeks) * self.step
+        weeks += (moved > 0.5) & (steps[:-1] == 0) & (steps[1:] > 1)
+        weeks -= (moved < -0.5) & (steps[1:] == 0) & (steps[:-1] > 1)
+        return np.diff(np.where(np.abs(places - weeks) * self.step < 4.5, weeks, places))
 
     def _working_steps(self, times: Floats) -> Floats:
         days = as_days(times)
@@ -228,7 +235,8 @@ def _holiday_rules(days: NDArray[Any]) -> list[Indices]:
     months, number = days.astype("M8[M]"), days.astype(np.intp)
     month, day = months.astype(np.intp) % 12, day_of_month(days).astype(np.intp)
     left, weekday = (_last_day(months) - days).astype(np.intp), 7 * month + weekday_of(number)
-    return [31 * month + day, 31 * weekday + day, 5 * weekday + day // 7, 5 * weekday + left // 7, _since_easter(days)]
+    last = np.where(left < 7, weekday, -1)
+    return [31 * month + day, 31 * weekday + day, 5 * weekday + day // 7, last, _since_easter(days)]
 
 
 def _since_easter(days: NDArray[Any]) -> Indices:

@@ -113,8 +113,8 @@ def _moved_weeks(times: Floats, typical: float) -> Clock | None:
 
 def _working_days(times: Floats) -> Clock | None:
     """Days that skip the same weekdays for two weeks or more, and perhaps scattered others: the holidays."""
-    counts = np.bincount(weekday_of(times), minlength=7)
-    works = counts > 0.1 * counts.max()  # an exchange may open on the odd Saturday
+    counts = np.bincount(weekday_of(times[-500:]), minlength=7)
+    works = counts > 0.1 * counts.max()  # an exchange may open on the odd Saturday, or have done so long ago
     week, length = "".join("01"[int(day)] for day in works), times[-1] - times[0]
     if not works[5:].any() and length < 56:  # too short to tell a weekday off from holidays
         week = Clock.week

@@ -204,14 +204,17 @@ def _running_mean(values: Floats) -> Floats:
 
 
 def diebold_mariano(differences: Floats, lags: int) -> float:
-    """The p-value against a mean difference in loss of 0 or more, with Newey and West's variance."""
+    """The p-value against a mean difference in loss of 0 or more, with Newey and West's variance.
+
+    Such a variance has about 1.5 n / (lags + 1) degrees of freedom.
+    """
     n, deviations = len(differences), differences - differences.mean()
     lags = min(lags, n // 2)
     products = np.correlate(deviations, deviations, "full")[n - 1 : n + lags]
     variance = (2 * products @ (1 - np.arange(lags + 1) / (lags + 1)) - products[0]) / n**2
     if n < 3 or variance <= 0:
         return 1.0 if n < 3 or differences.mean() >= 0 else 0.0
-    return float(stdtr(max(n / (lags + 1), 1), differences.mean() / math.sqrt(variance)))
+    return float(stdtr(min(1.5 * n / (lags + 1), n - 1), differences.mean() / math.sqrt(variance)))
 
 
 def backtest_table(process: Process, steps: Any, origins: Any, season: Any, level: float, seed: int | None) -> Table:
@@ -252,7 +255,7 @@ def _judged(process: Process, tried: Trials, season: int, level: float) -> Table
         columns[f"{prefix}rmse"] = np.sqrt(ratio(square.sum(axis=0), counts))
         if name == "model":
             columns["mae"] = ratio(np.abs(np.where(used, errors[name], 0.0)).sum(axis=0), counts)
-            coverage = Coverage(level, float(held.sum() / used.sum()), int(origins.sum()))
+            coverage = Coverage(level, float(held.sum() / used.sum()), origins.sum() / max(len(counts) / 3, 1))
         else:
             lost = np.flatnonzero(columns["rmse"] >= columns[f"{prefix}rmse"]) + 1
             p_value = diebold_mariano((squares["model"] - square).sum(axis=1)[origins], len(counts))

@@ -87,6 +87,10 @@ class Lacking(Note):
     seasons: tuple[int, ...]
     """Their periods."""
 
+    @property
+    def check(self) -> str:
+        return " and ".join(["trend"] * self.trend + ["season"] * bool(self.seasons))
+
 
 class Contest(Note):
     """The model against a simple forecast, in a backtest."""
@@ -106,13 +110,14 @@ class Contest(Note):
 class Coverage(Note):
     level: float
     held: float
-    origins: int
+    cases: float
+    """About how many independent ones: forecasts from near origins miss together."""
 
     @property
     def narrow(self) -> bool:
-        """By two standard errors, were each origin one case; and with half as many misses again as promised."""
+        """By two standard errors, and with half as many misses again as promised."""
         missed, promised = 1 - self.held, 1 - self.level
-        return missed > promised + max(promised / 2, 2 * math.sqrt(self.level * promised / self.origins))
+        return missed > promised + max(promised / 2, 2 * math.sqrt(self.level * promised / self.cases))
 
 
 class BacktestDesign(Note):

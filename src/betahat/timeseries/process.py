@@ -115,7 +115,7 @@ class Process:
     def cycles(self) -> Cycles:
         return Cycles.of(self.zeros, self.cycle_shares, self.model.estimate.n + len(self.phi))
 
-    @cached_property
+    @property
     def undoing(self) -> Undoing:
         """A model saved in format 1 does not hold what its changes would be added to."""
         return Undoing.of(self.model.estimate, bool(self.recent.bases))

@@ -12,8 +12,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy.special import fdtrc
 
+from betahat.design.transforms import FUNCTIONS
 from betahat.errors import BetahatError
 from betahat.estimation.model import Model
+from betahat.formula.terms import mentions
 from betahat.timeseries.alternatives import scales, written
 from betahat.timeseries.notes import Lacking, NoRemedy, Refit
 from betahat.timeseries.order import score_orders
@@ -97,9 +99,15 @@ def _seasons(process: Process) -> list[Season]:
     return seasons_of(process.rows_held())[sum(role == "season" for role in process.roles.values()) :]
 
 
+def _allows(process: Process, term: str) -> bool:
+    """Where the data has a column named trend, that word does not count the steps."""
+    counts = process.rows_held().source.anew(True).adds_trend
+    return counts or TREND not in mentions(f"~ {term}", FUNCTIONS)[0]
+
+
 def _improves(process: Process, term: str) -> bool:
     """The F test of one more term, at the same order."""
-    larger = _fitted(process, Refit(written(process, added=[term]), process.order))
+    larger = _fitted(process, Refit(written(process, added=[term]), process.order)) if _allows(process, term) else None
     old = process.model.estimate
     if larger is None or larger.model.estimate.n != old.n:
         return False
@@ -130,7 +138,11 @@ def _rivals(process: Process, faults: _Faults) -> list[_Rival]:
     found = []
     for scale, (lags, terms) in itertools.product(["", *{"log"}.intersection(scales(process))], ways):
         refit = Refit(written(process, scale, lags, terms), process.order if long else None, not process.scores)
-        if (scale or lags or terms) and (fit := _fitted(process, refit)):
+        if (
+            (scale or lags or terms)
+            and all(_allows(process, term) for term in terms)
+            and (fit := _fitted(process, refit))
+        ):
             found.append(_Rival(scale, lags, terms, refit, fit))
     residuals = [
         0 * series.values if one.fit.model.estimate.exact else residual_series(one.fit).values for one in found

@@ -160,7 +160,9 @@ class Series:
 
     @property
     def time_span(self) -> TimeSpan:
-        line, gaps = self.line, (self.absent, len(self.values) - self.n, self.source.held.size - len(self.values))
+        first_changes = max([0, *(name.lag for name in names_in(self.response.expression))])  # none could have a value
+        missing = int(np.count_nonzero(~self.present[first_changes:]))
+        line, gaps = self.line, (self.absent, missing, self.source.held.size - len(self.values))
         if line is None:
             return TimeSpan(None, "", "", "", *gaps)
         first, last = (time_label(float(line.times[end]), line.clock.unit != "number") for end in (0, -1))

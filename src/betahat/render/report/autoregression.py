@@ -63,17 +63,18 @@ def _report(views: Views, invocation: Invocation) -> Report:
     stationarity = dynamics.stationarity(process, views.seed) if process.lags else None
     settles = not mean.reason and (stationarity is None or stationarity.verdict == "yes")
     cycle = cycles.rows()[0] if dynamics.has_main_cycle(process) else None
+    seasonal = "season" in process.roles.values()
     highlights = [
         (str(process.order), "order"),
         *([(number(mean.value), "process mean")] if settles else []),
-        *([(number(cycle["period"], 3), "steps in the main cycle")] if cycle else []),
+        *([(number(cycle["period"], 3), "steps in the main cycle")] if cycle and not seasonal else []),
         typical_error(estimate, "typical one-step error"),
     ]
     ahead, tested = _ahead(views), _tested(views)
     found = [
         _memory(process),
         f"In the long run it returns to a mean of {interval_words(mean[:3], views.level)}." * settles,
-        _main_cycle(cycle, views.level) if process.lags else "",
+        _main_cycle(cycle, views.level, seasonal) if process.lags else "",
         *_outlook(views, ahead),
         _record(tested),
     ]
@@ -130,7 +131,12 @@ def _backtest(views: Views, tested: Table | None) -> Iterator[Part]:
         (design,) = (note for note in notes_of(tested) if isinstance(note, BacktestDesign))
         yield " ".join(worded(note for note in notes_of(tested) if note is not design))
         yield Pictures(backtest_panels(tested, views.level), str(design))
-        yield Table({name: tested[name] for name in tested}, tested.title)
+        yield Table({_heading(name): tested[name] for name in tested}, tested.title)
+
+
+def _heading(column: str) -> str:
+    text = " ".join(word.upper() if word in ("rmse", "mae") else word for word in column.split("_"))
+    return text if text == "n" else text[0].upper() + text[1:]
 
 
 def _memory(process: Process) -> str:
@@ -146,9 +152,9 @@ def _memory(process: Process) -> str:
     )
 
 
-def _main_cycle(cycle: Mapping[str, float] | None, level: float) -> str:
+def _main_cycle(cycle: Mapping[str, float] | None, level: float, seasonal: bool) -> str:
     if cycle is None:
-        return "The model shows no lasting cycle."
+        return f"The model shows no lasting cycle{' but its season' * seasonal}."
     interval = ""
     if "period_lower" in cycle:
         upper = number(cycle["period_upper"], 3) if math.isfinite(cycle["period_upper"]) else "any length"
@@ -157,8 +163,8 @@ def _main_cycle(cycle: Mapping[str, float] | None, level: float) -> str:
     life = cycle["half_life"]
     fades = f"halve every {number(life, 3)} steps" if math.isfinite(life) else "never fade"
     return (
-        f"Its main cycle takes {number(cycle['period'], 3)} steps{interval}{share}. Without new shocks its swings "
-        f"would {fades}."
+        f"{'In what the season leaves, the' if seasonal else 'Its'} main cycle takes {number(cycle['period'], 3)} "
+        f"steps{interval}{share}. Without new shocks its swings would {fades}."
     )
 
 
@@ -184,7 +190,7 @@ def _forecast_picture(views: Views, ahead: Table | str) -> Pictures | None:
 def _in_words(table: Table, process: Process) -> Table:
     """The columns in the original unit, headed as those of other tables are."""
     names = {"median": "median", "lower": "median_lower", "upper": "median_upper"}
-    renamed = {process.undoing.scale.column(old): new for old, new in names.items()}
+    renamed = {process.undoing.scale.column(old): new for old, new in names.items() if not process.undoing.changes}
     return Table({renamed.get(name, name): table[name] for name in table}, table.title, notes_of(table))
 
 
@@ -209,7 +215,7 @@ def _wrong(
 
     if mending and (mending.fault.trend or mending.fault.seasons):
         lacking = Lacking("", mending.fault.trend, mending.fault.seasons)
-        cards.append(advised(Card("trend and season", "problem", str(lacking)), mending.advice))
+        cards.append(advised(Card(lacking.check, "problem", str(lacking)), mending.advice))
     if stationarity:
         card = Card("stationarity", _STATIONARITY[stationarity.verdict], _stationarity(process, stationarity))
         cards.append(once(advised(card, mending.advice)) if mending and mending.fault.root else card)
@@ -226,7 +232,7 @@ def _wrong(
                 if check == "outliers" and card.verdict == "problem" and not card.command:
                     card = replace(card, advice="look for an error or an event at that time")
             cards.append(card)
-    if tested is not None and (contest := _hardest(tested)).outcome != "won":
+    if tested is not None and (contest := _hardest(tested)).outcome != "won" and contest.ratio > 0.9:
         cards.append(Card("past forecasts", "doubtful", str(contest)))
     yield Cards(sorted(cards, key=lambda card: (get_args(Verdict).index(card.verdict), not card.command)))
     if not process.model.has_rows:
@@ -241,7 +247,7 @@ def _stationarity(process: Process, stationarity: Stationarity) -> str:
     if instability := dynamics.instability(process):
         return str(instability)
     if stationarity.verdict == "yes":
-        return "Every shock dies away."
+        return "Every shock dies away." if not process.undoing.changes else f"Every shock to {process.name} dies away."
     return f"Whether shocks die away is {stationarity}. Far forecasts rest on their doing so."
 
 
