@@ -96,6 +96,7 @@ def test_future_values_come_from_a_file(tmp_path, monkeypatch, simulate):
     data.to_csv("y.csv", index=False)
     (tmp_path / "next.csv").write_text("x\n1.5\n-2\n")
     assert "--future" in run("ar", "y ~ x", "y.csv", "--steps", 2, status=2)
+    assert len(json.loads(run("ar", "y ~ x", "y.csv", "--steps", 2, "--origins", 5, "--json"))["backtest"]) == 2
     found = json.loads(run("ar", "y ~ x", "y.csv", "--future", "next.csv", "--steps", 2, "--json"))["forecast"]
     expected = bh.ar("y ~ x", data).forecast(2, {"x": [1.5, -2]})["prediction"]
     assert [row["prediction"] for row in found] == pytest.approx(expected)

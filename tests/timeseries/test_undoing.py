@@ -41,7 +41,7 @@ def test_every_scale_and_difference_comes_back(sales, series, next_value, tmp_pa
         y.append(next_value(y, prediction))
     assert table["y_median"] == pytest.approx(y[-15:])
     model.save(tmp_path / "model.json")
-    for same in (pickle.loads(pickle.dumps(model)), bh.load(tmp_path / "model.json")):
+    for same in (pickle.loads(pickle.dumps(model)), bh.load(tmp_path / "model.json")):  # noqa: S301
         assert same.forecast(15, draws=2000)["y_upper"] == pytest.approx(table["y_upper"])
     axes = same.plot("forecast", 15).axes[0]
     assert (axes.get_ylabel(), axes.lines[-1].get_ydata().tolist()) == ("y", pytest.approx(y[-16:]))

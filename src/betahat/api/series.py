@@ -339,6 +339,8 @@ class Autoregression(Shown):
         lags: int | None = None,
         window: int = 2,
         seed: int | None = 0,
+        origins: int | None = None,
+        season: int | None = None,
     ) -> Figure:
         """Draw "forecast" (a fan chart), "series", "acf", "lags", "residuals", "orders", "roots", "spectrum",
         "turning_points" or "backtest".
@@ -347,7 +349,8 @@ class Autoregression(Shown):
         """
         from betahat.render.figures.autoregression import Views, figure
 
-        return figure(Views(self.process, steps, future, level, lags, window, seed).panels(kind), self.process.name)
+        views = Views(self.process, steps, future, level, lags, window, seed, origins, season)
+        return figure(views.panels(kind), self.process.name)
 
     def report(
         self,
@@ -358,6 +361,8 @@ class Autoregression(Shown):
         level: float = 0.95,
         window: int = 2,
         seed: int | None = 0,
+        origins: int | None = None,
+        season: int | None = None,
     ) -> None:
         """Write the whole analysis as one HTML file.
 
@@ -367,7 +372,7 @@ class Autoregression(Shown):
         from betahat.render.report.autoregression import report_of
         from betahat.render.report.document import write_report
 
-        write_report(path, report_of(Views(self.process, steps, future, level, None, window, seed)))
+        write_report(path, report_of(Views(self.process, steps, future, level, None, window, seed, origins, season)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON. Unlike a saved fit it holds some data: the last values, which a forecast needs.

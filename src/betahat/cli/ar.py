@@ -61,13 +61,17 @@ def command(series: str, data: Any, steps: int | None, future: Any, as_json: boo
     model = ar(series, data, **given) if data is not None else _loaded(series, given)
     output, level, seed, window = (options[name] for name in ("output", "level", "seed", "window"))
     reports = output is not None and Path(output).suffix.lower() in (".html", ".htm")
-    forecasts = steps is not None or future is not None or (output is not None and not reports)
+    tested = {name: options[name] for name in ("origins", "season") if options[name] is not None}
+    backtests = options["backtest"] or bool(tested)
+    # Where the other predictors' future is unknown, --steps can be meant only for the backtest.
+    only_past = backtests and bool(model.process.recent.columns) and not model.process.recent.trailing
+    forecasts = (steps is not None and not only_past) or future is not None or (output is not None and not reports)
     future = future and open_source(future)  # once, since standard input cannot be read again
     tables: dict[str, Table] = {}
     if forecasts:
         tables["forecast"] = model.forecast(steps, future, level, seed=seed)
-    if options["backtest"] or options["origins"] is not None or options["season"] is not None:
-        tables["backtest"] = model.backtest(steps, options["origins"], level, season=options["season"], seed=seed)
+    if backtests:
+        tables["backtest"] = model.backtest(steps, level=level, seed=seed, **tested)
     if options["turning_points"]:
         tables["turning_points"] = model.turning_points(steps, future, window, seed=seed)
     if options["spectrum"]:
@@ -79,11 +83,11 @@ def command(series: str, data: Any, steps: int | None, future: Any, as_json: boo
     with for_shell(not as_json):  # JSON is the same data as the library gives
         shown = model.to_dict(level, seed) | tables if as_json else _page(model.page(level, seed), tables)
     for kind, path in options["plots"]:
-        save_figure(model.plot(kind, steps, future, level=level, window=window, seed=seed), path)
+        save_figure(model.plot(kind, steps, future, level=level, window=window, seed=seed, **tested), path)
     if options["save"]:
         model.save(options["save"])
     if reports:
-        model.report(output, steps, future, level=level, window=window, seed=seed)
+        model.report(output, steps, future, level=level, window=window, seed=seed, **tested)
     elif output is not None:
         tables["forecast"].save(output)
     show(shown, as_json)

@@ -42,6 +42,9 @@ class Views:
     lags: int | None = None
     window: int = 2
     seed: int | None = 0
+    origins: int | None = None
+    season: int | None = None
+    """These two are the backtest's."""
 
     def panels(self, kind: str) -> list[Panel]:
         kinds: dict[str, Callable[[], list[Panel]]] = {
@@ -67,7 +70,7 @@ class Views:
 
     def _backtest(self) -> list[Panel]:
         return drawing.backtest_panels(
-            backtest_table(self.of, self.steps, None, None, self.level, self.seed), self.level
+            backtest_table(self.of, self.steps, self.origins, self.season, self.level, self.seed), self.level
         )
 
     def _residuals(self) -> list[Panel]:

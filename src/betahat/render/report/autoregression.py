@@ -108,9 +108,9 @@ def _tested(views: Views) -> Table | None:
     """The backtest, if the series is at hand and long enough."""
     if views.of.series is None or views.of.series.n < _LEAST_TESTED:
         return None
-    steps = views.steps and min(views.steps, views.of.series.n // 6, _MOST_TESTED_STEPS)
+    steps = views.steps and min(views.steps, views.of.series.n // 6, views.origins or views.steps, _MOST_TESTED_STEPS)
     try:
-        return backtest_table(views.of, steps, None, None, views.level, views.seed)
+        return backtest_table(views.of, steps, views.origins, views.season, views.level, views.seed)
     except DataError:
         return None
 
@@ -304,7 +304,7 @@ def _turning_points(views: Views) -> Iterator[Part]:
 
 
 def _invocation(views: Views) -> Invocation:
-    settings = {name: getattr(views, name) for name in ("steps", "level", "window", "seed")}
+    settings = {name: getattr(views, name) for name in ("steps", "level", "window", "seed", "origins", "season")}
     changed = {name: value for name, value in settings.items() if value != getattr(Views, name)}
     return Invocation(views.of.model, "ar", _subject(views.of), _options(views.of), changed, views.future)
 
