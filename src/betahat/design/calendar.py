@@ -193,7 +193,7 @@ class Clock:
 
 
 def as_days(times: NDArray[Any]) -> NDArray[Any]:
-    return np.floor(times).astype(np.int64).astype("M8[D]")
+    return np.asarray(np.floor(times).astype(np.int64).astype("M8[D]"))
 
 
 def weekday_of(times: Any) -> Any:
