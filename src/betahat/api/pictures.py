@@ -35,15 +35,21 @@ def plot(fit: Fit, kind: str = "diagnostics", *names: str, **options: Any) -> Fi
             - "residuals": against the fitted values, or against any columns named.
             - "predictors": residuals against each predictor.
             - "fitted": the response against the fitted values.
+            - "acf": the residuals' autocorrelation, in time order and within units.
             - "added-variable": what each coefficient rests on.
             - "map": residuals over longitude and latitude, or over the two columns named.
             - "pairs": the scatter matrix of the predictors.
             - "coefficients": with their intervals; `scaled=True` puts them on a common scale.
             - "effect": a predictor's curve and band. `by` gives a line for each level of a factor or each half of
-              a number, `at` holds other predictors at given values, and `compare` lays another fit over it.
+              a number, `at` holds other predictors at given values, and `compare` lays another fit, or a stated
+              population, over it.
+            - "fitted-line": the same, with the prediction band for single cases.
+            - "interaction": the means of one factor's levels, with a line for each level of another.
+            - "contour": the surface over two numbers, with its stationary point.
+            - "event-study": a treatment's effect along time, with the reference period at 0.
             - "posterior": histograms of coefficients, or of expressions in them.
             - "predictive": histograms for the cases in `new`.
-            - "hpd": the joint posterior of two coefficients.
+            - "hpd": the joint posterior of two coefficients, and its contour through zero.
         options: Those above, and where they apply `level`, `draws` and `seed`.
 
     Beyond 10,000 rows a picture shows a random sample of them, together with the extreme ones.

@@ -10,8 +10,9 @@ from scipy.special import betaincinv, ndtri
 
 from betahat.arrays import Floats, Indices
 from betahat.diagnostics.influence import influence
+from betahat.estimation.hat import weighted
 from betahat.estimation.model import FittedBlock
-from betahat.plotting.scatters import Scatters
+from betahat.plotting.scatters import Scatters, standardized
 
 _TIED = 1e-9
 
@@ -27,7 +28,7 @@ class NormalPlot(NamedTuple):
 
 def normal_plot(scatters: Scatters) -> NormalPlot:
     """Of large data, each drawn row is placed by its rank among all rows, which takes one more pass."""
-    values = scatters.measures.standardized
+    values = scatters.standardized.values
     order = np.argsort(values, kind="stable")[: np.count_nonzero(~np.isnan(values))]
     observed = values[order]
     ranks, count = _ranks(scatters, observed) if scatters.thinned else (np.arange(1.0, len(order) + 1), len(order))
@@ -46,7 +47,8 @@ def _ranks(scatters: Scatters, observed: Floats) -> tuple[Floats, int]:
     edges = np.array([observed - _TIED, observed + _TIED])
 
     def below(fitted: FittedBlock) -> Indices:
-        values = np.sort(influence(scatters.estimate, fitted).standardized)
+        roots = weighted(fitted.block, np.ones(len(fitted.block)))
+        values = np.sort(standardized(scatters.estimate, influence(scatters.estimate, fitted), roots))
         return np.append(np.searchsorted(values, edges), np.count_nonzero(~np.isnan(values)))
 
     totals = sum(scatters.model.map_blocks(below), np.zeros(edges.size + 1, np.intp))

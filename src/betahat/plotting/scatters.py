@@ -13,15 +13,20 @@ from betahat.arrays import Floats, Indices
 from betahat.design.evaluate import Evaluator, numbers_as_levels
 from betahat.design.plan import holds
 from betahat.design.transforms import LowerCase, lone_column, transform_of
+from betahat.diagnostics.influence import Influence
 from betahat.diagnostics.sample import sample_rows
 from betahat.effects.grid import is_two_valued
 from betahat.errors import DataError, ModelError
+from betahat.estimation.autoregressive.rows import innovations_model
+from betahat.estimation.estimate import Estimate
 from betahat.estimation.exclusion import row_labels
 from betahat.estimation.hat import project
 from betahat.estimation.model import Model
 from betahat.formula.syntax import Call, Name, names_in
 from betahat.formula.terms import Variable
+from betahat.inference.distributions import ratio
 from betahat.inference.lookup import spellings
+from betahat.inference.statistics import typical_error
 from betahat.plotting.smoothing import Smooth, group_means, smooth
 from betahat.sources.base import Column, Levels, natural_order
 
@@ -50,14 +55,19 @@ class Variate:
 
 
 class Scatters:
-    """One pass over the rows. `columns` are those beyond the model's that will be asked for, as a user spells them."""
+    """One pass over the rows. `columns` are those beyond the model's that will be asked for, as a user spells them.
+
+    With autoregressive errors, `model`, `estimate` and `measures` are those of the whitened rows.
+    """
 
     def __init__(self, model: Model, columns: Sequence[str] = (), seed: int = 0) -> None:
-        self.model, self.estimate, self._design = model, model.estimate, model.estimate.design
-        self._variables = {variable.name: variable for variable in self._design.formula.variables}
         model.source.check_unchanged()
+        self._fit, self._design = model.estimate, model.estimate.design
+        self.model = innovations_model(model)
+        self.estimate = self.model.estimate
+        self._variables = {variable.name: variable for variable in self._design.formula.variables}
         extra = [key for key in map(self._resolved, columns) if key in model.source.names]
-        self.sample = sample_rows(model, extra, DRAWN_ROWS, entropy(seed))
+        self.sample = sample_rows(self.model, extra, DRAWN_ROWS, entropy(seed))
         self.measures = self.sample.measures
         self.names = (*self._design.plan.columns, *self._variables, *extra)
 
@@ -78,13 +88,38 @@ class Scatters:
 
     @property
     def residuals(self) -> Variate:
-        """Pearson's, which have equal variance if the weights are right."""
-        name = "Weighted residual" if self._design.plan.weights else "Residual"
-        return Variate(name, self.measures.residual * self.root_weights)
+        """Pearson's, which have equal variance if precision weights are right. No other weights speak of variance."""
+        plan = self._design.plan
+        if plan.weights and plan.weighting == "precision":
+            return Variate("Weighted residual", self.measures.residual * self.root_weights)
+        return Variate("Innovation" if self._fit.errors else "Residual", self.measures.residual)
+
+    @property
+    def standardized(self) -> Variate:
+        name = "innovation" if self._fit.errors else "residual"
+        return Variate(f"Standardized {name}", standardized(self.estimate, self.measures, self.root_weights))
+
+    @cached_property
+    def errors(self) -> Floats:
+        """y - x'b, as it is."""
+        if not self._fit.errors:
+            return self.measures.residual
+        return np.concatenate([self._fit.residuals(block) for block in self._fit.ordinary.blocks(self.sample.batch)])
 
     @property
     def fitted(self) -> Variate:
-        return Variate(f"Fitted {self.response.name}", self._untied(self.measures.fitted))
+        """What the `residuals` are measured from."""
+        name = "One-step prediction of" if self._fit.errors else "Fitted"
+        return Variate(f"{name} {self.response.name}", self._untied(self.measures.fitted))
+
+    @property
+    def regression(self) -> Variate:
+        """x'b, with any absorbed effects. It differs from `fitted` only where the errors are autoregressive."""
+        return (
+            Variate(f"Fitted {self.response.name}", self.response.values - self.errors)
+            if self._fit.errors
+            else self.fitted
+        )
 
     @property
     def response(self) -> Variate:
@@ -148,10 +183,12 @@ class Scatters:
         return _variate(variable.name, np.broadcast_to(evaluator.values(variable.expression)[0], len(self.sample)))
 
     def predictor(self, key: str) -> Variate:
-        """A predictor's column, or its logarithm or root if the model uses nothing else of it.
+        """A predictor's column, or its logarithm, root or month if the model uses nothing else of it.
 
         A number that takes only two values is a factor.
         """
+        if key not in self.sample.batch.columns:
+            return self._evaluated(self._variables[key])
         column = self.sample.batch.columns[key]
         if not isinstance(column, Levels) and is_two_valued(self.estimate, key):
             return _variate(key, numbers_as_levels(column, self.model.source.kind(key) == "date"))
@@ -159,7 +196,11 @@ class Scatters:
         node = uses[0].expression if len(uses) == 1 else None
         if isinstance(node, Call) and isinstance(node.arguments[0], Name):
             transform = transform_of(node)
-            if transform.rescales or isinstance(transform, LowerCase):
+            if (
+                transform.rescales
+                or isinstance(transform, LowerCase)
+                or (transform.calendar and transform.gives_factor)
+            ):
                 return self._evaluated(uses[0])
         return self.column(key)
 
@@ -192,7 +233,7 @@ class Scatters:
 
     def cooks_contour(self, distance: float, leverage: Floats) -> Floats:
         """The standardized residual r that gives this Cook's distance: D = r² h / (k (1 - h))."""
-        contour: Floats = np.sqrt(distance * self.estimate.rank * (1 - leverage) / leverage)
+        contour: Floats = np.sqrt(distance * (self.estimate.n - self.estimate.df_resid) * (1 - leverage) / leverage)
         return contour
 
     def added_variable(self, j: int) -> tuple[Floats, Floats]:
@@ -206,7 +247,21 @@ class Scatters:
         row = estimate.inverse_factor[j]
         parts = [project(estimate, block, row / (row @ row)) for block in estimate.blocks(self.sample.batch)]
         x = np.concatenate(parts) * self.root_weights
-        return x, estimate.solution[j] * x + self.residuals.values
+        return x, estimate.solution[j] * x + self.measures.residual * self.root_weights
+
+
+def standardized(estimate: Estimate, measures: Influence, root_weights: Floats) -> Floats:
+    """e √w / (s √(1 - h)). Sampling weights say nothing of a row's variance, and an unknown h is taken as the mean."""
+    sampled = estimate.design.plan.weighting == "sampling"
+    if has_leverage(estimate) and not sampled:
+        return measures.standardized
+    left = 1 - measures.leverage if has_leverage(estimate) else estimate.df_resid / estimate.n
+    scales = 1 / typical_error(estimate) if sampled else root_weights / estimate.sigma
+    return np.asarray(ratio(measures.residual * scales, np.sqrt(left)))
+
+
+def has_leverage(estimate: Estimate) -> bool:
+    return estimate.absorbed is None or estimate.absorbed.has_leverage
 
 
 def _variate(name: str, column: Column, levels: Sequence[str] = (), dates: bool = False) -> Variate:

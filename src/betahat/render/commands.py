@@ -9,9 +9,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from betahat.design.weights import _ARRAY
 from betahat.estimation.exclusion import as_opened, exclusions
 from betahat.estimation.model import Model
 from betahat.estimation.refitting import fit_options
+from betahat.formula.syntax import backticked
 from betahat.sources.options import SEPARATORS, Files, Options
 from betahat.spelling import in_shell, literal
 from betahat.table import printable
@@ -27,18 +29,39 @@ def fit_command(model: Model, formula: str | None = None, command: str = "fit", 
     """
     formula = model.estimate.design.formula.text if formula is None else formula
     files, options = files_of(model), changed_options(model, changes)
-    if in_shell() and files:
+    if in_shell() and files and not needs_ar(model, formula):
         return shell_command(command, formula, files, options)
-    return python_call("bh.fit", [literal(formula), python_data(files)], options)
+    return python_fit(model, formula, python_data(files), options)
+
+
+def needs_ar(model: Model, formula: str) -> bool:
+    """Whether the model is an autoregression's, and the formula reads a column that only `ar` makes."""
+    makes_columns = getattr(as_opened(model.source), "makes_columns", None)
+    return bool(makes_columns and makes_columns(formula))
+
+
+def python_fit(model: Model, formula: str, data: str, options: Mapping[str, Any]) -> str:
+    """`data` is source text already."""
+    if not needs_ar(model, formula):
+        return python_call("bh.fit", [literal(formula), data], options)
+    plan = model.estimate.design.plan
+    series = literal(f"{backticked(plan.inputs[0].name)} ~ trend")
+    made = python_call("bh.ar", [series, data], {"order": 0, "time": plan.time or False})
+    return made + python_call(".fit.update", [literal(formula)], {**options, "time": None})
 
 
 def changed_options(model: Model, changes: Mapping[str, Any]) -> dict[str, Any]:
     """The keywords of `bh.fit` after some changes, in which `exclude` has the numbers of further rows."""
     options = fit_options(model)
-    if changes.get("cluster"):
+    if changes.get("cluster") or changes.get("errors"):
         options.pop("cov", None)
     rows = sorted({*model.estimate.design.plan.excluded, *changes.get("exclude", ())})
     return options | dict(changes) | {"exclude": exclusions(model, rows) or None}
+
+
+def has_given_weights(model: Model) -> bool:
+    """Whether the weights were an array, which no command can spell."""
+    return model.estimate.design.plan.weights == _ARRAY
 
 
 def files_of(model: Model) -> Files | None:
@@ -98,5 +121,8 @@ def python_data(files: Files | None) -> str:
 
 def python_call(function: str, arguments: Sequence[str], keywords: Mapping[str, Any]) -> str:
     """`arguments` are source text already. Keywords that are None are left out."""
-    named = (f"{name}={literal(value)}" for name, value in keywords.items() if value is not None)
+    texts = {name: literal(value) for name, value in keywords.items() if value is not None}
+    named = (
+        f"{name}={'weights' if (name, text) == ('weights', literal(_ARRAY)) else text}" for name, text in texts.items()
+    )
     return f"{function}({', '.join([*arguments, *named])})"

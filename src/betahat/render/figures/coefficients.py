@@ -10,14 +10,12 @@ from matplotlib.axes import Axes
 from betahat.design.design import Design
 from betahat.errors import ModelError
 from betahat.estimation.estimate import Estimate
-from betahat.inference.distributions import percent
-from betahat.plotting.coefficients import intervals, strongest
+from betahat.inference.distributions import checked_level, percent
+from betahat.plotting.coefficients import MOST_COEFFICIENTS, intervals, strongest
 from betahat.render.figures import marks
 from betahat.render.figures.labels import short
 from betahat.render.figures.style import BLUE, GREY, Panel, label_axes
 from betahat.table.cells import cell_width
-
-MOST_COEFFICIENTS = 40
 
 
 def _label(design: Design, j: int) -> str:
@@ -40,7 +38,7 @@ def forest(estimate: Estimate, columns: Sequence[int], level: float, scaled: boo
     shown = strongest(estimate, columns, MOST_COEFFICIENTS)
     if not shown:
         raise ModelError("The model has no coefficient to draw.")
-    curve = intervals(estimate, shown, level, scaled)
+    curve = intervals(estimate, shown, checked_level(level), scaled)
     clear = (curve[1] > 0) | (curve[2] < 0)
 
     def draw(axes: Axes) -> None:

@@ -58,13 +58,20 @@ def band(axes: Axes, x: Any, curve: Sequence[Floats], colour: str, dashes: Any =
     return axes.plot(x, centre, color=colour, linestyle=dashes, zorder=3)[0]
 
 
-def intervals(axes: Axes, places: Any, curve: Sequence[Floats], colour: str, marker: str = "o") -> Line2D:
-    """Estimates with their limits, one to a row."""
+def intervals(
+    axes: Axes,
+    places: Any,
+    curve: Sequence[Floats],
+    colour: str,
+    marker: str = "o",
+    upright: bool = False,
+    width: float = 1.8,
+) -> Line2D:
+    """Estimates with their limits, one to a row, or if `upright` one to a column."""
     centre, lower, upper = curve
-    axes.hlines(places, lower, upper, color=colour, linewidth=1.8, zorder=3)
-    return axes.plot(centre, places, marker, color=colour, markersize=5.5, markeredgecolor="white", mew=0.6, zorder=4)[
-        0
-    ]
+    (axes.vlines if upright else axes.hlines)(places, lower, upper, color=colour, linewidth=width, zorder=3)
+    x, y = (places, centre) if upright else (centre, places)
+    return axes.plot(x, y, marker, color=colour, markersize=5.5, markeredgecolor="white", mew=0.6, zorder=4)[0]
 
 
 def name_rows(axes: Axes, labels: Sequence[str]) -> None:
@@ -98,7 +105,8 @@ def name_points(axes: Axes, x: Floats, y: Floats, names: Sequence[str], weight: 
     axes.autoscale_view()
     across, up = axes.transLimits.transform(np.column_stack([x, y])).T
     taken: list[tuple[float, float, float]] = []
-    chosen = np.argsort(-weight, kind="stable")[:most]
+    places = np.unique(np.column_stack([x, y]), axis=0, return_index=True)[1]  # a row's copies are named once
+    chosen = places[np.argsort(-weight[places], kind="stable")[:most]]
     for i, name in zip(chosen, shortened([names[i] for i in chosen], 18), strict=True):
         length = 0.025 + 0.021 * cell_width(name)  # as a share of the axes' width
         for side in (-1, 1) if across[i] > 0.5 else (1, -1):

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,12 +12,14 @@ from matplotlib.colors import to_rgb
 
 from betahat.errors import ModelError
 from betahat.inference.distributions import percent
+from betahat.plotting.regions import through_zero
 from betahat.posterior.draws import Draws
 from betahat.posterior.sampling import Region
 from betahat.render.figures import marks
 from betahat.render.figures.style import BLUE, INK, SIZE, VERMILION, Panel, label_axes, legend
-from betahat.table import number
+from betahat.table import number, p_value
 
+_WIDEST_TOGETHER = 4
 _TAIL = 0.001
 """Left off each end, where a heavy tail would squeeze the rest into one bar."""
 
@@ -48,24 +52,39 @@ def draws_histogram(draws: Draws, title: str, name: str, level: float) -> Panel:
     return Panel(title, draw, (SIZE[0], SIZE[1] + 0.2))
 
 
-def contours(regions: Sequence[Region]) -> Panel:
-    """Regions of the same two coefficients, the widest first."""
+def contours(regions: Sequence[Region]) -> list[Panel]:
+    """Regions of the same two coefficients, the widest first. A far contour through zero has a panel of its own."""
     first = regions[0]
+    ellipse, width = through_zero(first)
 
-    def draw(axes: Axes) -> None:
-        handles = []
+    def draw(with_zero: bool, axes: Axes) -> None:
+        handles: list[Any] = []
         for place, region in enumerate(regions):
             x, y = region.boundary_points().T
             shade = 0.16 + 0.5 * place / len(regions)
             handles += axes.fill(x, y, facecolor=_tint(shade), edgecolor=BLUE, linewidth=0.8)
         axes.plot(*first.centre, "+", color=INK, markersize=8)
+        handles, labels = handles[::-1], [percent(region.level) for region in regions[::-1]]
+        if with_zero:
+            handles += axes.plot(*ellipse.T, color=VERMILION, linewidth=1.3, linestyle="--")
+            axes.plot(0, 0, "o", color=VERMILION, markersize=4, zorder=4)
+            labels.append("through 0")
         for (low, high), upright in ((axes.get_xlim(), True), (axes.get_ylim(), False)):
             if low - 0.25 * (high - low) < 0 < high + 0.25 * (high - low):
                 marks.reference_line(axes, upright=upright)
         label_axes(axes, *first.names)
-        legend(axes, handles[::-1], [percent(region.level) for region in regions[::-1]])
+        legend(axes, handles, labels, columns=4)
 
-    return Panel("Regions of highest posterior density", draw, (SIZE[0], 4.0))
+    near, size = width <= _WIDEST_TOGETHER, (SIZE[0], 4.0)
+    panel = Panel("Regions of highest posterior density", partial(draw, near), size)
+    return [panel] if near else [panel, Panel("The contour through zero", partial(draw, True), size)]
+
+
+def contours_caption(region: Region) -> str:
+    return (
+        f"The posterior probability outside the contour through 0 is {p_value(region.outside_zero)}. "
+        "That is the p-value of the F test that both coefficients are 0."
+    )
 
 
 def _tint(strength: float) -> tuple[float, ...]:

@@ -9,11 +9,15 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from betahat.errors import DataError, ModelError, counted
-from betahat.inference.statistics import t_values
+from betahat.estimation.estimate import Estimate
+from betahat.estimation.model import Model
+from betahat.inference.statistics import t_values, typical_error
+from betahat.plotting.autocorrelation import correlograms
 from betahat.plotting.quantiles import envelope, normal_plot
-from betahat.plotting.scatters import Scatters, Variate
+from betahat.plotting.scatters import Scatters, Variate, has_leverage
 from betahat.render.figures import marks
 from betahat.render.figures.labels import short
+from betahat.render.figures.series import correlogram_panels
 from betahat.render.figures.style import (
     DIVERGING,
     GREY,
@@ -32,9 +36,13 @@ MOST_LEVELS = 40
 _MOST_DOTS_ON_MAP = 250
 
 
-def require_residuals(rows: Scatters) -> None:
+def require_residuals(rows: Scatters | Model) -> None:
     if rows.estimate.exact or not rows.estimate.df_resid:
         raise ModelError("The fit is exact, so its residuals are all 0 and there is nothing in them to draw.")
+
+
+def _plural(rows: Scatters) -> str:
+    return "Innovations" if rows.estimate.errors else "Residuals"
 
 
 def _require_values(variate: Variate) -> None:
@@ -68,7 +76,7 @@ def against(rows: Scatters, x: Variate, title: str = "") -> Panel:
         marks.reference_line(axes)
         _cloud(axes, rows, x, residuals)
 
-    return Panel(title or f"Residuals against {short(x.name, 24, rows.names)}", draw)
+    return Panel(title or f"{_plural(rows)} against {short(x.name, 24, rows.names)}", draw)
 
 
 def _by_level(rows: Scatters, factor: Variate) -> Panel:
@@ -83,15 +91,17 @@ def _by_level(rows: Scatters, factor: Variate) -> Panel:
         marks.name_rows(axes, groups.labels)
         label_axes(axes, residuals.name, marks.cut_note(len(groups.labels), len(factor.labels)))
 
-    return Panel(f"Residuals by {short(factor.name, 29, rows.names)}", draw, marks.size_for_rows(len(groups.labels)))
+    return Panel(
+        f"{_plural(rows)} by {short(factor.name, 29, rows.names)}", draw, marks.size_for_rows(len(groups.labels))
+    )
 
 
 def against_fitted(rows: Scatters) -> Panel:
-    return against(rows, rows.fitted, "Residuals against fitted values")
+    return against(rows, rows.fitted, f"{_plural(rows)} against fitted values")
 
 
 def observed(rows: Scatters) -> Panel:
-    fitted, response = rows.fitted, rows.response
+    fitted, response = rows.regression, rows.response
 
     def draw(axes: Axes) -> None:
         marks.dots(axes, fitted.values, response.values)
@@ -104,7 +114,7 @@ def observed(rows: Scatters) -> Panel:
 
 def scale_location(rows: Scatters) -> Panel:
     require_residuals(rows)
-    spread = Variate("√|standardized residual|", np.sqrt(np.abs(rows.measures.standardized)))
+    spread = Variate(f"√|{rows.standardized.name.lower()}|", np.sqrt(np.abs(rows.standardized.values)))
 
     def draw(axes: Axes) -> None:
         _cloud(axes, rows, rows.fitted, spread)
@@ -128,13 +138,15 @@ def normal_quantiles(rows: Scatters) -> Panel:
         far = outside & (np.abs(points.observed) > np.abs(points.expected))
         observed = points.observed[far]
         marks.name_points(axes, points.expected[far], observed, rows.row_names(points.rows[far]), np.abs(observed))
-        label_axes(axes, "Expected if normal", "Standardized residual")
+        label_axes(axes, "Expected if normal", rows.standardized.name)
 
     return Panel("Normal QQ", draw)
 
 
 def influence(rows: Scatters) -> Panel:
     require_residuals(rows)
+    if not has_leverage(rows.estimate):
+        raise ModelError("The absorbed factors have too many levels for each row's leverage to be found.")
     measures = rows.measures
     shown = ~np.isnan(measures.standardized)
     h, r, cooks = (values[shown] for values in (measures.leverage, measures.standardized, measures.cooks_distance))
@@ -154,7 +166,7 @@ def influence(rows: Scatters) -> Panel:
         marks.name_points(axes, h, r, rows.row_names(measures.row[shown]), cooks)
         alone = int(np.count_nonzero(~shown))
         label_axes(
-            axes, f"Leverage ({counted(alone, 'row')} at 1 not shown)" if alone else "Leverage", "Standardized residual"
+            axes, f"Leverage ({counted(alone, 'row')} at 1 not shown)" if alone else "Leverage", rows.standardized.name
         )
 
     return Panel("Leverage and influence", draw)
@@ -179,6 +191,24 @@ def added_variable(rows: Scatters, j: int) -> Panel:
     return Panel(title + f", t = {t:.1f}" * bool(abs(t) < 1e4), draw)
 
 
+def autocorrelation(model: Model, level: float) -> list[Panel]:
+    require_residuals(model)
+    return [
+        correlogram_panels(table, level, f" of the {name}")[0] for name, table in correlograms(model, level).items()
+    ]
+
+
+def autocorrelation_caption(estimate: Estimate) -> str:
+    plan = estimate.design.plan
+    order = f"A lag is a step of {plan.time}" if plan.time else "A lag is one row, in the order of the data"
+    text = f"{order}{f', within each {plan.unit}' * bool(plan.unit)}. "
+    if estimate.errors:
+        return f"{text}If {estimate.errors.name} errors account for the memory, the innovations keep to the band."
+    if plan.unit and (estimate.absorbed or estimate.own_dummies.any()):
+        return f"{text}Fitting each unit's own effect pulls these below 0, by about 1 over its number of periods."
+    return f"{text}With independent errors, few stems leave the band, and none by much."
+
+
 def residual_map(rows: Scatters, east: Variate, north: Variate) -> Panel:
     require_residuals(rows)
     for variate in (east, north):
@@ -190,7 +220,12 @@ def residual_map(rows: Scatters, east: Variate, north: Variate) -> Panel:
     if not len(shown):
         raise DataError(f"No row drawn has both {east.name!r} and {north.name!r}.")
     shown = shown[np.argsort(np.abs(residuals.values[shown]), kind="stable")]  # the largest on top
-    x, y, limit = east.values[shown], north.values[shown], 2.5 * rows.estimate.sigma
+    sampled = rows.estimate.design.plan.weighting == "sampling"
+    x, y, limit = (
+        east.values[shown],
+        north.values[shown],
+        2.5 * (typical_error(rows.estimate) if sampled else rows.estimate.sigma),
+    )
     degrees = "lat" in north.name.casefold() and np.abs(y).max() < 89
     stretch = 1 / math.cos(math.radians((y.min() + y.max()) / 2)) if degrees else None
     wide = stretch is not None and np.ptp(x) > 1.5 * stretch * np.ptp(y)

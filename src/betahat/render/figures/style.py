@@ -31,6 +31,8 @@ BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = "#0072B2", "#D55E00", "#009E73", "
 INK, GREY, PALE = "#1F2933", "#6B7683", "#E6E9ED"
 COLOURS = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, INK, GREY)
 DASHES = ("-", (0, (5, 1.5)), (0, (1.2, 1.2)), (0, (5, 1.5, 1.2, 1.5)))
+MARKERS = "osD^vP"
+SEQUENTIAL = mpl.colors.LinearSegmentedColormap.from_list("betahat", ["#F1F7FB", SKY, BLUE])
 DIVERGING = mpl.colors.LinearSegmentedColormap.from_list("betahat", ["#00456B", BLUE, "#EEEEEE", VERMILION, "#7F3800"])
 
 SIZE = (4.4, 3.2)
@@ -208,11 +210,13 @@ def label_axes(axes: Axes, x: str, y: str) -> None:
     axes.set_ylabel(short(y, 34))
 
 
-def legend(axes: Axes, handles: Sequence[Artist], labels: Sequence[str], title: str = "") -> None:
-    """A legend under the axes, where it hides no data."""
+def legend(
+    axes: Axes, handles: Sequence[Artist], labels: Sequence[str], title: str = "", lower: float = 0, columns: int = 0
+) -> None:
+    """A legend under the axes, where it hides no data; `lower` by so many points if the ticks' labels are tall."""
     texts = shortened(labels, 44)
-    columns = max(1, min(len(texts), 4, 52 // (max(map(cell_width, texts), default=0) + 7)))
-    below = mpl.transforms.offset_copy(axes.transAxes, axes.get_figure(), y=-27, units="points")  # type: ignore[arg-type]
+    columns = columns or max(1, min(len(texts), 4, 52 // (max(map(cell_width, texts), default=0) + 7)))
+    below = mpl.transforms.offset_copy(axes.transAxes, axes.get_figure(), y=-27 - lower, units="points")  # type: ignore[arg-type]
     drawn = axes.legend(
         handles,
         [" "] * len(texts),  # a label that starts with an underscore would be left out

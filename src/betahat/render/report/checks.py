@@ -13,12 +13,13 @@ from betahat.effects.findings import by_strength
 from betahat.errors import listing
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.exclusion import row_labels
+from betahat.estimation.model import Model
 from betahat.formula.syntax import names_in
 from betahat.formula.terms import Variable
 from betahat.inference.notes import Aliased, AlsoAliased
 from betahat.note import worded
-from betahat.plotting.coefficients import slopes_of, strongest
-from betahat.plotting.scatters import Scatters
+from betahat.plotting.coefficients import leading_predictors, slopes_of, strongest
+from betahat.plotting.scatters import Scatters, has_leverage
 from betahat.render.collinearity import Collinearity
 from betahat.render.commands import changed_options
 from betahat.render.diagnosis import with_and_without
@@ -91,7 +92,7 @@ def what_is_wrong(cards: Sequence[Card], has_rows: bool) -> Iterator[Part]:
 
 
 def diagnostics(
-    estimate: Estimate,
+    model: Model,
     checkup: Checkup | None,
     cards: Sequence[Card],
     rows: Scatters | None,
@@ -103,15 +104,17 @@ def diagnostics(
         if any(card.verdict != "not checked" for card in cards):
             yield Cards([card for card in cards if card.verdict in _PASSED_OVER], "The other checks")
         yield from worded(checkup.notes)
-        yield from as_far_as_applies(_of_rows(checkup, rows, places))
-    yield from _collinearity(estimate, rows)
+        yield from as_far_as_applies(_of_rows(model, checkup, rows, places))
+    yield from _collinearity(model.estimate, rows)
 
 
-def _of_rows(checkup: Checkup, rows: Scatters, places: tuple[str, str] | None) -> Iterator[Part]:
+def _of_rows(model: Model, checkup: Checkup, rows: Scatters, places: tuple[str, str] | None) -> Iterator[Part]:
     residuals.require_residuals(rows)
     estimate = rows.estimate
-    yield Gallery(list(_four_views(rows)), "The residuals", rows.note)
-    keys = [key for key in by_strength(estimate) if np.ptp(rows.column(key).values)]
+    yield Gallery(
+        list(_four_views(rows)), "The innovations" if estimate.errors else "The residuals", _of_residuals(rows)
+    )
+    keys = [key for key in leading_predictors(estimate) if np.ptp(rows.column(key).values)]
     named = {name for finding in checkup.having("problem", "doubtful") for name in finding.subjects}
     suspects = named | _columns_of(v for v in estimate.design.formula.variables if v.name in named)
     shown = sorted(keys, key=lambda key: key not in suspects)[:_MOST_PREDICTORS]
@@ -127,8 +130,10 @@ def _of_rows(checkup: Checkup, rows: Scatters, places: tuple[str, str] | None) -
         + ", and a pattern in a column outside the model shows what that column could add" * bool(others)
         + "."
         + f" These are {len(shown)} of the {len(keys):,} predictors." * (len(shown) < len(keys)),
-        "Residuals against each predictor",
+        f"{'Innovations' if estimate.errors else 'Residuals'} against each predictor",
     )
+    if estimate.errors or (in_order and checkup["autocorrelation"].verdict != "not checked"):
+        yield from as_far_as_applies(_autocorrelation(model))
     if places and not np.isnan(sum(rows.named(name).values for name in places)).all():
         caption = (
             "Orange rows lie above the fit and blue ones below it. The colours should be mixed; a patch of one colour "
@@ -137,14 +142,32 @@ def _of_rows(checkup: Checkup, rows: Scatters, places: tuple[str, str] | None) -
         yield Pictures([residuals.residual_map(rows, *map(rows.named, places))], caption, "Where the residuals lie")
     slopes = slopes_of(estimate)
     numbers = [j for j in slopes if not estimate.design.layout.columns[j].cell]
-    if len(slopes) > 1:
+    if numbers and (len(slopes) > 1 or estimate.absorbed or len(estimate.design.terms) > 1):
         yield Pictures(
             [residuals.added_variable(rows, j) for j in strongest(estimate, numbers, _MOST_ADDED)],
-            "Each shows what a column adds once the others are allowed for, and the line's slope is its coefficient. "
+            f"Each shows what a column adds once the others{' and the absorbed factors' * bool(estimate.absorbed)} are "
+            "allowed for, and the line's slope is its coefficient. "
             "The whole cloud should carry the line, and not a few far points; those that pull hardest are named.",
             "Added-variable plots",
         )
-    yield _influential(rows)
+    if has_leverage(estimate):
+        yield _influential(rows)
+
+
+def _of_residuals(rows: Scatters) -> str:
+    estimate = rows.estimate
+    sentences = [
+        "An innovation is the part of a residual that the earlier ones do not predict." * bool(estimate.errors),
+        "The bands take the rows as independent, so with these standard errors they may be too narrow."
+        * bool(estimate.robust and not estimate.robust.name.startswith("HC")),
+        rows.note,
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _autocorrelation(model: Model) -> Iterator[Part]:
+    panels = residuals.autocorrelation(model, 0.95)
+    yield Pictures(panels, residuals.autocorrelation_caption(model.estimate), "Memory in the residuals")
 
 
 def _columns_of(variables: Iterable[Variable]) -> set[str]:
@@ -167,6 +190,8 @@ def _four_views(rows: Scatters) -> Iterator[Pictures]:
         "The height is the size of the error. A smooth that rises or falls means unequal variance, and then the "
         "classical standard errors are wrong.",
     )
+    if not has_leverage(rows.estimate):
+        return
     yield Pictures(
         [residuals.influence(rows)],
         "Rows far to the right have unusual predictors, and rows far from 0 fit badly; those that are both move the "
@@ -176,7 +201,8 @@ def _four_views(rows: Scatters) -> Iterator[Pictures]:
 
 def _influential(rows: Scatters) -> Table:
     measures = rows.measures
-    top = np.argsort(-measures.cooks_distance, kind="stable")[:_MOST_INFLUENTIAL]
+    once = np.unique(measures.row, return_index=True)[1]  # frequency weights repeat a row
+    top = once[np.argsort(-measures.cooks_distance[once], kind="stable")[:_MOST_INFLUENTIAL]]
     columns: dict[str, Any] = {"row": measures.row[top]}
     if labels := row_labels(rows.model, measures.row[top].tolist()):
         columns["label"] = labels

@@ -35,6 +35,7 @@ _HEADINGS = {
     "p_value": "p",
     "t": "t",
     "df": "df",
+    "df_resid": "Denominator df",
     "f": "F",
     "sum_sq": "Sum of squares",
     "mean_sq": "Mean square",

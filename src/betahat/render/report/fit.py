@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,46 +11,39 @@ from typing import Any
 from betahat.arguments import seed_number
 from betahat.diagnostics.checkup import run_checks
 from betahat.diagnostics.spatial import coordinate_columns
-from betahat.effects.coefficients import meaning_table
-from betahat.effects.findings import by_strength, findings
-from betahat.effects.grid import ReferenceGrid
+from betahat.effects.findings import findings, meaning_table
 from betahat.errors import BetahatError, counted
+from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
 from betahat.inference import statistics
 from betahat.inference.anova import anova_table
 from betahat.inference.caveats import fit_notes
-from betahat.inference.distributions import checked_level, percent
-from betahat.inference.prediction import log_response
+from betahat.inference.distributions import checked_level
 from betahat.note import worded
-from betahat.plotting.coefficients import slopes_of
+from betahat.plotting.coefficients import leading_predictors, slopes_of
 from betahat.plotting.scatters import Scatters
 from betahat.render import summary
+from betahat.render.errors import errors_page
 from betahat.render.figures import coefficients, residuals
-from betahat.render.figures.effects import effect_panel
-from betahat.render.report import checks
+from betahat.render.report import checks, opening
 from betahat.render.report.document import Card, Gallery, Part, Pictures, Points, Report, Section
+from betahat.render.report.effects import effect_pictures, event_pictures
 from betahat.render.report.extensions import extensions
 from betahat.render.report.invocation import Invocation
 from betahat.render.report.parts import (
     as_far_as_applies,
     first_rows,
-    rows_of,
-    share_words,
-    typical_error,
     without,
 )
 from betahat.render.report.provenance import provenance
-from betahat.render.words.effects import interval_words
 from betahat.selection.importance import importance_table
 from betahat.selection.notes import Selected
 from betahat.spelling import for_shell
-from betahat.table import p_value
+from betahat.table import Table, notes_of
 from betahat.table.cells import cell_width
 
 _MOST_SENTENCES = 5
-_MOST_EFFECTS = 6
 _MOST_EXPLAINED = 16
-_MOST_HELD = 4
 _MOST_SHARED_OUT = 40
 _FOR_SPECIALISTS = ("std_error", "t", "retained", "depreciation")
 _DEPENDENT = "The rows are not independent, so the intervals on this page may be far too narrow."
@@ -105,7 +97,8 @@ class FitSections:
         self._response = self._formula.response.name if self._formula.response else ""
         self._places = coordinate_columns(model.source, settings.coordinates) if model.has_rows else None
         self._findings = findings(model, settings.level)
-        self._predictors = by_strength(model.estimate)
+        self._predictors = leading_predictors(model.estimate)
+        self._events = event_pictures(model, settings.level)
         self._checkup = run_checks(model, self._places, settings.seed) if model.has_rows else None
         self._cards = [luck] if luck else []
         if self._checkup:
@@ -122,20 +115,11 @@ class FitSections:
         formula, title = " ".join(self._formula.text.split()), self._settings.title
         if cell_width(formula) > 140:
             formula = f"{self._response} on {counted(len(self._formula.terms), 'term')}"
-        plan, robust = self._estimate.design.plan, self._estimate.robust
-        method = f"Least squares, weighted by {plan.weights}," if plan.weights else "Least squares"
-        line = f"{method} on {rows_of(self._model)}"
-        line += f", with {robust.name} standard errors" if robust else ""
+        line = opening.method(self._model)
         return (title, f"{formula} · {line}") if title else (formula, line)
 
     def highlights(self) -> list[tuple[str, str]]:
-        estimate, dropped = self._estimate, sum(self._estimate.sample.dropped.values())
-        explained = "variation explained (R²)" if estimate.centred else "R², uncentred"
-        return [
-            (share_words(statistics.r_squared(estimate)), explained),
-            typical_error(estimate, "typical error"),
-            (f"{estimate.n:,}", f"rows used, {dropped:,} dropped" if dropped else "rows used"),
-        ]
+        return opening.highlights(self._estimate)
 
     def sections(self) -> list[Section]:
         parts = {
@@ -144,7 +128,7 @@ class FitSections:
             "The model": self._model_parts(),
             "Analysis of variance": chain(as_far_as_applies(self._variance()), self._importance()),
             "Effects": self._effects(),
-            "Diagnostics": checks.diagnostics(self._estimate, self._checkup, self._cards, self._rows, self._places),
+            "Diagnostics": checks.diagnostics(self._model, self._checkup, self._cards, self._rows, self._places),
             "Extensions": extensions(self._model, self._checkup),
         }
         return [Section(title, as_far_as_applies(blocks)) for title, blocks in parts.items()]
@@ -152,12 +136,15 @@ class FitSections:
     def _found(self) -> Iterator[Part]:
         caption = "Each point is a row. The nearer the points lie to the line, the better the model fits."
         rows = self._rows if self._predictors else None
+        caption += " The fitted values include the absorbed effects." * bool(self._estimate.absorbed)
         picture = Pictures([residuals.observed(rows)], f"{caption} {rows.note}") if rows else None
+        trusted = not self._warning() and not any(isinstance(note, Selected) for note in self._model.remarks)
+        overall = opening.overall(self._estimate, self._settings.level, trusted)
         told = [] if self._by_luck else self._findings.sentences[:_MOST_SENTENCES]
         luck = [self._luck.sentence] if self._luck else []
         yield Points(
-            [*self._overall(), *self._warning(), *luck, *told, *worded(self._model.remarks)],
-            picture,
+            [*overall, *self._warning(), *luck, *told, *worded(self._model.remarks)],
+            self._events[0] if self._events and not self._by_luck else picture,
             note="".join(self._findings.notes[:1]) if told else "",
         )
 
@@ -166,39 +153,20 @@ class FitSections:
         problems = [card.check for card in self._cards if card.verdict == "problem"]
         return list(dict.fromkeys(_WARNINGS[check] for check in problems if check in _WARNINGS))
 
-    def _overall(self) -> Iterator[str]:
-        estimate = self._estimate
-        r_squared, p = statistics.r_squared(estimate), statistics.overall_p_value(estimate)
-        if not estimate.df_model:
-            if estimate.rank and estimate.df_resid and not self._formula.offsets and self._formula.intercept:
-                (row,) = statistics.coefficient_table(estimate, self._settings.level).take(0).rows()
-                found = row["estimate"], row["lower"], row["upper"]
-                yield f"The mean of {self._response} is {interval_words(found, self._settings.level)}."
-        elif estimate.exact or not estimate.df_resid:
-            yield f"The model reproduces {self._response} exactly, so nothing is left to judge its uncertainty by."
-        else:
-            about = "" if estimate.centred else " about 0"
-            sentence = f"The model explains {share_words(r_squared)} of the variation in {self._response}{about}"
-            searched = any(isinstance(note, Selected) for note in self._model.remarks)
-            if math.isnan(p) or searched or self._warning():  # the F test allows for none of these
-                yield f"{sentence}."
-            elif p > 0.05:
-                yield f"{sentence}, which is no more than chance alone could give (p = {p_value(p)})."
-            elif p > 0.001:
-                yield f"{sentence}, more than chance is likely to give (p = {p_value(p)})."
-            else:
-                yield f"{sentence}, far more than chance would give."
-
     def _model_parts(self) -> Iterator[Part]:
         estimate, level = self._estimate, self._settings.level
         yield summary.equation(estimate)
         yield summary.facts(estimate)
-        yield first_rows(statistics.coefficient_table(estimate, level))
+        yield first_rows(_without_units(estimate, statistics.coefficient_table(estimate, level)))
         yield from worded(fit_notes(estimate))
-        if len(slopes := slopes_of(estimate)) > 1:
+        if estimate.errors:
+            yield errors_page(estimate, level, self._settings.seed)
+        if len(slopes := slopes_of(estimate)) > 1 and not self._events:
+            within = " within the absorbed levels" * bool(estimate.absorbed)
             caption = (
-                f"The change in {self._response} for one standard deviation of a number, or for a level against its "
-                "baseline, so that the terms can be compared. A grey square marks an interval that includes 0."
+                f"The change in {self._response} for one standard deviation of a number{within}, or for a level "
+                "against its baseline, so that the terms can be compared. A grey square marks an interval that "
+                "includes 0."
             )
             if any(len(term.variables) > 1 for term in self._formula.terms):
                 caption += " A term that is also in an interaction is taken where its partner is 0, or at its baseline."
@@ -221,33 +189,18 @@ class FitSections:
         if not self._predictors:
             yield "The model has no predictors, and so no effects."
             return
-        shown, logged = self._predictors[:_MOST_EFFECTS], log_response(self._estimate.design)
-        centre = f"median of {logged.name}" if logged else f"mean of {self._response}"
-        points = (
-            " The other predictors are held at their means or commonest levels, and each point is a row adjusted "
-            "to those values."
-        ) * (len(self._predictors) > 1)
-        yield (
-            f"Each picture shows the {centre} as one predictor changes, with its {percent(self._settings.level)} "
-            f"interval.{points if self._rows else ''}"
-            + f" These are the {len(shown)} strongest of {len(self._predictors):,} predictors."
-            * (shown != self._predictors)
-        )
-        grid = ReferenceGrid(self._estimate)
-        drawn = [part for key in shown for part in as_far_as_applies(self._effect(key, grid))]
-        yield Gallery([part for part in drawn if isinstance(part, Pictures)])
-        yield from (part for part in drawn if isinstance(part, str))
+        if later := self._events[0 if self._by_luck else 1 :]:
+            yield Gallery(later)
+        yield from effect_pictures(self._model, self._rows, self._predictors, self._settings.level)
         if (more := self._findings.sentences[_MOST_SENTENCES:]) and not self._by_luck:
             yield Points(more, title="The weaker predictors")
         yield from (without(table, *_FOR_SPECIALISTS) for table in self._findings.tables)
 
-    def _effect(self, key: str, grid: ReferenceGrid) -> Iterator[Part]:
-        """A number is drawn by whatever it interacts with; a factor only by another factor, which saves a repeat."""
-        partners = [
-            other for other in grid.partners(key) if grid.inputs[other].discrete or not grid.inputs[key].discrete
-        ]
-        by = min(
-            partners, key=lambda other: (not grid.inputs[other].discrete, self._predictors.index(other)), default=None
-        )
-        drawn = effect_panel(self._estimate, self._rows, key, by, level=self._settings.level)
-        yield Pictures([drawn.panel], f"{drawn.held * (len(self._predictors) <= _MOST_HELD)} {drawn.beyond}".strip())
+
+def _without_units(estimate: Estimate, table: Table) -> Table:
+    """The coefficients, less the units' own dummies."""
+    own = estimate.own_dummies[estimate.design.shown]
+    if not own.any() or own.all():
+        return table
+    note = f"The units' {int(own.sum()):,} own dummies are left out of this table."
+    return Table({name: table[name][~own] for name in table}, table.title, (note, *notes_of(table)))

@@ -11,7 +11,15 @@ from typing import Any
 
 from betahat.estimation.model import Absent, Model
 from betahat.estimation.refitting import fit_options
-from betahat.render.commands import files_of, python_call, python_data, shell_command
+from betahat.render.commands import (
+    files_of,
+    has_given_weights,
+    needs_ar,
+    python_call,
+    python_data,
+    python_fit,
+    shell_command,
+)
 from betahat.sources.base import Source
 from betahat.sources.options import Files, Options
 from betahat.spelling import literal
@@ -46,11 +54,17 @@ class Invocation:
         return [files and replace(files, paths=tuple(next(paths) for _ in files.paths)) for files in found]
 
     @property
+    def _needs_weights(self) -> bool:
+        return self.model.has_rows and has_given_weights(self.model)
+
+    @property
     def in_shell(self) -> bool:
         """Whether a command can do it. What is only in memory needs Python."""
         data, future = self._files()
         one_plain_file = future and len(future.paths) == 1 and future.options == Options()
-        return bool(data and (self.future is None or one_plain_file))
+        if self.command == "report" and needs_ar(self.model, self.subject):
+            return False
+        return bool(data and not self._needs_weights and (self.future is None or one_plain_file))
 
     def text(self, output: str) -> str:
         (data, future), saved = self._files(), not self.model.has_rows
@@ -59,11 +73,12 @@ class Invocation:
             if saved:
                 return shell_command(self.command, data.paths[0], Files(()), {**self.report_options, **last})
             return shell_command(self.command, self.subject, data, {**self.options, **self.report_options, **last})
-        function = f"bh.{'fit' if self.command == 'report' else self.command}"
         if saved:
             made = f"bh.load({python_data(data)})" if data else "model"
+        elif self.command == "report":
+            made = python_fit(self.model, self.subject, python_data(data), self.options)
         else:
-            made = python_call(function, [literal(self.subject), python_data(data)], self.options)
+            made = python_call(f"bh.{self.command}", [literal(self.subject), python_data(data)], self.options)
         ahead = [f"future={python_data(future) if future else 'future'}"] if self.future is not None else []
         return made + python_call(".report", [literal(output), *ahead], self.report_options)
 
@@ -76,6 +91,8 @@ class Invocation:
         paths = [path for files in (data, future) if files for path in files.paths]
         if not data:
             yield f"Here {'data is the fitted table' if self.model.has_rows else 'model is the loaded model'}."
+        if self._needs_weights:
+            yield "The weights were given as an array, which cannot be printed: here weights is that array."
         if self.future is not None and not future:
             yield "Here future is the table of the other predictors' values at the steps to come."
         if "-" in paths:

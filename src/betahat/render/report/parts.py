@@ -10,8 +10,10 @@ from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
 from betahat.formula.syntax import Name
 from betahat.inference import statistics
-from betahat.inference.prediction import log_response
+from betahat.inference.response import response_scale
+from betahat.plotting.response import error_at_centre
 from betahat.render.commands import files_of
+from betahat.render.figures.labels import short
 from betahat.render.report.document import Part
 from betahat.table import Table, notes_of, number
 
@@ -49,17 +51,22 @@ def first_rows(table: Table, most: int = _MOST_ROWS) -> Table:
 
 def rows_of(model: Model) -> str:
     """How many rows, and of which file."""
-    rows = counted(model.estimate.n, "row")
+    rows = counted(model.estimate.n, "case" if model.estimate.design.plan.by_frequency else "row")
     return f"{rows} of {model.source.label}" if files_of(model) else rows
 
 
 def typical_error(estimate: Estimate, label: str) -> tuple[str, str]:
-    """Sigma at the mean weight, with its label. For a logged response, it is the factor that this stands for."""
-    sigma, logged = statistics.typical_error(estimate), log_response(estimate.design)
+    """Sigma at the mean weight, with its label. For a transformed response, it is what this stands for in its unit."""
+    sigma, scale = statistics.typical_error(estimate), response_scale(estimate)
     response = estimate.design.formula.response
-    if logged and logged.proportional and 0 < sigma < 5:
-        factor = float(logged.undo(sigma))
+    if scale and scale.proportional and 0 < (spread := sigma * abs(scale.log_of_base)) < 12:
+        factor = math.exp(spread)
         return f"{number(100 * (factor - 1), 2)}%" if factor < 1.5 else f"× {number(factor, 2)}", label
+    error, centre = error_at_centre(estimate)
+    if scale and math.isfinite(error):
+        return number(error, 3), f"{label} in {short(scale.name, 24)}" + f", near {number(centre, 3)}" * (
+            not scale.linear
+        )
     plain = response is None or isinstance(response.expression, Name)
     return number(sigma, 3), label if plain else f"{label}, on the fitted scale"
 

@@ -10,7 +10,7 @@ from betahat.estimation.migration import without_quoted_lines
 from betahat.estimation.model import Model
 from betahat.render.report.document import Listing, Part, Section
 from betahat.render.report.invocation import Invocation
-from betahat.render.summary import rows_used
+from betahat.render.summary import rows_used, setting
 from betahat.selection.notes import Selected
 from betahat.table import Facts, Table, number
 
@@ -44,7 +44,11 @@ def _columns(model: Model) -> Table:
         if (name := lone_column(factor.expression))
     }
 
+    counts = setting(estimate).get("absorbed", {})
+
     def values(name: str) -> str:
+        if name in counts:
+            return f"{counts[name]:,} levels"
         if name in levels:
             return f"{len(levels[name]):,} levels: {listing(levels[name], 6)}"
         if name not in estimate.spreads:
@@ -57,7 +61,10 @@ def _columns(model: Model) -> Table:
     names = list(plan.kinds)[:_MOST_COLUMNS]
     columns = {
         "Column": names,
-        "Read as": ["a factor" if name in levels else holds(plan.kinds[name]) for name in names],
+        "Read as": [
+            "an absorbed factor" if name in counts else "a factor" if name in levels else holds(plan.kinds[name])
+            for name in names
+        ],
         "In the rows used": list(map(values, names)),
     }
     more = len(plan.kinds) - len(names)
