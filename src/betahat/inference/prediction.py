@@ -12,15 +12,14 @@ import numpy as np
 from betahat.arrays import Floats, Mask
 from betahat.design.blocks import Block
 from betahat.design.cases import Cases
-from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator, RowError
-from betahat.design.transforms import Logarithm, knots, transform_of, unwrapped
+from betahat.design.transforms import knots
 from betahat.errors import choose
 from betahat.estimation import hat
 from betahat.estimation.autoregressive.forecast import carried
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
-from betahat.formula.syntax import Call, Name
+from betahat.formula.syntax import Call
 from betahat.inference.distributions import checked_level, percent, t_quantile
 from betahat.inference.notes import (
     CarriedForward,
@@ -46,43 +45,6 @@ from betahat.table import Table, notes_of, with_index
 
 _TASK_ROWS = 1 << 16
 _ON_ERROR = ("raise", "nan")
-
-
-@dataclass(frozen=True)
-class LogResponse:
-    """A response that is the logarithm of `name`."""
-
-    name: str
-    logarithm: Logarithm
-
-    @property
-    def log_of_base(self) -> float:
-        return self.logarithm.log_of_base
-
-    @property
-    def proportional(self) -> bool:
-        """Whether a difference of the response is a ratio of `name`, as it is not for log1p."""
-        return not self.logarithm.shift
-
-    def undo(self, values: Any) -> Any:
-        assert self.logarithm.inverse is not None
-        with np.errstate(over="ignore"):
-            return self.logarithm.inverse(values)
-
-    def columns(self, predicted: dict[str, Any], variance: Any) -> dict[str, Any]:
-        """A table's prediction, lower and upper in the original unit; `variance` gives the mean of a lognormal."""
-        centre, stem = predicted["prediction"], "original" if self.name == "mean" else self.name
-        logs = {"median": centre, "mean": centre + variance * self.log_of_base / 2}
-        logs |= {name: predicted[name] for name in ("lower", "upper")}
-        return {f"{stem}_{name}": self.undo(values) for name, values in logs.items()}
-
-
-def log_response(design: Design) -> LogResponse | None:
-    node = design.formula.response and unwrapped(design.formula.response.expression)
-    if not isinstance(node, Call) or not isinstance(logarithm := transform_of(node), Logarithm):
-        return None
-    inner = node.arguments[0]
-    return LogResponse(inner.key if isinstance(inner, Name) else design.plan.written(inner), logarithm)
 
 
 @dataclass(frozen=True)
