@@ -139,3 +139,76 @@ def test_honest_rows_are_not_taken_for_totals():
         except bh.DataError as error:
             refused += "total" in str(error)
     assert refused <= 1
+
+
+def test_series_in_which_every_value_is_a_sum():
+    fibonacci, lucas = [1, 1], [1, 3]
+    for _ in range(30):
+        fibonacci, lucas = [*fibonacci, sum(fibonacci[-2:])], [*lucas, sum(lucas[-2:])]
+    halves = 0.5 ** np.arange(39)
+    assert bh.fit("y ~ x", {"y": fibonacci, "x": lucas}).n == 32
+    assert bh.fit("log(y) ~ x", {"y": 2.0**38 * halves, "x": 100 * halves}).n == 39
+
+
+def test_prices_that_end_in_nine(container):
+    assert bh.fit("y ~ x", container(shops().assign(x=[49, 99, 149, 199, 249, 999] * 6))).n == 36
+
+
+@pytest.mark.parametrize("code", [-999.25, 9.96921e36, -3.4028235e38])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_the_fill_values_of_grids(code, dtype):
+    frame = shops()
+    frame.loc[3, "x"] = code
+    frame = frame.astype({"x": dtype})
+    with pytest.raises(bh.DataError, match="code for missing") as error:
+        bh.fit("y ~ x", frame)
+    offered = float(str(error.value).partition("missing=")[2].partition(")")[0])
+    assert [bh.fit("y ~ x", bh.read(frame, **{way: offered})).n for way in ("missing", "valid")] == [35, 36]
+
+
+@pytest.mark.parametrize("form", ["parquet", "csv"])
+def test_a_code_is_judged_against_the_whole_column(form, tmp_path, monkeypatch):
+    monkeypatch.setattr("betahat.sources.typed.SLICE_CELLS", 50_000)
+    monkeypatch.setattr("betahat.sources.blocks.BLOCK_BYTES", 100_000)
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.integers(0, 9, 50_002), "y": rng.normal(size=50_002).round(3)})
+
+    def fitted(row, value):
+        frame.loc[row, "x"] = value
+        getattr(frame, f"to_{form}")(tmp_path / "data", index=False)
+        return bh.fit("y ~ x", tmp_path / "data").n
+
+    with pytest.raises(bh.DataError, match="has 99 "):
+        fitted(7, 99)
+    assert fitted(40_000, 80) == 50_002
+    with pytest.raises(bh.DataError, match="has -9999 "):
+        fitted(50_001, -9999)
+
+
+@pytest.mark.parametrize(
+    "labels", [["N", "Min", "Max"], ["count", "mean", "std", "min", "25%", "50%", "75%", "max"], ["slope", "r2"]]
+)
+def test_a_block_of_statistics_under_the_data(labels, write):
+    path = write(shops().to_csv(index=False) + "".join(f"{label},{n}.5,36\n" for n, label in enumerate(labels)))
+    with pytest.raises(bh.DataError, match=f"line 38 .*footer={len(labels)}"):
+        bh.fit("y ~ x", path)
+    assert bh.fit("y ~ x", bh.read(path, footer=len(labels))).r_squared == bh.fit("y ~ x", shops()).r_squared
+
+
+def test_a_second_table_with_no_gap_above_it(write):
+    first, second = shops().to_csv(index=False), "town,rent,size\na,1,2\nb,3,5\nc,4,4\n"
+    with pytest.raises(bh.DataError, match=r"line 38 has words .* put an empty row above it"):
+        bh.fit("y ~ x", write(first + second))
+    assert bh.fit("y ~ x", write(first + "\n" + second)).n == 36
+
+
+@pytest.mark.parametrize("cell", ["5 grand", "5 (lbs)", "3 quarter"])
+def test_a_unit_or_a_multiple_is_no_remark(cell, write):
+    with pytest.raises(bh.DataError, match="holds numbers, but also"):
+        bh.fit("y ~ x", write(shops().to_csv(index=False) + f"z,30,{cell}\nw,31,300\n"))
+
+
+def test_open_classes_are_no_negative_numbers(write):
+    rows = shops().assign(age=["50-", "55-", "60-"] * 12, balance=["50-", "55", "60"] * 12)
+    found = bh.columns(write(rows.to_csv(index=False)))
+    assert list(found["values"][-2:]) == ["3 levels: 50-, 55- and 60-", "-50 to 60"]

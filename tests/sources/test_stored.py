@@ -247,3 +247,26 @@ def test_totals_and_codes_are_refused_in_frames(container):
     with pytest.raises(bh.DataError, match="missing=-9999"):
         bh.fit("y ~ x", coded)
     assert bh.fit("y ~ x", bh.read(coded, missing=-9999)).n == 11
+
+
+def test_periods_in_parquet_are_dates(tmp_path):
+    months = pd.PeriodIndex(["2020-01", "2020-02", None, "2020-04", "2020-07"], freq="M")
+    pd.DataFrame({"y": [0, 31, 5, 91, 182], "month": months}).to_parquet(tmp_path / "data.parquet")
+    fit = bh.fit("y ~ month", tmp_path / "data.parquet")
+    assert (fit.n, fit.coef["month"]) == (4, pytest.approx(1))
+
+
+def test_a_damaged_arrow_file_prints_no_panic(tmp_path, capfd):
+    rng = np.random.default_rng(0)
+    whole = pl.DataFrame({"x": rng.normal(size=300), "y": rng.normal(size=300), "g": ["a", "bb", "c"] * 100})
+    content, refused = np.frombuffer(whole.write_ipc(None).getvalue(), np.uint8), 0
+    for _ in range(40):
+        damaged = content.copy()
+        damaged[rng.integers(-400, -10, 3)] = rng.integers(0, 256, 3)
+        (tmp_path / "data.arrow").write_bytes(damaged.tobytes())
+        try:
+            bh.fit("y ~ x + g", tmp_path / "data.arrow")
+        except bh.BetahatError:
+            refused += 1
+    assert refused
+    assert "panicked" not in capfd.readouterr().err

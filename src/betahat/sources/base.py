@@ -139,6 +139,9 @@ class Source(ABC):
         twin.set_clock(name, True)
         return twin
 
+    def check_ranges(self, names: Sequence[str], lows: Iterable[float], highs: Iterable[float]) -> None:  # noqa: B027
+        """Hear what a pass found these columns' extremes to be, and refuse any that is a code for missing."""
+
     def keep_percent(self, name: str) -> None:  # noqa: B027
         """Read the text 12% in this column as 12."""
 
@@ -171,6 +174,9 @@ class Overlay(Source):
 
     def check_unchanged(self) -> None:
         self.source.check_unchanged()
+
+    def check_ranges(self, names: Sequence[str], lows: Iterable[float], highs: Iterable[float]) -> None:
+        self.source.check_ranges(names, lows, highs)
 
     def notes(self, names: Sequence[str]) -> tuple[Note | str, ...]:
         return self.source.notes(names)

@@ -7,7 +7,7 @@ import os
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cached_property, partial
 from importlib.util import find_spec
 from typing import Any
@@ -25,7 +25,7 @@ from betahat.sources.typed import Typed, slice_rows
 from betahat.sources.values import from_values
 
 _SLICES_IN_PART = 4
-_standard_error = threading.Lock()
+_standard_error = threading.RLock()
 
 
 def open_columnar(original: File, form: str) -> Typed:
@@ -135,6 +135,12 @@ class Columnar(Lazy):
         """A worker makes its own query, as its version of polars may not read ours."""
         return {name: value for name, value in vars(self).items() if name not in ("_query", "_schema")}
 
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        """polars trusts the offsets in an Arrow file, and panics at damaged ones."""
+        with refusing(self.label), _without_backtraces() if self._form == "arrow" else nullcontext():
+            yield
+
     def has_long_decimals(self) -> bool:
         return any(isinstance(dtype, pl.Decimal) and dtype.precision > 38 for dtype in self._schema.values())
 
@@ -186,7 +192,7 @@ class Columnar(Lazy):
 
     @cached_property
     def _size(self) -> int:
-        with refusing(self.label):
+        with self._reading():
             return int(self._query.select(pl.len()).collect().item())
 
     def _total_rows(self) -> int:
@@ -196,7 +202,7 @@ class Columnar(Lazy):
         self._original.check_unchanged()
 
     def _slice(self, names: Sequence[str], rows: int, start: int) -> Batch:
-        with refusing(self.label):
+        with self._reading():
             return self._batch(self._selected(names).slice(start, rows).collect(), names)
 
     def _unscreened(self, names: Sequence[str]) -> Iterator[Batch]:

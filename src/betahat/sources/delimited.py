@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice, pairwise, takewhile
@@ -34,7 +34,7 @@ _ROWS_AT_ONCE = 2000
 class Delimited(Grid):
     _head: list[Record] | None
 
-    def __init__(self, file: File, options: Options, wanted: Collection[str]) -> None:
+    def __init__(self, file: File, options: Options) -> None:
         self.file, self.options = file, options
         self._text = TextFile.of(file, options.encoding)
         lines, whole = self._text.head(options.header or 0)

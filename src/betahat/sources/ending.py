@@ -27,7 +27,10 @@ from betahat.sources.screening import AVERAGE, TOTAL, Numbers, Screen, outlined
 TAIL_ROWS = 60
 _SUMMED_COLUMNS = 40
 _END_MARK = re.compile(r"(?i)\W*(end( of)?([ _]\w+){0,2}|eof)\W*|-{3}")
-_STATISTIC = re.compile(r"(?i)(s\.?[de]\.?|sem|st(an)?d.*|var(iance)?|cv|(min|max)(\.|imum)?|range|n|count):?")
+_STATISTIC = re.compile(
+    r"(?i)(s\.?[de]\.?|sem|st(an)?d.*|var(iance)?|cv|(min|max)(\.|imum)?|range|n|count|iqr|mode|skew(ness)?|kurtosis"
+    r"|slope|intercept|r\^?[2²]|r.squared|correl(ation)?|[27]5%|50%):?"
+)
 
 
 class End(NamedTuple):
@@ -155,17 +158,23 @@ def refuse_totals(rows: Sequence[Row], layout: TableLayout, screen: Screen, last
 
 
 def _is_summary(columns: Sequence[Sequence[str]], row: int) -> bool:
-    """Whether a row is the first in some column to be called a total, or an average."""
+    """Whether a row is the first in some column to be called a total or an average, or starts a block of statistics."""
     for column in columns:
         total, average = TOTAL.fullmatch(label := column[row].strip()), AVERAGE.fullmatch(label)
-        if total or average:
+        # "Average" is also a grade, so it must stand among the names of rows, or above other statistics.
+        more = set(filter(_STATISTIC.fullmatch, column[row + 1 :]))
+        if total or average or (_STATISTIC.fullmatch(label) and label[0].isalpha()):
             above = filled(column[:row])
-            if any(cell.split()[0] == label.split()[0] for cell in above):
+            if any(cell.split()[0] == label.split()[0] or cell in more for cell in above):
                 continue
-            # "Average" is also a grade, so it must stand among the names of rows, or above other statistics.
             names_rows = len(above) > 5 and (len(set(above)) == len(above) or all(map(is_value, above)))
-            has_more = any(map(_STATISTIC.fullmatch, column[row + 1 :]))
-            return names_rows or has_more if average else not (total and total["group"])
+            if average:
+                return names_rows or bool(more)
+            if total:
+                return not total["group"]
+            below = column[row + 1 :]
+            if len(above) > 3 and more - {label} and all(cell in more or AVERAGE.fullmatch(cell) for cell in below):
+                return not any(map(_STATISTIC.fullmatch, above))
     return False
 
 

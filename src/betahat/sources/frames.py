@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from betahat.errors import BetahatError, DataError
 from betahat.sources.base import Batch, Column, Held, Kind, Levels, Part, key
+from betahat.sources.screening import CODES, LONG, Screen
 from betahat.sources.typed import Typed
 from betahat.sources.values import value_at
 
@@ -19,6 +20,8 @@ _LABEL_COLUMNS = 100
 
 class Frame(Typed):
     """Named columns in memory. Each is converted when first asked for, and kept."""
+
+    _searches_every_row = False
 
     def __init__(
         self, names: Sequence[str], get: Callable[[str], Any], size: int, label: str, index: Any = None
@@ -77,6 +80,14 @@ class Frame(Typed):
         batch = self._screen(Batch(self.size, {name: self._column(name) for name in names}), cells=self._cells)
         self._screened.update(names)
         yield batch
+
+    def check_ranges(self, names: Sequence[str], lows: Iterable[float], highs: Iterable[float]) -> None:
+        """Of a long frame only a sample was searched, since a search of all would add much to the time of a fit."""
+        if self.size > LONG and self.screens_totals:
+            suspects = [name for name, *ends in zip(names, lows, highs, strict=True) if not CODES.isdisjoint(ends)]
+            columns = {name: self._column(name) for name in suspects if name in self._kinds}
+            for name, column in self._amounts(Batch(self.size, columns)).items():
+                Screen(self.label, self.options).refuse_codes(name, column)
 
     def _cells(self, row: int) -> Iterator[object]:
         if self.index is not None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
 import polars as pl
@@ -59,9 +59,12 @@ class Lazy(Typed):
 
     def kind(self, name: str) -> Kind:
         if name not in self._kinds:
-            with refusing(self.label):
+            with self._reading():
                 self._judge(name)
         return self._kinds[name]
+
+    def _reading(self) -> AbstractContextManager[None]:
+        return refusing(self.label)
 
     def _judge(self, name: str) -> None:
         dtype, column = self._schema[name], _column(name)

@@ -39,7 +39,8 @@ FLAGGED = re.compile(rf"[-+−]?[\d.,]*\d%?(?:{_FLAG})|-?\d+[.,]\d+[eprEPR]")
 _REMARKED = re.compile(r"([-+−$€£]?[\d.,]*\d%?)(.*)")
 _REMARK = re.compile(rf"{_FLAG}| +(?:est|rev|prov)\.?| *[(\[][^\W\d]\D{{0,24}}[)\]]| +[^\W\d]{{5,15}}(?<!s)\.?")
 _SCALE = re.compile(
-    r"(?i).*(illi|thousand|hundred|dozen|cent|crore|month|minute|second|met[er]|lit[er]|pound|[(\[][km])"
+    r"(?i).*(illi|thousand|hundred|dozen|cent|crore|grand|half|third|quarter|year|month|week|hour|minute|second|met[er]"
+    r"|lit[er]|pound|ounce|tonne|gallon|degree|dollar|[(\[]([km]|(lb|oz|hr|day|ft|cm|bn)s?[)\]]))"
 )
 MEASURED = re.compile(r"[-+]?[0-9][0-9.,]*(?: ([^\W\d]{1,12}|[^\d\s]{1,3}/[^\d\s]{1,4})| ?(°[CF]?|[a-zµ]{2,3}|[gms]))")
 """A number with its unit."""

@@ -149,7 +149,7 @@ def _open_file(file: File, options: Options, wanted: Collection[str], factors: C
 
     from betahat.sources.delimited import Delimited
 
-    return Written(Delimited(file, options, wanted), factors)
+    return Written(Delimited(file, options), factors)
 
 
 class _Reopening(Subset):

@@ -22,6 +22,8 @@ _MISSING_TEXT = frozenset(("NA", "<NA>", "NaN", "nan", "\\N", *numbers.NOT_AVAIL
 _UNREMARKABLE = frozenset(("", "NA", "NaN", "nan"))
 _TRUTH = {"false": 0, "true": 1}
 _FRACTION = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+(e0)?|(\.[0-9]+)?e[-+][0-9]{1,2})")
+_CLASS = re.compile(r"[0-9]+-|\([0-9]{1,2}\)")
+"""An open class such as "50-", or a label such as "(3)". Among other numbers, either is an accountant's negative."""
 _MANY = 10
 """With more distinct values than this, numbers in a column are hardly the names of levels."""
 
@@ -97,6 +99,8 @@ def _as_numbers(values: Sequence[str], factor: bool) -> Reading | None:
             return Reading("number", evidence=MarkEvidence(point))
         either = next((value for value in values if "." in value and "e" not in value.lower()), None)
         return Reading("number", evidence=MarkEvidence(either=either))
+    if all(map(_CLASS.fullmatch, values)) and len(set(values)) <= 2 * _MANY:
+        return None
     unit = "" if factor else _shared_unit(values)
     if not unit and not factor:
         unflagged = [numbers.unflagged(value) if numbers.FLAGGED.fullmatch(value) else value for value in values]

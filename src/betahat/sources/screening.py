@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -29,19 +29,14 @@ TOTAL = re.compile(
 )
 AVERAGE = re.compile(r"(?i)(average|avg\.?|mean|median|mittelwert|moyenne|promedio|overall|all):?")
 _NINES = [float("9" * whole + "." + "9" * decimals) for whole in range(2, 10) for decimals in range(4)]
-_KIN = [
-    int(digits)
-    for width in (2, 3, 4)
-    for digits in ("7" * width, "8" * width, "9" * (width - 1) + "7", "9" * (width - 1) + "8")
-]
-_CODES = frozenset(
-    float(kind(code))
-    for code in (*(sign * code for code in (*_NINES, *_KIN) for sign in (1, -1)), -9.99, -9.999, -32767, -32768)
-    for kind in (np.float32, np.float64)
-    if kind is np.float64 or len(f"{abs(code):.13g}") < 8
-)
-_LONG = 20_000
-"""More rows than this are not searched one by one, unless they are being parsed anyway."""
+_KIN = (77, 88, 97, 98, 777, 888, 997, 998, 7777, 8888, 9997, 9998, 777.7, 888.8)
+_FILLS = (9.96921e36, 9.969209968386869e36, 3.4028235e38, 3.4028234663852886e38)
+"""What netCDF files and rasters hold for no value."""
+_EXACT = [sign * code for code in (*_NINES, *_KIN, *_FILLS) for sign in (1, -1)]
+_EXACT += [-9.99, -9.999, -999.25, -32767, -32768]
+CODES = frozenset([*_EXACT, *(float(single) for code in _EXACT if float(str(single := np.float32(code))) == code)])
+LONG = 20_000
+"""Totals are looked for only near the ends of more rows than this."""
 _SUMMED_COLUMNS = 24
 
 
@@ -62,15 +57,17 @@ class Screen:
     """The same columns in all the runs, if there are several."""
     has_footer: bool = False
     """Whether the rows end a file from which `footer` can cut some."""
+    extremes: dict[str, Numbers] = field(default_factory=dict)
+    """The least and greatest of each run, codes aside, for the columns in which they have been needed."""
 
-    def check(self, columns: Mapping[str, Any], every_row: bool = False, last: bool = True) -> None:
+    def check(self, columns: Mapping[str, Any], every_row: bool = True, last: bool = True) -> None:
         """`columns` are numbers or levels, not dates. Unless `every_row`, long ones are sampled for codes.
 
         `last` says that the rows end the table.
         """
         numbers, labelled = {}, None
         for name, column in columns.items():
-            if len(column) < 4:
+            if len(column) < (1 if self.everything else 4):
                 return
             if not isinstance(column, Levels):
                 numbers[name] = column
@@ -78,26 +75,32 @@ class Screen:
                 labelled = np.array([*map(TOTAL.fullmatch, column.labels), None], bool)[column.codes]
         outlines = outlined(list(numbers.values()), every_row) if numbers else []
         for name, (low, high, _) in zip(numbers, outlines, strict=True):
-            if low in _CODES or high in _CODES:
-                self._refuse_codes(name, numbers[name])
-        if self.options.footer != 0 and numbers:
+            if low in CODES or high in CODES:
+                self.refuse_codes(name, numbers[name])
+        if self.options.footer != 0 and numbers and len(column) > 3:
             self.refuse_totals(list(numbers.values()), outlines, labelled, last)
             if self.everything:
                 self._refuse_total_of_everything(numbers, self.everything)
 
-    def _refuse_codes(self, name: str, column: Numbers) -> None:
-        is_code = np.isin(column, list(_CODES))
-        others = column[~is_code & ~np.isnan(column)].astype(np.float64)
-        if len(others) < 3:
+    def refuse_codes(self, name: str, column: Numbers) -> None:
+        """More rows can only bring the other values nearer, so a few of them clear most columns."""
+        ends = np.array([np.fmin.reduce(column), np.fmax.reduce(column)])
+        few = _uncoded(column[:: len(column) // 1024 + 1])
+        if len(few) and not _are_far(ends, few).any():
             return
-        # 99.99 is also a price, and 99 a percentage, so a positive code must stand further off.
-        low, high = min(2 * others.min(), 0), 4 * np.abs(others).max()
-        high = high if np.mean(np.round(others % 1, 2) == 0.99) < 0.25 else math.inf
-        kept = {float(column.dtype.type(code)) for code in self.options.valid} if column.dtype == np.float32 else set()
-        is_code &= ((column < low) | (column > high)) & ~np.isin(column, [*self.options.valid, *kept])
-        if (is_code & ~np.isin(np.abs(column), [77, 88, 97, 98])).any():  # these count only in the company of others
-            texts = [str(code).removesuffix(".0") for code in np.unique(column[is_code])]
-            codes = [float(text) if "." in text else int(text) for text in texts]
+        others = _uncoded(column)
+        is_code = _are_far(column, others) & ~np.isin(column, np.array(self.options.valid, np.result_type(ends, "f")))
+        if self.everything and is_code.any():
+            if name not in self.extremes:
+                runs = (_uncoded(run[name]) for run in self.everything())
+                self.extremes[name] = np.ravel([(run.min(), run.max()) for run in runs if len(run)])
+            others = np.append(others, self.extremes[name])
+            is_code &= _are_far(column, others)
+        found = np.unique(column[is_code])
+        # 77, 88, 97 and 98 count only in the company of other codes.
+        if len(others) > 2 and not np.isin(np.abs(found), _KIN[:4]).all() and not _are_prices(others, found):
+            texts = [str(code).removesuffix(".0") for code in found]
+            codes = [int(text) if text.lstrip("-").isdigit() else float(text) for text in texts]
             raise DataError(
                 f"In {self.label}, column {name!r} has {listing(texts)} (first in {self.place(int(is_code.argmax()))}),"
                 f" far from its other values, which run from {others.min():.6g} to {others.max():.6g}. If that is a "
@@ -110,7 +113,7 @@ class Screen:
     ) -> None:
         """`labelled` tells which rows are called totals. Subtotals come first, since no footer would cure them."""
         columns, size = columns[:_SUMMED_COLUMNS], len(columns[0])
-        halves, means = set(), 0
+        halves, means = set(), []
         for column, (low, high, total) in zip(columns, outlines, strict=False):
             top, bottom = column[:12].tolist(), column[:-13:-1].tolist()
             may_have_runs = low >= 0 and (_may_be_sum(top) or _may_be_sum(bottom))
@@ -118,16 +121,21 @@ class Screen:
                 if len(parts) < size - 1 and self._is_total(columns, row, parts, labelled):
                     side = "under" if parts[0] > row else "above"
                     raise self.subtotal(row, f"is the sum of the {len(parts):,} rows {side} it")
-            is_half = abs(total) < 2.02 * max(high, -low) or size > _LONG
+            is_half = abs(total) < 2.02 * max(high, -low) or size > LONG
             for row, value in ((0, top[0]), (size - 1, bottom[0]), (-1, high)) if is_half else ():
                 if abs(total - 2 * value) < 0.005 * abs(total):
                     halves.add(int(np.nanargmax(column)) if row < 0 else row)
-            means += abs(total / size - bottom[0]) < 1e-4 * abs(bottom[0])
+            means += [
+                row
+                for row, value in ((0, top[0]), (size - 1, bottom[0]))
+                if abs(total / size - value) < 1e-4 * abs(value)
+            ]
         for row in sorted(halves):
             if self._is_total(columns, row, np.delete(np.arange(size), row), labelled):
                 raise self.total(row, "is the sum of all the others", int(last and row == size - 1))
-        if means > 1 and self._is_called(size - 1, AVERAGE):
-            raise self.total(size - 1, "is the mean of all the others", int(last))
+        for row in dict.fromkeys(means):
+            if means.count(row) > 1 and self._is_called(row, AVERAGE):
+                raise self.total(row, "is the mean of all the others", int(last and row > 0))
         if labelled is not None and 0 < labelled.sum() < size - 1:
             self._refuse_labelled(columns, labelled, last)
 
@@ -164,13 +172,14 @@ class Screen:
         self, columns: Sequence[Numbers], row: int, parts: NDArray[np.intp], labelled: NDArray[np.bool_] | None
     ) -> bool:
         """Whether the parts add up to the row more closely than chance explains; or at all, if it is so labelled."""
-        sums = {match[0]: match[1:] for column in columns if (match := _match(float(column[row]), column[parts]))}
+        matches = (_match(float(one[row]), one[parts]) for one in columns if not _is_geometric(one, row, parts[0]))
+        sums = {match[0]: match[1:] for match in matches if match}
         if not sums:
             return False
         chance = math.prod(min((len(columns) - len(sums) + 1) * chance, 1) for chance, _ in sums.values())
         ratio = max(ratio for _, ratio in sums.values())
         tries = 1 if len(parts) == len(columns[0]) - 1 else len(parts)
-        # In one column alone, a series that doubles would pass: each value is the sum of those before it.
+        # One column alone proves little if one part is most of the sum.
         if chance * tries < 1e-4 * ratio and (len(sums) > 1 or ratio > 2.5):
             return True
         return chance < 0.1 and ((labelled is not None and bool(labelled[row])) or self._is_called(row, TOTAL))
@@ -187,6 +196,35 @@ class Screen:
                         raise self.total(row, "is the sum of all the others", int(row > 0))
 
 
+def _uncoded(column: Numbers) -> Numbers:
+    return column[~np.isin(column, list(CODES)) & ~np.isnan(column)].astype(np.float64)
+
+
+@np.errstate(all="ignore")
+def _are_far(values: Numbers, others: Numbers) -> Numbers:
+    """Which are codes far from the others. 99 is also a percentage, so a positive code must stand further off."""
+    low, high = 2 * others.min(initial=0), 4 * np.abs(others).max(initial=0)
+    is_far: Numbers = (values < low) | (values > high)
+    is_far[is_far] = np.isin(values[is_far], list(CODES))
+    return is_far
+
+
+@np.errstate(all="ignore")
+def _are_prices(others: Numbers, codes: Numbers) -> bool:
+    """Whether they only end as the others do: 99.99 beside 4.99 and 19.99, or 999 beside 49 and 149."""
+    distinct = np.unique(others)
+    in_cents, whole = np.mean(np.round(others % 1, 2) == 0.99), np.sum(distinct % 10 == 9)
+    return bool(0 < codes[0] <= codes[-1] < 1e9 and (in_cents >= 0.25 or whole > max(len(distinct) / 2, 1)))
+
+
+@np.errstate(all="ignore")
+def _is_geometric(column: Numbers, row: int, towards: int) -> bool:
+    """Whether a row carries on a series such as 1, 2, 4, 8 or 3, 5, 8, 13, where every value is such a sum."""
+    run = (column[row:] if 0 < towards - row < 2 else column[row::-1])[:5].astype(np.float64)
+    ratios = run[:-1] / run[1:]
+    return len(run) == 5 and bool(ratios.min() > 1.2 and ratios.max() < 1.05 * ratios.min())
+
+
 @np.errstate(all="ignore")
 def outlined(columns: Sequence[Numbers], every_row: bool = True) -> list[Outline]:
     if len(columns[0]) <= 2000:  # each call to NumPy then costs more than its work
@@ -196,7 +234,7 @@ def outlined(columns: Sequence[Numbers], every_row: bool = True) -> list[Outline
         return list(zip(np.fmin.reduce(block, 1).tolist(), np.fmax.reduce(block, 1).tolist(), sums, strict=True))
     outlines = []
     for column in columns:
-        is_long = len(column) > _LONG
+        is_long = len(column) > LONG
         sample = column[:: len(column) // 1024].copy() if is_long and not every_row else column
         summed = not is_long or _towers(column, 0) or _towers(column, -1)
         total = np.add.reduce(column, dtype=np.float64) if summed else math.nan
@@ -228,7 +266,7 @@ def _runs(column: Numbers, first: Sequence[float], step: int) -> Iterator[tuple[
         else:
             if not 0 < value < 1e300 or len(first) == len(column):
                 continue
-            reach = int(min(100 * value / total if total else _LONG, len(column)))
+            reach = int(min(100 * value / total if total else LONG, len(column)))
             with np.errstate(all="ignore"):
                 sums = np.fmax(column[::step][row + 1 : row + reach], 0).cumsum(dtype=np.float64)
             count = int(np.abs(sums - value).argmin()) + 1

@@ -25,6 +25,9 @@ def slice_rows(names: Sequence[str]) -> int:
 
 
 class Typed(Source):
+    _searches_every_row = True
+    """For codes. It costs little beside decoding the rows."""
+
     def __init__(self, names: Iterable[str], label: str) -> None:
         self.names, self.label = tuple(names), label
         self.options = _NO_OPTIONS
@@ -33,6 +36,7 @@ class Typed(Source):
         self._zones: dict[str, ZonedTimes] = {}
         self._notes: dict[str, Note] = {}
         self._screened: set[str] = set()
+        self._extremes: dict[str, Any] = {}
         self.screens_totals = False
 
     def configured(self, options: Options | None, factors: Collection[str]) -> Source:
@@ -95,6 +99,7 @@ class Typed(Source):
                 lambda row: f"row {start + row + 1:,}",
                 lambda row: cells(start + row) if cells else (),
                 None if whole is None else lambda: map(self._amounts, whole()),
+                extremes=self._extremes,
             )
-            screen.check(self._amounts(batch) | levels, last=last)
+            screen.check(self._amounts(batch) | levels, self._searches_every_row, last)
         return batch

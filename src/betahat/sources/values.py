@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import datetime
+import json
 import numbers
 import re
 from collections.abc import Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from decimal import Decimal
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -266,6 +268,11 @@ def from_polars(series: pl.Series, local: bool = False) -> tuple[Kind, Column]:
         series = series.cast(pl.Duration("ns"))
     if dtype.is_temporal():
         return _from_numpy(series.to_numpy())
+    if isinstance(dtype, pl.Extension) and dtype.ext_name() == "pandas.period" and find_spec("pandas"):
+        import pandas as pd
+
+        counts = series.ext.storage().fill_null(np.iinfo(np.int64).min).to_numpy()  # which pandas takes for missing
+        return _from_pandas(pd.PeriodIndex.from_ordinals(counts, **json.loads(dtype.ext_metadata() or "{}")), local)
     if dtype == pl.Binary:  # as some databases store text
         return _from_objects(series.to_list())
     return "other", np.full(len(series), np.nan)

@@ -52,6 +52,7 @@ class Written(Source):
         self._scanned: dict[str, list[pl.Series]] = {}
         self._scans = 0
         self._screened = False
+        self._extremes: dict[str, Any] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_scanned": {}, "_unique": set()}
@@ -322,16 +323,16 @@ class Written(Source):
         cells = self.grid.cells(block, names, shortcuts)
         batch = Batch(cells.size, {})
         for name, series in cells.columns.items():
-            batch.columns[name] = self._converted(name, series, partial(self.grid.place, block))
+            batch.columns[name] = self._converted(name, cells, partial(self.grid.place, block))
             if name in shortcuts and series.dtype == pl.String and not block.last:
                 self._revise_shortcut(name, shortcuts[name], series)
         if screened:
             self._screen(block, batch, cells.last)
         return batch, cells.last
 
-    def _converted(self, name: str, cells: pl.Series, place: Callable[[int], str]) -> Column:
+    def _converted(self, name: str, cells: CellColumns, place: Callable[[int], str]) -> Column:
         try:
-            return self._converter(name)(cells)
+            return self._converter(name)(cells.columns[name])
         except Misfit as misfit:
             values = quoted((value.strip()[:40] for value in misfit.values), 4)
             where = f"{'first ' if len(misfit.values) > 1 else ''}in {place(misfit.row)}"
@@ -340,6 +341,15 @@ class Written(Source):
                 message = (
                     f"In {self.label}, the header is repeated {where}, as when files are joined. "
                     "Delete it there, or pass the files one by one, as a glob."
+                )
+            elif (
+                len(words := {str(one[misfit.row]) for one in cells.columns.values()}) > 1
+                and all(word[:1].isalpha() and not numbers.is_missing(word) and word != "None" for word in words)
+                and sum(self.kind(other) == "number" for other in cells.columns) > 1
+            ):
+                message = (
+                    f"In {self.label}, {place(misfit.row)} has words where numbers belong: {quoted(sorted(words), 4)}. "
+                    f"If it starts another table, put an empty row above it. Otherwise: {misfit.way_out}."
                 )
             raise DataError(message) from None
 
@@ -351,10 +361,8 @@ class Written(Source):
             screen = Screen(self.label, replace(self._options, footer=0), place)
             for name in (name for name in names if name not in found):
                 try:
-                    if self.kind(name) == "number":
-                        screen.check({name: self._converted(name, cells.columns[name], place)}, True)
-                    else:
-                        self._converted(name, cells.columns[name], place)
+                    column = self._converted(name, cells, place)
+                    screen.check({name: column} if self.kind(name) == "number" else {})
                 except DataError as error:
                     found[name] = str(error)
             if cells.last:
@@ -374,8 +382,9 @@ class Written(Source):
         first = not block.index and not block.span.start
         options = self._options if self.screens_totals and (first or last) else replace(self._options, footer=0)
         place = partial(self.grid.place, block)
-        screen = Screen(self.label, options, place, everything=everything if first != last else None, has_footer=last)
-        screen.check({name: batch.columns[name] for name in names}, True, last)
+        runs = None if first and last else everything
+        screen = Screen(self.label, options, place, everything=runs, has_footer=last, extremes=self._extremes)
+        screen.check({name: batch.columns[name] for name in names}, last=last)
 
     def _revise_shortcut(self, name: str, shortcut: Shortcut, cells: pl.Series) -> None:
         """After a late surprise, spare later blocks a failed attempt. This changes the speed, never a value."""
