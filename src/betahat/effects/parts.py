@@ -45,10 +45,10 @@ def level_codes(design: Design, factor: Variable, batch: Batch) -> Indices:
     )
     found = given if isinstance(given, Levels) else factor_levels(design.plan, factor, batch, design.state)
     places = {level: code for code, level in enumerate(levels)}
-    for label in found.labels:
+    for label in (found.labels[code] for code in np.unique(found.codes)):  # a month's labels are all twelve
         if label not in places:
             raise DataError(f"{factor.name} has no level {label!r}. {suggestion(label, levels, 'levels')}")
-    codes: Indices = np.array([places[label] for label in found.labels])[found.codes]
+    codes: Indices = np.array([places.get(label, -1) for label in found.labels])[found.codes]
     return codes
 
 
