@@ -48,13 +48,6 @@ from betahat.formula.terms import Variable
 from betahat.inference.caveats import aliasing_notes
 from betahat.inference.distributions import checked_level, t_quantile
 from betahat.inference.response import response_scale
-from betahat.table import Table
-
-
-def meaning_table(fitted: Estimate | Model, level: float) -> Table:
-    from betahat.effects import findings
-
-    return findings.meaning_table(fitted, level)
 
 
 def step_along(scale: SlopeScale, curved: bool = False) -> Increment:
