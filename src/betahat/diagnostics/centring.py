@@ -57,7 +57,7 @@ def _lowered(powers: _Monomial, atom: Expression) -> _Monomial:
 def _off_centre(estimate: Estimate) -> dict[Expression, str]:
     """The numeric main effects whose mean is over half a standard deviation from 0, and how each is spelt."""
     design, found = estimate.design, {}
-    if not estimate.centred:
+    if not estimate.centred or estimate.errors:
         return {}
     several = {
         name

@@ -13,6 +13,7 @@ from betahat.diagnostics import (
     left_out,
     normality,
     response,
+    seasons,
     serial,
     spatial,
     units,
@@ -21,7 +22,8 @@ from betahat.diagnostics import (
 )
 from betahat.diagnostics.evidence import Evidence
 from betahat.diagnostics.finding import Finding, Verdict, not_checked
-from betahat.diagnostics.notes import NotTried, Sampled, TestedUnder
+from betahat.diagnostics.influence import has_leverage
+from betahat.diagnostics.notes import NotTried, Sampled, ScaledMeasures, TestedUnder
 from betahat.diagnostics.untangle import Check, completed, obstacle_to_all, run, untangled
 from betahat.errors import BetahatError, DataError
 from betahat.estimation.model import Model
@@ -31,6 +33,7 @@ from betahat.note import Note
 CHECKS: dict[str, Check] = {
     "kind of response": response.kind_of_response,
     "response scale": response.response_scale,
+    "trend and season": seasons.trend_and_season,
     "unit root": serial.unit_root,
     "curvature": form.curvature,
     "lack of fit": form.lack_of_fit,
@@ -38,6 +41,7 @@ CHECKS: dict[str, Check] = {
     "influence": unusual.influence,
     "outliers": unusual.outliers,
     "repeated units": units.repeated_units,
+    "few clusters": units.few_clusters,
     "regional clustering": spatial.regional_clustering,
     "unequal variance": variance.unequal_variance,
     "autocorrelation": serial.autocorrelation,
@@ -49,7 +53,7 @@ CHECKS: dict[str, Check] = {
 
 ALPHA = 0.006
 """Each check's chance of a false alarm, set so that a sound model raises any alarm less than 1 time in 10."""
-_BY_GAIN = ("curvature", "lack of fit", "interactions", "influence", "outliers")
+_BY_GAIN = ("curvature", "trend and season", "lack of fit", "interactions", "influence", "outliers")
 _MOST_OTHERS = 200
 
 
@@ -73,6 +77,7 @@ def run_checks(
     checks, places = {name: CHECKS[name] for name in only}, spatial.coordinate_columns(model.source, coordinates)
     if obstacle := obstacle_to_all(model.estimate):
         return Checkup(model, tuple(replace(not_checked(obstacle), check=name) for name in checks), ())
+    model.source.check_unchanged()
     with single_threaded_blas():  # the matrices are small, and the passes have threads of their own
         unused = _unused(model) if checks.keys() & {"left-out columns", "repeated units"} else []
         evidence = _gathered(model, unused[:_MOST_OTHERS], places, seed)
@@ -120,6 +125,10 @@ def _notes(evidence: Evidence, unused: Sequence[str]) -> Iterator[Note]:
         yield Sampled(len(evidence.rows), evidence.estimate.n)
     if evidence.estimate.robust:
         yield TestedUnder(evidence.estimate.robust.name)
+    if evidence.estimate.errors:
+        yield ScaledMeasures("checked innovations")
+    if not has_leverage(evidence.estimate):
+        yield ScaledMeasures("rough leverage")
 
 
 def _urgency(finding: Finding) -> tuple[int, bool, int, bool, float]:

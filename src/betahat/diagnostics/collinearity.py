@@ -98,13 +98,20 @@ def inflation_notes(estimate: Estimate, inflation: Inflation[Term]) -> Iterator[
         yield notes.InflationCaveat("wide terms")
     if not estimate.centred:
         yield notes.InflationCaveat("uncentred")
+    if estimate.absorbed or estimate.errors:
+        yield notes.InflationCaveat("within" if estimate.absorbed else "whitened")
     if estimate.robust:
         yield notes.InflationCaveat("robust")
 
 
+def shown(estimate: Estimate) -> Indices:
+    """The kept columns, less the intercept that stands for absorbed factors."""
+    return estimate.kept[estimate.design.shown]
+
+
 def condition_indices(estimate: Estimate) -> tuple[Floats, Floats]:
-    """Belsley's indices, largest first, each with its share of every kept coefficient's variance."""
-    columns = estimate.factor[:, estimate.kept]
+    """Belsley's indices, largest first, each with its share of the variance of every coefficient that is `shown`."""
+    columns = (estimate.centre(estimate.factor) if estimate.absorbed else estimate.factor)[:, shown(estimate)]
     _, singular, right = np.linalg.svd(columns / np.linalg.norm(columns, axis=0))
     singular = np.maximum(singular, 1e-150)
     shares = np.square(right / singular[:, None])

@@ -13,12 +13,13 @@ from betahat.arrays import Floats, Indices
 from betahat.design.blocks import Block
 from betahat.design.evaluate import Evaluator
 from betahat.design.plan import make_plan
-from betahat.diagnostics.influence import influence
+from betahat.diagnostics.influence import influence_for_checks
 from betahat.diagnostics.notes import Move, Row
 from betahat.diagnostics.remedy import Remedy
 from betahat.diagnostics.sample import SAMPLE_ROWS, RowSample, Sampler
 from betahat.diagnostics.sums import ResidualSums
 from betahat.errors import DataError
+from betahat.estimation.autoregressive.rows import innovations_model
 from betahat.estimation.covariance import with_covariance
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.exclusion import row_labels
@@ -28,6 +29,7 @@ from betahat.estimation.model import FittedBlock, Model
 from betahat.estimation.refitting import covariance_option
 from betahat.formula.terms import Variable
 from betahat.inference.distributions import ratio, t_p_value
+from betahat.linalg.indicators import LevelSums
 from betahat.sources.base import Batch, Kind, Levels, Source
 
 Result = TypeVar("Result")
@@ -49,9 +51,14 @@ class Evidence:
     row_numbers: Indices | None = None
     """In a trial on rows held in memory, their numbers in the source."""
 
+    @cached_property
+    def _checked(self) -> Model:
+        """The model, or with autoregressive errors the regression whose residuals are their innovations."""
+        return innovations_model(self.model)
+
     @property
     def estimate(self) -> Estimate:
-        return self.model.estimate
+        return self._checked.estimate
 
     @property
     def covariance(self) -> str | None:
@@ -64,17 +71,18 @@ class Evidence:
 
     @cached_property
     def _pass(self) -> tuple[RowSample, ResidualSums]:
-        sampler = Sampler(self.model, self._extra, self.estimate.n if self.original else SAMPLE_ROWS, self.seed)
+        size = SAMPLE_ROWS if self.row_numbers is None else self.estimate.n
+        sampler = Sampler(self._checked, self._extra, size, self.seed)
         total: list[ResidualSums] = []
 
         def of_block(fitted: FittedBlock) -> tuple[RowSample, ResidualSums]:
-            measures = influence(self.estimate, fitted)
+            measures = influence_for_checks(self.estimate, fitted)
             if self.row_numbers is not None:
                 measures = measures._replace(row=self.row_numbers[measures.row - 1])
             return sampler.of_block(fitted, measures), ResidualSums.of(self.estimate, fitted, measures, self.alpha)
 
         def samples() -> Iterator[RowSample]:
-            for sample, sums in self.model.map_blocks(of_block, self._extra):
+            for sample, sums in self._checked.map_blocks(of_block, self._extra):
                 total[:] = [total[0] + sums if total else sums]
                 yield sample
 
@@ -132,12 +140,6 @@ class Evidence:
         """The standardized residuals over `rows`, with 0 where they are undefined."""
         return np.nan_to_num(self.rows.measures.standardized, posinf=0, neginf=0)
 
-    @cached_property
-    def time_order(self) -> Indices:
-        """The places in `rows`, earliest first."""
-        time = self.estimate.design.plan.time
-        return np.argsort(self.numbers(time)) if time else np.arange(len(self.rows))
-
     def blocks(self, rows: RowSample | None = None) -> Iterator[Block]:
         """The design over these rows, by default `rows`."""
         batch = (self.rows if rows is None else rows).batch
@@ -150,6 +152,19 @@ class Evidence:
             q = whitened(self.estimate, block)
             parts.append(q if block.weights is None else q * np.sqrt(block.weights)[:, None])
         return np.vstack(parts)
+
+    def levels(self, rows: RowSample) -> list[Indices]:
+        """These rows' levels of each absorbed factor."""
+        return self.estimate.absorbed.codes(rows.batch) if self.estimate.absorbed else []
+
+    def absorbed_part(self, columns: Floats) -> Floats:
+        """What absorbed factors explain, beyond the constant, of the cross-products of weighted whole columns."""
+        if not (absorbed := self.estimate.absorbed):
+            return np.zeros((len(columns), len(columns)))
+        roots = np.sqrt(self.weights)
+        centred = (columns - np.outer(columns @ roots / (roots @ roots), roots)) * roots
+        sums = [np.transpose([np.bincount(codes, column) for column in centred]) for codes in self.levels(self.rows)]
+        return absorbed.indicators.explained(LevelSums(sums, np.square(columns).sum(axis=1)))
 
     def once(self, function: Callable[[Evidence], Result]) -> Result:
         """`function(self)`, computed only for the first of the checks that share it."""
@@ -164,32 +179,39 @@ class Evidence:
 
     @cached_property
     def on_sample(self) -> Evidence:
-        """The evidence on the same model, fitted to `rows` alone."""
-        return self if self.complete else self._refitted(self.rows, Remedy())
+        """The evidence on the same formula, fitted by least squares to `rows` alone."""
+        return self if self.complete and not self.estimate.errors else self._held(self.rows, Remedy())
 
     def with_worst(self) -> Evidence:
         """As `on_sample`, with the few worst rows too, so that no remedy is credited with mending an unseen row."""
-        if self.complete:
+        if self.complete or self.estimate.errors:
             return self
         kept, measures = self.sample.random.copy(), self.sample.measures
-        if (
-            self.estimate.n > 10 * SAMPLE_ROWS > 2000 * self.estimate.rank
-        ):  # or the trials would take longer than all else
-            kept[np.arange(len(kept)) % 3 > 0] = False
+        if self.estimate.n > 10 * SAMPLE_ROWS > 2000 * self.estimate.rank and not self.estimate.absorbed:
+            kept[np.arange(len(kept)) % 3 > 0] = False  # or the trials would take longer than all else
         for values in (np.abs(measures.studentized), measures.cooks_distance):
             kept[np.argsort(-values)[:3]] = True
-        return self._refitted(self.sample.take(np.flatnonzero(kept)), Remedy())
+        return self._held(self.sample.take(np.flatnonzero(kept)), Remedy())
 
     def after(self, remedy: Remedy, weights: Floats | None = None) -> Evidence:
         """The evidence on `rows` once a remedy is applied, and their weights are multiplied by `weights`."""
         key = remedy, weights is None
         if key not in self._shared:
-            self._shared[key] = self._refitted(self.rows, remedy, weights)
+            in_order = self.estimate.errors or remedy.errors  # which a sample would break
+            self._shared[key] = self._afresh(remedy) if in_order else self._held(self.rows, remedy, weights)
         trial: Evidence = self._shared[key]
         return trial
 
-    def _refitted(self, rows: RowSample, remedy: Remedy, factors: Floats | None = None) -> Evidence:
-        plan, original = self.estimate.design.plan, self.original or self
+    def whole_fit(self, remedy: Remedy) -> Model:
+        """The model with a remedy applied, on all its rows."""
+        return self.after(remedy).model if self.complete else remedy.applied(self.model)
+
+    def _afresh(self, remedy: Remedy) -> Evidence:
+        original, whole = self.original or self, self.remedy.then(remedy)
+        return replace(self, model=whole.applied(original.model), original=original, remedy=whole, row_numbers=None)
+
+    def _held(self, rows: RowSample, remedy: Remedy, factors: Floats | None = None) -> Evidence:
+        plan, original = self.model.estimate.design.plan, self.original or self
         if remedy.exclude:
             rows = rows.take(np.flatnonzero(~np.isin(rows.measures.row, remedy.exclude)))
         columns, weights = dict(rows.batch.columns), plan.weights
@@ -203,17 +225,19 @@ class Evidence:
         # Rows with a frequency are held as often as they occur.
         changes: dict[str, Any] = {
             "weights": weights,
-            "weighting": "precision",
+            "weighting": "precision" if plan.by_frequency else plan.weighting,
+            "errors": None,
             "cluster": remedy.cluster or plan.roles["cluster"],
         }
         trial = make_plan(text, held, also=also, **plan.roles | changes)
         if not columns.keys() >= set(trial.columns):
             if not original.complete:
                 raise BeyondSampleError
-            return replace(self, model=whole.applied(original.model), original=original, remedy=whole, row_numbers=None)
+            return self._afresh(remedy)
         estimate, recipe, summary = least_squares(trial, held)
-        cov = "classical" if remedy.cluster else remedy.cov or covariance_option(self.model) or "classical"
-        model = with_covariance(Model(estimate, held, last_pass=(recipe, summary)), cov)
+        cov = remedy.cov or (None if remedy.cluster else covariance_option(self.model)) or "classical"
+        last_pass = None if estimate.absorbed else (recipe, summary)
+        model = with_covariance(Model(estimate, held, last_pass=last_pass), cov)
         return replace(self, model=model, original=original, remedy=whole, row_numbers=rows.measures.row)
 
     def labelled(self, rows: Sequence[int]) -> tuple[Row, ...]:
@@ -225,17 +249,21 @@ class BeyondSampleError(DataError):
     """A sample lacks the rows that a further lag needs, so a remedy cannot be tried, though it may well be sound."""
 
 
-def moves(before: Estimate, after: Estimate) -> tuple[Move, ...]:
-    """The coefficient that differs most between two fits, and the next if that too moves by a standard error."""
+def moves(before: Estimate, after: Estimate, lost: bool = True) -> tuple[Move, ...]:
+    """The coefficient that differs most between two fits, and the next if that too moves by a standard error.
+
+    Without `lost`, those that the second fit cannot estimate are passed over.
+    """
     place = {name: j for j, name in enumerate(after.design.names)}
     p_values = [t_p_value(ratio(fit.coef, fit.std_errors), fit.coef_df) for fit in (before, after)]
     errors = np.where(before.std_errors > 0, before.std_errors, np.linalg.norm(before.inverse_factor, axis=1))
     found = []
-    for j in before.kept[int(before.design.formula.intercept and before.rank > 1) :]:
+    for j in before.kept[int(before.design.formula.intercept and bool(before.rank > 1 or before.absorbed)) :]:
         name, old = before.design.names[j], float(before.coef[j])
         new, p = (after.coef[place[name]], p_values[1][place[name]]) if name in place else (np.nan, np.nan)
         distance = float(np.nan_to_num(abs(new - old) / errors[j], nan=np.inf))
-        found.append(Move(name, old, float(new), distance, float(p_values[0][j]), float(p)))
+        if not np.isnan(old) and (lost or not np.isnan(new)):
+            found.append(Move(name, old, float(new), distance, float(p_values[0][j]), float(p)))
     found.sort(key=lambda move: -move.distance)
     return (*found[:1], *(move for move in found[1:2] if move.distance >= 1))
 

@@ -43,8 +43,12 @@ class Finding:
     """The check whose remedy ends or weakens this alarm, or "others" if it takes several."""
     restated: bool = False
     """Whether this was found after the remedy of `cause`, which `remedy` then includes."""
+    alternative: Remedy | None = None
+    """Another cure, for the user to weigh against `remedy`."""
     further: Remedy | None = None
-    """In that case, the rest of `remedy`."""
+    """If it is `restated`, the rest of `remedy`."""
+    stages: tuple[Remedy, Remedy] | None = None
+    """If `remedy` had to be extended to end the alarm: its part for what was found, and the rest."""
     gain: float = 0.0
     """The fall in BIC that the remedy gives. It decides between rival explanations."""
     r_squared: tuple[float, float] | None = None
@@ -52,7 +56,7 @@ class Finding:
     weights: Floats | None = None
     """Weights over `Evidence.rows` that would even out the variance, to try in place of the remedy."""
     advice: Note | None = None
-    """In place of the remedy's steps, where it is another model altogether."""
+    """In place of the remedy's steps, where those would not say enough."""
 
 
 def not_checked(obstacle: Obstacle, name: str = "") -> Finding:

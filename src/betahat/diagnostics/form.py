@@ -4,34 +4,75 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
 from betahat.design.powers import monomial
+from betahat.design.transforms import breaks, differenced, transform_of
 from betahat.diagnostics.evidence import Evidence
-from betahat.diagnostics.finding import Finding, not_checked, verdict_of
+from betahat.diagnostics.finding import LEAST_SHARE, Finding, Statistic, not_checked, strength, verdict_of
 from betahat.diagnostics.further import Offer, Score, scores, share
 from betahat.diagnostics.ladder import LOG, PLAIN, ROOT, Ladder, base_of, rung_of, scales_for
 from betahat.diagnostics.notes import FurtherTerm
 from betahat.diagnostics.remedy import Remedy
+from betahat.diagnostics.splines import Spline, best_spline, gain_of
+from betahat.errors import BetahatError
 from betahat.formula.syntax import Name, names_in
 from betahat.formula.terms import Variable
+from betahat.inference.lack_of_fit import lack_of_fit_test
 from betahat.selection import candidates
 
 _MOST_PAIRS = 300
+_SIMPLER = 10.0
+"""The fall in BIC by which a spline must beat a new scale or a square."""
 _FEW_LEVELS, _MOST_LEVELS = 12, 30
 
 
 def curvature(evidence: Evidence) -> Finding:
-    """The next power of each numeric predictor, and its log or root. The remedy prefers a new scale to a power."""
-    curves = list(_curves(evidence))
-    offers = [Offer(one.name, candidates.written(evidence.model, code)) for one, codes in curves for code in codes]
-    found = scores(evidence, offers, 2 * evidence.alpha, (len(offers) + len(curves)) / 2)  # a curve's tests overlap
-    if not found:
+    """The next power of each numeric predictor, its log or root, and a spline. The simplest that will do wins."""
+    curves, columns = dict(_curves(evidence)), _by_column(evidence)
+    offers = [Offer(one.name, candidates.written(evidence.model, code)) for one in curves for code in curves[one]]
+    tests = (len(offers) + len(curves)) / 2  # a curve's tests overlap
+    if spline := best_spline(evidence, columns):
+        offers.append(
+            Offer(_subject(columns[spline.name], spline.name), candidates.written(evidence.model, spline.code))
+        )
+    found = scores(evidence, offers, 2 * evidence.alpha, tests + len(columns) * bool(spline))
+    splines = [name for name, variables in columns.items() if variables[0] not in curves and _is_spline(variables)]
+    if not found and not splines:
         return not_checked("no curve")
-    remedy = _straightened(evidence, found, dict(curves)) if verdict_of(found[0].strength) != "ok" else None
-    return _finding("curve", found, len(curves), remedy)
+    if not found:
+        return Finding("ok", FurtherTerm("none", float("nan"), "curve", (), len(splines)))
+    remedy = None
+    if verdict_of(found[0].strength) != "ok":
+        simple = [one for one in found if not spline or one.addition.code != spline.code]
+        alarmed = simple and verdict_of(simple[0].strength) != "ok"
+        remedy = _straightened(evidence, simple, curves) if alarmed else None
+        if spline and any(one not in simple and one.strength == found[0].strength for one in found):
+            remedy = spline.remedy if remedy is None or _needs(evidence, spline, remedy) else remedy
+    return _finding("curve", found, len(curves) + len(splines), remedy)
+
+
+def _is_spline(variables: Sequence[Variable]) -> bool:
+    return any(transform_of(one.expression).spline for one in variables)
+
+
+def _subject(variables: Sequence[Variable], name: Name) -> str:
+    return name.key if _is_spline(variables) else variables[0].name
+
+
+def _needs(evidence: Evidence, spline: Spline, simple: Remedy) -> bool:
+    """Whether the spline is far better than the simple remedy, and about as good as a cubic."""
+    column = PLAIN.code(spline.name)
+    cubic = Remedy(replaced=tuple((old, f"poly({column}, 3)") for old, _ in spline.remedy.replaced))
+    margin = max(_SIMPLER, 2 * LEAST_SHARE * len(evidence.rows)) * (not any("^3" in term for term in simple.added))
+    try:
+        return spline.gain > max(gain_of(evidence, simple) + margin, gain_of(evidence, cubic)) - 2
+    except BetahatError:
+        return False
 
 
 def lack_of_fit(evidence: Evidence) -> Finding:
@@ -47,7 +88,20 @@ def lack_of_fit(evidence: Evidence) -> Finding:
     if not found:
         return not_checked("no repeats")
     code, variables = repeating[found[0].subject]
-    return _finding("lack of fit", found, len(offers), Remedy(replaced=tuple((one.code, code) for one in variables)))
+    finding = _finding("lack of fit", found, len(offers), Remedy(replaced=tuple((one.code, code) for one in variables)))
+    return _with_pure_error(evidence, finding) if evidence.complete and not evidence.original else finding
+
+
+def _with_pure_error(evidence: Evidence, finding: Finding) -> Finding:
+    """The test of `fit.lack_of_fit()` leads where there is one. It sees any misfit, but names no predictor to mend."""
+    with suppress(BetahatError):
+        test = lack_of_fit_test(evidence.model)
+        statistics = (Statistic("F against pure error", test.f, test.df, test.p_value), *finding.statistics)
+        large = (test.f - 1) * test.df / (test.f * test.df + test.df_resid) >= LEAST_SHARE
+        if finding.verdict == "ok" and strength(test.p_value, evidence.alpha, large) == "clear":
+            return Finding("doubtful", FurtherTerm("doubtful", test.p_value, "pure error", (), 1), statistics)
+        return replace(finding, statistics=statistics)
+    return finding
 
 
 def interactions(evidence: Evidence) -> Finding:
@@ -96,10 +150,12 @@ def _distinct(evidence: Evidence, name: Name) -> int:
 def _by_column(evidence: Evidence) -> dict[Name, list[Variable]]:
     """The numeric main effects that are made from one column, by that column, unless it is a factor or the response."""
     design, found = evidence.estimate.design, defaultdict(list)
-    barred = {name for one in (*design.factors, design.formula.response) if one for name in names_in(one.expression)}
+    factors = (one for one in design.factors if not transform_of(one.expression).calendar)
+    barred = {name for one in (*factors, design.formula.response) if one for name in names_in(one.expression)}
     for variable, *more in (term.variables for term in design.formula.terms):
         name, *others = names_in(variable.expression) or [Name("")]
-        if not more and not others and name.key in design.plan.numeric and name not in barred:
+        seasonal = transform_of(variable.expression).calendar
+        if not (more or others or seasonal) and name.key in design.plan.numeric and name not in barred:
             found[name].append(variable)
     return dict(found)
 
@@ -116,14 +172,15 @@ def _curves(evidence: Evidence) -> Iterator[tuple[Variable, list[str]]]:
             yield first, [square, *[f"{square} + I({base}^3)"] * (count > 4), *concave * (count > 3)]
         elif rung and count > 2:
             yield first, [column]
-        elif count > 4 and _is_parabola(evidence, name, variables):
+        elif count > 4 and not _is_spline(variables) and _is_parabola(evidence, name, variables):
             yield first, [f"I({column}^3)"]
     for variable, *more in (term.variables for term in evidence.estimate.design.formula.terms):
-        atoms = monomial(variable.expression).powers
-        if (
-            not more and len(atoms) > 1 and all(isinstance(atom.expression, Name) for atom in atoms)
-        ):  # a ratio, or a product
+        atoms, names = monomial(variable.expression).powers, names_in(variable.expression)
+        product = len(atoms) > 1 and all(isinstance(atom.expression, Name) for atom in atoms)
+        if not more and (product or differenced(variable.expression)):
             yield variable, [f"I({variable.code}^2)"]
+        elif not more and len(names) == 1 and breaks(variable.expression, evidence.estimate.design.state):
+            yield variable, [PLAIN.code(names[0])]  # a slope within the steps
 
 
 def _is_parabola(evidence: Evidence, name: Name, variables: Sequence[Variable]) -> bool:

@@ -18,6 +18,8 @@ from betahat.selection.candidates import Candidate
 
 _WIDEST = 200
 _MOST_REFITS = 6
+_FEW_COLUMNS = 5
+"""An interaction of more columns is a problem only if it lowers BIC."""
 
 
 class Offer(NamedTuple):
@@ -49,22 +51,25 @@ def scores(evidence: Evidence, offers: Sequence[Offer], alpha: float, tests: flo
     subjects = {offer.candidate: offer.subject for offer in offers}
     if not subjects:
         return []
+    dependent = evidence.estimate.robust or evidence.estimate.errors
     additions = score_additions(evidence.on_sample.model, list(subjects), _WIDEST).scored
     likely = [one for one in additions if share(one) >= LEAST_SHARE / 4 or (one is additions[0] and one.p_value < 0.01)]
-    if (likely := likely[:_MOST_REFITS]) and not evidence.complete:
+    if (likely := likely[:_MOST_REFITS]) and not (evidence.complete or evidence.estimate.errors):
         exact = score_additions(evidence.model, [one.candidate for one in likely], _WIDEST).scored
         additions = exact + [one for one in additions if one not in likely]
     found = []
-    for addition in additions[: _MOST_REFITS if evidence.estimate.robust else None]:
+    for addition in additions[: _MOST_REFITS if dependent else None]:
         statistic = Statistic(f"F for {addition.code}", addition.f, addition.df, addition.p_value)
         p_value = addition.p_value
-        if evidence.estimate.robust:
+        if dependent:
             statistic = _wald(evidence, addition)
             # A sandwich for many columns at once rests on a few rows each, and rejects far too often.
-            p_value = max(statistic.p_value, p_value) if addition.df > 3 else statistic.p_value
+            p_value = max(statistic.p_value, p_value) if addition.df > 3 and evidence.covariance else statistic.p_value
         if statistic.p_value >= 0:
             judged = strength(p_value, alpha, share(addition) >= LEAST_SHARE, tests)
-            found.append(Score(subjects[addition.candidate], addition, statistic._replace(p_value=p_value), judged))
+            score = Score(subjects[addition.candidate], addition, statistic._replace(p_value=p_value), judged)
+            costly = addition.candidate.kind == "interaction" and addition.df > _FEW_COLUMNS and score.gain < 0
+            found.append(score._replace(strength="doubtful") if costly and judged == "clear" else score)
     order = ("clear", "doubtful", "small", "chance", "none")
     return sorted(found, key=lambda one: (order.index(one.strength), one.statistic.p_value, -one.gain))
 
@@ -72,7 +77,7 @@ def scores(evidence: Evidence, offers: Sequence[Offer], alpha: float, tests: flo
 def _wald(evidence: Evidence, addition: Addition) -> Statistic:
     """NaN where the covariance cannot test the term."""
     with suppress(BetahatError):
-        larger = evidence.after(Remedy(added=(addition.code,))).estimate
+        larger = evidence.after(Remedy(added=(addition.code,))).model.estimate
         present = {term.key for term in evidence.estimate.design.formula.terms}
         columns = [
             j

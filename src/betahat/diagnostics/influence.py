@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,8 @@ import numpy as np
 from betahat.arrays import Floats, Indices
 from betahat.diagnostics import notes
 from betahat.diagnostics.statistics import cooks_distance
+from betahat.errors import LimitError
+from betahat.estimation.autoregressive.rows import innovations_model
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.exclusion import row_labels
 from betahat.estimation.hat import leverage, weighted, whitened
@@ -33,9 +35,9 @@ class Influence(NamedTuple):
     cooks_distance: Floats
 
 
-def influence(estimate: Estimate, fitted: FittedBlock) -> Influence:
+def influence(estimate: Estimate, fitted: FittedBlock, h: Floats | None = None) -> Influence:
     """r = e √w / (s √(1 - h)), t = r √((n - k - 1)/(n - k - r²)) and Cook's distance."""
-    h, df = leverage(estimate, fitted.block), estimate.df_resid
+    h, df = leverage(estimate, fitted.block) if h is None else h, estimate.df_resid
     left, residual = 1 - h, fitted.residuals
     if not left.all():
         residual = np.where(left == 0, 0.0, residual)
@@ -45,8 +47,32 @@ def influence(estimate: Estimate, fitted: FittedBlock) -> Influence:
         others = df - squares  # (n - k) times the share of SSE that is left without the row
         others[others < 1e-12 * df] = 0.0
         t = r * np.sqrt((df - 1 if df > 1 else np.nan) / others)
-        cooks = cooks_distance(r, h, estimate.rank)
+        cooks = cooks_distance(r, h, estimate.n - df)
     return Influence(fitted.rows + 1, fitted.block.response - residual, residual, r, t, h, cooks)
+
+
+def influence_for_checks(estimate: Estimate, fitted: FittedBlock) -> Influence:
+    """With Cook's distance for the slopes alone if factors are absorbed, and residuals that ignore sampling weights."""
+    block, absorbed = fitted.block, estimate.absorbed
+    weights = 1.0 if block.weights is None else block.weights
+    if absorbed:
+        of_slopes = np.maximum(estimate.variance_factor(block) - 1 / estimate.total_weight, 0) * weights
+        rough = None
+        if not absorbed.has_leverage:  # as if the factors were crossed evenly
+            left = (
+                1 - weights / total[codes]
+                for total, codes in zip(absorbed.indicators.weights, block.levels, strict=True)
+            )
+            rough = 1 - reduce(np.multiply, left, np.maximum(1 - of_slopes, 1e-6))
+        found = influence(estimate, fitted, rough)
+        distances = ratio(np.square(found.standardized) * of_slopes, (1 - found.leverage) * max(estimate.df_model, 1))
+        found = found._replace(cooks_distance=distances)
+    else:
+        found = influence(estimate, fitted)
+    if estimate.design.plan.weighting != "sampling":
+        return found
+    scales = np.sqrt(estimate.total_weight / estimate.n / weights)  # such a weight says nothing of a row's variance
+    return found._replace(standardized=found.standardized * scales, studentized=found.studentized * scales)
 
 
 def dfbetas(estimate: Estimate, fitted: FittedBlock, measures: Influence) -> Floats:
@@ -82,14 +108,21 @@ class Press:
 
     def r_squared(self, estimate: Estimate) -> float:
         """Predicted R², 1 - PRESS/SST."""
-        return float(1 - ratio(self.value, estimate.sst))
+        return float(1 - ratio(self.value, estimate.sst + estimate.absorbed_ss))
 
 
 def _press(estimate: Estimate, fitted: FittedBlock) -> Press:
     return Press.of(fitted, leverage(estimate, fitted.block))
 
 
+def has_leverage(estimate: Estimate) -> bool:
+    return not estimate.absorbed or estimate.absorbed.has_leverage
+
+
 def press(model: Model) -> Press:
+    model.estimate.require_independent("PRESS")
+    if not has_leverage(model.estimate):
+        raise LimitError(f"PRESS needs each row's leverage. {notes.ScaledMeasures('no leverage')}")
     return model.sum_blocks(partial(_press, model.estimate))
 
 
@@ -97,22 +130,24 @@ class RowTables:
     """The table of rows, a block at a time or whole. `notes` are complete once the last block has been seen."""
 
     def __init__(self, model: Model, with_dfbetas: bool = False) -> None:
-        self._model, self._with_dfbetas = model, with_dfbetas
+        model.source.check_unchanged()
+        self._model, self._checked, self._with_dfbetas = model, innovations_model(model), with_dfbetas
         self.press = Press()
         self._alone: list[int] = []
 
     def _block(self, fitted: FittedBlock) -> tuple[dict[str, np.ndarray], Press]:
-        estimate = self._model.estimate
+        estimate = self._checked.estimate
         measures = influence(estimate, fitted)
         columns = measures._asdict()
         if self._with_dfbetas:
             changes = dfbetas(estimate, fitted, measures).T
-            columns |= {f"dfbetas_{name}": values for name, values in zip(estimate.design.names, changes, strict=True)}
+            named = list(zip(estimate.design.names, changes, strict=True))[estimate.design.shown]
+            columns |= {f"dfbetas_{name}": values for name, values in named}
         return columns, Press.of(fitted, measures.leverage)
 
     def _blocks(self) -> Iterator[dict[str, np.ndarray]]:
         self.press, self._alone = Press(), []
-        for columns, part in self._model.map_blocks(self._block):
+        for columns, part in self._checked.map_blocks(self._block):
             self.press += part
             if part.alone:
                 self._alone += columns["row"][columns["leverage"] == 1].tolist()
@@ -147,6 +182,8 @@ class RowTables:
         estimate = self._model.estimate
         if estimate.exact or not estimate.df_resid:
             return [notes.ScaledMeasures("exact")]
+        if estimate.errors or not has_leverage(estimate):
+            return [notes.ScaledMeasures("innovations" if estimate.errors else "no leverage")]
         found: list[Note] = [
             notes.LeverageOne(tuple(self._alone), estimate.n - len(self._alone), self.press.total)
             if self._alone

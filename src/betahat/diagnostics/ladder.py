@@ -42,7 +42,9 @@ class Scale:
 
     def code(self, name: Name) -> str:
         column = backticked(name.name)
-        return self.spelling.format(f"lag({column}, {name.lag})" if name.lag else column)
+        return self.spelling.format(
+            f"{'lag' if name.lag > 0 else 'lead'}({column}, {abs(name.lag)})" if name.lag else column
+        )
 
 
 PLAIN = Scale("{}", lambda x: x, np.zeros_like, 0)
@@ -132,7 +134,9 @@ class Ladder:
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence = evidence.on_sample
         estimate = evidence.estimate
-        self._df = estimate.df_resid - 1  # Bartlett's correction, without which small samples cry wolf
+        self._df: float = estimate.df_resid - 1  # Bartlett's correction, without which small samples cry wolf
+        if estimate.design.plan.weighting == "sampling":  # Kish's effective share of the rows
+            self._df *= evidence.weights.mean() ** 2 / np.square(evidence.weights).mean()
         self._unit = max(1.0, self._df * LEAST_SHARE / 4)
         """Costs grow with the rows, or the least difference would count in large data."""
         assert estimate.design.formula.response is not None
@@ -233,7 +237,7 @@ class Ladder:
         freed = across @ extra_sum_of_squares(estimate, list(self._columns)).directions.T
         gram = columns @ columns.T
         self._floor = 1e-13 * gram.diagonal()[len(pool) :] + 1e-300
-        self._gram = gram - across @ across.T + freed @ freed.T
+        self._gram = gram - evidence.absorbed_part(columns) - across @ across.T + freed @ freed.T
         """Of what the unchanging columns of the design leave of these."""
         spanned = self._gram.diagonal() < 1e-12 * gram.diagonal()
         self._gram[spanned] = self._gram[:, spanned] = 0.0

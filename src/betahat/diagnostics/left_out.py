@@ -47,10 +47,10 @@ def left_out_columns(evidence: Evidence) -> Finding:
         return Finding("ok", LeftOut(best.strength, p_value, (best.subject,), len(names), (), 0), statistics)
     columns = tuple(dict.fromkeys(one.subject for one in found if one.strength == "clear"))
     remedy, addition = Remedy(added=(best.addition.code,)), best.addition
-    larger = evidence.after(remedy).model if evidence.complete else remedy.applied(evidence.model)
+    larger = evidence.whole_fit(remedy)
     lost = evidence.estimate.n - larger.estimate.n
     note = LeftOut("clear", p_value, columns, len(names), moves(evidence.estimate, larger.estimate), lost)
-    rise = addition.r_squared - addition.gain, addition.r_squared
+    rise = None if evidence.estimate.errors else (addition.r_squared - addition.gain, addition.r_squared)
     return Finding("suggestion", note, statistics, remedy, columns[:1], r_squared=rise)
 
 
@@ -143,9 +143,8 @@ def _earlier(evidence: Evidence, name: str, rows: np.ndarray) -> Floats:
     """The model's numeric columns, then the others up to this one: a derived column follows its parts."""
     columns = evidence.rows.batch.columns
     earlier = (columns[key] for key in list(columns)[: list(columns).index(name)])
-    return np.array([column[rows] for column in earlier if not isinstance(column, Levels)], float).reshape(
-        -1, len(rows)
-    )
+    numbers = [column[rows] for column in earlier if not isinstance(column, Levels)]
+    return np.array(numbers, float).reshape(-1, len(rows))
 
 
 def _is_ratio(values: Floats, response: Floats, others: Floats) -> bool:

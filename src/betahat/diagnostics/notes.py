@@ -9,7 +9,12 @@ from betahat.note import Note
 Strength = Literal["clear", "doubtful", "small", "chance", "none"]
 """Of the evidence for a fault. "small" is too small to matter; "chance" is only the best of many tests."""
 Obstacle = Literal[
-    "absorbed",
+    "no clusters",
+    "no time",
+    "no season",
+    "repeated times",
+    "short units",
+    "same places",
     "frequencies",
     "panel",
     "exact",
@@ -46,7 +51,7 @@ class Tested(Note):
 
 
 class FurtherTerm(Tested):
-    kind: Literal["curve", "lack of fit", "pair"]
+    kind: Literal["curve", "lack of fit", "pure error", "pair"]
     subjects: tuple[str, ...]
     """The best first. Only a clear finding has several."""
     tried: int
@@ -97,6 +102,38 @@ class RepeatedUnits(Tested):
     handled: bool
 
 
+class Absorbing(Note):
+    """Advice to cluster by a unit, and perhaps to absorb it too."""
+
+    column: str
+    covariance: str | None
+    within: tuple[Move, ...]
+    """What absorbing the units does to the coefficients."""
+    between: tuple[str, ...]
+    """The terms that would then have no estimate."""
+
+
+class Clusters(Note):
+    column: str
+    count: int
+    effective: float
+    few: bool
+    corrected: bool
+    term: str
+    """The one whose interval CR2 widens most, if CR2 was tried."""
+    widening: float
+
+
+class TrendAndSeason(Tested):
+    time: str
+    kind: Literal["trend", "season"]
+
+
+class ShortPanel(Note):
+    unit: str
+    periods: float
+
+
 class Spread(Tested):
     driver: str
     factor: float
@@ -131,6 +168,7 @@ class InfluentialRows(Note):
     """Of the rows together; NaN where their leverage is 1."""
     moves: tuple[Move, ...]
     contradicted: bool
+    of_slopes: bool
 
 
 class NoInfluence(Note):
@@ -138,6 +176,7 @@ class NoInfluence(Note):
     cooks_distance: float
     alone: int
     """The number of rows with leverage 1."""
+    of_slopes: bool
 
 
 class Overlap(Note):
@@ -153,8 +192,9 @@ class Autocorrelation(Tested):
     correlation: float
     lag: int
     durbin_watson: float
-    consequence: Literal["errors", "bias", "handled", "long memory", ""]
+    consequence: Literal["errors", "bias", "handled", "long memory", "innovations", ""]
     covariance: str | None
+    unit: str | None
 
 
 class UnitRoot(Note):
@@ -197,7 +237,7 @@ class LeverageOne(Note):
 
 
 class ScaledMeasures(Note):
-    caveat: Literal["exact", "one df", "robust"]
+    caveat: Literal["exact", "one df", "robust", "no leverage", "rough leverage", "innovations", "checked innovations"]
 
 
 class CentringEases(Note):
@@ -210,4 +250,4 @@ class Inflated(Note):
 
 
 class InflationCaveat(Note):
-    caveat: Literal["wide terms", "uncentred", "robust"]
+    caveat: Literal["wide terms", "uncentred", "robust", "within", "whitened"]

@@ -20,12 +20,14 @@ class Remedy:
     dropped: tuple[str, ...] = ()
     cov: str | None = None
     cluster: str | None = None
+    errors: str | None = None
+    absorbed: tuple[str, ...] = ()
     exclude: tuple[int, ...] = ()
     """Rows of the source, counted from 1."""
 
     @property
     def changes_formula(self) -> bool:
-        return bool(self.response or self.replaced or self.added or self.dropped)
+        return bool(self.response or self.replaced or self.added or self.dropped or self.absorbed)
 
     def formula(self, model: Model) -> str:
         """The model's formula after the change."""
@@ -36,12 +38,15 @@ class Remedy:
         kept = (term for term in formula.terms if term.code not in self.dropped)
         terms = (":".join(dict.fromkeys(new.get(one.code, one.code) for one in term.variables)) for term in kept)
         text = formula.rewritten(dict.fromkeys((*terms, *self.added)))
+        for place, factor in enumerate(self.absorbed):
+            text += f" {'+' if place or formula.absorbed else '|'} {factor}"
         return (self.response or formula.response.code) + text.removeprefix(formula.response.code)
 
     def options(self) -> dict[str, Any]:
-        """The keywords of `fit` that change. Clustering takes the place of any other robust covariance."""
-        options = {"cov": self.cov, "cluster": self.cluster, "exclude": list(self.exclude)}
-        return ({"cov": None} if self.cluster else {}) | {name: value for name, value in options.items() if value}
+        """The keywords of `fit` that change. Each cure for dependent errors takes the place of the others."""
+        options = {"cov": self.cov, "cluster": self.cluster, "errors": self.errors, "exclude": list(self.exclude)}
+        given = {name: value for name, value in options.items() if value}
+        return (dict.fromkeys(("cov", "errors")) if self.cov or self.cluster or self.errors else {}) | given
 
     def applied(self, model: Model) -> Model:
         options = {name: value for name, value in self.options().items() if name != "exclude"}
@@ -53,13 +58,19 @@ class Remedy:
         """Both changes as one, where `later` is to the model that this one gives."""
         again, introduced = dict(later.replaced), {new for _, new in self.replaced}
         replaced = [(old, again.get(new, new)) for old, new in self.replaced]
-        replaced += [pair for pair in later.replaced if pair[0] not in introduced]
+        replaced += [pair for pair in later.replaced if pair[0] not in (*introduced, *self.added)]
+        added = (*(term for term in self.added if term not in again), *later.added)
+        added += tuple(
+            again[term] for term in self.added if term in again and again[term] not in dict(replaced).values()
+        )
         return Remedy(
             later.response or self.response,
             tuple((old, new) for old, new in replaced if old != new),
-            (*(again.get(term, term) for term in self.added), *later.added),
+            added,
             self.dropped + later.dropped,
             later.cov or self.cov,
             later.cluster or self.cluster,
+            later.errors or self.errors,
+            self.absorbed + later.absorbed,
             tuple(sorted({*self.exclude, *later.exclude})),
         )

@@ -12,7 +12,7 @@ from betahat.diagnostics.evidence import Evidence
 from betahat.diagnostics.finding import Finding, Statistic, not_checked, strength, verdict_of
 from betahat.diagnostics.ladder import PARABOLA, POWERS, Ladder
 from betahat.diagnostics.notes import KindOfResponse, ResponseScale, Strength
-from betahat.diagnostics.remedy import Remedy
+from betahat.diagnostics.variance import robust_errors
 
 _FEW_VALUES = 5
 _PILE = 0.2
@@ -27,7 +27,7 @@ def kind_of_response(evidence: Evidence) -> Finding:
     n, end = counts.sum(), 0 if counts[0] >= counts[-1] else -1
     if evidence.binary:
         note = KindOfResponse("two values", name, tuple(values), counts[-1] / n, robust)
-        return Finding("handled", note) if robust else Finding("problem", note, remedy=Remedy(cov="HC3"))
+        return Finding("handled", note) if robust else Finding("problem", note, remedy=robust_errors(evidence))
     if len(values) <= _FEW_VALUES and n >= 4 * _FEW_VALUES:
         return Finding("doubtful", KindOfResponse("few values", name, tuple(values), math.nan, robust))
     if counts[end] >= max(_PILE * n, 8, 2 * counts[1:-1].max()):

@@ -14,6 +14,7 @@ from betahat.sources.base import Batch, Column, Levels, joined
 
 SAMPLE_ROWS = 20_000
 _EXTREMES = 50
+_FEW_DRAWN = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,20 +40,24 @@ class RowSample:
 class Sampler:
     """Draws about `size` rows, or all if there are no more. The draw depends on the seed and the row numbers alone.
 
+    Small levels of the largest absorbed factor are drawn whole, since a row that is alone in its level says nothing.
     It adds the 50 largest and smallest studentized residuals, the 50 largest leverages and Cook's distances, and the
     ends of the fitted values and of each numeric column.
     """
 
     def __init__(self, model: Model, extra: Sequence[str] = (), size: int = SAMPLE_ROWS, seed: int = 0) -> None:
         self._keys = list(dict.fromkeys((*model.estimate.design.plan.columns, *extra)))
-        self._share = size / model.estimate.n
+        self._share, self._absorbed = size / model.estimate.n, model.estimate.absorbed
         self._salt = np.random.default_rng(seed).integers(1 << 63, dtype=np.uint64)
 
     def of_block(self, fitted: FittedBlock, measures: Influence) -> RowSample:
         columns = {key: fitted.block.column(key) for key in self._keys}
-        return _thinned(
-            RowSample(measures, Batch(len(fitted.block), columns), self._chances(measures.row) < self._share)
-        )
+        draws = fitted.block.rows + (fitted.start + 1)  # the copies of a row with a frequency are drawn singly
+        if self._absorbed:
+            factor = int(np.argmax(list(map(len, self._absorbed.counts))))
+            levels = fitted.block.levels[factor]
+            draws = np.where(self._absorbed.counts[factor][levels] * self._share < _FEW_DRAWN, -1 - levels, draws)
+        return _thinned(RowSample(measures, Batch(len(draws), columns), self._chances(draws) < self._share))
 
     def merged(self, parts: Iterable[RowSample]) -> RowSample:
         held: list[RowSample] = []
@@ -104,5 +109,8 @@ def _thinned(sample: RowSample) -> RowSample:
             keep[np.argpartition(-values, count - 1)[:count]] = True  # NaN sorts last
         for column in (measures.fitted, *sample.batch.columns.values()):
             if not isinstance(column, Levels):
-                keep[[np.argmax(column == np.fmin.reduce(column)), np.argmax(column == np.fmax.reduce(column))]] = True
+                ends = [np.argmin(column), np.argmax(column)]
+                if column[ends[0]] != column[ends[0]]:
+                    ends = [np.argmax(column == end.reduce(column)) for end in (np.fmin, np.fmax)]
+                keep[ends] = True
     return sample.take(np.flatnonzero(keep))

@@ -14,7 +14,7 @@ from betahat.diagnostics.finding import Finding, Statistic, not_checked, strengt
 from betahat.diagnostics.notes import Regional
 from betahat.diagnostics.remedy import Remedy
 from betahat.diagnostics.statistics import morans_i
-from betahat.diagnostics.units import share_of_pairs
+from betahat.diagnostics.units import clustering, panel_unit, share_of_pairs
 from betahat.errors import BetahatError, DataError
 from betahat.formula.syntax import backticked, names_in
 from betahat.sources.base import Levels, Source
@@ -76,6 +76,10 @@ def regional_clustering(evidence: Evidence) -> Finding:
     n, k = len(placed), min(_NEIGHBOURS, len(placed) // 5)
     nearest = _nearest(points, k)
     links = csr_array((np.full(n * k, 1 / k), nearest.ravel(), np.arange(n + 1) * k), (n, n))
+    if (unit := evidence.once(panel_unit)) and np.mean(
+        (units := evidence.numbers(unit)[placed])[nearest.T] == units
+    ) > 0.25:
+        return not_checked("same places")
     residuals = (evidence.rows.measures.residual * np.sqrt(evidence.weights))[placed]
     if not residuals.any():
         return not_checked("few places")
@@ -102,7 +106,7 @@ def _regions(evidence: Evidence, first: Indices, second: Indices) -> Remedy | No
             if np.count_nonzero(counts) >= 20 and counts.max() < len(column) / 4:
                 together[name] = np.mean(column.codes[first] == column.codes[second])
     best = max(together, key=together.__getitem__, default=None)
-    return Remedy(cluster=best) if best and together[best] >= 0.6 else None
+    return clustering(evidence, best) if best and together[best] >= 0.6 else None
 
 
 def _surface(evidence: Evidence, across: str, up: str) -> Remedy | None:

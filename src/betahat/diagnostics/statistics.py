@@ -50,14 +50,13 @@ def glejser(xx: Floats, xy: Floats, yy: float, shrinkage: float = 1.0) -> Test:
     return Test(n * r_squared, df, betainc(max(n - 1 - df, 1) / 2, df / 2, max(1 - r_squared, 0)))
 
 
-def breusch_godfrey(n: int, lagged: Floats, across: Floats, order: int) -> Test:
+def breusch_godfrey(n: int, lagged: Floats, left: Floats, order: int) -> Test:
     """n R² of e on the design and e's last `order` values, against χ² on `order`.
 
-    `lagged` is E'E, where column j of E is e, j rows earlier. `across` is Q'E for the orthonormal design Q.
+    `lagged` is E'E, where column j of E is e, j rows earlier. `left` is the same for what the design leaves of E.
     """
     past = slice(1, order + 1)
-    left = lagged[past, past] - across[:, past].T @ across[:, past]
-    statistic = n * explained(left, lagged[past, :1])[0][0] / lagged[0, 0]
+    statistic = n * explained(left[past, past], lagged[past, :1])[0][0] / lagged[0, 0]
     return Test(statistic, order, chdtrc(order, statistic))
 
 

@@ -11,8 +11,11 @@ from scipy.special import stdtrit
 from betahat.arrays import Floats
 from betahat.diagnostics.influence import Influence
 from betahat.estimation.estimate import Estimate
-from betahat.estimation.hat import pieces, scaled_gram, weighted, whitened
+from betahat.estimation.hat import pieces, scaled_gram, whitened
 from betahat.estimation.model import FittedBlock
+
+MEAN_SIZE = 0.8
+"""Of a standard normal; it stands in for the size of a residual that is undefined."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,52 +24,33 @@ class ResidualSums:
     """Σ r⁰ to Σ r⁴ over the standardized residuals r that are defined."""
     outliers: int
     """The number of rows past `outlier_limit`."""
-    extras: Floats
-    """Cross-products of the columns: 1, e², |r|, the fitted value, its square, log weight, each predictor's square."""
+    sizes: Floats
+    """Cross-products of the columns 1, e² and |r|."""
     across: Floats
-    """The whitened design times the first three of those."""
+    """The whitened design times those."""
     gram: Floats | float
     """The cross-products of the whitened design without its weights; 0 if it has none, and they are the identity."""
 
     @classmethod
     def of(cls, estimate: Estimate, fitted: FittedBlock, measures: Influence, alpha: float) -> ResidualSums:
-        block, plan, defined = fitted.block, estimate.design.plan, measures.leverage < 1
+        block, defined = fitted.block, measures.leverage < 1
         r, ones = np.where(defined, measures.standardized, 0.0), np.ones(len(block))
         squares = r * r
         powers = np.array([np.count_nonzero(defined), r.sum(), r @ r, r @ squares, squares @ squares])
-        mean = estimate.mean_of(estimate.effects) if estimate.centred else 0.0
-        level = (measures.fitted - mean) / (estimate.sst / estimate.total_weight) ** 0.5
-        columns = [
-            ones,
-            np.square(weighted(block, fitted.residuals) / estimate.sigma),
-            np.where(defined, np.abs(r), 0.8),
-        ]
-        level *= estimate.df_model > 0  # or it would be rounding alone
-        columns += [level, level * level, 0 * ones if block.weights is None else np.log(block.weights)]
-        for name in plan.formula.predictors:
-            if (spread := estimate.spreads.get(name.key)) and spread.sd > 0:
-                columns.append(np.square((np.asarray(block.column(name.key), np.float64) - spread.mean) / spread.sd))
-        extras = np.array(columns)
-        across = sum(extras[:3, rows] @ whitened(estimate, block, rows) for rows in pieces(estimate, len(block)))
+        sizes = np.array([ones, squares * (1 - measures.leverage), np.where(defined, np.abs(r), MEAN_SIZE)])
+        across = sum(sizes[:, rows] @ whitened(estimate, block, rows) for rows in pieces(estimate, len(block)))
         gram = 0.0 if block.weights is None else scaled_gram(estimate, block, ones)
         outliers = np.count_nonzero(np.abs(measures.studentized) > outlier_limit(estimate, alpha))
-        return cls(powers, int(outliers), extras @ extras.T, np.asarray(across), gram)
+        return cls(powers, int(outliers), sizes @ sizes.T, np.asarray(across), gram)
 
     def __add__(self, other: ResidualSums) -> ResidualSums:
         return ResidualSums(*(getattr(self, one.name) + getattr(other, one.name) for one in fields(self)))
 
-    def regression(self, size: Literal["squared", "absolute"], on: str) -> tuple[Floats, Floats, float]:
-        """X'X, X'y and y'y for y = e² or |r|, where X is the constant and the "design", "fitted" or "squares"."""
-        y, extras = 1 if size == "squared" else 2, self.extras
-        if on == "design":
-            ones, gram = self.across[:1], np.eye(self.across.shape[1]) if isinstance(self.gram, float) else self.gram
-            return (
-                np.block([[extras[0, 0], ones], [ones.T, gram]]),
-                np.append(extras[0, y], self.across[y]),
-                extras[y, y],
-            )
-        columns = [0, 3, 4, 5] if on == "fitted" else [0, *range(6, len(extras))]
-        return extras[np.ix_(columns, columns)], extras[columns, y], extras[y, y]
+    def regression(self, size: Literal["squared", "absolute"]) -> tuple[Floats, Floats, float]:
+        """X'X, X'y and y'y for y = e² or |r|, where X is the constant and the design."""
+        y, sizes, ones = 1 if size == "squared" else 2, self.sizes, self.across[:1]
+        gram = np.eye(self.across.shape[1]) if isinstance(self.gram, float) else self.gram
+        return np.block([[sizes[0, 0], ones], [ones.T, gram]]), np.append(sizes[0, y], self.across[y]), sizes[y, y]
 
     @property
     def shape(self) -> tuple[float, float]:

@@ -19,13 +19,14 @@ Check = Callable[[Evidence], Finding]
 
 FORM = ("curvature", "lack of fit", "interactions")
 ROWS = ("outliers", "influence")
-_MEAN = ("response scale", *FORM, *ROWS)
+_MEAN = ("response scale", "trend and season", *FORM, *ROWS)
 """The checks whose remedies change the fitted values. They explain one another in the order of their gains."""
 _EXPLAINED_BY = {
     "unit root": (*_MEAN, "repeated units"),
     "response scale": ROWS,
+    "trend and season": FORM,
     **dict.fromkeys(FORM, (*_MEAN, "kind of response", "repeated units", "unequal variance", "autocorrelation")),
-    **dict.fromkeys(ROWS, ("response scale", *FORM, "unequal variance")),
+    **dict.fromkeys(ROWS, ("response scale", "trend and season", *FORM, "unequal variance")),
     "unequal variance": (*_MEAN, "kind of response", "repeated units"),
     "normality": (*_MEAN, "unequal variance"),
     "autocorrelation": (*_MEAN, "repeated units"),
@@ -42,8 +43,6 @@ _TRIAL_WORK = 2000
 
 
 def obstacle_to_all(estimate: Estimate) -> Obstacle | None:
-    if estimate.absorbed:
-        return "absorbed"
     return "exact" if estimate.exact else "few rows" if estimate.df_resid < 3 else None
 
 
@@ -58,7 +57,7 @@ def completed(evidence: Evidence, finding: Finding, check: Check) -> Finding:
         return finding
     if finding.rows and not evidence.complete:
         return finding
-    remedy, trial = finding.remedy, None
+    remedy, rest, trial = finding.remedy, Remedy(), None
     try:
         trial = evidence.after(remedy)
         for _ in range(_steps(evidence)):
@@ -66,22 +65,25 @@ def completed(evidence: Evidence, finding: Finding, check: Check) -> Finding:
             if again.verdict != "problem" or again.remedy is None:
                 break
             longer = remedy.then(again.remedy)
-            if longer == remedy:
+            if longer == remedy or not (again.remedy.changes_formula or again.rows):
                 break
             if len(longer.exclude) > min(MOST_ROWS, len(finding.rows) + max(3, evidence.estimate.n / 20)):
                 # New rows keep taking the place of those left out, so the model fails, unless these are wild.
                 wild = finding.gain > _DECISIVE and not _is_long_tail(finding)
                 return finding if wild else replace(finding, verdict="doubtful")
-            trial, remedy = trial.after(again.remedy), longer
+            trial, remedy, rest = trial.after(again.remedy), longer, rest.then(again.remedy)
     except BeyondSampleError:
         return finding
     except BetahatError:
         if trial is None:
             return replace(finding, remedy=None)
     assert trial is not None
-    comparable = evidence.complete and not remedy.response and trial.estimate.n == evidence.estimate.n
+    comparable = evidence.complete and not (remedy.response or evidence.estimate.errors)
+    comparable &= trial.estimate.n == evidence.estimate.n
     rise = (r_squared(evidence.estimate), r_squared(trial.estimate)) if comparable else None
-    return replace(finding, remedy=remedy, r_squared=rise)
+    kept = set(finding.remedy.added) <= set(remedy.added) and set(finding.remedy.replaced) <= set(remedy.replaced)
+    stages = (finding.remedy, rest) if kept and rest.changes_formula else None
+    return replace(finding, remedy=remedy, stages=stages, r_squared=rise)
 
 
 def _steps(evidence: Evidence) -> int:
@@ -117,7 +119,7 @@ def _is_plain_log(finding: Finding) -> bool:
 
 def _explained(finding: Finding, cause: str, doubtful: bool = False) -> Finding:
     verdict: Verdict = "doubtful" if doubtful else "side effect"
-    return replace(finding, verdict=verdict, cause=cause, remedy=None, r_squared=None, restated=False)
+    return replace(finding, verdict=verdict, cause=cause, remedy=None, alternative=None, r_squared=None, restated=False)
 
 
 def _stands(finding: Finding) -> bool:
@@ -185,6 +187,8 @@ class _Tracing:
 
     def _after(self, cause: str, name: str) -> Finding:
         """A check once another's fault is mended. Robust errors leave the residuals as they are, but weights do not."""
+        if cause == "autocorrelation" and (errors := self._open[cause].alternative):  # whose tests hold their level
+            return run(self._checks[name], self._evidence.after(errors))
         weights = None if name in FORM else self._open[cause].weights
         return run(
             self._checks[name], self._trial(cause) if weights is None else self._evidence.after(Remedy(), weights)
@@ -198,6 +202,8 @@ class _Tracing:
         if name == "normality" and len(self._open[cause].rows) > 2 and _is_long_tail(self.result.get("outliers")):
             return False  # any tail can be cut off
         after = self._after(cause, name)
+        if cause == "autocorrelation":  # the first test was not valid, so this is no second chance
+            return after.verdict != "problem"
         return not _stands(after) and not after.verdict == self._open[name].verdict == "handled"
 
     def _leaves_doubt(self, cause: str, name: str) -> bool:
@@ -228,10 +234,15 @@ class _Tracing:
         if cause in _MEAN:
             self._move_to(trial)
         wild = cause in ROWS and not _is_long_tail(self.result[cause])
-        if first and (wild or cause == "response scale") and (remedy := self.result[cause].remedy):
+        if (
+            first
+            and (wild or cause in ("response scale", "trend and season"))
+            and (remedy := self.result[cause].remedy)
+        ):
             # What is found on the wrong scale, or beside a wild row, is partly about that, so it is found again.
             rows = ROWS if cause not in ROWS and gain > _DECISIVE and self._whole else ()
-            for name in self._open.keys() & {"response scale", *FORM, "normality", *rows}:
+            memory = ["autocorrelation"] * (cause == "trend and season")
+            for name in self._open.keys() & {"response scale", *FORM, "normality", *rows, *memory}:
                 if self.result[name].verdict == "problem":
                     again = completed(trial, self._open[name], self._checks[name])
                     both = remedy.then(again.remedy) if again.remedy else None

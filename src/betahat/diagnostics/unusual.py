@@ -14,6 +14,7 @@ from betahat.diagnostics.finding import DOUBT, Finding, Statistic, Verdict, bic_
 from betahat.diagnostics.notes import InfluentialRows, Move, NoInfluence, Outliers, Strength
 from betahat.diagnostics.remedy import Remedy
 from betahat.diagnostics.resistant import NONE_MASKED, Masked, masked_rows, subset_fit
+from betahat.diagnostics.sample import RowSample
 from betahat.diagnostics.statistics import cooks_distance
 from betahat.diagnostics.sums import outlier_limit
 from betahat.errors import BetahatError
@@ -29,10 +30,20 @@ _NONE = np.empty(0, np.intp)
 def _dense(evidence: Evidence) -> tuple[Floats, Floats] | None:
     """Q and the weighted residuals over s, for a model that is small enough to hold them."""
     estimate = evidence.estimate
-    if not evidence.complete or not 0 < estimate.rank <= _WIDEST:
+    if not evidence.complete or not 0 < estimate.n - estimate.df_resid <= _WIDEST:
         return None
-    residuals = evidence.rows.measures.residual * np.sqrt(evidence.weights) / estimate.sigma
-    return evidence.orthonormal(evidence.rows), residuals
+    roots, q = np.sqrt(evidence.weights), evidence.orthonormal(evidence.rows)
+    if estimate.absorbed:
+        dummies = np.hstack([np.eye(codes.max() + 1)[codes] for codes in evidence.levels(evidence.rows)])
+        dummies *= roots[:, None]
+        basis = np.linalg.svd(dummies - q @ (q.T @ dummies), full_matrices=False)[0]
+        q = np.hstack([q, basis[:, : estimate.absorbed.df]])
+    return q, evidence.rows.measures.residual * roots / estimate.sigma
+
+
+def _is_survey(evidence: Evidence) -> bool:
+    """A row's weight then says how much it counts, and not how closely it should fit."""
+    return evidence.estimate.design.plan.weighting == "sampling"
 
 
 def _apart(sizes: Floats) -> int:
@@ -45,7 +56,7 @@ def _apart(sizes: Floats) -> int:
 def _masked(evidence: Evidence) -> Masked:
     """Rows that only a resistant fit shows. More than a few with no gap among them are just a long tail."""
     dense = evidence.once(_dense)
-    if dense is None or evidence.estimate.df_resid < 12:
+    if dense is None or evidence.estimate.df_resid < 12 or _is_survey(evidence):
         return NONE_MASKED
     counts = np.unique(evidence.response, return_counts=True)[1]
     if len(counts) < 6 or counts.max() > counts.sum() / 4:  # a resistant fit would only pass through the ties
@@ -93,37 +104,37 @@ def outliers(evidence: Evidence) -> Finding:
 def influence(evidence: Evidence) -> Finding:
     """Name the rows that move a coefficient by much. They are a problem where the other rows contradict them, too."""
     estimate, measures = evidence.estimate, evidence.sample.measures
-    if not estimate.rank:
+    if estimate.rank <= bool(estimate.absorbed):
         return not_checked("no predictor")
     distances = np.nan_to_num(measures.cooks_distance)
     top = int(np.argmax(distances))
-    statistics = (Statistic("Cook's distance", distances[top]),)
+    of_slopes = bool(estimate.absorbed)
+    statistics = (Statistic("Cook's distance" + " of the slopes" * of_slopes, distances[top]),)
     for places, grave, contradicted in _suspects(evidence, distances):
         rows = np.unique(measures.row[places]).tolist()
         remedy = Remedy(exclude=tuple(rows))
         moved: tuple[Move, ...] = ()
         with suppress(BetahatError):  # the other rows may be too few for a fit
-            without = evidence.after(remedy).model if evidence.complete else remedy.applied(evidence.model)
-            moved = moves(estimate, without.estimate)
+            moved = moves(estimate, evidence.whole_fit(remedy).estimate)
         alone, distance = (measures.leverage[places] == 1).any(), moved[0].distance if moved else 0.0
         if alone or distance >= _LEAST_DFBETAS / 2:
             pull, gain = (math.nan, math.inf) if alone else (_pull(evidence, places), _gain(evidence, places))
             decisive = distance >= 2 * _LEAST_DFBETAS and not alone and _are_at_odds(evidence, places)
-            note = InfluentialRows(evidence.labelled(rows), pull, moved, contradicted or decisive)
+            found = InfluentialRows(evidence.labelled(rows), pull, moved, contradicted or decisive, of_slopes)
             verdict: Verdict = "problem" if alone or decisive or (grave and distance >= _LEAST_DFBETAS) else "doubtful"
-            return Finding(verdict, note, statistics, remedy if moved else None, rows=tuple(rows), gain=gain)
+            return Finding(verdict, found, statistics, remedy if moved else None, rows=tuple(rows), gain=gain)
     (row,) = evidence.labelled([int(measures.row[top])])
-    return Finding("ok", NoInfluence(row, distances[top], estimate.n - int(evidence.sums.powers[0])), statistics)
+    note = NoInfluence(row, distances[top], estimate.n - int(evidence.sums.powers[0]), of_slopes)
+    return Finding("ok", note, statistics)
 
 
 def _suspects(evidence: Evidence, distances: Floats) -> Iterator[tuple[Indices, bool, bool]]:
     """Sets of rows to try the fit without; for each, whether it is grave, and whether the other rows contradict it."""
-    estimate, measures = evidence.estimate, evidence.sample.measures
+    estimate = evidence.estimate
     if len(alone := _setting_a_slope(evidence)):
         yield alone, True, False
     large = np.argsort(-distances, kind="stable")[: min(np.count_nonzero(distances >= _LEAST_COOKS), FEW_ROWS)]
-    leverages = measures.leverage[(measures.leverage > 0) & (measures.leverage < 1)]
-    chance = _chance(distances[large[0]], leverages, estimate.rank, estimate.df_resid) if len(large) else 1.0
+    chance = _chance(distances, evidence) if len(large) else 1.0
     contradicted = chance < DOUBT and not evidence.binary
     grave = contradicted and chance < evidence.alpha * (1 if distances.max() < 1 else 3)
     masked = evidence.once(_masked)
@@ -143,15 +154,16 @@ def _one_after_another(evidence: Evidence, large: Indices) -> Indices:
         return large
     (q, e), kept = dense, np.ones(estimate.n, bool)
     kept[large] = False
-    slopes = estimate.inverse_factor[_slopes(evidence)]
+    k = q.shape[1]
+    slopes = np.pad(estimate.inverse_factor[_slopes(evidence)], ((0, 0), (0, k - estimate.rank)))
     for _ in range(min(4, max(estimate.df_resid // 10, 1)) - len(large)):
-        fit, df = subset_fit(q, e, kept), kept.sum() - estimate.rank
+        fit, df = subset_fit(q, e, kept), kept.sum() - k
         h = np.where(kept & (fit.leverage < 1 - 1e-6), fit.leverage, 0.0)
         r = np.where(h > 0, fit.residuals, 0.0) / np.sqrt(fit.sse / df * (1 - h))
         t = r * np.sqrt((df - 1) / np.maximum(df - r * r, 1e-12))
         errors = np.sqrt(np.einsum("ij,ij->i", slopes @ fit.inverse, slopes))
         dfbetas = np.abs(q @ (fit.inverse @ slopes.T / errors)).max(axis=1, initial=0) * np.abs(t) / np.sqrt(1 - h)
-        sizes = np.maximum(np.sqrt(cooks_distance(r, h, estimate.rank) / _LEAST_COOKS), dfbetas / _LEAST_DFBETAS)
+        sizes = np.maximum(np.sqrt(cooks_distance(r, h, k) / _LEAST_COOKS), dfbetas / _LEAST_DFBETAS)
         if sizes.max() < 1:
             break
         kept[np.argmax(sizes)] = False
@@ -185,20 +197,31 @@ def _deleted(evidence: Evidence, places: Indices) -> tuple[Floats, float]:
     """Without these rows: the change in Q'y's coefficients, and the fall in SSE, both in units of s."""
     rows, weights = evidence.sample.take(places), evidence.estimate.design.plan.weights
     q, e = evidence.orthonormal(rows), rows.measures.residual / evidence.estimate.sigma
-    e = e if weights is None else e * np.sqrt(np.asarray(rows.batch.columns[weights]))
-    errors = np.linalg.lstsq(np.eye(len(e)) - q @ q.T, e, 1e-10)[0]
-    return q.T @ errors, float(e @ errors)
+    roots = np.ones(len(e)) if weights is None else np.sqrt(np.asarray(rows.batch.columns[weights]))
+    hat = q @ q.T + _between_levels(evidence, rows) * np.outer(roots, roots)
+    errors = np.linalg.lstsq(np.eye(len(e)) - hat, e * roots, 1e-10)[0]
+    return (q.T @ errors)[bool(evidence.estimate.absorbed) :], float(e * roots @ errors)
+
+
+def _between_levels(evidence: Evidence, rows: RowSample) -> Floats | float:
+    """What absorbed factors add to the hat matrix of a few rows; in large data, the largest factor alone."""
+    if not (absorbed := evidence.estimate.absorbed):
+        return 0.0
+    levels = evidence.levels(rows)
+    codes, totals = max(zip(levels, absorbed.indicators.weights, strict=True), key=lambda pair: len(pair[1]))
+    part = absorbed.indicators.covariance(levels) if evidence.complete else (codes == codes[:, None]) / totals[codes]
+    return part - 1 / evidence.estimate.total_weight
 
 
 def _pull(evidence: Evidence, places: Indices) -> float:
     """Cook's distance of several rows together: |Δŷ|² / (k s²)."""
-    return float(np.square(_deleted(evidence, places)[0]).sum() / evidence.estimate.rank)
+    return float(np.square(_deleted(evidence, places)[0]).mean())
 
 
 def _are_at_odds(evidence: Evidence, places: Indices) -> bool:
     """Whether the F test of a term for each of a few rows, chosen for their pull, shows that the others miss them."""
     count, df = len(places), evidence.estimate.df_resid
-    if evidence.binary or count > 2 or df < 30:
+    if evidence.binary or count > 2 or df < 30 or _is_survey(evidence):
         return False
     fall = _deleted(evidence, places)[1]
     return bool(f_p_value(fall / count / max(df - fall, 1e-9) * (df - count), count, df - count) < evidence.alpha / 2)
@@ -211,8 +234,9 @@ def _gain(evidence: Evidence, places: Indices) -> float:
     return bic_gain(estimate.n, left, 0) - 2 * math.log(math.comb(estimate.n, count)) - 2 * count
 
 
-def _chance(distance: float, leverages: Floats, k: int, df: int) -> float:
-    """Bonferroni's bound on so large a Cook's distance: row i reaches it when r² = D k (1 - h)/h, which gives its t."""
-    squares = distance * k * (1 - leverages) / leverages
+def _chance(distances: Floats, evidence: Evidence) -> float:
+    """Bonferroni's bound on the largest Cook's distance. Each row's is a multiple of its r², which gives its t."""
+    df, pulling = evidence.estimate.df_resid, distances > 0
+    squares = distances.max() * np.square(evidence.sample.measures.standardized[pulling]) / distances[pulling]
     squares = squares[squares < df]
     return min(1.0, float(t_p_value(np.sqrt(squares * (df - 1) / (df - squares)), df - 1).sum()))

@@ -13,9 +13,12 @@ from betahat.arrays import Floats
 from betahat.design.levels import factor_levels
 from betahat.diagnostics.evidence import Evidence
 from betahat.diagnostics.finding import Finding, Statistic, not_checked, strength, verdict_of
+from betahat.diagnostics.influence import has_leverage
 from betahat.diagnostics.notes import Spread
 from betahat.diagnostics.remedy import Remedy
 from betahat.diagnostics.statistics import breusch_pagan, glejser
+from betahat.diagnostics.sums import MEAN_SIZE
+from betahat.diagnostics.units import clustering, panel_unit
 
 _MOST_DRIVERS = 4
 _LEAST_VARIATION = 0.1
@@ -29,19 +32,19 @@ def unequal_variance(evidence: Evidence) -> Finding:
     """
     estimate, sums, n = evidence.estimate, evidence.sums, evidence.estimate.n
     # Residuals' sizes in a small group are correlated, which raises n R² by about n/(n - k) with nothing amiss.
-    tests = [glejser(*sums.regression("absolute", "design"), estimate.df_resid / n)]
-    tests += [glejser(*sums.regression("absolute", on)) for on in ("fitted", "squares")]
-    tests = [test for test in tests if test.df]
-    if not tests:
+    shrinkage, on_rows = estimate.df_resid / n, list(_on_rows(evidence))
+    tests = [glejser(*sums.regression("absolute"), shrinkage)]
+    tests += [glejser(*regression, shrinkage if estimate.absorbed else 1) for regression in on_rows]
+    counts = [n, *[len(evidence.rows)] * len(on_rows)]
+    if not any(test.df for test in tests):
         return not_checked("no predictor")
-    strongest, textbook = (
-        min(tests, key=lambda test: test.p_value),
-        breusch_pagan(*sums.regression("squared", "design")),
-    )
+    share = max((test.statistic - test.df) / count for test, count in zip(tests, counts, strict=True))
+    tests = [test for test in tests if test.df]
+    strongest, textbook = min(tests, key=lambda test: test.p_value), breusch_pagan(*sums.regression("squared"))
     statistics = (Statistic("Glejser", *strongest), *[Statistic("Breusch-Pagan", *textbook)] * bool(textbook.df))
-    _, (total, *_), squares = sums.regression("absolute", "fitted")
-    explained = max(test.statistic - test.df for test in tests) / n * (squares / n - (total / n) ** 2)
-    judged = strength(strongest.p_value, evidence.alpha, explained >= (_LEAST_VARIATION * total / n) ** 2, len(tests))
+    mean, square = sums.sizes[2, ::2] / n
+    large = share * (square - mean**2) >= (_LEAST_VARIATION * mean) ** 2
+    judged = strength(strongest.p_value, evidence.alpha, large, len(tests))
     robust = evidence.covariance
     if verdict_of(judged) == "ok":
         return Finding("ok", Spread(judged, strongest.p_value, "", math.nan, robust), statistics)
@@ -49,8 +52,35 @@ def unequal_variance(evidence: Evidence) -> Finding:
     low, high = np.quantile(best.variances, [0.05, 0.95] if best.smooth else [0, 1])
     note = Spread(judged, strongest.p_value, best.driver, (high / low) ** 0.5, robust)
     verdict = "handled" if robust else verdict_of(judged)
-    remedy = Remedy(cov="HC3") if not robust else None
-    return Finding(verdict, note, statistics, remedy, (best.driver,), weights=1 / best.variances)
+    weights = None if estimate.errors else 1 / best.variances
+    return Finding(verdict, note, statistics, robust_errors(evidence), (best.driver,), weights=weights)
+
+
+def robust_errors(evidence: Evidence) -> Remedy | None:
+    """A covariance that allows for unequal variance, if the fit lacks one. Absorbed units need clusters."""
+    estimate = evidence.estimate
+    if estimate.robust:
+        return None
+    if estimate.absorbed and (unit := evidence.once(panel_unit)) and (remedy := clustering(evidence, unit)):
+        return remedy
+    return Remedy(cov="HAC" if estimate.errors else "HC3" if has_leverage(estimate) else "HC1")
+
+
+def _on_rows(evidence: Evidence) -> Iterator[tuple[Floats, Floats, float]]:
+    """X'X, X'y and y'y for |r| on the fitted value, its square and the log weight; and on the predictors' squares."""
+    estimate, measures = evidence.estimate, evidence.rows.measures
+    sizes = np.where(measures.leverage < 1, np.abs(evidence.scaled), MEAN_SIZE)
+
+    def standard(x: Floats) -> Floats:
+        return (x - x.mean()) / (float(np.ptp(x)) or 1.0)
+
+    level = standard(measures.fitted) * bool(estimate.df_model or estimate.absorbed)  # or it would be rounding alone
+    keys = (name.key for name in estimate.design.formula.predictors if name.key in estimate.design.plan.numeric)
+    predictors = [standard(evidence.numbers(key)) for key in keys]
+    unswept = predictors if estimate.absorbed else []
+    for columns in ([level, level**2, np.log(evidence.weights)], [*map(np.square, predictors), *unswept]):
+        x = np.array([np.ones(len(sizes)), *columns])
+        yield x @ x.T, x @ sizes, float(sizes @ sizes)
 
 
 class _Pattern(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from betahat.arrays import Floats, Indices
-from betahat.diagnostics.collinearity import HIGH, MODERATE, condition_indices, inflation_notes, term_inflation
+from betahat.diagnostics.collinearity import HIGH, MODERATE, condition_indices, inflation_notes, shown, term_inflation
 from betahat.estimation.estimate import Estimate
 from betahat.render.diagnosis import PagedTable
 from betahat.table import Block, Page, Table, number, plain
@@ -45,17 +45,18 @@ class Collinearity(PagedTable):
     @cached_property
     def correlations(self) -> Table:
         """The correlations of the design's columns, weighted as the fit is."""
-        matrix = np.clip(self._inflation.unit.T @ self._inflation.unit, -1, 1)
+        inflation = term_inflation(self._estimate.ordinary) if self._estimate.errors else self._inflation
+        matrix = np.clip(inflation.unit.T @ inflation.unit, -1, 1)
         np.fill_diagonal(matrix, 1.0)
-        return self._square(self._inflation.kept, matrix, "Correlations of the predictors")
+        return self._square(inflation.kept, matrix, "Correlations of the predictors")
 
     @cached_property
     def posterior_correlations(self) -> Table:
         """The correlations of the coefficients under the reference prior, which are also those of their estimates."""
         estimate = self._estimate
         estimate.require_classical("The posterior")
-        matrix = estimate.coef_correlations[np.ix_(estimate.kept, estimate.kept)]
-        return self._square(estimate.kept, matrix, "Posterior correlations of the coefficients")
+        matrix = estimate.coef_correlations[np.ix_(shown(estimate), shown(estimate))]
+        return self._square(shown(estimate), matrix, "Posterior correlations of the coefficients")
 
     def _square(self, columns: Indices, matrix: Floats, title: str) -> Table:
         names = [self._estimate.design.names[j] for j in columns]
@@ -68,13 +69,14 @@ class Collinearity(PagedTable):
         indices, shares = condition_indices(estimate)
         owners = {j: term.name for term, span in estimate.design.terms.items() for j in range(span.start, span.stop)}
         terms = [
-            ", ".join(dict.fromkeys(owners.get(j, "Intercept") for j in estimate.kept[row > 0.5])) for row in shares
+            ", ".join(dict.fromkeys(owners.get(j, "Intercept") for j in shown(estimate)[row > 0.5])) for row in shares
         ]
         note = "Over 30 marks a near dependence; with the Intercept and one term, only that the term is far from 0."
         return Table({"condition_index": indices, "terms": terms}, "Condition indices", note)
 
     def _matrices(self) -> dict[str, Table]:
-        posterior = {} if self._estimate.robust else {"posterior_correlations": self.posterior_correlations}
+        dependent = self._estimate.robust or self._estimate.errors
+        posterior = {} if dependent else {"posterior_correlations": self.posterior_correlations}
         return {"correlations": self.correlations, **posterior}
 
     def to_dict(self) -> dict[str, Any]:

@@ -83,9 +83,9 @@ def headline(checkup: Checkup) -> str:
     return " ".join(lead + parts)
 
 
-def mended_command(checkup: Checkup, finding: Finding, command: str = "fit") -> str | None:
+def mended_command(checkup: Checkup, finding: Finding, command: str = "fit", alternative: bool = False) -> str | None:
     """The whole command, or Python call, that carries out a finding's advice."""
-    remedy, model = finding.remedy, checkup.model
+    remedy, model = finding.alternative if alternative else finding.remedy, checkup.model
     return fit_command(model, remedy.formula(model), command, **remedy.options()) if remedy else None
 
 
@@ -99,9 +99,9 @@ def with_and_without(finding: Finding) -> Table | None:
 
 def diagnosis_page(checkup: Checkup, title: str) -> Page:
     def blocks_of(finding: Finding) -> list[Block]:
-        text, command = advice(finding), mended_command(checkup, finding)
+        text, commands = advice(finding), (mended_command(checkup, finding, alternative=one) for one in (False, True))
         facts = Facts([(finding.check.ljust(19), sentence(finding)), *[("", f"Advice: {text}")] * bool(text)])
-        return [facts, Code(command, unbroken=True)] if command and in_shell() else [facts]
+        return [facts, *(Code(command, unbroken=True) for command in commands if command and in_shell())]
 
     blocks: list[Block] = [headline(checkup), *(block for one in checkup.having("problem") for block in blocks_of(one))]
     if not in_shell() and any(one.remedy for one in checkup.having("problem")):

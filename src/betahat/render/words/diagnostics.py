@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from betahat.diagnostics import notes
 from betahat.errors import counted, listing
+from betahat.formula.syntax import backticked
 from betahat.note import words
 from betahat.spelling import either, option
 from betahat.table import number, p_value
@@ -38,6 +39,7 @@ _ROBUST = ("kind of response", "repeated units")
 _MENDED = {
     "kind of response": "the standard errors are robust",
     "response scale": "the scales are changed",
+    "trend and season": "the trend and the season are in the model",
     "curvature": "the curve is in the model",
     "lack of fit": "the values are fitted as levels",
     "interactions": "the interaction is in the model",
@@ -63,6 +65,8 @@ def advice(finding: Finding, options: bool = True) -> str:
 def _advice(finding: Finding, remedy: Remedy | None, options: bool) -> str:
     note = finding.note
     change = listing(_steps(remedy, options), 30) if remedy else ""
+    if finding.stages and isinstance(note, notes.FurtherTerm):
+        change = "; for what would then show, ".join(listing(_steps(stage, options), 30) for stage in finding.stages)
     if finding.r_squared and remedy and not remedy.dropped:
         change += f": {_rise(*finding.r_squared)}"
     match note:
@@ -95,9 +99,15 @@ def _advice(finding: Finding, remedy: Remedy | None, options: bool) -> str:
             if remedy is None:
                 return f"{lead}fit the changes from one time to the next, and not the levels"
             return f"{lead}{'fit the changes, not the levels: ' * bool(remedy.response)}{change}"
-        case notes.Autocorrelation() if remedy and remedy.cov:
-            longer = f", since {_cov('HAC', options)} would be too short for so long a memory" * (remedy.cov != "HAC")
-            return f"{'if the rows are in time order, ' * (note.time is None)}{change}{longer}"
+        case notes.Autocorrelation() if remedy and not remedy.changes_formula:
+            if (remedy.cov or "").startswith("HAC("):
+                change += f", since {_cov('HAC', options)} would be too short for so long a memory"
+            if finding.alternative:
+                other = listing(_steps(finding.alternative, options))
+                change += (
+                    f". That keeps the coefficients; or {other}, to estimate them more precisely and predict better"
+                )
+            return f"{'if the rows are in time order, ' * (note.time is None)}{change}"
         case notes.RepeatedUnits() if remedy and remedy.added:
             return f"{change}; the units are too few for clustered errors"
         case notes.Regional() if not remedy or remedy.added:
@@ -119,10 +129,15 @@ def _steps(remedy: Remedy, options: bool) -> Iterator[str]:
         yield f"add {' + '.join(remedy.added)}"
     if remedy.dropped:
         yield f"leave out {listing(remedy.dropped)}"
-    if remedy.cov:
-        yield f"use {_cov(remedy.cov, options)}"
     if remedy.cluster:
-        yield f"use {option('cluster', remedy.cluster)}" if options else f"cluster the errors by {remedy.cluster}"
+        cov = f" with {_cov(remedy.cov, options)}" if remedy.cov else ""
+        yield (
+            f"use {option('cluster', remedy.cluster)}" if options else f"cluster the errors by {remedy.cluster}"
+        ) + cov
+    elif remedy.cov:
+        yield f"use {_cov(remedy.cov, options)}"
+    if remedy.errors:
+        yield f"use {option('errors', remedy.errors)}" if options else f"fit {remedy.errors} errors"
 
 
 def _cov(name: str, options: bool) -> str:
@@ -161,7 +176,12 @@ def _moves(moves: Sequence[notes.Move]) -> str:
 
 
 _OBSTACLES: dict[notes.Obstacle, str] = {
-    "absorbed": "The checks do not allow for absorbed factors. Fit those as terms, with C(), to check the model.",
+    "no clusters": "The errors are not clustered.",
+    "no time": "No column was named as the time, or looks like one that rises with the rows.",
+    "no season": "No trend or season is left to try.",
+    "repeated times": "Times repeat, so the rows are several series. Name the column of units.",
+    "short units": "No unit has enough rows in a row to show it.",
+    "same places": "A row's nearest neighbours are the other rows of its own unit.",
     "frequencies": "Rows that stand for several cases each have no order, and no neighbours.",
     "panel": "The rows are several series, and this check is for one.",
     "exact": "The fit is exact.",
@@ -192,6 +212,8 @@ def _(note: notes.NotChecked) -> str:
 @words(notes.FurtherTerm)
 def _(note: notes.FurtherTerm) -> str:
     subjects, p = listing(note.subjects, 5), _p(note.p_value)
+    if note.kind == "pure error":
+        return f"The model misses the means of replicates ({p}), though no one predictor accounts for that."
     thing, absence = {
         "curve": (f"a curve in {subjects}", f"curvature in {counted(note.tried, 'predictor')}"),
         "lack of fit": (f"a mean for each value of {subjects}", f"lack of fit in {counted(note.tried, 'predictor')}"),
@@ -281,6 +303,51 @@ def _(note: notes.RepeatedUnits) -> str:
     )
 
 
+@words(notes.Absorbing)
+def _(note: notes.Absorbing) -> str:
+    cov = f" with {option('cov', note.covariance)}" if note.covariance else ""
+    lost = f"; {listing(note.between, 4)} would have no estimate" * bool(note.between)
+    return (
+        f"use {option('cluster', note.column)}{cov}. To compare each {note.column} only with itself, absorb it as "
+        f"well, by ending the formula with | {backticked(note.column)}: {_moves(note.within)}{lost}"
+    )
+
+
+@words(notes.Clusters)
+def _(note: notes.Clusters) -> str:
+    uneven = note.effective < 0.8 * note.count
+    text = f"There are {note.count:,} clusters by {note.column}"
+    text += f", so uneven that they count for about {note.effective:.0f}" * uneven
+    if not note.few:
+        return f"{text}: enough for the usual clustered errors."
+    if note.corrected:
+        return f"{text}. CR2 allows for that."
+    text += ". With so few," if note.effective < 30 else f", but {note.term} rests on few of them. So"
+    wider = f": with CR2, that of {note.term} is {number(note.widening, 2)} times as wide" * (note.widening >= 1.05)
+    return f"{text} the usual intervals tend to be too narrow{wider}."
+
+
+@words(notes.TrendAndSeason)
+def _(note: notes.TrendAndSeason) -> str:
+    thing = f"a {note.kind} in {note.time} ({_p(note.p_value)})"
+    return {
+        "clear": f"The model lacks {thing}.",
+        "doubtful": f"The model may lack {thing}.",
+        "small": f"Adding {thing} would remove under 1% of the residual variance: too little to matter.",
+        "chance": f"The best of the terms tried is {thing}, and chance often gives as much among so many.",
+        "none": f"No sign that the model lacks a steady trend or a season in {note.time}.",
+    }[note.strength]
+
+
+@words(notes.ShortPanel)
+def _(note: notes.ShortPanel) -> str:
+    return (
+        f"With the response's own past among the predictors, and an effect for each {note.unit} from about "
+        f"{note.periods:.0f} rows, the lag's coefficient is biased downwards (Nickell's bias), and no test of "
+        "autocorrelation holds."
+    )
+
+
 @words(notes.Spread)
 def _(note: notes.Spread) -> str:
     p = _p(note.p_value)
@@ -326,20 +393,24 @@ def _(note: notes.Outliers) -> str:
     return f"{text}, further than chance allows ({size}, {p}).{others}"
 
 
+def _cooks(note: notes.InfluentialRows | notes.NoInfluence) -> str:
+    return f"Cook's distance {number(note.cooks_distance, 2)}{' for the slopes' * note.of_slopes}"
+
+
 @words(notes.InfluentialRows)
 def _(note: notes.InfluentialRows) -> str:
     one, rows = len(note.rows) == 1, _rows(note.rows)
     if math.isnan(note.cooks_distance):
         text = f"{_capital(rows)} alone {'sets' if one else 'set'} a slope (leverage 1), which no other row can check."
     else:
-        size = f"Cook's distance {number(note.cooks_distance, 2)}{' together' * (not one)}"
+        size = f"{_cooks(note)}{' together' * (not one)}"
         text = f"The fit leans on {rows}{', which the other rows contradict' * note.contradicted} ({size})."
     return text + (f" Without {'it' if one else 'them'}, {_moves(note.moves)}." if note.moves else "")
 
 
 @words(notes.NoInfluence)
 def _(note: notes.NoInfluence) -> str:
-    size = f"Cook's distance {number(note.cooks_distance, 2)}, in {_rows([note.row])}"
+    size = f"{_cooks(note)}, in {_rows([note.row])}"
     if not note.alone:
         return f"No row moves a coefficient by much (the most is {size})."
     return (
@@ -370,15 +441,16 @@ def _order(time: str | None) -> str:
 
 @words(notes.Autocorrelation)
 def _(note: notes.Autocorrelation) -> str:
-    size = f"correlation {note.correlation:z.2f} at lag {note.lag}, Durbin-Watson {note.durbin_watson:.2f}"
+    size = f"correlation {note.correlation:z.2f} at lag {note.lag}"
+    size += f", Durbin-Watson {note.durbin_watson:.2f}" * (not math.isnan(note.durbin_watson))
+    order = _order(note.time) + f" within each {note.unit}" * bool(note.unit)
     if note.strength == "none":
-        return f"No sign of autocorrelation in {_order(note.time)} ({size})."
+        return f"No sign of autocorrelation in {order} ({size})."
     size += f", {_p(note.p_value)}"
     if note.strength in ("small", "chance"):
-        return f"Too little autocorrelation to matter in {_order(note.time)} ({size})."
-    text = (
-        f"Residuals {'may ' * (note.strength != 'clear')}depend on those before them, in {_order(note.time)} ({size})."
-    )
+        return f"Too little autocorrelation to matter in {order} ({size})."
+    subject = "The innovations" if note.consequence == "innovations" else "Residuals"
+    text = f"{subject} {'may ' * (note.strength != 'clear')}depend on those before them, in {order} ({size})."
     return text + {
         "bias": " With the response's own past among the predictors, that would bias the coefficients.",
         "handled": f" The {note.covariance} standard errors allow for that.",
@@ -460,6 +532,12 @@ def _(note: notes.ScaledMeasures) -> str:
         "exact": "The fit is exact, so scaled residuals and Cook's distances are 0/0, and undefined.",
         "one df": "Without one of its rows the fit is exact, so studentized residuals are undefined.",
         "robust": "Scaled measures use the classical s, not the fit's robust covariance.",
+        "no leverage": "Beside the largest, the absorbed factors have too many levels, so leverage and "
+        "the measures that need it are not found.",
+        "rough leverage": "The absorbed levels are too many for exact leverage, so scaled residuals are rough.",
+        "innovations": "With autoregressive errors, a fitted value is the prediction from the rows before, and a "
+        "residual is its innovation. Leverage and influence are those of the whitened rows.",
+        "checked innovations": "The checks of rows, variance, normality and autocorrelation are on the innovations.",
     }[note.caveat]
 
 
@@ -488,6 +566,8 @@ def _(note: notes.InflationCaveat) -> str:
         "wide terms": "A term's VIF multiplies over its columns, so compare terms by the VIF per df, or by its root, "
         "the SE factor: the widening of intervals.",
         "uncentred": "With no intercept, correlations and inflation are measured about 0, not about the means.",
+        "within": "Correlations and inflation are measured within the absorbed factors' levels.",
+        "whitened": "Inflation is that of the rows as the autoregressive errors whiten them.",
         "robust": "Inflation describes the classical variances, not the robust ones. Posterior correlations hold only "
         "for the classical model, and are left out.",
     }[note.caveat]
