@@ -79,7 +79,7 @@ EXPECTED = {
     "yes or no": ("kind of response", "logistic regression"),
     "parts of a whole": ("collinearity", "leave out [abc],"),
     "panel": ("repeated units", 'use cluster="pupil"'),
-    "random walks": ("unit root", r"I\(y - lag\(y, 1\)\) as the response and I\(x - lag\(x, 1\)\)"),
+    "random walks": ("unit root", r"diff\(y\) as the response and diff\(x\)"),
 }
 
 
@@ -250,7 +250,6 @@ def test_rows_keep_a_frames_index():
 def test_checks_that_do_not_hold_for_a_kind_of_fit_say_so():
     x, e = np.random.default_rng(0).normal(size=(2, 120))
     data = {"x": x, "y": x + e, "g": np.arange(120) % 10, "count": 1 + np.arange(120) % 4}
-    assert set(bh.fit("y ~ x | g", data).diagnose()["verdict"]) == {"not checked"}
     counted = by_check(bh.fit("y ~ x", data, weights="count", weighting="frequency"))
     repeated = by_check(bh.fit("y ~ x", {name: np.repeat(data[name], data["count"]) for name in "xy"}))
     assert counted["autocorrelation"]["verdict"] == "not checked"

@@ -139,7 +139,7 @@ def test_any_model_gets_a_verdict_for_every_check(formula, n):
     data = {"x": x, "odd name": odd, "y": np.exp(1 + x + odd + e), "g": (["p", "q"] * n)[: n + 2], "w": 1 + e * e}
     fit = bh.fit(formula, data | {"lat": lat.round(), "lon": np.where(lon > 1, np.nan, lon.round())}, "w")
     found = fit.diagnose()
-    assert len(set(found["check"])) == 15
+    assert len(set(found["check"])) == 17
     assert [bool(advice) for advice in found["advice"]] == np.isin(found["verdict"], ["problem", "suggestion"]).tolist()
     assert "nan" not in str(found)
     assert max(map(len, found.to_text(80).splitlines())) <= 80
@@ -163,7 +163,7 @@ def test_commands(tmp_path):
         return result.stdout
 
     assert "use --cov HC3" in run(diagnose, "--tests")
-    assert len(json.loads(run(diagnose, "--json", "--coordinates", "latitude, longitude"))["checks"]) == 15
+    assert len(json.loads(run(diagnose, "--json", "--coordinates", "latitude, longitude"))["checks"]) == 17
     assert json.loads(run(collinearity, "--json"))["terms"][0]["term"] == "area"
     whole = bh.fit("price ~ area + age", bh.example("houses")).rows()
     top = [row["row"] for row in json.loads(run(rows, "--top", "3", "--json"))]

@@ -24,7 +24,7 @@ from betahat.diagnostics.evidence import Evidence
 from betahat.diagnostics.finding import Finding, Verdict, not_checked
 from betahat.diagnostics.influence import has_leverage
 from betahat.diagnostics.notes import NotTried, Sampled, ScaledMeasures, TestedUnder
-from betahat.diagnostics.untangle import Check, completed, obstacle_to_all, run, untangled
+from betahat.diagnostics.untangle import Check, obstacle_to_all, untangled
 from betahat.errors import BetahatError, DataError
 from betahat.estimation.model import Model
 from betahat.linalg.threads import single_threaded_blas
@@ -81,8 +81,7 @@ def run_checks(
     with single_threaded_blas():  # the matrices are small, and the passes have threads of their own
         unused = _unused(model) if checks.keys() & {"left-out columns", "repeated units"} else []
         evidence = _gathered(model, unused[:_MOST_OTHERS], places, seed)
-        findings = {name: completed(evidence, run(check, evidence), check) for name, check in checks.items()}
-        findings = untangled(evidence, findings, checks)
+        findings = untangled(evidence, checks)
         notes = tuple(_notes(evidence, unused))
     named = (replace(finding, check=name, weights=None) for name, finding in findings.items())
     return Checkup(model, tuple(sorted(named, key=_urgency)), notes)

@@ -53,7 +53,7 @@ def scores(evidence: Evidence, offers: Sequence[Offer], alpha: float, tests: flo
         return []
     dependent = evidence.estimate.robust or evidence.estimate.errors
     additions = score_additions(evidence.on_sample.model, list(subjects), _WIDEST).scored
-    likely = [one for one in additions if share(one) >= LEAST_SHARE / 4 or (one is additions[0] and one.p_value < 0.01)]
+    likely = [one for one in additions if share(one) >= LEAST_SHARE / 4 or one.p_value * len(additions) < 0.01]
     if (likely := likely[:_MOST_REFITS]) and not (evidence.complete or evidence.estimate.errors):
         exact = score_additions(evidence.model, [one.candidate for one in likely], _WIDEST).scored
         additions = exact + [one for one in additions if one not in likely]

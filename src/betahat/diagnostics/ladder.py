@@ -62,6 +62,8 @@ _CHANGE, _MATCHING_LOG = 5.0, 2.0
 """The cost of any change; and of a predictor's log beside a new log of the response, which makes a power law."""
 _BEYOND_LOG = 0.1
 _MOST_COLUMNS = 300
+_MANY_STEPS = 40
+"""Among more changes than these, one that does not help at first is not tried again."""
 
 
 class Rung(NamedTuple):
@@ -306,6 +308,9 @@ class Ladder:
         best = self.choice(response, past)
         logs = {one: LOG for one, scales in self._options.items() if LOG in scales and one not in past}
         steps.append(logs)  # where predictors overlap, their logs may help only together
+        if len(steps) > _MANY_STEPS:
+            best = min(best, self.choice(response, {**past, **logs}), key=lambda choice: choice.score)
+            steps += [{one: self._rungs[one].scale} for one in best.predictors if one not in past]
         while True:
             start = best
             scores = [self.choice(response, {**start.predictors, **step}).score for step in steps]
@@ -316,6 +321,8 @@ class Ladder:
                     best = rival
             if best is start:
                 return best
+            if len(steps) > _MANY_STEPS:
+                steps = [step for step, score in zip(steps, scores, strict=True) if score < start.score]
 
     def choices(self) -> list[Choice]:
         """The best for each of `responses`. Any other scale must clearly add to what the log gains over the plain."""

@@ -93,9 +93,13 @@ def _chance_of_waves(evidence: Evidence, name: Name, variables: Sequence[Variabl
 
 
 def _follows_memory(trial: Evidence, name: Name) -> bool:
-    """Whether the column is a time, and the waves may be those of correlated errors: some correlation is still left."""
+    """Whether the column moves slowly along the rows, and correlated errors may have made the waves: some are left."""
     order = trial.once(order_of)
-    if trial.estimate.exact or not order.known or order.unit:
+    if trial.estimate.exact or order.unit:
         return False
-    steps, residuals = np.diff(trial.numbers(name.key)[order.places]), trial.scaled[order.places]
-    return bool((steps > 0).all() and residuals[1:] @ residuals[:-1] > 0.1 * (residuals @ residuals))
+    x, residuals = trial.numbers(name.key)[order.places], trial.scaled[order.places]
+    slow, left = (
+        np.mean(np.square(np.diff(x))) < 0.6 * x.var(),
+        residuals[1:] @ residuals[:-1] / (residuals @ residuals),
+    )
+    return bool(slow and left > (0.1 if order.known else 0.4))

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
 from betahat.diagnostics.evidence import BeyondSampleError, Evidence
 from betahat.diagnostics.finding import Finding, Verdict, not_checked
-from betahat.diagnostics.notes import Obstacle, Outliers, ResponseScale, Tested
+from betahat.diagnostics.notes import Obstacle, Outliers, ResponseScale, Shape, Tested
 from betahat.diagnostics.remedy import Remedy
 from betahat.diagnostics.unusual import FEW_ROWS, MOST_ROWS
 from betahat.errors import BetahatError
@@ -37,6 +38,9 @@ _CAUSES = {cause for causes in _EXPLAINED_BY.values() for cause in causes}
 _NEED_STATIONARITY = {"response scale", *FORM, "unequal variance", "normality", "autocorrelation", "left-out columns"}
 _DECISIVE = 20.0
 """A fall in BIC that leaves no doubt."""
+_FEW = 100
+_COSTLY = 50_000
+"""Past so many rows times coefficients, only the leading remedy is extended before it is tried on other alarms."""
 _MOST_STEPS = 12
 _TRIAL_WORK = 2000
 """Trials times coefficients: a very wide model gets fewer."""
@@ -57,7 +61,7 @@ def completed(evidence: Evidence, finding: Finding, check: Check) -> Finding:
         return finding
     if finding.rows and not evidence.complete:
         return finding
-    remedy, rest, trial = finding.remedy, Remedy(), None
+    remedy, first, rest, trial = finding.remedy, finding.remedy, Remedy(), None
     try:
         trial = evidence.after(remedy)
         for _ in range(_steps(evidence)):
@@ -71,7 +75,9 @@ def completed(evidence: Evidence, finding: Finding, check: Check) -> Finding:
                 # New rows keep taking the place of those left out, so the model fails, unless these are wild.
                 wild = finding.gain > _DECISIVE and not _is_long_tail(finding)
                 return finding if wild else replace(finding, verdict="doubtful")
-            trial, remedy, rest = trial.after(again.remedy), longer, rest.then(again.remedy)
+            trial, remedy = trial.after(again.remedy), longer
+            same = rest == Remedy() and set(again.subjects[:1]) <= set(finding.subjects)
+            first, rest = (longer, rest) if same else (first, rest.then(again.remedy))
     except BeyondSampleError:
         return finding
     except BetahatError:
@@ -81,8 +87,8 @@ def completed(evidence: Evidence, finding: Finding, check: Check) -> Finding:
     comparable = evidence.complete and not (remedy.response or evidence.estimate.errors)
     comparable &= trial.estimate.n == evidence.estimate.n
     rise = (r_squared(evidence.estimate), r_squared(trial.estimate)) if comparable else None
-    kept = set(finding.remedy.added) <= set(remedy.added) and set(finding.remedy.replaced) <= set(remedy.replaced)
-    stages = (finding.remedy, rest) if kept and rest.changes_formula else None
+    kept = set(first.added) <= set(remedy.added) and set(first.replaced) <= set(remedy.replaced)
+    stages = (first, rest) if kept and rest.changes_formula else None
     return replace(finding, remedy=remedy, stages=stages, r_squared=rise)
 
 
@@ -90,12 +96,17 @@ def _steps(evidence: Evidence) -> int:
     return min(_MOST_STEPS, max(_TRIAL_WORK // (evidence.estimate.rank + 1), 1))
 
 
-def untangled(evidence: Evidence, findings: Mapping[str, Finding], checks: Mapping[str, Check]) -> dict[str, Finding]:
-    """The findings, with those that another's remedy ends marked as its side effects."""
+def untangled(evidence: Evidence, checks: Mapping[str, Check]) -> dict[str, Finding]:
+    """The checks' findings, with those that another's remedy ends marked as its side effects."""
+    findings = {name: run(check, evidence) for name, check in checks.items()}
+    findings |= {name: completed(evidence, findings[name], checks[name]) for name in ROWS if name in checks}
     tracing = _Tracing(evidence, findings, checks)
     with suppress(BetahatError):  # a trial that cannot be fitted leaves the remaining alarms standing
         tracing.trace()
-    result = tracing.result
+    result = {
+        name: finding if finding.restated or name in ROWS else completed(evidence, finding, checks[name])
+        for name, finding in tracing.result.items()
+    }
     problems = {name for name, finding in result.items() if finding.verdict == "problem"}
     if "unit root" in problems:  # no test holds for residuals that wander, but a log must come before differences
         for name in result.keys() & _NEED_STATIONARITY:
@@ -103,6 +114,12 @@ def untangled(evidence: Evidence, findings: Mapping[str, Finding], checks: Mappi
                 result[name] = _explained(findings[name], "unit root")
     elif "normality" in problems and (rows := result.get("outliers")) and _is_long_tail(rows):
         result["outliers"] = _explained(findings["outliers"], "normality", len(rows.rows) <= FEW_ROWS)
+    elif (
+        "normality" in problems and not result["normality"].restated
+    ):  # in few rows, a long tail looks like a wrong row
+        for name in problems.intersection(ROWS):
+            if result[name].gain < _DECISIVE and evidence.estimate.n < _FEW:
+                result[name] = _explained(findings[name], "normality", doubtful=True)
     return result
 
 
@@ -133,7 +150,9 @@ class _Tracing:
 
     def __init__(self, evidence: Evidence, findings: Mapping[str, Finding], checks: Mapping[str, Check]) -> None:
         self.result = dict(findings)
-        self._evidence, self._checks, self._whole = evidence, checks, evidence.complete
+        self._original = self._evidence = evidence
+        self._checks, self._whole = checks, evidence.complete
+        self._leader, self._costly = "", evidence.estimate.n * evidence.estimate.rank > _COSTLY
         self._open = {
             name: finding
             for name, finding in findings.items()
@@ -145,10 +164,12 @@ class _Tracing:
     def trace(self) -> None:
         if len(self._open) > 1 and self._causes() and not self._whole:
             self._move_to(self._evidence.with_worst())
-        for _ in range(_steps(self._evidence)):
+        for _ in range(min(_steps(self._evidence), 3 if self._costly else _MOST_STEPS)):
             if len(self._open) < 2 or not (causes := self._causes()):
                 return
-            self._mend(next((name for name in causes[1:] if self._underlies(name, causes[0])), causes[0]))
+            cause = next((name for name in causes[1:] if self._underlies(name, causes[0])), causes[0])
+            self._leader = self._leader or cause
+            self._mend(cause)
 
     def _underlies(self, rival: str, leader: str) -> bool:
         """Whether the leading remedy only treats a symptom: the rival outlives it, and the rival's remedy ends it."""
@@ -182,13 +203,15 @@ class _Tracing:
         return sorted(able, key=lambda name: (name != "kind of response", name not in _MEAN, -able[name]))
 
     def _trial(self, cause: str) -> Evidence:
-        remedy = completed(self._evidence, self._open[cause], self._checks[cause]).remedy
+        remedy = self._open[cause].remedy
+        if cause == self._leader or not self._costly:
+            remedy = completed(self._evidence, self._open[cause], self._checks[cause]).remedy
         return self._evidence.after(remedy) if remedy else self._evidence
 
     def _after(self, cause: str, name: str) -> Finding:
         """A check once another's fault is mended. Robust errors leave the residuals as they are, but weights do not."""
-        if cause == "autocorrelation" and (errors := self._open[cause].alternative):  # whose tests hold their level
-            return run(self._checks[name], self._evidence.after(errors))
+        if name in FORM and (alternative := self._open[cause].alternative):  # whose tests hold their level better
+            return run(self._checks[name], self._evidence.after(alternative))
         weights = None if name in FORM else self._open[cause].weights
         return run(
             self._checks[name], self._trial(cause) if weights is None else self._evidence.after(Remedy(), weights)
@@ -202,9 +225,22 @@ class _Tracing:
         if name == "normality" and len(self._open[cause].rows) > 2 and _is_long_tail(self.result.get("outliers")):
             return False  # any tail can be cut off
         after = self._after(cause, name)
-        if cause == "autocorrelation":  # the first test was not valid, so this is no second chance
+        if cause in ROWS and self._lingers(cause, name, after):
+            return False
+        if (
+            cause in ("autocorrelation", "repeated units") and name in FORM
+        ):  # the first test was not valid, so this is no second chance
             return after.verdict != "problem"
         return not _stands(after) and not after.verdict == self._open[name].verdict == "handled"
+
+    def _lingers(self, cause: str, name: str, after: Finding) -> bool:
+        """Whether a fault still shows faintly without rows that are not wild, and so accounts for them more simply."""
+        rows, before, note = self._open[cause], self._open[name], after.note
+        if before.verdict != "problem" or rows.gain > _DECISIVE + min(max(before.gain - 10, 0), _DECISIVE):
+            return False
+        if isinstance(note, Shape) and isinstance(before.note, Shape):
+            return note.skewness * math.copysign(1, before.note.skewness) > 0.3
+        return name in ("curvature", "unequal variance") and isinstance(note, Tested) and note.p_value < 0.2
 
     def _leaves_doubt(self, cause: str, name: str) -> bool:
         """Whether an alarm that a remedy ends is still nearly as good an explanation as the remedy's own."""
@@ -234,11 +270,8 @@ class _Tracing:
         if cause in _MEAN:
             self._move_to(trial)
         wild = cause in ROWS and not _is_long_tail(self.result[cause])
-        if (
-            first
-            and (wild or cause in ("response scale", "trend and season"))
-            and (remedy := self.result[cause].remedy)
-        ):
+        if first and (wild or cause in ("response scale", "trend and season")) and self.result[cause].remedy:
+            remedy = completed(self._original, self.result[cause], self._checks[cause]).remedy or Remedy()
             # What is found on the wrong scale, or beside a wild row, is partly about that, so it is found again.
             rows = ROWS if cause not in ROWS and gain > _DECISIVE and self._whole else ()
             memory = ["autocorrelation"] * (cause == "trend and season")

@@ -44,7 +44,7 @@ def unequal_variance(evidence: Evidence) -> Finding:
     statistics = (Statistic("Glejser", *strongest), *[Statistic("Breusch-Pagan", *textbook)] * bool(textbook.df))
     mean, square = sums.sizes[2, ::2] / n
     large = share * (square - mean**2) >= (_LEAST_VARIATION * mean) ** 2
-    judged = strength(strongest.p_value, evidence.alpha, large, len(tests))
+    judged = strength(strongest.p_value, 2 * evidence.alpha, large, len(tests))
     robust = evidence.covariance
     if verdict_of(judged) == "ok":
         return Finding("ok", Spread(judged, strongest.p_value, "", math.nan, robust), statistics)
