@@ -210,7 +210,9 @@ class _Tracing:
 
     def _after(self, cause: str, name: str) -> Finding:
         """A check once another's fault is mended. Robust errors leave the residuals as they are, but weights do not."""
-        if name in FORM and (alternative := self._open[cause].alternative):  # whose tests hold their level better
+        if cause == "autocorrelation" and (
+            alternative := self._open[cause].alternative
+        ):  # whose tests hold their level better
             return run(self._checks[name], self._evidence.after(alternative))
         weights = None if name in FORM else self._open[cause].weights
         return run(

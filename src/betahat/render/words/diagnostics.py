@@ -502,8 +502,8 @@ def _(note: notes.Sampled) -> str:
     if note.rows == note.n:
         return "Shapiro-Wilk uses a random 5,000 of the rows."
     return (
-        f"The choice of scales, the tests of units and regions, the sifting of further terms and the trial of remedies "
-        f"use a random {note.rows:,} of the {note.n:,} rows. Shapiro-Wilk uses 5,000."
+        "The choice of scales, the tests of units and regions, some tests of variance, the sifting of further terms "
+        f"and the trial of remedies use a random {note.rows:,} of the {note.n:,} rows. Shapiro-Wilk uses 5,000."
     )
 
 
