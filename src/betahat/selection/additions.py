@@ -93,8 +93,8 @@ def score_additions(model: Model, candidates: Sequence[Candidate], widest: int =
     for candidate, sums in _crossed(model, base, candidates, widest):
         try:
             outcome = base.score(candidate, sums, widest) or _refitted(model, candidate)
-        except BetahatError as error:
-            outcome = Unscorable("error", str(error).partition("\n")[0].rstrip("."))
+        except BetahatError:
+            outcome = Unscorable("error")
         if isinstance(outcome, Addition):
             outcome = _flaw(outcome) or outcome
         if isinstance(outcome, Unscorable):

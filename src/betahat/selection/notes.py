@@ -55,7 +55,7 @@ class NoiseVerdict(Note):
 
 
 class Unscorable(Note):
-    """Why a candidate has no score. The detail is the limit on its width, what the column is, or its fit's error."""
+    """Why a candidate has no score. The detail is the limit on its width, or what the column is."""
 
     cause: Literal["exact", "few rows", "identifier", "duplicate", "wide", "missing", "unusable", "error"]
     detail: object = None

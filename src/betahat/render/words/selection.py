@@ -160,7 +160,7 @@ def _unscorable(note: notes.Unscorable) -> str:
         "duplicate": "it duplicates what the model has",
         "wide": "it would take more than {:,} columns",
         "missing": "it is missing in every row used",
-        "error": "{}",
+        "error": "it cannot be fitted; add it to the formula to see why",
     }[note.cause].format(note.detail)
 
 
