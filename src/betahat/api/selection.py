@@ -12,6 +12,7 @@ from betahat.api import pictures
 from betahat.api.fit import Fit
 from betahat.arguments import seed_number, several, whole_number
 from betahat.errors import LimitError, counted
+from betahat.estimation.autoregressive.fitting import check_plan
 from betahat.estimation.covariance import parse_covariance, with_covariance
 from betahat.estimation.fitting import open_plan
 from betahat.estimation.refitting import fit_options
@@ -56,6 +57,7 @@ def select(
     executor: Any = None,
     exclude: Any = None,
     label: str | None = None,
+    errors: str | None = None,
 ) -> Selection:
     """Choose among the terms of a formula. The data is read once, and every model is scored on the same rows.
 
@@ -72,6 +74,7 @@ def select(
         each_size: Also find the best model of each number of terms.
         time_limit: Seconds, or None for no limit. At the limit or at Ctrl-C, the best model so far is returned.
         cov: The standard errors of the chosen fit, as for `fit`; so is `cluster`. They do not change the choice.
+        errors: Refused, since each candidate would need an autoregression of its own.
 
     >>> chosen = bh.select("body_mass_g ~ species * sex + island + flipper_length_mm", bh.example("penguins"))
     >>> chosen.terms, chosen.exact
@@ -80,8 +83,18 @@ def select(
     search, allowed = Search.checked(method, criterion, top, each_size), seconds(time_limit)
     parse_covariance(cov, len(several(cluster)))
     plan, source = open_plan(
-        formula, data, weights, time, cluster, label=label, exclude=exclude, weighting=weighting, unit=unit
+        formula,
+        data,
+        weights,
+        time,
+        cluster,
+        label=label,
+        exclude=exclude,
+        weighting=weighting,
+        unit=unit,
+        errors=errors,
     )
+    check_plan(plan, searching=True)
     candidates = Candidates.read(plan, source, keep, _size(max_size), hierarchy, executor)
     problem = search.bounded(candidates.problem, candidates.df_resid, max_size is not None)
     ranking = Criterion.named(search.criterion, problem, candidates.variance)

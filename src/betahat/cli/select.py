@@ -11,6 +11,7 @@ from betahat.cli.common import (
     cluster_option,
     coordinates_option,
     cov_option,
+    errors_option,
     exclude_option,
     json_option,
     label_option,
@@ -31,7 +32,7 @@ from betahat.table import Page, printable
 
 _ONLY_FOR_A_SEARCH = (
     "method", "top", "each_size", "time_limit", "trace", "noise_check", "cov", "cluster", "save", "report", "title",
-    "coordinates", "level",
+    "coordinates", "level", "errors",
 )  # fmt: skip
 _EXIT_INTERRUPTED = 130
 
@@ -61,6 +62,7 @@ _EXIT_INTERRUPTED = 130
 @unit_option
 @cov_option
 @cluster_option
+@errors_option
 @exclude_option
 @label_option
 @scheduler_option
