@@ -10,7 +10,7 @@ from betahat.estimation.autoregressive.errors import ArErrors
 from betahat.formula.syntax import Name
 from betahat.inference.distributions import checked_level, percent, t_columns
 from betahat.note import Note
-from betahat.table import Table, notes_of
+from betahat.table import Table
 from betahat.timeseries.cycles import Cycles, variance_shares
 from betahat.timeseries.notes import OrderChosen
 from betahat.timeseries.roots import Complexes, characteristic_roots, frequency
@@ -40,8 +40,9 @@ class FlatLikelihood(Note):
     pass
 
 
-class NormalDraws(Note):
-    pass
+class ErrorCycles(Note):
+    step: str
+    with_intervals: bool
 
 
 def roots_of(errors: ArErrors) -> Complexes:
@@ -60,19 +61,18 @@ def cycles_of(errors: ArErrors) -> Cycles:
     return Cycles.of(roots, variance_shares(roots, None), length)
 
 
-def step_name(errors: ArErrors) -> str:
-    design = errors.ordinary.design
-    return f"steps of {design.clock} in {design.plan.time}" if design.clock else "rows"
-
-
 def cycle_table(errors: ArErrors, level: float, seed: int | None) -> Table:
-    cycles, level = cycles_of(errors), checked_level(level)
-    if not len(cycles.pairs) or np.isnan(errors.vcov).any():
-        return cycles.table(None, level, step_name(errors))
-    count = min(4000, 10**6 // (errors.order + 5) ** 2)
-    phi = np.random.default_rng(seed).multivariate_normal(errors.phi, errors.vcov, count, check_valid="ignore")
-    table = cycles.table(characteristic_roots(phi), level, step_name(errors))
-    return Table({name: table[name] for name in table.columns}, table.title, [*notes_of(table), NormalDraws()])
+    cycles, level, design = cycles_of(errors), checked_level(level), errors.ordinary.design
+    if not len(cycles.pairs):
+        return cycles.table(None, level, "")
+    drawn = None
+    if not np.isnan(errors.vcov).any():
+        count = min(4000, 10**6 // (errors.order + 5) ** 2)
+        phi = np.random.default_rng(seed).multivariate_normal(errors.phi, errors.vcov, count, check_valid="ignore")
+        drawn = characteristic_roots(phi)
+    table = cycles.table(drawn, level, "")
+    step = f"steps of {design.clock} in {design.plan.time}" if design.clock else "rows"
+    return Table({name: table[name] for name in table.columns}, table.title, [ErrorCycles(step, drawn is not None)])
 
 
 def cautions(errors: ArErrors) -> Iterator[Note]:

@@ -40,9 +40,13 @@ def _flat(note: notes.FlatLikelihood) -> str:
     return "The rows do not determine the errors' coefficients, which so have no standard errors. Lower the order."
 
 
-@words(notes.NormalDraws)
-def _normal_draws(note: notes.NormalDraws) -> str:
+@words(notes.ErrorCycles)
+def _cycles(note: notes.ErrorCycles) -> str:
+    posterior = (
+        " Probability is that of the roots being complex, and so a cycle at all. It and the intervals take the "
+        "posterior of the errors' coefficients as normal."
+    )
     return (
-        "The posterior of the errors' coefficients is taken as normal, with their estimates and standard errors. The "
-        "shares are those that the fitted process implies."
+        f"Period and half-life are in {note.step}; each step shrinks a swing to the fraction modulus. Share is the "
+        f"part of the fitted errors' variance at periods near that one.{posterior * note.with_intervals}"
     )
