@@ -163,7 +163,9 @@ class Evidence:
             return np.zeros((len(columns), len(columns)))
         roots = np.sqrt(self.weights)
         centred = (columns - np.outer(columns @ roots / (roots @ roots), roots)) * roots
-        sums = [np.transpose([np.bincount(codes, column) for column in centred]) for codes in self.levels(self.rows)]
+        sums: Any = [
+            np.transpose([np.bincount(codes, column) for column in centred]) for codes in self.levels(self.rows)
+        ]
         return absorbed.indicators.explained(LevelSums(sums, np.square(columns).sum(axis=1)))
 
     def once(self, function: Callable[[Evidence], Result]) -> Result:

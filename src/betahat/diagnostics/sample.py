@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from betahat.arrays import Floats, Indices, Mask
-from betahat.diagnostics.influence import Influence, influence
+from betahat.diagnostics.influence import Influence, influence_for_checks
 from betahat.estimation.model import FittedBlock, Model
 from betahat.sources.base import Batch, Column, Levels, joined
 
@@ -79,7 +79,8 @@ class Sampler:
 def sample_rows(model: Model, extra: Sequence[str] = (), size: int = SAMPLE_ROWS, seed: int = 0) -> RowSample:
     """One pass, in flat memory."""
     sampler = Sampler(model, extra, size, seed)
-    return sampler.merged(model.map_blocks(lambda one: sampler.of_block(one, influence(model.estimate, one)), extra))
+    parts = model.map_blocks(lambda one: sampler.of_block(one, influence_for_checks(model.estimate, one)), extra)
+    return sampler.merged(parts)
 
 
 def _taken(column: Column, rows: Indices) -> Column:

@@ -27,7 +27,7 @@ _YEAR = 365.25
 def trend_and_season(evidence: Evidence) -> Finding:
     """The F tests of the time itself, and of each season that the series holds three times."""
     unit, time, *_ = evidence.once(order_of)
-    if unit or time is None:
+    if unit or time is None or not np.ptp(evidence.numbers(time)):
         return not_checked("panel" if unit else "no time")
     offers = [Offer("season", candidates.written(evidence.model, code)) for code in _seasons(evidence, time)]
     if not _has_trend(evidence, time):
@@ -62,7 +62,7 @@ def _has_trend(evidence: Evidence, time: str) -> bool:
 
 def _seasons(evidence: Evidence, time: str) -> Iterator[str]:
     times, code = np.unique(evidence.numbers(time)), backticked(time)
-    step, span = np.quantile(np.diff(times), 0.02 if len(times) > 1 else 0), np.ptp(times)
+    step, span = np.quantile(np.diff(times), 0.02), np.ptp(times)
     if evidence.model.source.kind(time) == "date":
         if step < 0.3 and span >= 3:
             yield f"hour({code})"
@@ -85,7 +85,7 @@ def _discounted(evidence: Evidence, score: Score, tests: int) -> Score:
         trial = evidence.after(Remedy(added=(addition.code,)))
         residuals = trial.on_sample.scaled[trial.once(order_of).places]
         r = float(
-            np.clip(residuals[1:] @ residuals[:-1] / max(residuals @ residuals, 1e-300) + 4 / len(residuals), 0, 0.999)
+            np.clip(residuals[1:] @ residuals[:-1] / (residuals @ residuals + 1e-300) + 4 / len(residuals), 0, 0.999)
         )
         p_value = max(p_value, float(f_p_value(addition.f * (1 - r) / (1 + r), 1, addition.df_resid)))
         if unit_root(evidence).verdict == "problem" and not trial.estimate.exact:

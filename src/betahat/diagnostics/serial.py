@@ -209,7 +209,7 @@ def _of_innovations(evidence: Evidence) -> Finding:
     assert estimate.errors is not None
     order, n = estimate.errors.order, estimate.n
     correlations, pairs = innovations(evidence.model).autocorrelations(order + max(1, min(_LONGEST, n // 8)))
-    if (df := np.count_nonzero(pairs) - order) < 1:
+    if (df := int(np.count_nonzero(pairs)) - order) < 1:
         return not_checked("short units")
     statistic = n * (n + 2) * float(np.sum(np.square(correlations) / np.maximum(pairs, 1)))
     p_value, lag = float(chdtrc(df, statistic)), 1 + int(np.argmax(np.abs(correlations)))

@@ -229,9 +229,7 @@ class _Tracing:
         after = self._after(cause, name)
         if cause in ROWS and self._lingers(cause, name, after):
             return False
-        if (
-            cause in ("autocorrelation", "repeated units") and name in FORM
-        ):  # the first test was not valid, so this is no second chance
+        if cause == "autocorrelation":  # the first test was not valid, so this is no second chance
             return after.verdict != "problem"
         return not _stands(after) and not after.verdict == self._open[name].verdict == "handled"
 

@@ -72,7 +72,7 @@ def _on_rows(evidence: Evidence) -> Iterator[tuple[Floats, Floats, float]]:
     sizes = np.where(measures.leverage < 1, np.abs(evidence.scaled), MEAN_SIZE)
 
     def standard(x: Floats) -> Floats:
-        return (x - x.mean()) / (float(np.ptp(x)) or 1.0)
+        return np.asarray((x - x.mean()) / (np.ptp(x) or 1.0))
 
     level = standard(measures.fitted) * bool(estimate.df_model or estimate.absorbed)  # or it would be rounding alone
     keys = (name.key for name in estimate.design.formula.predictors if name.key in estimate.design.plan.numeric)

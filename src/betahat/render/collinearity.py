@@ -71,7 +71,8 @@ class Collinearity(PagedTable):
         terms = [
             ", ".join(dict.fromkeys(owners.get(j, "Intercept") for j in shown(estimate)[row > 0.5])) for row in shares
         ]
-        note = "Over 30 marks a near dependence; with the Intercept and one term, only that the term is far from 0."
+        beside = "; with the Intercept and one term, only that the term is far from 0" * (not estimate.absorbed)
+        note = f"Over 30 marks a near dependence{beside}."
         return Table({"condition_index": indices, "terms": terms}, "Condition indices", note)
 
     def _matrices(self) -> dict[str, Table]:
