@@ -94,7 +94,11 @@ def test_the_reference_lists_the_columns_of_tables():
         "contrast": {"weights": {"duplex": 1, "detached": -1}},
     }
     owners = [bh, fit, fit.equations(), fit.diagnose(), fit.collinearity(), posterior, posterior.sigma, chosen]
-    owners += [posterior.region("Intercept"), chosen.noise_check(runs=9), bh.ar("sunspots", sunspots, time="year")]
+    owners += [
+        posterior.region("Intercept"),
+        chosen.noise_check(runs=9),
+        bh.ar("sunspots ~ trend", sunspots, time="year"),
+    ]
     owners += [bh.population("price ~ age", [1, 2], 3)]
     checked = 0
     for owner in owners:

@@ -68,3 +68,12 @@ def test_a_column_that_varies_only_in_a_later_file_stays(tmp_path):
     BASE.assign(z=0.0, g="a").to_parquet(tmp_path / "1.parquet")
     BASE.assign(z=RNG.normal(size=N), g="b").to_parquet(tmp_path / "2.parquet")
     assert bh.fit("y ~ .", tmp_path / "*.parquet").terms == ("x", "z", "g")
+
+
+@pytest.mark.parametrize("lacking", ["x", "y"])
+def test_a_factor_with_one_level_in_the_complete_rows(lacking):
+    frame = BASE.assign(employed=["yes", "no"] * (N // 2))
+    frame.loc[frame.employed == "no", lacking] = np.nan
+    fit = bh.fit("y ~ .", frame)
+    assert fit.r_squared == pytest.approx(frame.x.corr(frame.y) ** 2)
+    assert any("'employed' is constant" in note for note in fit.notes)

@@ -212,3 +212,12 @@ def test_open_classes_are_no_negative_numbers(write):
     rows = shops().assign(age=["50-", "55-", "60-"] * 12, balance=["50-", "55", "60"] * 12)
     found = bh.columns(write(rows.to_csv(index=False)))
     assert list(found["values"][-2:]) == ["3 levels: 50-, 55- and 60-", "-50 to 60"]
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "x ~ y", "y ~ lag(y) + x"])
+def test_one_code_in_a_long_frame(formula):
+    frame = shops(30_000)
+    frame.loc[12_346, "x"] = -9999
+    with pytest.raises(bh.DataError, match=r"-9999 \(first in row 12,347\)"):
+        bh.fit(formula, frame)
+    assert bh.fit("y ~ x", bh.read(frame, valid=-9999)).n == 30_000

@@ -69,7 +69,7 @@ def fit(
         exclude: Rows to leave out, by their numbers (counted from 1) or their labels.
         label: The column that names the rows, for `exclude` and in diagnostics. A pandas index of text does so too.
         errors: "AR(2)" for errors that follow an autoregression of that order along `time`, fitted by exact maximum
-            likelihood; "AR" chooses the order by AIC.
+            likelihood; "AR" chooses the order by BIC.
 
     >>> fit = bh.fit("price ~ area + age", bh.example("houses"))
     >>> round(fit.coef["area"], 2), fit.n

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import json
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
@@ -160,7 +161,7 @@ def parse_case(text: str) -> dict[str, Any]:
     """One case typed as "age=20, type=detached". Values stay text, which the model reads as its columns require."""
     case: dict[str, Any] = {}
     name = ""
-    for piece in text.split(","):
+    for piece in re.split(r",(?![^()=]*\)[^,]*=)", text):  # but not inside a name, as in lag(x, 2)=5
         if "=" in piece:
             name, _, value = (part.strip() for part in piece.partition("="))
             name = name.strip("`")

@@ -19,8 +19,8 @@ from betahat.errors import BetahatError, DataError
 from betahat.formula.syntax import Expression, Name, names_in
 from betahat.note import Note
 from betahat.sources.base import Batch, Column, Kind, Levels, Overlay, Source, key, number_label
+from betahat.sources.notes import MidnightsRefused, PercentAsWritten, ZonedTimes
 from betahat.sources.opening import open_source
-from betahat.sources.stored_notes import MidnightsRefused, PercentAsWritten, ZonedTimes
 from betahat.sources.values import days_of
 from betahat.sources.zones import on_clock_of
 

@@ -41,7 +41,8 @@ def event_studies(estimate: Estimate) -> list[EventStudy]:
         others = [key for key in grid.keys_of(term.variables) if key != time]
         if len(others) > 1 or any(len(grid.inputs[key].values) > 2 for key in others):
             continue
-        times = np.asarray(grid.column(time, grid.levels[factor]), np.float64)
+        times = design.as_times(factor)
+        assert times is not None
         periods = [grid.levels[factor][i] for i in np.argsort(times)]
         reference = periods.index(grid.levels[factor][0])
         if others and not grid.inputs[others[0]].discrete:

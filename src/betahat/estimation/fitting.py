@@ -73,9 +73,9 @@ def open_plan(
     label = role_column(source, "label", label)
     left_out: dict[str, Unusable] = {}
     columns = None
-    if parse_formula(formula, FUNCTIONS).has_dot:
+    if (syntax := parse_formula(formula, FUNCTIONS)).has_dot:
         named = {key(name) for name in (*mentions(formula, FUNCTIONS)[0], weights, time, *groupings) if name}
-        left_out = unusable_columns(source, [name for name in source.names if key(name) not in named])
+        left_out = unusable_columns(source, [name for name in source.names if key(name) not in named], syntax.response)
         passed_over = {*left_out, *([] if label is None or key(label) in map(key, names) else [label])}
         columns = tuple(name for name in source.names if name not in passed_over)
     try:
@@ -155,6 +155,7 @@ def least_squares(
             if not summary.dropped:
                 raise DataError(f"There are no rows in {source.label}.")
             raise DataError(f"No row of {source.label} can be used{dropped_phrase(summary)}.")
+        source.check_ranges(plan.numeric, summary.lows, summary.highs)
         levels = tuple(tally.levels(variable) for variable, tally in summary.tallies.items())
         for variable, own in zip(plan.factors, levels, strict=True):
             check_levels(plan, variable, own)

@@ -28,7 +28,7 @@ from betahat.estimation.state import state_sizes
 from betahat.formula.syntax import Name
 from betahat.note import Note
 from betahat.sources.base import Kind
-from betahat.sources.stored_notes import MidnightsRefused, PercentAsWritten, ZonedTimes
+from betahat.sources.notes import MidnightsRefused, PercentAsWritten, ZonedTimes
 from betahat.table import plain
 from betahat.version import __version__
 

@@ -21,7 +21,7 @@ from betahat.many.grouping import known_groups
 from betahat.many.spans import Spans, rows_of, stable_order
 from betahat.note import Note
 from betahat.sources.base import Batch, Column, Copy, Kind, Overlay, Source, joined
-from betahat.sources.stored_notes import ZonedTimes
+from betahat.sources.notes import ZonedTimes
 
 Part = TypeVar("Part", bound=Sized)
 Merge = Callable[[Sequence[Part]], Part]

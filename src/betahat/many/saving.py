@@ -27,7 +27,7 @@ from betahat.many.robust import meat_rows
 from betahat.many.summaries import Summaries
 from betahat.many.sums import Sums
 from betahat.sources.base import Column, Kind, Levels
-from betahat.sources.stored_notes import ZonedTimes
+from betahat.sources.notes import ZonedTimes
 
 
 def _packed(values: Any) -> Any:

@@ -24,8 +24,8 @@ from betahat.formula.syntax import Expression, Name, backticked, names_in
 from betahat.formula.terms import Variable, mentions
 from betahat.note import Note
 from betahat.sources.base import Batch, Column, Copy, Kind, Source, collect
+from betahat.sources.notes import ZonedTimes
 from betahat.sources.opening import open_source
-from betahat.sources.stored_notes import ZonedTimes
 from betahat.spelling import option
 from betahat.timeseries.notes import TimeSpan
 
