@@ -36,7 +36,7 @@ def usable_rows(plan: Plan, batch: Batch, columns: Sequence[str]) -> tuple[Indic
     left = batch.size
     for key in columns:
         column = batch.columns[key]
-        tests = {f"missing {key}": column.codes >= 0 if isinstance(column, Levels) else column == column}
+        tests = {missing(key): column.codes >= 0 if isinstance(column, Levels) else column == column}
         if key == plan.weights:
             tests["zero weight"] = column != 0
         for cause, passed in tests.items():
@@ -44,6 +44,11 @@ def usable_rows(plan: Plan, batch: Batch, columns: Sequence[str]) -> tuple[Indic
             if (now := int(np.count_nonzero(usable))) < left:
                 dropped[cause], left = left - now, now
     return np.flatnonzero(usable) if dropped else None, dropped
+
+
+def missing(key: str) -> str:
+    """The cause under which a row that lacks this column is counted."""
+    return f"missing {key}"
 
 
 def by_cause(dropped: Mapping[str, int]) -> str:
@@ -147,7 +152,9 @@ class Blocks:
         self._inputs: list[Any] = [batch.columns[key] if key in present else absent for key in plan.numeric]
         self._gaps = any(_has_gaps(batch.columns[key]) for key in (*plan.categorical, *plan.keys) if key in present)
         self.factors = [factor_levels(plan, variable, batch, design.state) for variable in plan.factors]
-        self._recodings = [_recoding(own.labels, known) for own, known in zip(self.factors, design.levels, strict=True)]
+        self._recodings = [
+            _recoding(factor.labels, known) for factor, known in zip(self.factors, design.levels, strict=True)
+        ]
 
     def length(self) -> int:
         """Rows to a block: few enough to stay in cache, and enough to pay for the block's calls and tables."""
@@ -256,14 +263,14 @@ class Blocks:
     def _codes(self, block: Block) -> list[Indices] | None:
         """Each row's place among the design's levels of each factor."""
         result = []
-        for place, (own, recoding) in enumerate(zip(self.factors, self._recodings, strict=True)):
-            theirs = block.take(own.codes)
+        for place, (factor, recoding) in enumerate(zip(self.factors, self._recodings, strict=True)):
+            theirs = block.take(factor.codes)
             codes = theirs.astype(np.intp, copy=False) if recoding is None else recoding.take(theirs)
             if recoding is not None and codes.min() < 0:
                 if self._summing:
                     return None
                 row = int(np.argmin(codes))
-                label, levels = own.labels[theirs[row]], self._design.levels[place]
+                label, levels = factor.labels[theirs[row]], self._design.levels[place]
                 raise RowError(
                     f"{self._design.plan.factors[place].name} is {label!r}",
                     row,

@@ -74,7 +74,9 @@ class Layout:
         whole = (runs[0] for coding, runs in self._runs.items() if 0 in runs and not any(coding.skips))
         self.adding_to_one: list[int] = next(whole, [])
         """Columns that plainly add up to the constant: the intercept, or all of a factor's indicators."""
-        self.contrasted = {f for own in codings for f, skip in zip(own.factors, own.skips, strict=True) if skip}
+        self.contrasted = {
+            f for coding in codings for f, skip in zip(coding.factors, coding.skips, strict=True) if skip
+        }
         """The factors whose baseline has no column in some term."""
         self.does_arithmetic = bool(plan.formula.offsets or self.products) or not isinstance(
             getattr(plan.formula.response, "expression", None), Name
@@ -133,19 +135,19 @@ class Layout:
         written: list[Coded] = []
         for coding, runs in self._runs.items():
             if runs and coding.factors:
-                own = Coded(coding, {row: np.array(run) for row, run in runs.items()})
-                (coded if coding.cells > self._most_written_out else written).append(own)
+                group = Coded(coding, {row: np.array(run) for row, run in runs.items()})
+                (coded if coding.cells > self._most_written_out else written).append(group)
         row_of |= {run[0]: row for row, run in self._runs[_PLAIN].items()}
         plain = Coded(_PLAIN, {row: np.array([column]) for column, row in row_of.items()})
-        for own in written:
-            for row, run in own.columns.items():
-                self.written.append((own.coding, row, slice(height, height + len(run))))
+        for group in written:
+            for row, run in group.columns.items():
+                self.written.append((group.coding, row, slice(height, height + len(run))))
                 row_of |= {column: height + place for place, column in enumerate(run.tolist())}
                 height += len(run)
         columns = np.array(sorted(row_of))
         rows = np.array([row_of[column] for column in columns])
         self.structure = Structure(k + 2 - self._intercept, height, rows, columns, tuple(coded), (plain, *written))
-        self.codings = [own.coding for own in (*coded, *written)]
+        self.codings = [group.coding for group in (*coded, *written)]
         self.base: Indices = np.array([*self._base, self.response_row])
         """For each design column and the response, the row whose shift it takes."""
         self.anchor: Indices = np.array([*self._anchor, 0])
@@ -196,13 +198,13 @@ def _codings(plan: Plan, levels: dict[Variable, Sequence[str]]) -> list[Coding]:
     codings = []
     for term in plan.formula.terms:
         factors = [variable for variable in term.variables if variable in levels]
-        own = sum(1 << place[factor] for factor in factors)
+        mask = sum(1 << place[factor] for factor in factors)
         others = earlier[frozenset(term.variables).difference(factors)]
-        margins = [own ^ (1 << place[factor]) for factor in factors]
+        margins = [mask ^ (1 << place[factor]) for factor in factors]
         skips = [int(margin in others or any(not margin & ~other for other in others)) for margin in margins]
         sizes = [max(len(levels[factor]) - skip, 0) for factor, skip in zip(factors, skips, strict=True)]
         codings.append(Coding(tuple(place[factor] for factor in factors), tuple(skips), tuple(sizes)))
-        others.add(own)
+        others.add(mask)
     return codings
 
 

@@ -11,7 +11,7 @@ from typing import Any, cast, get_args
 import numpy as np
 
 from betahat.arrays import Floats
-from betahat.design.blocks import EXCLUDED, usable_rows
+from betahat.design.blocks import EXCLUDED, missing, usable_rows
 from betahat.design.calendar import Clock
 from betahat.design.design import Design
 from betahat.design.evaluate import RowError, State
@@ -149,7 +149,7 @@ def least_squares(
         if plan.excluded:  # which reach the pass as rows with no response
             count = len(plan.excluded)
             summary.dropped = Counter({EXCLUDED: count}) + (
-                summary.dropped - Counter({f"missing {plan.columns[0]}": count})
+                summary.dropped - Counter({missing(plan.columns[0]): count})
             )
         if not summary.n:
             if not summary.dropped:
@@ -157,8 +157,8 @@ def least_squares(
             raise DataError(f"No row of {source.label} can be used{dropped_phrase(summary)}.")
         source.check_ranges(plan.numeric, summary.lows, summary.highs)
         levels = tuple(tally.levels(variable) for variable, tally in summary.tallies.items())
-        for variable, own in zip(plan.factors, levels, strict=True):
-            check_levels(plan, variable, own)
+        for variable, labels in zip(plan.factors, levels, strict=True):
+            check_levels(plan, variable, labels)
         if levels != recipe.design.levels:  # the sample missed a level
             design = Design(plan, levels, state, clock)
             recipe = Recipe(design, _carried_shifts(recipe, summary, design))
@@ -197,7 +197,8 @@ def _start(plan: Plan, state: State, clock: Clock | None, reuse: bool, batch: Ba
     if factors:
         tallies = _tallies(plan, state, sample)
         if stride > 1 and any(
-            sum(map(bool, tally.counts.values())) < len(own.labels) for tally, own in zip(tallies, factors, strict=True)
+            sum(map(bool, tally.counts.values())) < len(factor.labels)
+            for tally, factor in zip(tallies, factors, strict=True)
         ):
             tallies = _tallies(plan, state, batch)
         levels = tuple(tally.levels(variable) for tally, variable in zip(tallies, plan.factors, strict=True))

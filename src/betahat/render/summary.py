@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from betahat.design.blocks import by_cause
+from betahat.design.blocks import by_cause, missing
 from betahat.errors import counted
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
@@ -144,9 +144,9 @@ def rows_used(estimate: Estimate) -> str:
     if not dropped:
         return f"{estimate.n:,} used, none dropped"
     merged: Counter[str] = Counter()
-    several_lags = sum(cause.startswith("missing lag(") for cause in dropped) > 1
+    lags = dropped.keys() & {missing(name.key) for name in estimate.design.plan.lags if name.lag > 0}
     for cause, count in dropped.items():
-        merged["a missing lag" if several_lags and cause.startswith("missing lag(") else cause] += count
+        merged["a missing lag" if len(lags) > 1 and cause in lags else cause] += count
     return f"{estimate.n:,} used; {counted(sum(dropped.values()), 'row')} dropped: {by_cause(merged)}"
 
 
