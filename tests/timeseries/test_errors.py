@@ -239,6 +239,13 @@ def test_cautions(simulate, rows_of):
     assert "its own coefficients" in bh.fit("y ~ C(u)", rows_of(8, 8, 0), time="t", unit="u", errors="AR(1)").notes[0]
 
 
+def test_the_order_stays_within_the_units(rows_of):
+    data = rows_of(50, 4, 0)
+    assert "orders 0 to 2" in str(bh.fit("y ~ x", data, time="t", unit="u", errors="AR"))
+    with pytest.raises(bh.ModelError, match="No u has rows over 3 steps apart"):
+        bh.fit("y ~ x", data, time="t", unit="u", errors="AR(4)")
+
+
 @pytest.mark.parametrize(
     ("formula", "options", "reason"),
     [

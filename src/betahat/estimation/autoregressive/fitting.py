@@ -91,6 +91,14 @@ def with_errors(model: Model) -> Model:
             "No two usable rows are one step apart in time, so they cannot show how an error follows the one before. "
             f"Keep only the times that have data, or leave {option('errors')} out."
         )
+    firsts = np.flatnonzero(rows.steps == FOREVER)
+    span = int((np.maximum.reduceat(rows.line.ticks, firsts) - rows.line.ticks[firsts]).max())
+    if order is None:
+        most = min(most, (span + 1) // 2)
+    elif order > span:
+        raise ModelError(
+            f"No {plan.unit} has rows over {counted(span, 'step')} apart, so the errors' order cannot be {order}."
+        )
     likelihood, angles = _best(rows, order, most)
     partials = np.tanh(angles)
     gram, log_determinant = likelihood.whitened(partials)
