@@ -41,7 +41,7 @@ def prose(path):
 
 
 def section(path, name):
-    page = re.search(f'<section id="{name}">(.*?)</section>', path.read_text("utf-8"), re.DOTALL)[1]
+    page = re.search(f'<section id="{name}">(.*?)(<section id=|<footer)', path.read_text("utf-8"), re.DOTALL)[1]
     return html.unescape(re.sub(r"<svg\b.*?</svg>|<[^>]*>", "", page, flags=re.DOTALL))
 
 
