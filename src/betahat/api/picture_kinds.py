@@ -26,7 +26,7 @@ from betahat.plotting.coefficients import estimated, leading_predictors, slopes_
 from betahat.plotting.interactions import cell_means, pairs_of
 from betahat.plotting.partial_residuals import NoEffect
 from betahat.plotting.response import own_unit
-from betahat.plotting.scatters import Scatters, has_leverage
+from betahat.plotting.scatters import Scatters
 from betahat.posterior.draws import Draws
 from betahat.render.figures import coefficients, effects, pairs, residuals
 from betahat.render.figures.events import event_caption, event_panel
@@ -47,7 +47,7 @@ _BY_DEFAULT = 9
 def _diagnostics(fit: Model, *, seed: int = 0) -> Drawn:
     rows = Scatters(fit, seed=seed)
     kinds = (residuals.against_fitted, residuals.normal_quantiles, residuals.scale_location, residuals.influence)
-    return [panel(rows) for panel in kinds[: 3 + has_leverage(fit.estimate)]], rows.note
+    return [panel(rows) for panel in kinds], rows.note
 
 
 def _one_panel(panel: Callable[[Scatters], Panel]) -> Callable[..., Drawn]:

@@ -9,10 +9,9 @@ import numpy as np
 from scipy.special import betaincinv, ndtri
 
 from betahat.arrays import Floats, Indices
-from betahat.diagnostics.influence import influence
-from betahat.estimation.hat import weighted
+from betahat.diagnostics.influence import influence_for_checks
 from betahat.estimation.model import FittedBlock
-from betahat.plotting.scatters import Scatters, standardized
+from betahat.plotting.scatters import Scatters
 
 _TIED = 1e-9
 
@@ -28,7 +27,7 @@ class NormalPlot(NamedTuple):
 
 def normal_plot(scatters: Scatters) -> NormalPlot:
     """Of large data, each drawn row is placed by its rank among all rows, which takes one more pass."""
-    values = scatters.standardized.values
+    values = scatters.measures.standardized
     order = np.argsort(values, kind="stable")[: np.count_nonzero(~np.isnan(values))]
     observed = values[order]
     ranks, count = _ranks(scatters, observed) if scatters.thinned else (np.arange(1.0, len(order) + 1), len(order))
@@ -47,8 +46,7 @@ def _ranks(scatters: Scatters, observed: Floats) -> tuple[Floats, int]:
     edges = np.array([observed - _TIED, observed + _TIED])
 
     def below(fitted: FittedBlock) -> Indices:
-        roots = weighted(fitted.block, np.ones(len(fitted.block)))
-        values = np.sort(standardized(scatters.estimate, influence(scatters.estimate, fitted), roots))
+        values = np.sort(influence_for_checks(scatters.estimate, fitted).standardized)
         return np.append(np.searchsorted(values, edges), np.count_nonzero(~np.isnan(values)))
 
     totals = sum(scatters.model.map_blocks(below), np.zeros(edges.size + 1, np.intp))

@@ -13,20 +13,17 @@ from betahat.arrays import Floats, Indices
 from betahat.design.evaluate import Evaluator, numbers_as_levels
 from betahat.design.plan import holds
 from betahat.design.transforms import LowerCase, lone_column, transform_of
-from betahat.diagnostics.influence import Influence
-from betahat.diagnostics.sample import sample_rows
+from betahat.diagnostics.influence import influence_for_checks
+from betahat.diagnostics.sample import Sampler
 from betahat.effects.grid import is_two_valued
 from betahat.errors import DataError, ModelError
 from betahat.estimation.autoregressive.rows import innovations_model
-from betahat.estimation.estimate import Estimate
 from betahat.estimation.exclusion import row_labels
 from betahat.estimation.hat import project
 from betahat.estimation.model import Model
 from betahat.formula.syntax import Call, Name, names_in
 from betahat.formula.terms import Variable
-from betahat.inference.distributions import ratio
 from betahat.inference.lookup import spellings
-from betahat.inference.statistics import typical_error
 from betahat.plotting.smoothing import Smooth, group_means, smooth
 from betahat.sources.base import Column, Levels, natural_order
 
@@ -67,7 +64,11 @@ class Scatters:
         self.estimate = self.model.estimate
         self._variables = {variable.name: variable for variable in self._design.formula.variables}
         extra = [key for key in map(self._resolved, columns) if key in model.source.names]
-        self.sample = sample_rows(self.model, extra, DRAWN_ROWS, entropy(seed))
+        sampler = Sampler(self.model, extra, DRAWN_ROWS, entropy(seed))
+        parts = self.model.map_blocks(
+            lambda one: sampler.of_block(one, influence_for_checks(self.estimate, one)), extra
+        )
+        self.sample = sampler.merged(parts)
         self.measures = self.sample.measures
         self.names = (*self._design.plan.columns, *self._variables, *extra)
 
@@ -97,7 +98,7 @@ class Scatters:
     @property
     def standardized(self) -> Variate:
         name = "innovation" if self._fit.errors else "residual"
-        return Variate(f"Standardized {name}", standardized(self.estimate, self.measures, self.root_weights))
+        return Variate(f"Standardized {name}", self.measures.standardized)
 
     @cached_property
     def errors(self) -> Floats:
@@ -231,9 +232,14 @@ class Scatters:
         varied = np.ptp(x.values[usable]) and np.ptp(y.values[usable])
         return float(a @ b / np.linalg.norm(a) / np.linalg.norm(b)) if varied else np.nan
 
+    @property
+    def has_cooks_contours(self) -> bool:
+        """Otherwise Cook's distance is no function of the leverage and the standardized residual alone."""
+        return not self.estimate.absorbed and self._design.plan.weighting != "sampling"
+
     def cooks_contour(self, distance: float, leverage: Floats) -> Floats:
         """The standardized residual r that gives this Cook's distance: D = r² h / (k (1 - h))."""
-        contour: Floats = np.sqrt(distance * (self.estimate.n - self.estimate.df_resid) * (1 - leverage) / leverage)
+        contour: Floats = np.sqrt(distance * self.estimate.rank * (1 - leverage) / leverage)
         return contour
 
     def added_variable(self, j: int) -> tuple[Floats, Floats]:
@@ -248,20 +254,6 @@ class Scatters:
         parts = [project(estimate, block, row / (row @ row)) for block in estimate.blocks(self.sample.batch)]
         x = np.concatenate(parts) * self.root_weights
         return x, estimate.solution[j] * x + self.measures.residual * self.root_weights
-
-
-def standardized(estimate: Estimate, measures: Influence, root_weights: Floats) -> Floats:
-    """e √w / (s √(1 - h)). Sampling weights say nothing of a row's variance, and an unknown h is taken as the mean."""
-    sampled = estimate.design.plan.weighting == "sampling"
-    if has_leverage(estimate) and not sampled:
-        return measures.standardized
-    left = 1 - measures.leverage if has_leverage(estimate) else estimate.df_resid / estimate.n
-    scales = 1 / typical_error(estimate) if sampled else root_weights / estimate.sigma
-    return np.asarray(ratio(measures.residual * scales, np.sqrt(left)))
-
-
-def has_leverage(estimate: Estimate) -> bool:
-    return estimate.absorbed is None or estimate.absorbed.has_leverage
 
 
 def _variate(name: str, column: Column, levels: Sequence[str] = (), dates: bool = False) -> Variate:

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from betahat.diagnostics.influence import has_leverage
 from betahat.errors import DataError, ModelError, counted
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
 from betahat.inference.statistics import t_values, typical_error
 from betahat.plotting.autocorrelation import correlograms
 from betahat.plotting.quantiles import envelope, normal_plot
-from betahat.plotting.scatters import Scatters, Variate, has_leverage
+from betahat.plotting.scatters import Scatters, Variate
 from betahat.render.figures import marks
 from betahat.render.figures.labels import short
 from betahat.render.figures.series import correlogram_panels
@@ -145,8 +146,6 @@ def normal_quantiles(rows: Scatters) -> Panel:
 
 def influence(rows: Scatters) -> Panel:
     require_residuals(rows)
-    if not has_leverage(rows.estimate):
-        raise ModelError("The absorbed factors have too many levels for each row's leverage to be found.")
     measures = rows.measures
     shown = ~np.isnan(measures.standardized)
     h, r, cooks = (values[shown] for values in (measures.leverage, measures.standardized, measures.cooks_distance))
@@ -157,7 +156,7 @@ def influence(rows: Scatters) -> Panel:
         height = 1.15 * max(np.abs(r).max(), 2)
         axes.set(xlim=(0, 1.12 * h.max() or 1), ylim=(-height, height))
         grid = np.linspace(0, min(axes.get_xlim()[1], 0.999), 120)[1:]
-        for distance in (0.5, 1):
+        for distance in (0.5, 1) * rows.has_cooks_contours:
             contour = rows.cooks_contour(distance, grid)
             if contour[-1] < 0.95 * height:
                 axes.plot(grid, np.minimum(contour, 9 * height).reshape(-1, 1) * [1, -1], "--", color=VERMILION, lw=0.9)
@@ -165,9 +164,8 @@ def influence(rows: Scatters) -> Panel:
                 label.set(color=VERMILION, size=SMALL_TYPE)
         marks.name_points(axes, h, r, rows.row_names(measures.row[shown]), cooks)
         alone = int(np.count_nonzero(~shown))
-        label_axes(
-            axes, f"Leverage ({counted(alone, 'row')} at 1 not shown)" if alone else "Leverage", rows.standardized.name
-        )
+        name = "Leverage" if has_leverage(rows.estimate) else "Rough leverage"
+        label_axes(axes, name + f" ({counted(alone, 'row')} at 1 not shown)" * bool(alone), rows.standardized.name)
 
     return Panel("Leverage and influence", draw)
 

@@ -19,7 +19,7 @@ from betahat.formula.terms import Variable
 from betahat.inference.notes import Aliased, AlsoAliased
 from betahat.note import worded
 from betahat.plotting.coefficients import leading_predictors, slopes_of, strongest
-from betahat.plotting.scatters import Scatters, has_leverage
+from betahat.plotting.scatters import Scatters
 from betahat.render.collinearity import Collinearity
 from betahat.render.commands import changed_options
 from betahat.render.diagnosis import with_and_without
@@ -150,8 +150,7 @@ def _of_rows(model: Model, checkup: Checkup, rows: Scatters, places: tuple[str, 
             "The whole cloud should carry the line, and not a few far points; those that pull hardest are named.",
             "Added-variable plots",
         )
-    if has_leverage(estimate):
-        yield _influential(rows)
+    yield _influential(rows)
 
 
 def _of_residuals(rows: Scatters) -> str:
@@ -190,12 +189,12 @@ def _four_views(rows: Scatters) -> Iterator[Pictures]:
         "The height is the size of the error. A smooth that rises or falls means unequal variance, and then the "
         "classical standard errors are wrong.",
     )
-    if not has_leverage(rows.estimate):
-        return
     yield Pictures(
         [residuals.influence(rows)],
         "Rows far to the right have unusual predictors, and rows far from 0 fit badly; those that are both move the "
-        "fit. The three that move it most are named. Dashes, if in view, mark Cook's distance 0.5 and 1.",
+        "fit. The three that move it most are named."
+        + " Dashes, if in view, mark Cook's distance 0.5 and 1."
+        * rows.has_cooks_contours,
     )
 
 
@@ -211,6 +210,8 @@ def _influential(rows: Scatters) -> Table:
     note = (
         "Rows are numbered from 1 as in the source, without its header. Check them for mistakes before leaving any out."
     )
+    note += " Here fitted is the prediction from the rows before." * bool(rows.estimate.errors)
+    note += " Cook's distance is that of the slopes alone." * bool(rows.estimate.absorbed)
     return Table(columns, "The rows that move the fit most", note)
 
 

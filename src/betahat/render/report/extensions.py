@@ -39,6 +39,9 @@ def extensions(model: Model, checkup: Checkup | None) -> Iterator[Part]:
     if estimate.exact or estimate.df_resid < 2:
         yield "The model leaves nothing for a further term to explain."
         return
+    if estimate.errors:
+        yield "Each further term would need the errors' memory to be fitted again, so none is tried here."
+        return
     table, tried = _tried_terms(model, checkup)
     promising = np.flatnonzero(table["aic_change"] < _PROMISING)
     r_squared = statistics.r_squared(estimate)
@@ -84,6 +87,8 @@ def _tried_terms(model: Model, checkup: Checkup) -> tuple[Table, str]:
 
 def _asked_for(finding: Finding) -> str:
     """AIC allows neither for the number of terms tried nor for a fault that a further term only hides."""
+    if finding.verdict == "not checked":
+        return ""
     if finding.cause:
         return " Mend what is wrong first, since the need for it may then go."
     if finding.verdict in ("problem", "doubtful"):

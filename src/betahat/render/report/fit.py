@@ -22,8 +22,7 @@ from betahat.inference.distributions import checked_level
 from betahat.note import worded
 from betahat.plotting.coefficients import leading_predictors, slopes_of
 from betahat.plotting.scatters import Scatters
-from betahat.render import summary
-from betahat.render.errors import errors_page
+from betahat.render import errors, summary
 from betahat.render.figures import coefficients, residuals
 from betahat.render.report import checks, opening
 from betahat.render.report.document import Card, Gallery, Part, Pictures, Points, Report, Section
@@ -49,7 +48,8 @@ _FOR_SPECIALISTS = ("std_error", "t", "retained", "depreciation")
 _DEPENDENT = "The rows are not independent, so the intervals on this page may be far too narrow."
 _MISSHAPEN = "The model's form does not suit the data, so the figures that follow are only rough."
 _WARNINGS = {
-    **dict.fromkeys(("response scale", "curvature", "lack of fit"), _MISSHAPEN),
+    **dict.fromkeys(("response scale", "trend and season", "curvature", "lack of fit"), _MISSHAPEN),
+    "few clusters": "The clusters are few or uneven, so the intervals on this page may be too narrow.",
     "unit root": "The series wander, and so can seem related when they are not: what follows may be spurious.",
     "influence": "What follows leans on very few rows, and changes without them.",
     **dict.fromkeys(("repeated units", "autocorrelation", "regional clustering"), _DEPENDENT),
@@ -160,7 +160,7 @@ class FitSections:
         yield first_rows(_without_units(estimate, statistics.coefficient_table(estimate, level)))
         yield from worded(fit_notes(estimate))
         if estimate.errors:
-            yield errors_page(estimate, level, self._settings.seed)
+            yield from (*errors.process_blocks(estimate.errors, level), *errors.notes(estimate.errors))
         if len(slopes := slopes_of(estimate)) > 1 and not self._events:
             within = " within the absorbed levels" * bool(estimate.absorbed)
             caption = (
