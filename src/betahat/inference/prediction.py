@@ -241,7 +241,7 @@ def _notes(
         yield LevelsInPrediction("robust" if estimate.robust else "too many levels")
     else:
         yield PredictionIntervals(estimate.robust.name if estimate.robust else None, _has_case_interval(estimate))
-    if estimate.errors and estimate.errors.order:
+    if estimate.errors and estimate.errors.order and counts["answered"]:
         plan = estimate.design.plan
         yield CarriedForward(plan.time, plan.unit, counts["carried"], counts["answered"] - counts["carried"])
     if undone:

@@ -33,13 +33,13 @@ def process_blocks(errors: ArErrors, level: float) -> list[Block]:
 
 def amended(facts: dict[str, str], estimate: Estimate, errors: ArErrors) -> dict[str, str]:
     """A fit's facts, saying which are of the whitened rows; and then those of its errors."""
-    facts, own = dict(facts), _facts(errors)
+    facts, added = dict(facts), _facts(errors)
     if errors.order:
         label = next(iter(facts))
         plain = proportion(float(1 - ratio(errors.residual_ss, errors.ordinary.sst)))
         facts[label] += f" once the errors' memory is taken out; {plain} on the rows as they are"
         facts["Sigma"] += f", of the innovations; {number(estimate.sigma * errors.variance_ratio**0.5)} of the errors"
-    return facts | own
+    return facts | added
 
 
 def _facts(errors: ArErrors) -> dict[str, str]:

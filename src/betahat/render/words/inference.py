@@ -283,7 +283,7 @@ def _(note: notes.CarriedForward) -> str:
     else:
         unit = f" of its {note.unit}" if note.unit else ""
         why = f": residuals are carried only to a {note.time} that is a whole number of steps after the last{unit}."
-    return " ".join([later] * bool(note.later) + [alone + why] * bool(note.others or not note.later))
+    return " ".join([later] * bool(note.later) + [alone + why] * bool(note.others))
 
 
 @words(notes.PredictionIntervals)
