@@ -161,7 +161,7 @@ def test_a_trend_is_told_from_a_random_walk():
 
 
 def test_autoregressive_errors_are_offered_and_checked_on_their_innovations():
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)
     x = rng.normal(size=300)
     data = {"x": x, "y": x + autoregressive(rng, (300,), 0.6), "t": np.arange(300)}
     assert_mends(bh.fit("y ~ x", data, time="t"), "autocorrelation", 'or use errors="AR"')

@@ -184,6 +184,7 @@ class Evidence:
         """The evidence on the same formula, fitted by least squares to `rows` alone."""
         return self if self.complete and not self.estimate.errors else self._held(self.rows, Remedy())
 
+    @cached_property
     def with_worst(self) -> Evidence:
         """As `on_sample`, with the few worst rows too, so that no remedy is credited with mending an unseen row."""
         if self.complete or self.estimate.errors:

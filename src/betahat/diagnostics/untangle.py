@@ -63,7 +63,7 @@ def completed(evidence: Evidence, finding: Finding, check: Check) -> Finding:
         return finding
     remedy, first, rest, trial = finding.remedy, finding.remedy, Remedy(), None
     try:
-        trial = evidence.after(remedy)
+        trial = evidence.with_worst.after(remedy)
         for _ in range(_steps(evidence)):
             again = run(check, trial)
             if again.verdict != "problem" or again.remedy is None:
@@ -163,7 +163,7 @@ class _Tracing:
 
     def trace(self) -> None:
         if len(self._open) > 1 and self._causes() and not self._whole:
-            self._move_to(self._evidence.with_worst())
+            self._move_to(self._evidence.with_worst)
         for _ in range(min(_steps(self._evidence), 3 if self._costly else _MOST_STEPS)):
             if len(self._open) < 2 or not (causes := self._causes()):
                 return
