@@ -211,7 +211,10 @@ class Evidence:
 
     def _afresh(self, remedy: Remedy) -> Evidence:
         original, whole = self.original or self, self.remedy.then(remedy)
-        return replace(self, model=whole.applied(original.model), original=original, remedy=whole, row_numbers=None)
+        errors = self.estimate.errors
+        kept = errors and not (remedy.cov or remedy.cluster or remedy.errors)  # a search for the order would be slow
+        model = (replace(whole, errors=errors.name) if errors and kept else whole).applied(original.model)
+        return replace(self, model=model, original=original, remedy=whole, row_numbers=None)
 
     def _held(self, rows: RowSample, remedy: Remedy, factors: Floats | None = None) -> Evidence:
         plan, original = self.model.estimate.design.plan, self.original or self

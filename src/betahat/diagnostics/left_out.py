@@ -15,6 +15,8 @@ from betahat.diagnostics.finding import Finding, not_checked
 from betahat.diagnostics.further import Offer, scores, share
 from betahat.diagnostics.notes import LeftOut, Unsuitable
 from betahat.diagnostics.remedy import Remedy
+from betahat.diagnostics.seasons import has_trend
+from betahat.diagnostics.serial import order_of
 from betahat.diagnostics.units import IDENTIFIER, is_time, unit_columns
 from betahat.errors import BetahatError
 from betahat.formula.syntax import backticked, names_in
@@ -28,6 +30,9 @@ def left_out_columns(evidence: Evidence) -> Finding:
     """The F test of each other column, and of a numeric one with its square. At most it is a suggestion."""
     passed_over, offers = evidence.once(unsuitable_columns), []
     names = [name for name in evidence.others if not any(name in group for group in passed_over.values())]
+    time = evidence.once(order_of).time
+    if time and not evidence.once(order_of).unit and has_trend(evidence, time):  # it would only be that trend again
+        names = [name for name in names if name != time]
     for name in names:
         code = backticked(name)
         offers.append(Offer(name, candidates.written(evidence.model, code)))

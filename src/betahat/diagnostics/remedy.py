@@ -21,6 +21,7 @@ class Remedy:
     cov: str | None = None
     cluster: str | None = None
     errors: str | None = None
+    """Empty where a robust covariance takes the place of the model's own."""
     absorbed: tuple[str, ...] = ()
     exclude: tuple[int, ...] = ()
     """Rows of the source, counted from 1."""

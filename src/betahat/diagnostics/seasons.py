@@ -30,7 +30,7 @@ def trend_and_season(evidence: Evidence) -> Finding:
     if unit or time is None or not np.ptp(evidence.numbers(time)):
         return not_checked("panel" if unit else "no time")
     offers = [Offer("season", candidates.written(evidence.model, code)) for code in _seasons(evidence, time)]
-    if not _has_trend(evidence, time):
+    if not has_trend(evidence, time):
         offers.append(Offer("trend", candidates.written(evidence.model, backticked(time))))
     found = [
         _discounted(evidence, one, len(offers)) if one.subject == "trend" and one.strength != "none" else one
@@ -49,7 +49,7 @@ def trend_and_season(evidence: Evidence) -> Finding:
     return Finding(verdict, note, (best.statistic,), Remedy(added=(code,)), (code,), gain=best.gain)
 
 
-def _has_trend(evidence: Evidence, time: str) -> bool:
+def has_trend(evidence: Evidence, time: str) -> bool:
     """Whether a predictor is the time, or a function of it that keeps rising or falling."""
     design, places = evidence.estimate.design, evidence.once(order_of).places
     for variable in (one for one in design.formula.variables if one not in design.factors):

@@ -204,11 +204,13 @@ def autocorrelation(evidence: Evidence) -> Finding:
 
 
 def _of_innovations(evidence: Evidence) -> Finding:
-    """Ljung and Box's test, over the lags of the errors and up to 12 more."""
+    """Ljung and Box's test, over the lags of the errors and up to 12 more, as the series' length allows."""
     estimate, plan = evidence.model.estimate, evidence.model.estimate.design.plan
     assert estimate.errors is not None
     order, n = estimate.errors.order, estimate.n
-    correlations, pairs = innovations(evidence.model).autocorrelations(order + max(1, min(_LONGEST, n // 8)))
+    found = innovations(evidence.model)
+    length = n if found.line.units is None else int(np.bincount(found.line.units).max())
+    correlations, pairs = found.autocorrelations(order + max(1, min(_LONGEST, length // 8)))
     if (df := int(np.count_nonzero(pairs)) - order) < 1:
         return not_checked("short units")
     statistic = n * (n + 2) * float(np.sum(np.square(correlations) / np.maximum(pairs, 1)))
@@ -216,15 +218,20 @@ def _of_innovations(evidence: Evidence) -> Finding:
     judged = strength(p_value, evidence.alpha, (statistic - df) / n >= LEAST_SHARE)
     remedy = None
     if judged == "clear" and not evidence.original:
-        higher = ["AR", *(f"AR({p})" for p in (max(lag, order + 1), lag + order + 1, 2 * lag + 1))]
-        remedy = _autoregressive(evidence, higher) or _hac(n, estimate.errors.phi[:1].sum(), lag)
+        higher = ["AR", *(f"AR({p})" for p in (max(lag, order + 1), lag + order + 1, 2 * lag + 1) if p < length / 2)]
+        remedy = _autoregressive(evidence, higher) or _hac(length, estimate.errors.phi[:1].sum(), lag)
     size = correlations[lag - 1], lag, math.nan
     note = Autocorrelation(judged, p_value, plan.time or "", *size, "innovations", None, plan.unit)
     return Finding(verdict_of(judged), note, (Statistic("Ljung-Box", statistic, df, p_value),), remedy)
 
 
 def _autoregressive(evidence: Evidence, names: list[str]) -> Remedy | None:
-    """The first of these errors that can be fitted, and that leave no autocorrelation."""
+    """The first of these errors that can be fitted, and that leave no autocorrelation.
+
+    A panel's units are seldom long enough for the order to be chosen, so there it starts from 1.
+    """
+    if evidence.estimate.design.plan.unit:
+        names = ["AR(1)", "AR(2)", *names[1:]]
     for remedy in (Remedy(errors=name) for name in names if evidence.estimate.n <= 2 * _HELD):
         with suppress(BetahatError):
             if _of_innovations(evidence.after(remedy)).verdict != "problem":

@@ -107,6 +107,9 @@ def untangled(evidence: Evidence, checks: Mapping[str, Check]) -> dict[str, Find
         name: finding if finding.restated or name in ROWS else completed(evidence, finding, checks[name])
         for name, finding in tracing.result.items()
     }
+    for name, finding in result.items() if evidence.estimate.errors else ():
+        if finding.remedy and (finding.remedy.cov or finding.remedy.cluster):
+            result[name] = replace(finding, remedy=replace(finding.remedy, errors=""))
     problems = {name for name, finding in result.items() if finding.verdict == "problem"}
     if "unit root" in problems:  # no test holds for residuals that wander, but a log must come before differences
         for name in result.keys() & _NEED_STATIONARITY:
@@ -274,8 +277,8 @@ class _Tracing:
             remedy = completed(self._original, self.result[cause], self._checks[cause]).remedy or Remedy()
             # What is found on the wrong scale, or beside a wild row, is partly about that, so it is found again.
             rows = ROWS if cause not in ROWS and gain > _DECISIVE and self._whole else ()
-            memory = ["autocorrelation"] * (cause == "trend and season")
-            for name in self._open.keys() & {"response scale", *FORM, "normality", *rows, *memory}:
+            names = {"response scale", *FORM, "normality", *rows}
+            for name in self._open.keys() & ({"autocorrelation"} if cause == "trend and season" else names):
                 if self.result[name].verdict == "problem":
                     again = completed(trial, self._open[name], self._checks[name])
                     both = remedy.then(again.remedy) if again.remedy else None

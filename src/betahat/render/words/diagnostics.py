@@ -65,7 +65,7 @@ def advice(finding: Finding, options: bool = True) -> str:
 def _advice(finding: Finding, remedy: Remedy | None, options: bool) -> str:
     note = finding.note
     change = listing(_steps(remedy, options), 30) if remedy else ""
-    if finding.stages and isinstance(note, notes.FurtherTerm):
+    if finding.stages and isinstance(note, notes.FurtherTerm | notes.TrendAndSeason):
         change = "; for what would then show, ".join(listing(_steps(stage, options), 30) for stage in finding.stages)
     if finding.r_squared and remedy and not remedy.dropped:
         change += f": {_rise(*finding.r_squared)}"
@@ -136,7 +136,9 @@ def _steps(remedy: Remedy, options: bool) -> Iterator[str]:
         ) + cov
     elif remedy.cov:
         yield f"use {_cov(remedy.cov, options)}"
-    if remedy.errors:
+    if remedy.errors == "":
+        yield f"leave out {option('errors') if options else 'the autoregressive errors'}"
+    elif remedy.errors:
         yield f"use {option('errors', remedy.errors)}" if options else f"fit {remedy.errors} errors"
 
 
