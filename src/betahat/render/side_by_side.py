@@ -55,7 +55,7 @@ def _cell(value: float, error: float, digits: int) -> str:
         return number(value, digits)
     decimals = max(digits - 1 - math.floor(math.log10(max(abs(value), error))), 1 - math.floor(math.log10(error)), 0)
     if decimals > 8 or abs(value) >= 1e12:
-        return f"{value:.{digits}g} ({error:.2g})"
+        return f"{value:.{digits}g} ({error:.{max(digits - 1, 2)}g})"
     form = f"z{',' if max(abs(value), error) >= 1e4 else ''}.{decimals}f"
     return f"{value:{form}} ({error:{form}})"
 
