@@ -33,8 +33,17 @@ def made():
     x, z, g = rng.integers(0, 3, N) + 1.0, rng.integers(-1, 3, N) + 0.0, rng.integers(0, 3, N)
     v, errors = rng.uniform(0, 9, N), linalg.toeplitz(0.6 ** np.arange(N), np.eye(N)[0]) @ rng.normal(size=N)
     y = 30 + 2 * x + z - z**2 + g + rng.normal(size=UNITS)[unit] + np.sin(v) + errors
-    columns = dict(y=y, x=x, z=z, v=v, g=np.array(list("abc"))[g], unit=[f"u{u}" for u in unit], t=t, i=np.arange(N))
-    columns |= dict(w=rng.integers(1, 4, N), day=np.datetime64("2020-01-01") + np.arange(N), all=["all"] * N)
+    columns = {
+        "y": y,
+        "x": x,
+        "z": z,
+        "v": v,
+        "g": np.array(list("abc"))[g],
+        "unit": [f"u{u}" for u in unit],
+        "t": t,
+        "i": np.arange(N),
+    }
+    columns |= {"w": rng.integers(1, 4, N), "day": np.datetime64("2020-01-01") + np.arange(N), "all": ["all"] * N}
     return pl.DataFrame(columns).with_columns(
         twice=2 * pl.col("x"),
         log_y=pl.col("y").log(),
@@ -55,24 +64,24 @@ NEW = DATA[10:14]  # the start of a unit, so that its lags are those that were f
 # name: what is added to the formula (or a whole formula), and the options
 KINDS = {
     "plain": ("", {}),
-    "precision": ("", dict(weights="w")),
-    "frequency": ("", dict(weights="w", weighting="frequency")),
-    "sampling": ("", dict(weights="w", weighting="sampling")),
-    "expression": ("", dict(weights="1/x")),
-    "robust": ("", dict(cov="HC3")),
-    "clustered": ("", dict(cluster="unit")),
-    "two-way": ("", dict(cluster=["unit", "t"])),
-    "CR2": ("", dict(cluster="unit", cov="CR2")),
-    "DK": ("", dict(unit="unit", time="t", cov="DK(2)")),
+    "precision": ("", {"weights": "w"}),
+    "frequency": ("", {"weights": "w", "weighting": "frequency"}),
+    "sampling": ("", {"weights": "w", "weighting": "sampling"}),
+    "expression": ("", {"weights": "1/x"}),
+    "robust": ("", {"cov": "HC3"}),
+    "clustered": ("", {"cluster": "unit"}),
+    "two-way": ("", {"cluster": ["unit", "t"]}),
+    "CR2": ("", {"cluster": "unit", "cov": "CR2"}),
+    "DK": ("", {"unit": "unit", "time": "t", "cov": "DK(2)"}),
     "absorbed": ("| unit", {}),
-    "absorbed robust": ("| unit + t", dict(cov="HC1", weights="w")),
-    "panel": ("+ lag(v)", dict(unit="unit", time="t")),
+    "absorbed robust": ("| unit + t", {"cov": "HC1", "weights": "w"}),
+    "panel": ("+ lag(v)", {"unit": "unit", "time": "t"}),
     "spline": ("+ bs(v, df=3)", {}),
     "cut": ("+ cut(v, [0, 4, 9])", {}),
     "calendar": ("+ month(day)", {}),
     "transformed": (f"log(y) ~ {BASE}", {}),
-    "AR": ("", dict(time="i", errors="AR(1)")),
-    "excluded": ("", dict(exclude=[5, 60])),
+    "AR": ("", {"time": "i", "errors": "AR(1)"}),
+    "excluded": ("", {"exclude": [5, 60]}),
     "aliased": ("+ twice", {}),
     "unidentified": ("+ left + right", {}),
     "selected": ("", {}),
@@ -81,10 +90,10 @@ KINDS = {
 # The same model by other means: its formula, data and options.
 TWINS = {
     "frequency": (FORMULA, DATA[np.repeat(np.arange(N), DATA["w"]).tolist()], {}),
-    "sampling": (FORMULA, DATA, dict(weights="w", cov="HC1")),
-    "expression": (FORMULA, DATA, dict(weights="inverse")),
+    "sampling": (FORMULA, DATA, {"weights": "w", "cov": "HC1"}),
+    "expression": (FORMULA, DATA, {"weights": "inverse"}),
     "absorbed": (f"{FORMULA} + unit", DATA, {}),
-    "absorbed robust": (f"{FORMULA} + unit + C(t)", DATA, dict(cov="HC1", weights="w")),
+    "absorbed robust": (f"{FORMULA} + unit + C(t)", DATA, {"cov": "HC1", "weights": "w"}),
     "panel": (f"{FORMULA} + before", DATA, {}),
     "spline": (f"{FORMULA} + v + v2 + v3", DATA, {}),
     "cut": (f"{FORMULA} + band", DATA, {}),
@@ -125,7 +134,7 @@ DIFFERENT = [
 ]
 # What describes the least-squares line, and so is the plain fit's under every robust covariance.
 OF_THE_LINE = """n df_resid sigma sse ssr sst r_squared adj_r_squared aic bic log_likelihood press predicted_r_squared
-    fitted residuals innovations coef sums_of_squares importance collinearity rows""".split()
+    fitted residuals innovations coef sums_of_squares importance collinearity rows"""
 
 
 def entry(table, kind, question):
@@ -257,7 +266,7 @@ QUESTIONS = {
     "update": lambda fit: core(fit.update(". ~ . + x:z")),
     "without": lambda fit: core(fit.without([2])),
     "save": lambda fit: (*core(reloaded(fit)), *cells(reloaded(fit).slopes("z"), f"slope {ERRORS}")),
-    "pickle": lambda fit: core(pickle.loads(pickle.dumps(fit))),
+    "pickle": lambda fit: core(pickle.loads(pickle.dumps(fit))),  # noqa: S301
     "sums_of_squares": lambda fit: ask(fit, "sums_of_squares")["sum_sq"][-2:],
     "anova": lambda fit: [cells(ask(fit, "anova", type), "f p_value", "g") for type in (2, 3)],
     "test": lambda fit: f_test(ask(fit, "test", "z = 1")),
@@ -317,7 +326,7 @@ def test_a_question(kind, question):
         assert np.isfinite(found).any()
     elif kind in TWINS:
         agree(found, answer(twin(kind), question))
-    elif kind in ROBUST and question in OF_THE_LINE:
+    elif kind in ROBUST and question in OF_THE_LINE.split():
         agree(found, answer(fitted("plain"), question))
     elif question not in ("n", "df_resid"):
         assert not np.allclose(found, answer(fitted("plain"), question), atol=0)
@@ -325,7 +334,7 @@ def test_a_question(kind, question):
 
 def by_hand(kind):
     """The coefficients, their covariance and the leverages, from the textbook's formulas."""
-    y, x, z, g, w, unit, t = (DATA[name].to_numpy() for name in "y x z g w unit t".split())
+    y, x, z, g, w, unit, t = (DATA[name].to_numpy() for name in ("y", "x", "z", "g", "w", "unit", "t"))
     X = np.c_[np.ones(N), x, z, z**2, g == "b", g == "c"]
     if kind in ("precision", "AR"):
         errors = linalg.toeplitz(fitted(kind).errors.phi[0] ** np.arange(N)) if kind == "AR" else np.diag(1 / w)
