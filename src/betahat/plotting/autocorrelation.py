@@ -12,7 +12,6 @@ from betahat.estimation.autoregressive.rows import Innovations, innovations
 from betahat.estimation.hat import weighted
 from betahat.estimation.model import FittedBlock, Model
 from betahat.inference.distributions import checked_level, t_quantile
-from betahat.spelling import option
 from betahat.table import Table
 from betahat.timeseries.correlation import usual_lags
 
@@ -42,10 +41,7 @@ def _in_time_order(model: Model) -> Innovations:
     try:
         line = timeline_of(model.source, plan.time, plan.unit, design.clock, irregular=True)
     except DataError as error:
-        way_out = f" If the rows are a panel, name its units with {option('unit')}." * (
-            option("unit") not in str(error)
-        )
-        raise ModelError(f"The residuals have no single order in time. {error}{way_out}") from None
+        raise ModelError(f"The residuals have no single order in time. {error}") from None
     used = np.isin(line.rows, rows)
     values = values[np.searchsorted(rows, line.rows[used])]
     units = None if line.units is None else line.units[used]

@@ -13,8 +13,7 @@ from betahat.arrays import Floats, Indices
 from betahat.design.evaluate import Evaluator, numbers_as_levels
 from betahat.design.plan import holds
 from betahat.design.transforms import LowerCase, lone_column, transform_of
-from betahat.diagnostics.influence import influence_for_checks
-from betahat.diagnostics.sample import Sampler
+from betahat.diagnostics.sample import sample_rows
 from betahat.effects.grid import is_two_valued
 from betahat.errors import DataError, ModelError
 from betahat.estimation.autoregressive.rows import innovations_model
@@ -64,11 +63,7 @@ class Scatters:
         self.estimate = self.model.estimate
         self._variables = {variable.name: variable for variable in self._design.formula.variables}
         extra = [key for key in map(self._resolved, columns) if key in model.source.names]
-        sampler = Sampler(self.model, extra, DRAWN_ROWS, entropy(seed))
-        parts = self.model.map_blocks(
-            lambda one: sampler.of_block(one, influence_for_checks(self.estimate, one)), extra
-        )
-        self.sample = sampler.merged(parts)
+        self.sample = sample_rows(self.model, extra, DRAWN_ROWS, entropy(seed))
         self.measures = self.sample.measures
         self.names = (*self._design.plan.columns, *self._variables, *extra)
 

@@ -44,7 +44,7 @@ def event_caption(study: EventStudy) -> str:
     unknown = int(np.count_nonzero(~study.effects.estimable))
     return (
         f"Each effect is measured against {study.time} = {study.periods[study.reference]}, where it is 0 by "
-        "definition. Before the treatment, effects far from 0 mean that the groups were already drifting apart."
+        "definition. Before the treatment, effects far from 0 suggest that the groups were already drifting apart."
         + f" The data give no effect for {unknown:,} of the periods."
         * bool(unknown)
     )

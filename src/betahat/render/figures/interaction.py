@@ -39,7 +39,8 @@ def interaction_panel(means: CellMeans) -> Panel:
 
 def interaction_caption(means: CellMeans, level: float) -> str:
     scale = " on the fitted scale, though not in this unit" * (means.response.centre == "median")
+    bars = f"Bars are {percent(level)} intervals. " * bool(np.isfinite(means.curves[:, 1:]).any())
     return (
-        f"Bars are {percent(level)} intervals. Without an interaction the lines would be parallel{scale}. "
+        f"{bars}Without an interaction the lines would be parallel{scale}. "
         f"{'Only the commonest levels are drawn. ' * means.cut}{means.held}"
     ).strip()
