@@ -142,7 +142,8 @@ def test_coefficients_follow_the_covariance_and_scale_by_the_sd():
 def test_long_coefficients_are_named_by_their_levels():
     fit = bh.fit("log(price) ~ neighborhood * type", bh.example("houses"))
     labels = [label.get_text() for label in fit.plot("coefficients").axes[0].get_yticklabels()]
-    assert len(set(labels)) == 40 and {"Crawford:townhouse end", "North Ames:duplex", "type[T.duplex]"} <= set(labels)
+    assert len(set(labels)) == 40
+    assert {"Crawford:townhouse end", "North Ames:duplex", "neighborhood[T.Edwards]"} <= set(labels)
 
 
 @settings(max_examples=150, deadline=None, derandomize=True)
