@@ -207,11 +207,11 @@ def test_last_rows_that_only_resemble_notes_are_data(labels, write, values):
 def test_a_column_too_many_is_not_taken_for_row_names_in_silence(write, values):
     with pytest.raises(DataError, match="3 fields where the table has 2"):
         values(write("y\tx\n1.5\t2\t7\n2.5\t3\t8\n7.1\t4\t9\n"), "y", "x")
-    assert notes.RowNames() in open_source(write("y\tx\n1\t2\t7\n2\t3\t8\n7\t4\t9\n")).notes([])
+    assert notes.Found("row names") in open_source(write("y\tx\n1\t2\t7\n2\t3\t8\n7\t4\t9\n")).notes([])
 
 
 def test_dates_without_a_name_are_noted(write):
-    assert open_source(write(",y\n2024-01-02,1\n2024-01-01,2\n")).notes([]) == (notes.UnnamedDates(),)
+    assert open_source(write(",y\n2024-01-02,1\n2024-01-01,2\n")).notes([]) == (notes.Found("unnamed dates"),)
 
 
 def test_a_repeated_header_is_named(write, values):

@@ -197,7 +197,7 @@ def test_a_block_of_statistics_under_the_data(labels, write):
 
 def test_a_second_table_with_no_gap_above_it(write):
     first, second = shops().to_csv(index=False), "town,rent,size\na,1,2\nb,3,5\nc,4,4\n"
-    with pytest.raises(bh.DataError, match=r"line 38 has words .* put an empty row above it"):
+    with pytest.raises(bh.DataError, match=r"line 38.* put an empty row above it"):
         bh.fit("y ~ x", write(first + second))
     assert bh.fit("y ~ x", write(first + "\n" + second)).n == 36
 

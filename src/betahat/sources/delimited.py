@@ -49,7 +49,7 @@ class Delimited(Grid):
         if self._separator not in (",", NO_SEPARATOR) and not options.separator:
             self.notes[notes.Separated(self._separator)] = None
         if self._text.encoding == "cp1252" and not options.encoding:
-            self.notes[notes.ReadAsWindows1252()] = None
+            self.notes[notes.Found("cp1252")] = None
         self.notes.update(dict.fromkeys(self._layout.notes))
         self._head = self._first_records(lines, whole)
 
@@ -88,7 +88,7 @@ class Delimited(Grid):
             refuse_totals([record.cells for record in used], self._layout, screen, last)
 
     def way_to(self, name: str) -> str:
-        lines = _lines(self._text.decode(self._text.utf8(next(self.blocks(Span())).data)))
+        lines = self._lines(self._text.utf8(next(self.blocks(Span())).data))
         first = next((at for at, line in enumerate(lines) if key(name) in line.casefold()), None)
         if first is None:
             return ""
@@ -173,7 +173,7 @@ class Delimited(Grid):
     def _up_to_end(self, block: TextBlock, data: bytes, start: int) -> tuple[bytes, Callable[[], bool]]:
         """The table's part of a block, whose end is looked for from the byte `start`. And the call that, once this
         reading is accepted, notes what was left out, checks the last rows and tells whether the table has ended."""
-        lines = _lines(self._text.decode(data[start:]))
+        lines = self._lines(data[start:])
         records = list(self._split(lines))
         sound = list(takewhile(lambda record: not record.broken, records))
         last = block.last and len(sound) == len(records)
@@ -217,6 +217,9 @@ class Delimited(Grid):
             odd ^= data.count(b'"', start, stop) % 2
         return start and start + 1
 
+    def _lines(self, data: bytes) -> list[str]:
+        return io.StringIO(self._text.decode(data), newline="").readlines()
+
     def _split(self, lines: Sequence[str]) -> Iterator[Record]:
         return split(lines, self._separator, self.options.quotes)
 
@@ -224,7 +227,7 @@ class Delimited(Grid):
         """The rows of data in a block, each with a cell for every named column."""
         layout, ragged = self._layout, self.options.ragged
         least = layout.positions[-1] + 1
-        lines = _lines(self._text.decode(data))
+        lines = self._lines(data)
         for record in self._split(lines):
             cells = record.cells
             if record.broken:
@@ -240,16 +243,16 @@ class Delimited(Grid):
             if layout.width == 1 and not too_long:
                 yield record._replace(cells=cells or [""])
             elif not any(map(str.strip, cells)) or (layout.is_empty(cells) and not too_long):
-                self.notes[notes.SkippedRows("empty")] = None
+                self.notes[notes.Found("empty")] = None
             elif len(cells) >= least and not too_long:
                 yield record
             elif cells[0].startswith("#") and cells[0][1:2] in ("", " ", "#"):
-                self.notes[notes.SkippedRows("comment")] = None
+                self.notes[notes.Found("comment")] = None
             elif too_long and self._ends_in_remark(cells):
-                self.notes[notes.RemarksAfterRows()] = None
+                self.notes[notes.Found("remarks")] = None
                 yield record
             elif ragged == "drop":
-                self.notes[notes.SkippedRows("ragged")] = None
+                self.notes[notes.Found("ragged")] = None
             elif ragged == "fill" and not too_long:
                 yield record._replace(cells=cells + [""] * least)
             else:
@@ -313,10 +316,6 @@ class Delimited(Grid):
             if len(run) == 2 * _WHOLE_LINES:
                 return run[_WHOLE_LINES]
         return None
-
-
-def _lines(text: str) -> list[str]:
-    return io.StringIO(text, newline="").readlines()
 
 
 def _choose(lines: Sequence[str], options: Options) -> tuple[str, TableLayout, int]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from betahat.errors import DataError, counted, listing
 from betahat.sources.base import Column, Kind, Levels, Source, natural_order
+from betahat.sources.kinds import moment_label
 from betahat.sources.screening import TotalsError
 from betahat.table import Table
 
@@ -50,16 +51,12 @@ class _Tally:
         if self.kind == "number":
             return f"{self.low:.10g} to {self.high:.10g}"
         if self.kind == "date":
-            return f"{_moment(self.low)} to {_moment(self.high)}"
+            return f"{moment_label(self.low)} to {moment_label(self.high)}"
         if len(self.levels) > _MOST_LEVELS:
             return f"more than {_MOST_LEVELS:,} levels"
         levels = list(self.levels) if self.declared else natural_order(self.levels)
         shown = (level if len(level) <= 24 else level[:21] + "..." for level in levels)
         return f"{counted(len(levels), 'level')}: {listing(shown, _SHOWN_LEVELS)}"
-
-
-def _moment(days: float) -> str:
-    return str(np.datetime64(round(days * 86400), "s")).removesuffix("T00:00:00").replace("T", " ")
 
 
 def describe(source: Source) -> Table:

@@ -134,12 +134,8 @@ def refuse_totals(rows: Sequence[Row], layout: TableLayout, screen: Screen, last
             stop = row
     labelled = np.zeros(stop, bool)
     for place, column in enumerate(cells):
-        words = (
-            ()
-            if place in layout.numeric[1:]
-            else (cell for cell in set(column) if not cell[:1].isdigit() or " " in cell)
-        )
-        if totals := set(filter(TOTAL.fullmatch, words)):
+        words = (cell for cell in set(column) if not cell[:1].isdigit() or " " in cell)
+        if place not in layout.numeric[1:] and (totals := set(filter(TOTAL.fullmatch, words))):
             labelled |= [cell in totals for cell in column[:stop]]
     columns = [_amounts(cells[place]) for place in layout.numeric if place < len(cells)]
     if stop > 3 and columns:
@@ -148,11 +144,8 @@ def refuse_totals(rows: Sequence[Row], layout: TableLayout, screen: Screen, last
     if stop < len(rows):
         with np.errstate(all="ignore"):
             times = [np.nansum(column[:stop]) / column[stop] for column in columns]
-        if (
-            TOTAL.fullmatch(filled(rows[stop])[0])
-            and sum(np.isclose(times, 2)) > sum(np.isclose(times, 1))
-            and stop > 3
-        ):
+        is_doubled = stop > 3 and sum(np.isclose(times, 2)) > sum(np.isclose(times, 1))
+        if is_doubled and TOTAL.fullmatch(filled(rows[stop])[0]):
             raise screen.subtotal(stop, "is a grand total, and the rows above it add up to twice as much")
         raise screen.total(stop, "is labelled as one", len(rows) - stop)
 

@@ -27,7 +27,7 @@ def without(column: Column, missing: Collection[str]) -> Column:
     return np.where(np.isin(column, codes), np.nan, column) if len(codes) else column
 
 
-def _date_label(days: float) -> str:
+def moment_label(days: float) -> str:
     return str(np.datetime64(round(days * 86_400), "s")).replace("T", " ").removesuffix(" 00:00:00")
 
 
@@ -51,7 +51,7 @@ def as_kind(wanted: Kind, kind: Kind, column: Column, subject: str) -> Column:
         spread[~missing] = codes
         narrow = values.dtype.kind == "f" and values.itemsize < 8
         return Levels(
-            spread, tuple(map(_date_label if kind == "date" else number_label, values if narrow else values.tolist()))
+            spread, tuple(map(moment_label if kind == "date" else number_label, values if narrow else values.tolist()))
         )
     first, then = (KIND_WORDS.get(one, "other values") for one in (wanted, kind))
     raise DataError(f"{subject} holds {first} in some rows and {then} in others. Give it one type.")

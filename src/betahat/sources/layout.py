@@ -287,7 +287,7 @@ def find_layout(
         start = next((row for row in range(at + 1, start) if sample.has_values(sample.rows[row])), start)
         heading = [row for row in heading if row < start]
     line = [lines[skipped + index] for index in sample.indices]
-    found: list[Note] = [] if at is not None else [notes.NoHeader()]
+    found: list[Note] = [] if at is not None else [notes.Found("no header")]
     if not header and (above := start if at is None else at):
         found.append(notes.SkippedLines("above", line[0], line[above - 1], unit))
     if at is not None and not all(_RULE.fullmatch("".join(row)) for row in sample.rows[at + 1 : start]):
@@ -298,7 +298,7 @@ def find_layout(
         names = [name_of(cell) for cell in _uncommented(sample.rows[at], width)]
         if sample.lacks_row_name(names):
             names.insert(0, "")
-            found.append(notes.RowNames())
+            found.append(notes.Found("row names"))
         others = [sample.rows[other] for other in heading if other == at or sample.fits(other, heading)]
         others = [row for row in others if len(row) == len(names) and (row is sample.rows[at] or not _is_title(row))]
         given, names = len(names), _completed(names, others, body)
@@ -308,7 +308,7 @@ def find_layout(
             width = len(names)
     positions = _table_columns(names, body)
     if names and not names[0] and body and _MOMENT.fullmatch(body[0][0]):
-        found.append(notes.UnnamedDates())
+        found.append(notes.Found("unnamed dates"))
     if left_out := sum(_any_at(body, place) for place in set(range(1, len(names))).difference(positions)):
         found.append(notes.UnnamedColumns(left_out))
     first = skipped + (sample.indices[start] if at is None and sample.rows[start:] else sample.indices[start - 1] + 1)

@@ -14,12 +14,10 @@ class Separated(Note):
     separator: str
 
 
-class ReadAsWindows1252(Note):
-    pass
+class Found(Note):
+    """What a file turned out to have, where there is no more to say of it."""
 
-
-class NoHeader(Note):
-    pass
+    what: Literal["cp1252", "no header", "row names", "unnamed dates", "remarks", "empty", "comment", "ragged"]
 
 
 class SkippedLines(Note):
@@ -30,29 +28,13 @@ class SkippedLines(Note):
     unit: str = "line"
 
 
-class SkippedRows(Note):
-    kind: Literal["empty", "comment", "ragged"]
-
-
-class RemarksAfterRows(Note):
-    pass
-
-
 class AnotherTable(Note):
     header: int
     unit: str = "line"
 
 
-class RowNames(Note):
-    pass
-
-
 class UnnamedColumns(Note):
     count: int
-
-
-class UnnamedDates(Note):
-    pass
 
 
 class SheetChosen(Note):
@@ -65,50 +47,18 @@ class HiddenRows(Note):
     count: int
 
 
+Trait = Literal[
+    "date order", "day numbers", "decimal", "decimal elsewhere", "durations", "flags", "level", "missing",
+    "missing level", "percent", "short years", "unit",
+]  # fmt: skip
+
+
 class ColumnNote(Note):
+    """How some columns are written. The detail is the order, mark, spelling or unit."""
+
     names: tuple[str, ...]
-
-
-class InPercent(ColumnNote):
-    """12% was read as 0.12."""
-
-
-class InUnit(ColumnNote):
-    unit: str
-
-
-class DurationsInDays(ColumnNote):
-    pass
-
-
-class Flagged(ColumnNote):
-    pass
-
-
-class ReadAsMissing(ColumnNote):
-    spelling: str
-    among_levels: bool = False
-
-
-class LevelLikeMissing(ColumnNote):
-    level: str
-
-
-class DecimalMark(ColumnNote):
-    mark: str
-    from_elsewhere: bool = False
-
-
-class DateOrder(ColumnNote):
-    order: str
-
-
-class ShortYears(ColumnNote):
-    pass
-
-
-class MayBeDayNumbers(ColumnNote):
-    pass
+    trait: Trait
+    detail: str = ""
 
 
 class ZonedTimes(Note):

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from betahat.sources import dates, notes, numbers
+from betahat.sources import dates, numbers
 from betahat.sources.base import UNSEEN, Column, Kind, Levels, number_label
 from betahat.sources.kinds import without
 from betahat.sources.numbers import MISSING, MarkEvidence, is_missing
@@ -132,7 +132,7 @@ def _shared_unit(values: Sequence[str]) -> str:
 
 @dataclass(frozen=True)
 class Converter:
-    """Turns one column's cells into values. `note` takes a kind of note, and its fields besides the name."""
+    """Turns one column's cells into values. `note` takes a trait of the column, and any detail."""
 
     name: str
     reading: Reading
@@ -160,7 +160,7 @@ class Converter:
 
     def _note_missing(self, spellings: Collection[str]) -> None:
         for spelling in sorted(set(spellings) - _UNREMARKABLE - set(self.options.missing)):
-            self.note(notes.ReadAsMissing, spelling)
+            self.note("missing", spelling)
 
     def _numbers(self, cells: pl.Series) -> pl.Series:
         reading = self.reading
@@ -178,7 +178,7 @@ class Converter:
         if values.null_count() > cells.null_count():
             self._refuse_strays(cells, bare, values.is_null() & cells.is_not_null(), decimal)
         if decimal == "," and not self.options.decimal:
-            self.note(notes.DecimalMark, ",")
+            self.note("decimal", ",")
         if signs is not None or reading.unit == "%":
             self._check_signs(cells, values, signs)
         if reading.unit == "%" and reading.fractions:
@@ -191,7 +191,7 @@ class Converter:
         suspects = cells.filter(cells.str.contains(r"[0-9].*[^0-9%€.]$|[a-z]\.$")).unique().to_list()
         bare = {cell: numbers.unflagged(cell) for cell in suspects if not (unit and cell.endswith(unit))}
         if bare := {cell: number for cell, number in bare.items() if number != cell}:
-            self.note(notes.Flagged)
+            self.note("flags")
             return cells.replace(bare)
         return cells
 
@@ -216,7 +216,7 @@ class Converter:
             problem = f"holds numbers in {unit!r}, but also" if unit else "holds plain numbers, but also"
             raise Misfit(cells, _rows(odd), problem, f"All must be in one unit. {self._as_missing(cells.filter(odd))}")
         if unit not in ("", "%"):
-            self.note(notes.InUnit, unit)
+            self.note("unit", unit)
 
     def _dates(self, cells: pl.Series) -> NDArray[np.float64]:
         days = dates.to_days(cells, self.reading.order, self.reading.offsets)
@@ -257,10 +257,10 @@ class Converter:
         if text in _MISSING_TEXT or ((reading.coded or reading.kind == "boolean") and is_missing(text)):
             self._note_missing([text])
             if text == "NA" and reading.kind == "text" and not reading.coded:
-                self.note(notes.ReadAsMissing, text, True)
+                self.note("missing level", text)
             return None
         if text.lower() in MISSING:
-            self.note(notes.LevelLikeMissing, text)
+            self.note("level", text)
         # Among words 1.10 is a name, unless it is a workbook's number, which is spelt with an exponent.
         number = text.replace(",", ".") if reading.decimal == "," else text
         is_number = (reading.coded or text.endswith("e0")) and _FRACTION.fullmatch(number)

@@ -125,7 +125,7 @@ class Sheet(Grid):
             if lone.dtype == "duration" or (days[rows] < 1).any() or (days[rows] < 60).all():
                 cells.replace_column(place, _spelt(days).fill_null(cells[:, place]).alias(cells.columns[place]))
                 found.append(column)
-        self.notes.update({notes.DurationsInDays(tuple(found)): None} if found else {})
+        self.notes.update({notes.ColumnNote(tuple(found), "durations"): None} if found else {})
         return cells
 
     def _data_rows(self) -> pl.Series:
@@ -149,7 +149,7 @@ class Sheet(Grid):
         if len(used) and used[-1] - used[0] >= len(used):
             if len(layout.names) == 1:
                 return pl.int_range(used[0], used[-1] + 1, eager=True)
-            self.notes[notes.SkippedRows("empty")] = None
+            self.notes[notes.Found("empty")] = None
         return used
 
     def refuse_totals(self) -> None:

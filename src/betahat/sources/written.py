@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property, partial
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
@@ -16,11 +16,11 @@ import polars as pl
 from betahat.errors import DataError, quoted
 from betahat.note import Note
 from betahat.progress import Progress
-from betahat.sources import dates, notes, numbers
+from betahat.sources import dates, numbers
 from betahat.sources.base import Batch, Column, Kind, Part, Source, key
 from betahat.sources.blocks import HEAD_LINES, Span, TextBlock
 from betahat.sources.grid import CellColumns, Grid, Shortcut
-from betahat.sources.notes import ColumnNote, InPercent, PercentAsWritten, ZonedTimes
+from betahat.sources.notes import ColumnNote, PercentAsWritten, Trait, ZonedTimes
 from betahat.sources.options import override
 from betahat.sources.prefetch import prefetched
 from betahat.sources.readings import Converter, Misfit, Reading, judge, present
@@ -47,7 +47,7 @@ class Written(Source):
         self._shortcuts: dict[str, Shortcut] = {}
         self._decimals: dict[str, str] = {}
         self._zones: dict[str, ZonedTimes] = {}
-        self._notes: dict[tuple[type[ColumnNote], tuple[Any, ...], str], None] = {}
+        self._notes: set[tuple[Trait, str, str]] = set()
         self._noted: set[str] = set()
         self._scanned: dict[str, list[pl.Series]] = {}
         self._scans = 0
@@ -115,7 +115,7 @@ class Written(Source):
         if reading.kind == "number" and values and dates.DATE_NAME.search(name) and dates.are_serials(values):
             if (order := self._given_order) and order.startswith("excel"):
                 return Reading("date", order=order)
-            self._note(name, notes.MayBeDayNumbers)
+            self._note(name, "day numbers")
         if reading.kind == "date":
             try:
                 return self._with_order(name, reading, values)
@@ -140,9 +140,9 @@ class Written(Source):
             return None
         missing = spellings.pop() if spellings else None
         if missing and missing.strip() not in ("NA", "NaN", "nan", "", *self._options.missing):
-            self._note(name, notes.ReadAsMissing, missing.strip())
+            self._note(name, "missing", missing.strip())
         if reading.decimal == "," and not self._options.decimal:
-            self._note(name, notes.DecimalMark, ",")
+            self._note(name, "decimal", ",")
         if all(map(numbers.WHOLE.fullmatch, values)):
             return Shortcut(pl.Int64, missing=missing)
         decimal = reading.decimal or ("." if self.grid.expects_point else None)
@@ -152,9 +152,9 @@ class Written(Source):
     def _given_order(self) -> str | None:
         return self.grid.serials if self._options.dates == "excel" else self._options.dates
 
-    def _cells(self, names: Sequence[str]) -> Iterator[CellColumns]:
+    def _cells(self, names: Sequence[str]) -> Iterator[tuple[TextBlock, CellColumns]]:
         for block in self.grid.blocks():
-            yield (cells := self.grid.cells(block, names, {}))
+            yield block, (cells := self.grid.cells(block, names, {}))
             if cells.last:
                 return
 
@@ -170,8 +170,8 @@ class Written(Source):
             start, self._scans = self.names.index(name), self._scans + 1
             if len(names := list(dict.fromkeys(self.names[start : start + min(4 ** (self._scans - 1), room)]))) > 1:
                 blocks = list(self._cells(names))
-                self._scanned = {name: [cells.columns[name] for cells in blocks] for name in names}
-        for column in self._scanned.get(name) or (cells.columns[name] for cells in self._cells([name])):
+                self._scanned = {name: [cells.columns[name] for _, cells in blocks] for name in names}
+        for column in self._scanned.get(name) or (cells.columns[name] for _, cells in self._cells([name])):
             column = column.drop_nulls().str.strip_chars()
             absent = filter(numbers.is_missing, column.filter(~column.str.contains("[1-9]")).unique())
             yield column.filter(~column.is_in([*absent, *self._options.missing]))
@@ -209,7 +209,7 @@ class Written(Source):
                     f"mark, with {override('decimal', '.')} or {override('decimal', ',')}."
                 )
             self._decimals[name] = decimal
-            self._note(name, notes.DecimalMark, decimal, True)
+            self._note(name, "decimal elsewhere", decimal)
         return self._decimals[name]
 
     def _with_order(self, name: str, reading: Reading, values: list[str]) -> Reading:
@@ -218,10 +218,10 @@ class Written(Source):
         if orders and order is None:
             order = self._date_order(name, orders, values)
             if order:
-                self._note(name, notes.DateOrder, order)
+                self._note(name, "date order", order)
             order, any_order = order or orders[0], order is None
         if not reading.order and dates.has_short_year(values[0]):
-            self._note(name, notes.ShortYears)
+            self._note(name, "short years")
         if (zone := dates.zone_of(values[:: len(values) // 50 + 1])) is not None:
             pieces = chain([pl.Series(values)], self._scan(name))
             self._zones[name] = zoned_times(name, zone, (dates.to_days(cells, order, False) for cells in pieces))
@@ -248,19 +248,18 @@ class Written(Source):
             f"{' or '.join(orders)}. Say which, with {' or '.join(override('dates', order) for order in orders)}."
         )
 
-    def _note(self, name: str, kind: type[ColumnNote], *fields: object) -> None:
-        self._notes[kind, fields, name] = None
+    def _note(self, name: str, trait: Trait, detail: str = "") -> None:
+        self._notes.add((trait, detail, name))
 
     def notes(self, names: Sequence[str]) -> tuple[Note, ...]:
-        asked = dict.fromkeys(names)
-        columns: dict[tuple[type[ColumnNote], tuple[Any, ...]], list[str]] = {}
-        for kind, fields, name in sorted(self._notes, key=str):
-            if name in asked:
-                columns.setdefault((kind, fields), []).append(name)
-        about: list[Note] = [kind(tuple(names), *fields) for (kind, fields), names in columns.items()]
-        percent = {name: one.fractions for name in asked if (one := self._readings.get(name)) and one.unit == "%"}
+        asked = set(names)
+        percent = {name: one.fractions for name in names if (one := self._readings.get(name)) and one.unit == "%"}
+        traits = sorted(self._notes | {("percent", "", name) for name in filter(percent.get, percent)})
+        about: list[Note] = [
+            ColumnNote(tuple(name for _, _, name in alike), *trait)
+            for trait, alike in groupby((one for one in traits if one[2] in asked), lambda one: one[:2])
+        ]
         about += [PercentAsWritten(name) for name, fractions in percent.items() if not fractions]
-        about += [InPercent(tuple(filter(percent.get, percent)))] if any(percent.values()) else []
         about += [zone for name, zone in self._zones.items() if name in asked and zone.zone != "UTC"]
         return (*self.grid.notes, *about)
 
@@ -272,9 +271,8 @@ class Written(Source):
         names = self._prepared(names)
         with Progress(f"Reading {self.label}", self.grid.total_bytes) as progress:
             threads = min(max(pl.thread_pool_size(), 2), 8)
-            for done, (batch, last) in prefetched(
-                lambda block: (block.done, self._batch(block, names)), self.grid.blocks(), threads
-            ):
+            read = partial(self._batch, names=names)
+            for batch, last, done in prefetched(read, self.grid.blocks(), threads):
                 progress.update(done)
                 if batch.size:
                     yield batch
@@ -307,7 +305,7 @@ class Written(Source):
     def _part(self, span: Span | None, names: Sequence[str]) -> Iterator[Batch]:
         self.grid.file.check_unchanged(times=False)
         for block in self.grid.blocks(span):
-            batch, last = self._batch(block, names)
+            batch, last, _ = self._batch(block, names)
             if batch.size:
                 yield batch
             if last:
@@ -317,8 +315,8 @@ class Written(Source):
         note, settle = partial(self._note, name), partial(self._decimal, name)
         return Converter(name, self._readings[name], self._options, note, settle)
 
-    def _batch(self, block: TextBlock, names: Sequence[str], screened: bool = True) -> tuple[Batch, bool]:
-        """A block's rows, and whether the table ends with them."""
+    def _batch(self, block: TextBlock, names: Sequence[str]) -> tuple[Batch, bool, int]:
+        """A block's rows, whether the table ends with them, and the bytes read so far."""
         shortcuts = {name: shortcut for name in names if (shortcut := self._shortcuts.get(name))}
         cells = self.grid.cells(block, names, shortcuts)
         batch = Batch(cells.size, {})
@@ -326,9 +324,8 @@ class Written(Source):
             batch.columns[name] = self._converted(name, cells, partial(self.grid.place, block))
             if name in shortcuts and series.dtype == pl.String and not block.last:
                 self._revise_shortcut(name, shortcuts[name], series)
-        if screened:
-            self._screen(block, batch, cells.last)
-        return batch, cells.last
+        self._screen(block, batch, cells.last)
+        return batch, cells.last, block.done
 
     def _converted(self, name: str, cells: CellColumns, place: Callable[[int], str]) -> Column:
         try:
@@ -336,28 +333,23 @@ class Written(Source):
         except Misfit as misfit:
             values = quoted((value.strip()[:40] for value in misfit.values), 4)
             where = f"{'first ' if len(misfit.values) > 1 else ''}in {place(misfit.row)}"
-            message = f"In {self.label}, column {name!r} {misfit.problem} {values} ({where}). {misfit.way_out}."
+            row = {str(one[misfit.row]) for other, one in cells.columns.items() if self.kind(other) == "number"}
+            way_out = misfit.way_out
+            if sum(word[:1].isalpha() and not numbers.is_missing(word) for word in row - {"None"}) == len(row) > 1:
+                way_out = f"If that row starts another table, put an empty row above it. If not: {way_out}"
+            problem = f"column {name!r} {misfit.problem} {values} ({where}). {way_out}"
             if misfit.values[0].strip() == name:
-                message = (
-                    f"In {self.label}, the header is repeated {where}, as when files are joined. "
-                    "Delete it there, or pass the files one by one, as a glob."
+                problem = (
+                    f"the header is repeated {where}, as when files are joined. "
+                    "Delete it there, or pass the files one by one, as a glob"
                 )
-            elif (
-                len(words := {str(one[misfit.row]) for one in cells.columns.values()}) > 1
-                and all(word[:1].isalpha() and not numbers.is_missing(word) and word != "None" for word in words)
-                and sum(self.kind(other) == "number" for other in cells.columns) > 1
-            ):
-                message = (
-                    f"In {self.label}, {place(misfit.row)} has words where numbers belong: {quoted(sorted(words), 4)}. "
-                    f"If it starts another table, put an empty row above it. Otherwise: {misfit.way_out}."
-                )
-            raise DataError(message) from None
+            raise DataError(f"In {self.label}, {problem}.") from None
 
     def faults(self, names: Sequence[str]) -> dict[str, str]:
         """Why each of these columns that cannot be read cannot, all found in one pass."""
         found: dict[str, str] = {}
-        for block in self.grid.blocks():
-            cells, place = self.grid.cells(block, names, {}), cache(partial(self.grid.place, block))
+        for block, cells in self._cells(names):
+            place = cache(partial(self.grid.place, block))
             screen = Screen(self.label, replace(self._options, footer=0), place)
             for name in (name for name in names if name not in found):
                 try:
@@ -365,19 +357,14 @@ class Written(Source):
                     screen.check({name: column} if self.kind(name) == "number" else {})
                 except DataError as error:
                     found[name] = str(error)
-            if cells.last:
-                break
         return found
 
     def _screen(self, block: TextBlock, batch: Batch, last: bool) -> None:
         names = [name for name in batch.columns if self._readings[name].kind != "date"]
 
         def everything() -> Iterator[dict[str, Any]]:
-            for other in self.grid.blocks():
-                rows, ended = self._batch(other, names, False)
-                yield rows.columns
-                if ended:
-                    return
+            for other, cells in self._cells(names):
+                yield {name: self._converted(name, cells, partial(self.grid.place, other)) for name in names}
 
         first = not block.index and not block.span.start
         options = self._options if self.screens_totals and (first or last) else replace(self._options, footer=0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from betahat.errors import counted, listing, quoted
-from betahat.note import Note, words
+from betahat.note import words
 from betahat.sources import notes
 from betahat.sources.options import SEPARATORS, override
 
@@ -14,14 +14,18 @@ def _separated(note: notes.Separated) -> str:
     return f"The columns are separated by {'space' if word == 'aligned' else word}s."
 
 
-@words(notes.ReadAsWindows1252)
-def _windows_1252(note: Note) -> str:
-    return "The text is not UTF-8 and was read as Windows-1252. If letters look wrong, give its encoding."
-
-
-@words(notes.NoHeader)
-def _no_header(note: Note) -> str:
-    return "No row names the columns, so they are V1, V2 and so on."
+@words(notes.Found)
+def _found(note: notes.Found) -> str:
+    return {
+        "cp1252": "The text is not UTF-8 and was read as Windows-1252. If letters look wrong, give its encoding.",
+        "no header": "No row names the columns, so they are V1, V2 and so on.",
+        "row names": "The header is one name short, so the first column is taken for row names, as R writes them.",
+        "unnamed dates": "Left out the first column, which holds dates but has no name. Name it to use it as time.",
+        "remarks": "Some rows end in a remark, which is ignored.",
+        "empty": "Empty rows were skipped.",
+        "comment": "Comment lines, which start with '#', were skipped.",
+        "ragged": "Rows of the wrong length were left out.",
+    }[note.what]
 
 
 @words(notes.SkippedLines)
@@ -33,20 +37,6 @@ def _skipped_lines(note: notes.SkippedLines) -> str:
     return f"Skipped {lines}, {where[note.where]}."
 
 
-@words(notes.SkippedRows)
-def _skipped_rows(note: notes.SkippedRows) -> str:
-    return {
-        "empty": "Empty rows were skipped.",
-        "comment": "Comment lines, which start with '#', were skipped.",
-        "ragged": "Rows of the wrong length were left out.",
-    }[note.kind]
-
-
-@words(notes.RemarksAfterRows)
-def _remarks(note: Note) -> str:
-    return "Some rows end in a remark, which is ignored."
-
-
 @words(notes.AnotherTable)
 def _another_table(note: notes.AnotherTable) -> str:
     return (
@@ -55,19 +45,9 @@ def _another_table(note: notes.AnotherTable) -> str:
     )
 
 
-@words(notes.RowNames)
-def _row_names(note: Note) -> str:
-    return "The header is one name short, so the first column is taken for row names, as R writes them."
-
-
 @words(notes.UnnamedColumns)
 def _unnamed_columns(note: notes.UnnamedColumns) -> str:
     return f"Left out {counted(note.count, 'column')} without a name or beside the table."
-
-
-@words(notes.UnnamedDates)
-def _unnamed_dates(note: Note) -> str:
-    return "Left out the first column, which holds dates but has no name. Name it to use it as time."
 
 
 @words(notes.SheetChosen)
@@ -80,60 +60,24 @@ def _hidden(note: notes.HiddenRows) -> str:
     return f"The table has {counted(note.count, 'hidden row')}, read like the others."
 
 
-def _about(note: notes.ColumnNote, predicate: str) -> str:
+@words(notes.ColumnNote)
+def _column(note: notes.ColumnNote) -> str:
+    detail, mark = note.detail, "a decimal comma" if note.detail == "," else "a decimal point"
+    predicate = {
+        "date order": f"has {detail} dates",
+        "day numbers": f"is read as numbers; if they are a spreadsheet's dates, use {override('dates', 'excel')}",
+        "decimal": f"has {mark}",
+        "decimal elsewhere": f"is read with {mark}, as elsewhere in the file",
+        "durations": "has times of day or durations, read in days",
+        "flags": "has a flag or a remark after some numbers; they are read without it",
+        "level": f"has the level {detail!r}; if that means missing, use {override('missing', detail)}",
+        "missing": f"has {detail!r}, read as missing",
+        "missing level": f"has {detail!r}, read as missing; to keep it as a level, use {override('text', note.names)}",
+        "percent": "is in percent: 12% is read as 0.12",
+        "short years": "has two-digit years, read as 1969 to 2068",
+        "unit": f"is in {detail}",
+    }[note.trait]
     return f"{'Each of ' if len(note.names) > 1 else ''}{quoted(note.names)} {predicate}."
-
-
-@words(notes.InPercent)
-def _percent(note: notes.InPercent) -> str:
-    return _about(note, "is in percent: 12% is read as 0.12")
-
-
-@words(notes.InUnit)
-def _unit(note: notes.InUnit) -> str:
-    return _about(note, f"is in {note.unit}")
-
-
-@words(notes.DurationsInDays)
-def _durations(note: notes.DurationsInDays) -> str:
-    return _about(note, "has times of day or durations, read in days")
-
-
-@words(notes.Flagged)
-def _flagged(note: notes.Flagged) -> str:
-    return _about(note, "has a flag or a remark after some numbers; they are read without it")
-
-
-@words(notes.ReadAsMissing)
-def _missing(note: notes.ReadAsMissing) -> str:
-    way_out = f"; to keep it as a level, use {override('text', note.names)}" if note.among_levels else ""
-    return _about(note, f"has {note.spelling!r}, read as missing{way_out}")
-
-
-@words(notes.LevelLikeMissing)
-def _level(note: notes.LevelLikeMissing) -> str:
-    return _about(note, f"has the level {note.level!r}; if that means missing, use {override('missing', note.level)}")
-
-
-@words(notes.DecimalMark)
-def _decimal(note: notes.DecimalMark) -> str:
-    mark = "a decimal comma" if note.mark == "," else "a decimal point"
-    return _about(note, f"is read with {mark}, as elsewhere in the file" if note.from_elsewhere else f"has {mark}")
-
-
-@words(notes.DateOrder)
-def _order(note: notes.DateOrder) -> str:
-    return _about(note, f"has {note.order} dates")
-
-
-@words(notes.ShortYears)
-def _short_years(note: notes.ShortYears) -> str:
-    return _about(note, "has two-digit years, read as 1969 to 2068")
-
-
-@words(notes.MayBeDayNumbers)
-def _day_numbers(note: notes.MayBeDayNumbers) -> str:
-    return _about(note, f"is read as numbers; if they are a spreadsheet's dates, use {override('dates', 'excel')}")
 
 
 @words(notes.ZonedTimes)
