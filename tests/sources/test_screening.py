@@ -221,3 +221,16 @@ def test_one_code_in_a_long_frame(formula):
     with pytest.raises(bh.DataError, match=r"-9999 \(first in row 12,347\)"):
         bh.fit(formula, frame)
     assert bh.fit("y ~ x", bh.read(frame, valid=-9999)).n == 30_000
+
+
+def test_a_total_that_other_rows_follow(container):
+    rows = shops()
+    after = pd.DataFrame({"label": list("abcd"), "x": [1990.5, 61.2, 700.1, 3.3], "y": [19000.2, 80.1, 7000.7, 2.2]})
+    with pytest.raises(bh.DataError, match="is the sum of the 36 rows above it"):
+        bh.fit("y ~ x", container(pd.concat([rows, total("World", rows), after])))
+
+
+def test_a_total_in_json(tmp_path):
+    arranged("last").to_json(tmp_path / "data.json", orient="records")
+    with pytest.raises(bh.DataError, match=r"object 37 looks like a totals row.* Delete it"):
+        bh.fit("y ~ x", tmp_path / "data.json")

@@ -107,7 +107,7 @@ def _changed(name: str) -> DataError:
 
 def _unreadable(name: str, error: Exception) -> BetahatError:
     if isinstance(error, BetahatError):
-        return error if repr(name) in str(error) else type(error)(f"Column {name!r}: {error}")
+        return type(error)(f"Column {name!r}: {error}")
     return DataError(f"Column {name!r} cannot be read ({error!s:.100}). Convert it to numbers, dates or text.")
 
 

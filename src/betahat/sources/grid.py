@@ -47,6 +47,7 @@ class Grid(ABC):
     expects_point = True
     """Whether 1.234 has a decimal point, if nothing in the file says otherwise."""
     screens_totals = True
+    takes_footer = True
     serials = "excel"
     """Where its day numbers count from."""
     total_bytes: int | None = None
@@ -68,7 +69,7 @@ class Grid(ABC):
     def place(self, block: TextBlock, row: int) -> str:
         """Where a block's row is in the file, in words."""
 
-    def refuse_totals(self) -> None:  # noqa: B027 (JSON has none)
+    def refuse_totals(self) -> None:  # noqa: B027 (JSON has no labels of rows)
         """Among the rows that were read on opening."""
 
     def way_to(self, name: str) -> str:

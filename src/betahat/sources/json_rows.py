@@ -20,7 +20,7 @@ from betahat.sources.paths import File
 class JsonRows(Grid):
     """Values are taken as text, since JSON has no dates, and "NA" or "12.5" often stand among its numbers."""
 
-    screens_totals = False
+    takes_footer = False
     _head: list[dict[str, Any]] | None
 
     def __init__(self, file: File, options: Options, wanted: Collection[str]) -> None:

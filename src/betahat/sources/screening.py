@@ -117,8 +117,11 @@ class Screen:
         for column, (low, high, total) in zip(columns, outlines, strict=False):
             top, bottom = column[:12].tolist(), column[:-13:-1].tolist()
             may_have_runs = low >= 0 and (_may_be_sum(top) or _may_be_sum(bottom))
-            for row, parts in (*_runs(column, top, 1), *_runs(column, bottom, -1)) if may_have_runs else ():
-                if len(parts) < size - 1 and self._is_total(columns, row, parts, labelled):
+            runs = [*_runs(column, top, 1), *_runs(column, bottom, -1)] if may_have_runs else []
+            if low >= 0 and 6 * high > total > 2 * high and size > 12:  # other rows may follow a total
+                runs += _running_totals(column)
+            for row, parts in runs:
+                if 1 < len(parts) < size - 1 and self._is_total(columns, row, parts, labelled):
                     side = "under" if parts[0] > row else "above"
                     raise self.subtotal(row, f"is the sum of the {len(parts):,} rows {side} it")
             is_half = abs(total) < 2.02 * max(high, -low) or size > LONG
@@ -157,7 +160,7 @@ class Screen:
     def subtotal(self, row: int, reason: str) -> TotalsError:
         return TotalsError(
             f"In {self.label}, there seem to be subtotals: {self.place(row)} {reason}. Delete them and any "
-            f"totals; or, if every row is data, use {override('footer', 0)}."
+            f"other rows that sum up; or, if every row is data, use {override('footer', 0)}."
         )
 
     def total(self, row: int, reason: str, from_end: int) -> TotalsError:
@@ -275,6 +278,13 @@ def _runs(column: Numbers, first: Sequence[float], step: int) -> Iterator[tuple[
             places = np.arange(row, row + count + 1)
             places = places if step == 1 else len(column) - 1 - places
             yield int(places[0]), places[1:]
+
+
+@np.errstate(all="ignore")
+def _running_totals(column: Numbers) -> list[tuple[int, NDArray[np.intp]]]:
+    """The last row, if any, that is about the sum of all above it."""
+    misses = np.abs(np.nancumsum(column, dtype=np.float64) / column - 2)
+    return [(row, np.arange(row)) for row in np.flatnonzero(misses < 0.005)[-1:].tolist()]
 
 
 @np.errstate(all="ignore")

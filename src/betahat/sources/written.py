@@ -313,7 +313,7 @@ class Written(Source):
 
     def _converter(self, name: str) -> Converter:
         note, settle = partial(self._note, name), partial(self._decimal, name)
-        return Converter(name, self._readings[name], self._options, note, settle)
+        return Converter(name, self.reading(name), self._options, note, settle)
 
     def _batch(self, block: TextBlock, names: Sequence[str]) -> tuple[Batch, bool, int]:
         """A block's rows, whether the table ends with them, and the bytes read so far."""
@@ -333,7 +333,8 @@ class Written(Source):
         except Misfit as misfit:
             values = quoted((value.strip()[:40] for value in misfit.values), 4)
             where = f"{'first ' if len(misfit.values) > 1 else ''}in {place(misfit.row)}"
-            row = {str(one[misfit.row]) for other, one in cells.columns.items() if self.kind(other) == "number"}
+            numeric = (other for other in cells.columns if (one := self._readings.get(other)) and one.kind == "number")
+            row = {str(cells.columns[other][misfit.row]) for other in numeric}
             way_out = misfit.way_out
             if sum(word[:1].isalpha() and not numbers.is_missing(word) for word in row - {"None"}) == len(row) > 1:
                 way_out = f"If that row starts another table, put an empty row above it. If not: {way_out}"
@@ -370,7 +371,8 @@ class Written(Source):
         options = self._options if self.screens_totals and (first or last) else replace(self._options, footer=0)
         place = partial(self.grid.place, block)
         runs = None if first and last else everything
-        screen = Screen(self.label, options, place, everything=runs, has_footer=last, extremes=self._extremes)
+        has_footer = last and self.grid.takes_footer
+        screen = Screen(self.label, options, place, everything=runs, has_footer=has_footer, extremes=self._extremes)
         screen.check({name: batch.columns[name] for name in names}, last=last)
 
     def _revise_shortcut(self, name: str, shortcut: Shortcut, cells: pl.Series) -> None:
