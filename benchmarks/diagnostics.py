@@ -23,7 +23,7 @@ def run(quick: bool) -> Iterator[Result]:
     sandwich = r_seconds('vcovHC(lm(y ~ ., d), "HC3")', {"d": data}, packages=["sandwich"])
     yield compare(f"fit with HC3, {size}", lambda: bh.fit("y ~ .", data, cov="HC3"), {"R sandwich": sandwich})
 
-    yield compare(f"diagnose(), {size}", fit.diagnose, memory=extra_memory(fit.diagnose))
+    yield compare(f"diagnose(), {size}", fit.diagnose, memory=extra_memory(fit.diagnose), most_seconds=1)
 
     curved = bh.fit("y ~ .", data | {"y": data["y"] + data["x0"] ** 2 + data["x1"] * data["x2"]})
-    yield compare(f"diagnose() with two faults, {size}", curved.diagnose)
+    yield compare(f"diagnose() with two faults, {size}", curved.diagnose, most_seconds=1)

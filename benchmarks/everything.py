@@ -70,6 +70,8 @@ def _calls(job: Job) -> dict[str, tuple[Callable[[], Any], Callable[[], Any] | N
     chosen = bh.select(formula, frame, "forward", weights="weight")
     few = "np.log(price) ~ age * kind + np.log(size) + place + v0"
 
+    absorbed, line = f"{formula.replace(' + place', '')} | place", bh.fit("np.log(price) ~ age", frame)
+
     def wls(text: str = formula, **options: Any) -> Any:
         return smf.wls(text, complete, weights=complete["weight"]).fit(**options)
 
@@ -111,6 +113,13 @@ def _calls(job: Job) -> dict[str, tuple[Callable[[], Any], Callable[[], Any] | N
             lambda: bh.fit(formula, frame, "weight", cluster="age").se,
             lambda: wls(cov_type="cluster", cov_kwds={"groups": complete["age"]}).bse,
         ),
+        "fit, absorbed": (lambda: bh.fit(absorbed, frame, "weight").p_values, lambda: wls().pvalues),
+        "fit, CR2": (lambda: bh.fit(absorbed, frame, "weight", cluster="age", cov="CR2").p_values, None),
+        "fit, a spline": (lambda: bh.fit(formula.replace("np.log(size)", "ns(size, 4)"), frame, "weight").se, None),
+        "fit, AR errors": (lambda: bh.fit("wave ~ age + v0", frame, time="t", errors="AR(2)").se, None),
+        "fit_many": (lambda: bh.fit_many("np.log(price) ~ age + v0", frame, by="place").p_values, None),
+        "derive, contrast": (lambda: (fit.derive("exp(age)"), fit.contrast("kind", {"flat": 1, "barn": -1})), None),
+        "calibrate, lack_of_fit": (lambda: (line.calibrate(3e4), line.lack_of_fit()), None),
         "print": (lambda: str(fit), lambda: str(theirs().summary())),
         "predict": (lambda: fit.predict(frame), lambda: theirs().get_prediction(complete, weights=1).summary_frame()),
         "probability": (lambda: fit.probability("price > 50000", frame), None),
@@ -135,7 +144,7 @@ def _calls(job: Job) -> dict[str, tuple[Callable[[], Any], Callable[[], Any] | N
         "noise_check": (chosen.noise_check, None),
         "rows, press": (lambda: (fit.rows(), fit.press), None),
         "collinearity": (fit.collinearity, their_inflation),
-        "diagnose (the peer does 5 of the 10 checks)": (fit.diagnose, their_checks),
+        "diagnose (the peer does 5 of the 15 checks)": (fit.diagnose, their_checks),
         "plot": (lambda: draw(fit.plot("diagnostics")), None),
         "report": (lambda: fit.report(job.folder / "report.html"), None),
         "Table.save": (lambda: table.save(job.folder / "table.csv"), None),
@@ -145,6 +154,7 @@ def _calls(job: Job) -> dict[str, tuple[Callable[[], Any], Callable[[], Any] | N
             lambda: ar_model.ar_select_order(pandas["wave"], 8).model.fit(),
         ),
         "forecast, turning_points": (lambda: (series.forecast(12), series.turning_points(12)), None),
+        "backtest": (series.backtest, None),
         "cycles, spectrum": (lambda: (series.cycles(), series.spectrum()), None),
     }
 
@@ -157,6 +167,7 @@ def _commands(job: Job) -> dict[str, list[str]]:
     return {
         "columns": [path],
         **dict.fromkeys(("fit", "anova", "effects", "importance", "posterior", "extensions"), fitted),
+        "derive": [*fitted, "-e", "exp(age)"],
         "test": [*fitted, "-H", "age:kind"],
         "compare": [job.formula.replace("*", "+"), *fitted],
         "predict": [model, path, "-o", out],
