@@ -144,7 +144,7 @@ def _calls(job: Job) -> dict[str, tuple[Callable[[], Any], Callable[[], Any] | N
         "noise_check": (chosen.noise_check, None),
         "rows, press": (lambda: (fit.rows(), fit.press), None),
         "collinearity": (fit.collinearity, their_inflation),
-        "diagnose (the peer does 5 of the 15 checks)": (fit.diagnose, their_checks),
+        "diagnose (the peer does 5 of the checks)": (fit.diagnose, their_checks),
         "plot": (lambda: draw(fit.plot("diagnostics")), None),
         "report": (lambda: fit.report(job.folder / "report.html"), None),
         "Table.save": (lambda: table.save(job.folder / "table.csv"), None),

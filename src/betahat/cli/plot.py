@@ -10,7 +10,7 @@ from betahat.api.fit import Fit
 from betahat.api.pictures import plot, save_figure
 from betahat.api.population import Population, population
 from betahat.cli.common import json_option, parse_case, show, with_fit
-from betahat.cli.population import _coefficients
+from betahat.cli.population import stated_coefficients
 from betahat.design.transforms import FUNCTIONS, lone_column
 from betahat.estimation.refitting import refit
 from betahat.formula.terms import mentions
@@ -83,4 +83,4 @@ def _population(fit: Fit, formula: str | None, coef: str | None) -> list[Populat
     columns = mentions(formula, functions=FUNCTIONS)[0]
     factors = ((lone_column(factor.expression), levels) for factor, levels in design.factors.items())
     levels = {name.key: levels for name, levels in factors if name and name.key in columns}
-    return [population(formula, _coefficients(coef), 0.0, levels)]
+    return [population(formula, stated_coefficients(coef), 0.0, levels)]

@@ -58,7 +58,10 @@ def command(
     factors = {
         name: split_outside_brackets(listed, ",") for text in levels for name, listed in parse_case(text).items()
     }
-    model, new = population(formula, _coefficients(coef), sigma, factors), data or [parse_case(case) for case in cases]
+    model, new = (
+        population(formula, stated_coefficients(coef), sigma, factors),
+        data or [parse_case(case) for case in cases],
+    )
     if simulate is not None:
         table = model.simulate(new, seed, simulate)
     else:
@@ -69,7 +72,7 @@ def command(
         show(Page("", [model.page(), table]), as_json, table)
 
 
-def _coefficients(text: str) -> dict[str, float] | list[float]:
+def stated_coefficients(text: str) -> dict[str, float] | list[float]:
     pairs = [piece.rpartition("=")[::2] for piece in split_outside_brackets(text, ",")]
     names = [name.strip() for name, _ in pairs]
     try:

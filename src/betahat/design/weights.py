@@ -25,7 +25,7 @@ from betahat.sources.frames import open_frame
 SOURCE_ROWS = "\0rows"
 """The key, in a batch of repeated rows, of each one's place in the source."""
 MOST_REPEATED = 200_000_000
-_ARRAY = "(array)"
+ARRAY_NAME = "(array)"
 _REPEATED_BATCH = 1 << 18
 
 
@@ -44,7 +44,7 @@ def with_weights(source: Source, weights: Any) -> tuple[Source, str | None]:
     if weights is None:
         return source, None
     if not isinstance(weights, str):
-        return _Given(source, weights), _ARRAY
+        return _Given(source, weights), ARRAY_NAME
     try:
         return source, source.find(weights)
     except DataError:
@@ -59,7 +59,7 @@ def with_weights(source: Source, weights: Any) -> tuple[Source, str | None]:
 def weight_expression(text: str, find: Callable[[str], str]) -> Expression | None:
     """With its names matched to columns; None if the text is no arithmetic on columns."""
     try:
-        node = parse_expression(text, functions=FUNCTIONS) if text != _ARRAY else None
+        node = parse_expression(text, functions=FUNCTIONS) if text != ARRAY_NAME else None
     except FormulaError:
         if "(" in text:
             raise
@@ -102,7 +102,7 @@ class _WithColumn(Overlay):
 
 class _Given(_WithColumn):
     def __init__(self, source: Source, values: Any) -> None:
-        super().__init__(source, _ARRAY)
+        super().__init__(source, ARRAY_NAME)
         if hasattr(values, "reindex") and source.index is not None and not values.index.equals(source.index):
             if not (values.index.is_unique and source.index.isin(values.index).all()):
                 raise DataError("The weights' index is not that of the data. Align them, or pass weights.to_numpy().")

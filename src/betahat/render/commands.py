@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from betahat.design.weights import _ARRAY
+from betahat.design.weights import ARRAY_NAME
 from betahat.estimation.exclusion import as_opened, exclusions
 from betahat.estimation.model import Model
 from betahat.estimation.refitting import fit_options
@@ -61,7 +61,7 @@ def changed_options(model: Model, changes: Mapping[str, Any]) -> dict[str, Any]:
 
 def has_given_weights(model: Model) -> bool:
     """Whether the weights were an array, which no command can spell."""
-    return model.estimate.design.plan.weights == _ARRAY
+    return model.estimate.design.plan.weights == ARRAY_NAME
 
 
 def files_of(model: Model) -> Files | None:
@@ -123,6 +123,7 @@ def python_call(function: str, arguments: Sequence[str], keywords: Mapping[str, 
     """`arguments` are source text already. Keywords that are None are left out."""
     texts = {name: literal(value) for name, value in keywords.items() if value is not None}
     named = (
-        f"{name}={'weights' if (name, text) == ('weights', literal(_ARRAY)) else text}" for name, text in texts.items()
+        f"{name}={'weights' if (name, text) == ('weights', literal(ARRAY_NAME)) else text}"
+        for name, text in texts.items()
     )
     return f"{function}({', '.join([*arguments, *named])})"
