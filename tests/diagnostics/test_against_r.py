@@ -33,10 +33,11 @@ def test_rows(case):
 def test_robust_covariances(case):
     for cov, expected in case["se"].items():
         assert_allclose(list(fitted(case, cov=cov.lower()).se.values()), expected, rtol=1e-9)
-    by_b = fitted(case, cluster="b").covariance
-    known = np.isfinite(by_b) | ("* b" not in case["formula"])  # the clusters' own effects have no variance
+    by_b, nested = fitted(case, cluster="b"), 2 * ("* b" in case["formula"])
+    known = np.isfinite(by_b.covariance) | (not nested)  # the clusters' own effects have no variance, nor count in k
+    expected = np.array(case["clustered"]) * by_b.df_resid / (by_b.df_resid + nested)
     assert known.any()
-    assert_allclose(by_b[known], np.array(case["clustered"])[known], rtol=1e-7, atol=1e-12)
+    assert_allclose(by_b.covariance[known], expected[known], rtol=1e-7, atol=1e-12)
     assert_allclose(fitted(case, cluster="k", cov="HC0").covariance, case["clustered_hc0"], rtol=1e-7, atol=1e-12)
 
 

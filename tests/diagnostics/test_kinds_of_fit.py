@@ -172,5 +172,5 @@ def test_autoregressive_errors_are_offered_and_checked_on_their_innovations():
     assert "whiten" in str(fit.collinearity())
     with pytest.raises(bh.BetahatError, match="PRESS"):
         _ = fit.press
-    data["y"][4:] += 0.7 * data["y"][:-4] - 0.7 * x[:-4]
+    data = {"x": x, "y": x + autoregressive(rng, (4, 75), 0.6).reshape(4, 75).T.ravel()}  # a memory of 4 steps
     assert_mends(bh.fit("y ~ x", data, errors="AR(1)"), "autocorrelation", 'errors="AR')

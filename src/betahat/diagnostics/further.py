@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from betahat.diagnostics.evidence import Evidence
@@ -65,6 +66,10 @@ def scores(evidence: Evidence, offers: Sequence[Offer], alpha: float, tests: flo
             statistic = _wald(evidence, addition)
             # A sandwich for many columns at once rests on a few rows each, and rejects far too often.
             p_value = max(statistic.p_value, p_value) if addition.df > 3 and evidence.covariance else statistic.p_value
+        if evidence.estimate.errors and statistic.p_value >= 0:  # the size that counts is that among the innovations
+            addition = replace(
+                addition, sse=addition.sse_before / (1 + addition.df * statistic.statistic / addition.df_resid)
+            )
         if statistic.p_value >= 0:
             judged = strength(p_value, alpha, share(addition) >= LEAST_SHARE, tests)
             score = Score(subjects[addition.candidate], addition, statistic._replace(p_value=p_value), judged)

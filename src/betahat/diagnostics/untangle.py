@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from betahat.diagnostics.evidence import BeyondSampleError, Evidence
 from betahat.diagnostics.finding import Finding, Verdict, not_checked
-from betahat.diagnostics.notes import Obstacle, Outliers, ResponseScale, Shape, Tested
+from betahat.diagnostics.notes import FurtherTerm, Obstacle, Outliers, ResponseScale, Shape, Spread, Tested
 from betahat.diagnostics.remedy import Remedy
 from betahat.diagnostics.unusual import FEW_ROWS, MOST_ROWS
 from betahat.errors import BetahatError
@@ -188,8 +188,10 @@ class _Tracing:
                 return rival == "response scale" or self._ends(rival, leader)
             several = len(self._open[leader].rows) > 2 and self._open[rival].gain > 0
             return several and all(self._clears(rival, name) for name in ROWS if name in self._open)
-        if leader in ROWS and rival == "unequal variance" and _is_long_tail(self._open.get("outliers")):
-            return self._ends(rival, leader)
+        if leader in ROWS and rival == "unequal variance":
+            moderate = self._open[rival].verdict == "problem" and self._open[leader].gain < _DECISIVE
+            if moderate or _is_long_tail(self._open.get("outliers")):
+                return self._ends(rival, leader)
         return self._ends(rival, leader) and not self._ends(leader, rival)
 
     def _clears(self, cause: str, name: str) -> bool:
@@ -242,8 +244,10 @@ class _Tracing:
         if before.verdict != "problem" or rows.gain > _DECISIVE + min(max(before.gain - 10, 0), _DECISIVE):
             return False
         if isinstance(note, Shape) and isinstance(before.note, Shape):
-            return note.skewness * math.copysign(1, before.note.skewness) > 0.3
-        return name in ("curvature", "unequal variance") and isinstance(note, Tested) and note.p_value < 0.2
+            return note.skewness * math.copysign(1, before.note.skewness) > 0.15
+        if isinstance(note, FurtherTerm):  # whose p-value is the least of several
+            return name == "curvature" and note.subjects[:1] == before.subjects[:1] and note.p_value < 0.07
+        return isinstance(note, Spread) and note.p_value < 0.2
 
     def _leaves_doubt(self, cause: str, name: str) -> bool:
         """Whether an alarm that a remedy ends is still nearly as good an explanation as the remedy's own."""

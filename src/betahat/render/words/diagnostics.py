@@ -129,16 +129,15 @@ def _steps(remedy: Remedy, options: bool) -> Iterator[str]:
         yield f"add {' + '.join(remedy.added)}"
     if remedy.dropped:
         yield f"leave out {listing(remedy.dropped)}"
+    instead = " in place of the autoregressive errors" * (remedy.errors == "")
     if remedy.cluster:
-        cov = f" with {_cov(remedy.cov, options)}" if remedy.cov else ""
+        cov = (f" with {_cov(remedy.cov, options)}" if remedy.cov else "") + instead
         yield (
             f"use {option('cluster', remedy.cluster)}" if options else f"cluster the errors by {remedy.cluster}"
         ) + cov
     elif remedy.cov:
-        yield f"use {_cov(remedy.cov, options)}"
-    if remedy.errors == "":
-        yield f"leave out {option('errors') if options else 'the autoregressive errors'}"
-    elif remedy.errors:
+        yield f"use {_cov(remedy.cov, options)}{instead}"
+    if remedy.errors:
         yield f"use {option('errors', remedy.errors)}" if options else f"fit {remedy.errors} errors"
 
 
