@@ -243,6 +243,8 @@ class _Tracing:
         rows, before, note = self._open[cause], self._open[name], after.note
         if before.verdict != "problem" or rows.gain > _DECISIVE + min(max(before.gain - 10, 0), _DECISIVE):
             return False
+        if rows.gain < _DECISIVE and self._evidence.estimate.n < _FEW and isinstance(note, Shape | Spread):
+            return True  # too few rows are left to show it
         if isinstance(note, Shape) and isinstance(before.note, Shape):
             return note.skewness * math.copysign(1, before.note.skewness) > 0.15
         if isinstance(note, FurtherTerm):  # whose p-value is the least of several
