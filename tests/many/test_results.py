@@ -26,7 +26,7 @@ class InPieces(Overlay):
         super().__init__(open_source(data))
         self.source, self._whole = None, self.source
         self.kind, self.zoned, self.notes = self._whole.kind, self._whole.zoned, self._whole.notes
-        self.check_unchanged = self._whole.check_unchanged
+        self.check_unchanged, self.check_ranges = self._whole.check_unchanged, self._whole.check_ranges
 
     def batches(self, names):
         self.passes += 1

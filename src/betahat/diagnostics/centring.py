@@ -16,7 +16,7 @@ from betahat.formula.terms import Term, Variable
 _Monomial = frozenset[tuple[Expression, float]]
 
 
-class Centring(NamedTuple):
+class CentredFormula(NamedTuple):
     terms: list[Term]
     """The terms whose overlap it eases."""
     formula: str
@@ -24,7 +24,7 @@ class Centring(NamedTuple):
 
 def centring(
     estimate: Estimate, inflated: Collection[Term], overlap: Callable[[Term, Term], float], least: float
-) -> Centring | None:
+) -> CentredFormula | None:
     """The same model with those variables centred whose higher terms `overlap` their lower ones by `least` or more."""
     formula = estimate.design.formula
     terms = {_monomial(term): term for term in formula.terms}
@@ -41,7 +41,7 @@ def centring(
     if not atoms:
         return None
     spelt = (":".join(_centred(variable, atoms) for variable in term.variables) for term in formula.terms)
-    return Centring([term for term in formula.terms if term in eased], formula.rewritten(spelt))
+    return CentredFormula([term for term in formula.terms if term in eased], formula.rewritten(spelt))
 
 
 def _monomial(term: Term) -> _Monomial:

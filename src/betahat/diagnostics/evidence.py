@@ -16,7 +16,7 @@ from betahat.design.plan import make_plan
 from betahat.diagnostics.influence import influence_for_checks
 from betahat.diagnostics.notes import Move, Row
 from betahat.diagnostics.remedy import Remedy
-from betahat.diagnostics.sample import SAMPLE_ROWS, RowSample, Sampler
+from betahat.diagnostics.sample import SAMPLE_ROWS, RowSample, RowSampler
 from betahat.diagnostics.sums import ResidualSums
 from betahat.errors import DataError
 from betahat.estimation.autoregressive.rows import innovations_model
@@ -72,7 +72,7 @@ class Evidence:
     @cached_property
     def _pass(self) -> tuple[RowSample, ResidualSums]:
         size = SAMPLE_ROWS if self.row_numbers is None else self.estimate.n
-        sampler = Sampler(self._checked, self._extra, size, self.seed)
+        sampler = RowSampler(self._checked, self._extra, size, self.seed)
         total: list[ResidualSums] = []
 
         def of_block(fitted: FittedBlock) -> tuple[RowSample, ResidualSums]:

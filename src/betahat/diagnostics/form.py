@@ -14,7 +14,7 @@ from betahat.design.powers import monomial
 from betahat.design.transforms import breaks, differenced, transform_of
 from betahat.diagnostics.evidence import Evidence
 from betahat.diagnostics.finding import LEAST_SHARE, Finding, Statistic, not_checked, strength, verdict_of
-from betahat.diagnostics.further import Offer, Score, scores, share
+from betahat.diagnostics.further import Offer, TermTest, scores, share
 from betahat.diagnostics.ladder import LOG, PLAIN, ROOT, Ladder, base_of, rung_of, scales_for
 from betahat.diagnostics.notes import FurtherTerm
 from betahat.diagnostics.remedy import Remedy
@@ -115,7 +115,7 @@ def interactions(evidence: Evidence) -> Finding:
 
 
 def _finding(
-    kind: Literal["curve", "lack of fit", "pair"], found: Sequence[Score], tried: int, remedy: Remedy | None
+    kind: Literal["curve", "lack of fit", "pair"], found: Sequence[TermTest], tried: int, remedy: Remedy | None
 ) -> Finding:
     best = found[0]
     subjects = tuple(dict.fromkeys(one.subject for one in found if one is best or one.strength == "clear"))
@@ -125,7 +125,7 @@ def _finding(
     return Finding(verdict, note, (best.statistic,), remedy, subjects * (verdict != "ok"), gain=best.gain)
 
 
-def _straightened(evidence: Evidence, found: Sequence[Score], curves: dict[Variable, list[str]]) -> Remedy:
+def _straightened(evidence: Evidence, found: Sequence[TermTest], curves: dict[Variable, list[str]]) -> Remedy:
     ladder, curved = evidence.once(Ladder), {one.subject for one in found if one.strength == found[0].strength}
     changes = {one: scale for one, scale in ladder.best(ladder.current).predictors.items() if one.name in curved}
     if changes:

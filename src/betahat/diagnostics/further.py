@@ -28,7 +28,7 @@ class Offer(NamedTuple):
     candidate: Candidate
 
 
-class Score(NamedTuple):
+class TermTest(NamedTuple):
     subject: str
     addition: Addition
     statistic: Statistic
@@ -44,7 +44,7 @@ def share(addition: Addition) -> float:
     return 1 - addition.sse / addition.sse_before * (addition.df_resid + addition.df) / addition.df_resid
 
 
-def scores(evidence: Evidence, offers: Sequence[Offer], alpha: float, tests: float) -> list[Score]:
+def scores(evidence: Evidence, offers: Sequence[Offer], alpha: float, tests: float) -> list[TermTest]:
     """The offers that can be tested, the most convincing first. `tests` is what they count for in Bonferroni's rule.
 
     Where rows are many, only the few that lead on the sample are taken to a pass over all rows.
@@ -72,7 +72,7 @@ def scores(evidence: Evidence, offers: Sequence[Offer], alpha: float, tests: flo
             )
         if statistic.p_value >= 0:
             judged = strength(p_value, alpha, share(addition) >= LEAST_SHARE, tests)
-            score = Score(subjects[addition.candidate], addition, statistic._replace(p_value=p_value), judged)
+            score = TermTest(subjects[addition.candidate], addition, statistic._replace(p_value=p_value), judged)
             costly = addition.candidate.kind == "interaction" and addition.df > _FEW_COLUMNS and score.gain < 0
             found.append(score._replace(strength="doubtful") if costly and judged == "clear" else score)
     order = ("clear", "doubtful", "small", "chance", "none")

@@ -185,9 +185,9 @@ class RowTables:
         if estimate.errors or not has_leverage(estimate):
             return [notes.ScaledMeasures("innovations" if estimate.errors else "no leverage")]
         found: list[Note] = [
-            notes.LeverageOne(tuple(self._alone), estimate.n - len(self._alone), self.press.total)
+            notes.RowsOfLeverageOne(tuple(self._alone), estimate.n - len(self._alone), self.press.total)
             if self._alone
-            else notes.Press(self.press.total, self.press.r_squared(estimate))
+            else notes.PressFigures(self.press.total, self.press.r_squared(estimate))
         ]
         found += [notes.ScaledMeasures("one df")] * (estimate.df_resid == 1)
         return found + [notes.ScaledMeasures("robust")] * bool(estimate.robust)

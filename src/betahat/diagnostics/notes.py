@@ -76,7 +76,7 @@ class LeftOut(Tested):
     rows_lost: int
 
 
-class ResponseScale(Tested):
+class ScaleOfResponse(Tested):
     current: str
     better: str
     predictors: tuple[str, ...]
@@ -113,7 +113,7 @@ class Absorbing(Note):
     """The terms that would then have no estimate."""
 
 
-class Clusters(Note):
+class ClusterSizes(Note):
     column: str
     count: int
     effective: float
@@ -134,7 +134,7 @@ class ShortPanel(Note):
     periods: float
 
 
-class Spread(Tested):
+class UnequalSpread(Tested):
     driver: str
     factor: float
     covariance: str | None
@@ -225,12 +225,12 @@ class TestedUnder(Note):
     covariance: str
 
 
-class Press(Note):
+class PressFigures(Note):
     press: float
     r_squared: float
 
 
-class LeverageOne(Note):
+class RowsOfLeverageOne(Note):
     rows: tuple[int, ...]
     others: int
     press: float

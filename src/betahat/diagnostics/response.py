@@ -11,7 +11,7 @@ from betahat.arrays import Floats
 from betahat.diagnostics.evidence import Evidence
 from betahat.diagnostics.finding import Finding, Statistic, not_checked, strength, verdict_of
 from betahat.diagnostics.ladder import PARABOLA, POWERS, Ladder
-from betahat.diagnostics.notes import KindOfResponse, ResponseScale, Strength
+from betahat.diagnostics.notes import KindOfResponse, ScaleOfResponse, Strength
 from betahat.diagnostics.variance import robust_errors
 
 _FEW_VALUES = 5
@@ -69,7 +69,7 @@ def response_scale(evidence: Evidence) -> Finding:
     power = _best_power(ladder.deviances(chosen.predictors)[count:]) if len(profile) else math.nan
     assumed = ladder.remedy(chosen.response, chosen.predictors)
     predictors = (*(new for _, new in assumed.replaced), *assumed.added)
-    note = ResponseScale(found, p_value, response.code, assumed.response or "", predictors, power)
+    note = ScaleOfResponse(found, p_value, response.code, assumed.response or "", predictors, power)
     if found != "none" or not statistics:
         statistics.insert(0, Statistic("likelihood ratio of scales", max(gain, 0), 1 + len(other.predictors), p_value))
     remedy = assumed if verdict_of(found) != "ok" else None

@@ -37,7 +37,7 @@ class RowSample:
         )
 
 
-class Sampler:
+class RowSampler:
     """Draws about `size` rows, or all if there are no more. The draw depends on the seed and the row numbers alone.
 
     Small levels of the largest absorbed factor are drawn whole, since a row that is alone in its level says nothing.
@@ -78,7 +78,7 @@ class Sampler:
 
 def sample_rows(model: Model, extra: Sequence[str] = (), size: int = SAMPLE_ROWS, seed: int = 0) -> RowSample:
     """One pass, in flat memory."""
-    sampler = Sampler(model, extra, size, seed)
+    sampler = RowSampler(model, extra, size, seed)
     parts = model.map_blocks(lambda one: sampler.of_block(one, influence_for_checks(model.estimate, one)), extra)
     return sampler.merged(parts)
 

@@ -10,7 +10,7 @@ import numpy as np
 from betahat.design.transforms import transform_of
 from betahat.diagnostics.evidence import Evidence
 from betahat.diagnostics.finding import Finding, Statistic, not_checked, strength, verdict_of
-from betahat.diagnostics.further import Offer, Score, scores
+from betahat.diagnostics.further import Offer, TermTest, scores
 from betahat.diagnostics.notes import TrendAndSeason
 from betahat.diagnostics.remedy import Remedy
 from betahat.diagnostics.serial import order_of, trending_predictors, unit_root
@@ -77,7 +77,7 @@ def _seasons(evidence: Evidence, time: str) -> Iterator[str]:
         yield from (f"C({code} %% {period})" for period in _USUAL_PERIODS if 4 * period <= span + 1)
 
 
-def _discounted(evidence: Evidence, score: Score, tests: int) -> Score:
+def _discounted(evidence: Evidence, score: TermTest, tests: int) -> TermTest:
     """Residuals with a memory seem to drift, so F is divided by (1 + r)/(1 - r). A unit root comes first."""
     addition, p_value = score.addition, score.statistic.p_value
     wanders = False

@@ -13,7 +13,7 @@ from betahat.arrays import Floats, Indices
 from betahat.design.transforms import lone_column
 from betahat.diagnostics.evidence import Evidence, moves
 from betahat.diagnostics.finding import Finding, Statistic, not_checked, strength, verdict_of
-from betahat.diagnostics.notes import Absorbing, Clusters, RepeatedUnits
+from betahat.diagnostics.notes import Absorbing, ClusterSizes, RepeatedUnits
 from betahat.diagnostics.remedy import Remedy
 from betahat.diagnostics.statistics import intraclass_correlation
 from betahat.errors import BetahatError
@@ -173,7 +173,7 @@ def few_clusters(evidence: Evidence) -> Finding:
             ratios[: estimate.design.formula.intercept and bool(estimate.rank > 1 or estimate.absorbed)] = 0
             term, widening = estimate.design.names[int(np.argmax(ratios))] * bool(ratios.any()), float(ratios.max())
     few = effective < _FEW_CLUSTERS or widening >= _LEAST_WIDENING
-    note = Clusters(way, count, effective if evidence.complete or few else count, few, corrected, term, widening)
+    note = ClusterSizes(way, count, effective if evidence.complete or few else count, few, corrected, term, widening)
     statistics = (Statistic("effective number of clusters", effective),)
     if few and term:
         return Finding("problem", note, statistics, Remedy(cov="CR2"), (way,))

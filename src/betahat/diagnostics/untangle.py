@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from betahat.diagnostics.evidence import BeyondSampleError, Evidence
 from betahat.diagnostics.finding import Finding, Verdict, not_checked
-from betahat.diagnostics.notes import FurtherTerm, Obstacle, Outliers, ResponseScale, Shape, Spread, Tested
+from betahat.diagnostics.notes import FurtherTerm, Obstacle, Outliers, ScaleOfResponse, Shape, Tested, UnequalSpread
 from betahat.diagnostics.remedy import Remedy
 from betahat.diagnostics.unusual import FEW_ROWS, MOST_ROWS
 from betahat.errors import BetahatError
@@ -134,7 +134,7 @@ def _is_long_tail(finding: Finding | None) -> bool:
 
 def _is_plain_log(finding: Finding) -> bool:
     note, remedy = finding.note, finding.remedy
-    return isinstance(note, ResponseScale) and abs(note.power) < 0.3 and remedy is not None and not remedy.added
+    return isinstance(note, ScaleOfResponse) and abs(note.power) < 0.3 and remedy is not None and not remedy.added
 
 
 def _explained(finding: Finding, cause: str, doubtful: bool = False) -> Finding:
@@ -243,13 +243,13 @@ class _Tracing:
         rows, before, note = self._open[cause], self._open[name], after.note
         if before.verdict != "problem" or rows.gain > _DECISIVE + min(max(before.gain - 10, 0), _DECISIVE):
             return False
-        if rows.gain < _DECISIVE and self._evidence.estimate.n < _FEW and isinstance(note, Shape | Spread):
+        if rows.gain < _DECISIVE and self._evidence.estimate.n < _FEW and isinstance(note, Shape | UnequalSpread):
             return True  # too few rows are left to show it
         if isinstance(note, Shape) and isinstance(before.note, Shape):
             return note.skewness * math.copysign(1, before.note.skewness) > 0.15
         if isinstance(note, FurtherTerm):  # whose p-value is the least of several
             return name == "curvature" and note.subjects[:1] == before.subjects[:1] and note.p_value < 0.07
-        return isinstance(note, Spread) and note.p_value < 0.2
+        return isinstance(note, UnequalSpread) and note.p_value < 0.2
 
     def _leaves_doubt(self, cause: str, name: str) -> bool:
         """Whether an alarm that a remedy ends is still nearly as good an explanation as the remedy's own."""

@@ -14,7 +14,7 @@ from betahat.design.levels import factor_levels
 from betahat.diagnostics.evidence import Evidence
 from betahat.diagnostics.finding import Finding, Statistic, not_checked, strength, verdict_of
 from betahat.diagnostics.influence import has_leverage
-from betahat.diagnostics.notes import Spread
+from betahat.diagnostics.notes import UnequalSpread
 from betahat.diagnostics.remedy import Remedy
 from betahat.diagnostics.statistics import breusch_pagan, glejser
 from betahat.diagnostics.sums import MEAN_SIZE
@@ -47,10 +47,10 @@ def unequal_variance(evidence: Evidence) -> Finding:
     judged = strength(strongest.p_value, 2 * evidence.alpha, large, len(tests))
     robust = evidence.covariance
     if verdict_of(judged) == "ok":
-        return Finding("ok", Spread(judged, strongest.p_value, "", math.nan, robust), statistics)
+        return Finding("ok", UnequalSpread(judged, strongest.p_value, "", math.nan, robust), statistics)
     best = max(_patterns(evidence), key=lambda pattern: pattern.gain)
     low, high = np.quantile(best.variances, [0.05, 0.95] if best.smooth else [0, 1])
-    note = Spread(judged, strongest.p_value, best.driver, (high / low) ** 0.5, robust)
+    note = UnequalSpread(judged, strongest.p_value, best.driver, (high / low) ** 0.5, robust)
     verdict = "handled" if robust else verdict_of(judged)
     weights = None if estimate.errors else 1 / best.variances
     return Finding(verdict, note, statistics, robust_errors(evidence), (best.driver,), weights=weights)

@@ -34,7 +34,7 @@ class FStatistic(NamedTuple):
     p: float
 
 
-class Outcome(NamedTuple):
+class ClaimContext(NamedTuple):
     """The response, and the level of the intervals."""
 
     name: str
@@ -91,7 +91,7 @@ class Variation(NamedTuple):
     """The effect at two values of the first."""
     repeated: bool = False
     """Whether earlier claims have given all this evidence."""
-    outcomes: tuple[Outcome, ...] = ()
+    outcomes: tuple[ClaimContext, ...] = ()
     """As it stands at each of the ends."""
 
 
@@ -120,7 +120,7 @@ class Conditions(NamedTuple):
 class Claim(Note):
     predictors: tuple[str, ...]
     """The inputs that it tells of."""
-    outcome: Outcome
+    outcome: ClaimContext
 
 
 class AverageEffect(Claim):
@@ -137,7 +137,7 @@ class AverageEffect(Claim):
     doubtful_turn: DoubtfulTurn | None = None
     jumps: tuple[tuple[str, Interval], ...] = ()
     """Each threshold, and the mean just above it less that just below."""
-    outcomes: tuple[Outcome, ...] = ()
+    outcomes: tuple[ClaimContext, ...] = ()
     """As it stands at each point of `along`."""
 
 

@@ -24,6 +24,7 @@ from betahat.effects.averaging import grid_rows
 from betahat.effects.claims import (
     Case,
     Claim,
+    ClaimContext,
     Coefficient,
     Conditions,
     Contrast,
@@ -32,7 +33,6 @@ from betahat.effects.claims import (
     Interval,
     MeanAt,
     NoMeaning,
-    Outcome,
 )
 from betahat.effects.grid import ReferenceGrid
 from betahat.effects.hand_made import HandMade
@@ -78,7 +78,7 @@ class CoefficientReader:
         apart = _own_predictors(ReferenceGrid(row_means))
         self.grid = grid = ReferenceGrid(row_means, "rows", self.hand_made.derived, apart)
         absorbed = tuple(term.name for term in estimate.design.formula.absorbed)
-        outcome = Outcome(response_name(estimate), checked_level(level), response_scale(estimate), 0.0, absorbed)
+        outcome = ClaimContext(response_name(estimate), checked_level(level), response_scale(estimate), 0.0, absorbed)
         self.outcome = outcome._replace(start=_mean_response(grid)) if outcome.needs_start else outcome
         self._contrasted = list(contrasted_factors(estimate.design))
         self._users: dict[Expression, dict[Variable, None]] = defaultdict(dict)

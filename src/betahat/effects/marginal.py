@@ -13,8 +13,8 @@ from betahat.effects.averaging import grid_rows
 from betahat.effects.claims import (
     Case,
     Claim,
+    ClaimContext,
     Interval,
-    Outcome,
     Variation,
 )
 from betahat.effects.coefficients import CoefficientReader
@@ -46,13 +46,13 @@ class MarginalEffects:
         effects.grid = self.grid.narrowed(key, places)
         return effects
 
-    def starting_at(self, point: Points) -> Outcome:
+    def starting_at(self, point: Points) -> ClaimContext:
         """The outcome for a change from the mean at one point."""
         if not self.outcome.needs_start:
             return self.outcome
         return self.outcome._replace(start=float(self.estimate.values(grid_rows(self.reader.grid, point))[0]))
 
-    def between(self, pair: Points, gap: Interval) -> Outcome:
+    def between(self, pair: Points, gap: Interval) -> ClaimContext:
         """The outcome for a gap from the first of two points to the second, whose interval may allow for a search."""
         if not self.outcome.scale or not self.outcome.needs_start:
             return self.outcome

@@ -70,7 +70,7 @@ class Overlapping(Note):
     """Windows share rows."""
 
 
-class Adjusted(Note):
+class AdjustedAcrossFits(Note):
     method: str
 
 

@@ -95,7 +95,7 @@ class HeldRows(Reader):
 
     def source_of(self, fit: int, source: Source) -> Source:
         rows = np.sort(self.of(np.array([fit])).rows_of(0))
-        return Selected(source, rows, {key: self.spans.batch.columns[key][rows] for key in self.lags})
+        return ChosenRows(source, rows, {key: self.spans.batch.columns[key][rows] for key in self.lags})
 
 
 class StreamedRows(Reader):
@@ -194,7 +194,7 @@ def _lagged(key: str, source: Source) -> str:
     return source.find(found[1]) if found else key
 
 
-class Selected(InMemory):
+class ChosenRows(InMemory):
     """The rows at some places, which rise. Their lags are given, since those may reach other rows."""
 
     def __init__(self, source: Source, rows: Indices, lags: Mapping[str, Column]) -> None:

@@ -14,7 +14,7 @@ from betahat.inference.statistics import overall_f
 from betahat.many import notes
 from betahat.many.results import FLOAT64, SINGLE, Results
 from betahat.many.robust import Sandwiches, robust_variances
-from betahat.many.stacks import Stack, baselines, explained
+from betahat.many.stacks import StackedFits, baselines, explained
 from betahat.many.summaries import Summaries
 from betahat.many.sums import Columns, Sums
 from betahat.note import Note
@@ -35,7 +35,9 @@ def record_estimate(results: Results, design: Design, fit: int, estimate: Estima
 
 
 @np.errstate(all="ignore")
-def record_stack(results: Results, columns: Columns, route: int, found: Summaries, stack: Stack, cov: str) -> Indices:
+def record_stack(
+    results: Results, columns: Columns, route: int, found: Summaries, stack: StackedFits, cov: str
+) -> Indices:
     """Returns the fits that need a more careful route."""
     sums, fits, k = found.sums, found.sums.fits, columns.k
     where: Any = slice(fits[0], fits[-1] + 1) if fits[-1] - fits[0] == len(fits) - 1 else fits
@@ -70,7 +72,7 @@ def record_stack(results: Results, columns: Columns, route: int, found: Summarie
     return fits[~accepted]
 
 
-def _reasons(columns: Columns, sums: Sums, stack: Stack, rank: Any) -> dict[int, Note | str]:
+def _reasons(columns: Columns, sums: Sums, stack: StackedFits, rank: Any) -> dict[int, Note | str]:
     """For the fits of a stack that do not exist, why not; by their places in it."""
     design, n = columns.design, sums.n
     reasons: dict[int, Note | str] = {}

@@ -14,7 +14,7 @@ from betahat.estimation.covariance.sandwich import meat_root
 from betahat.estimation.estimate import Robust
 from betahat.linalg.doubled import rounded
 from betahat.many.spans import Spans
-from betahat.many.stacks import Stack, explained
+from betahat.many.stacks import StackedFits, explained
 from betahat.many.sums import Chunk, Columns, cross_products
 
 _DELICATE = 1e-6
@@ -136,7 +136,7 @@ class Sandwiches:
 
 @np.errstate(all="ignore")
 def robust_variances(
-    columns: Columns, stack: Stack, found: Sandwiches, df_resid: Indices
+    columns: Columns, stack: StackedFits, found: Sandwiches, df_resid: Indices
 ) -> tuple[Floats, Floats, Mask]:
     """The coefficients' variances, Wald's statistic for the whole model, and whether both can be trusted."""
     k, kept, meat, sigma_squared = columns.k, ~stack.aliased[:-1], found.meat, stack.sse / df_resid

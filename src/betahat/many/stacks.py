@@ -22,7 +22,7 @@ _DOUBLED_ROUNDING = sum_rounding(sliced.MAX_SLICES)
 
 
 @dataclass(frozen=True)
-class Stack:
+class StackedFits:
     """Solutions in the terms of `linalg.factor`. Columns of the bases are zero where they are aliased."""
 
     factor: Floats
@@ -88,7 +88,7 @@ def lacking_columns(columns: Columns, counts: Indices) -> Mask:
 
 
 @np.errstate(all="ignore")
-def solve_stack(columns: Columns, sums: Sums, single: bool = False) -> Stack:
+def solve_stack(columns: Columns, sums: Sums, single: bool = False) -> StackedFits:
     """In float64 only an empty column is found aliased; in double-double, any that rounding surely explains.
 
     `single` says that some input is in single precision.
@@ -138,7 +138,9 @@ def solve_stack(columns: Columns, sums: Sums, single: bool = False) -> Stack:
     if not design.layout.adding_to_one:  # whether such columns span the constant is for the single solver to say
         accepted &= np.square(triangle[:k, -1]).sum(0) <= 0.99 * rounded(gram)[columns.at[k + 1, k + 1]]
     filled = k - empty[:k].sum(0, np.int16)
-    return Stack(triangle, working, basis, in_working, solution, variances, aliased, lacking, filled, noise, accepted)
+    return StackedFits(
+        triangle, working, basis, in_working, solution, variances, aliased, lacking, filled, noise, accepted
+    )
 
 
 def _dot(a: Floats, b: Floats) -> Floats:
@@ -164,7 +166,7 @@ def _squarable(squares: Floats, shifts: Floats) -> Mask:
     return np.asarray(((squares < 1e280) & (sizes < 1e140) & ~vanished).all(0))
 
 
-def explained(columns: Columns, stack: Stack) -> Floats:
+def explained(columns: Columns, stack: StackedFits) -> Floats:
     """Q'y less its part along the constant, where the columns span that. Its sum of squares is SSR."""
     k, design = columns.k, columns.design
     effects = stack.factor[:k, k].copy()

@@ -68,7 +68,7 @@ def coefficient_table(fits: Fits, level: float, adjust: str | None) -> Table:
     if adjust is not None:
         method = adjustment(adjust)
         numbers["adjusted_p_value"] = np.array([adjusted(row, method) for row in fits.p_values]).reshape(k, size)
-        remarks.insert(0, notes.Adjusted(method))
+        remarks.insert(0, notes.AdjustedAcrossFits(method))
     columns = {"term": np.tile(np.array(fits.names, object), size)}
     columns |= {name: values.T.ravel() for name, values in numbers.items()}
     keys = fits.keys.arrays(np.repeat(np.arange(size), k))
@@ -97,7 +97,7 @@ def statistics_table(fits: Fits, adjust: str | None) -> Table:
     columns, remarks = statistics(fits), list(fits.notes())
     if adjust is not None:
         columns["adjusted_p_value"] = adjusted(columns["p_value"], adjustment(adjust))
-        remarks.insert(0, notes.Adjusted(adjustment(adjust)))
+        remarks.insert(0, notes.AdjustedAcrossFits(adjustment(adjust)))
     columns["note"] = np.full(len(fits.keys), "", object)
     for fit in np.flatnonzero(np.any([fits.results.route == NO_FIT, *fits.traits.values()], 0)).tolist():
         columns["note"][fit] = str(fits.note_of(fit))

@@ -33,7 +33,7 @@ class NoEffect(ModelError):
 
 
 @dataclass(frozen=True, eq=False)
-class Groups:
+class Lines:
     """The lines of an effect plot: at each value of the predictor `key`, or just one if that is empty."""
 
     key: str
@@ -47,7 +47,7 @@ class Groups:
 @dataclass(frozen=True, eq=False)
 class Effect:
     curve: Curve
-    groups: Groups
+    groups: Lines
     input: Input
     grid: ReferenceGrid
     held: Mapping[str, Sequence[Any]]
@@ -67,7 +67,7 @@ def effect(
     by: str | None,
     at: Mapping[str, Any] | None,
     level: float,
-    like: Groups | None = None,
+    like: Lines | None = None,
 ) -> Effect:
     """Without `rows` there are curves only. `like` gives another model's groups, as far as this one knows them."""
     grid = grid_for(estimate, "commonest", predictor, by=by, at=at)
@@ -176,19 +176,19 @@ def commonest(factor: Input, most: int) -> list[int]:
     return sorted(np.argsort(np.negative(factor.shares), kind="stable")[:most].tolist())
 
 
-def _groups(grid: ReferenceGrid, rows: Scatters | None, key: str) -> Groups:
+def _groups(grid: ReferenceGrid, rows: Scatters | None, key: str) -> Lines:
     if not key:
-        return Groups("", [None], [""], "", None if rows is None else np.zeros(len(rows.sample)))
+        return Lines("", [None], [""], "", None if rows is None else np.zeros(len(rows.sample)))
     varied = grid.inputs[key]
     if varied.discrete:
         values = [varied.values[place] for place in commonest(varied, MOST_GROUPS)]
         title = key if len(values) == len(varied.values) else f"{key} (top {len(values)} of {len(varied.values):,})"
-        return Groups(
+        return Lines(
             key, values, list(map(varied.text, values)), title, _places(grid, rows, key, values) if rows else None
         )
     if rows is None:  # the median is not in a saved model
         values = grid.spread(key)
-        return Groups(key, values, list(map(varied.text, values)), key, None)
+        return Lines(key, values, list(map(varied.text, values)), key, None)
     column = rows.column(key).values
     typical = column[rows.sample.random]
     median = float(np.median(typical))
@@ -200,7 +200,7 @@ def _groups(grid: ReferenceGrid, rows: Scatters | None, key: str) -> Groups:
     cut = varied.text(median) if varied.kind == "date" else number(median)
     labels = [f"{sign} {cut}" for sign in ("≤>" if ties_go_down else "<≥")]
     values = [float(np.median(half)) for half in halves]
-    return Groups(key, values, labels, f"{key}, split at its median", above(column, median).astype(float))
+    return Lines(key, values, labels, f"{key}, split at its median", above(column, median).astype(float))
 
 
 def _places(grid: ReferenceGrid, rows: Scatters, key: str, values: Sequence[Any]) -> Floats:

@@ -93,15 +93,15 @@ def column_keys(shape: Shape) -> list[tuple[Any, ...]]:
 
 
 @dataclass(frozen=True)
-class Sums:
+class CandidateSums:
     """Of a pass: the candidates that are one complete numeric column, stacked, and then the others."""
 
     zz: Floats
     zx: Floats
     others: list[Crossed | NoSums]
 
-    def __add__(self, other: Sums) -> Sums:
-        return Sums(self.zz + other.zz, self.zx + other.zx, list(map(operator.add, self.others, other.others)))
+    def __add__(self, other: CandidateSums) -> CandidateSums:
+        return CandidateSums(self.zz + other.zz, self.zx + other.zx, list(map(operator.add, self.others, other.others)))
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class Crossing:
     shifts: Mapping[Variable, float]
     widest: int
 
-    def __call__(self, fitted: FittedBlock) -> Sums:
+    def __call__(self, fitted: FittedBlock) -> CandidateSums:
         rows = _Rows(self, fitted)
         zz = np.empty(len(self.stacked))
         zx = np.empty((len(self.stacked), rows.structure.size))
@@ -129,7 +129,7 @@ class Crossing:
                 if fitted.block.weights is not None:
                     z *= rows.roots
                 zz[start : start + len(z)], zx[start : start + len(z)] = np.einsum("ij,ij->i", z, z), rows.cross(z)
-            return Sums(zz, zx, [rows.crossed(job) for job in self.others])
+            return CandidateSums(zz, zx, [rows.crossed(job) for job in self.others])
 
 
 class _Rows:

@@ -19,7 +19,7 @@ from betahat.sources.base import Levels
 MAX_INTERVALS = 1000
 
 
-class Settings(NamedTuple):
+class CutSettings(NamedTuple):
     intervals: int
     breaks: tuple[float, ...]
     """Empty if they divide the range of the rows evenly."""
@@ -48,7 +48,9 @@ class Cut(Transform):
         labels = tuple(spelt(label(arguments, one)) for one in given)
         if labels and (len(labels) != intervals or len(set(labels) - {""}) != intervals):
             raise arguments.error(f"These {intervals} intervals need as many different labels, or none.")
-        settings = Settings(intervals, breaks, arguments.flag("right", True), arguments.flag("include.lowest"), labels)
+        settings = CutSettings(
+            intervals, breaks, arguments.flag("right", True), arguments.flag("include.lowest"), labels
+        )
         if breaks and not labels:  # in full, where R would print 1995 as 2e+03
             dates = {one.days: one.value for one in listed(stated) if isinstance(one, Text)}
             settings = settings._replace(labels=_labels(settings, [dates.get(end, _short(end, 15)) for end in breaks]))
@@ -60,7 +62,7 @@ class Cut(Transform):
 
     def _breaks(self, call: Call, learnt: Learnt) -> tuple[float, ...]:
         """Learnt breaks reach a thousandth of the range past its ends."""
-        settings: Settings = call.settings
+        settings: CutSettings = call.settings
         if settings.breaks:
             return settings.breaks
         low, high = learnt
@@ -72,7 +74,7 @@ class Cut(Transform):
 
     def levels(self, call: Call, argument: Any, learnt: Learnt) -> Levels:
         """A value past learnt breaks is in the nearest interval, but one past stated breaks is in none."""
-        settings: Settings = call.settings
+        settings: CutSettings = call.settings
         breaks = self._breaks(call, learnt)
         codes = np.searchsorted(breaks[1:-1], argument, "left" if settings.right else "right")
         inside = ~np.isnan(argument)
@@ -97,7 +99,7 @@ def _short(end: float, digits: int) -> str:
     return f"{end + 0.0:.{digits}g}".replace("inf", "Inf")
 
 
-def _labels(settings: Settings, ends: list[str]) -> tuple[str, ...]:
+def _labels(settings: CutSettings, ends: list[str]) -> tuple[str, ...]:
     labels = [f"({low},{high}]" if settings.right else f"[{low},{high})" for low, high in pairwise(ends)]
     if settings.closed:
         outermost = 0 if settings.right else -1

@@ -16,7 +16,7 @@ class Quoted(Function):
         return Name(name.value)
 
 
-class Power(Function):
+class PowerCall(Function):
     name = "power"
     aliases = ("pow",)
     parameters = ("x", "p")
@@ -41,7 +41,7 @@ class Clip(Function):
         return arguments.call("pmin", arguments.call("pmax", x, low), high)
 
 
-SPELLINGS = (Quoted(), Power(), Square(), Clip())
+SPELLINGS = (Quoted(), PowerCall(), Square(), Clip())
 
 CONTRASTS = (
     "Sum",

@@ -24,7 +24,7 @@ MAX_KNOTS = 200
 MAX_DEGREE = 10
 
 
-class Settings(NamedTuple):
+class SplineSettings(NamedTuple):
     degree: int
     intercept: bool
     learnt_knots: int
@@ -118,11 +118,11 @@ class BSpline(Transform):
             raise arguments.error(f"These knots make df={least + len(knots)}. Give either df or knots.")
         if boundary and (len(boundary) != 2 or not _inside(boundary[0], knots, boundary[1])):
             raise arguments.error("Boundary.knots is two numbers, with all the knots between them: c(0, 10).")
-        settings = Settings(degree, intercept, inner - len(knots), knots, boundary)
+        settings = SplineSettings(degree, intercept, inner - len(knots), knots, boundary)
         return arguments.call(self.name, arguments["x"], settings=settings)
 
     def width(self, call: Call) -> int:
-        degree, intercept, learnt_knots, knots, _ = Settings(*call.settings)
+        degree, intercept, learnt_knots, knots, _ = SplineSettings(*call.settings)
         return self._columns_without_knots(degree) + intercept + learnt_knots + len(knots)
 
     def knots(self, call: Call, learnt: Learnt) -> Learnt:
@@ -138,7 +138,7 @@ class BSpline(Transform):
         return _wanted(call.settings.learnt_knots, call.settings.boundary)
 
     def conclude(self, call: Call, total: Learnt, learnt: Learnt, written: str) -> Learnt:
-        settings: Settings = call.settings
+        settings: SplineSettings = call.settings
         if not total:
             raise ModelError(f"No row that is used lies between the Boundary.knots of {written}.")
         low, *inner, high = (settings.boundary[0], *total, settings.boundary[1]) if settings.boundary else total

@@ -17,7 +17,7 @@ from betahat.design.groups import Groups
 from betahat.errors import ModelError
 from betahat.estimation.covariance.factors import (
     Factor,
-    Singletons,
+    SingletonRows,
     counted_parameters,
     factors_of,
     find_singletons,
@@ -47,7 +47,7 @@ class ClusterScores:
     """Whitened; or if the model has a large factor, those of the working columns in a sparse matrix."""
     factors: Sequence[Factor]
     nested: Sequence[Factor]
-    singletons: Singletons
+    singletons: SingletonRows
 
     @classmethod
     def of(cls, model: Model, ways: Sequence[str]) -> ClusterScores:
@@ -153,7 +153,7 @@ def _block_sums(
     estimate: Estimate,
     ways: Sequence[str],
     pairs: Sequence[tuple[Factor, str]],
-    singletons: Singletons,
+    singletons: SingletonRows,
     fitted: FittedBlock,
 ) -> SeveralSums:
     block, scales, used = fitted.block, score_scales(fitted), singletons.others(fitted.block)

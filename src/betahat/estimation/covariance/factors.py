@@ -69,7 +69,7 @@ def factors_of(estimate: Estimate) -> list[Factor]:
 
 
 @dataclass(frozen=True, eq=False)
-class Singletons:
+class SingletonRows:
     """Rows that are alone in a level, or are once other such rows are gone. Each is fitted exactly."""
 
     rows: int
@@ -82,14 +82,14 @@ class Singletons:
         return np.flatnonzero(~single) if single.any() else slice(None)
 
 
-def find_singletons(model: Model, factors: Sequence[Factor]) -> Singletons:
+def find_singletons(model: Model, factors: Sequence[Factor]) -> SingletonRows:
     """Each level keeps the sums of its rows' codes in every factor. Where one row is left, those are its codes."""
     factors = [factor for factor in factors if factor.has_effects]
     counts = [factor.counts(model.estimate) for factor in factors]
     if all(count is not None and not (count == 1).any() for count in counts):
-        return Singletons(0, ())
+        return SingletonRows(0, ())
     if len(factors) == 1 and counts[0] is not None:
-        return Singletons(int(np.count_nonzero(counts[0] == 1)), [(factors[0], counts[0] == 1)])
+        return SingletonRows(int(np.count_nonzero(counts[0] == 1)), [(factors[0], counts[0] == 1)])
     tables = [np.zeros((factor.size, 1 + len(factors)), np.intp) for factor in factors]
     for table, sums in zip(tables, model.sum_blocks(partial(_code_sums, factors)).sums, strict=True):
         assert sums is not None
@@ -101,7 +101,7 @@ def find_singletons(model: Model, factors: Sequence[Factor]) -> Singletons:
         removed, touched = removed + len(alone), list(alone.T[1:])
         for table, levels in zip(tables, touched, strict=True):
             np.subtract.at(table, levels, alone)
-    return Singletons(removed, [(factor, table[:, 0] == 0) for factor, table in zip(factors, tables, strict=True)])
+    return SingletonRows(removed, [(factor, table[:, 0] == 0) for factor, table in zip(factors, tables, strict=True)])
 
 
 def _code_sums(factors: Sequence[Factor], fitted: FittedBlock) -> SeveralSums:
@@ -129,7 +129,7 @@ def is_nested(pairs: KeyedSums | None) -> bool:
     return pairs is not None and np.bincount(np.asarray(pairs.total()[0][0])).max(initial=0) <= 1
 
 
-def counted_parameters(model: Model, factors: Sequence[Factor], nested: Sequence[Factor], single: Singletons) -> int:
+def counted_parameters(model: Model, factors: Sequence[Factor], nested: Sequence[Factor], single: SingletonRows) -> int:
     """The k of the small-sample factor. Singletons' effects do not count, and all the nested ones count as 1."""
     estimate = model.estimate
     factors, nested = ([factor for factor in some if factor.has_effects] for some in (factors, nested))
@@ -144,7 +144,7 @@ def counted_parameters(model: Model, factors: Sequence[Factor], nested: Sequence
     return estimate.parameters - single.rows - rank + 1
 
 
-def _cells(factors: Sequence[Factor], single: Singletons, fitted: FittedBlock) -> KeyedSums:
+def _cells(factors: Sequence[Factor], single: SingletonRows, fitted: FittedBlock) -> KeyedSums:
     rows = single.others(fitted.block)
     return KeyedSums.of([factor.codes(fitted.block)[rows] for factor in factors])
 

@@ -254,8 +254,8 @@ def _(note: notes.LeftOut) -> str:
     return text + (f" With {first}, {_moves(note.moves)}." if note.moves else "")
 
 
-@words(notes.ResponseScale)
-def _(note: notes.ResponseScale) -> str:
+@words(notes.ScaleOfResponse)
+def _(note: notes.ScaleOfResponse) -> str:
     power = "" if math.isnan(note.power) else f"the best power is {note.power:z.2f}, where 0 is the log"
     if abs(note.power) == 2:
         power = f"the best power is {note.power:g} or beyond"
@@ -314,8 +314,8 @@ def _(note: notes.Absorbing) -> str:
     )
 
 
-@words(notes.Clusters)
-def _(note: notes.Clusters) -> str:
+@words(notes.ClusterSizes)
+def _(note: notes.ClusterSizes) -> str:
     uneven = note.effective < 0.8 * note.count
     text = f"There are {note.count:,} clusters by {note.column}"
     text += f", so uneven that they count for about {note.effective:.0f}" * uneven
@@ -349,8 +349,8 @@ def _(note: notes.ShortPanel) -> str:
     )
 
 
-@words(notes.Spread)
-def _(note: notes.Spread) -> str:
+@words(notes.UnequalSpread)
+def _(note: notes.UnequalSpread) -> str:
     p = _p(note.p_value)
     if note.strength == "none":
         return "No sign that the residuals' spread changes."
@@ -513,13 +513,13 @@ def _(note: notes.TestedUnder) -> str:
     return f"Further terms are tested under the fit's own covariance ({note.covariance})."
 
 
-@words(notes.Press)
-def _(note: notes.Press) -> str:
+@words(notes.PressFigures)
+def _(note: notes.PressFigures) -> str:
     return f"PRESS is {number(note.press)}, and predicted R² {note.r_squared:.4f}."
 
 
-@words(notes.LeverageOne)
-def _(note: notes.LeverageOne) -> str:
+@words(notes.RowsOfLeverageOne)
+def _(note: notes.RowsOfLeverageOne) -> str:
     return (
         f"Leverage is 1 in row{'s' * (len(note.rows) > 1)} {listing(note.rows)}: the fit passes through such a row "
         "whatever its response, so its scaled residuals and Cook's distance are 0/0, and undefined. So is PRESS, which "

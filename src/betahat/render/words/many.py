@@ -104,8 +104,8 @@ def _overlapping(note: notes.Overlapping) -> str:
     )
 
 
-@words(notes.Adjusted)
-def _adjusted(note: notes.Adjusted) -> str:
+@words(notes.AdjustedAcrossFits)
+def _adjusted(note: notes.AdjustedAcrossFits) -> str:
     return f"adjusted_p_value allows for making each test in every fit, {_ADJUSTMENTS[note.method]}."
 
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from betahat.effects import claims
-from betahat.effects.claims import Case, Conditions, Contrast, FStatistic, Increment, Interval, Outcome, Variation
+from betahat.effects.claims import Case, ClaimContext, Conditions, Contrast, FStatistic, Increment, Interval, Variation
 from betahat.errors import counted, listing
 from betahat.inference.distributions import percent
 from betahat.note import words
@@ -51,7 +51,10 @@ def _change(found: Interval, level: float, unit: str = "", remark: str = "") -> 
 
 
 def _changes(
-    outcome: Outcome, found: Sequence[Interval], of: Increment | Contrast | None, further: Sequence[Outcome] = ()
+    outcome: ClaimContext,
+    found: Sequence[Interval],
+    of: Increment | Contrast | None,
+    further: Sequence[ClaimContext] = (),
 ) -> tuple[str, list[str]]:
     """What changes, and by how much. `further` has the outcome for each change after the first, if it has its own."""
     length = of.length if isinstance(of, Increment) else 1
@@ -60,7 +63,7 @@ def _changes(
     return (outcome.own_name, texts) if all(texts) else (outcome.name, [_change(one, outcome.level) for one in changes])
 
 
-def _in_own_unit(outcome: Outcome, change: Interval) -> str:
+def _in_own_unit(outcome: ClaimContext, change: Interval) -> str:
     """A change in percent, or with the response's scale undone. Empty if there is none, or that would be absurd."""
     scale, values, unit, remark = outcome.scale, np.array(change), "", ""
     if outcome.gap:
@@ -77,7 +80,7 @@ def _in_own_unit(outcome: Outcome, change: Interval) -> str:
     return _change(Interval(value, *sorted(limits)), outcome.level, unit, remark)
 
 
-def _without_start(outcome: Outcome) -> Outcome:
+def _without_start(outcome: ClaimContext) -> ClaimContext:
     """For a change that no one median goes with, and that is therefore told on the model's scale."""
     return outcome._replace(scale=None) if outcome.needs_start else outcome
 
@@ -204,7 +207,7 @@ def _of_curve(claim: claims.AverageEffect, along: str) -> str:
     return text + _variation(claim.variation, "the curve")
 
 
-def _gap(outcome: Outcome, gap: tuple[Contrast, Interval]) -> str:
+def _gap(outcome: ClaimContext, gap: tuple[Contrast, Interval]) -> str:
     response, (change,) = _changes(outcome, [gap[1]], gap[0])
     return _statement(gap[0], response, change)
 
