@@ -270,8 +270,9 @@ class Indicators:
             part = right.take(columns, 1)
             return conjugate_gradients(self._times_reduced, self._by_weight, part, allowed[columns], 0, _QUICK_STEPS)
 
+        threads = min(cores(), 1 + len(allowed) // 12)  # a sparse product costs much the same for 2 columns as for 6
         with single_threaded_blas():
-            parts = list(in_threads(solved, np.array_split(np.arange(len(allowed)), min(cores(), len(allowed)))))
+            parts = list(in_threads(solved, np.array_split(np.arange(len(allowed)), threads)))
         found = [part for part in parts if part]
         return (np.hstack([z for z, _ in found]), np.hstack([r for _, r in found])) if all(parts) else None
 
