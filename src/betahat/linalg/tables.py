@@ -45,7 +45,7 @@ def pieces(table: CrossTable) -> tuple[int, Indices]:
     size = table.shape[1]
     count, labels = size, np.arange(size)
     # A few of the rows often join everything, and otherwise leave few links that still matter.
-    for part in (table[: 4 * size + 1000], table):
+    for part in (table[: 1000 + 16 * size * table.shape[0] // max(table.size, 1)], table):
         if isinstance(part, np.ndarray):
             links = sparse.coo_array(part.T @ part)
             one, other = labels[links.row], labels[links.col]
