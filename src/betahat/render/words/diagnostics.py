@@ -432,7 +432,7 @@ def _(note: notes.Overlap) -> str:
     elif not note.aliased:
         text = f"Overlap among the predictors is {'slight' if note.vif < 5 else 'moderate'}: the greatest VIF is {vif}."
     if note.aliased:
-        text += f" Other columns duplicate {listing(note.aliased, 4)} exactly, so no coefficient of its own can be had."
+        text += f" The rest of the model fixes {listing(note.aliased, 4)} exactly, so no separate effect can be had."
     return text.strip()
 
 
