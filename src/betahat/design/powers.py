@@ -35,10 +35,6 @@ class Monomial(NamedTuple):
             constant = float("nan")
         return Monomial(constant, {atom: power * exponent for atom, power in self.powers.items()})
 
-    def power_of(self, base: Expression) -> float:
-        """p if this is just base^p; otherwise 0."""
-        return self.powers.get(Atom(base), 0) if self.constant == 1 == len(self.powers) else 0
-
 
 def _product(monomials: Iterable[Monomial]) -> Monomial:
     constant, powers = 1.0, defaultdict[Atom, float](float)
