@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dtrtri, dtrtrs
 
 from betahat.arrays import EPS, Floats, Mask
 from betahat.linalg import sliced
 from betahat.linalg.doubled import Doubled, rounded
 from betahat.linalg.origin import Origin
+from betahat.linalg.triangular import cholesky, inverse
 
 ILL_CONDITIONED = 1e6
 """Past this condition number, T is kept in double-double, since XT in float64 would have fewer than 10 digits."""
@@ -43,14 +43,14 @@ class Factorisation:
 
 def plain(gram: Floats, origin: Origin) -> Factorisation | None:
     """Cholesky's factorisation in float64, or None if it breaks down. Only empty columns are found aliased."""
-    factor, failed = dpotrf(gram, clean=1)
+    factor = cholesky(gram)
     aliased = gram.diagonal() == 0
-    patched = failed and aliased[:-1].any() and not aliased[-1]
+    patched = factor is None and aliased[:-1].any() and not aliased[-1]
     if patched:
-        factor, failed = dpotrf(gram + np.diag(aliased), clean=1)
-    if failed:
+        factor = cholesky(gram + np.diag(aliased))
+    if factor is None:
         return None
-    working = dtrtri(factor)[0]
+    working = inverse(factor)
     if patched:
         factor[aliased] = 0.0
     return Factorisation(factor, working, users_basis(working, origin, aliased), aliased, np.zeros(len(gram)))
@@ -86,7 +86,7 @@ def precise(gram: Doubled, origin: Origin, slices: int, input_noise: Callable[[F
         norms = np.sqrt(np.where(found, 1.0, inner.diagonal()))
         floor = np.where(found, np.inf, np.maximum(_WEAK_PIVOT, noise / norms**2))
         step, skipped = _cholesky_skipping(inner / np.outer(norms, norms), floor)
-        change = dtrtri(step)[0] / norms[:, None]
+        change = inverse(step) / norms[:, None]
         change[:, skipped] /= (basis.diagonal() * change.diagonal())[skipped]
         kept = np.flatnonzero(~skipped)
         distance = np.abs(step[kept][:, kept] - np.eye(len(kept))).max(initial=0)
@@ -129,14 +129,14 @@ def _cholesky_skipping(matrix: Floats, floor: Floats) -> tuple[Floats, Mask]:
     size = len(matrix)
     if (matrix.diagonal() <= floor).all():
         return np.eye(size), np.ones(size, bool)
-    factor, failed = dpotrf(matrix, clean=1)
-    if not failed and (factor.diagonal() ** 2 > floor).all():
+    factor = cholesky(matrix)
+    if factor is not None and (factor.diagonal() ** 2 > floor).all():
         return factor, np.zeros(size, bool)
     if size == 1:
         return np.eye(1), np.ones(1, bool)
     half = size // 2
     top, skipped = _cholesky_skipping(matrix[:half, :half], floor[:half])
-    corner = dtrtri(top)[0].T @ matrix[:half, half:]
+    corner = inverse(top).T @ matrix[:half, half:]
     corner[skipped] = 0.0
     bottom, later = _cholesky_skipping(matrix[half:, half:] - corner.T @ corner, floor[half:])
     factor = np.zeros((size, size))
@@ -178,6 +178,8 @@ def orthonormalised(rows: Any, width: int) -> Floats:
 
     Rows in double-double keep their digits though they are nearly dependent: L is refined until it changes little.
     """
+    from scipy.linalg.lapack import dtrtri, dtrtrs  # slow to import, and a plain fit does not come here
+
     for _ in range(_MAX_ROUNDS if len(rows) else 0):
         high = rounded(rows)
         first = int(high[:, :width].any(axis=0).argmax())  # columns of zeros stay exactly zero
