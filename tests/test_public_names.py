@@ -56,7 +56,7 @@ def test_the_three_lists_of_names_agree():
     "own", [*NAMES.values(), sklearn.Regressor, sklearn.SubsetSelector], ids=lambda own: own.__name__
 )
 def test_docstrings_have_examples(own):
-    parts = {name: vars(own)[name] for name in members(own) & set(vars(own))} if inspect.isclass(own) else {}
+    parts = {name: getattr(own, name) for name in members(own) & set(vars(own))} if inspect.isclass(own) else {}
     ours = {name: part for name, part in parts.items() if not name.startswith("set_")}  # scikit-learn makes those
     functions = {own.__name__: own} | {name: part for name, part in ours.items() if inspect.isfunction(part)}
     assert [name for name, part in functions.items() if ">>>" not in (part.__doc__ or "")] == []

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,28 +9,30 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from betahat.api import checks, pictures, questions
-from betahat.api import effects as _effects
-from betahat.api import laboratory as _laboratory
-from betahat.api import posterior as _posterior
+from betahat.api.deferred import Deferred
 from betahat.api.named import ByName
 from betahat.arrays import Floats
 from betahat.design.blocks import Block
 from betahat.errors import choose
-from betahat.estimation import refitting, saved
-from betahat.estimation.autoregressive.rows import innovations
+from betahat.estimation import refitting
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import FittedBlock, Model
-from betahat.inference import prediction, statistics
-from betahat.inference.absorbed import absorbed_table
+from betahat.inference import statistics
 from betahat.inference.distributions import t_p_value
-from betahat.inference.response import with_smearing
 from betahat.numerics import entry_point
 from betahat.render import summary as _summary
 from betahat.table import Page, Shown, Table, plain
 
-if TYPE_CHECKING:
+if not TYPE_CHECKING:
+    checks, laboratory, pictures = Deferred("checks"), Deferred("laboratory"), Deferred("pictures")
+    questions, uses = Deferred("questions"), Deferred("uses")
+    _effects, _posterior = Deferred("effects"), Deferred("posterior")
+else:
+    from betahat.api import checks, laboratory, pictures, questions, uses
+    from betahat.api import effects as _effects
+    from betahat.api import posterior as _posterior
     from betahat.api.errors import ErrorProcess
+    from betahat.diagnostics.influence import Press
 
 _OPTIONS = ("weights", "weighting", "time", "unit", "cov", "cluster", "executor", "exclude", "label", "errors")
 
@@ -241,6 +242,8 @@ class Fit(Shown):
         """
         if not self._estimate.errors:
             return self.residuals
+        from betahat.estimation.autoregressive.rows import innovations
+
         found = innovations(self._model)
         return found.values[np.argsort(found.line.rows, kind="stable")]
 
@@ -251,6 +254,32 @@ class Fit(Shown):
 
         return ErrorProcess(self._estimate, self._estimate.errors) if self._estimate.errors else None
 
+    @cached_property
+    def _press(self) -> Press:
+        from betahat.diagnostics.influence import press
+
+        return press(self._model)
+
+    @property
+    def press(self) -> float:
+        """The sum of squared errors in predicting each row from the others. This reads the data again.
+
+        >>> fit = bh.fit("price ~ area", bh.example("houses"))
+        >>> fit.press > fit.sse
+        True
+        """
+        return self._press.value
+
+    @property
+    def predicted_r_squared(self) -> float:
+        """1 - PRESS/SST: the share of variation explained in rows that the fit has not seen.
+
+        >>> fit = bh.fit("price ~ area", bh.example("houses"))
+        >>> fit.predicted_r_squared < fit.r_squared
+        True
+        """
+        return self._press.r_squared(self._estimate)
+
     def coefficients(self, level: float = 0.95) -> Table:
         """Each coefficient with its standard error, t test and interval.
 
@@ -258,31 +287,6 @@ class Fit(Shown):
         ('term', 'estimate', 'std_error', 't', 'p_value', 'lower', 'upper')
         """
         return statistics.coefficient_table(self._estimate, level)
-
-    def absorbed(self, factor: str | None = None) -> Table:
-        """Each level of an absorbed factor, by default the first, with its effect and its number of rows.
-
-        A row's fitted value is x'b plus its levels' effects. The table's note says how they are normalised.
-
-        >>> fit = bh.fit("log(price) ~ log(area) | neighborhood + type", bh.example("houses"))
-        >>> fit.absorbed("type").columns, fit.absorbed("type")["effect"][0]
-        (('level', 'effect', 'n'), np.float64(0.0))
-        """
-        return absorbed_table(self._estimate, factor)
-
-    def predict(self, new: Any, level: float = 0.95, on_error: str = "raise") -> Table:
-        """One row for each row of `new`: the prediction, the interval for the mean, and that for a single case.
-
-        `new` is any kind of data, or one case as a dictionary. For a response such as log(y), sqrt(y) or 1/y, further
-        columns give the median, the mean and the interval in the unit of y. With `on_error="nan"`, a row with an
-        unseen level or an impossible value gets NaN, and does not stop the others.
-
-        >>> fit = bh.fit("log(price) ~ log(area) + age", bh.example("houses"))
-        >>> house = fit.predict({"area": 1500, "age": 20})
-        >>> house["price_median"].round(-3), house["extrapolated"]
-        (array([191000.]), array([False]))
-        """
-        return prediction.prediction_table(self._model, new, level, on_error)
 
     def update(self, formula: str | None = None, **options: Any) -> Fit:
         """Another fit to the same data. In `formula`, "." stands for what this fit has on that side of the ~.
@@ -304,15 +308,6 @@ class Fit(Shown):
         {'excluded': 3}
         """
         return Fit(refitting.without(self._model, rows))
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as JSON, without its rows, for `load` and for `betahat predict`.
-
-        >>> bh.fit("price ~ area", bh.example("houses")).save("model.json")
-        """
-        from betahat.effects.findings import with_averages
-
-        saved.write(path, "fit", saved.encode(with_smearing(with_averages(with_smearing(self._model)))))
 
     def to_dict(self, level: float = 0.95) -> dict[str, Any]:
         """The whole summary as plain data, with None for what is undefined.
@@ -338,9 +333,10 @@ class Fit(Shown):
         """The summary, before it is set as text or HTML."""
         return _summary.summary_page(self._model, level)
 
+    predict = uses.predict
+    absorbed = uses.absorbed
+    save = uses.save
     rows = checks.rows
-    press = cached_property(checks.press)
-    predicted_r_squared = cached_property(checks.predicted_r_squared)
     plot = pictures.plot
     report = pictures.report
     effects = _effects.effects
@@ -351,8 +347,8 @@ class Fit(Shown):
     difference = _effects.difference
     means = _effects.means
     pairwise = _effects.pairwise
-    contrast = _laboratory.contrast
-    calibrate = _laboratory.calibrate
+    contrast = laboratory.contrast
+    calibrate = laboratory.calibrate
     standardized = _effects.standardized
     importance = _effects.importance
     extensions = _effects.extensions
