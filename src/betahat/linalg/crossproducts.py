@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,25 +11,33 @@ import numpy as np
 from betahat.arrays import Floats, Indices
 from betahat.linalg import sliced
 from betahat.linalg.doubled import Doubled
+from betahat.linalg.reduction import Reduction
 from betahat.linalg.structure import Structure
 
 
 class CrossProducts:
     """A running sum. With `slices` above 1 the numbers come, and the sums are kept, in double-double."""
 
-    def __init__(self, structure: Structure, slices: int, weighted: bool) -> None:
+    def __init__(self, structure: Structure, slices: int, weighted: bool, reduction: Reduction | None = None) -> None:
         self._structure = structure
         self._slices = slices
         self._weighted = weighted
         self._tables: dict[tuple[int, int, int], Any] = {}
-        self.dense: Any = 0.0
-        """numbers @ numbers.T"""
+        self._reduction = reduction and reduction.placed(structure.rows, structure.height)
+        self._dense: Any = 0.0
+
+    @cached_property
+    def dense(self) -> Any:
+        """numbers @ numbers.T, once all the blocks have been added."""
+        return self._reduction.restored(self._dense) if self._reduction else self._dense
 
     def add(self, numbers: Any, codes: Sequence[Indices]) -> None:
         """Take in a block whose numbers, the constant too, are already multiplied by the root of the weights."""
+        if self._reduction:
+            numbers = self._reduction.reduced(numbers)
         # Unlike @, np.dot releases the GIL even where its result is small.
-        gram = np.dot(numbers, numbers.T) if self._slices == 1 else sliced.gram(numbers, self._slices)
-        self.dense = gram + self.dense
+        gram = sliced.gram(numbers, self._slices) if isinstance(numbers, Doubled) else np.dot(numbers, numbers.T)
+        self._dense = gram + self._dense
         for place, grouping in enumerate(self._structure.groupings):
             groups = grouping.of(codes)
             for i, j in grouping.pairs:

@@ -29,12 +29,17 @@ def _spare_bits(terms: int) -> int:
     return 53 - math.ceil(math.log2(max(terms, 8)))
 
 
-def cut(values: Doubled | Floats, count: int, bits: int) -> Floats:
+def _exponents(values: Floats) -> Any:
+    """Along the last axis, that of the least power of two above all the values."""
+    largest = np.maximum(values.max(axis=-1, keepdims=True, initial=0), -values.min(axis=-1, keepdims=True, initial=0))
+    return np.frexp(largest)[1]
+
+
+def cut(values: Doubled | Floats, count: int, bits: int, exponents: Any = None) -> Floats:
     """`count` arrays that add up to `values`; along the last axis, all but the last have `bits` bits on one grid."""
     rest: Floats = rounded(values)
-    largest = np.maximum(rest.max(axis=-1, keepdims=True, initial=0), -rest.min(axis=-1, keepdims=True, initial=0))
     # Adding a number whose last bit is the grid's step rounds to the grid.
-    rounder = np.ldexp(1.5, np.frexp(largest)[1] + 52 - bits)
+    rounder = np.ldexp(1.5, (_exponents(rest) if exponents is None else exponents) + 52 - bits)
     slices = np.empty((count, *rest.shape))
     for piece in slices[:-1]:
         np.add(rest, rounder, out=piece)
@@ -82,6 +87,18 @@ def product(left: Doubled | Floats, right: Doubled | Floats, slices: int) -> Dou
     for order in reversed(range(slices - 1)):
         for i in range(order + 1):
             result = result + rows[i] @ columns[order - i].T
+    return result
+
+
+def combinations(left: Floats, rows: Doubled) -> Floats:
+    """left @ rows, with about 22 bits more than float64 would leave of it. For a short `left` and long `rows`."""
+    bits, exponents = _spare_bits(len(rows)) // 2, _exponents(rows.high)
+    leading, rest = cut(rows, 2, bits, exponents)
+    # On the scale of the rows, the leading bits of `left` share a grid, so their products add up exactly.
+    parts = np.ldexp(cut(np.ldexp(left, exponents.T), 2, bits), -exponents.T)
+    exact, small = np.dot(parts.reshape(-1, len(rows)), leading).reshape(2, len(left), -1)
+    small += np.dot(left, rest)
+    result: Floats = exact + small
     return result
 
 

@@ -17,7 +17,7 @@ def cholesky(matrix: Floats) -> Floats | None:
     """Upper triangular R with R'R = matrix, or None if it is not positive definite."""
     if len(matrix) < _LARGE:
         try:
-            return np.linalg.cholesky(matrix, upper=True)
+            return np.linalg.cholesky(matrix, upper=True).astype(np.float64, copy=False)
         except np.linalg.LinAlgError:
             return None
     from scipy.linalg.lapack import dpotrf
@@ -29,7 +29,7 @@ def cholesky(matrix: Floats) -> Floats | None:
 def inverse(factor: Floats) -> Floats:
     """Of an upper triangle with no zero on its diagonal. Elimination finds no row to swap, so it only substitutes."""
     if len(factor) < _LARGE:
-        return np.linalg.inv(factor)
+        return np.linalg.inv(factor).astype(np.float64, copy=False)
     from scipy.linalg.lapack import dtrtri
 
     result: Floats = dtrtri(factor)[0]

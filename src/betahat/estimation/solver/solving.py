@@ -20,16 +20,17 @@ from betahat.linalg import factor, sliced
 from betahat.linalg.doubled import Doubled, rounded
 from betahat.linalg.factor import Factorisation, Sensitivity
 from betahat.linalg.origin import Origin
+from betahat.linalg.reduction import Reduction
 from betahat.spelling import either
 
 if TYPE_CHECKING:
     from betahat.estimation.absorbed.sweep import Absorbed
 
 TOLERANCE = 1e-13
+"""The relative error allowed in a coefficient, a standard error or sigma."""
 _ABSORBED_TOLERANCE = _SPLINE_TOLERANCE = 1e-11
 _SWEEP_UNIT = 1e-13
 """What sweeping can leave of a column that the absorbed factors explain wholly, as a share of its spread."""
-"""The relative error allowed in a coefficient, a standard error or sigma."""
 _FULL_ACCURACY_COLUMNS = 300
 """Past this width the tolerance grows with its square, to 1e-10 at the limit, since a precise solve costs its cube."""
 _ALIASED_IN_SAMPLE = 1e13
@@ -75,6 +76,8 @@ def solve(
             needed = _slices_for(_sensitivity(solved, solved.working, norms), summary.n, tolerance)
             if needed > recipe.slices:
                 return needed
+        if recipe.reduction and not _reduction_suffices(design, recipe.reduction, solved, norms, summary.n):
+            return recipe.slices
     counts = tuple(
         tuple(summary.tallies[variable].counts[level] for level in levels)
         for variable, levels in zip(design.plan.factors, design.levels, strict=True)
@@ -119,6 +122,13 @@ def _in_float64(
     if float64_suffices(recipe.design, sensitivity, n, distance, added_error):
         return solved
     return _slices_for(sensitivity, n, tolerance / 2)
+
+
+def _reduction_suffices(design: Design, reduction: Reduction, solved: Factorisation, norms: Floats, n: int) -> bool:
+    if solved.aliased.any():
+        return False
+    inverse, reduced_norms, added_error = reduction.errors(solved.factor, solved.working, norms)
+    return bool(float64_suffices(design, Sensitivity.of(solved.basis, inverse, reduced_norms), n, 0.0, added_error))
 
 
 def clear_of_rounding(distance: Any, single: bool) -> Any:
@@ -179,22 +189,27 @@ def _in_doubled(
     return factor.precise(gram, origin, recipe.slices, noise)
 
 
-def guess_and_slices(design: Design, sample: Summary) -> tuple[Floats | None, int]:
-    """The guess and the slices for a first pass, from a sample. They decide how fast it is, never how right."""
+def first_recipe(design: Design, shifts: Floats, sample: Summary) -> Recipe:
+    """How to make the first pass, judged from a sample. That decides how fast it is, never how right."""
     k = len(design.names)
     gram = rounded(sample.gram)[: k + 1, : k + 1]
     if sample.n < 3 * k or not np.isfinite(gram).all():
-        return None, 1
-    squares = gram.diagonal()
-    solved = factor.plain(gram + np.diag(squares * 1e-14), Origin(np.zeros(k + 1), design.layout.anchor))
+        return Recipe(design, shifts)
+    squares, tolerance = gram.diagonal(), _tolerance(design)
+    solved = factor.plain(gram + np.diag(squares * 1e-14), design.layout.origin(sample.shifts - shifts))
     if solved is None:
-        return None, 1
-    inflation = (np.square(solved.working[:-1, :-1]).sum(axis=1) * squares[:-1]).max(initial=1)
-    if 30 * _tolerance(design) / EPS < inflation < _ALIASED_IN_SAMPLE:
-        return None, _fewest_slices(inflation, _tolerance(design))
-    # Coefficients are worth taking off the response only where they explain most of it.
+        return Recipe(design, shifts)
     residual = solved.working[:, -1]
-    return -residual[:-1] / residual[-1] if np.square(residual) @ squares >= 4 else None, 1
+    explained = float(np.square(residual) @ squares)  # about 2/(1 - R²)
+    inflation = (np.square(solved.working[:-1, :-1]).sum(axis=1) * squares[:-1]).max(initial=1)
+    beyond_guess = (tolerance / EPS / 3) ** 2 < explained < _ALIASED_IN_SAMPLE
+    if (beyond_guess or inflation > 30 * tolerance / EPS) and inflation < _ALIASED_IN_SAMPLE:
+        is_dense = not design.layout.structure.coded and not solved.aliased.any()
+        reduction = Reduction.of(solved.basis, np.sqrt(squares)) if is_dense else None
+        worst = max(inflation, explained) * (100 if reduction else 1)  # with a reduction, more slices cost little
+        return Recipe(design, shifts, None, _fewest_slices(worst, tolerance), reduction=reduction)
+    # Coefficients are worth taking off the response only where they explain most of it.
+    return Recipe(design, shifts, -residual[:-1] / residual[-1] if explained >= 4 else None)
 
 
 def _check_magnitudes(design: Design, summary: Summary, squares: Floats) -> None:
@@ -228,3 +243,8 @@ def too_few_rows(design: Design, summary: Summary) -> ModelError:
 
 def dropped_phrase(summary: Summary) -> str:
     return f" (dropped: {by_cause(summary.dropped)})" if summary.dropped else ""
+
+
+def guess_and_slices(design: Design, sample: Summary) -> tuple[Floats | None, int]:
+    recipe = first_recipe(design, sample.shifts, sample)
+    return recipe.guess, recipe.slices

@@ -19,6 +19,7 @@ from betahat.design.rounding import atom_units
 from betahat.formula.terms import Variable
 from betahat.linalg.crossproducts import CrossProducts
 from betahat.linalg.doubled import Doubled, rounded
+from betahat.linalg.reduction import Reduction
 from betahat.linalg.threads import blas_for, in_threads
 from betahat.sources.base import Batch
 
@@ -42,6 +43,8 @@ class Recipe:
     """1 for float64; each further slice adds about 20 bits."""
     absorbed: Absorbed | None = None
     """What an earlier pass found of the absorbed factors, to be swept out row by row."""
+    reduction: Reduction | None = None
+    """A cheaper way than slicing every column, for a design with no coded ones."""
 
 
 @dataclass(slots=True)
@@ -105,11 +108,12 @@ def _in_tasks(recipe: Recipe, batch: Batch, totals: BatchTotals | None) -> Summa
     length = batch.size if recipe.shifts is None else blocks.length()
     layout = recipe.design.layout
     structure = layout.structure
-    numbers = batch.size * (structure.height + 4 * len(structure.coded)) * recipe.slices
+    copies = 1 if recipe.reduction else recipe.slices
+    numbers = batch.size * (structure.height + 4 * len(structure.coded)) * copies
     tasks = min(numbers // _TASK_NUMBERS, numbers // (8 * structure.size**2), batch.size // 2048)
     if totals:  # each task has sums for every level
         tasks = min(tasks, batch.size // (4 * totals.levels))
-    with blas_for(structure.height * recipe.slices, batch.size):
+    with blas_for(structure.height * copies, batch.size):
         if tasks < 2 or recipe.shifts is None:
             return _summarise(recipe, batch, blocks, totals, max(length, 1), (0, batch.size))
         spans = list(pairwise(np.linspace(0, batch.size, tasks + tasks % 2 + 1).astype(int).tolist()))
@@ -124,7 +128,7 @@ def _summarise(
 ) -> Summary:
     design, (start, stop) = recipe.design, span
     plan, layout = design.plan, design.layout
-    products = CrossProducts(layout.structure, recipe.slices, plan.weights is not None)
+    products = CrossProducts(layout.structure, recipe.slices, plan.weights is not None, recipe.reduction)
     counts = [np.zeros(len(factor.labels), np.int64) for factor in blocks.factors]
     single = any(batch.columns[key].dtype.char in "ef" for key in plan.numeric)  # type: ignore[union-attr]
     result = Summary(
