@@ -16,11 +16,11 @@ from betahat.formula.syntax import Name, canonical
 
 X = np.linspace(0.1, 0.9, 40)
 Y = np.random.default_rng(0).normal(size=40)
-ELEMENTWISE = [f"{name}(x)" for name, function in FUNCTIONS.items() if isinstance(function, Elementwise)]
+ELEMENTWISE = [f"{name}(x)" for name in FUNCTIONS if isinstance(FUNCTIONS[name], Elementwise)]
 MIRROR = str.maketrans("<>", "><")
 MONOTONE = ["I(2 - 3*x)", "I(4/x)", "I(x^-2)", "I(log(x + 1)/2)", "scale(sqrt(x))", "center(exp(x))", "log1p(x)"]
 MONOTONE += ["log(x, 3)", "log(x, base=0.5)", "I(2^x)", "I(0.5^x)", "np.power(x, 3)", "standardize(x)"]
-INVERTIBLE = [f"{name}(x)" for name, function in FUNCTIONS.items() if getattr(function, "inverse", None)]
+INVERTIBLE = [f"{name}(x)" for name in FUNCTIONS if getattr(FUNCTIONS[name], "inverse", None)]
 CURVES = ["ns(x, 4)", "bs(log(x), 6)", "fourier(x, 0.7, 2)"]
 CURVES += [f"{name}(x, knots=0.5, Boundary.knots=c(0.2, 0.8))" for name in ("ns", "bs")]
 CHOICES = [

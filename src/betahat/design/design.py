@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from betahat.arrays import Floats
-from betahat.design.calendar import Clock
 from betahat.design.evaluate import State
 from betahat.design.layout import Layout, layout_of
 from betahat.design.levels import baseline
@@ -16,6 +16,9 @@ from betahat.design.plan import Plan
 from betahat.design.transforms import lone_column
 from betahat.formula.terms import Formula, Term, Variable
 from betahat.sources.values import days_of
+
+if TYPE_CHECKING:
+    from betahat.design.calendar import Clock
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from betahat.design.calendar import Clock
-from betahat.design.timeline import Timeline, timeline_of
 from betahat.formula.syntax import Name
 from betahat.note import Note
 from betahat.sources.base import Batch, Column, Kind, Levels, Overlay, Source, collect
+
+if TYPE_CHECKING:
+    from betahat.design.calendar import Clock
+    from betahat.design.timeline import Timeline
 
 _GATHERED_NUMBERS = 1 << 19
 
@@ -35,6 +38,8 @@ class Lagged(Overlay):
         self._direction = 1
         """1 or -1 if the rows are one series that runs forwards or backwards without a gap, and otherwise 0."""
         if time or unit:
+            from betahat.design.timeline import timeline_of
+
             line = timeline_of(self, time, unit, clock)
             self.clock = line.clock if time else None
             self._direction = self._follow(line, reach)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,8 +29,7 @@ Product = tuple[tuple[Variable, int], ...]
 """Numeric variables multiplied together, each with which of its columns."""
 
 
-@dataclass(frozen=True)
-class DesignColumn:
+class DesignColumn(NamedTuple):
     name: str
     product: Product
     cell: tuple[tuple[Variable, str], ...]

@@ -6,8 +6,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,8 +20,8 @@ from betahat.formula.terms import MAX_COLUMNS, Formula, Term, Variable
 from betahat.sources.base import Batch, Levels, natural_order
 
 _ABSORB = " To give each level its effect without a column, absorb it:"
-_DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{4}|\d\d?/\d\d?/\d\d)\b")
-_MARKED_NUMBER = re.compile(r"\W{0,3}\d+[.,]\d+(?![\d.,]| ?[-–]| to).{0,8}")
+_DATE = r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{4}|\d\d?/\d\d?/\d\d)\b"
+_MARKED_NUMBER = r"\W{0,3}\d+[.,]\d+(?![\d.,]| ?[-–]| to).{0,8}"
 """Such as 1.2K, <0.5 or 1.5±0.1; but not a range."""
 
 
@@ -37,8 +36,7 @@ def factor_levels(plan: Plan, variable: Variable, batch: Batch, state: Mapping[s
     return found
 
 
-@dataclass(frozen=True)
-class Tally:
+class Tally(NamedTuple):
     """The number of used rows at each level. A declared order is kept whole, unused levels and all."""
 
     counts: dict[str, int]
@@ -140,9 +138,9 @@ def check_not_numbers(column: str, labels: Iterable[str]) -> None:
             f"Column {column!r} holds numbers, except for {quoted(words)}. "
             f"Correct that, or make it missing, and convert the column to numbers; {as_factor}."
         )
-    if len(dates := list(filter(_DATE.match, words))) > len(words) / 2:
+    if len(dates := list(filter(re.compile(_DATE).match, words))) > len(words) / 2:
         raise DataError(f"Column {column!r} holds dates stored as text ({quoted(dates[:3])}). Convert it, {as_factor}.")
-    if len(marked := list(filter(_MARKED_NUMBER.fullmatch, words))) > max(20, len(words) / 2):
+    if len(marked := list(filter(re.compile(_MARKED_NUMBER).fullmatch, words))) > max(20, len(words) / 2):
         raise DataError(
             f"Column {column!r} holds numbers with other marks ({quoted(marked[:3])}). Leave those out, {as_factor}."
         )

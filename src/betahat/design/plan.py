@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, Literal
 
-from betahat.design.transforms import FUNCTIONS, transform_of
+from betahat.design.transforms import FUNCTIONS, learning_calls, transform_of
 from betahat.errors import DataError, FormulaError, ModelError
 from betahat.formula.syntax import COMPARISONS, Call, Expression, Name, Text, names_in, walk
 from betahat.formula.terms import Formula, Variable, expand
@@ -89,6 +89,29 @@ class Plan:
     @cached_property
     def factors(self) -> tuple[Variable, ...]:
         return tuple(variable for variable in self.formula.variables if self.is_factor(variable.expression))
+
+    @cached_property
+    def calls(self) -> tuple[Call, ...]:
+        """Every call in the formula, each after those inside it."""
+        formula = self.formula
+        variables = [*formula.variables, *formula.offsets, *([formula.response] if formula.response else [])]
+        variables += [variable for term in formula.absorbed for variable in term.variables]
+        outermost = [variable.expression for variable in variables if isinstance(variable.expression, Call)]
+        return tuple([node for call in outermost for node in walk(call) if isinstance(node, Call)])
+
+    @cached_property
+    def learning_rounds(self) -> list[list[Call]]:
+        """The calls that learn from the rows, grouped so that each comes after those inside it."""
+        rounds: dict[int, dict[Call, None]] = {}
+        for call in self.calls:
+            if transform_of(call).learns(call):
+                rounds.setdefault(len(learning_calls(call)), {})[call] = None
+        return [list(rounds[depth]) for depth in sorted(rounds)]
+
+    @cached_property
+    def calendar_columns(self) -> set[str]:
+        """The columns that are read by the calendar and the clock."""
+        return {name.name for call in self.calls if transform_of(call).calendar for name in names_in(call)}
 
     def is_factor(self, expression: Expression) -> bool:
         if isinstance(expression, Name):

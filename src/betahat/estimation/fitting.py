@@ -6,28 +6,25 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any, cast, get_args
+from typing import TYPE_CHECKING, Any, cast, get_args
 
 import numpy as np
 
 from betahat.arrays import Floats
 from betahat.design.blocks import EXCLUDED, missing, usable_rows
-from betahat.design.calendar import Clock
 from betahat.design.design import Design
 from betahat.design.evaluate import RowError, State
 from betahat.design.lagged import Lagged
 from betahat.design.levels import Tally, check_levels, check_not_numbers, factor_levels
 from betahat.design.plan import NotNumeric, Plan, Unusable, Weighting, cluster_columns, make_plan, role_column
-from betahat.design.transforms import FUNCTIONS, calendar_columns
+from betahat.design.transforms import FUNCTIONS
 from betahat.design.weights import Repeated, weight_columns, with_weights
 from betahat.errors import DataError, FormulaError, ModelError, choose
-from betahat.estimation.dot import unusable_columns
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.exclusion import excluded_rows
 from betahat.estimation.passes import Passes
 from betahat.estimation.solver.solving import dropped_phrase, guess_and_slices, solve
 from betahat.estimation.solver.summary import Recipe, Summary, summarise
-from betahat.estimation.state import learn_state
 from betahat.formula.parser import parse_formula
 from betahat.formula.syntax import Name
 from betahat.formula.terms import mentions
@@ -36,6 +33,9 @@ from betahat.sources.base import Batch, Levels, Source, key
 from betahat.sources.frames import Frame
 from betahat.sources.opening import open_source
 from betahat.spelling import option
+
+if TYPE_CHECKING:
+    from betahat.design.calendar import Clock
 
 _SAMPLE_ROWS = 2048
 
@@ -74,6 +74,8 @@ def open_plan(
     left_out: dict[str, Unusable] = {}
     columns = None
     if (syntax := parse_formula(formula, FUNCTIONS)).has_dot:
+        from betahat.estimation.dot import unusable_columns
+
         named = {key(name) for name in (*mentions(formula, FUNCTIONS)[0], weights, time, *groupings) if name}
         left_out = unusable_columns(source, [name for name in source.names if key(name) not in named], syntax.response)
         passed_over = {*left_out, *([] if label is None or key(label) in map(key, names) else [label])}
@@ -90,8 +92,9 @@ def open_plan(
         raise
     if plan.formula.response is None:
         raise FormulaError("The formula needs a response before the ~, as in 'y ~ x'.", formula)
-    plan.check_dates()
-    source = _on_local_clocks(source, calendar_columns(plan.formula))
+    if plan.calls:
+        plan.check_dates()
+        source = _on_local_clocks(source, plan.calendar_columns)
     if label is not None or left_out or exclude is not None:
         excluded = excluded_rows(source, label, plan.inputs[0].name, exclude)
         plan = replace(plan, label=label, excluded=excluded, left_out=tuple(left_out.items()))
@@ -135,8 +138,12 @@ def least_squares(
 ) -> tuple[Estimate, Recipe, Summary]:
     """`source` has the plan's lags. `saturated` allows more columns than rows."""
     passes = Passes(source, plan.columns, executor)
-    repeated = plan.weights and plan.by_frequency and Passes(Repeated(source, plan.weights), plan.columns)
-    state = learn_state(plan, repeated or passes)
+    state: State = {}
+    if plan.learning_rounds:
+        from betahat.estimation.state import learn_state
+
+        repeated = plan.weights and plan.by_frequency and Passes(Repeated(source, plan.weights), plan.columns)
+        state = learn_state(plan, repeated or passes)
     start = passes.first(partial(_start, plan, state, clock, not passes.remote))
     if start is None:
         raise DataError(f"There are no rows in {source.label}.")
@@ -165,7 +172,7 @@ def least_squares(
             continue
         absorbed = None
         if plan.formula.absorbed:
-            from betahat.estimation.absorbed.sweep import swept  # it needs scipy.sparse, which is slow to import
+            from betahat.estimation.absorbed.sweep import swept
 
             absorbed, summary = swept(recipe, summary, earlier)
             earlier = summary

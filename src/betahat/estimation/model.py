@@ -6,13 +6,12 @@ import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from betahat.arrays import Floats, Indices
 from betahat.design.blocks import Block
-from betahat.design.cases import Cases
 from betahat.design.evaluate import RowError
 from betahat.design.weights import SOURCE_ROWS, Repeated
 from betahat.errors import BetahatError, DataError, ModelError
@@ -22,6 +21,9 @@ from betahat.estimation.solver.summary import Recipe, Summary
 from betahat.linalg.threads import in_threads
 from betahat.note import Note
 from betahat.sources.base import Batch, Kind, Source
+
+if TYPE_CHECKING:
+    from betahat.design.cases import Cases
 
 Result = TypeVar("Result")
 
@@ -56,8 +58,7 @@ class Absent(Source):
         return iter(())
 
 
-@dataclass(slots=True)
-class FittedBlock:
+class FittedBlock(NamedTuple):
     """Used rows with their residuals. `block.numbers` is reused for the next block, so copy what you keep of it."""
 
     block: Block
@@ -139,6 +140,8 @@ class Model:
 
     def cases(self, data: Any) -> Cases:
         """New rows, read as the fitted ones were."""
+        from betahat.design.cases import Cases
+
         absorbed = self.estimate.absorbed
         return Cases(self.estimate.design, data, self.conventions, absorbed.text_levels() if absorbed else None)
 
@@ -184,9 +187,9 @@ class Model:
             return None
 
 
-@dataclass(frozen=True)
 class _Greatest:
-    value: float
+    def __init__(self, value: float) -> None:
+        self.value = value
 
     def __add__(self, other: _Greatest) -> _Greatest:
         return _Greatest(max(self.value, other.value))
@@ -196,10 +199,9 @@ def _greatest_reach(estimate: Estimate, fitted: FittedBlock) -> _Greatest:
     return _Greatest(float(estimate.variance_factor(fitted.block).max()))
 
 
-@dataclass(frozen=True)
 class _Total:
-    sums: Floats
-    value: Any
+    def __init__(self, sums: Floats, value: Any) -> None:
+        self.sums, self.value = sums, value
 
     def __add__(self, other: _Total) -> _Total:
         return _Total(self.sums + other.sums, self.value + other.value)

@@ -13,7 +13,6 @@ from betahat.design.design import Design
 from betahat.design.plan import Plan, cluster_columns
 from betahat.design.transforms import FUNCTIONS
 from betahat.design.weights import Repeated
-from betahat.estimation.autoregressive import fitting as autoregressive
 from betahat.estimation.covariance import parse_covariance, with_covariance
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.exclusion import Excluding, as_opened, exclusions
@@ -40,15 +39,25 @@ def fitted(
     """What `betahat.fit` does. The `options` are those of `open_plan`."""
     parse_covariance(cov, len(set(cluster_columns(options.get("cluster")))))  # so that it fails before reading
     if options.get("errors") is not None:
-        autoregressive.order_of(options["errors"])
-    plan, source = open_plan(formula, data, **options)
-    autoregressive.check_plan(plan, cov)
-    return with_covariance(fit_model(plan, source, executor), cov)
+        from betahat.estimation.autoregressive.fitting import order_of
+
+        order_of(options["errors"])
+    return with_covariance(fit_model(*open_plan(formula, data, **options), executor, cov=cov), cov)
 
 
-def fit_model(plan: Plan, source: Source, executor: Any = None, saturated: bool = False) -> Model:
-    """`saturated` allows more columns than rows, for a search."""
-    autoregressive.check_plan(plan, searching=saturated)
+def fit_model(
+    plan: Plan, source: Source, executor: Any = None, saturated: bool = False, cov: str = "classical"
+) -> Model:
+    """`saturated` allows more columns than rows, for a search. `cov` is the covariance that is to follow."""
+    if plan.errors is None:
+        return _by_least_squares(plan, source, executor, saturated)
+    from betahat.estimation.autoregressive.fitting import check_plan, with_errors
+
+    check_plan(plan, cov, searching=saturated)
+    return with_errors(_by_least_squares(plan, source, executor, saturated))
+
+
+def _by_least_squares(plan: Plan, source: Source, executor: Any, saturated: bool) -> Model:
     if plan.excluded:
         executor = None  # a worker does not know its rows' numbers
     source, clock = with_time(plan, source, executor)
@@ -58,8 +67,7 @@ def fit_model(plan: Plan, source: Source, executor: Any = None, saturated: bool 
     if plan.weights and plan.by_frequency:
         source, executor = Repeated(source, plan.weights), None
     last_pass = None if estimate.absorbed else (recipe, summary)
-    model = Model(estimate, source, executor, (), (*source.notes(plan.columns), *plan_notes(plan)), last_pass)
-    return autoregressive.with_errors(model) if plan.errors else model
+    return Model(estimate, source, executor, (), (*source.notes(plan.columns), *plan_notes(plan)), last_pass)
 
 
 def plan_notes(plan: Plan) -> Iterator[Note]:

@@ -20,7 +20,6 @@ from betahat.design.design import Design
 from betahat.design.plan import Plan, Weighting, make_plan
 from betahat.errors import BetahatError, DataError
 from betahat.estimation import migration, saved_matrices
-from betahat.estimation.autoregressive import saved as autoregressive
 from betahat.estimation.covariance.satterthwaite import Satterthwaite
 from betahat.estimation.estimate import Clusters, Estimate, Robust, Sample
 from betahat.estimation.model import Absent, Model
@@ -166,10 +165,12 @@ def encode(model: Model) -> dict[str, Any]:
         }
     )
     if estimate.absorbed:
-        from betahat.estimation.absorbed import saved  # it needs scipy.sparse, which is slow to import
+        from betahat.estimation.absorbed import saved
 
         content["absorbed"] = saved.encode(estimate.absorbed)
     if model.estimate.errors:
+        from betahat.estimation.autoregressive import saved as autoregressive
+
         content["autoregressive"] = autoregressive.encode(model.estimate.errors)
     return content | saved_matrices.encode(solved)
 
@@ -243,6 +244,8 @@ def decode(content: Mapping[str, Any]) -> Model:
     others: dict[str, Any] = {"df_resid": df_resid, "absorbed": absorbed, "aliases_last": bool(content["aliases_last"])}
     estimate = Estimate(design, sample, shifts, solved, constant, robust or None, **others)
     if plan.errors:
+        from betahat.estimation.autoregressive import saved as autoregressive
+
         estimate = autoregressive.decode(content["autoregressive"], estimate)
     reach = None if content["greatest_reach"] is None else float(array(content["greatest_reach"]))
     averages = {name: tuple(map(float, means)) for name, means in content["averages"].items()}

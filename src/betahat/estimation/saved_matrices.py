@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy.linalg.lapack import dtrtri
+import scipy  # which imports scipy.linalg only when it is first used
 
 from betahat.arrays import Floats, Mask
 from betahat.linalg.factor import Factorisation
@@ -50,7 +50,7 @@ def _triangle(stored: Any, size: int) -> Floats:
 def _inverse(factor: Floats, aliased: Mask) -> Floats:
     patched = factor.copy()
     patched[aliased, aliased] = 1.0
-    inverse: Floats = dtrtri(patched)[0]
+    inverse: Floats = scipy.linalg.lapack.dtrtri(patched)[0]
     return inverse
 
 

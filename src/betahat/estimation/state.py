@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -14,29 +14,16 @@ from betahat.arrays import Floats
 from betahat.design.blocks import check_finite, usable_rows
 from betahat.design.evaluate import Evaluator, RowError, State
 from betahat.design.plan import Plan
-from betahat.design.transforms import Learnt, learning_calls, transform_of
+from betahat.design.transforms import Learnt, transform_of
 from betahat.estimation.passes import Passes
 from betahat.estimation.quantiles import QuantileSearch
 from betahat.formula.syntax import Call, canonical
 from betahat.sources.base import Batch
 
 
-@lru_cache(maxsize=64)
-def _rounds(plan: Plan) -> list[list[Call]]:
-    """The calls that learn, grouped so that each comes after those inside it."""
-    formula = plan.formula
-    variables = [*formula.variables, *formula.offsets, *([formula.response] if formula.response else [])]
-    variables += [variable for term in formula.absorbed for variable in term.variables]
-    rounds: dict[int, dict[Call, None]] = {}
-    for variable in variables:
-        for call in learning_calls(variable.expression):
-            rounds.setdefault(len(learning_calls(call)), {})[call] = None
-    return [list(rounds[depth]) for depth in sorted(rounds)]
-
-
 def state_sizes(plan: Plan) -> dict[str, int]:
     """How many numbers each call keeps."""
-    return {canonical(call): transform_of(call).learnt_size(call) for calls in _rounds(plan) for call in calls}
+    return {canonical(call): transform_of(call).learnt_size(call) for calls in plan.learning_rounds for call in calls}
 
 
 @dataclass(frozen=True)
@@ -70,7 +57,7 @@ def _measure(plan: Plan, measures: dict[Call, Callable[[Floats], Any]], state: S
 def learn_state(plan: Plan, passes: Passes) -> State:
     """Calls of one depth share their passes."""
     state: dict[str, Learnt] = {}
-    for calls in _rounds(plan):
+    for calls in plan.learning_rounds:
         searches = {
             call: QuantileSearch(wanted, passes.remote)
             for call in calls

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import qr, solve_triangular
+import scipy  # which imports scipy.linalg only when it is first used
 
 from betahat.arrays import Floats, Indices, Mask
 from betahat.estimation.estimate import Estimate
@@ -21,8 +21,7 @@ from betahat.linalg.factor import orthonormalised, users_basis
 from betahat.linalg.sliced import matmul
 
 
-@dataclass(frozen=True, eq=False)
-class Extra:
+class Extra(NamedTuple):
     """The subspace that a hypothesis is about, and how far the fit is from the hypothesis within it."""
 
     directions: Floats
@@ -147,7 +146,7 @@ def _estimable(estimate: Estimate, whitened: Any, leftovers: Floats, aliased: In
     sizes = estimate._norms @ np.abs(solved.working[:, aliased])
     leftovers /= 30 * solved.noise[aliased] + 1e-13 * sizes + 1e-10 * np.abs(leftovers).max(axis=0)
     order = np.argsort(-np.abs(leftovers).max(axis=1), kind="stable")  # so that QR leaves the estimable rows unmixed
-    turned, triangle, _ = qr(leftovers[order], pivoting=True, check_finite=False)
+    turned, triangle, _ = scipy.linalg.qr(leftovers[order], pivoting=True, check_finite=False)
     return matmul(turned.T[np.count_nonzero(np.abs(triangle.diagonal()) > 1) :], (whitened / lengths)[order])
 
 
@@ -205,8 +204,9 @@ def _less_needed(estimate: Estimate, factor: Doubled, needed: list[list[int]]) -
         by_product.pop((), None)
         for columns in by_product.values():
             if len(given):
-                q, r = qr(factor.high[:, given], mode="economic", check_finite=False)
+                q, r = scipy.linalg.qr(factor.high[:, given], mode="economic", check_finite=False)
                 for _ in range(2):  # the second round takes off what the first left by rounding
-                    factor[:, columns] -= matmul(factor[:, given], solve_triangular(r, q.T @ factor.high[:, columns]))
+                    slopes = scipy.linalg.solve_triangular(r, q.T @ factor.high[:, columns])
+                    factor[:, columns] -= matmul(factor[:, given], slopes)
             given = np.append(given, columns)
     return factor.high

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import importlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from betahat.errors import FormulaError, suggestion
 from betahat.formula.syntax import Call, Expression, Name, Number, names_in
@@ -40,30 +41,40 @@ class Function:
         return arguments.call(self.name, arguments["x"])
 
 
-class Functions(dict[str, Function]):
-    """The functions that a text may call, by each of their names. `inner` ones arise only from another's `bind`.
+class Functions:
+    """The functions that a text may call, by name.
 
-    `advice` says what to write for a function of another package, if it knows the name.
+    They come in `families`: modules that are imported in turn, only as far as a name needs. Each lists its `FUNCTIONS`,
+    and any `INNER` ones, which are operators or arise only from another's `bind`. `advice` says what to write for a
+    function of another package, if it knows the name.
     """
 
-    def __init__(
-        self, functions: Sequence[Function], inner: Iterable[Function], advice: Callable[[str], str | None]
-    ) -> None:
-        super().__init__((function.name, function) for function in (*functions, *inner))
-        self._advice = advice
-        self._spelt = {name: function for function in functions for name in (function.name, *function.aliases)}
+    def __init__(self, families: Sequence[str], advice: Callable[[str], str | None]) -> None:
+        self._families, self._advice = families, advice
+        self._found: dict[str, Function] = {}
 
-    def __hash__(self) -> int:  # type: ignore[override]
-        return id(self)
+    def _members(self, inner: bool) -> Iterator[Function]:
+        for family in map(importlib.import_module, self._families):
+            yield from family.FUNCTIONS
+            yield from getattr(family, "INNER", ()) if inner else ()
+
+    def __iter__(self) -> Iterator[str]:
+        return (function.name for function in self._members(inner=True))
+
+    def __getitem__(self, name: str) -> Function:
+        if name not in self._found:
+            self._found[name] = next(function for function in self._members(inner=True) if function.name == name)
+        return self._found[name]
 
     def spelt(self, name: str, text: str, start: int, stop: int) -> Function:
+        """The function that a user means by this name, which may be an alias or NumPy's."""
         prefix, _, rest = name.partition(".")
         bare = rest if prefix in _MODULES else name
-        if bare not in self._spelt:
-            names = list(dict.fromkeys(one.name for one in self._spelt.values()))
-            hint = self._advice(bare) or suggestion(bare, names, "functions")
-            raise FormulaError(f"There is no function {name!r}. {hint}", text, start, stop)
-        return self._spelt[bare]
+        for function in self._members(inner=False):
+            if bare == function.name or bare in function.aliases:
+                return function
+        hint = self._advice(bare) or suggestion(bare, [one.name for one in self._members(inner=False)], "functions")
+        raise FormulaError(f"There is no function {name!r}. {hint}", text, start, stop)
 
 
 class Arguments(dict[str, Expression]):

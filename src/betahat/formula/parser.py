@@ -241,7 +241,6 @@ class Parser:
         return arguments
 
 
-@dataclass(frozen=True)
 class Dot(Node):
     """All the other columns."""
 
@@ -256,8 +255,7 @@ class Combination(Node):
 Terms = Combination | Dot | Expression
 
 
-@dataclass(frozen=True)
-class Syntax:
+class Syntax(NamedTuple):
     """A formula as it was written."""
 
     text: str

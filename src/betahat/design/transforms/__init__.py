@@ -3,83 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import cast
 
-from betahat.design.transforms.arithmetic import (
-    Identity,
-    Negation,
-    Offset,
-    Power,
-    Product,
-    Quotient,
-    Remainder,
-    Sum,
-    WholeQuotient,
-)
+from betahat.design.transforms.arithmetic import Identity
 from betahat.design.transforms.base import Learnt, Monotone, Transform
-from betahat.design.transforms.calendar import CALENDAR, Fourier, FourierLessSine
-from betahat.design.transforms.choices import EXTREMES, IfElse, TwoLevels
-from betahat.design.transforms.comparisons import COMPARISONS, Comparison, Membership, Not
-from betahat.design.transforms.elementwise import ELEMENTWISE, Elementwise, Logarithm
-from betahat.design.transforms.factors import AsFactor, LowerCase, Relevel
-from betahat.design.transforms.intervals import Cut
-from betahat.design.transforms.lags import Difference, Lag
-from betahat.design.transforms.polynomials import OrthogonalPolynomial, Polynomial, RawPolynomial
-from betahat.design.transforms.scaling import CENTRINGS, Centring
-from betahat.design.transforms.settings import List, Treatment
-from betahat.design.transforms.spellings import SPELLINGS, advice
-from betahat.design.transforms.splines import BSpline, NaturalSpline
+from betahat.design.transforms.comparisons import Comparison
+from betahat.design.transforms.elementwise import Elementwise, Logarithm
+from betahat.design.transforms.factors import AsFactor, LowerCase
+from betahat.design.transforms.lags import Difference
+from betahat.design.transforms.scaling import Centring
+from betahat.design.transforms.spellings import advice
 from betahat.formula.functions import Functions
-from betahat.formula.syntax import Call, Expression, Name, canonical, names_in, walk
-from betahat.formula.terms import Formula
+from betahat.formula.syntax import Call, Expression, Name, canonical, walk
 
-FUNCTIONS = Functions(
-    (
-        Identity(),
-        *ELEMENTWISE,
-        *CENTRINGS,
-        LowerCase(),
-        Offset(),
-        OrthogonalPolynomial(),
-        NaturalSpline(),
-        BSpline(),
-        Cut(),
-        Lag("lag", 1),
-        Lag("lead", -1),
-        Difference(CENTRINGS),
-        *CALENDAR,
-        Fourier(),
-        IfElse(),
-        *EXTREMES,
-        AsFactor(),
-        Relevel(),
-        List(),
-        Treatment(),
-        *SPELLINGS,
-    ),
-    inner=(
-        RawPolynomial(),
-        Sum(),
-        Negation(),
-        Product(),
-        Quotient(),
-        Power(),
-        Remainder(),
-        WholeQuotient(),
-        *COMPARISONS,
-        Not(),
-        Membership(),
-        TwoLevels(),
-        FourierLessSine(),
-    ),
-    advice=advice,
-)
-_TRANSFORMS = {name: function for name, function in FUNCTIONS.items() if isinstance(function, Transform)}
+_COMMON = ("arithmetic", "elementwise", "scaling", "factors", "comparisons", "lags", "settings", "spellings")
+_ON_FIRST_USE = ("polynomials", "choices", "intervals", "splines", "calendar")
+
+FUNCTIONS = Functions([f"{__name__}.{family}" for family in (*_COMMON, *_ON_FIRST_USE)], advice)
 _NO_FUNCTION = Transform()
 
 
 def transform_of(node: Expression) -> Transform:
     """The outermost function of an expression. A column or a constant has one with none of the properties."""
-    return _TRANSFORMS[node.function] if isinstance(node, Call) else _NO_FUNCTION
+    return cast("Transform", FUNCTIONS[node.function]) if isinstance(node, Call) else _NO_FUNCTION
 
 
 def width(node: Expression) -> int:
@@ -119,14 +65,6 @@ def differenced(node: Expression) -> tuple[Expression, int] | None:
     return None
 
 
-def calendar_columns(formula: Formula) -> set[str]:
-    """The columns that are read by the calendar and the clock."""
-    variables = [variable for term in (*formula.terms, *formula.absorbed) for variable in term.variables]
-    variables += [*formula.offsets, *([formula.response] if formula.response else [])]
-    calls = (node for variable in variables for node in walk(variable.expression) if transform_of(node).calendar)
-    return {name.name for call in calls for name in names_in(call)}
-
-
 def unwrapped(node: Expression) -> Expression:
     """Without the I() or offset() round it."""
     while isinstance(node, Call) and isinstance(transform_of(node), Identity):
@@ -150,10 +88,8 @@ __all__ = [
     "Logarithm",
     "LowerCase",
     "Monotone",
-    "Polynomial",
     "Transform",
     "breaks",
-    "calendar_columns",
     "differenced",
     "is_comparison",
     "knots",

@@ -163,3 +163,7 @@ def whole_power(x: Any, exponent: int) -> Any:
         return x
     half = whole_power(x, exponent // 2)
     return half * half * x if exponent % 2 else half * half
+
+
+FUNCTIONS = (Identity(), Offset())
+INNER = (Sum(), Negation(), Product(), Quotient(), Power(), Remainder(), WholeQuotient())

@@ -65,15 +65,6 @@ class DatePart(Transform):
         return Levels(np.nan_to_num(self._counted(argument), nan=-1).astype(np.intp), self._labels, True)
 
 
-CALENDAR = (
-    DatePart("year", lambda t: _months(t) // 12, 1970),
-    DatePart("quarter", lambda t: _months(t) % 12 // 3, 1, ("Q1", "Q2", "Q3", "Q4")),
-    DatePart("month", lambda t: _months(t) % 12, 1, "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()),  # noqa: SIM905
-    DatePart("weekday", lambda t: (t // _DAY + 3) % 7, None, ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")),
-    DatePart("hour", lambda t: t // _HOUR % 24, 0, [str(hour) for hour in range(24)]),
-)
-
-
 class Fourier(Transform):
     """sin(2 pi j t/period) and cos(2 pi j t/period), for j = 1, ..., k.
 
@@ -168,3 +159,14 @@ def _sin_pi(x: Any) -> Any:
     """sin(pi x)."""
     nearest = np.rint(x)
     return np.sin(np.pi * (x - nearest)) * (1 - 2 * (nearest % 2))
+
+
+FUNCTIONS = (
+    DatePart("year", lambda t: _months(t) // 12, 1970),
+    DatePart("quarter", lambda t: _months(t) % 12 // 3, 1, ("Q1", "Q2", "Q3", "Q4")),
+    DatePart("month", lambda t: _months(t) % 12, 1, "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()),  # noqa: SIM905
+    DatePart("weekday", lambda t: (t // _DAY + 3) % 7, None, ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")),
+    DatePart("hour", lambda t: t // _HOUR % 24, 0, [str(hour) for hour in range(24)]),
+    Fourier(),
+)
+INNER = (FourierLessSine(),)

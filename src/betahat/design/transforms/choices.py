@@ -76,4 +76,5 @@ class Extreme(Transform):
         return [np.where(x == rival, np.nan, self._function(x, rival) == x)]
 
 
-EXTREMES = (Extreme("pmin", np.minimum), Extreme("pmax", np.maximum))
+FUNCTIONS = (IfElse(), Extreme("pmin", np.minimum), Extreme("pmax", np.maximum))
+INNER = (TwoLevels(),)

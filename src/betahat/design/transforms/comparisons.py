@@ -48,7 +48,10 @@ class Membership(Function):
         return any_of(listed(arguments["values"]))
 
 
-COMPARISONS = (
+FUNCTIONS = ()
+INNER = (
+    Not(),
+    Membership(),
     Comparison("==", np.equal),
     Comparison("!=", np.not_equal),
     Comparison("<", np.less),

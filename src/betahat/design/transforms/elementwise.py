@@ -1,4 +1,4 @@
-"""Functions of one number. An entry in ELEMENTWISE is all that a new one needs."""
+"""Functions of one number. An entry in FUNCTIONS is all that a new one needs."""
 
 from __future__ import annotations
 
@@ -136,7 +136,7 @@ def _expit(x: Any) -> Any:
 
 _UNIT, _PROPORTION, _POSITIVE, _ANGLE = (-1.0, 1.0), (0.0, 1.0), (0.0, math.inf), (-math.pi / 2, math.pi / 2)
 
-ELEMENTWISE = (
+FUNCTIONS = (
     Logarithm(np.log, np.exp),
     Logarithm(np.log2, np.exp2, base=2),
     Logarithm(np.log10, lambda y: np.power(10.0, y), base=10),

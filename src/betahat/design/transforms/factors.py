@@ -81,3 +81,6 @@ class LowerCase(Transform):
         places: dict[str, int] = {}
         merged = [places.setdefault(level.strip().lower(), len(places)) for level in argument.labels]
         return Levels(np.array([*merged, -1]).take(argument.codes), tuple(places), argument.declared)
+
+
+FUNCTIONS = (AsFactor(), Relevel(), LowerCase())

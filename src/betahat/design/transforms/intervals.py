@@ -105,3 +105,6 @@ def _labels(settings: CutSettings, ends: list[str]) -> tuple[str, ...]:
         outermost = 0 if settings.right else -1
         labels[outermost] = f"[{labels[outermost][1:-1]}]"
     return tuple(labels)
+
+
+FUNCTIONS = (Cut(),)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from betahat.design.transforms import scaling
 from betahat.design.transforms.base import Learnt, Transform
 from betahat.formula.functions import Arguments, Function
 from betahat.formula.syntax import Call, Expression, map_names, walk
@@ -39,13 +40,10 @@ class Difference(Transform):
     synonyms = {"lag": "k"}  # noqa: RUF012
     needs_column = True
 
-    def __init__(self, learners: Iterable[Function]) -> None:
-        """`learners` would learn other constants for x than for its lag."""
-        self._learners = {function.name for function in learners}
-
     def bind(self, arguments: Arguments) -> Expression:
         x, steps = arguments["x"], arguments.whole_number("k", 1, MAX_LAG)
-        if any(isinstance(node, Call) and node.function in self._learners for node in walk(x)):
+        centrings = {function.name for function in scaling.FUNCTIONS}  # x and its lag would get different means
+        if any(isinstance(node, Call) and node.function in centrings for node in walk(x)):
             raise arguments.error("Take the difference first, and centre or scale that: scale(diff(x)).")
         for _ in range(arguments.whole_number("differences", 1, 4)):
             x = arguments.call(self.name, x, _lagged(x, steps), settings=(steps,))
@@ -59,3 +57,6 @@ class Difference(Transform):
 
     def degree(self, call: Call, degrees: Sequence[float]) -> float:
         return max(degrees)
+
+
+FUNCTIONS = (Lag("lag", 1), Lag("lead", -1), Difference())

@@ -114,3 +114,7 @@ class OrthogonalPolynomial(Polynomial):
         diagonal = found.factor.diagonal()
         centres = np.diff(found.factor.diagonal(1) / diagonal[:-1], prepend=0.0)
         return *learnt, *map(float, (*centres, diagonal[0], *(diagonal[1:] / diagonal[:-1])))
+
+
+FUNCTIONS = (OrthogonalPolynomial(),)
+INNER = (RawPolynomial(),)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,12 +14,11 @@ from betahat.formula.functions import Arguments
 from betahat.formula.syntax import Call, Expression
 
 
-@dataclass(frozen=True)
 class Moments:
-    n: int
-    mean: float
-    squares: float
-    """About the mean."""
+    """A count, a mean, and the sum of squares about it."""
+
+    def __init__(self, n: int, mean: float, squares: float) -> None:
+        self.n, self.mean, self.squares = n, mean, squares
 
     @classmethod
     def of(cls, x: Floats) -> Moments:
@@ -85,7 +83,7 @@ class Centring(Transform):
         return total.mean_and_deviation(written, self.divides, self._ddof)
 
 
-CENTRINGS = (
+FUNCTIONS = (
     Centring("center", "centre", divides=False),
     Centring("scale", divides=True),
     Centring("standardize", "standardise", divides=True, ddof=0),

@@ -78,3 +78,6 @@ def label(arguments: Arguments, node: Expression) -> Text | Number:
         case Number():
             return node
     raise arguments.error('A level is one word or number, as in C(g, baseline="north").')
+
+
+FUNCTIONS = (List(), Treatment())

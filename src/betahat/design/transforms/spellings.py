@@ -41,7 +41,7 @@ class Clip(Function):
         return arguments.call("pmin", arguments.call("pmax", x, low), high)
 
 
-SPELLINGS = (Quoted(), PowerCall(), Square(), Clip())
+FUNCTIONS = (Quoted(), PowerCall(), Square(), Clip())
 
 CONTRASTS = (
     "Sum",

@@ -184,3 +184,6 @@ def _wanted(inner: int, boundary: tuple[float, ...]) -> Quantiles | None:
     if not boundary:
         return Quantiles(probabilities)
     return Quantiles(probabilities[1:-1], *boundary) if inner else None
+
+
+FUNCTIONS = (NaturalSpline(), BSpline())

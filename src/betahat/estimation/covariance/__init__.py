@@ -4,24 +4,22 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from betahat.design.timeline import timeline_of
 from betahat.errors import ModelError
-from betahat.estimation.covariance.cluster import clustered, driscoll_kraay
-from betahat.estimation.covariance.cr2 import bias_reduced
-from betahat.estimation.covariance.hac import newey_west
-from betahat.estimation.covariance.hc import white
-from betahat.estimation.model import Model
 from betahat.spelling import option
 
-_SPELLING = re.compile(r"(classical|HC[0-3]|CR2)|(HAC|DK)(?: *\( *(?:lags? *= *)?([0-9]{1,9}) *\))?", re.IGNORECASE)
+if TYPE_CHECKING:
+    from betahat.estimation.model import Model
+
+_SPELLING = r"(?i)(classical|HC[0-3]|CR2)|(HAC|DK)(?: *\( *(?:lags? *= *)?([0-9]{1,9}) *\))?"
 
 
 def parse_covariance(cov: object, ways: int) -> tuple[str, int | None]:
     """The kind of covariance that `cov` names for errors clustered in so many ways, and the lag chosen for it."""
-    found = _SPELLING.fullmatch(cov.strip()) if isinstance(cov, str) else None
+    if isinstance(cov, str) and cov == "classical":
+        return "CLASSICAL", None
+    found = re.fullmatch(_SPELLING, cov.strip()) if isinstance(cov, str) else None
     if not found:
         hint = f" For clustered errors, name the column of groups with {option('cluster')}."
         raise ModelError(
@@ -42,26 +40,28 @@ def parse_covariance(cov: object, ways: int) -> tuple[str, int | None]:
     return kind, int(found[3]) if found[3] else None
 
 
+def default_lag(n: int) -> int:
+    """Newey and West's rule of thumb, 4 (n/100)^(2/9) rounded down."""
+    return min(int(4 * (n / 100) ** (2 / 9)), n - 1)
+
+
+def lag_of(name: str, n: int) -> int | None:
+    """The lag of the covariance of this name, such as "HAC" or "DK(4)", on n rows; None for a kind without one."""
+    return default_lag(n) if name == "HAC" else int(name[:-1].partition("(")[2]) if "(" in name else None
+
+
 def with_covariance(model: Model, cov: str = "classical") -> Model:
     """The model with the covariance that `cov` and its plan's clusters ask for, mostly at the cost of one pass."""
-    estimate, plan = model.estimate, model.estimate.design.plan
+    plan = model.estimate.design.plan
     kind, lag = parse_covariance(cov, len(plan.clusters))
     if plan.time and not (plan.lags or plan.unit):
         spread_out = model.executor is not None or hasattr(model.source, "map_parts")
         if kind == "HAC" or not (kind == "DK" or plan.clusters or plan.formula.absorbed or spread_out):
+            from betahat.design.timeline import timeline_of
+
             timeline_of(model.unrepeated.source, plan.time, irregular=True)  # one series, so no time may repeat
-    if kind == "CR2":
-        robust = bias_reduced(model.unrepeated)
-    elif plan.clusters:
-        robust = clustered(model.unrepeated, corrected=kind != "HC0")
-    elif kind == "DK":
-        robust = driscoll_kraay(model.unrepeated, lag)
-    elif kind == "HAC":
-        robust = newey_west(model, lag)
-    elif kind != "CLASSICAL" or plan.weighting == "sampling":
-        robust = white(model.unrepeated, "HC1" if kind == "CLASSICAL" else kind)
-    else:
+    if kind == "CLASSICAL" and not plan.clusters and plan.weighting != "sampling":
         return model
-    if not estimate.df_resid:
-        robust = replace(robust, undefined=np.eye(estimate.rank))
-    return replace(model, estimate=replace(estimate, robust=robust))
+    from betahat.estimation.covariance.robust import robust_covariance
+
+    return replace(model, estimate=replace(model.estimate, robust=robust_covariance(model, kind, lag)))

@@ -8,22 +8,14 @@ from functools import partial
 import numpy as np
 
 from betahat.errors import DataError, ModelError
+from betahat.estimation.covariance import default_lag as default_lag
+from betahat.estimation.covariance import lag_of as lag_of
 from betahat.estimation.covariance.keyed import KeyedSums
 from betahat.estimation.covariance.sandwich import meat_root
 from betahat.estimation.estimate import Robust
 from betahat.estimation.hat import in_time_order
 from betahat.estimation.model import FittedBlock, Model
 from betahat.spelling import option
-
-
-def default_lag(n: int) -> int:
-    """Newey and West's rule of thumb, 4 (n/100)^(2/9) rounded down."""
-    return min(int(4 * (n / 100) ** (2 / 9)), n - 1)
-
-
-def lag_of(name: str, n: int) -> int | None:
-    """The lag of the covariance of this name, such as "HAC" or "DK(4)", on n rows; None for a kind without one."""
-    return default_lag(n) if name == "HAC" else int(name[:-1].partition("(")[2]) if "(" in name else None
 
 
 def newey_west(model: Model, chosen: int | None) -> Robust:
