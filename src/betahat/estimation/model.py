@@ -13,6 +13,7 @@ import numpy as np
 from betahat.arrays import Floats, Indices
 from betahat.design.blocks import Block
 from betahat.design.evaluate import RowError
+from betahat.design.plan import Plan
 from betahat.design.weights import SOURCE_ROWS, Repeated
 from betahat.errors import BetahatError, DataError, ModelError
 from betahat.estimation.estimate import Estimate
@@ -56,6 +57,12 @@ class Absent(Source):
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         self.check_unchanged()
         return iter(())
+
+
+def conventions_of(plan: Plan, source: Source) -> tuple[Note, ...]:
+    if isinstance(source, Absent):
+        return source.conventions
+    return tuple(filter(None, (source.zoned(name) for name, kind in plan.kinds.items() if kind == "date")))
 
 
 class FittedBlock(NamedTuple):
@@ -133,10 +140,7 @@ class Model:
     @property
     def conventions(self) -> tuple[Note, ...]:
         """What `Cases` must know to read new rows as the fitted ones were read."""
-        if isinstance(self.source, Absent):
-            return self.source.conventions
-        dates = (name for name, kind in self.estimate.design.plan.kinds.items() if kind == "date")
-        return tuple(filter(None, map(self.source.zoned, dates)))
+        return conventions_of(self.estimate.design.plan, self.source)
 
     def cases(self, data: Any) -> Cases:
         """New rows, read as the fitted ones were."""

@@ -6,7 +6,7 @@ import hashlib
 import json
 import math
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -116,14 +116,13 @@ def _count(value: Any) -> int:
     return int(value)
 
 
-def encode(model: Model) -> dict[str, Any]:
-    estimate = model.estimate.ordinary
-    design, sample, solved = estimate.design, estimate.sample, estimate._solved
-    plan, conventions = design.plan, model.conventions
+def encode_design(design: Design, source: str, conventions: Sequence[Note]) -> dict[str, Any]:
+    """All that it takes to turn new cases into rows of the design. `source` is the label of the fitted data."""
+    plan = design.plan
     content: dict[str, Any] = plain(
         {
             "formula": plan.formula.text,
-            "source": model.source.label,
+            "source": source,
             "columns": plan.formula.columns,
             "kinds": plan.kinds,
             "weights": plan.weights,
@@ -137,6 +136,22 @@ def encode(model: Model) -> dict[str, Any]:
             "state": design.state,
             "clock": design.clock and asdict(design.clock),
             "names": design.names,
+            "zones": {
+                one.column: {"zone": one.zone, "local": one.local} for one in conventions if isinstance(one, ZonedTimes)
+            },
+            "midnights_refused": [one.column for one in conventions if isinstance(one, MidnightsRefused)],
+            "percent_as_written": [one.column for one in conventions if isinstance(one, PercentAsWritten)],
+        }
+    )
+    return content
+
+
+def encode(model: Model) -> dict[str, Any]:
+    estimate = model.estimate.ordinary
+    plan, sample, solved = estimate.design.plan, estimate.sample, estimate._solved
+    content = encode_design(estimate.design, model.source.label, model.conventions)
+    content |= plain(
+        {
             "n": sample.n,
             "dropped": list(sample.dropped.items()),
             "lows": sample.lows,
@@ -156,11 +171,6 @@ def encode(model: Model) -> dict[str, Any]:
             "reading": [
                 migration.without_quoted_lines(note) if isinstance(note, str) else note for note in model.reading
             ],
-            "zones": {
-                one.column: {"zone": one.zone, "local": one.local} for one in conventions if isinstance(one, ZonedTimes)
-            },
-            "midnights_refused": [one.column for one in conventions if isinstance(one, MidnightsRefused)],
-            "percent_as_written": [one.column for one in conventions if isinstance(one, PercentAsWritten)],
             "averages": {name: list(map(repr, map(float, means))) for name, means in model.averages.items()},
         }
     )
@@ -208,7 +218,7 @@ def _conventions(content: Mapping[str, Any]) -> Iterator[Note]:
     yield from map(PercentAsWritten, _texts(content["percent_as_written"]))
 
 
-def decode(content: Mapping[str, Any]) -> Model:
+def decode_design(content: Mapping[str, Any]) -> tuple[Design, Absent]:
     plan = _plan(content)
     source = Absent(content["columns"], content["kinds"], _texts([content["source"]])[0], [*_conventions(content)])
     source.saved_at = content.get("saved_at")
@@ -218,6 +228,12 @@ def decode(content: Mapping[str, Any]) -> Model:
     clock = None if content["clock"] is None else Clock.decoded(content["clock"])
     design = Design(plan, levels, state, clock)
     require(design.names == _texts(content["names"]), "its coefficients are not those of its formula")
+    return design, source
+
+
+def decode(content: Mapping[str, Any]) -> Model:
+    design, source = decode_design(content)
+    plan, levels = design.plan, design.levels
     size, inputs = len(design.names) + 1, len(plan.numeric)
     solved = saved_matrices.decode(content, array(content["aliased"], size) != 0, array(content["noise"], size))
     sample = Sample(
