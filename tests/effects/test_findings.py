@@ -128,3 +128,45 @@ def test_a_curve_in_a_logarithm_is_followed_on_that_scale():
     rising = told("y ~ poly(log(x), 2)", {"x": x, "y": (np.log(x) + 10) ** 2})
     assert rising.startswith(f"With 10% more x, y is {2 * (np.log(10) + 10) * np.log(1.1):.4} higher on average.")
     assert told("y ~ poly(log(x), 2)", {"x": x, "y": np.log(2 * x) ** 2}).endswith("with its minimum at 0.5.")
+
+
+def prices(seed=0, n=300):
+    rng = np.random.default_rng(seed)
+    d = {name: np.exp(rng.normal(size=n) / 3) for name in ("price", "income", "cpi")}
+    d["g"] = rng.choice(["a", "b"], n)
+    d["y"] = np.log(d["income"] / d["cpi"]) - 2 * np.log(d["price"] / d["cpi"]) + rng.normal(size=n) / 10
+    return d
+
+
+def test_ratios_that_share_a_divisor_are_told_as_they_are_written():
+    fit = bh.fit("y ~ log(price/cpi) + log(income/cpi)", prices())
+    told = {claim.of[0].name: claim.change.value for claim in fit.effects().claims}
+    assert told == pytest.approx({name: fit.coef[f"log({name})"] for name in ("price/cpi", "income/cpi")})
+    assert fit.explain()["meaning"][1].startswith("With 10% more price/cpi, y is 0.19")
+    slope = fit.slopes("log(cpi)")
+    assert slope["slope"][0] == pytest.approx(-fit.coef["log(price/cpi)"] - fit.coef["log(income/cpi)"])
+    assert not slope.notes
+
+
+def test_a_column_beside_its_difference_is_told_apart_from_it():
+    fit = bh.fit("y ~ diff(price) + lag(diff(price)) + lag(price, 2)", prices())
+    claims = fit.effects().claims
+    assert sorted(claim.change.value for claim in claims) == pytest.approx(sorted(list(fit.coef.values())[1:]))
+    assert [claim.conditions.beyond for claim in claims if claim.conditions.beyond] == [("lag(diff(price))",)]
+
+
+@pytest.mark.parametrize(
+    ("term", "partners"),
+    [("log(price/cpi)", {"g"}), ("I(price - 2*cpi)", {"g"}), ("I(price/cpi)", {"g", "cpi"})],
+)
+def test_a_slope_varies_only_with_what_it_is_multiplied_by(term, partners):
+    (claim,) = (one for one in bh.fit(f"y ~ {term} * g", prices()).effects().claims if one.predictors == ("price",))
+    assert {name for name, _ in (*claim.variation.clear, *claim.variation.unclear)} == partners
+
+
+def test_a_spline_in_a_logarithm_is_told_in_percent_among_the_data():
+    conc = np.tile(12.5 / 2.0 ** np.arange(9), 4)
+    signal = 1 / (1 + 4 / conc) + np.random.default_rng(0).normal(size=36) / 100
+    (claim,) = bh.fit("signal ~ ns(log(conc), df=3)", {"conc": conc, "signal": signal}).effects().claims
+    assert claim.of.unit == "percent"
+    assert all(np.quantile(conc, 0.1) < float(case.value) < np.quantile(conc, 0.9) for case, _ in claim.along)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 
@@ -172,6 +173,18 @@ class CoefficientReader:
         """The variables that read any of the same inputs, itself included."""
         return list(dict.fromkeys(one for name in _causes(variable) for one in self._users.get(name, ())))
 
+    @cached_property
+    def independent(self) -> set[Variable]:
+        """The variables that can surely change while all others stay, as each of log(a/c) and log(b/c) can.
+
+        One can if it alone reads some continuous input. Those are set aside, and the rest are looked at again.
+        """
+        found = {one for one in self._terms_with if len(self._kin(one)) == 1}
+        continuous = [self._users.get(one.name, {}) for one in self.grid.inputs.values() if not one.discrete]
+        while alone := [left for users in continuous if len(left := users.keys() - found) == 1]:
+            found.update(*alone)
+        return found
+
     def _free_to_change(self, changed: list[Variable]) -> bool:
         """Whether a difference in each of these variables picks out only the terms that contain them all."""
         inputs = [name for one in changed for name in _causes(one)]
@@ -179,7 +192,9 @@ class CoefficientReader:
         if len(set(inputs)) < len(inputs) or any(transform_of(one.expression).several for one in changed):
             return False
         if len(inputs) > len(changed):
-            return not kin
+            return not kin or self.independent.issuperset(changed)
+        if self.independent.issuperset((*changed, *kin)):
+            return True
         terms = (term for one in kin for term in self._terms_with[one])
         return not any({name for one in term for name in _causes(one)} >= set(inputs) for term in terms)
 
@@ -189,11 +204,14 @@ class CoefficientReader:
         conditions = self._conditions(cell, (one for term in containing for one in term if one not in changed))
         keys = {name.key for one in changed for name in names_in(one.expression)}
         stepped = any(_causes(one) != names_in(one.expression) for one in changed)
+        offsets = self.estimate.design.formula.offsets
+        # A column beside a ratio or a difference that reads it changes while that stays.
+        compound = self.independent if len(keys) == len(changed) and self.independent.issuperset(changed) else ()
         beyond = [
             one.name
             for one, read in self.grid.keys.items()
             if keys.intersection(read) and not any(one in term for term in containing)
-            if stepped or one in self.estimate.design.formula.offsets or _causes(one) != names_in(one.expression)
+            if stepped or one in offsets or _causes(one) != names_in(one.expression) or one in compound
         ]
         return conditions and conditions._replace(beyond=tuple(beyond))
 

@@ -85,6 +85,7 @@ def findings(fitted: Model | Estimate, level: float) -> Findings:
         empty = (NoMeaning((), reader.outcome, "empty"),)
         return Findings(worded(empty), (), (), empty)
     claims = sorted((claim for claim, _ in told), key=_says_nothing)
+    left = [key for key in left if not any(isinstance(one, Coefficient) and key in one.predictors for one in claims)]
     tables = (table for _, table in told if table is not None and 1 < len(table) <= MOST_TABULATED)
     notes = [*_notes(reader), *[UnitsUntold(untold)] * bool(untold), *[Untold(tuple(left))] * bool(left)]
     return Findings(worded(claims), tuple(tables), worded(notes), tuple(claims))

@@ -20,7 +20,7 @@ from betahat.design.evaluate import Evaluator, date_label
 from betahat.design.plan import NUMERIC
 from betahat.design.transforms import FUNCTIONS, lone_column
 from betahat.effects.notes import Extrapolated, LevelsAveraged, OthersHeld
-from betahat.effects.parts import level_codes
+from betahat.effects.parts import level_codes, summands
 from betahat.effects.quantities import Quantities
 from betahat.effects.row_means import RowMeans
 from betahat.errors import BetahatError, DataError, LimitError, ModelError, listing, suggestion
@@ -228,7 +228,7 @@ class ReferenceGrid:
             for one in self.apart:
                 if node == one.expression or (node in names_in(one.expression) and node not in self._names):
                     return Name(one.name)
-            for part in (part for variable in self.keys for part in walk(variable.expression)):
+            for part in (part for one in self.keys for whole in summands(one.expression) for part in walk(whole)):
                 if part == node and len(names_in(node)) == 1:
                     return part
         absorbed = [name.key for name in self.design.formula.absorbed_inputs]
@@ -249,8 +249,16 @@ class ReferenceGrid:
 
     def partners(self, key: str) -> list[str]:
         """The other inputs on which the effect of this one depends."""
-        shared = self.keys_of(variable for place in self.terms_with[key] for variable in self.products[place])
-        return [other for other in shared if other != key]
+        shared = []
+        for variables in (self.products[place] for place in self.terms_with[key]):
+            readers = [one for one in variables if key in self.keys[one]]
+            for one in variables:
+                keys = self.keys[one]
+                if readers == [one] and len(keys) > 1:  # in a - b or log(a/b), neither changes the other's effect
+                    parts = ([name.key for name in names_in(part)] for part in summands(one.expression))
+                    keys = [other for part in parts if key in part for other in part]
+                shared += keys
+        return [other for other in dict.fromkeys(shared) if other != key]
 
     def points(self, by: Any = None, at: Any = None, first: Points | None = None) -> dict[str, list[Any]]:
         """Every combination of the values of `by`, of `at` and of `first`, which varies fastest."""

@@ -87,10 +87,7 @@ class MarginalEffects:
             return dict(zip(dummies, ones, strict=True)), [Case((other,), "1") for other in dummies]
         values = list(known.values)
         if not known.discrete:
-            low, high, mean, sd = self.estimate.spreads[key]
-            digits = -math.floor(math.log10(sd / 2)) if sd else 0
-            digits = digits if low % 1 or high % 1 or sd < 0.55 else min(digits, 0)
-            values = [min(max(round(mean + side * sd, digits), low), high) for side in (-1, 1)]
+            values = _low_and_high(*self.estimate.spreads[key])
         return {key: values}, [Case((key,), known.text(value)) for value in values]
 
     def effect_rows(self, key: str, scale: SlopeScale | None, points: Points) -> Floats:
@@ -135,3 +132,15 @@ class MarginalEffects:
     def straight(self, key: str) -> SlopeScale | None:
         """The scale on which the mean is a straight line, if there is one."""
         return next((scale for scale in scales(self.grid, key) if scale.smooth and scale.degree == 1), None)
+
+
+def _low_and_high(low: float, high: float, mean: float, sd: float) -> list[float]:
+    """Two round values of a number: one standard deviation to each side of its mean, within its range."""
+    pair, steps = [mean - sd, mean + sd], [sd / 2] * 2
+    if mean - sd < low and 0 < 10 * low < high:  # skewed, so the same is done for a lognormal of that mean and sd
+        variance = math.log1p((sd / mean) ** 2)
+        pair = [mean * math.exp(side * math.sqrt(variance) - variance / 2) for side in (-1, 1)]
+        steps = [value / 4 for value in pair]
+    whole = not (low % 1 or high % 1) and sd >= 0.55
+    digits = [-math.floor(math.log10(max(step, whole) or 1)) for step in steps]
+    return [min(max(round(value, places), low), high) for value, places in zip(pair, digits, strict=True)]

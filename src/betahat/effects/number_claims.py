@@ -40,7 +40,7 @@ _MOST_SPLINE_TURNS = 4
 def number_claim(effects: MarginalEffects, key: str) -> Told | None:
     grid, straight = effects.grid, effects.straight(key)
     plain, *others = scales(grid, key)
-    plain = next((scale for scale in others if scale.per_percent(1) and scale.degree < math.inf), plain)
+    plain = next((scale for scale in others if scale.per_percent(1) and scale.is_only_way_in), plain)
     if straight == plain:
         return _of_slope(effects, plain)
     curve, steps = shape(plain, effects.level), jumps(grid, key)
@@ -106,7 +106,7 @@ def _along(effects: MarginalEffects, scale: SlopeScale, directions: list[int]) -
     """The slope low and high in the data, if the two clearly differ; but none in a direction not borne out."""
     key = scale.name.key
     low, high = effects.values(key)[0][key]
-    values = [low, low / 2 + high / 2, high]
+    values = [low, min(max(effects.grid.inputs[key].rounded(low / 2 + high / 2), low), high), high]
     rows = effects.effect_rows(key, scale, {key: values})
     slopes = effects.intervals(rows)
     kept = [i for i, one in enumerate(slopes) if one.spans_zero or np.sign(one.value) in directions]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from betahat.design.calculus import derivatives
 from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator, RowError
 from betahat.design.levels import factor_levels
+from betahat.design.powers import monomial
+from betahat.design.transforms import Logarithm, transform_of
 from betahat.errors import DataError, ModelError, suggestion
 from betahat.formula.syntax import Call, Expression, names_in
 from betahat.formula.terms import Variable
@@ -55,3 +58,18 @@ def level_codes(design: Design, factor: Variable, batch: Batch) -> Indices:
 def outside_domain(error: RowError) -> ModelError:
     """For a value that the user chose, which is in no row."""
     return ModelError(f"{error.args[0]}{error.args[2].partition('. ')[0]}. Choose another value.")
+
+
+def summands(node: Expression) -> list[Expression]:
+    """The parts that an expression adds up, less their constant factors: log(a) and log(b) for log(a/b).
+
+    Two inputs act together only if one part reads both.
+    """
+    if not isinstance(node, Call) or len(names_in(node)) < 2:
+        return [node]
+    function, varying = transform_of(node), [argument for argument in node.arguments if names_in(argument)]
+    if function.degree(node, [bool(names_in(argument)) for argument in node.arguments]) == 1:
+        return [part for argument in varying for part in summands(argument)]
+    if isinstance(function, Logarithm) and not function.shift:
+        return [replace(node, arguments=(atom.expression,)) for atom in monomial(node.arguments[0]).powers]
+    return [node]

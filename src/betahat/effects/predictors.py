@@ -31,7 +31,9 @@ from betahat.table import Table
 
 
 def tell(effects: MarginalEffects, key: str) -> list[Told]:
-    """One claim; or, for a time that enters in waves, one on its trend and one on each cycle."""
+    """One claim; or one on each ratio that it is in; or, for a time in waves, one on its trend and on each cycle."""
+    if terms := _of_compound_terms(effects, key):
+        return terms
     grid, cycles = effects.grid, defaultdict(list)
     for place in grid.terms_with[key]:
         nodes = [one.expression for one in grid.products[place] if key in grid.keys[one]]
@@ -93,7 +95,25 @@ def _as_a_term(effects: MarginalEffects, key: str) -> Claim | None:
     known = grid.inputs[key]
     if not grid.partners(key) and known.counted and (known.discrete or scales(grid, key)[0].smooth):
         return None
-    claim = effects.reader.claim(slices[place].start)
+    return _coefficient(effects, slices[place].start)
+
+
+def _of_compound_terms(effects: MarginalEffects, key: str) -> list[Told]:
+    """An input of terms such as log(price/cpi) or diff(x) is told by their coefficients, if each can change alone."""
+    grid, slices = effects.grid, effects.estimate.design.layout.slices
+    places = grid.terms_with[key]
+    variables = [one for place in places for one in grid.products[place]]
+    compound = [len(grid.keys[one]) > 1 for one in variables]
+    if not any(compound) or len(variables) > len(places) or not effects.reader.independent.issuperset(variables):
+        return []
+    if any(one in grid.levels for one in variables) or (grid.partners(key) and not all(compound)):
+        return []  # x + I(x/z) is an interaction, and is told as one
+    claims = [_coefficient(effects, slices[place].start) for place in places]
+    return [(claim, None) for claim in claims if claim] * all(claims)
+
+
+def _coefficient(effects: MarginalEffects, column: int) -> Claim | None:
+    claim = effects.reader.claim(column)
     if not isinstance(claim, Coefficient):
         return None
     return Coefficient(claim.predictors, claim.outcome, claim.of, claim.change, claim.conditions, judged=True)

@@ -15,6 +15,7 @@ from betahat.effects.grid import Points, ReferenceGrid
 from betahat.effects.nesting import estimable_rows
 from betahat.effects.notes import ColumnMeaning, DependsOn, RateAtPoint
 from betahat.effects.own_unit import median_slopes, percent_columns, ratio_name, scale_without_ratios
+from betahat.effects.parts import summands
 from betahat.effects.quantities import (
     Quantities,
     grid_table,
@@ -23,7 +24,7 @@ from betahat.effects.quantities import (
     response_name,
 )
 from betahat.errors import ModelError
-from betahat.formula.syntax import Call, Expression, Name, names_in, walk
+from betahat.formula.syntax import Call, Expression, Name, canonical, names_in, walk
 from betahat.note import Note
 from betahat.spelling import either, option
 from betahat.table import Table
@@ -53,7 +54,11 @@ class SlopeScale:
 
     @property
     def text(self) -> str:
-        return self.node.key if isinstance(self.node, Name) else self.grid.design.plan.written(self.node)
+        if isinstance(self.node, Name):
+            return self.node.key
+        # The log(a) that is part of log(a/b) stands nowhere in the formula.
+        in_formula = any(self.node in walk(node) for nodes in self.products for node in nodes)
+        return self.grid.design.plan.written(self.node) if in_formula else canonical(self.node)
 
     @property
     def dated(self) -> bool:
@@ -73,7 +78,10 @@ class SlopeScale:
     @property
     def degree(self) -> float:
         """Of the model's mean, as a polynomial in this scale."""
-        return max(sum(polynomial_degree(node, self.node) for node in nodes) for nodes in self.products)
+        return max(sum(map(self.degree_of, nodes)) for nodes in self.products)
+
+    def degree_of(self, node: Expression) -> float:
+        return max(polynomial_degree(part, self.node) for part in summands(node))
 
     def per_percent(self, rise: float) -> float | None:
         """On the scale log(x), the step that a rise in x of so many percent makes."""
@@ -81,6 +89,12 @@ class SlopeScale:
         if isinstance(function, Logarithm) and not function.shift and isinstance(self.node, Call):
             return math.log1p(rise / 100) / function.log_of_base if self.node.arguments == (self.name,) else None
         return None
+
+    @property
+    def is_only_way_in(self) -> bool:
+        """Whether the model reads the input through this scale alone, as ns(log(x), 3) does."""
+        parts = [one for nodes in self.products for node in nodes for part in summands(node) for one in walk(part)]
+        return parts.count(self.node) == parts.count(self.name)
 
     def depends_on(self, points: Points) -> list[str]:
         """The inputs that the slope depends on, and that `points` leaves open."""
@@ -91,7 +105,8 @@ class SlopeScale:
 def scales(grid: ReferenceGrid, key: str) -> list[SlopeScale]:
     """An input, and then each logarithm or root of it that the formula has."""
     plain = SlopeScale(grid, grid.inputs[key].name)
-    calls = (part for nodes in plain.products for node in nodes for part in walk(node) if isinstance(part, Call))
+    parts = (part for nodes in plain.products for node in nodes for part in summands(node))
+    calls = (node for part in parts for node in walk(part) if isinstance(node, Call))
     others = (call for call in calls if transform_of(call).rescales and call.arguments == (plain.node,))
     return [plain, *(SlopeScale(grid, call) for call in dict.fromkeys(others))]
 

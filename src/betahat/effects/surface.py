@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from betahat.arrays import Floats
-from betahat.design.powers import polynomial_degree
 from betahat.effects.grid import Points, ReferenceGrid
 from betahat.effects.nesting import estimable_rows
 from betahat.effects.notes import Stationary
@@ -47,9 +46,7 @@ def _second_order(grid: ReferenceGrid, keys: list[str]) -> list[SlopeScale]:
     found = [next((one for one in scales(grid, key) if one.degree <= 2), None) for key in keys]
     chosen = [one for one in found if one]
     products = (nodes for one in chosen for nodes in one.products)
-    degree = max(
-        (sum(polynomial_degree(n, one.node) for n in nodes for one in chosen) for nodes in products), default=0
-    )
+    degree = max((sum(one.degree_of(node) for node in nodes for one in chosen) for nodes in products), default=0)
     flat = [one for one in chosen if one.degree < 2 and not set(grid.partners(one.name.key)) & set(keys)]
     if len(chosen) < len(keys) or degree != 2 or flat:
         names = [canonical(grid.inputs[key].name) for key in keys]

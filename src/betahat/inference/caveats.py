@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from betahat.design.design import Design
-from betahat.estimation.covariance.hac import lag_of
+from betahat.estimation.covariance import lag_of
 from betahat.estimation.estimate import Estimate, Robust
 from betahat.estimation.notes import ClusteredBy, ConstantWithin, OwnEffects, Reference, SerialErrors, Unidentified
 from betahat.formula.terms import Term
