@@ -86,11 +86,16 @@ class Cases:
         data: Any,
         conventions: Sequence[Note | str] = (),
         levels: Mapping[str, Sequence[str]] | None = None,
+        observed: bool = False,
     ) -> None:
-        """`conventions` are the fitted model's, and `levels` those of the columns of text that it absorbed."""
+        """`conventions` are the fitted model's, and `levels` those of the columns of text that it absorbed.
+
+        Rows that are `observed` have the response too, and their weights are read whatever their kind.
+        """
         plan = self._plan = design.plan
         self._conventions = conventions
         predictors = tuple(dict.fromkeys((*plan.formula.predictors, *plan.formula.absorbed_inputs)))
+        predictors = plan.formula.inputs if observed else predictors
         wanted = [*(name.name for name in predictors), *([plan.weights] if plan.weights else [])]
         wanted += filter(None, [plan.time, plan.unit] if plan.lags or plan.errors else [])
         source = self.source = open_new_rows(data, {name: plan.kinds[name] for name in wanted}, conventions)
@@ -109,7 +114,9 @@ class Cases:
         for role in filter(None, [plan.time, plan.unit] if plan.errors else []):
             self._include(role)  # a case without them is predicted by the regression alone
         self._weight: Expression | None = None
-        self.weights = plan.weights is not None and plan.weighting == "precision" and self._weigh(plan.weights)
+        self.weights = (
+            plan.weights is not None and (observed or plan.weighting == "precision") and self._weigh(plan.weights)
+        )
         """Whether the new rows have weights of their own."""
         self._levels = {
             column.key: labels
