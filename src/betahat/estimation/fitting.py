@@ -23,7 +23,7 @@ from betahat.errors import DataError, FormulaError, ModelError, choose
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.exclusion import excluded_rows
 from betahat.estimation.passes import Passes
-from betahat.estimation.solver.solving import dropped_phrase, guess_and_slices, solve
+from betahat.estimation.solver.solving import dropped_phrase, first_recipe, solve
 from betahat.estimation.solver.summary import Recipe, Summary, summarise
 from betahat.formula.parser import parse_formula
 from betahat.formula.syntax import Name
@@ -224,7 +224,7 @@ def _start(plan: Plan, state: State, clock: Clock | None, reuse: bool, batch: Ba
     if stride == 1 and reuse:
         return Recipe(design, summary.shifts), summary
     with blas_for(len(design.names)):
-        return Recipe(design, _centre(recipe, summary), *guess_and_slices(design, summary)), None
+        return first_recipe(design, _centre(recipe, summary), summary), None
 
 
 def _tallies(plan: Plan, state: State, batch: Batch) -> list[Tally]:
