@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import betahat as bh
+from betahat.estimation import fitting
 
 NIST = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley", *(f"Wampler{i}" for i in range(1, 6))]
 
@@ -108,3 +109,36 @@ def test_problems_near_the_limit_of_float64(seed):
     assert exact.digits([*fit.se.values(), fit.sigma], [*errors, sigma]) >= 13
     floor = np.hypot(coef, np.array(errors) * max(1, n**0.5 / 5))
     assert (np.abs(np.array(list(fit.coef.values())) - coef) <= 1e-13 * floor).all()
+
+
+def few_weak_columns(rng, n):
+    """Twins, a column that is nearly a sum of others, or a high R², with any means, units, outliers and rounding."""
+    x = rng.standard_t(rng.choice([3, 30]), size=(4, n)) + rng.normal(0, 5, (4, 1))
+    x = x.round(2) if rng.random() < 0.3 else x
+    x[1] = [x[1], x[0], x[0] - 3 * x[2] + x[3]][rng.integers(3)] + 10 ** rng.uniform(-6, -2) * rng.normal(size=n)
+    y = rng.normal(size=4) @ x + 10 ** rng.uniform(-5, -2) * rng.normal(size=n)
+    x *= 10 ** rng.uniform(-3, 3, (4, 1))
+    data = {"y": y, "w": rng.uniform(0.1, 9, n), "g": rng.integers(0, 2, n), **dict(zip("abcd", x, strict=True))}
+    return data, [(np.ones(n),), *((row,) for row in x)]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_few_weak_columns_keep_their_digits_in_one_cheap_pass(seed, monkeypatch):
+    recipes, solve = [], fitting.solve
+    monkeypatch.setattr(fitting, "solve", lambda recipe, *others: recipes.append(recipe) or solve(recipe, *others))
+    data, columns = few_weak_columns(np.random.default_rng(seed), 9000)
+    extra = [(data["g"] * 1.0,), (data["g"] * 1.0, data["d"])] * (seed % 3 == 0)
+    fit = bh.fit("y ~ a + b + c + d" + " + C(g) * d" * bool(extra), data, weights="w" if seed % 2 else None)
+    assert digits(fit, *exact.least_squares(columns + extra, data["y"], data["w"] if seed % 2 else None)) >= 13
+    assert [recipe.reduction is not None for recipe in recipes] == [True]
+
+
+def test_a_sample_that_misjudges_the_weak_columns_costs_no_digits():
+    rng, n = np.random.default_rng(0), 9000
+    a, c = rng.normal(size=(2, n))
+    b = a + 1e-5 * rng.normal(size=n)
+    sampled = np.arange(n) % 5 == 0
+    a, b, c = (np.where(sampled, one, 1e4 * c + rng.normal(0, 1e-2, n)) for one in (a, b, c))
+    y = a + b + c + rng.normal(size=n)
+    fit = bh.fit("y ~ a + b + c", {"a": a, "b": b, "c": c, "y": y})
+    assert digits(fit, *exact.least_squares([(np.ones(n),), (a,), (b,), (c,)], y)) >= 13

@@ -39,7 +39,8 @@ _ALIASED_IN_SAMPLE = 1e13
 
 def _tolerance(design: Design) -> float:
     """A spline's columns are close to each other, and the last digits of their coefficients do not move the curve."""
-    has_spline = any(transform_of(variable.expression).spline for variable in design.formula.variables)
+    variables = design.formula.variables if design.layout.products else ()
+    has_spline = any(transform_of(variable.expression).spline for variable in variables)
     return max(TOLERANCE * max(1.0, len(design.names) / _FULL_ACCURACY_COLUMNS) ** 2, _SPLINE_TOLERANCE * has_spline)
 
 
@@ -243,8 +244,3 @@ def too_few_rows(design: Design, summary: Summary) -> ModelError:
 
 def dropped_phrase(summary: Summary) -> str:
     return f" (dropped: {by_cause(summary.dropped)})" if summary.dropped else ""
-
-
-def guess_and_slices(design: Design, sample: Summary) -> tuple[Floats | None, int]:
-    recipe = first_recipe(design, sample.shifts, sample)
-    return recipe.guess, recipe.slices
