@@ -234,3 +234,38 @@ def test_a_total_in_json(tmp_path):
     arranged("last").to_json(tmp_path / "data.json", orient="records")
     with pytest.raises(bh.DataError, match=r"object 37 looks like a totals row.* Delete it"):
         bh.fit("y ~ x", tmp_path / "data.json")
+
+
+@pytest.mark.parametrize("appended", ["describe", "mean", "polars"])
+def test_statistics_appended_to_a_frame(appended):
+    frame = bh.example("penguins").to_pandas()[["body_mass_g", "bill_length_mm", "flipper_length_mm"]]
+    block = {
+        "describe": frame.describe(),
+        "mean": frame.mean().to_frame().T,
+        "polars": pl.from_pandas(frame).describe().drop("statistic").to_pandas(),
+    }[appended]
+    with pytest.raises(bh.DataError, match=f"mean of the first 344 rows. Delete (it|the last {len(block)} rows);"):
+        bh.fit("body_mass_g ~ .", pd.concat([frame, block], ignore_index=True))
+
+
+def test_the_way_out_of_an_unlabelled_row_of_means(write):
+    x, y = np.random.default_rng(0).normal(size=(2, 20)).round(2)
+    path = write("y,x\n" + "".join(f"{b},{a}\n" for a, b in [*zip(x, y, strict=True), (x.mean(), y.mean())]))
+    with pytest.raises(bh.DataError, match="footer=1"):
+        bh.fit("y ~ x", path)
+    assert bh.fit("y ~ x", bh.read(path, footer=1)).n == 20
+
+
+def test_a_centre_point_is_no_row_of_means():
+    a, b = np.array([[-1, -1, 1, 1] * 2 + [0], [-1, 1, -1, 1] * 2 + [0]])
+    assert bh.fit("y ~ a + b", {"a": a, "b": b, "y": 5 + a + 2 * b}).n == 9
+
+
+def test_minus_nine_is_a_code_only_among_many_values_that_are_never_negative():
+    rng = np.random.default_rng(0)
+    x, y = np.append(rng.integers(1, 6, 30), -9), rng.normal(size=31)
+    with pytest.raises(bh.DataError, match=r"missing=.?-9"):
+        bh.fit("y ~ x", {"x": x, "y": y})
+    assert bh.fit("y ~ x", bh.read({"x": x, "y": y}, missing=-9)).n == 30
+    assert bh.fit("y ~ x", {"x": np.where(x == 1, -1, x), "y": y}).n == 31
+    assert bh.fit("y ~ x", {"x": x[-8:], "y": y[-8:]}).n == 8

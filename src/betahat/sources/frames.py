@@ -10,7 +10,9 @@ import numpy as np
 
 from betahat.errors import BetahatError, DataError
 from betahat.sources.base import Batch, Column, Held, Kind, Levels, Part, key
-from betahat.sources.screening import CODES, LONG, Screen
+from betahat.sources.missing_codes import CODES
+from betahat.sources.screening import Screen
+from betahat.sources.sums import LONG
 from betahat.sources.typed import Typed
 from betahat.sources.values import value_at
 
