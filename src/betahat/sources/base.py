@@ -77,8 +77,9 @@ class Batch:
     size: int
     columns: dict[str, Column]
 
-    def __getitem__(self, rows: slice) -> Batch:
-        return Batch(len(range(self.size)[rows]), {name: column[rows] for name, column in self.columns.items()})
+    def __getitem__(self, rows: slice | NDArray[np.intp]) -> Batch:
+        size = len(range(self.size)[rows]) if isinstance(rows, slice) else len(rows)
+        return Batch(size, {name: column[rows] for name, column in self.columns.items()})
 
 
 Part = Callable[[], Iterator[Batch]]
