@@ -48,7 +48,8 @@ def run(quick: bool) -> Iterator[Result]:
     scale = 20 if quick else 1
     for n, k in ((30, 2), (1070, 3)):
         yield from _small(n, k)
-    for n, k, target in ((1_000_000 // scale, 20, 2), (100_000 // scale, 200, 3)):
+    for rows, k, target in ((1_000_000, 20, 2), (1_200_000, 16, 3), (100_000, 200, 3), (80_000, 240, 3)):
+        n = rows // scale
         formula, frame = numeric(n, k)
 
         def ours(formula: str = formula, frame: pl.DataFrame = frame) -> Any:
@@ -57,7 +58,7 @@ def run(quick: bool) -> Iterator[Result]:
         peers = {"polars-ds": _polars_ds(frame), "statsmodels": _statsmodels(formula, frame)}
         memory = {"memory": extra_memory(ours), "most_memory": 100_000_000} if k == 20 else {}
         yield compare(f"{n:,} x {k}", ours, peers, target=target, **memory)
-    yield _twins(1_000_000 // scale)
+    yield from _cancelling(1_000_000 // scale)
     yield from _factors(1_000_000 // scale)
 
 
@@ -70,17 +71,29 @@ def _small(n: int, k: int) -> Iterator[Result]:
     yield compare(f"{n:,} x {k}, the same formula again", lambda: bh.fit(formula, frame).p_values, peers)
 
 
-def _twins(n: int) -> Result:
+def _cancelling(n: int) -> Iterator[Result]:
+    """Sums of squares in float64 would lose half the digits of these, or all. So polars-ds is no peer here."""
     formula, frame = numeric(n, 20)
-    frame = frame.with_columns(x1=pl.col("x0") * (1 + 1e-6 * pl.Series(np.random.default_rng(1).normal(size=n))))
-    y, x = frame["y"].to_numpy(), np.column_stack([np.ones(n), frame.drop("y").to_numpy()])
+    rng = np.random.default_rng(1)
+    twins = frame.with_columns(x1=pl.col("x0") * (1 + 1e-6 * pl.Series(rng.normal(size=n))))
+    yield _against_arrays(f"{n:,} x 20, two columns equal to six digits", formula, twins)
+    for near_twins in (True, False):
+        x = rng.normal(5, 1, (20, n))
+        if near_twins:
+            x[1] = x[0] + 1e-6 * rng.normal(size=n)
+        y = rng.normal(size=20) @ x + 0.01 * rng.normal(size=n)
+        work = f"{n:,} x 20, means of 5, an R² of 0.99999" + ", x1 = x0 + 1e-6 noise" * near_twins
+        yield _against_arrays(work, formula, pl.DataFrame({"y": y} | {f"x{j}": x[j] for j in range(20)}))
+
+
+def _against_arrays(work: str, formula: str, frame: pl.DataFrame) -> Result:
+    y, x = frame["y"].to_numpy(), np.column_stack([np.ones(len(frame)), frame.drop("y").to_numpy()])
 
     def statsmodels() -> Any:
         import statsmodels.api as sm
 
         return sm.OLS(y, x).fit().pvalues
 
-    work = f"{n:,} x 20, two columns equal to six digits"
     return compare(work, lambda: bh.fit(formula, frame).p_values, {"statsmodels, on arrays": statsmodels}, target=4)
 
 
