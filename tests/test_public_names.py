@@ -39,7 +39,7 @@ def entries(heading):
     return {
         name: (re.findall(r"\w+", arguments), text)
         for first, text in re.findall(r"^\| (`.*?) \| (.*)", section, re.MULTILINE)
-        for name, arguments in re.findall(r"`(?:betahat )?(\w+)(?:\((.*?)\))?.*?`", first)
+        for name, arguments in re.findall(r"`(?:betahat )?([\w-]+)(?:\((.*?)\))?.*?`", first)
     }
 
 

@@ -1,5 +1,8 @@
 """What a command tells a user to do next can be typed on the command line."""
 
+import re
+
+import click
 import pytest
 from click.testing import CliRunner
 
@@ -27,8 +30,10 @@ def test_advice_names_options(words, status, advice):
     assert result.exit_code == status and advice in " ".join(result.output.split())
 
 
-def test_no_summary_in_the_help_is_cut_short():
-    assert "..." not in CliRunner().invoke(main, ["--help"], terminal_width=78).output.partition("Commands:")[2]
+def test_the_help_lists_each_command_under_a_question_with_its_summary_whole():
+    listed = CliRunner().invoke(main, ["--help"], terminal_width=78).output.partition("?\n")[2]
+    assert re.findall(r"^  (\S+)", listed, re.MULTILINE) == main.list_commands(click.Context(main))
+    assert "..." not in listed
 
 
 def test_a_repeated_option_is_never_dropped():

@@ -16,12 +16,15 @@ from betahat.spelling import for_shell
 from betahat.table import printable
 from betahat.version import __version__
 
-_COMMANDS = (
-    *("report", "fit", "predict", "columns"),
-    *("anova", "test", "derive", "compare", "design"),
-    *("effects", "calibrate", "importance", "posterior", "probability", "population"),
-    *("select", "extensions", "diagnose", "rows", "collinearity", "plot", "ar", "acf"),
-)
+_QUESTIONS = {
+    "What does the data say?": ("report", "fit", "columns"),
+    "Which terms matter?": ("anova", "test", "compare", "importance"),
+    "How large is an effect?": ("effects", "derive", "posterior"),
+    "What about new cases?": ("predict", "probability", "calibrate", "population"),
+    "Which model should I use?": ("select", "extensions"),
+    "Is anything wrong with it?": ("diagnose", "rows", "collinearity", "plot", "design"),
+    "What does a series do next?": ("ar", "acf"),
+}
 _FILES = {"data", "model", "output", "report", "save", "new", "future"}
 _READING = {field.name for field in fields(Options)}
 
@@ -30,9 +33,22 @@ class _InputError(click.ClickException):
     exit_code = 2
 
 
+def _command(name: str) -> click.Command:
+    command: click.Command = importlib.import_module(f"{__name__}.{name.replace('-', '_')}").command
+    return command
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        return [name for names in _QUESTIONS.values() for name in names]
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.list_commands(ctx)))
+        for question, names in _QUESTIONS.items():
+            summaries = [_command(name).get_short_help_str(formatter.width - width - 4) for name in names]
+            formatter.write(f"\n{question}\n")
+            with formatter.indentation():
+                formatter.write_dl([(name.ljust(width), text) for name, text in zip(names, summaries, strict=True)])
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         known = self.list_commands(ctx)
@@ -40,7 +56,7 @@ class _Commands(click.Group):
             if ctx.resilient_parsing:
                 return None
             ctx.fail(f"There is no command {cmd_name!r}. {suggestion(cmd_name, known, 'commands')}")
-        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        command = _command(cmd_name)
         # Help lists a command's own options before the many that every command has for reading files.
         command.params.sort(key=lambda parameter: parameter.name in _READING)
         for parameter in command.params:
