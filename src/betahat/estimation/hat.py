@@ -10,7 +10,8 @@ import numpy as np
 from betahat.arrays import EPS, Floats
 from betahat.design.blocks import Block
 from betahat.design.groups import Groups, joined_keys
-from betahat.estimation.estimate import WELL_CONDITIONED, Estimate
+from betahat.estimation.coordinates import WELL_CONDITIONED
+from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import FittedBlock, Model
 from betahat.linalg.crossproducts import CrossProducts
 from betahat.linalg.doubled import Doubled, rounded
@@ -38,12 +39,12 @@ def leverage(estimate: Estimate, block: Block) -> Floats:
 
 def whitened(estimate: Estimate, block: Block, rows: slice | np.ndarray = slice(None)) -> Floats:
     """Rows of Z, before they are weighted."""
-    return estimate._times(block, estimate._whitener, rows)
+    return estimate._coordinates.times(block, estimate._coordinates.whitener, rows)
 
 
 def project(estimate: Estimate, block: Block, directions: Floats) -> Floats:
     """`whitened` times a vector or a matrix, at a cost that does not grow with a factor's levels."""
-    return estimate._times(block, matmul(estimate._whitener, directions))
+    return estimate._coordinates.times(block, matmul(estimate._coordinates.whitener, directions))
 
 
 def pieces(estimate: Estimate, count: int) -> Iterator[slice]:
@@ -54,7 +55,7 @@ def pieces(estimate: Estimate, count: int) -> Iterator[slice]:
 
 def scaled_gram(estimate: Estimate, block: Block, scales: Floats) -> Floats:
     """The sum of s² z z' over the unweighted rows z, each with its scale s."""
-    structure, root = estimate.design.layout.structure, estimate._working_root
+    structure, root = estimate.design.layout.structure, estimate._coordinates.root
     if structure.coded and estimate.condition < WELL_CONDITIONED:  # counting by cell is quicker, but loses more digits
         products = CrossProducts(structure, 1, weighted=True)
         products.add(block.numbers * scales, block.codes)
@@ -80,7 +81,7 @@ def in_time_order(model: Model, gap: int = 0) -> Iterator[tuple[Floats, Floats]]
 
     def packed(fitted: FittedBlock) -> Floats:
         block = fitted.block
-        lows = block.low if estimate._extended else ()
+        lows = block.low if estimate._coordinates.extended else ()
         return np.vstack([block.numbers, *lows, fitted.residuals, weighted(block, np.ones(len(block))), *block.cells])
 
     if not plan.unit and (not plan.time or _ascends(model, plan.time)):
@@ -99,10 +100,10 @@ def in_time_order(model: Model, gap: int = 0) -> Iterator[tuple[Floats, Floats]]
     for rows in runs:
         numbers: Any = rows[:height]
         rest = rows[height:]
-        if estimate._extended:
+        if estimate._coordinates.extended:
             numbers, rest = Doubled(numbers, rest[:height]), rest[height:]
         residuals, roots, *cells = rest
-        z = rounded(structure.times(numbers, [cell.astype(np.intp) for cell in cells], estimate._whitener))
+        z = rounded(structure.times(numbers, [cell.astype(np.intp) for cell in cells], estimate._coordinates.whitener))
         yield z * roots[:, None], residuals * roots
 
 

@@ -20,8 +20,9 @@ from betahat.design.design import Design
 from betahat.design.plan import Plan, Weighting, make_plan
 from betahat.errors import BetahatError, DataError
 from betahat.estimation import migration, saved_matrices
+from betahat.estimation.covariance.sandwich import Clusters, Robust
 from betahat.estimation.covariance.satterthwaite import Satterthwaite
-from betahat.estimation.estimate import Clusters, Estimate, Robust, Sample
+from betahat.estimation.estimate import Estimate, Sample
 from betahat.estimation.model import Absent, Model
 from betahat.estimation.state import state_sizes
 from betahat.formula.syntax import Name

@@ -77,7 +77,7 @@ def extra_sum_of_squares(estimate: Estimate, added: Any, given: Any = None) -> E
 def _columns(estimate: Estimate, columns: Indices, subset: Mask) -> Floats:
     """Columns of the factor, about the working origin wherever that leaves the subset's span as it is."""
     working = estimate._solved.factor[np.ix_(estimate.pivots, columns)]
-    return np.where(estimate._origin.anchored_in(subset)[columns], working, estimate.factor[:, columns])
+    return np.where(estimate._coordinates.origin.anchored_in(subset)[columns], working, estimate.factor[:, columns])
 
 
 def _from_inverse(estimate: Estimate, window: Indices, smaller: Mask, larger: Mask) -> Floats:
@@ -102,7 +102,7 @@ def _from_inverse(estimate: Estimate, window: Indices, smaller: Mask, larger: Ma
 
 def estimable_part(estimate: Estimate, weights: Floats) -> Extra:
     """For as much as the data can say of the hypothesis that some independent combinations are all zero."""
-    rows, aliased = estimate._exact_rows(weights), np.flatnonzero(estimate.dependent)
+    rows, aliased = estimate._coordinates.exact_rows(weights), np.flatnonzero(estimate.dependent)
     whitened = _estimable(estimate, rows[:, estimate.pivots], rounded(rows)[:, aliased], aliased)
     return Extra.of(estimate, orthonormalised(whitened, estimate.rank))
 
@@ -117,7 +117,7 @@ def equations(estimate: Estimate, weights: Floats, values: Floats, dropped: Sequ
         if not estimate.dependent.any():  # an equation may be nearly one of these, so they too need every digit
             weights = np.vstack([np.eye(weights.shape[1])[list(dropped)], weights])
             extra = extra_sum_of_squares(estimate, [])
-        whitened = estimate._exact_rows(weights[:, :-1])[:, estimate.pivots]
+        whitened = estimate._coordinates.exact_rows(weights[:, :-1])[:, estimate.pivots]
         rows = hstack(whitened, matmul(whitened, estimate.effects[:, None]) + weights[:, -1:])
     else:
         rows = np.column_stack([estimate.whiten(estimate.as_rows(weights)), values])
@@ -127,8 +127,8 @@ def equations(estimate: Estimate, weights: Floats, values: Floats, dropped: Sequ
 
 def _basis(estimate: Estimate, *subsets: Mask) -> Any:
     """The inverse factor about the working origin, but for columns whose shift would change the span of a subset."""
-    origin, solved = estimate._origin, estimate._solved
-    working = estimate._exact_inverse if estimate.ill_conditioned else solved.working
+    origin, solved = estimate._coordinates.origin, estimate._solved
+    working = estimate._coordinates.exact_inverse if estimate.ill_conditioned else solved.working
     unshifted = np.any([subset & ~origin.anchored_in(subset) for subset in subsets], axis=0)
     shift = origin.shift * np.append(unshifted, False)
     return users_basis(working, replace(origin, shift=shift), solved.aliased) if shift.any() else working
@@ -143,7 +143,7 @@ def _estimable(estimate: Estimate, whitened: Any, leftovers: Floats, aliased: In
     lengths = np.linalg.norm(rounded(whitened), axis=1, keepdims=True)
     lengths[lengths == 0] = lengths.max() or 1.0
     leftovers = leftovers[:, used] / lengths
-    sizes = estimate._norms @ np.abs(solved.working[:, aliased])
+    sizes = estimate._coordinates.norms @ np.abs(solved.working[:, aliased])
     leftovers /= 30 * solved.noise[aliased] + 1e-13 * sizes + 1e-10 * np.abs(leftovers).max(axis=0)
     order = np.argsort(-np.abs(leftovers).max(axis=1), kind="stable")  # so that QR leaves the estimable rows unmixed
     turned, triangle, _ = scipy.linalg.qr(leftovers[order], pivoting=True, check_finite=False)
@@ -163,13 +163,13 @@ def subset_factor(estimate: Estimate, needs: Sequence[Iterable[int]]) -> tuple[F
     taken off it, which changes no such submodel's fit and saves digits.
     """
     slices, intercept = estimate.design.layout.slices, estimate.design.formula.intercept
-    needed, shift = [list(others) for others in needs], estimate._origin.shift.copy()
+    needed, shift = [list(others) for others in needs], estimate._coordinates.origin.shift.copy()
     for columns, others in zip(slices, needed, strict=True):
         if others and estimate.design.levels:  # a slope within cells keeps its origin if their indicators are needed
             present = np.arange(len(estimate.dependent)) < intercept
             present[np.r_[tuple(slices[other] for other in others)]] = True
-            shift[columns] *= ~estimate._origin.anchored_in(present)[columns]
-    origin = replace(estimate._origin, shift=shift)
+            shift[columns] *= ~estimate._coordinates.origin.anchored_in(present)[columns]
+    origin = replace(estimate._coordinates.origin, shift=shift)
     if estimate.ill_conditioned:
         factor = _less_needed(estimate, origin.from_working(_exact_factor(estimate)), needed)
         norms, inverse = (
@@ -186,8 +186,8 @@ def subset_factor(estimate: Estimate, needs: Sequence[Iterable[int]]) -> tuple[F
 def _exact_factor(estimate: Estimate) -> Doubled:
     """R of the working columns, refined by Newton's steps R + (I - RT)R into the inverse of the exact T."""
     factor, identity = Doubled(estimate._solved.factor[estimate.pivots, :-1]), np.eye(estimate.rank)
-    for _ in range(4 if estimate._extended else 0):
-        factor -= rounded(matmul(factor, estimate._whitener) - identity) @ factor.high
+    for _ in range(4 if estimate._coordinates.extended else 0):
+        factor -= rounded(matmul(factor, estimate._coordinates.whitener) - identity) @ factor.high
     return factor
 
 

@@ -1,4 +1,4 @@
-"""Covariances of the coefficients other than the classical s² (X'WX)⁻¹, which is `Estimate.vcov` by default."""
+"""The covariances of the coefficients, and the names that they go by. The robust ones are imported on first use."""
 
 from __future__ import annotations
 

@@ -15,6 +15,7 @@ from betahat.arrays import Floats
 from betahat.design.blocks import Block
 from betahat.design.groups import Groups
 from betahat.errors import ModelError
+from betahat.estimation.coordinates import WELL_CONDITIONED
 from betahat.estimation.covariance.factors import (
     Factor,
     SingletonRows,
@@ -26,8 +27,8 @@ from betahat.estimation.covariance.factors import (
     own_columns,
 )
 from betahat.estimation.covariance.keyed import KeyedSums, SeveralSums
-from betahat.estimation.covariance.sandwich import meat_root, score_scales
-from betahat.estimation.estimate import WELL_CONDITIONED, Clusters, Estimate, Robust
+from betahat.estimation.covariance.sandwich import Clusters, Robust, meat_root, score_scales
+from betahat.estimation.estimate import Estimate
 from betahat.estimation.hat import pieces, whitened
 from betahat.estimation.model import FittedBlock, Model
 from betahat.estimation.subsets import extra_sum_of_squares
@@ -187,23 +188,23 @@ def _sparse_scores(estimate: Estimate, block: Block, scales: Floats) -> Any:
     rows, present = [*structure.rows[used], *(run.row for run in structure.runs)], columns < k
     columns[~present] = 0
     scales = scales[:, None] * present
-    if estimate._extended:
+    if estimate._coordinates.extended:
         exact = Doubled(block.numbers, block.low)[rows].T * scales
-        step = np.ldexp(1.0, np.frexp(estimate._norms * estimate.sse**0.5)[1] - 50).take(columns)
+        step = np.ldexp(1.0, np.frexp(estimate._coordinates.norms * estimate.sse**0.5)[1] - 50).take(columns)
         on_grid = np.rint(exact.high / step) * step
         scores, columns = np.hstack([on_grid, (exact - on_grid).high]), np.hstack([columns, columns + k])
     else:
         scores = block.numbers[rows].T * scales
     starts = np.arange(0, scores.size + 1, scores.shape[1], dtype=np.int32)
     places = columns.ravel().astype(np.int32)
-    return csr_array((scores.ravel(), places, starts), (len(block), k * (1 + estimate._extended)))
+    return csr_array((scores.ravel(), places, starts), (len(block), k * (1 + estimate._coordinates.extended)))
 
 
 def _meat(estimate: Estimate, sums: Any) -> Floats:
     """Σ s s' over the rows of summed scores, once they are whitened."""
     if isinstance(sums, np.ndarray):
         return sums.T @ sums
-    root, k = estimate._working_root, len(estimate.design.names)
+    root, k = estimate._coordinates.root, len(estimate.design.names)
     if estimate.condition < WELL_CONDITIONED and sums.nnz < 0.05 * k * sums.shape[0]:
         meat: Floats = root.T @ (sums.T @ sums).toarray() @ root
         return meat
@@ -211,8 +212,8 @@ def _meat(estimate: Estimate, sums: Any) -> Floats:
     for rows in pieces(estimate, sums.shape[0]):
         piece = sums[rows].toarray()
         scores = (
-            rounded(matmul(Doubled(piece[:, :k]) + piece[:, k:], estimate._whitener))
-            if estimate._extended
+            rounded(matmul(Doubled(piece[:, :k]) + piece[:, k:], estimate._coordinates.whitener))
+            if estimate._coordinates.extended
             else piece @ root
         )
         meat += scores.T @ scores

@@ -21,9 +21,9 @@ from betahat.design.groups import Groups
 from betahat.errors import LimitError
 from betahat.estimation.covariance.cluster import ClusterScores, beyond
 from betahat.estimation.covariance.keyed import KeyedSums, indicators
-from betahat.estimation.covariance.sandwich import meat_root
+from betahat.estimation.covariance.sandwich import Robust, meat_root
 from betahat.estimation.covariance.satterthwaite import Satterthwaite
-from betahat.estimation.estimate import Estimate, Robust
+from betahat.estimation.estimate import Estimate
 from betahat.estimation.hat import project, weighted
 from betahat.estimation.model import FittedBlock, Model
 from betahat.spelling import option

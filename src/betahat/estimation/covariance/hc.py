@@ -9,8 +9,8 @@ import numpy as np
 
 from betahat.arrays import Floats
 from betahat.errors import LimitError
-from betahat.estimation.covariance.sandwich import meat_root, score_scales
-from betahat.estimation.estimate import Estimate, Robust
+from betahat.estimation.covariance.sandwich import Robust, meat_root, score_scales
+from betahat.estimation.estimate import Estimate
 from betahat.estimation.hat import leverage, scaled_gram, weighted, whitened
 from betahat.estimation.model import FittedBlock, Model
 from betahat.spelling import option

@@ -10,7 +10,7 @@ from betahat.estimation.covariance.cluster import clustered, driscoll_kraay
 from betahat.estimation.covariance.cr2 import bias_reduced
 from betahat.estimation.covariance.hac import newey_west
 from betahat.estimation.covariance.hc import white
-from betahat.estimation.estimate import Robust
+from betahat.estimation.covariance.sandwich import Robust
 from betahat.estimation.model import Model
 
 
