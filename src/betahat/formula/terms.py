@@ -74,6 +74,10 @@ class Formula:
     absorbed: tuple[Term, ...] = ()
     """The factors after the |. With them there is always an intercept, which is not shown."""
 
+    @property
+    def response_name(self) -> str:
+        return self.response.name if self.response else ""
+
     @cached_property
     def variables(self) -> tuple[Variable, ...]:
         """The variables of the terms, each once."""
