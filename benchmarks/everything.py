@@ -190,7 +190,7 @@ def run(quick: bool) -> Iterator[Result]:
         Job.of(30, 0, folder).frame.select("price", "age", "v0").write_csv(small_file)
         ours = whole_process([*_BETAHAT, "fit", "price ~ age + v0", small_file], 7)
         theirs = whole_process([sys.executable, "-c", _STATSMODELS_SCRIPT, "price ~ age + v0", small_file], 7)
-        yield Result("betahat fit, 30-row CSV, whole process", ours.seconds, {"statsmodels": theirs.seconds}, 2.5)
+        yield Result("betahat fit, 30-row CSV, whole process", ours.seconds, {"statsmodels": theirs.seconds}, 3)
 
         for shape, n, further in (("small", 60, 0), ("large", large, 0), ("wide", large // 20, 15 if quick else 100)):
             job = Job.of(n, further, folder)

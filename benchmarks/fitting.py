@@ -72,18 +72,20 @@ def _small(n: int, k: int) -> Iterator[Result]:
 
 
 def _cancelling(n: int) -> Iterator[Result]:
-    """Sums of squares in float64 would lose half the digits of these, or all. So polars-ds is no peer here."""
+    """Sums of squares in float64 lose digits on all of these. On near twins they lose too many to be a peer."""
     formula, frame = numeric(n, 20)
     rng = np.random.default_rng(1)
     twins = frame.with_columns(x1=pl.col("x0") * (1 + 1e-6 * pl.Series(rng.normal(size=n))))
     yield _against_arrays(f"{n:,} x 20, two columns equal to six digits", formula, twins)
-    for near_twins in (True, False):
-        x = rng.normal(5, 1, (20, n))
-        if near_twins:
-            x[1] = x[0] + 1e-6 * rng.normal(size=n)
-        y = rng.normal(size=20) @ x + 0.01 * rng.normal(size=n)
-        work = f"{n:,} x 20, means of 5, an R² of 0.99999" + ", x1 = x0 + 1e-6 noise" * near_twins
-        yield _against_arrays(work, formula, pl.DataFrame({"y": y} | {f"x{j}": x[j] for j in range(20)}))
+    x, coefficients, errors = rng.normal(5, 1, (20, n)), rng.normal(size=20), 0.01 * rng.normal(size=n)
+
+    def framed() -> pl.DataFrame:
+        return pl.DataFrame({"y": coefficients @ x + errors} | {f"x{j}": x[j].copy() for j in range(20)})
+
+    work, frame = f"{n:,} x 20, means of 5, an R² of 0.99999", framed()
+    yield compare(work, lambda: bh.fit(formula, frame).p_values, {"polars-ds": _polars_ds(frame)})
+    x[1] = x[0] + 1e-6 * rng.normal(size=n)
+    yield _against_arrays(f"{work}, x1 = x0 + 1e-6 noise", formula, framed())
 
 
 def _against_arrays(work: str, formula: str, frame: pl.DataFrame) -> Result:
