@@ -80,13 +80,13 @@ def predictive(estimate: Estimate, cases: Cases, on_error: str | None = None) ->
     start = 0
     for batch in cases.batches():
         try:
-            yield _of_batch(estimate, batch, cases.weights, np.zeros(batch.size, bool))
+            yield predictive_of(estimate, batch, cases.weights, np.zeros(batch.size, bool))
         except RowError as error:
             if on_error != "nan":
                 way_out = f" To get NaN for such rows, use {option('on_error', 'nan')}." * bool(on_error)
                 raise RowError(error.args[0], start + error.row, error.args[2] + way_out) from None
             refused = refused_rows(estimate, batch) | _impossible_weights(estimate, batch, cases.weights)
-            yield _of_batch(estimate, batch, cases.weights, refused)
+            yield predictive_of(estimate, batch, cases.weights, refused)
         start += batch.size
 
 
@@ -95,7 +95,7 @@ def _impossible_weights(estimate: Estimate, batch: Batch, weighted: bool) -> Mas
     return np.asarray(batch.columns[name]) < 0 if weighted and name else np.zeros(batch.size, bool)
 
 
-def _of_batch(estimate: Estimate, whole: Batch, weighted: bool, refused: Mask) -> Predictive:
+def predictive_of(estimate: Estimate, whole: Batch, weighted: bool, refused: Mask) -> Predictive:
     design = estimate.design
     centre, mean_error, factor = np.full((3, whole.size), np.nan)
     df = np.full(whole.size, np.nan) if np.ndim(estimate.coef_df) else None
@@ -184,7 +184,7 @@ def predictions(
     for part in _at_least_one(predictive(estimate, cases, on_error), empty):
         multiple = t_quantile(level, part.df)
         centre, margin = part.centre, multiple * part.mean_error
-        wider = multiple * part.scale if _has_case_interval(estimate) else np.nan
+        wider = multiple * part.scale if has_case_interval(estimate) else np.nan
         # No fitted row need be read for a case no farther out than the fitted rows' mean.
         far = part.variance_factor * estimate.total_weight > estimate.rank
         past = _past_knots(estimate, part)
@@ -224,7 +224,7 @@ def _past_knots(estimate: Estimate, part: Predictive) -> Mask:
     return past
 
 
-def _has_case_interval(estimate: Estimate) -> bool:
+def has_case_interval(estimate: Estimate) -> bool:
     """Errors are robust for unequal variance or correlation, which spoil it; or else only for a survey's weights."""
     return estimate.robust is None or estimate.design.plan.weighting == "sampling"
 
@@ -240,7 +240,7 @@ def _notes(
     if estimate.absorbed and (estimate.robust or not estimate.absorbed.has_leverage):
         yield LevelsInPrediction("robust" if estimate.robust else "too many levels")
     else:
-        yield PredictionIntervals(estimate.robust.name if estimate.robust else None, _has_case_interval(estimate))
+        yield PredictionIntervals(estimate.robust.name if estimate.robust else None, has_case_interval(estimate))
     if estimate.errors and estimate.errors.order and counts["answered"]:
         plan = estimate.design.plan
         yield CarriedForward(plan.time, plan.unit, counts["carried"], counts["answered"] - counts["carried"])
