@@ -143,18 +143,21 @@ class Blocks:
         plan = design.plan
         self._design, self._batch, self._shifts = design, batch, shifts
         self._fitting, self._precise, self._summing = fitting, precise, summing
-        self._needed = plan.columns if fitting else [name.key for name in plan.formula.predictors]
+        self._needed = plan.columns if fitting else plan.predictors
         if correction and not fitting:
-            self._needed = [*self._needed, *(name.key for name in plan.formula.absorbed_inputs)]
+            self._needed = (*self._needed, *(name.key for name in plan.formula.absorbed_inputs))
         self._correction = correction
         present = batch.columns if fitting else set(self._needed)
-        absent = None if fitting else np.broadcast_to(0.0, batch.size)
+        absent = None if fitting else np.ndarray(batch.size, buffer=bytes(8), strides=(0,))  # one 0 for all rows
         self._inputs: list[Any] = [batch.columns[key] if key in present else absent for key in plan.numeric]
-        self._gaps = any(_has_gaps(batch.columns[key]) for key in (*plan.categorical, *plan.keys) if key in present)
-        self.factors = [factor_levels(plan, variable, batch, design.state) for variable in plan.factors]
-        self._recodings = [
-            _recoding(factor.labels, known) for factor, known in zip(self.factors, design.levels, strict=True)
-        ]
+        self._gaps = False
+        for key in (*plan.categorical, *plan.keys):
+            self._gaps |= key in present and _has_gaps(batch.columns[key])
+        self.factors: list[Levels] = []
+        self._recodings = []
+        for variable, known in zip(plan.factors, design.levels, strict=True):
+            self.factors.append(factor_levels(plan, variable, batch, design.state))
+            self._recodings.append(_recoding(self.factors[-1].labels, known))
 
     def length(self) -> int:
         """Rows to a block: few enough to stay in cache, and enough to pay for the block's calls and tables."""
@@ -210,8 +213,8 @@ class Blocks:
         return numbers
 
     def _build(self, block: Block, floats: Floats) -> None:
-        design, layout, formula = self._design, self._design.layout, self._design.formula
-        codes = self._codes(block)
+        design, layout, formula = self._design, self._design.layout, self._design.plan.formula
+        codes = self._codes(block) if self.factors else []
         if codes is None:
             return
         numbers: Any = Doubled(floats) if self._precise else floats
@@ -248,12 +251,13 @@ class Blocks:
             numbers[layout.response_row : bases] -= block.shifts[layout.response_row :, None]
         else:
             numbers[:bases] -= block.shifts[:, None]
-        cells = {coding: coding.of(codes) for coding in layout.codings}
-        for coding, row, rows in layout.written:
-            indicators = cells[coding] == np.arange(1, coding.cells + 1)[:, None]
-            numbers[rows] = numbers[row] * indicators if row else indicators
         block.numbers, block.codes = numbers, codes
-        block.cells = [cells[coded.coding] for coded in layout.structure.coded]
+        if layout.codings:
+            cells = {coding: coding.of(codes) for coding in layout.codings}
+            for coding, row, rows in layout.written:
+                indicators = cells[coding] == np.arange(1, coding.cells + 1)[:, None]
+                numbers[rows] = numbers[row] * indicators if row else indicators
+            block.cells = [cells[coded.coding] for coded in layout.structure.coded]
         if self._correction:
             self._correction(block)
         if self._precise and not self._summing:

@@ -35,7 +35,7 @@ def open_new_rows(data: Any, kinds: Mapping[str, Kind], conventions: Sequence[No
     source.screens_totals = False
     zones = {}
     for name, kind in kinds.items():
-        if kind == "date" or PercentAsWritten(name) in conventions:
+        if kind == "date" or (conventions and PercentAsWritten(name) in conventions):
             try:
                 column = source.find(name)
             except DataError:  # whoever needs the column will say so
@@ -94,9 +94,8 @@ class Cases:
         """
         plan = self._plan = design.plan
         self._conventions = conventions
-        predictors = tuple(dict.fromkeys((*plan.formula.predictors, *plan.formula.absorbed_inputs)))
-        predictors = plan.formula.inputs if observed else predictors
-        wanted = [*(name.name for name in predictors), *([plan.weights] if plan.weights else [])]
+        predictors = plan.formula.inputs if observed else plan.formula.predictors + plan.formula.absorbed_inputs
+        wanted = [name.name for name in predictors] + ([plan.weights] if plan.weights else [])
         wanted += filter(None, [plan.time, plan.unit] if plan.lags or plan.errors else [])
         source = self.source = open_new_rows(data, {name: plan.kinds[name] for name in wanted}, conventions)
         """Without the lags."""
@@ -104,9 +103,12 @@ class Cases:
         """By key: the column of the new data, and the column of the fit."""
         lags = []
         for name in predictors:
-            new = Name(name.key) if name.key in source.names else Name(self._find(name.name), name.lag)
-            self._found[name.key] = new.key, name.name
-            lags += [new] if new.lag else []
+            if (given := name.key) in source.names:
+                self._found[given] = given, name.name
+            else:
+                new = Name(self._find(name.name), name.lag)
+                self._found[given] = new.key, name.name
+                lags += [new] if new.lag else []
         self._rows = source
         if lags:
             time, unit = (name and self._find(name) for name in (plan.time, plan.unit))
@@ -150,7 +152,7 @@ class Cases:
 
     def batches(self) -> Iterator[Batch]:
         """Under the design's own keys."""
-        names = list(dict.fromkeys(new for new, _ in self._found.values())) or list(self.source.names[:1])
+        names = list(dict(self._found.values())) or list(self.source.names[:1])
         for batch in self._rows.batches(names):
             columns = {name: self._conformed(batch, *found) for name, found in self._found.items()}
             for name, levels in self._levels.items():
@@ -200,6 +202,8 @@ def _meanings(labels: Sequence[str]) -> Iterator[str]:
 
 def conformed(name: str, column: Column, kind: Kind, fitted: Kind, local: bool = True) -> Column:
     """A column of one kind as the kind that was fitted: a level typed as a number, a date typed as text."""
+    if kind == fitted and fitted in NUMERIC and not isinstance(column, Levels):
+        return column
     mismatch = f"Column {name!r} held {holds(fitted)} when the model was fitted, but"
     if isinstance(column, Levels) and fitted in NUMERIC:
         values = [np.nan] * (len(column.labels) + 1)

@@ -35,6 +35,9 @@ class DesignColumn(NamedTuple):
     cell: tuple[tuple[Variable, str], ...]
     """The level of each factor where this column is not zero."""
 
+    def times(self, other: DesignColumn) -> DesignColumn:
+        return DesignColumn(f"{self.name}:{other.name}", self.product + other.product, self.cell + other.cell)
+
     @property
     def key(self) -> frozenset[tuple[str, int | str]]:
         """The same in every design that has this column."""
@@ -83,31 +86,33 @@ class Layout:
         self._place()
 
     def _add(self, term: Term, coding: Coding) -> None:
-        skips = iter(coding.skips)
-        choices: list[list[tuple[str, int | str]]] = []
-        for variable in term.variables:
-            if variable in self._levels:
-                skip = next(skips)
-                choices.append([(f"[{'T.' * skip}{level}]", level) for level in self._levels[variable][skip:]])
-            else:
-                many = transform_of(variable.expression).several
-                choices.append([(f"[{i + 1}]" * many, i) for i in range(width(variable.expression))])
-        start = len(self.columns)
-        indicators = self._runs[coding].get(0)
-        for backwards in product(*reversed(choices)):
-            parts = list(zip(term.variables, reversed(backwards), strict=True))
-            column = DesignColumn(
-                ":".join(variable.name + suffix for variable, (suffix, _) in parts),
-                tuple((variable, which) for variable, (_, which) in parts if isinstance(which, int)),
-                tuple((variable, which) for variable, (_, which) in parts if isinstance(which, str)),
-            )
+        start, runs = len(self.columns), self._runs[coding]
+        indicators = runs.get(0)
+        for column in self._columns_of(term, coding):
             row = self._row(column.product, shifted=indicators is not None)
-            run = self._runs[coding].setdefault(row, [])
+            run = runs.setdefault(row, [])
             self._anchor.append(indicators[len(run)] if indicators and row else 0)
             self._base.append(row)
             run.append(len(self.columns))
             self.columns.append(column)
         self.slices.append(slice(start, len(self.columns)))
+
+    def _columns_of(self, term: Term, coding: Coding) -> list[DesignColumn]:
+        """Every product of one column of each variable, with the first variable's varying fastest."""
+        skips = iter(coding.skips)
+        columns: list[DesignColumn] = []
+        for variable in term.variables:
+            name, node = variable.name, variable.expression
+            if variable in self._levels:
+                skip = next(skips)
+                levels = self._levels[variable][skip:]
+                parts = [DesignColumn(f"{name}[{'T.' * skip}{level}]", (), ((variable, level),)) for level in levels]
+            elif transform_of(node).several:
+                parts = [DesignColumn(f"{name}[{i + 1}]", ((variable, i),), ()) for i in range(width(node))]
+            else:
+                parts = [DesignColumn(name, ((variable, 0),), ())]
+            columns = parts if variable is term.variables[0] else [one.times(two) for two in parts for one in columns]
+        return columns
 
     def _row(self, numeric: Product, shifted: bool) -> int:
         if not numeric:
@@ -190,6 +195,8 @@ def layout_of(plan: Plan, levels: tuple[tuple[str, ...], ...]) -> Layout:
 
 def _codings(plan: Plan, levels: dict[Variable, Sequence[str]]) -> list[Coding]:
     """A factor's baseline has no column where the term without that factor is spanned by an earlier term."""
+    if not levels:
+        return [_PLAIN] * len(plan.formula.terms)
     place = {variable: i for i, variable in enumerate(levels)}
     earlier: dict[frozenset[Variable], set[int]] = defaultdict(set)  # sets of factors as bit masks, by numeric part
     if plan.formula.intercept:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from betahat.design.transforms import FUNCTIONS, learning_calls, transform_of
 from betahat.errors import DataError, FormulaError, ModelError
-from betahat.formula.syntax import COMPARISONS, Call, Expression, Name, Text, names_in, walk
+from betahat.formula.syntax import COMPARISONS, Call, Expression, Name, Text, calls_in, names_in
 from betahat.formula.terms import Formula, Variable, expand
 from betahat.sources.base import Kind, Source, find_column
 
@@ -51,7 +51,7 @@ class Plan:
     @property
     def role_columns(self) -> tuple[str, ...]:
         """The columns that the model reads beside its formula."""
-        return tuple(name for name in (self.weights, self.time, *self.clusters, self.unit) if name is not None)
+        return tuple([name for name in (self.weights, self.time, *self.clusters, self.unit) if name is not None])
 
     @property
     def by_frequency(self) -> bool:
@@ -64,16 +64,24 @@ class Plan:
     @cached_property
     def columns(self) -> tuple[str, ...]:
         """The keys of the inputs in a batch."""
-        return tuple(name.key for name in self.inputs)
+        return tuple([name.key for name in self.inputs])
+
+    @cached_property
+    def predictors(self) -> tuple[str, ...]:
+        """The keys of those that the terms and offsets read."""
+        return tuple(name.key for name in self.formula.predictors)
 
     @cached_property
     def numeric(self) -> tuple[str, ...]:
-        return tuple(name.key for name in self.inputs if self.kinds[name.name] in NUMERIC and name.key not in self.keys)
+        categorical = set(self.categorical)
+        return tuple([key for key in self.columns if key not in self.keys and key not in categorical])
 
     @cached_property
     def keys(self) -> frozenset[str]:
         """The columns that only tell which group a row is in. Even if they are numbers, blocks hold no copy of them."""
         formula = self.formula
+        if not formula.absorbed and not self.unit:
+            return frozenset()
         response = names_in(formula.response.expression) if formula.response else []
         measured = {name.key for name in (*response, *formula.predictors)} | {self.weights, self.time}
         return frozenset([*(name.key for name in formula.absorbed_inputs), *filter(None, [self.unit])]) - measured
@@ -91,13 +99,12 @@ class Plan:
         return tuple(variable for variable in self.formula.variables if self.is_factor(variable.expression))
 
     @cached_property
-    def calls(self) -> tuple[Call, ...]:
+    def calls(self) -> list[Call]:
         """Every call in the formula, each after those inside it."""
         formula = self.formula
         variables = [*formula.variables, *formula.offsets, *([formula.response] if formula.response else [])]
         variables += [variable for term in formula.absorbed for variable in term.variables]
-        outermost = [variable.expression for variable in variables if isinstance(variable.expression, Call)]
-        return tuple([node for call in outermost for node in walk(call) if isinstance(node, Call)])
+        return [call for variable in variables for call in calls_in(variable.expression)]
 
     @cached_property
     def learning_rounds(self) -> list[list[Call]]:
@@ -120,21 +127,15 @@ class Plan:
 
     def is_date(self, expression: Expression) -> bool:
         """Whether it is worked out from a column of dates, and not from a part of one, such as its year."""
-        if any(transform_of(part).calendar for part in walk(expression)):
+        if any(transform_of(call).calendar for call in calls_in(expression)):
             return False
         return not self.is_factor(expression) and any(self.kinds[name.name] == "date" for name in names_in(expression))
 
     def check_dates(self) -> None:
         """Refuse a date that is compared with other text, or a number with a date: they could never be equal."""
-        for node in (node for variable in self.formula.variables for node in walk(variable.expression)):
-            if isinstance(node, Call) and node.function in COMPARISONS:
-                for text, other in (node.arguments, node.arguments[::-1]):
-                    if (
-                        not isinstance(text, Text)
-                        or self.is_factor(other)
-                        or self.is_date(other) == (text.days is not None)
-                    ):
-                        continue
+        for node in (call for variable in self.formula.variables for call in calls_in(variable.expression)):
+            for text, other in (node.arguments, node.arguments[::-1]) if node.function in COMPARISONS else ():
+                if isinstance(text, Text) and not self.is_factor(other) and self.is_date(other) == (text.days is None):
                     cause = 'Write the date as "2024-12-31".' if text.days is None else "That column holds no dates."
                     raise FormulaError(f"These cannot be compared. {cause}", self.formula.text, node.start, node.stop)
 
@@ -226,7 +227,7 @@ def make_plan(
     roles = (
         role_column(source, "weights", weights),
         role_column(source, "time", time),
-        tuple(dict.fromkeys(source.find(name) for name in cluster_columns(cluster))),
+        tuple(dict.fromkeys(map(source.find, cluster_columns(cluster)))),
         role_column(source, "unit", unit),
     )
     try:
@@ -246,7 +247,9 @@ def role_column(source: Source, role: str, name: str | None) -> str | None:
 
 def cluster_columns(cluster: Any) -> tuple[str, ...]:
     """What `cluster` names: no column, one or several."""
-    names = tuple(cluster) if isinstance(cluster, list | tuple) else () if cluster is None else (cluster,)
+    if cluster is None:
+        return ()
+    names = tuple(cluster) if isinstance(cluster, list | tuple) else (cluster,)
     if not all(isinstance(name, str) for name in names):
         raise ModelError("cluster must name a column, or a list of columns; put the values in the data as a column.")
     return names
@@ -268,7 +271,7 @@ def _formula(
         named,
         functions=FUNCTIONS,
     )
-    return formula, tuple(dict.fromkeys([*(name.name for name in (*formula.inputs, *also)), *named]))
+    return formula, tuple(dict.fromkeys([name.name for name in (*formula.inputs, *also)] + named))
 
 
 _remembered_formula = lru_cache(maxsize=64)(_formula)

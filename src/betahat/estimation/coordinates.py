@@ -98,7 +98,7 @@ class Coordinates:
     def times(self, block: Block, right: Any, rows: Any = slice(None)) -> Floats:
         """Some rows of a block times a vector or a matrix, in the precision of that."""
         numbers = Doubled(block.numbers, block.low) if isinstance(right, Doubled) else block.numbers
-        cells = [cell[rows] for cell in block.cells]
+        cells = [cell[rows] for cell in block.cells] if block.cells else ()
         product: Floats = rounded(self._design.layout.structure.times(numbers[:, rows], cells, right))
         return product
 

@@ -231,7 +231,7 @@ class Estimate:
     @cached_property
     def coef_df(self) -> Any:
         """`df_of` the coefficients."""
-        return self.df_of(self.inverse_factor)
+        return self.df_of(self.inverse_factor) if self.robust else self.df_resid
 
     def joint_df(self, whitened: Floats) -> tuple[float, float]:
         """For a joint test of q independent combinations, c and d such that c times Wald's F is on q and d df."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast, get_args
@@ -55,30 +55,19 @@ def open_plan(
     errors: str | None = None,
 ) -> tuple[Plan, Source]:
     """Open the data, and match the formula to it."""
-    names, factors = mentions(formula, FUNCTIONS)
-    measured = (*weight_columns(weights), *([time] if isinstance(time, str) else []))
-    names, factors = names + measured, frozenset(name for name in factors if key(name) not in map(key, measured))
     groupings = [name for name in (*cluster_columns(cluster), unit, label) if isinstance(name, str)]
-    factors |= {name for name in groupings if name not in names}
-    source = open_source(data, (*names, *groupings), factors)
-    if source is data:
-        source = data.as_they_are(set(names) - factors)
-        source.origin = data.origin
-    source, weights = with_weights(source, weights)
-    kind = cast("Weighting", choose(weighting, get_args(Weighting), "weighting"))
-    if weights is None and kind != "precision":
-        raise ModelError(
-            f"{option('weighting', kind)} says what kind the weights are. Give them with {option('weights')}."
-        )
+    source, weights = with_weights(_open_data(formula, data, weights, time, groupings), weights)
+    kind: Weighting = "precision" if weighting == "precision" else _weighting(weighting, weights)
     label = role_column(source, "label", label)
     left_out: dict[str, Unusable] = {}
     columns = None
     if (syntax := parse_formula(formula, FUNCTIONS)).has_dot:
         from betahat.estimation.dot import unusable_columns
 
-        named = {key(name) for name in (*mentions(formula, FUNCTIONS)[0], weights, time, *groupings) if name}
+        used = {key(name) for name in (*mentions(formula, FUNCTIONS)[0], weights, time) if name}
+        named = used.union(map(key, groupings))
         left_out = unusable_columns(source, [name for name in source.names if key(name) not in named], syntax.response)
-        passed_over = {*left_out, *([] if label is None or key(label) in map(key, names) else [label])}
+        passed_over = {*left_out, *([] if label is None or key(label) in used else [label])}
         columns = tuple(name for name in source.names if name not in passed_over)
     try:
         plan = make_plan(
@@ -101,6 +90,28 @@ def open_plan(
     return plan, source
 
 
+def _open_data(formula: str, data: Any, weights: Any, time: Any, groupings: Sequence[str]) -> Source:
+    """A reader is told which columns are needed, and which of them only as factors."""
+    names, factors = mentions(formula, FUNCTIONS)
+    if measured := weight_columns(weights) + ((time,) if isinstance(time, str) else ()):
+        names, factors = names + measured, frozenset(name for name in factors if key(name) not in map(key, measured))
+    factors |= set(groupings).difference(names)
+    source = open_source(data, (*names, *groupings), factors)
+    if source is data:
+        source = data.as_they_are(set(names) - factors)
+        source.origin = data.origin
+    return source
+
+
+def _weighting(weighting: str, weights: str | None) -> Weighting:
+    kind = cast("Weighting", choose(weighting, get_args(Weighting), "weighting"))
+    if weights is None and kind != "precision":
+        raise ModelError(
+            f"{option('weighting', kind)} says what kind the weights are. Give them with {option('weights')}."
+        )
+    return kind
+
+
 def _on_local_clocks(source: Source, names: Iterable[str]) -> Source:
     """An hour or a weekday is that of the place where the time was taken, not that of UTC."""
     for name in names:
@@ -113,24 +124,23 @@ def _on_local_clocks(source: Source, names: Iterable[str]) -> Source:
 
 def with_time(plan: Plan, source: Source, executor: Any = None) -> tuple[Source, Clock | None]:
     """The source with the plan's lags, and the clock that they follow."""
-    if plan.lags and plan.by_frequency:
+    if not plan.lags:
+        return source, None
+    if plan.by_frequency:
         raise ModelError("A row that stands for several has no one place in time, so frequency weights allow no lag.")
-    spread_out = (executor is not None and not isinstance(source, Frame)) or hasattr(source, "map_parts")
-    if plan.lags and spread_out:
+    if (executor is not None and not isinstance(source, Frame)) or hasattr(source, "map_parts"):
         raise ModelError(
             "A lag reaches across partitions, which workers cannot do. Fit without an executor, on a file or a frame "
             "in memory, or add the lagged column to the data beforehand."
         )
     groups = [*plan.clusters, *(name.name for name in plan.formula.absorbed_inputs)]
-    if plan.lags and groups and not (plan.unit or plan.time):
+    if groups and not (plan.unit or plan.time):
         raise ModelError(
             f"A lag along the rows would run from one {groups[0]} into the next. Name the column of units, as "
             f"{option('unit', groups[0])}, and the times with {option('time')}; for one series, the times alone."
         )
-    if plan.lags:
-        lagged = Lagged(source, plan.lags, plan.time, unit=plan.unit)
-        return lagged, lagged.clock
-    return source, None
+    lagged = Lagged(source, plan.lags, plan.time, unit=plan.unit)
+    return lagged, lagged.clock
 
 
 def least_squares(
@@ -139,7 +149,7 @@ def least_squares(
     """`source` has the plan's lags. `saturated` allows more columns than rows."""
     passes = Passes(source, plan.columns, executor)
     state: State = {}
-    if plan.learning_rounds:
+    if plan.calls and plan.learning_rounds:
         from betahat.estimation.state import learn_state
 
         repeated = plan.weights and plan.by_frequency and Passes(Repeated(source, plan.weights), plan.columns)

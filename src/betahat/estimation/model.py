@@ -62,7 +62,7 @@ class Absent(Source):
 def conventions_of(plan: Plan, source: Source) -> tuple[Note, ...]:
     if isinstance(source, Absent):
         return source.conventions
-    return tuple(filter(None, (source.zoned(name) for name, kind in plan.kinds.items() if kind == "date")))
+    return tuple([zoned for name, kind in plan.kinds.items() if kind == "date" and (zoned := source.zoned(name))])
 
 
 class FittedBlock(NamedTuple):

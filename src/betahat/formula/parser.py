@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from betahat.errors import FormulaError, LimitError
 from betahat.formula.functions import Arguments, Function, Functions
-from betahat.formula.syntax import COMPARISONS, LIST, NAME, Call, Expression, Name, Node, Number, Text, walk
+from betahat.formula.syntax import COMPARISONS, LIST, NAME, Call, Expression, Name, Node, Number, Text, calls_in, walk
 
 MAX_LENGTH = 100_000
 MAX_NESTING = 40
@@ -67,8 +67,8 @@ def tokenize(text: str, find_name: NameFinder | None = None) -> list[Token]:
             f"The text has {len(text):,} characters; the limit is {MAX_LENGTH:,}. Try '.' for all columns."
         )
     tokens: list[Token] = []
-    place = 0
-    while (space := _SPACE.match(text, place)) and (start := space.end()) < len(text):
+    place, end = 0, len(text)
+    while (space := _SPACE.match(text, place)) and (start := space.end()) < end:
         if find_name and (found := find_name(text, start)):
             kind, (value, place) = "backticked", found
         elif (match := _TOKEN.match(text, start)) and match.lastgroup:
@@ -82,7 +82,7 @@ def tokenize(text: str, find_name: NameFinder | None = None) -> list[Token]:
         else:
             raise FormulaError(f"{text[start]!r} has no meaning here. {_BACKTICKS}", text, start)
         tokens.append(Token("text" if kind == "single" else kind, value, start, place))
-    return [*tokens, Token("end", "", len(text), len(text))]
+    return [*tokens, Token("end", "", end, end)]
 
 
 class Parser:
@@ -105,10 +105,11 @@ class Parser:
         return self.tokens[self.place - 1].stop
 
     def take(self, *kinds: str) -> Token | None:
-        if self.next.kind not in kinds:
+        token = self.tokens[self.place]
+        if token.kind not in kinds:
             return None
         self.place += 1
-        return self.tokens[self.place - 1]
+        return token
 
     def expect(self, kind: str, wanted: str) -> Token:
         token = self.take(kind)
@@ -156,8 +157,8 @@ class Parser:
 
     def checked(self, expression: Expression) -> Expression:
         """Refuse a list or another setting that no call has taken."""
-        for node in walk(expression):
-            if isinstance(node, Call) and self.functions[node.function].makes_setting:
+        for node in calls_in(expression):
+            if self.functions[node.function].makes_setting:
                 raise FormulaError(_STRAY_SETTING, self.text, node.start, node.stop)
         return expression
 
@@ -278,22 +279,27 @@ _AFTER_BAR = (
     "another kind of model, which betahat does not fit."
 )
 _TERM_OPERATORS = (("+", "-"), ("*", "/"), ("%in%",), (":",), ("^",))
+_LEVELS = {operator: level for level, operators in enumerate(_TERM_OPERATORS) for operator in operators}
 
 
 class _FormulaParser(Parser):
     """The grammar of model terms, with R's precedence."""
 
     def terms(self, level: int = 0) -> Terms:
-        if level == len(_TERM_OPERATORS):
-            return self._term()
+        """Up to the first operator that binds more loosely than those of this level."""
         start = self.next.start
-        sign = self.take("+", "-") if level == 0 else None
-        operands = [(sign.kind if sign else "+", self.terms(level + 1))]
+        if level == 0 and (sign := self.take("+", "-")):
+            return self._joined(0, sign.kind, self.terms(1), start)
+        terms = self._term()
+        while (found := _LEVELS.get(self.next.kind, -1)) >= level:
+            terms = self._joined(found, "+", terms, start)
+        return terms
+
+    def _joined(self, level: int, sign: str, first: Terms, start: int) -> Combination:
+        operands = [(sign, first)]
         while operator := self.take(*_TERM_OPERATORS[level]):
             negated = operator.kind == "+" and self.take("-")
             operands.append(("-" if negated else operator.kind, self.terms(level + 1)))
-        if len(operands) == 1 and not sign:
-            return operands[0][1]
         return Combination(tuple(operands), start=start, stop=self.stop)
 
     def _term(self) -> Terms:
@@ -307,13 +313,16 @@ class _FormulaParser(Parser):
         if self.next.kind not in ("name", "backticked", "number"):
             raise self.unexpected("a column's name or a call")
         term = self.atom()
-        after = [token.value for token in self.tokens[self.place : self.place + 3]]
-        if after[:2] == ["%in%", "["] or after == ["%in%", LIST, "("]:  # not nesting, since a list follows
-            self.take("%in%")
-            term = self._call("%in%", term, self.atom())
+        if self.next.kind == "%in%":
+            after = [token.value for token in self.tokens[self.place + 1 : self.place + 3]]
+            if after[:1] == ["["] or after == [LIST, "("]:  # not nesting, since a list follows
+                self.take("%in%")
+                term = self._call("%in%", term, self.atom())
         return self.checked(term)
 
     def end_of_terms(self, kind: str) -> None:
+        if self.take(kind):
+            return
         tildes = [token for token in self.tokens if token.kind == "~"]
         if self.next.kind in ("|", "~") and len(tildes) > 1:
             raise FormulaError(_SECOND_TILDE, self.text, tildes[1].start)
@@ -321,7 +330,7 @@ class _FormulaParser(Parser):
             raise FormulaError(_RANDOM_EFFECTS if kind == ")" else _AFTER_BAR, self.text, self.next.start)
         if self.next.kind in COMPARISONS:
             raise FormulaError("A comparison goes inside I(), as in I(x > 0).", self.text, self.next.start)
-        self.expect(kind, "an operator such as +" + (", or ')'" if kind == ")" else ""))
+        raise self.unexpected("an operator such as +" + (", or ')'" if kind == ")" else ""))
 
 
 def parse_formula(text: str, functions: Functions) -> Syntax:
@@ -334,14 +343,15 @@ def parse_formula(text: str, functions: Functions) -> Syntax:
 @lru_cache(maxsize=128)
 def _parse_formula(text: str, functions: Functions) -> Syntax:
     parser = _FormulaParser(text, functions=functions)
-    if not any(token.kind == "~" for token in parser.tokens):
+    kinds = {token.kind for token in parser.tokens}
+    if "~" not in kinds:
         raise FormulaError("A formula has a ~ between the response and the predictors, as in 'y ~ x + z'.", text)
     response = None if parser.next.kind == "~" else parser.checked(parser.sum())
     parser.expect("~", "~ after the response")
     terms = parser.terms()
     absorbed = parser.terms() if parser.take("|") else None
     parser.end_of_terms("end")
-    return Syntax(text, response, terms, absorbed, any(token.kind == "." for token in parser.tokens))
+    return Syntax(text, response, terms, absorbed, "." in kinds)
 
 
 def parse_expression(text: str, find_name: NameFinder | None = None, *, functions: Functions) -> Expression:

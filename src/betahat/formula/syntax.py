@@ -87,7 +87,14 @@ def walk(expression: Expression) -> Iterator[Expression]:
 
 
 def names_in(expression: Expression) -> list[Name]:
+    if isinstance(expression, Name):
+        return [expression]
     return list(dict.fromkeys(node for node in walk(expression) if isinstance(node, Name)))
+
+
+def calls_in(expression: Expression) -> list[Call]:
+    """Each after those inside it."""
+    return [node for node in walk(expression) if isinstance(node, Call)] if isinstance(expression, Call) else []
 
 
 def map_names(expression: Expression, change: Callable[[Name], Expression]) -> Expression:
@@ -100,14 +107,15 @@ def map_names(expression: Expression, change: Callable[[Name], Expression]) -> E
 
 def backticked(name: str) -> str:
     """A column's name as a formula must spell it."""
-    return name if re.fullmatch(NAME, name) else f"`{name.replace('`', '``')}`"
+    bare = (name.isascii() and name.isidentifier()) or re.fullmatch(NAME, name)
+    return name if bare else f"`{name.replace('`', '``')}`"
 
 
 def canonical(expression: Expression) -> str:
     """One spelling for all the ways to write an expression."""
     match expression:
         case Name(name, lag):
-            return Name(backticked(name), lag).key
+            return Name(backticked(name), lag).key if lag else backticked(name)
         case Number(value) | Text(value):
             return repr(value)
         case Call(function, arguments, settings):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
+from operator import or_
 
 from betahat.errors import BetahatError, FormulaError, LimitError
 from betahat.formula.functions import Function, Functions
@@ -17,10 +18,10 @@ from betahat.formula.syntax import (
     Number,
     Text,
     backticked,
+    calls_in,
     canonical,
     map_names,
     names_in,
-    walk,
 )
 
 MAX_COLUMNS = 10_000
@@ -81,7 +82,7 @@ class Formula:
     @cached_property
     def variables(self) -> tuple[Variable, ...]:
         """The variables of the terms, each once."""
-        return tuple(dict.fromkeys(variable for term in self.terms for variable in term.variables))
+        return tuple({variable: None for term in self.terms for variable in term.variables})
 
     @cached_property
     def predictors(self) -> tuple[Name, ...]:
@@ -106,7 +107,7 @@ class Formula:
 
 
 def _inputs(variables: Iterable[Variable]) -> tuple[Name, ...]:
-    return tuple(dict.fromkeys(name for variable in variables for name in names_in(variable.expression)))
+    return tuple({name: None for variable in variables for name in names_in(variable.expression)})
 
 
 def mentions(text: str, functions: Functions) -> tuple[tuple[str, ...], frozenset[str]]:
@@ -188,7 +189,7 @@ class _Expansion:
         variables = list(self.bits)
         terms, offsets = [], []
         for mask in masks:
-            members = tuple(variables[bit] for bit in _bits(mask))
+            members = _members(variables, mask)
             for member in members:
                 if member == response:
                     raise self.error(f"The response {member.name} cannot also be a predictor.", member.expression)
@@ -198,7 +199,7 @@ class _Expansion:
                 offsets.append(members[0])
             else:
                 terms.append(Term(members))
-        reached = tuple(name for name in self.columns if name in self.reached)
+        reached = tuple(filter(self.reached.__contains__, self.columns))
         return Formula(
             self.text, response, self.intercept or bool(absorbed), tuple(terms), tuple(offsets), reached, absorbed
         )
@@ -213,7 +214,7 @@ class _Expansion:
             if isinstance(expression, Call) and not (self.function(expression).stepwise and names_in(expression)):
                 raise self.error(f"Only factors can be absorbed. For one, write C({variable.code}).", expression)
         self.reserved.update(name.name for name in _inputs(variables))
-        return tuple(Term(tuple(variables[bit] for bit in _bits(mask))) for mask in masks)
+        return tuple(Term(_members(variables, mask)) for mask in masks)
 
     def check_response(self, response: Expression) -> None:
         if not names_in(response):
@@ -222,16 +223,18 @@ class _Expansion:
             raise self.error("The response must be one number for each row.", response)
 
     def variable(self, written: Expression) -> Variable:
+        code = self.text[written.start : written.stop]
+        if isinstance(written, Name):
+            column = self.column(written)
+            return Variable(canonical(column), column, code if written.lag else written.name, code)
         has_column = any(name.name not in CONSTANTS for name in names_in(written))
         expression = map_names(written, self.column_or_constant if has_column else self.column)
-        for node in walk(expression):
+        for node in calls_in(expression):
             if node is not expression and self.function(node).whole_term:
                 raise self.error("This call makes a term of its own, and cannot stand inside another.", node)
             if self.function(node).needs_column and not names_in(node):
                 raise self.error("This call needs a column to work on.", node)
-        code = self.text[written.start : written.stop]
-        lone = isinstance(written, Name) and not written.lag
-        return Variable(canonical(expression), expression, written.name if lone else code, code)  # type: ignore[union-attr]
+        return Variable(canonical(expression), expression, code, code)
 
     def column_or_constant(self, name: Name) -> Expression:
         try:
@@ -247,7 +250,7 @@ class _Expansion:
         except BetahatError as error:
             raise self.error(str(error), name) from None
         self.reached.add(found)
-        return Name(found, name.lag, start=name.start, stop=name.stop)
+        return name if found == name.name else Name(found, name.lag, start=name.start, stop=name.stop)
 
     def mask(self, variable: Variable) -> int:
         return 1 << self.bits.setdefault(variable, len(self.bits))
@@ -281,9 +284,9 @@ class _Expansion:
             elif operator == "*":
                 result = result | right | self.cross(result, right)
             elif operator == "/":
-                result = result | self.cross({_union(result): None}, right)
+                result = result | self.cross({reduce(or_, result): None}, right)
             else:
-                result = self.cross(result, right if operator == ":" else {_union(right): None})
+                result = self.cross(result, right if operator == ":" else {reduce(or_, right): None})
             self.spend(len(right), len(result))
         return result
 
@@ -314,15 +317,10 @@ class _Expansion:
             )
 
 
-def _union(masks: Iterable[int]) -> int:
-    union = 0
-    for mask in masks:
-        union |= mask
-    return union
-
-
-def _bits(mask: int) -> Iterator[int]:
+def _members(variables: Sequence[Variable], mask: int) -> tuple[Variable, ...]:
+    members = []
     while mask:
         lowest = mask & -mask
-        yield lowest.bit_length() - 1
+        members.append(variables[lowest.bit_length() - 1])
         mask ^= lowest
+    return tuple(members)

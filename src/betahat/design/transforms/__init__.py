@@ -14,7 +14,7 @@ from betahat.design.transforms.lags import Difference
 from betahat.design.transforms.scaling import Centring
 from betahat.design.transforms.spellings import advice
 from betahat.formula.functions import Functions
-from betahat.formula.syntax import Call, Expression, Name, canonical, walk
+from betahat.formula.syntax import Call, Expression, Name, calls_in, canonical
 
 _COMMON = ("arithmetic", "elementwise", "scaling", "factors", "comparisons", "lags", "settings", "spellings")
 _ON_FIRST_USE = ("polynomials", "choices", "intervals", "splines", "calendar")
@@ -39,7 +39,7 @@ def is_comparison(node: Expression) -> bool:
 
 def learning_calls(node: Expression) -> list[Call]:
     """The calls whose meaning is fixed by the fitted rows, inner ones first."""
-    return [part for part in walk(node) if isinstance(part, Call) and transform_of(part).learns(part)]
+    return [call for call in calls_in(node) if transform_of(call).learns(call)]
 
 
 def knots(node: Expression, state: Mapping[str, Learnt]) -> Learnt:
