@@ -28,7 +28,9 @@ class Lagged(Overlay):
         time: str | None,
         clock: Clock | None = None,
         unit: str | None = None,
+        line: Timeline | None = None,
     ) -> None:
+        """`line` gives the rows' places in time, where no `time` or `unit` does."""
         super().__init__(source)
         self.clock = clock
         self._lags = {name.key: name for name in lags}
@@ -42,6 +44,7 @@ class Lagged(Overlay):
 
             line = timeline_of(self, time, unit, clock)
             self.clock = line.clock if time else None
+        if line:
             self._direction = self._follow(line, reach)
         self._margin = min(reach, self._held.size) if self._direction else 1
         self._padded = {name: _padded(self._held.columns[name], self._margin) for name in lagged}
