@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from betahat.diagnostics import resistant, statistics
+from betahat.diagnostics import masking, statistics
 
 
 def test_dickey_fuller():
@@ -44,5 +44,5 @@ def test_least_trimmed_squares_finds_the_best_half():
     y[:4] += 8
     q = np.linalg.qr(np.column_stack([np.ones(13), x]))[0]
     best = min(np.linalg.lstsq(q[rows, :], y[rows,])[1][0] for rows in combinations(range(13), 8))
-    residuals = resistant.least_trimmed_squares(q, y - q @ (q.T @ y), np.random.default_rng(0))
+    residuals = masking.least_trimmed_squares(q, y - q @ (q.T @ y), np.random.default_rng(0))
     assert np.sort(residuals**2)[:8].sum() == pytest.approx(best)

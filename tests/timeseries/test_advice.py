@@ -8,8 +8,8 @@ import pytest
 from scipy.signal import lfilter
 
 import betahat as bh
+from betahat.diagnostics.statistics import ljung_box
 from betahat.timeseries import process, remedies
-from betahat.timeseries.correlation import ljung_box
 from betahat.timeseries.notes import NoRemedy, Refit
 
 MONTHS = np.arange(144)

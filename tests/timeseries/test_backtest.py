@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 import betahat as bh
+from betahat.diagnostics.statistics import diebold_mariano
 from betahat.table import notes_of
-from betahat.timeseries.backtest import diebold_mariano
 from betahat.timeseries.notes import Contest, Coverage
 
 

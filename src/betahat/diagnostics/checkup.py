@@ -8,23 +8,26 @@ from dataclasses import dataclass, replace
 from typing import get_args
 
 from betahat.diagnostics import (
+    autocorrelation,
     collinearity,
-    form,
+    functional_form,
     left_out,
     normality,
+    outliers,
     response,
     seasons,
-    serial,
     spatial,
+    unit_root,
     units,
-    unusual,
     variance,
 )
 from betahat.diagnostics.evidence import Evidence
 from betahat.diagnostics.finding import Finding, Verdict, not_checked
 from betahat.diagnostics.influence import has_leverage
 from betahat.diagnostics.notes import NotTried, Sampled, ScaledMeasures, TestedUnder
-from betahat.diagnostics.untangle import Check, obstacle_to_all, untangled
+from betahat.diagnostics.side_effects import with_side_effects
+from betahat.diagnostics.trials import Check, obstacle_to_all
+from betahat.diagnostics.unsuitable_columns import unsuitable_columns
 from betahat.errors import BetahatError, DataError
 from betahat.estimation.model import Model
 from betahat.linalg.threads import single_threaded_blas
@@ -34,17 +37,17 @@ CHECKS: dict[str, Check] = {
     "kind of response": response.kind_of_response,
     "response scale": response.response_scale,
     "trend and season": seasons.trend_and_season,
-    "unit root": serial.unit_root,
-    "curvature": form.curvature,
-    "lack of fit": form.lack_of_fit,
-    "interactions": form.interactions,
-    "influence": unusual.influence,
-    "outliers": unusual.outliers,
+    "unit root": unit_root.unit_root,
+    "curvature": functional_form.curvature,
+    "lack of fit": functional_form.lack_of_fit,
+    "interactions": functional_form.interactions,
+    "influence": outliers.influence,
+    "outliers": outliers.outliers,
     "repeated units": units.repeated_units,
     "few clusters": units.few_clusters,
     "regional clustering": spatial.regional_clustering,
     "unequal variance": variance.unequal_variance,
-    "autocorrelation": serial.autocorrelation,
+    "autocorrelation": autocorrelation.autocorrelation,
     "collinearity": collinearity.collinearity,
     "normality": normality.normality,
     "left-out columns": left_out.left_out_columns,
@@ -54,6 +57,7 @@ CHECKS: dict[str, Check] = {
 ALPHA = 0.006
 """Each check's chance of a false alarm, set so that a sound model raises any alarm less than 1 time in 10."""
 _BY_GAIN = ("curvature", "trend and season", "lack of fit", "interactions", "influence", "outliers")
+"""These may be rival accounts of one misfit, so they are ranked by the fall in BIC that their remedies give."""
 _MOST_OTHERS = 200
 
 
@@ -81,7 +85,7 @@ def run_checks(
     with single_threaded_blas():  # the matrices are small, and the passes have threads of their own
         unused = _unused(model) if checks.keys() & {"left-out columns", "repeated units"} else []
         evidence = _gathered(model, unused[:_MOST_OTHERS], places, seed)
-        findings = untangled(evidence, checks)
+        findings = with_side_effects(evidence, checks)
         notes = tuple(_notes(evidence, unused))
     named = (replace(finding, check=name, weights=None) for name, finding in findings.items())
     return Checkup(model, tuple(sorted(named, key=_urgency)), notes)
@@ -99,7 +103,7 @@ def _gathered(model: Model, unused: Sequence[str], places: tuple[str, str] | Non
     def gathered(read: bool) -> Evidence:
         others = tuple(name for name in unused if _is_usable(model, name, read))
         evidence = Evidence(model, ALPHA, others, places, seed)
-        assert len(evidence.sample)
+        _ = evidence.sample  # makes the pass
         return evidence
 
     try:
@@ -116,7 +120,7 @@ def _is_usable(model: Model, name: str, read: bool) -> bool:
 
 
 def _notes(evidence: Evidence, unused: Sequence[str]) -> Iterator[Note]:
-    for reason, names in evidence.once(left_out.unsuitable_columns).items():
+    for reason, names in evidence.once(unsuitable_columns).items():
         yield NotTried(reason, tuple(names))
     if unread := tuple(name for name in unused if name not in evidence.others):
         yield NotTried("unread", unread)

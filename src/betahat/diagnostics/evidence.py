@@ -11,13 +11,14 @@ import numpy as np
 
 from betahat.arrays import Floats, Indices
 from betahat.design.blocks import Block
+from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator
-from betahat.design.plan import make_plan
+from betahat.design.plan import Plan, make_plan
 from betahat.diagnostics.influence import influence_for_checks
 from betahat.diagnostics.notes import Move, Row
 from betahat.diagnostics.remedy import Remedy
+from betahat.diagnostics.residual_sums import ResidualSums
 from betahat.diagnostics.sample import SAMPLE_ROWS, RowSample, RowSampler
-from betahat.diagnostics.sums import ResidualSums
 from betahat.errors import DataError
 from betahat.estimation.autoregressive.rows import innovations_model
 from betahat.estimation.covariance import with_covariance
@@ -27,7 +28,7 @@ from betahat.estimation.fitting import least_squares
 from betahat.estimation.hat import whitened
 from betahat.estimation.model import FittedBlock, Model
 from betahat.estimation.refitting import covariance_option
-from betahat.formula.terms import Variable
+from betahat.formula.terms import Formula, Variable
 from betahat.inference.distributions import ratio, t_p_value
 from betahat.linalg.indicators import LevelSums
 from betahat.sources.base import Batch, Kind, Levels, Source
@@ -59,6 +60,23 @@ class Evidence:
     @property
     def estimate(self) -> Estimate:
         return self._checked.estimate
+
+    @property
+    def design(self) -> Design:
+        return self.estimate.design
+
+    @property
+    def plan(self) -> Plan:
+        return self.design.plan
+
+    @property
+    def formula(self) -> Formula:
+        return self.design.formula
+
+    @property
+    def left_side(self) -> Variable:
+        assert self.formula.response is not None
+        return self.formula.response
 
     @property
     def covariance(self) -> str | None:
@@ -116,19 +134,18 @@ class Evidence:
 
     def values(self, variable: Variable) -> list[Floats]:
         """The columns of a numeric variable over `rows`."""
-        evaluator = Evaluator(self.rows.batch.columns.__getitem__, "", self.estimate.design.state)
+        evaluator = Evaluator(self.rows.batch.columns.__getitem__, "", self.design.state)
         return evaluator.values(variable.expression)
 
     @property
     def weights(self) -> Floats:
-        name = self.estimate.design.plan.weights
+        name = self.plan.weights
         return np.ones(len(self.rows)) if name is None else self.numbers(name)
 
     @cached_property
     def response(self) -> Floats:
         """The left-hand side over `rows`."""
-        assert self.estimate.design.formula.response is not None
-        return self.values(self.estimate.design.formula.response)[0]
+        return self.values(self.left_side)[0]
 
     @cached_property
     def binary(self) -> bool:
@@ -136,7 +153,7 @@ class Evidence:
         return len(np.unique(self.response)) <= 2
 
     @cached_property
-    def scaled(self) -> Floats:
+    def standardized(self) -> Floats:
         """The standardized residuals over `rows`, with 0 where they are undefined."""
         return np.nan_to_num(self.rows.measures.standardized, posinf=0, neginf=0)
 
@@ -182,10 +199,10 @@ class Evidence:
     @cached_property
     def on_sample(self) -> Evidence:
         """The evidence on the same formula, fitted by least squares to `rows` alone."""
-        return self if self.complete and not self.estimate.errors else self._held(self.rows, Remedy())
+        return self if self.complete and not self.estimate.errors else self._in_memory(self.rows, Remedy())
 
     @cached_property
-    def with_worst(self) -> Evidence:
+    def with_extremes(self) -> Evidence:
         """As `on_sample`, with the few worst rows too, so that no remedy is credited with mending an unseen row."""
         if self.complete or self.estimate.errors:
             return self
@@ -194,14 +211,14 @@ class Evidence:
             kept[np.arange(len(kept)) % 3 > 0] = False  # or the trials would take longer than all else
         for values in (np.abs(measures.studentized), measures.cooks_distance):
             kept[np.argsort(-values)[:3]] = True
-        return self._held(self.sample.take(np.flatnonzero(kept)), Remedy())
+        return self._in_memory(self.sample.take(np.flatnonzero(kept)), Remedy())
 
     def after(self, remedy: Remedy, weights: Floats | None = None) -> Evidence:
         """The evidence on `rows` once a remedy is applied, and their weights are multiplied by `weights`."""
         key = remedy, weights is None
         if key not in self._shared:
             in_order = self.estimate.errors or remedy.errors  # which a sample would break
-            self._shared[key] = self._afresh(remedy) if in_order else self._held(self.rows, remedy, weights)
+            self._shared[key] = self._refitted(remedy) if in_order else self._in_memory(self.rows, remedy, weights)
         trial: Evidence = self._shared[key]
         return trial
 
@@ -209,24 +226,26 @@ class Evidence:
         """The model with a remedy applied, on all its rows."""
         return self.after(remedy).model if self.complete else remedy.applied(self.model)
 
-    def _afresh(self, remedy: Remedy) -> Evidence:
+    def _refitted(self, remedy: Remedy) -> Evidence:
+        """A trial that reads the source again."""
         original, whole = self.original or self, self.remedy.then(remedy)
         errors = self.estimate.errors
         kept = errors and not (remedy.cov or remedy.cluster or remedy.errors)  # a search for the order would be slow
         model = (replace(whole, errors=errors.name) if errors and kept else whole).applied(original.model)
         return replace(self, model=model, original=original, remedy=whole, row_numbers=None)
 
-    def _held(self, rows: RowSample, remedy: Remedy, factors: Floats | None = None) -> Evidence:
+    def _in_memory(self, rows: RowSample, remedy: Remedy, factors: Floats | None = None) -> Evidence:
+        """A trial on these rows alone, with their weights multiplied by `factors`."""
         plan, original = self.model.estimate.design.plan, self.original or self
         if remedy.exclude:
             rows = rows.take(np.flatnonzero(~np.isin(rows.measures.row, remedy.exclude)))
         columns, weights = dict(rows.batch.columns), plan.weights
         kinds = {**{name: original.model.source.kind(name) for name in self._extra}, **plan.kinds}
         if factors is not None:
-            weights = "w" * (1 + max(map(len, (*kinds, *columns))))
+            weights = "w" * (1 + max(map(len, (*kinds, *columns))))  # a name that no column has
             columns[weights], kinds[weights] = self.weights * factors, "number"
-        held, whole = _Held(Batch(len(rows), columns), kinds), self.remedy.then(remedy)
-        text = remedy.formula(self.model) if remedy.changes_formula else _spelt_out(self.estimate)
+        held, whole = _RowsInMemory(Batch(len(rows), columns), kinds), self.remedy.then(remedy)
+        text = remedy.spelt_out(self.model)  # a dot would reach the further columns of the sample
         also = tuple(dict.fromkeys((*plan.formula.inputs, *plan.also)))
         # Rows with a frequency are held as often as they occur.
         changes: dict[str, Any] = {
@@ -239,7 +258,7 @@ class Evidence:
         if not columns.keys() >= set(trial.columns):
             if not original.complete:
                 raise BeyondSampleError
-            return self._afresh(remedy)
+            return self._refitted(remedy)
         estimate, recipe, summary = least_squares(trial, held)
         cov = remedy.cov or (None if remedy.cluster else covariance_option(self.model)) or "classical"
         last_pass = None if estimate.absorbed else (recipe, summary)
@@ -274,13 +293,7 @@ def moves(before: Estimate, after: Estimate, lost: bool = True) -> tuple[Move, .
     return (*found[:1], *(move for move in found[1:2] if move.distance >= 1))
 
 
-def _spelt_out(estimate: Estimate) -> str:
-    """The formula without a dot, which would reach the further columns of a sample."""
-    formula = estimate.design.formula
-    return formula.rewritten(term.code for term in formula.terms)
-
-
-class _Held(Source):
+class _RowsInMemory(Source):
     """Rows in memory, with their lags already beside them."""
 
     def __init__(self, batch: Batch, kinds: Mapping[str, Kind]) -> None:

@@ -18,7 +18,7 @@ def normality(evidence: Evidence) -> Finding:
 
     if evidence.binary:
         return not_checked("two values")
-    residuals = evidence.scaled[evidence.rows.measures.leverage < 1]
+    residuals = evidence.standardized[evidence.rows.measures.leverage < 1]
     if evidence.estimate.df_resid < 5 or len(residuals) < 5 or np.ptp(residuals) < 1e-9:
         return not_checked("few rows")
     w, p_value = shapiro(np.random.default_rng(evidence.seed).permutation(residuals)[:MOST_SHAPIRO])

@@ -9,32 +9,13 @@ from betahat.note import Note
 Strength = Literal["clear", "doubtful", "small", "chance", "none"]
 """Of the evidence for a fault. "small" is too small to matter; "chance" is only the best of many tests."""
 Obstacle = Literal[
-    "no clusters",
-    "no time",
-    "no season",
-    "repeated times",
-    "short units",
-    "same places",
-    "frequencies",
-    "panel",
-    "exact",
-    "few rows",
-    "two values",
-    "no curve",
-    "no repeats",
-    "no pair",
-    "no column",
-    "no unit",
-    "compound response",
-    "tied scale",
-    "negative",
-    "few values",
-    "no predictor",
-    "one predictor",
-    "sorted",
-    "no coordinates",
-    "few places",
-]
+    "exact", "few rows", "frequencies", "no predictor", "one predictor",
+    "two values", "few values", "negative", "compound response", "tied scale",
+    "no curve", "no repeats", "no pair", "no column", "no unit", "no clusters",
+    "no time", "no season", "repeated times", "sorted", "panel", "short units",
+    "no coordinates", "few places", "same places",
+]  # fmt: skip
+"""Why a check was not made."""
 Unsuitable = Literal["constant", "identifier", "disguise", "unread"]
 
 

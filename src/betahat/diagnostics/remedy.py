@@ -32,9 +32,11 @@ class Remedy:
 
     def formula(self, model: Model) -> str:
         """The model's formula after the change."""
+        return self.spelt_out(model) if self.changes_formula else model.estimate.design.formula.text
+
+    def spelt_out(self, model: Model) -> str:
+        """The same, always term by term."""
         formula, new = model.estimate.design.formula, dict(self.replaced)
-        if not self.changes_formula:
-            return formula.text
         assert formula.response is not None
         kept = (term for term in formula.terms if term.code not in self.dropped)
         terms = (":".join(dict.fromkeys(new.get(one.code, one.code) for one in term.variables)) for term in kept)

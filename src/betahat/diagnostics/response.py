@@ -10,8 +10,8 @@ from scipy.special import chdtrc
 from betahat.arrays import Floats
 from betahat.diagnostics.evidence import Evidence
 from betahat.diagnostics.finding import Finding, Statistic, not_checked, strength, verdict_of
-from betahat.diagnostics.ladder import PARABOLA, POWERS, Ladder
 from betahat.diagnostics.notes import KindOfResponse, ScaleOfResponse, Strength
+from betahat.diagnostics.scales import PARABOLA, POWERS, ScaleSearch
 from betahat.diagnostics.variance import robust_errors
 
 _FEW_VALUES = 5
@@ -20,9 +20,7 @@ _PILE = 0.2
 
 def kind_of_response(evidence: Evidence) -> Finding:
     """Two values, a handful of them, or a pile of rows at a floor or a ceiling."""
-    estimate = evidence.estimate
-    assert estimate.design.formula.response is not None
-    name, robust = estimate.design.formula.response.name, evidence.covariance
+    name, robust = evidence.left_side.name, evidence.covariance
     values, counts = np.unique(evidence.response, return_counts=True)
     n, end = counts.sum(), 0 if counts[0] >= counts[-1] else -1
     if evidence.binary:
@@ -39,23 +37,22 @@ def response_scale(evidence: Evidence) -> Finding:
     """The best other scale of the response against the present one, each with the predictors' scales that suit it."""
     if evidence.binary:
         return not_checked("two values")
-    ladder, response = evidence.once(Ladder), evidence.estimate.design.formula.response
-    assert response is not None
-    if ladder.obstacle or ladder.rung is None:
-        return not_checked(ladder.obstacle or "compound response", ladder.rung.name.key if ladder.rung else "")
-    as_it_is, (kept, *others) = ladder.choice(ladder.current, {}), ladder.choices()
+    search = evidence.once(ScaleSearch)
+    if search.obstacle or search.response is None:
+        return not_checked(search.obstacle or "compound response", search.response.name.key if search.response else "")
+    as_it_is, (kept, *others) = search.choice(search.current, {}), search.choices()
     other = min(others, key=lambda choice: choice.score, default=kept)
     gain = as_it_is.deviance - other.deviance
     p_value = float(chdtrc(1 + len(other.predictors), max(gain, 0)))
     found: Strength = strength(p_value, 2 * evidence.alpha, True) if other.score < kept.score else "none"
     # Over a narrow range a scale can only straighten, which is no gain if the predictors must change as well.
-    if ladder.narrow and (other.predictors or ladder.nonadditivity() > 0.01):
+    if search.narrow and (other.predictors or search.nonadditivity() > 0.01):
         found = "none"
     if other.deviance > kept.deviance - 2 and PARABOLA not in kept.predictors.values():
         found = "none"  # the predictors' scales do it all
 
-    count, n = len(ladder.responses), len(evidence.rows)
-    profile = ladder.deviances({})[count:]
+    count, n = len(search.responses), len(evidence.rows)
+    profile, statistics = search.deviances({})[count:], []
     if len(profile):
         df = evidence.on_sample.estimate.df_resid - 1
         ratio = max(as_it_is.deviance - profile.min(), 0) * n / df
@@ -63,13 +60,11 @@ def response_scale(evidence: Evidence) -> Finding:
             Statistic("Box-Cox", ratio, 1, chdtrc(1, ratio)),
             Statistic("Box-Cox power", _best_power(profile)),
         ]
-    else:
-        statistics = []
     chosen = other if found != "none" else kept
-    power = _best_power(ladder.deviances(chosen.predictors)[count:]) if len(profile) else math.nan
-    assumed = ladder.remedy(chosen.response, chosen.predictors)
+    power = _best_power(search.deviances(chosen.predictors)[count:]) if len(profile) else math.nan
+    assumed = search.remedy(chosen.response, chosen.predictors)
     predictors = (*(new for _, new in assumed.replaced), *assumed.added)
-    note = ScaleOfResponse(found, p_value, response.code, assumed.response or "", predictors, power)
+    note = ScaleOfResponse(found, p_value, evidence.left_side.code, assumed.response or "", predictors, power)
     if found != "none" or not statistics:
         statistics.insert(0, Statistic("likelihood ratio of scales", max(gain, 0), 1 + len(other.predictors), p_value))
     remedy = assumed if verdict_of(found) != "ok" else None

@@ -85,9 +85,7 @@ def sample_rows(model: Model, extra: Sequence[str] = (), size: int = SAMPLE_ROWS
 
 def _taken(column: Column, rows: Indices) -> Column:
     """A copy, with only the labels that these rows use: a column of free text has as many as the batch has rows."""
-    if not isinstance(column, Levels):
-        return column[rows]
-    if len(column.labels) <= 1000:
+    if not isinstance(column, Levels) or len(column.labels) <= 1000:
         return column[rows]
     used, codes = np.unique(np.append(column.codes[rows].astype(np.intp), -1), return_inverse=True)
     return Levels(codes[:-1] - 1, tuple(column.labels[code] for code in used[1:].tolist()), column.declared)
@@ -103,6 +101,7 @@ def _joined(parts: Sequence[RowSample]) -> RowSample:
 
 
 def _thinned(sample: RowSample) -> RowSample:
+    """The random rows and the extreme ones."""
     keep, measures = sample.random.copy(), sample.measures
     if not keep.all():
         count = min(_EXTREMES, len(keep))
@@ -111,7 +110,7 @@ def _thinned(sample: RowSample) -> RowSample:
         for column in (measures.fitted, *sample.batch.columns.values()):
             if not isinstance(column, Levels):
                 ends = [np.argmin(column), np.argmax(column)]
-                if column[ends[0]] != column[ends[0]]:
+                if column[ends[0]] != column[ends[0]]:  # argmin stops at a missing value
                     ends = [np.argmax(column == end.reduce(column)) for end in (np.fmin, np.fmax)]
                 keep[ends] = True
     return sample.take(np.flatnonzero(keep))

@@ -7,17 +7,21 @@ from contextlib import suppress
 
 import numpy as np
 
-from betahat.design.transforms import transform_of
+from betahat.diagnostics.added_terms import TermTest, offer, term_tests
 from betahat.diagnostics.evidence import Evidence
 from betahat.diagnostics.finding import Finding, Statistic, not_checked, strength, verdict_of
-from betahat.diagnostics.further import Offer, TermTest, scores
 from betahat.diagnostics.notes import TrendAndSeason
 from betahat.diagnostics.remedy import Remedy
-from betahat.diagnostics.serial import order_of, trending_predictors, unit_root
+from betahat.diagnostics.time_order import (
+    has_trend,
+    order_of,
+    residual_correlation,
+    trending_predictors,
+)
+from betahat.diagnostics.unit_root import unit_root
 from betahat.errors import BetahatError
-from betahat.formula.syntax import backticked, names_in
+from betahat.formula.syntax import backticked
 from betahat.inference.distributions import f_p_value
-from betahat.selection import candidates
 
 _ALPHA = 0.001
 _USUAL_PERIODS = (4, 7, 12, 24)
@@ -29,12 +33,12 @@ def trend_and_season(evidence: Evidence) -> Finding:
     unit, time, *_ = evidence.once(order_of)
     if unit or time is None or not np.ptp(evidence.numbers(time)):
         return not_checked("panel" if unit else "no time")
-    offers = [Offer("season", candidates.written(evidence.model, code)) for code in _seasons(evidence, time)]
+    offers = [offer(evidence, "season", code) for code in _seasons(evidence, time)]
     if not has_trend(evidence, time):
-        offers.append(Offer("trend", candidates.written(evidence.model, backticked(time))))
+        offers.append(offer(evidence, "trend", backticked(time)))
     found = [
         _discounted(evidence, one, len(offers)) if one.subject == "trend" and one.strength != "none" else one
-        for one in scores(evidence, offers, _ALPHA, len(offers))
+        for one in term_tests(evidence, offers, _ALPHA, len(offers))
     ]
     if not found:
         return not_checked("no season")
@@ -47,17 +51,6 @@ def trend_and_season(evidence: Evidence) -> Finding:
     if verdict == "ok":
         return Finding(verdict, note, (best.statistic,))
     return Finding(verdict, note, (best.statistic,), Remedy(added=(code,)), (code,), gain=best.gain)
-
-
-def has_trend(evidence: Evidence, time: str) -> bool:
-    """Whether a predictor is the time, or a function of it that keeps rising or falling."""
-    design, places = evidence.estimate.design, evidence.once(order_of).places
-    for variable in (one for one in design.formula.variables if one not in design.factors):
-        steps = np.diff(evidence.values(variable)[0][places])
-        along = transform_of(variable.expression).spline and names_in(variable.expression)[0].key == time
-        if along or (steps > 0).all() or (steps < 0).all():
-            return True
-    return False
 
 
 def _seasons(evidence: Evidence, time: str) -> Iterator[str]:
@@ -83,10 +76,7 @@ def _discounted(evidence: Evidence, score: TermTest, tests: int) -> TermTest:
     wanders = False
     with suppress(BetahatError):
         trial = evidence.after(Remedy(added=(addition.code,)))
-        residuals = trial.on_sample.scaled[trial.once(order_of).places]
-        r = float(
-            np.clip(residuals[1:] @ residuals[:-1] / (residuals @ residuals + 1e-300) + 4 / len(residuals), 0, 0.999)
-        )
+        r = min(max(residual_correlation(trial.on_sample) + 4 / len(trial.rows), 0), 0.999)  # 4/n is its bias
         p_value = max(p_value, float(f_p_value(addition.f * (1 - r) / (1 + r), 1, addition.df_resid)))
         if unit_root(evidence).verdict == "problem" and not trial.estimate.exact:
             wanders = trending_predictors(evidence) > 0 or unit_root(trial).verdict == "problem"

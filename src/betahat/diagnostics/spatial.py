@@ -31,12 +31,9 @@ def coordinate_columns(source: Source, coordinates: Sequence[str] | None = None)
     """The columns to put across and up a map: those given, or else the one longitude and the one latitude."""
     if coordinates is None:
         found = [[name for name in source.names if kind.fullmatch(name.strip())] for kind in (_LONGITUDE, _LATITUDE)]
-        try:
-            return (
-                coordinate_columns(source, [*found[0], *found[1]]) if all(len(names) == 1 for names in found) else None
-            )
-        except DataError:
-            return None
+        with suppress(DataError):
+            return coordinate_columns(source, found[0] + found[1]) if len(found[0]) == len(found[1]) == 1 else None
+        return None
     given = list(coordinates) if isinstance(coordinates, list | tuple) else []
     if len(given) != 2 or not all(isinstance(name, str) for name in given):
         raise BetahatError(f"coordinates must name two columns, as ('longitude', 'latitude'), not {coordinates!r:.60}.")
@@ -59,7 +56,7 @@ def regional_clustering(evidence: Evidence) -> Finding:
 
     if evidence.coordinates is None:
         return not_checked("no coordinates")
-    if evidence.estimate.design.plan.by_frequency:  # a row's copies would be its nearest neighbours
+    if evidence.plan.by_frequency:  # a row's copies would be its nearest neighbours
         return not_checked("frequencies")
     estimate, (across, up) = evidence.estimate, evidence.coordinates
     points = np.column_stack([evidence.numbers(across), evidence.numbers(up)])
@@ -76,10 +73,10 @@ def regional_clustering(evidence: Evidence) -> Finding:
     n, k = len(placed), min(_NEIGHBOURS, len(placed) // 5)
     nearest = _nearest(points, k)
     links = csr_array((np.full(n * k, 1 / k), nearest.ravel(), np.arange(n + 1) * k), (n, n))
-    if (unit := evidence.once(panel_unit)) and np.mean(
-        (units := evidence.numbers(unit)[placed])[nearest.T] == units
-    ) > 0.25:
-        return not_checked("same places")
+    if unit := evidence.once(panel_unit):
+        units = evidence.numbers(unit)[placed]
+        if np.mean(units[nearest.T] == units) > 0.25:
+            return not_checked("same places")
     residuals = (evidence.rows.measures.residual * np.sqrt(evidence.weights))[placed]
     if not residuals.any():
         return not_checked("few places")
@@ -101,7 +98,7 @@ def _regions(evidence: Evidence, first: Indices, second: Indices) -> Remedy | No
     """Errors clustered by a column of 20 or more regions, if there is one that keeps most neighbours together."""
     together = {}
     for name, column in evidence.rows.batch.columns.items():
-        if isinstance(column, Levels) and column.codes.min() >= 0 and not evidence.estimate.design.plan.clusters:
+        if isinstance(column, Levels) and column.codes.min() >= 0 and not evidence.plan.clusters:
             counts = np.bincount(column.codes)
             if np.count_nonzero(counts) >= 20 and counts.max() < len(column) / 4:
                 together[name] = np.mean(column.codes[first] == column.codes[second])
@@ -111,9 +108,9 @@ def _regions(evidence: Evidence, first: Indices, second: Indices) -> Remedy | No
 
 def _surface(evidence: Evidence, across: str, up: str) -> Remedy | None:
     """A cubic surface in place of the coordinates' own terms, if that takes up the pattern."""
-    formula, surface = evidence.estimate.design.formula, " * ".join(f"poly({backticked(x)}, 3)" for x in (across, up))
-    assert formula.response is not None
-    if evidence.estimate.df_resid < 60 or {across, up} & {name.name for name in names_in(formula.response.expression)}:
+    formula, surface = evidence.formula, " * ".join(f"poly({backticked(x)}, 3)" for x in (across, up))
+    in_response = {across, up} & {name.name for name in names_in(evidence.left_side.expression)}
+    if evidence.estimate.df_resid < 60 or in_response:
         return None
     placing = (
         term.code

@@ -11,10 +11,14 @@ import numpy as np
 from betahat.design.transforms import transform_of, width
 from betahat.diagnostics.evidence import Evidence
 from betahat.diagnostics.finding import LEAST_SHARE, bic_gain
-from betahat.diagnostics.ladder import PLAIN
 from betahat.diagnostics.remedy import Remedy
-from betahat.diagnostics.serial import order_of
+from betahat.diagnostics.scales import PLAIN
 from betahat.diagnostics.statistics import intraclass_correlation
+from betahat.diagnostics.time_order import (
+    moves_slowly,
+    order_of,
+    residual_correlation,
+)
 from betahat.diagnostics.units import unit_columns
 from betahat.errors import BetahatError
 from betahat.formula.syntax import Name
@@ -67,7 +71,7 @@ def best_spline(evidence: Evidence, columns: Mapping[Name, Sequence[Variable]]) 
 def _design_effect(evidence: Evidence) -> float:
     """Moulton's factor. Units whose rows agree make waves along any column that differs between them."""
     factors = (
-        1 + intraclass_correlation(evidence.scaled[places], groups)[0] * (len(places) / (groups.max() + 1) - 1)
+        1 + intraclass_correlation(evidence.standardized[places], groups)[0] * (len(places) / (groups.max() + 1) - 1)
         for places, groups in evidence.once(unit_columns).values()
     )
     return max((1.0, *factors))
@@ -78,7 +82,7 @@ def _chance_of_waves(evidence: Evidence, name: Name, variables: Sequence[Variabl
     x = evidence.numbers(name.key)
     if len(x) < 40 or len(np.unique(x[:: len(x) // 2000 + 1])) < _FEWEST_VALUES:
         return 1.0
-    x, residuals = x[:: len(x) // 4000 + 1], np.clip(evidence.scaled, -3, 3)[:: len(x) // 4000 + 1]
+    x, residuals = x[:: len(x) // 4000 + 1], np.clip(evidence.standardized, -3, 3)[:: len(x) // 4000 + 1]
     if not any(transform_of(one.expression).spline for one in variables):
         z = (x - x.mean()) / x.std()
         basis = np.column_stack([np.ones(len(x)), z, z * z, *([np.log(x)] if x.min() > 0 else [])])
@@ -97,9 +101,5 @@ def _follows_memory(trial: Evidence, name: Name) -> bool:
     order = trial.once(order_of)
     if trial.estimate.exact or order.unit:
         return False
-    x, residuals = trial.numbers(name.key)[order.places], trial.scaled[order.places]
-    slow, left = (
-        np.mean(np.square(np.diff(x))) < 0.6 * x.var(),
-        residuals[1:] @ residuals[:-1] / (residuals @ residuals),
-    )
-    return bool(slow and left > (0.1 if order.known else 0.4))
+    slow = moves_slowly(trial.numbers(name.key)[order.places])
+    return slow and residual_correlation(trial) > (0.1 if order.known else 0.4)

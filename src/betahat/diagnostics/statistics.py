@@ -9,9 +9,10 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import betainc, chdtrc, exprel, fdtrc, ndtr
+from scipy.special import betainc, chdtrc, exprel, fdtrc, ndtr, stdtr
 
 from betahat.arrays import Floats, Indices
+from betahat.inference.distributions import ratio
 
 
 class Test(NamedTuple):
@@ -65,6 +66,32 @@ def durbin_watson(lagged: Floats, first: float) -> float:
     return float((lagged[0, 0] + lagged[1, 1] - 2 * lagged[0, 1] - first**2) / lagged[0, 0])
 
 
+def ljung_box(acf: Floats, pairs: Floats, fitted: int = 0) -> tuple[Floats, Floats]:
+    """Q = sum of n (n + 2) r² / (n - j) over the lags j up to each, and its p-value on chi-squared.
+
+    Both arrays start at lag 0. n - j is the number of `pairs` at lag j, and each `fitted` lag takes 1 off the df.
+    """
+    lag = np.arange(len(acf))
+    n, tested = pairs + lag, (lag > 0) & (pairs > 0)
+    q = np.cumsum(np.where(tested, ratio(n * (n + 2.0) * acf**2, pairs), 0.0))
+    df = np.cumsum(tested) - fitted
+    return np.where(tested, q, np.nan), np.where(tested & (df > 0), chdtrc(np.maximum(df, 1), q), np.nan)
+
+
+def diebold_mariano(differences: Floats, lags: int) -> float:
+    """The p-value against a mean difference in loss of 0 or more, with Newey and West's variance.
+
+    Such a variance has about 1.5 n / (lags + 1) degrees of freedom.
+    """
+    n, deviations = len(differences), differences - differences.mean()
+    lags = min(lags, n // 2)
+    products = np.correlate(deviations, deviations, "full")[n - 1 : n + lags]
+    variance = (2 * products @ (1 - np.arange(lags + 1) / (lags + 1)) - products[0]) / n**2
+    if n < 3 or variance <= 0:
+        return 1.0 if n < 3 or differences.mean() >= 0 else 0.0
+    return float(stdtr(min(1.5 * n / (lags + 1), n - 1), differences.mean() / math.sqrt(variance)))
+
+
 def dickey_fuller(series: Floats, most_lags: int) -> float:
     """The t value of c in Δeₜ = a + c eₜ₋₁ + Σ bⱼ Δeₜ₋ⱼ, with the number of lags that BIC chooses."""
     steps = np.lib.stride_tricks.sliding_window_view(np.diff(series), most_lags + 1)[:, ::-1]
@@ -83,6 +110,12 @@ def engle_granger_limit(n: int, trending: int) -> float:
     This curve is within 0.05 of MacKinnon's values for up to five predictors and 30 rows or more.
     """
     return -math.sqrt(8.25 + 2.83 * trending) - (3 + 2.9 * trending) / n
+
+
+def dickey_fuller_limit(n: int, deterministic: int) -> float:
+    """MacKinnon's (2010) 10% point of the t value, for 0, 1 or 2 `deterministic` terms: a constant, then a trend."""
+    a, b, c = ((-1.61682, 0.2656, -2.714), (-2.56677, -1.5384, -2.809), (-3.12705, -2.5856, -3.925))[deterministic]
+    return a + b / n + c / n**2
 
 
 def box_cox(y: Floats, powers: Floats) -> Floats:

@@ -37,7 +37,7 @@ _LEAST_CORRELATION = 0.1
 
 
 def is_time(evidence: Evidence, name: str) -> bool:
-    plan = evidence.estimate.design.plan
+    plan = evidence.plan
     return name == plan.time or evidence.model.source.kind(name) == "date" or bool(_TIME.fullmatch(name))
 
 
@@ -47,7 +47,7 @@ def _is_named(name: str) -> bool:
 
 def panel_unit(evidence: Evidence) -> str | None:
     """The column named as the unit; or else the absorbed one with most levels that is no time, if times repeat."""
-    plan, absorbed = evidence.estimate.design.plan, evidence.estimate.absorbed
+    plan, absorbed = evidence.plan, evidence.estimate.absorbed
     if plan.unit or not absorbed or (plan.time and len(np.unique(evidence.numbers(plan.time))) == len(evidence.rows)):
         return plan.unit
     sizes = {
@@ -64,7 +64,7 @@ def unit_columns(evidence: Evidence) -> dict[str, tuple[Indices, Indices]]:
 
     A few levels are a factor, and repeated numbers a measurement, unless the name or the design says otherwise.
     """
-    plan, found = evidence.estimate.design.plan, {}
+    plan, found = evidence.plan, {}
     modelled = {name.key for name in plan.formula.inputs}
     for name in dict.fromkeys((*evidence.others, *plan.clusters)):
         values = evidence.numbers(name)
@@ -77,7 +77,7 @@ def unit_columns(evidence: Evidence) -> dict[str, tuple[Indices, Indices]]:
             continue
         balanced = counts.std() < 0.2 * counts.mean()
         in_runs = np.count_nonzero(np.diff(groups)) < len(counts) and counts.mean() >= 2
-        labels = text or _are_labels(evidence.scaled[present], groups, counts)
+        labels = text or _are_labels(evidence.standardized[present], groups, counts)
         if name in plan.clusters or (
             not is_time(evidence, name) and (named or (labels and (balanced or in_runs or len(counts) >= 30)))
         ):
@@ -95,10 +95,10 @@ def _are_labels(residuals: Floats, groups: Indices, counts: Indices) -> bool:
 
 def repeated_units(evidence: Evidence) -> Finding:
     """The one-way F test of the residuals by each such column, in whatever order the rows are."""
-    units, clusters = evidence.once(unit_columns), evidence.estimate.design.plan.clusters
+    units, clusters = evidence.once(unit_columns), evidence.plan.clusters
     if not units:
         return not_checked("no unit")
-    residuals, found = np.clip(evidence.scaled, -3, 3), []  # one wild row must not speak for its unit
+    residuals, found = np.clip(evidence.standardized, -3, 3), []  # one wild row must not speak for its unit
     for name, (places, groups) in units.items():
         correlation, test = intraclass_correlation(residuals[places], groups)
         count, first = int(groups.max()) + 1, places[np.unique(groups, return_index=True)[1]]
@@ -158,7 +158,7 @@ def _effective_count(evidence: Evidence, name: str) -> float:
 
 def few_clusters(evidence: Evidence) -> Finding:
     """The usual clustered errors are too small where clusters are few or uneven, or a predictor varies in few."""
-    estimate, ways = evidence.estimate, evidence.estimate.design.plan.clusters
+    estimate, ways = evidence.estimate, evidence.plan.clusters
     if not ways or not estimate.robust or not estimate.robust.clusters:
         return not_checked("no clusters")
     effective, count, way = min(
@@ -183,6 +183,6 @@ def few_clusters(evidence: Evidence) -> Finding:
 def share_of_pairs(evidence: Evidence, first: Indices, second: Indices) -> float:
     """The share of these pairs of rows that lie within one of the fit's clusters; 0 if it has none."""
     together = np.zeros(len(first), bool)
-    for groups in map(evidence.numbers, evidence.estimate.design.plan.clusters):
+    for groups in map(evidence.numbers, evidence.plan.clusters):
         together |= groups[first] == groups[second]
     return float(together.mean())

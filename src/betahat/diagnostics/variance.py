@@ -16,8 +16,8 @@ from betahat.diagnostics.finding import Finding, Statistic, not_checked, strengt
 from betahat.diagnostics.influence import has_leverage
 from betahat.diagnostics.notes import UnequalSpread
 from betahat.diagnostics.remedy import Remedy
+from betahat.diagnostics.residual_sums import MEAN_SIZE
 from betahat.diagnostics.statistics import breusch_pagan, glejser
-from betahat.diagnostics.sums import MEAN_SIZE
 from betahat.diagnostics.units import clustering, panel_unit
 
 _MOST_DRIVERS = 4
@@ -69,7 +69,7 @@ def robust_errors(evidence: Evidence) -> Remedy | None:
 def _on_rows(evidence: Evidence) -> Iterator[tuple[Floats, Floats, float]]:
     """X'X, X'y and y'y for |r| on the fitted value, its square and the log weight; and on the predictors' squares."""
     estimate, measures = evidence.estimate, evidence.rows.measures
-    sizes = np.where(measures.leverage < 1, np.abs(evidence.scaled), MEAN_SIZE)
+    sizes = np.where(measures.leverage < 1, np.abs(evidence.standardized), MEAN_SIZE)
 
     def standard(x: Floats) -> Floats:
         return np.asarray((x - x.mean()) / (np.ptp(x) or 1.0))
@@ -92,8 +92,8 @@ class _Pattern(NamedTuple):
 
 def _patterns(evidence: Evidence) -> Iterator[_Pattern]:
     """The variance as a function of each thing that might drive it."""
-    design, batch = evidence.estimate.design, evidence.rows.batch
-    squares = np.maximum(evidence.scaled**2, 1e-8)
+    design, batch = evidence.design, evidence.rows.batch
+    squares = np.maximum(evidence.standardized**2, 1e-8)
     squares /= squares.mean()
 
     def pattern(driver: str, variances: Floats, smooth: bool, df: int) -> _Pattern:
@@ -103,8 +103,8 @@ def _patterns(evidence: Evidence) -> Iterator[_Pattern]:
     keys = [name.key for name in design.formula.predictors] + [design.plan.weights]
     drivers = {key: evidence.numbers(key) for key in design.plan.numeric if key in keys}
     if len(drivers) > _MOST_DRIVERS:
-        sizes = np.abs(evidence.scaled) - np.abs(evidence.scaled).mean()
-        drivers = dict(sorted(drivers.items(), key=lambda pair: -_promise(pair[1], sizes))[:_MOST_DRIVERS])
+        sizes = np.abs(evidence.standardized) - np.abs(evidence.standardized).mean()
+        drivers = dict(sorted(drivers.items(), key=lambda pair: -_association(pair[1], sizes))[:_MOST_DRIVERS])
     for driver, values in (drivers | {"the fitted value": evidence.rows.measures.fitted}).items():
         yield pattern(driver, _smooth_variance(values, squares), True, 2)
     for factor, levels in design.factors.items():
@@ -113,7 +113,7 @@ def _patterns(evidence: Evidence) -> Iterator[_Pattern]:
         yield pattern(factor.name, shrunk[codes], False, len(levels) - 1)
 
 
-def _promise(driver: Floats, sizes: Floats) -> float:
+def _association(driver: Floats, sizes: Floats) -> float:
     """How well the residuals' centred sizes go with a predictor, or with its distance from its mean."""
     both = driver - driver.mean(), np.abs(driver - driver.mean())
     return max(abs(float(sizes @ x)) / (float(x.std()) or 1.0) for x in both)

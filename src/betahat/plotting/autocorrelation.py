@@ -49,12 +49,9 @@ def _in_time_order(model: Model) -> Innovations:
 
 
 def _correlogram(series: Innovations, multiple: float) -> Table:
-    """As for any series, a sum of products is divided by its number of pairs plus the lag: n, if there is no gap."""
-    n = len(series.values)
-    sums, pairs = series.autocorrelations(max(min(usual_lags(n), int(np.ptp(series.line.ticks))), 1))
-    if not pairs.any():
+    acf, pairs = series.autocorrelations(max(min(usual_lags(len(series.values)), int(np.ptp(series.line.ticks))), 1))
+    if not pairs[1:].any():
         raise ModelError("No two rows are near each other in time, so the residuals have no autocorrelation to draw.")
-    lags = np.arange(1, len(pairs) + 1)
-    divisor = np.where(pairs > 0, pairs + lags, np.nan)
-    acf, band = (sums * n / divisor).clip(-1, 1), multiple / np.sqrt(divisor)
-    return Table({"lag": np.append(0, lags), "acf": np.append(1.0, acf), "band": np.append(np.nan, band)})
+    lags = np.arange(len(pairs))
+    band = multiple / np.sqrt(np.where(lags * pairs > 0, pairs + lags, np.nan))
+    return Table({"lag": lags, "acf": acf, "band": band})

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from betahat.arrays import Floats, Indices
-from betahat.diagnostics.collinearity import HIGH, MODERATE, condition_indices, inflation_notes, shown, term_inflation
+from betahat.diagnostics.inflation import HIGH, MODERATE, condition_indices, inflation_notes, shown, term_inflation
 from betahat.estimation.estimate import Estimate
 from betahat.render.diagnosis import PagedTable
 from betahat.table import Block, Page, Table, number, plain
@@ -98,11 +98,9 @@ class Collinearity(PagedTable):
 
 
 def _verdict(inflation: float) -> str:
-    return (
-        "aliased"
-        if inflation == np.inf
-        else ("low", "moderate", "high")[int(inflation >= MODERATE) + int(inflation >= HIGH)]
-    )
+    if inflation == np.inf:
+        return "aliased"
+    return "high" if inflation >= HIGH else "moderate" if inflation >= MODERATE else "low"
 
 
 def _readable(square: Table) -> Table:

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.special import ndtri, stdtr
+from scipy.special import ndtri
 
 from betahat.arguments import entropy, whole_number
 from betahat.arrays import Floats, Indices
+from betahat.diagnostics.statistics import diebold_mariano
 from betahat.errors import DataError, ModelError, counted
 from betahat.inference.distributions import checked_level, percent, ratio
 from betahat.linalg.threads import single_threaded_blas
@@ -201,20 +202,6 @@ def _mean(y: Floats, origins: Indices, steps: int, z: float) -> Floats:
 
 def _running_mean(values: Floats) -> Floats:
     return np.asarray(ratio(np.nancumsum(values), np.cumsum(np.isfinite(values))))
-
-
-def diebold_mariano(differences: Floats, lags: int) -> float:
-    """The p-value against a mean difference in loss of 0 or more, with Newey and West's variance.
-
-    Such a variance has about 1.5 n / (lags + 1) degrees of freedom.
-    """
-    n, deviations = len(differences), differences - differences.mean()
-    lags = min(lags, n // 2)
-    products = np.correlate(deviations, deviations, "full")[n - 1 : n + lags]
-    variance = (2 * products @ (1 - np.arange(lags + 1) / (lags + 1)) - products[0]) / n**2
-    if n < 3 or variance <= 0:
-        return 1.0 if n < 3 or differences.mean() >= 0 else 0.0
-    return float(stdtr(min(1.5 * n / (lags + 1), n - 1), differences.mean() / math.sqrt(variance)))
 
 
 def backtest_table(process: Process, steps: Any, origins: Any, season: Any, level: float, seed: int | None) -> Table:

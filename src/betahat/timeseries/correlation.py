@@ -6,10 +6,11 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc, ndtri
+from scipy.special import ndtri
 
 from betahat.arguments import whole_number
 from betahat.arrays import Floats
+from betahat.diagnostics.statistics import ljung_box
 from betahat.errors import DataError, counted
 from betahat.inference.distributions import checked_level, ratio
 from betahat.linalg.threads import in_threads
@@ -90,18 +91,6 @@ def partial_autocorrelations(acf: Floats) -> Floats:
         result[k] = phi[k] = last
         variance *= 1 - last**2
     return result
-
-
-def ljung_box(acf: Floats, pairs: Floats, fitted: int = 0) -> tuple[Floats, Floats]:
-    """Q = sum of n (n + 2) r² / (n - j) over the lags j up to each, and its p-value on chi-squared.
-
-    Both arrays start at lag 0. n - j is the number of `pairs` at lag j, and each `fitted` lag takes 1 off the df.
-    """
-    lag = np.arange(len(acf))
-    n, tested = pairs + lag, (lag > 0) & (pairs > 0)
-    q = np.cumsum(np.where(tested, ratio(n * (n + 2.0) * acf**2, pairs), 0.0))
-    df = np.cumsum(tested) - fitted
-    return np.where(tested, q, np.nan), np.where(tested & (df > 0), chdtrc(np.maximum(df, 1), q), np.nan)
 
 
 def _pearson(x: Floats, present: Floats, pairs: Floats) -> Floats:

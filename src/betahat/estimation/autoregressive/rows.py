@@ -65,13 +65,17 @@ class Innovations(NamedTuple):
     residuals: Floats
     values: Floats
 
-    def autocorrelations(self, most: int) -> tuple[Floats, Indices]:
-        """At lags 1 to `most`, with the number of pairs that are so many steps apart in one unit."""
-        moves = np.minimum(_steps(self.line), most + 1)
-        spaced, present = np.zeros((2, moves.sum() + 1))
-        spaced[moves.cumsum()], present[moves.cumsum()] = self.values, 1.0
-        sums, pairs = (np.array([x[lag:] @ x[:-lag] for lag in range(1, most + 1)]) for x in (spaced, present))
-        return sums / (self.values @ self.values), pairs.astype(np.intp)
+    def autocorrelations(self, most: int) -> tuple[Floats, Floats]:
+        """At lags 0 to `most`, with the number of pairs that are so many steps apart in one unit.
+
+        As for any series, a sum of products is divided by its pairs plus its lag: n, if there is no gap.
+        """
+        places, lags = np.minimum(_steps(self.line), most + 1).cumsum(), np.arange(most + 1)
+        spaced, present = np.zeros((2, places[-1] + 1))
+        spaced[places], present[places] = self.values, 1.0
+        sums, pairs = (np.array([x[lag:] @ x[: len(x) - lag] for lag in lags]) for x in (spaced, present))
+        covariances = sums / np.where(pairs > 0, pairs + lags, np.nan)
+        return (covariances / covariances[0]).clip(-1, 1), pairs
 
 
 def innovations(model: Model) -> Innovations:

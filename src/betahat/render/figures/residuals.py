@@ -219,11 +219,8 @@ def residual_map(rows: Scatters, east: Variate, north: Variate) -> Panel:
         raise DataError(f"No row drawn has both {east.name!r} and {north.name!r}.")
     shown = shown[np.argsort(np.abs(residuals.values[shown]), kind="stable")]  # the largest on top
     sampled = rows.estimate.design.plan.weighting == "sampling"
-    x, y, limit = (
-        east.values[shown],
-        north.values[shown],
-        2.5 * (typical_error(rows.estimate) if sampled else rows.estimate.sigma),
-    )
+    x, y = east.values[shown], north.values[shown]
+    limit = 2.5 * (typical_error(rows.estimate) if sampled else rows.estimate.sigma)
     degrees = "lat" in north.name.casefold() and np.abs(y).max() < 89
     stretch = 1 / math.cos(math.radians((y.min() + y.max()) / 2)) if degrees else None
     wide = stretch is not None and np.ptp(x) > 1.5 * stretch * np.ptp(y)

@@ -58,9 +58,8 @@ class ResidualSums:
         _, mean, second, third, fourth = self.powers / self.powers[0]
         variance = max(second - mean**2, 1e-30)
         skewness = (third - 3 * mean * second + 2 * mean**3) / variance**1.5
-        return float(skewness), float(
-            (fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variance**2 - 3
-        )
+        kurtosis = (fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variance**2
+        return float(skewness), float(kurtosis - 3)
 
 
 def outlier_limit(estimate: Estimate, alpha: float) -> float:

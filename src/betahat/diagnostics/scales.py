@@ -1,4 +1,4 @@
-"""The scales of the response and of the predictors, chosen together from a short ladder of logs, roots and powers.
+"""The scales of the response and of the predictors, chosen together among a few logs, roots and powers.
 
 Choices are compared by deviance, (n - k) log SSE with the response scaled by its Jacobian, plus a cost for each change
 and for each scale that is harder to read. So a plain scale stays wherever it fits about as well.
@@ -61,30 +61,31 @@ POWERS = np.arange(-20, 21) / 10
 _CHANGE, _MATCHING_LOG = 5.0, 2.0
 """The cost of any change; and of a predictor's log beside a new log of the response, which makes a power law."""
 _BEYOND_LOG = 0.1
+"""A root or a reciprocal must add this share to what the best scale gains over the plain one."""
 _MOST_COLUMNS = 300
 _MANY_STEPS = 40
 """Among more changes than these, one that does not help at first is not tried again."""
 
 
-class Rung(NamedTuple):
+class ScaledColumn(NamedTuple):
     """A variable that is one column on one of the scales, up to its unit and origin."""
 
     name: Name
     scale: Scale
 
 
-def rung_of(evidence: Evidence, variable: Variable) -> Rung | None:
+def as_scaled_column(evidence: Evidence, variable: Variable) -> ScaledColumn | None:
     """Found from the values, so that log10(x), scale(x) and I(100/x) are all recognised."""
-    design, names = evidence.estimate.design, names_in(variable.expression)
+    design, names = evidence.design, names_in(variable.expression)
     if len(names) != 1 or names[0].key not in design.plan.numeric or variable in design.factors:
         return None
     if variable.expression == names[0]:
-        return Rung(names[0], PLAIN)
+        return ScaledColumn(names[0], PLAIN)
     x, (values, *more) = evidence.numbers(names[0].key), evidence.values(variable)
     with np.errstate(all="ignore"):
         for scale in () if more else (PLAIN, LOG, ROOT, LOG1P, RECIPROCAL, SQUARE):
             if abs(np.corrcoef(scale.of(x), values)[0, 1]) > 1 - 1e-12:
-                return Rung(names[0], scale)
+                return ScaledColumn(names[0], scale)
     return None
 
 
@@ -96,12 +97,7 @@ def base_of(variable: Variable, name: Name) -> str:
 def scales_for(evidence: Evidence, name: Name) -> list[Scale]:
     """The scales that a column's values allow. Over a narrow range all are nearly straight, and only the log stays."""
     low, high = evidence.estimate.spreads[name.key][:2]
-    if (
-        low < 0
-        or not 1e-100 < high < 1e100
-        or 0 < low < 1e-100
-        or evidence.estimate.design.plan.kinds[name.name] == "date"
-    ):
+    if low < 0 or not 1e-100 < high < 1e100 or 0 < low < 1e-100 or evidence.plan.kinds[name.name] == "date":
         return [PLAIN]
     if _is_logged(evidence, name.name):
         return [PLAIN]
@@ -130,7 +126,7 @@ class Choice(NamedTuple):
         return self.deviance + self.cost
 
 
-class Ladder:
+class ScaleSearch:
     """Every column that a choice of scales could need, crossed once, so that each choice costs a small solve."""
 
     def __init__(self, evidence: Evidence) -> None:
@@ -141,61 +137,60 @@ class Ladder:
             self._df *= evidence.weights.mean() ** 2 / np.square(evidence.weights).mean()
         self._unit = max(1.0, self._df * LEAST_SHARE / 4)
         """Costs grow with the rows, or the least difference would count in large data."""
-        assert estimate.design.formula.response is not None
-        self.rung = rung_of(evidence, estimate.design.formula.response)
+        self.response = as_scaled_column(evidence, evidence.left_side)
         self.obstacle = self._obstacle()
-        self.current = self.rung.scale if self.rung else PLAIN
+        self.current = self.response.scale if self.response else PLAIN
         self.responses, self.narrow = [self.current], False
         """The scales to compare; and whether nine in ten responses are within a factor of 2."""
-        if self.rung and not self.obstacle:
-            self.responses = list(dict.fromkeys((self.current, *scales_for(evidence, self.rung.name))))
-            low, high = np.quantile(evidence.numbers(self.rung.name.key), [0.05, 0.95])
+        if self.response and not self.obstacle:
+            self.responses = list(dict.fromkeys((self.current, *scales_for(evidence, self.response.name))))
+            low, high = np.quantile(evidence.numbers(self.response.name.key), [0.05, 0.95])
             self.narrow = bool(high < 2 * low)
             if high < 3 * low:  # the log would do nearly as much, and is far easier to read
                 self._forgo_reciprocal()
-        self._rungs, self._options = self._predictors()
-        self._past = [variable for variable, rung in self._rungs.items() if self._is_past(rung)]
+        self._scaled, self._options = self._predictors()
+        self._past = [variable for variable, now in self._scaled.items() if self._is_past(now)]
         self._columns = {
-            j: [variable for variable, _ in column.product if variable in self._rungs]
+            j: [variable for variable, _ in column.product if variable in self._scaled]
             for j, column in enumerate(estimate.design.layout.columns)
-            if any(variable in self._rungs for variable, _ in column.product)
+            if any(variable in self._scaled for variable, _ in column.product)
         }
         """The design's columns that can change, each with its variables that do."""
-        self._cross()
+        self._cross_products()
 
     def _forgo_reciprocal(self) -> None:
         self.responses = [scale for scale in self.responses if scale is self.current or scale is not RECIPROCAL]
 
     def _obstacle(self) -> Obstacle | None:
         estimate = self._evidence.estimate
-        if self.rung is None or self.rung.name.lag:
+        if self.response is None or self.response.name.lag:
             return "compound response"
         if estimate.design.formula.offsets or not estimate.centred:
             return "tied scale"
-        low, high = estimate.spreads[self.rung.name.key][:2]
+        low, high = estimate.spreads[self.response.name.key][:2]
         if low < 0:
             return "negative"
         extreme = not 1e-100 < high < 1e100 or (low > 0 and not 1e-9 < math.log(high / low) < 100)
         return "few values" if self._evidence.binary or extreme else None
 
-    def _predictors(self) -> tuple[dict[Variable, Rung], dict[Variable, list[Scale]]]:
+    def _predictors(self) -> tuple[dict[Variable, ScaledColumn], dict[Variable, list[Scale]]]:
         """The predictors that could change scale: each is a main effect, and the only use of its column."""
         evidence, estimate = self._evidence, self._evidence.estimate
-        formula, rungs, options = estimate.design.formula, {}, {}
+        formula, present, options = estimate.design.formula, {}, {}
         uses = Counter(name for one in (*formula.variables, *formula.offsets) for name in names_in(one.expression))
-        if max(uses.values(), default=0) > 1:  # as in `best`
+        if max(uses.values(), default=0) > 1:  # a reciprocal is no gain if a square is needed as well
             self._forgo_reciprocal()
         for variable in (term.variables[0] for term in formula.terms if len(term.variables) == 1 and estimate.centred):
-            rung = rung_of(evidence, variable)
-            if rung is None or uses[rung.name] > 1 or (count := len(np.unique(evidence.numbers(rung.name.key)))) < 3:
+            now = as_scaled_column(evidence, variable)
+            if now is None or uses[now.name] > 1 or (count := len(np.unique(evidence.numbers(now.name.key)))) < 3:
                 continue
-            scales = scales_for(evidence, rung.name)
-            if self._is_past(rung):
+            scales = scales_for(evidence, now.name)
+            if self._is_past(now):
                 self.responses = [scale for scale in self.responses if scale in (self.current, *scales)]
                 scales = self.responses
-            elif rung.scale is PLAIN and count > 3:
+            elif now.scale is PLAIN and count > 3:
                 scales.append(PARABOLA)
-            options[variable] = list(dict.fromkeys((rung.scale, *scales)))
+            options[variable] = list(dict.fromkeys((now.scale, *scales)))
             sizes = (
                 math.prod(len(options[one]) for one, _ in column.product if one in options)
                 for column in estimate.design.layout.columns
@@ -203,21 +198,24 @@ class Ladder:
             if sum(size for size in sizes if size > 1) > _MOST_COLUMNS:
                 del options[variable]
                 break
-            rungs[variable] = rung
-        return rungs, options
+            present[variable] = now
+        return present, options
 
-    def _is_past(self, rung: Rung) -> bool:
+    def _is_past(self, now: ScaledColumn) -> bool:
         """Whether it is a lag of the response, whose scale it must keep."""
-        return self.rung is not None and rung == Rung(Name(self.rung.name.name, rung.name.lag), self.current)
+        return self.response is not None and now == ScaledColumn(
+            Name(self.response.name.name, now.name.lag), self.current
+        )
 
-    def _cross(self) -> None:
+    def _cross_products(self) -> None:
+        """Of every column that can change, on each of its scales, and then of the responses."""
         evidence, estimate = self._evidence, self._evidence.estimate
         scaled: dict[tuple[Variable, Scale], Floats] = {}
         pool: dict[object, Floats] = {}
-        for variable, rung in self._rungs.items():
-            x = evidence.numbers(rung.name.key)
+        for variable, now in self._scaled.items():
+            x = evidence.numbers(now.name.key)
             for scale in self._options[variable]:  # an affine change keeps the present span only in a main effect
-                scaled[variable, scale] = evidence.values(variable)[0] if scale is rung.scale else scale.of(x)
+                scaled[variable, scale] = evidence.values(variable)[0] if scale is now.scale else scale.of(x)
             if PARABOLA in self._options[variable]:
                 scaled[variable, PARABOLA], pool[variable] = scaled[variable, PLAIN], np.square(x - x.mean())
         for j, changing in self._columns.items():
@@ -250,7 +248,7 @@ class Ladder:
         evidence, design = self._evidence, self._evidence.estimate.design
         values = np.ones(len(evidence.rows))
         for variable, which in column.product:
-            if variable not in self._rungs:
+            if variable not in self._scaled:
                 values *= evidence.values(variable)[which]
         for variable, level in column.cell:
             levels = factor_levels(design.plan, variable, evidence.rows.batch[:], design.state)
@@ -260,15 +258,13 @@ class Ladder:
     def _responses(self) -> list[Floats]:
         """On each scale, over the geometric mean of its slope; then Box and Cox's powers, where those exist."""
         evidence = self._evidence
-        if self.rung is None or self.obstacle:
-            return [
-                evidence.response - sum(evidence.values(one)[0] for one in evidence.estimate.design.formula.offsets)
-            ]
-        y = evidence.numbers(self.rung.name.key)
+        if self.response is None or self.obstacle:
+            return [evidence.response - sum(evidence.values(one)[0] for one in evidence.formula.offsets)]
+        y = evidence.numbers(self.response.name.key)
         # A zero stands for any value too small to record, and the slope of a root there would be infinite.
         inside = np.where(y > 0, y, np.quantile(y[y > 0], 0.05) / 2)
-        ladder = [scale.of(y) / np.exp(scale.log_slope(inside).mean()) for scale in self.responses]
-        return [*ladder, *(box_cox(y, POWERS).T * np.exp(np.log(y).mean()))] if y.min() > 0 else ladder
+        scaled = [scale.of(y) / np.exp(scale.log_slope(inside).mean()) for scale in self.responses]
+        return [*scaled, *(box_cox(y, POWERS).T * np.exp(np.log(y).mean()))] if y.min() > 0 else scaled
 
     def nonadditivity(self) -> float:
         """The p-value of Tukey's one degree of freedom: the square of the fitted values as a further predictor."""
@@ -276,7 +272,7 @@ class Ladder:
 
     def deviances(self, changes: Mapping[Variable, Scale], *further: str) -> Floats:
         """With these predictors changed: for each of `responses`, and then for each of `POWERS`."""
-        scales = {variable: rung.scale for variable, rung in self._rungs.items()} | dict(changes)
+        scales = {variable: now.scale for variable, now in self._scaled.items()} | dict(changes)
         places = [self._place[j, tuple(map(scales.__getitem__, changing))] for j, changing in self._columns.items()]
         places += [self._place[variable] for variable, scale in changes.items() if scale is PARABOLA]
         places += map(self._place.__getitem__, further)
@@ -287,14 +283,16 @@ class Ladder:
         return self._deviances[key]
 
     def choice(self, response: Scale, changes: Mapping[Variable, Scale]) -> Choice:
-        changes = {one: scale for one, scale in changes.items() if scale is not self._rungs[one].scale}
+        changes = {one: scale for one, scale in changes.items() if scale is not self._scaled[one].scale}
         changed = response is not self.current
         cost = response.cost + _CHANGE * changed
         for variable, scale in changes.items():
             if variable not in self._past:
                 matching = changed and scale is response is LOG
                 cost += _MATCHING_LOG * (changed and response is not LOG and scale is not response)  # a mix of scales
-                cost += max(scale.cost - self._rungs[variable].scale.cost, 0) + (_MATCHING_LOG if matching else _CHANGE)
+                cost += max(scale.cost - self._scaled[variable].scale.cost, 0) + (
+                    _MATCHING_LOG if matching else _CHANGE
+                )
         deviance = float(self.deviances(changes)[self.responses.index(response)])
         return Choice(response, changes, deviance, cost * self._unit)
 
@@ -310,7 +308,7 @@ class Ladder:
         steps.append(logs)  # where predictors overlap, their logs may help only together
         if len(steps) > _MANY_STEPS:
             best = min(best, self.choice(response, {**past, **logs}), key=lambda choice: choice.score)
-            steps += [{one: self._rungs[one].scale} for one in best.predictors if one not in past]
+            steps += [{one: self._scaled[one].scale} for one in best.predictors if one not in past]
         while True:
             start = best
             scores = [self.choice(response, {**start.predictors, **step}).score for step in steps]
@@ -335,7 +333,7 @@ class Ladder:
 
     def remedy(self, response: Scale, changes: Mapping[Variable, Scale]) -> Remedy:
         return Remedy(
-            response.code(self.rung.name) if self.rung and response is not self.current else None,
-            tuple((one.code, to.code(self._rungs[one].name)) for one, to in changes.items() if to is not PARABOLA),
-            tuple(f"I({base_of(one, self._rungs[one].name)}^2)" for one, to in changes.items() if to is PARABOLA),
+            response.code(self.response.name) if self.response and response is not self.current else None,
+            tuple((one.code, to.code(self._scaled[one].name)) for one, to in changes.items() if to is not PARABOLA),
+            tuple(f"I({base_of(one, self._scaled[one].name)}^2)" for one, to in changes.items() if to is PARABOLA),
         )

@@ -1,22 +1,19 @@
-"""Remedies are tried before they are advised: to complete them, and to see which other alarms they end."""
+"""One fault sets off many alarms. Those that end once the others are mended are marked as side effects."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from betahat.diagnostics.evidence import BeyondSampleError, Evidence
-from betahat.diagnostics.finding import Finding, Verdict, not_checked
-from betahat.diagnostics.notes import FurtherTerm, Obstacle, Outliers, ScaleOfResponse, Shape, Tested, UnequalSpread
+from betahat.diagnostics.evidence import Evidence
+from betahat.diagnostics.finding import Finding, Verdict
+from betahat.diagnostics.notes import FurtherTerm, ScaleOfResponse, Shape, Tested, UnequalSpread
+from betahat.diagnostics.outliers import FEW_ROWS
 from betahat.diagnostics.remedy import Remedy
-from betahat.diagnostics.unusual import FEW_ROWS, MOST_ROWS
+from betahat.diagnostics.trials import DECISIVE, Check, completed, is_long_tail, most_steps, run
 from betahat.errors import BetahatError
-from betahat.estimation.estimate import Estimate
-from betahat.inference.statistics import r_squared
-
-Check = Callable[[Evidence], Finding]
 
 FORM = ("curvature", "lack of fit", "interactions")
 ROWS = ("outliers", "influence")
@@ -36,76 +33,21 @@ _EXPLAINED_BY = {
 """For each check, those whose fault can set off its alarm."""
 _CAUSES = {cause for causes in _EXPLAINED_BY.values() for cause in causes}
 _NEED_STATIONARITY = {"response scale", *FORM, "unequal variance", "normality", "autocorrelation", "left-out columns"}
-_DECISIVE = 20.0
-"""A fall in BIC that leaves no doubt."""
-_FEW = 100
+_SMALL_SAMPLE = 100
 _COSTLY = 50_000
 """Past so many rows times coefficients, only the leading remedy is extended before it is tried on other alarms."""
-_MOST_STEPS = 12
-_TRIAL_WORK = 2000
-"""Trials times coefficients: a very wide model gets fewer."""
 
 
-def obstacle_to_all(estimate: Estimate) -> Obstacle | None:
-    return "exact" if estimate.exact else "few rows" if estimate.df_resid < 3 else None
-
-
-def run(check: Check, evidence: Evidence) -> Finding:
-    obstacle = obstacle_to_all(evidence.estimate)
-    return not_checked(obstacle) if obstacle else evidence.once(check)
-
-
-def completed(evidence: Evidence, finding: Finding, check: Check) -> Finding:
-    """With its remedy extended until the check's alarm ends, or taken away if it cannot be fitted."""
-    if finding.verdict != "problem" or finding.remedy is None or not (finding.remedy.changes_formula or finding.rows):
-        return finding
-    if finding.rows and not evidence.complete:
-        return finding
-    remedy, first, rest, trial = finding.remedy, finding.remedy, Remedy(), None
-    try:
-        trial = evidence.with_worst.after(remedy)
-        for _ in range(_steps(evidence)):
-            again = run(check, trial)
-            if again.verdict != "problem" or again.remedy is None:
-                break
-            longer = remedy.then(again.remedy)
-            if longer == remedy or not (again.remedy.changes_formula or again.rows):
-                break
-            if len(longer.exclude) > min(MOST_ROWS, len(finding.rows) + max(3, evidence.estimate.n / 20)):
-                # New rows keep taking the place of those left out, so the model fails, unless these are wild.
-                wild = finding.gain > _DECISIVE and not _is_long_tail(finding)
-                return finding if wild else replace(finding, verdict="doubtful")
-            trial, remedy = trial.after(again.remedy), longer
-            same = rest == Remedy() and set(again.subjects[:1]) <= set(finding.subjects)
-            first, rest = (longer, rest) if same else (first, rest.then(again.remedy))
-    except BeyondSampleError:
-        return finding
-    except BetahatError:
-        if trial is None:
-            return replace(finding, remedy=None)
-    assert trial is not None
-    comparable = evidence.complete and not (remedy.response or evidence.estimate.errors)
-    comparable &= trial.estimate.n == evidence.estimate.n
-    rise = (r_squared(evidence.estimate), r_squared(trial.estimate)) if comparable else None
-    kept = set(first.added) <= set(remedy.added) and set(first.replaced) <= set(remedy.replaced)
-    stages = (first, rest) if kept and rest.changes_formula else None
-    return replace(finding, remedy=remedy, stages=stages, r_squared=rise)
-
-
-def _steps(evidence: Evidence) -> int:
-    return min(_MOST_STEPS, max(_TRIAL_WORK // (evidence.estimate.rank + 1), 1))
-
-
-def untangled(evidence: Evidence, checks: Mapping[str, Check]) -> dict[str, Finding]:
+def with_side_effects(evidence: Evidence, checks: Mapping[str, Check]) -> dict[str, Finding]:
     """The checks' findings, with those that another's remedy ends marked as its side effects."""
     findings = {name: run(check, evidence) for name, check in checks.items()}
     findings |= {name: completed(evidence, findings[name], checks[name]) for name in ROWS if name in checks}
-    tracing = _Tracing(evidence, findings, checks)
+    causes = _Causes(evidence, findings, checks)
     with suppress(BetahatError):  # a trial that cannot be fitted leaves the remaining alarms standing
-        tracing.trace()
+        causes.trace()
     result = {
         name: finding if finding.restated or name in ROWS else completed(evidence, finding, checks[name])
-        for name, finding in tracing.result.items()
+        for name, finding in causes.result.items()
     }
     for name, finding in result.items() if evidence.estimate.errors else ():
         if finding.remedy and (finding.remedy.cov or finding.remedy.cluster):
@@ -115,21 +57,14 @@ def untangled(evidence: Evidence, checks: Mapping[str, Check]) -> dict[str, Find
         for name in result.keys() & _NEED_STATIONARITY:
             if findings[name].verdict in ("problem", "doubtful", "suggestion") and not _is_plain_log(findings[name]):
                 result[name] = _explained(findings[name], "unit root")
-    elif "normality" in problems and (rows := result.get("outliers")) and _is_long_tail(rows):
+    elif "normality" in problems and (rows := result.get("outliers")) and is_long_tail(rows):
         result["outliers"] = _explained(findings["outliers"], "normality", len(rows.rows) <= FEW_ROWS)
-    elif (
-        "normality" in problems and not result["normality"].restated
-    ):  # in few rows, a long tail looks like a wrong row
+    elif "normality" in problems and not result["normality"].restated:
+        # In few rows, a long tail looks like a wrong row.
         for name in problems.intersection(ROWS):
-            if result[name].gain < _DECISIVE and evidence.estimate.n < _FEW:
+            if result[name].gain < DECISIVE and evidence.estimate.n < _SMALL_SAMPLE:
                 result[name] = _explained(findings[name], "normality", doubtful=True)
     return result
-
-
-def _is_long_tail(finding: Finding | None) -> bool:
-    """Whether outliers were found that no gap parts from the other rows."""
-    raised = finding is not None and finding.verdict in ("problem", "doubtful")
-    return raised and finding is not None and isinstance(finding.note, Outliers) and not finding.note.apart
 
 
 def _is_plain_log(finding: Finding) -> bool:
@@ -148,8 +83,8 @@ def _stands(finding: Finding) -> bool:
     return finding.verdict == "problem" or weak
 
 
-class _Tracing:
-    """One fault sets off many alarms. Try the best remedy, see which other alarms end, and go on with the rest."""
+class _Causes:
+    """Try the best remedy, see which other alarms end, and go on with the rest."""
 
     def __init__(self, evidence: Evidence, findings: Mapping[str, Finding], checks: Mapping[str, Check]) -> None:
         self.result = dict(findings)
@@ -166,8 +101,9 @@ class _Tracing:
 
     def trace(self) -> None:
         if len(self._open) > 1 and self._causes() and not self._whole:
-            self._move_to(self._evidence.with_worst)
-        for _ in range(min(_steps(self._evidence), 3 if self._costly else _MOST_STEPS)):
+            self._move_to(self._evidence.with_extremes)
+        steps = most_steps(self._evidence)
+        for _ in range(min(steps, 3) if self._costly else steps):
             if len(self._open) < 2 or not (causes := self._causes()):
                 return
             cause = next((name for name in causes[1:] if self._underlies(name, causes[0])), causes[0])
@@ -189,8 +125,8 @@ class _Tracing:
             several = len(self._open[leader].rows) > 2 and self._open[rival].gain > 0
             return several and all(self._clears(rival, name) for name in ROWS if name in self._open)
         if leader in ROWS and rival == "unequal variance":
-            moderate = self._open[rival].verdict == "problem" and self._open[leader].gain < _DECISIVE
-            if moderate or _is_long_tail(self._open.get("outliers")):
+            moderate = self._open[rival].verdict == "problem" and self._open[leader].gain < DECISIVE
+            if moderate or is_long_tail(self._open.get("outliers")):
                 return self._ends(rival, leader)
         return self._ends(rival, leader) and not self._ends(leader, rival)
 
@@ -215,21 +151,20 @@ class _Tracing:
 
     def _after(self, cause: str, name: str) -> Finding:
         """A check once another's fault is mended. Robust errors leave the residuals as they are, but weights do not."""
-        if cause == "autocorrelation" and (
-            alternative := self._open[cause].alternative
-        ):  # whose tests hold their level better
-            return run(self._checks[name], self._evidence.after(alternative))
-        weights = None if name in FORM else self._open[cause].weights
-        return run(
-            self._checks[name], self._trial(cause) if weights is None else self._evidence.after(Remedy(), weights)
-        )
+        finding, check = self._open[cause], self._checks[name]
+        if cause == "autocorrelation" and finding.alternative:  # tests keep their size better under AR errors than HAC
+            return run(check, self._evidence.after(finding.alternative))
+        if name in FORM or finding.weights is None:
+            return run(check, self._trial(cause))
+        return run(check, self._evidence.after(Remedy(), finding.weights))
 
     def _ends(self, cause: str, name: str) -> bool:
+        """Whether the remedy for `cause` ends the alarm of the check `name`."""
         if cause == name or cause not in _EXPLAINED_BY.get(name, ()):
             return False
         if cause not in _MEAN and name in FORM and self._open[cause].verdict != "problem":
             return False
-        if name == "normality" and len(self._open[cause].rows) > 2 and _is_long_tail(self.result.get("outliers")):
+        if name == "normality" and len(self._open[cause].rows) > 2 and is_long_tail(self.result.get("outliers")):
             return False  # any tail can be cut off
         after = self._after(cause, name)
         if cause in ROWS and self._lingers(cause, name, after):
@@ -241,9 +176,13 @@ class _Tracing:
     def _lingers(self, cause: str, name: str, after: Finding) -> bool:
         """Whether a fault still shows faintly without rows that are not wild, and so accounts for them more simply."""
         rows, before, note = self._open[cause], self._open[name], after.note
-        if before.verdict != "problem" or rows.gain > _DECISIVE + min(max(before.gain - 10, 0), _DECISIVE):
+        if before.verdict != "problem" or rows.gain > DECISIVE + min(max(before.gain - 10, 0), DECISIVE):
             return False
-        if rows.gain < _DECISIVE and self._evidence.estimate.n < _FEW and isinstance(note, Shape | UnequalSpread):
+        if (
+            rows.gain < DECISIVE
+            and self._evidence.estimate.n < _SMALL_SAMPLE
+            and isinstance(note, Shape | UnequalSpread)
+        ):
             return True  # too few rows are left to show it
         if isinstance(note, Shape) and isinstance(before.note, Shape):
             return note.skewness * math.copysign(1, before.note.skewness) > 0.15
@@ -259,16 +198,15 @@ class _Tracing:
         if name in ROWS and cause not in _MEAN:
             return len(finding.rows) <= FEW_ROWS and (name == "influence" or self._open[cause].verdict == "doubtful")
         if name in ROWS:
-            return gain < max(
-                finding.gain * (1 if cause == "response scale" else 1.5), _DECISIVE * (1 + (len(finding.rows) <= 2))
-            )
-        if name == "interactions" and cause not in FORM and gain < _DECISIVE:
+            margin = 1 if cause == "response scale" else 1.5
+            return gain < max(finding.gain * margin, 2 * DECISIVE if len(finding.rows) <= 2 else DECISIVE)
+        if name == "interactions" and cause not in FORM and gain < DECISIVE:
             return True
-        return (cause in ROWS and name in _MEAN and finding.gain > gain) or self._after(
-            cause, name
-        ).verdict == "doubtful"
+        outweighed = cause in ROWS and name in _MEAN and finding.gain > gain
+        return outweighed or self._after(cause, name).verdict == "doubtful"
 
     def _mend(self, cause: str) -> None:
+        """Settle one alarm and those that its remedy ends. The rest go on from the mended model."""
         gain, trial, first = self._open[cause].gain, self._trial(cause), self._evidence.remedy == Remedy()
         for name in [name for name in self._open if self._ends(cause, name)]:
             doubtful = self._leaves_doubt(cause, name)
@@ -278,11 +216,11 @@ class _Tracing:
         del self._open[cause]
         if cause in _MEAN:
             self._move_to(trial)
-        wild = cause in ROWS and not _is_long_tail(self.result[cause])
+        wild = cause in ROWS and not is_long_tail(self.result[cause])
         if first and (wild or cause in ("response scale", "trend and season")) and self.result[cause].remedy:
             remedy = completed(self._original, self.result[cause], self._checks[cause]).remedy or Remedy()
             # What is found on the wrong scale, or beside a wild row, is partly about that, so it is found again.
-            rows = ROWS if cause not in ROWS and gain > _DECISIVE and self._whole else ()
+            rows = ROWS if cause not in ROWS and gain > DECISIVE and self._whole else ()
             names = {"response scale", *FORM, "normality", *rows}
             for name in self._open.keys() & ({"autocorrelation"} if cause == "trend and season" else names):
                 if self.result[name].verdict == "problem":

@@ -1,4 +1,4 @@
-"""Checks on single rows and small sets of them: outliers, which fit badly, and influence, which moves the fit."""
+"""Outliers, which fit badly, and influential rows, which move the fit: singly, and in small sets."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ import numpy as np
 from betahat.arrays import Floats, Indices
 from betahat.diagnostics.evidence import Evidence, moves
 from betahat.diagnostics.finding import DOUBT, Finding, Statistic, Verdict, bic_gain, not_checked, verdict_of
+from betahat.diagnostics.masking import NONE_MASKED, Masked, masked_rows, subset_fit
 from betahat.diagnostics.notes import InfluentialRows, Move, NoInfluence, Outliers, Strength
 from betahat.diagnostics.remedy import Remedy
-from betahat.diagnostics.resistant import NONE_MASKED, Masked, masked_rows, subset_fit
+from betahat.diagnostics.residual_sums import outlier_limit
 from betahat.diagnostics.sample import RowSample
 from betahat.diagnostics.statistics import cooks_distance
-from betahat.diagnostics.sums import outlier_limit
 from betahat.errors import BetahatError
 from betahat.inference.distributions import f_p_value, t_p_value
 
@@ -24,10 +24,9 @@ FEW_ROWS, MOST_ROWS = 5, 50
 """More rows than the most are a feature of the data, and nobody is told to leave them out."""
 _LEAST_COOKS, _LEAST_DFBETAS = 0.5, 1.0
 _WIDEST = 60
-_NONE = np.empty(0, np.intp)
 
 
-def _dense(evidence: Evidence) -> tuple[Floats, Floats] | None:
+def _dense_fit(evidence: Evidence) -> tuple[Floats, Floats] | None:
     """Q and the weighted residuals over s, for a model that is small enough to hold them."""
     estimate = evidence.estimate
     if not evidence.complete or not 0 < estimate.n - estimate.df_resid <= _WIDEST:
@@ -43,10 +42,10 @@ def _dense(evidence: Evidence) -> tuple[Floats, Floats] | None:
 
 def _is_survey(evidence: Evidence) -> bool:
     """A row's weight then says how much it counts, and not how closely it should fit."""
-    return evidence.estimate.design.plan.weighting == "sampling"
+    return evidence.plan.weighting == "sampling"
 
 
-def _apart(sizes: Floats) -> int:
+def _before_gap(sizes: Floats) -> int:
     """How many of these falling sizes come before the last gap. In any tail the gaps narrow with the rank."""
     ranks = np.arange(1, len(sizes))
     least = np.where(ranks <= FEW_ROWS, 1 + ranks**-0.5, 2)  # many rows must be a group of their own
@@ -55,14 +54,14 @@ def _apart(sizes: Floats) -> int:
 
 def _masked(evidence: Evidence) -> Masked:
     """Rows that only a resistant fit shows. More than a few with no gap among them are just a long tail."""
-    dense = evidence.once(_dense)
+    dense = evidence.once(_dense_fit)
     if dense is None or evidence.estimate.df_resid < 12 or _is_survey(evidence):
         return NONE_MASKED
     counts = np.unique(evidence.response, return_counts=True)[1]
     if len(counts) < 6 or counts.max() > counts.sum() / 4:  # a resistant fit would only pass through the ties
         return NONE_MASKED
     found = masked_rows(*dense, evidence.seed)
-    if len(found.places) > max((apart := _apart(found.sizes)) + 2, min(FEW_ROWS, evidence.estimate.n // 5)):
+    if len(found.places) > max((apart := _before_gap(found.sizes)) + 2, min(FEW_ROWS, evidence.estimate.n // 5)):
         found = found._replace(places=found.places[:apart])
     return found if len(found.places) > 1 else NONE_MASKED
 
@@ -77,7 +76,7 @@ def outliers(evidence: Evidence) -> Finding:
     p_value = min(1.0, evidence.sums.powers[0] * float(t_p_value(sizes[order[0]], df)))
     statistics = [Statistic("Bonferroni", measures.studentized[order[0]], df, p_value)]
     count = max(evidence.sums.outliers, 1)
-    apart = _apart(sizes[order[: min(count, MOST_ROWS) + 1]])
+    apart = _before_gap(sizes[order[: min(count, MOST_ROWS) + 1]])
     if evidence.sums.outliers and not evidence.complete:  # without the worst rows s is smaller, and the next stand out
         left = 1 - np.square(np.nan_to_num(measures.standardized[order])).cumsum() / estimate.df_resid
         beyond = sizes[order[1:]] > 0.99 * outlier_limit(estimate, evidence.alpha) * np.sqrt(np.maximum(left[:-1], 0))
@@ -86,13 +85,11 @@ def outliers(evidence: Evidence) -> Finding:
     places = order[:count]
     hidden = len(masked.places) > count and masked.chance < max(evidence.alpha, min(p_value, DOUBT))
     if hidden:
-        places, count, p_value, apart = masked.places, len(masked.places), masked.chance, _apart(masked.sizes)
+        places, count, p_value, apart = masked.places, len(masked.places), masked.chance, _before_gap(masked.sizes)
         statistics.append(Statistic("Bonferroni for a set of rows", count, p_value=p_value))
     judged: Strength = "clear" if p_value < evidence.alpha else "doubtful" if p_value < 2 * DOUBT else "none"
-    rows, size = (
-        list(dict.fromkeys(measures.row[places[:MOST_ROWS]].tolist())),
-        (measures.residual[places[0]], measures.studentized[places[0]]),
-    )
+    rows = list(dict.fromkeys(measures.row[places[:MOST_ROWS]].tolist()))
+    size = measures.residual[places[0]], measures.studentized[places[0]]
     note = Outliers(judged, p_value, evidence.labelled(rows), count, *size, hidden, bool(apart))
     if judged == "none":
         return Finding("ok", note, tuple(statistics))
@@ -118,7 +115,9 @@ def influence(evidence: Evidence) -> Finding:
             moved = moves(estimate, evidence.whole_fit(remedy).estimate)
         alone, distance = (measures.leverage[places] == 1).any(), moved[0].distance if moved else 0.0
         if alone or distance >= _LEAST_DFBETAS / 2:
-            pull, gain = (math.nan, math.inf) if alone else (_pull(evidence, places), _gain(evidence, places))
+            pull, gain = (
+                (math.nan, math.inf) if alone else (_joint_cooks_distance(evidence, places), _gain(evidence, places))
+            )
             decisive = distance >= 2 * _LEAST_DFBETAS and not alone and _are_at_odds(evidence, places)
             found = InfluentialRows(evidence.labelled(rows), pull, moved, contradicted or decisive, of_slopes)
             verdict: Verdict = "problem" if alone or decisive or (grave and distance >= _LEAST_DFBETAS) else "doubtful"
@@ -134,11 +133,15 @@ def _suspects(evidence: Evidence, distances: Floats) -> Iterator[tuple[Indices, 
     if len(alone := _setting_a_slope(evidence)):
         yield alone, True, False
     large = np.argsort(-distances, kind="stable")[: min(np.count_nonzero(distances >= _LEAST_COOKS), FEW_ROWS)]
-    chance = _chance(distances, evidence) if len(large) else 1.0
+    chance = _chance_of_distance(distances, evidence) if len(large) else 1.0
     contradicted = chance < DOUBT and not evidence.binary
     grave = contradicted and chance < evidence.alpha * (1 if distances.max() < 1 else 3)
     masked = evidence.once(_masked)
-    if 0 < len(masked.places) <= MOST_ROWS and masked.chance < 1 and (pull := _pull(evidence, masked.places)) >= 1:
+    if (
+        0 < len(masked.places) <= MOST_ROWS
+        and masked.chance < 1
+        and (pull := _joint_cooks_distance(evidence, masked.places)) >= 1
+    ):
         clear = masked.chance < 3 * evidence.alpha or (pull >= 10 and estimate.df_resid >= 20)
         yield np.union1d(masked.places, large[: 0 if clear else None]), clear or grave, True
     if len(places := _one_after_another(evidence, large)):
@@ -149,7 +152,7 @@ def _suspects(evidence: Evidence, distances: Floats) -> Iterator[tuple[Indices, 
 
 def _one_after_another(evidence: Evidence, large: Indices) -> Indices:
     """These rows, and the few that move the fit or a slope by much once those before them are out."""
-    dense, estimate = evidence.once(_dense), evidence.estimate
+    dense, estimate = evidence.once(_dense_fit), evidence.estimate
     if dense is None:
         return large
     (q, e), kept = dense, np.ones(estimate.n, bool)
@@ -172,7 +175,7 @@ def _one_after_another(evidence: Evidence, large: Indices) -> Indices:
 
 def _slopes(evidence: Evidence) -> list[int]:
     """The columns that are numbers, and belong to no level of a factor."""
-    columns = evidence.estimate.design.layout.columns
+    columns = evidence.design.layout.columns
     return [j for j in evidence.estimate.kept if columns[j].product and not columns[j].cell]
 
 
@@ -181,7 +184,7 @@ def _setting_a_slope(evidence: Evidence) -> Indices:
     estimate, sample = evidence.estimate, evidence.sample
     alone = np.flatnonzero(sample.measures.leverage == 1)[:MOST_ROWS]
     if not len(alone):
-        return _NONE
+        return alone
     columns = estimate.design.layout.columns
     measured = [
         j
@@ -195,7 +198,7 @@ def _setting_a_slope(evidence: Evidence) -> Indices:
 
 def _deleted(evidence: Evidence, places: Indices) -> tuple[Floats, float]:
     """Without these rows: the change in Q'y's coefficients, and the fall in SSE, both in units of s."""
-    rows, weights = evidence.sample.take(places), evidence.estimate.design.plan.weights
+    rows, weights = evidence.sample.take(places), evidence.plan.weights
     q, e = evidence.orthonormal(rows), rows.measures.residual / evidence.estimate.sigma
     roots = np.ones(len(e)) if weights is None else np.sqrt(np.asarray(rows.batch.columns[weights]))
     hat = q @ q.T + _between_levels(evidence, rows) * np.outer(roots, roots)
@@ -213,7 +216,7 @@ def _between_levels(evidence: Evidence, rows: RowSample) -> Floats | float:
     return part - 1 / evidence.estimate.total_weight
 
 
-def _pull(evidence: Evidence, places: Indices) -> float:
+def _joint_cooks_distance(evidence: Evidence, places: Indices) -> float:
     """Cook's distance of several rows together: |Δŷ|² / (k s²)."""
     return float(np.square(_deleted(evidence, places)[0]).mean())
 
@@ -234,7 +237,7 @@ def _gain(evidence: Evidence, places: Indices) -> float:
     return bic_gain(estimate.n, left, 0) - 2 * math.log(math.comb(estimate.n, count)) - 2 * count
 
 
-def _chance(distances: Floats, evidence: Evidence) -> float:
+def _chance_of_distance(distances: Floats, evidence: Evidence) -> float:
     """Bonferroni's bound on the largest Cook's distance. Each row's is a multiple of its r², which gives its t."""
     df, pulling = evidence.estimate.df_resid, distances > 0
     squares = distances.max() * np.square(evidence.sample.measures.standardized[pulling]) / distances[pulling]

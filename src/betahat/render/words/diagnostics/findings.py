@@ -1,21 +1,18 @@
-"""The checks' findings and advice, in English."""
+"""What the checks found, in English."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from betahat.diagnostics import notes
 from betahat.errors import counted, listing
-from betahat.formula.syntax import backticked
 from betahat.note import words
-from betahat.spelling import either, option
 from betahat.table import number, p_value
 
 if TYPE_CHECKING:
     from betahat.diagnostics.finding import Finding
-    from betahat.diagnostics.remedy import Remedy
 
 
 def sentence(finding: Finding) -> str:
@@ -52,110 +49,12 @@ _MENDED = {
 }
 
 
-def advice(finding: Finding, options: bool = True) -> str:
-    """What to do about a problem or a suggestion. Without `options`, no option is named."""
-    if finding.verdict not in ("problem", "suggestion"):
-        return ""
-    if finding.advice:
-        return str(finding.advice)
-    text = _advice(finding, finding.further if finding.restated else finding.remedy, options)
-    return f"after that, {text}" if finding.further else text
-
-
-def _advice(finding: Finding, remedy: Remedy | None, options: bool) -> str:
-    note = finding.note
-    change = listing(_steps(remedy, options), 30) if remedy else ""
-    if finding.stages and isinstance(note, notes.FurtherTerm | notes.TrendAndSeason):
-        change = "; for what would then show, ".join(listing(_steps(stage, options), 30) for stage in finding.stages)
-    if finding.r_squared and remedy and not remedy.dropped:
-        change += f": {_rise(*finding.r_squared)}"
-    match note:
-        case notes.KindOfResponse():
-            return f"read the fit as a rough probability, and {change}; logistic regression would suit it better"
-        case notes.LeftOut():
-            return (
-                f"{change}; but leave it out if it is a consequence of the response, or of a treatment whose effect "
-                "you want"
-            )
-        case notes.Outliers() if remedy is None:
-            return f"list them with {either('rows()', 'betahat rows')}, and look for what they have in common"
-        case notes.Outliers() | notes.InfluentialRows():
-            more = sorted(set(remedy.exclude if remedy else ()).difference(finding.rows))
-            it = "it" if len(finding.rows) == 1 else "them"
-            it += f", and {_rows([notes.Row(row, '') for row in more])}, which would then stand out" * bool(more)
-            action = "for what they have in common" if len(note.rows) > 10 else "for errors, and correct what is wrong"
-            return f"check {_rows(sorted(note.rows))} {action}; otherwise report the fit both with and without {it}"
-        case notes.Shape():
-            holds = "with this many rows, it does not harm those for coefficients"
-            rough = "with so few rows, take p-values as rough too"
-            return f"do not rely on intervals or probabilities for single cases; {holds if note.many_rows else rough}"
-        case notes.Overlap():
-            return (
-                f"test these terms together, or combine them; to read single coefficients, {change}, and the others "
-                "will carry that effect. For predictions nothing need change"
-            )
-        case notes.UnitRoot():
-            lead = "if the rows are in time order, " * (note.time is None)
-            if remedy is None:
-                return f"{lead}fit the changes from one time to the next, and not the levels"
-            return f"{lead}{'fit the changes, not the levels: ' * bool(remedy.response)}{change}"
-        case notes.Autocorrelation() if remedy and not remedy.changes_formula:
-            if (remedy.cov or "").startswith("HAC("):
-                change += f", since {_cov('HAC', options)} would be too short for so long a memory"
-            if finding.alternative:
-                other = listing(_steps(finding.alternative, options))
-                change += (
-                    f". That keeps the coefficients; or {other}, to estimate them more precisely and predict better"
-                )
-            return f"{'if the rows are in time order, ' * (note.time is None)}{change}"
-        case notes.RepeatedUnits() if remedy and remedy.added:
-            return f"{change}; the units are too few for clustered errors"
-        case notes.Regional() if not remedy or remedy.added:
-            regions = (
-                f"name a column of regions with {option('cluster')}" if options else "cluster the errors by region"
-            )
-            return f"{change or 'add what differs between regions'}; or {regions}"
-    return change or "no term that mends this could be fitted; look at the residuals against the predictors"
-
-
-def _steps(remedy: Remedy, options: bool) -> Iterator[str]:
-    uses = [f"{remedy.response} as the response"] * bool(remedy.response)
-    replaced: dict[str, list[str]] = {}
-    for old, new in remedy.replaced:
-        replaced.setdefault(new, []).append(old)
-    uses += [f"{new} in place of {listing(old)}" for new, old in replaced.items()]
-    yield from (f"{'use ' * (not place)}{text}" for place, text in enumerate(uses))
-    if remedy.added:
-        yield f"add {' + '.join(remedy.added)}"
-    if remedy.dropped:
-        yield f"leave out {listing(remedy.dropped)}"
-    instead = " in place of the autoregressive errors" * (remedy.errors == "")
-    if remedy.cluster:
-        cov = (f" with {_cov(remedy.cov, options)}" if remedy.cov else "") + instead
-        yield (
-            f"use {option('cluster', remedy.cluster)}" if options else f"cluster the errors by {remedy.cluster}"
-        ) + cov
-    elif remedy.cov:
-        yield f"use {_cov(remedy.cov, options)}{instead}"
-    if remedy.errors:
-        yield f"use {option('errors', remedy.errors)}" if options else f"fit {remedy.errors} errors"
-
-
-def _cov(name: str, options: bool) -> str:
-    return option("cov", name) if options else f"{name} standard errors"
-
-
-def _rise(before: float, after: float) -> str:
-    places = min(max(3, math.ceil(-math.log10(max(after - before, 1e-12)))), 12)
-    return f"R² {before:z.{places}f} to {after:z.{places}f}"
-
-
 def _p(value: float) -> str:
     text = p_value(value)
     return f"p {text[0]} {text[1:]}" if text.startswith("<") else f"p = {text}"
 
 
-def _rows(rows: Sequence[notes.Row]) -> str:
+def row_names(rows: Sequence[notes.Row]) -> str:
     names = (f"{row.number} ({row.label})" if row.label else row.number for row in rows)
     return f"row{'s' * (len(rows) > 1)} {listing(names, 12)}"
 
@@ -164,7 +63,7 @@ def _capital(text: str) -> str:
     return text[0].upper() + text[1:]
 
 
-def _moves(moves: Sequence[notes.Move]) -> str:
+def coefficient_moves(moves: Sequence[notes.Move]) -> str:
     def one(move: notes.Move) -> str:
         if math.isnan(move.after):
             return f"the coefficient of {move.name}, now {number(move.before, 3)}, cannot be estimated"
@@ -251,7 +150,7 @@ def _(note: notes.LeftOut) -> str:
         text += f" Adding {first} would lose {counted(note.rows_lost, 'row')}, where it is missing."
     if note.moves and note.moves[0].distance < 0.5:
         return f"{text} With {first}, no present coefficient moves by half a standard error."
-    return text + (f" With {first}, {_moves(note.moves)}." if note.moves else "")
+    return text + (f" With {first}, {coefficient_moves(note.moves)}." if note.moves else "")
 
 
 @words(notes.ScaleOfResponse)
@@ -301,16 +200,6 @@ def _(note: notes.RepeatedUnits) -> str:
         f"{text}, so they are not independent, as the standard errors assume."
         if note.strength == "clear"
         else f"{text}."
-    )
-
-
-@words(notes.Absorbing)
-def _(note: notes.Absorbing) -> str:
-    cov = f" with {option('cov', note.covariance)}" if note.covariance else ""
-    lost = f"; {listing(note.between, 4)} would have no estimate" * bool(note.between)
-    return (
-        f"use {option('cluster', note.column)}{cov}. To compare each {note.column} only with itself, absorb it as "
-        f"well, by ending the formula with | {backticked(note.column)}: {_moves(note.within)}{lost}"
     )
 
 
@@ -378,12 +267,13 @@ def _(note: notes.Shape) -> str:
 @words(notes.Outliers)
 def _(note: notes.Outliers) -> str:
     p = f"{_p(note.p_value)} allowing for the number of rows"
+    rows = _capital(row_names(sorted(note.rows) if note.masked else note.rows[:1]))
     if note.masked:
-        return f"{_capital(_rows(sorted(note.rows)))} lie far from the fit of the others, and some mask the rest ({p})."
+        return f"{rows} lie far from the fit of the others, and some mask the rest ({p})."
     side = "above" if note.residual > 0 else "below"
     if math.isinf(note.studentized):
-        return f"{_capital(_rows(note.rows[:1]))} lies {side} an exact fit of all the others."
-    text = f"{_capital(_rows(note.rows[:1]))} lies {number(abs(note.residual), 3)} {side} the fit"
+        return f"{rows} lies {side} an exact fit of all the others."
+    text = f"{rows} lies {number(abs(note.residual), 3)} {side} the fit"
     size = f"studentized residual {number(note.studentized, 2 + (abs(note.studentized) >= 10))}"
     if note.strength == "none":
         return f"{text} ({size}): the furthest, and within what chance allows."
@@ -400,18 +290,19 @@ def _cooks(note: notes.InfluentialRows | notes.NoInfluence) -> str:
 
 @words(notes.InfluentialRows)
 def _(note: notes.InfluentialRows) -> str:
-    one, rows = len(note.rows) == 1, _rows(note.rows)
+    one, rows = len(note.rows) == 1, row_names(note.rows)
+    them = "it" if one else "them"
     if math.isnan(note.cooks_distance):
         text = f"{_capital(rows)} alone {'sets' if one else 'set'} a slope (leverage 1), which no other row can check."
     else:
         size = f"{_cooks(note)}{' together' * (not one)}"
         text = f"The fit leans on {rows}{', which the other rows contradict' * note.contradicted} ({size})."
-    return text + (f" Without {'it' if one else 'them'}, {_moves(note.moves)}." if note.moves else "")
+    return text + (f" Without {them}, {coefficient_moves(note.moves)}." if note.moves else "")
 
 
 @words(notes.NoInfluence)
 def _(note: notes.NoInfluence) -> str:
-    size = f"{_cooks(note)}, in {_rows([note.row])}"
+    size = f"{_cooks(note)}, in {row_names([note.row])}"
     if not note.alone:
         return f"No row moves a coefficient by much (the most is {size})."
     return (
@@ -511,64 +402,3 @@ def _(note: notes.Sampled) -> str:
 @words(notes.TestedUnder)
 def _(note: notes.TestedUnder) -> str:
     return f"Further terms are tested under the fit's own covariance ({note.covariance})."
-
-
-@words(notes.PressFigures)
-def _(note: notes.PressFigures) -> str:
-    return f"PRESS is {number(note.press)}, and predicted R² {note.r_squared:.4f}."
-
-
-@words(notes.RowsOfLeverageOne)
-def _(note: notes.RowsOfLeverageOne) -> str:
-    return (
-        f"Leverage is 1 in row{'s' * (len(note.rows) > 1)} {listing(note.rows)}: the fit passes through such a row "
-        "whatever its response, so its scaled residuals and Cook's distance are 0/0, and undefined. So is PRESS, which "
-        f"over the other {counted(note.others, 'row')} is {number(note.press)}."
-    )
-
-
-@words(notes.ScaledMeasures)
-def _(note: notes.ScaledMeasures) -> str:
-    return {
-        "exact": "The fit is exact, so scaled residuals and Cook's distances are 0/0, and undefined.",
-        "one df": "Without one of its rows the fit is exact, so studentized residuals are undefined.",
-        "robust": "Scaled measures use the classical s, not the fit's robust covariance.",
-        "no leverage": "Beside the largest, the absorbed factors have too many levels, so leverage and "
-        "the measures that need it are not found.",
-        "rough leverage": "The absorbed levels are too many for exact leverage, so scaled residuals are rough.",
-        "innovations": "With autoregressive errors, a fitted value is the prediction from the rows before, and a "
-        "residual is its innovation. Leverage and influence are those of the whitened rows.",
-        "checked innovations": "The checks of rows, variance, normality and autocorrelation are on the innovations.",
-    }[note.caveat]
-
-
-@words(notes.CentringEases)
-def _(note: notes.CentringEases) -> str:
-    return (
-        f"{listing(note.terms)} overlap because they are powers or products of values far from 0. Centring eases "
-        f"that, and leaves the fitted values as they are: {note.formula}"
-    )
-
-
-@words(notes.Inflated)
-def _(note: notes.Inflated) -> str:
-    if not note.terms:
-        return "No term's variance is inflated enough to matter."
-    return (
-        f"The data can hardly tell the effect of {listing(note.terms)} from those of other terms. Predictions within "
-        "the data are unharmed, but single coefficients are unsteady: test overlapping terms together, combine them, "
-        "or leave one out."
-    )
-
-
-@words(notes.InflationCaveat)
-def _(note: notes.InflationCaveat) -> str:
-    return {
-        "wide terms": "A term's VIF multiplies over its columns, so compare terms by the VIF per df, or by its root, "
-        "the SE factor: the widening of intervals.",
-        "uncentred": "With no intercept, correlations and inflation are measured about 0, not about the means.",
-        "within": "Correlations and inflation are measured within the absorbed factors' levels.",
-        "whitened": "Inflation is that of the rows as the autoregressive errors whiten them.",
-        "robust": "Inflation describes the classical variances, not the robust ones. Posterior correlations hold only "
-        "for the classical model, and are left out.",
-    }[note.caveat]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,10 +12,12 @@ from betahat.diagnostics.finding import LEAST_SHARE, Statistic, bic_gain, streng
 from betahat.diagnostics.notes import Strength
 from betahat.diagnostics.remedy import Remedy
 from betahat.errors import BetahatError
+from betahat.estimation.estimate import Estimate
 from betahat.estimation.subsets import extra_sum_of_squares
+from betahat.formula.terms import Term
 from betahat.inference.f_tests import FTest
 from betahat.selection.additions import Addition, score_additions
-from betahat.selection.candidates import Candidate
+from betahat.selection.candidates import Candidate, written
 
 _WIDEST = 200
 _MOST_REFITS = 6
@@ -24,8 +26,14 @@ _FEW_COLUMNS = 5
 
 
 class Offer(NamedTuple):
+    """A term to try, and the predictor or column that a finding would name."""
+
     subject: str
     candidate: Candidate
+
+
+def offer(evidence: Evidence, subject: str, code: str) -> Offer:
+    return Offer(subject, written(evidence.model, code))
 
 
 class TermTest(NamedTuple):
@@ -44,12 +52,12 @@ def share(addition: Addition) -> float:
     return 1 - addition.sse / addition.sse_before * (addition.df_resid + addition.df) / addition.df_resid
 
 
-def scores(evidence: Evidence, offers: Sequence[Offer], alpha: float, tests: float) -> list[TermTest]:
+def term_tests(evidence: Evidence, offers: Sequence[Offer], alpha: float, tests: float) -> list[TermTest]:
     """The offers that can be tested, the most convincing first. `tests` is what they count for in Bonferroni's rule.
 
     Where rows are many, only the few that lead on the sample are taken to a pass over all rows.
     """
-    subjects = {offer.candidate: offer.subject for offer in offers}
+    subjects = {candidate: subject for subject, candidate in offers}
     if not subjects:
         return []
     dependent = evidence.estimate.robust or evidence.estimate.errors
@@ -79,17 +87,22 @@ def scores(evidence: Evidence, offers: Sequence[Offer], alpha: float, tests: flo
     return sorted(found, key=lambda one: (order.index(one.strength), one.statistic.p_value, -one.gain))
 
 
+def columns_of(estimate: Estimate, terms: Iterable[Term]) -> list[int]:
+    spans = (estimate.design.terms[term] for term in terms)
+    return [j for span in spans for j in range(span.start, span.stop)]
+
+
+def f_test_of(estimate: Estimate, columns: list[int]) -> FTest:
+    """That these coefficients are 0."""
+    return FTest.of(estimate, extra_sum_of_squares(estimate, columns), (), None, ())
+
+
 def _wald(evidence: Evidence, addition: Addition) -> Statistic:
     """NaN where the covariance cannot test the term."""
     with suppress(BetahatError):
         larger = evidence.after(Remedy(added=(addition.code,))).model.estimate
-        present = {term.key for term in evidence.estimate.design.formula.terms}
-        columns = [
-            j
-            for term, span in larger.design.terms.items()
-            if term.key not in present
-            for j in range(span.start, span.stop)
-        ]
-        test = FTest.of(larger, extra_sum_of_squares(larger, columns), (), None, ())
+        present = {term.key for term in evidence.formula.terms}
+        columns = columns_of(larger, (term for term in larger.design.terms if term.key not in present))
+        test = f_test_of(larger, columns)
         return Statistic(f"Wald F for {addition.code}", test.f, test.df, test.p_value)
     return Statistic("", float("nan"))

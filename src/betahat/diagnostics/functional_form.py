@@ -12,12 +12,12 @@ import numpy as np
 
 from betahat.design.powers import monomial
 from betahat.design.transforms import breaks, differenced, transform_of
+from betahat.diagnostics.added_terms import Offer, TermTest, offer, share, term_tests
 from betahat.diagnostics.evidence import Evidence
 from betahat.diagnostics.finding import LEAST_SHARE, Finding, Statistic, not_checked, strength, verdict_of
-from betahat.diagnostics.further import Offer, TermTest, scores, share
-from betahat.diagnostics.ladder import LOG, PLAIN, ROOT, Ladder, base_of, rung_of, scales_for
 from betahat.diagnostics.notes import FurtherTerm
 from betahat.diagnostics.remedy import Remedy
+from betahat.diagnostics.scales import LOG, PLAIN, ROOT, ScaleSearch, as_scaled_column, base_of, scales_for
 from betahat.diagnostics.splines import Spline, best_spline, gain_of
 from betahat.errors import BetahatError
 from betahat.formula.syntax import Name, names_in
@@ -34,13 +34,11 @@ _FEW_LEVELS, _MOST_LEVELS = 12, 30
 def curvature(evidence: Evidence) -> Finding:
     """The next power of each numeric predictor, its log or root, and a spline. The simplest that will do wins."""
     curves, columns = dict(_curves(evidence)), _by_column(evidence)
-    offers = [Offer(one.name, candidates.written(evidence.model, code)) for one in curves for code in curves[one]]
+    offers = [offer(evidence, one.name, code) for one in curves for code in curves[one]]
     tests = (len(offers) + len(curves)) / 2  # a curve's tests overlap
     if spline := best_spline(evidence, columns):
-        offers.append(
-            Offer(_subject(columns[spline.name], spline.name), candidates.written(evidence.model, spline.code))
-        )
-    found = scores(evidence, offers, 2 * evidence.alpha, tests + len(columns) * bool(spline))
+        offers.append(offer(evidence, _subject(columns[spline.name], spline.name), spline.code))
+    found = term_tests(evidence, offers, 2 * evidence.alpha, tests + len(columns) * bool(spline))
     splines = [name for name, variables in columns.items() if variables[0] not in curves and _is_spline(variables)]
     if not found and not splines:
         return not_checked("no curve")
@@ -83,8 +81,8 @@ def lack_of_fit(evidence: Evidence) -> Finding:
         for name, variables in _by_column(evidence).items()
         if 2 < _distinct(evidence, name) <= min(_MOST_LEVELS, max(n / 5, min(_FEW_LEVELS, 0.6 * n)))
     }
-    offers = [Offer(key, candidates.written(evidence.model, code)) for key, (code, _) in repeating.items()]
-    found = scores(evidence, offers, evidence.alpha, len(offers))
+    offers = [offer(evidence, key, code) for key, (code, _) in repeating.items()]
+    found = term_tests(evidence, offers, evidence.alpha, len(offers))
     if not found:
         return not_checked("no repeats")
     code, variables = repeating[found[0].subject]
@@ -108,7 +106,7 @@ def interactions(evidence: Evidence) -> Finding:
     """The product of each pair of predictors."""
     pairs = candidates.interactions(evidence.estimate, _MOST_PAIRS)
     offers = [Offer(":".join(variable.name for variable in pair.variables), pair) for pair in pairs]
-    found = scores(evidence, offers, evidence.alpha, len(offers))
+    found = term_tests(evidence, offers, evidence.alpha, len(offers))
     if not found:
         return not_checked("no pair")
     return _finding("pair", found, len(offers), Remedy(added=(found[0].addition.code,)))
@@ -126,10 +124,10 @@ def _finding(
 
 
 def _straightened(evidence: Evidence, found: Sequence[TermTest], curves: dict[Variable, list[str]]) -> Remedy:
-    ladder, curved = evidence.once(Ladder), {one.subject for one in found if one.strength == found[0].strength}
-    changes = {one: scale for one, scale in ladder.best(ladder.current).predictors.items() if one.name in curved}
+    search, curved = evidence.once(ScaleSearch), {one.subject for one in found if one.strength == found[0].strength}
+    changes = {one: scale for one, scale in search.best(search.current).predictors.items() if one.name in curved}
     if changes:
-        return ladder.remedy(ladder.current, changes)
+        return search.remedy(search.current, changes)
     variable, best = next(one for one in curves if one.name == found[0].subject), found[0].addition
     lowest = next((one.addition for one in found if one.addition.code == curves[variable][0]), best)
     chosen = lowest if best.df == 1 or share(best) < 2 * share(lowest) else best
@@ -149,7 +147,7 @@ def _distinct(evidence: Evidence, name: Name) -> int:
 
 def _by_column(evidence: Evidence) -> dict[Name, list[Variable]]:
     """The numeric main effects that are made from one column, by that column, unless it is a factor or the response."""
-    design, found = evidence.estimate.design, defaultdict(list)
+    design, found = evidence.design, defaultdict(list)
     factors = (one for one in design.factors if not transform_of(one.expression).calendar)
     barred = {name for one in (*factors, design.formula.response) if one for name in names_in(one.expression)}
     for variable, *more in (term.variables for term in design.formula.terms):
@@ -164,22 +162,22 @@ def _curves(evidence: Evidence) -> Iterator[tuple[Variable, list[str]]]:
     """Each predictor with the terms that would bend it, the simplest first. A log or a root is never squared."""
     for name, variables in _by_column(evidence).items():
         count, first, column = _distinct(evidence, name), variables[0], PLAIN.code(name)
-        rung = rung_of(evidence, first) if len(variables) == 1 else None
-        if rung and rung.scale is PLAIN and count > 2:
+        now = as_scaled_column(evidence, first) if len(variables) == 1 else None
+        if now and now.scale is PLAIN and count > 2:
             concave = [scale.code(name) for scale in (LOG, ROOT) if scale in scales_for(evidence, name)][:1]
             base = base_of(first, name)
             square = f"I({base}^2)"
             yield first, [square, *[f"{square} + I({base}^3)"] * (count > 4), *concave * (count > 3)]
-        elif rung and count > 2:
+        elif now and count > 2:
             yield first, [column]
         elif count > 4 and not _is_spline(variables) and _is_parabola(evidence, name, variables):
             yield first, [f"I({column}^3)"]
-    for variable, *more in (term.variables for term in evidence.estimate.design.formula.terms):
+    for variable, *more in (term.variables for term in evidence.formula.terms):
         atoms, names = monomial(variable.expression).powers, names_in(variable.expression)
         product = len(atoms) > 1 and all(isinstance(atom.expression, Name) for atom in atoms)
         if not more and (product or differenced(variable.expression)):
             yield variable, [f"I({variable.code}^2)"]
-        elif not more and len(names) == 1 and breaks(variable.expression, evidence.estimate.design.state):
+        elif not more and len(names) == 1 and breaks(variable.expression, evidence.design.state):
             yield variable, [PLAIN.code(names[0])]  # a slope within the steps
 
 
