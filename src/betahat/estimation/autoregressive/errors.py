@@ -81,7 +81,8 @@ class ArErrors:
         used = np.ix_(~solved.aliased, ~solved.aliased)
         root, inverse = np.eye(len(solved.aliased)), np.eye(len(solved.aliased))
         root[used], inverse[used] = self.root, self.inverse_root
-        working = matmul(ordinary._exact_inverse if ordinary._extended else solved.working, inverse)
+        coordinates = ordinary._coordinates
+        working = matmul(coordinates.exact_inverse if coordinates.extended else solved.working, inverse)
         low = working.low if isinstance(working, Doubled) else None
         whitened = Factorisation(
             root @ solved.factor, rounded(working), solved.basis @ inverse, solved.aliased, solved.noise, low

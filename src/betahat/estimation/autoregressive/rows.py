@@ -119,12 +119,10 @@ class _Whitening:
         solved = self.ordinary._solved
         z, factor = self.whitened[self.places[np.asarray(block.column(_ROW))]], solved.factor[~solved.aliased]
         columns: Any = z @ factor
-        if self.ordinary._extended:  # R is known only to float64, but its inverse to double-double
-            columns = Doubled(columns)
+        if self.ordinary._coordinates.extended:  # R is known only to float64, but its inverse to double-double
+            columns, inverse = Doubled(columns), self.ordinary._coordinates.exact_inverse[:, ~solved.aliased]
             for _ in range(2):
-                columns = (
-                    columns - (matmul(columns, self.ordinary._exact_inverse[:, ~solved.aliased]) - z).high @ factor
-                )
+                columns = columns - (matmul(columns, inverse) - z).high @ factor
         block.numbers[block.design.layout.structure.rows[: len(solved.aliased)]] = columns.T
 
 
