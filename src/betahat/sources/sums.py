@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,8 @@ Outline = tuple[float, float, float]
 """A column's least and greatest values, and its sum; which is NaN where it is not worth taking."""
 LONG = 20_000
 """Totals are looked for only near the ends of more rows than this."""
+_CUT = np.arange(1, 11)
+"""How many rows a block of statistics may have."""
 
 
 @np.errstate(all="ignore")
@@ -109,16 +110,15 @@ def appended_mean(columns: Sequence[Numbers], outlines: Sequence[Outline]) -> tu
     response is not the mean.
     """
     first, (low, high, total) = columns[0], outlines[0]
-    if len(columns) < 2 or total != total:
+    if len(columns) < 2 or not abs(total) + high - low < 1e300:
         return None
-    bottom, size = first[:-11:-1].tolist(), len(first) - np.count_nonzero(first != first)
-    for below, cut in enumerate(accumulate(bottom[: max(size - 5, 0)]), 1):
-        mean = (total - cut) / (size - below)
-        for place in range(max(below - 3, 0), below):
-            if abs(bottom[place] - mean) < 1e-6 * (high - low):
-                row, rows = len(first) - 1 - place, len(first) - below
-                if all(_is_mean(column[row], column[:rows]) for column in columns) and _tell(columns, row, rows) > 1:
-                    return row, rows
+    size = len(first) - np.count_nonzero(first != first)
+    bottom = first[::-1][: min(max(size - 5, 0), len(_CUT))]
+    means = (total - np.add.accumulate(bottom, dtype=np.float64)) / (size - _CUT[: len(bottom)])
+    for last, place in zip(*(abs(means[:, None] - bottom) < 1e-6 * (high - low)).nonzero(), strict=True):
+        row, rows = len(first) - 1 - int(place), len(first) - 1 - int(last)
+        if 0 <= row - rows < 3 and all(_is_mean(one[row], one[:rows]) for one in columns):
+            return (row, rows) if _tell(columns, row, rows) > 1 else None
     return None
 
 
