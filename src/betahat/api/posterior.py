@@ -8,10 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from betahat.api.named import ByName
 from betahat.arguments import entropy, whole_number
+from betahat.errors import ModelError
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
+from betahat.inference.lookup import flattened
 from betahat.posterior.derived import condition_probability, derived_draws, predictive_draws
 from betahat.posterior.draws import Draws, check_size
+from betahat.posterior.mixture import Mixture
+from betahat.posterior.prior import read_prior
 from betahat.posterior.sampling import (
     Region,
     Sampler,
@@ -21,23 +25,35 @@ from betahat.posterior.sampling import (
     marginal_table,
     require_posterior,
 )
+from betahat.spelling import option
 from betahat.table import Page, Shown, Table
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from betahat.api.fit import Fit
 
 
-def posterior(fit: Fit, draws: int = 10_000, seed: Any = None) -> Posterior:
-    """The posterior under the reference prior 1/sigma². What is not exact comes from `draws` independent draws.
+def posterior(fit: Fit, draws: int = 10_000, seed: Any = None, *, prior: Any = None) -> Posterior:
+    """The posterior, by default under the reference prior 1/sigma². What is not exact comes from independent `draws`.
 
-    >>> posterior = bh.fit("price ~ area + age", bh.example("houses")).posterior(draws=4000, seed=1)
+    `prior` gives some coefficients independent normal priors: from each name to a mean and a standard deviation, in
+    the coefficient's own units. The other coefficients and sigma keep the reference prior.
+
+    >>> fit = bh.fit("price ~ area + age", bh.example("houses"))
+    >>> fit.posterior(prior={"area": (100, 2)}).summary()["median"][1].round(1)
+    np.float64(97.7)
+    >>> posterior = fit.posterior(draws=4000, seed=1)
     >>> posterior.coef["area"].shape, round(float(posterior.coef["area"].mean()))
     ((4000,), 96)
     """
-    require_posterior(fit._model.estimate)
+    estimate = fit._model.estimate
+    require_posterior(estimate)
     count = whole_number(draws, "draws", 1)
-    check_size(count, len(fit._model.estimate.design.names) + 1, "Ask for fewer draws.")
-    return Posterior(Sampler(fit._model.estimate, count, entropy(seed)), fit._model.without_rows())
+    check_size(count, len(estimate.design.names) + 1, "Ask for fewer draws.")
+    stated = read_prior(estimate, prior)
+    sampler = Sampler(estimate, count, entropy(seed), Mixture.of(estimate, stated) if stated else None)
+    return Posterior(sampler, fit._model.without_rows())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,12 +84,12 @@ class Posterior(Shown):
         """Each coefficient's draws, by name; NaN where aliased."""
         design = self._estimate.design
         pairs = zip(design.names[design.shown], self._sampler.joint[0][design.shown], strict=True)
-        return ByName((name, Draws.of(row, [name])) for name, row in pairs)
+        return ByName((name, Draws.of(row, [name], self._sampler.warnings)) for name, row in pairs)
 
     @cached_property
     def sigma(self) -> Draws:
         """The draws of sigma."""
-        return Draws.of(self._sampler.joint[1], ["sigma"])
+        return Draws.of(self._sampler.joint[1], ["sigma"], self._sampler.warnings)
 
     def summary(self, level: float = 0.95) -> Table:
         """The exact median, standard deviation, interval and probability above 0 of each coefficient, and of sigma.
@@ -81,7 +97,18 @@ class Posterior(Shown):
         >>> bh.fit("price ~ area", bh.example("houses")).posterior().summary(level=0.9)["term"].tolist()
         ['Intercept', 'area', 'sigma']
         """
-        return marginal_table(self._estimate, level, self._model.remarks)
+        return marginal_table(self._sampler, level, self._model.remarks)
+
+    def priors(self) -> Table:
+        """Each normal prior beside the estimate from the data alone, and whether the two conflict.
+
+        >>> fit = bh.fit("price ~ area + age", bh.example("houses"))
+        >>> fit.posterior(prior={"area": (100, 10), "age": (0, 100)}).priors()["conflict"]
+        array([False,  True])
+        """
+        if not self._sampler.conflict:
+            raise ModelError(f"This posterior has only the reference prior. Give it others with {option('prior')}.")
+        return self._sampler.conflict.table()
 
     def marginal(self, name: str) -> Any:
         """The exact distribution of a coefficient or of "sigma", as SciPy's: with pdf, cdf, sf, ppf and interval.
@@ -90,7 +117,7 @@ class Posterior(Shown):
         >>> round(float(area.sf(110)), 2)
         0.79
         """
-        return marginal(self._estimate, name)
+        return marginal(self._sampler, name)
 
     def correlations(self) -> Table:
         """The exact correlations of the coefficients, with a row and a column for each.
@@ -98,19 +125,19 @@ class Posterior(Shown):
         >>> bh.fit("price ~ area", bh.example("houses")).posterior().correlations()["area"].round(2)
         array([-0.95,  1.  ])
         """
-        return correlation_table(self._estimate)
+        return correlation_table(self._sampler)
 
     def region(self, *names: Any, level: float = 0.95) -> Region:
-        """The exact joint region of highest density of some coefficients or terms; by default, all but the intercept.
+        """The joint region of highest density of some coefficients or terms; by default, all but the intercept.
 
         >>> posterior = bh.fit("price ~ area + age", bh.example("houses")).posterior()
         >>> len(posterior.region("area", "age", level=0.9).boundary(points=100))
         100
         """
-        return joint_region(self._estimate, names, level)
+        return joint_region(self._sampler, names, level)
 
     def contour_probability(self, *names: Any, at: Any = 0.0) -> float:
-        """The exact probability outside the contour through `at`. Through zero, it is the subset F test's p-value.
+        """The probability outside the contour through `at`. Through zero and without a prior, the F test's p-value.
 
         >>> fit = bh.fit("body_mass_g ~ species * sex", bh.example("penguins"))
         >>> round(fit.posterior().contour_probability("species:sex"), 6), round(fit.test("species:sex").p_value, 6)
@@ -157,6 +184,22 @@ class Posterior(Shown):
         columns = {name: draws.draws for name, draws in self.coef.items()}
         return Table(columns | {"(sigma)" if "sigma" in columns else "sigma": self.sigma.draws}, "Posterior draws")
 
-    def page(self) -> Page:
-        """The summary, before it is set as text or HTML."""
-        return self.summary().page()
+    def plot(self, *quantities: str, level: float = 0.95) -> Figure:
+        """The posterior of some coefficients or expressions, with any prior and what the data alone say.
+
+        >>> fit = bh.fit("price ~ area + age", bh.example("houses"))
+        >>> fit.posterior(prior={"area": (100, 2)}).plot("area").savefig("area.png")
+        """
+        from betahat.api.picture_kinds import posterior_panels
+        from betahat.render.figures.style import figure_of
+
+        panels, note = posterior_panels(self, flattened(quantities), level)
+        return figure_of(panels, note=note)
+
+    def page(self, level: float = 0.95) -> Page:
+        """The summary and any priors, before they are set as text or HTML."""
+        summary = self.summary(level)
+        if not self._sampler.conflict:
+            return summary.page()
+        priors = self._sampler.conflict.table(warned=True)
+        return Page("", [summary.page(), priors.page()])

@@ -1,1 +1,1 @@
-"""The posterior under the reference prior, probabilities of events, and models that are stated rather than fitted."""
+"""The posterior, with or without informative priors; probabilities of events; and stated models."""

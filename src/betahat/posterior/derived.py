@@ -41,7 +41,11 @@ def derived_draws(sampler: Sampler, expression: str) -> Draws:
     name = " ".join(expression.split())
     if (form := _linear(estimate.design, node, expression)) is not None:
         found = estimated(estimate, form[None, :-1], [name])
-        return Draws.of(sampler.combinations(found.values + form[-1], found.whitened)[0][0], [name])
+        if sampler.mixture:
+            draws = sampler.of_mixture(sampler.mixture.of_weights(form[None, :-1]))[0] + form[-1]
+        else:
+            draws = sampler.combinations(found.values + form[-1], found.whitened)[0]
+        return Draws.of(draws[0], [name], sampler.warnings)
     require_estimable(estimate, places)
     coef, sigma = sampler.joint
     try:
@@ -49,11 +53,12 @@ def derived_draws(sampler: Sampler, expression: str) -> Draws:
     except RowError as error:
         where = f"{error.args[0]} in draw {error.row + 1:,}"
         raise ModelError(f"{where}. The expression must be defined wherever the posterior reaches.") from None
-    return Draws.of(values, [name], [NoMean()] if places and not is_comparison(node) else ())
+    notes = [NoMean(bool(sampler.mixture))] if places and not is_comparison(node) else []
+    return Draws.of(values, [name], [*notes, *sampler.warnings])
 
 
 def condition_probability(sampler: Sampler, condition: str) -> float:
-    """For one linear inequality c'b > d it is the area of t beyond (d - c'b)/se; otherwise a share of the draws."""
+    """For one linear inequality c'b > d it is an exact tail, of t or of the mixture; otherwise a share of the draws."""
     estimate = sampler.estimate
     node, _ = _read(estimate.design, condition)
     if not isinstance(node, Call) or not is_comparison(node) or node.function in ("==", "!="):
@@ -63,6 +68,8 @@ def condition_probability(sampler: Sampler, condition: str) -> float:
         return float(derived_draws(sampler, condition).mean())
     margin = left - right if node.function[0] == ">" else right - left
     found = estimated(estimate, margin[None, :-1], [condition])
+    if mixture := sampler.mixture:
+        return float(mixture.normals(mixture.of_weights(margin[None, :-1])).sf(-margin[-1])[0])
     return float(stdtr(estimate.df_resid, (found.values[0] + margin[-1]) / estimate.std_errors_of(found.whitened)[0]))
 
 
@@ -110,7 +117,8 @@ def predictive_draws(sampler: Sampler, cases: Cases, mean: bool, original: bool)
             row[:] = scale.mean(row, (spread * sigma) ** 2) if mean else scale.undo(row)
     names = [f"{'mean ' * mean}{scale.name if scale else response}, case {place + 1}" for place in range(len(values))]
     lacking = int(np.isnan(values[:, 0]).sum())
-    return Draws.of(values.T, names, [Unanswered("draws", lacking, "either")] if lacking else [])
+    notes = [Unanswered("draws", lacking, "either")] if lacking else []
+    return Draws.of(values.T, names, [*notes, *sampler.warnings])
 
 
 class _Rows(NamedTuple):
