@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import betahat as bh
-from betahat.effects.means import curve
 from betahat.effects.multiplicity import range_quantile, range_tail
+from betahat.plotting.curves import curve
 
 REFERENCE = Path(__file__).parent.parent / "reference"
 R = json.loads((REFERENCE / "effects.json").read_text())

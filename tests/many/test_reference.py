@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import betahat as bh
+from betahat.inference.distributions import adjusted_p_values
 from betahat.many.differences import bartlett
-from betahat.many.tables import adjusted
 
 R = json.loads((Path(__file__).parent.parent / "reference/many.json").read_text())
 FORMULA = "body_mass_g ~ flipper_length_mm + bill_depth_mm"
@@ -38,7 +38,7 @@ def test_adjustments_are_p_adjust(method):
 
 
 def test_a_missing_fit_is_no_test():
-    assert_allclose(adjusted(np.array([0.02, np.nan, 0.01]), "holm"), [0.02, np.nan, 0.02])
+    assert_allclose(adjusted_p_values(np.array([0.02, np.nan, 0.01]), "holm"), [0.02, np.nan, 0.02])
 
 
 def test_means_are_compared_as_by_alexander_and_govern():

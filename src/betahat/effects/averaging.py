@@ -14,8 +14,8 @@ from betahat.design.calculus import varies_smoothly
 from betahat.design.evaluate import RowError
 from betahat.design.powers import polynomial_degree
 from betahat.design.transforms import width
-from betahat.effects.grid import Points, ReferenceGrid
-from betahat.effects.parts import TermPart, level_codes, outside_domain
+from betahat.effects.grid import Points, ReferenceGrid, point_count
+from betahat.effects.parts import TermPart, outside_domain
 from betahat.errors import LimitError, ModelError, listing
 from betahat.formula.syntax import Expression, names_in
 from betahat.formula.terms import Variable
@@ -38,7 +38,7 @@ def grid_rows(
     terms = range(len(grid.products)) if keys is None else {place for key in keys for place in grid.terms_with[key]}
     slices = [*design.layout.slices, *[slice(k, k + 1)] * len(design.formula.offsets)]
     given = {key: grid.column(key, values) for key, values in points.items()}
-    rows = np.zeros((max(map(len, points.values()), default=1), k + 1))
+    rows = np.zeros((point_count(points), k + 1))
     step = _PIECE_NUMBERS // (k + 1)
     try:
         with np.errstate(all="ignore"):
@@ -162,10 +162,10 @@ class _Term:
 
     def _values(self, part: TermPart, batch: Batch) -> Any:
         design = self._grid.design
-        if levels := self._grid.levels.get(part.variable):
-            return level_codes(design, part.variable, batch)[:, None] == np.arange(len(levels))
         # The values come first even for a derivative, since they refuse a point outside the domain.
-        columns = TermPart(part.variable).numbers(design, batch, self._precise)
+        columns = TermPart(part.variable).columns(design, batch, self._precise)
+        if part.variable in design.factors:
+            return columns.T
         columns = part.numbers(design, batch, self._precise) if part.per else columns
         values = Doubled(np.empty((batch.size, len(columns))))
         for j, column in enumerate(columns):

@@ -13,7 +13,7 @@ from betahat.arrays import Floats
 from betahat.design.evaluate import Evaluator, RowError
 from betahat.design.weights import weight_expression
 from betahat.effects.averaging import grid_rows
-from betahat.effects.grid import ReferenceGrid
+from betahat.effects.grid import ReferenceGrid, along
 from betahat.effects.notes import Calibrated, DataRange, ReadingTrouble
 from betahat.effects.quantities import Quantities, not_estimable
 from betahat.effects.roots import bisected
@@ -66,8 +66,7 @@ class Calibration:
         return node if node and all(name.key in known.values() for name in names_in(node)) else None
 
     def _means(self, x: Floats) -> Quantities:
-        points = {key: values * len(x) for key, values in self._at.items()} | {self._key: x.tolist()}
-        return Quantities.of(self._estimate, grid_rows(self._grid, points))
+        return Quantities.of(self._estimate, grid_rows(self._grid, along(self._at, self._key, x)))
 
     def _variances(self, x: Floats, readings: Floats) -> Any:
         """Of one reading about the curve."""
@@ -76,7 +75,6 @@ class Calibration:
             weighted = estimate.design.plan.weighting != "frequency"
             return estimate.sigma**2 / (rule or (estimate.total_weight / estimate.n if weighted else 1))
         columns: dict[str, Any] = {key: self._grid.column(key, values) for key, values in self._at.items()}
-        # A weight such as 1/x or 1/x² is continued through 0, so that the reading of a blank has an interval.
         # A weight such as 1/x or 1/√x is continued through 0, so that the reading of a blank has an interval.
         columns |= {key: np.where(v == 0, 1e-30, v) for key, v in ((self._key, x), (self._measured, readings))}
         for signed in (columns, columns | {key: np.abs(columns[key]) for key in (self._key, self._measured)}):

@@ -40,7 +40,6 @@ from betahat.effects.hand_made import HandMade
 from betahat.effects.quantities import response_name
 from betahat.effects.row_means import RowMeans
 from betahat.effects.slopes import SlopeScale
-from betahat.effects.standardized import contrasted_factors
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
 from betahat.estimation.notes import ConstantWithin, Reference
@@ -49,6 +48,7 @@ from betahat.formula.terms import Variable
 from betahat.inference.caveats import aliasing_notes
 from betahat.inference.distributions import checked_level, t_quantile
 from betahat.inference.response import response_scale
+from betahat.inference.terms import contrasted_factors
 
 
 def step_along(scale: SlopeScale, curved: bool = False) -> Increment:
@@ -81,7 +81,7 @@ class CoefficientReader:
         absorbed = tuple(term.name for term in estimate.design.formula.absorbed)
         outcome = ClaimContext(response_name(estimate), checked_level(level), response_scale(estimate), 0.0, absorbed)
         self.outcome = outcome._replace(start=_mean_response(grid)) if outcome.needs_start else outcome
-        self._contrasted = list(contrasted_factors(estimate.design))
+        self._contrasted = contrasted_factors(estimate.design)
         self._users: dict[Expression, dict[Variable, None]] = defaultdict(dict)
         self._terms_with: dict[Variable, list[tuple[Variable, ...]]] = defaultdict(list)
         for variables in map(self._pieces, grid.products[: len(estimate.design.formula.terms)]):

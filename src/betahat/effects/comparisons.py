@@ -18,10 +18,11 @@ from betahat.effects.multiplicity import ADJUSTMENTS, adjusted
 from betahat.effects.nesting import estimable_rows
 from betahat.effects.notes import Adjusted, ColumnMeaning, NotAContrast, NotEstimable
 from betahat.effects.own_unit import median_contrasts, percent_columns, scale_without_ratios
-from betahat.effects.quantities import intervals, not_estimable, response_name
+from betahat.effects.quantities import not_estimable, response_name
 from betahat.effects.slopes import SlopeScale
 from betahat.errors import LimitError, ModelError, choose, listing, suggestion
 from betahat.inference.distributions import checked_level, ratio
+from betahat.inference.statistics import with_intervals
 from betahat.note import Note
 from betahat.spelling import either, option
 from betahat.table import Table, number
@@ -137,7 +138,7 @@ class Comparisons:
         columns = {key: labels * self._groups for key, labels in names.items()} | columns
         what = f"the slope in {scale.text}" if scale else f"the mean of {response_name(estimate)}"
         title = f"{'Differences' if name == 'difference' else 'Contrasts'} in {what} by {listing(keys)}"
-        return Table(grid.columns(groups, columns) | columns, f"{title}, {intervals(estimate, self._level)}", notes)
+        return Table(grid.columns(groups, columns) | columns, with_intervals(title, estimate, self._level), notes)
 
     def _split(self, values: Floats) -> list[Floats]:
         return np.split(values, self._groups)

@@ -14,16 +14,16 @@ from betahat.effects.claims import FStatistic
 from betahat.effects.grid import ReferenceGrid
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.subsets import Extra, estimable_part, extra_sum_of_squares
-from betahat.inference import f_tests
 from betahat.inference.distributions import f_p_value
+from betahat.inference.f_tests import f_test
 
 NO_TEST = FStatistic(np.nan, 0, np.nan, np.nan)
 
 
-def f_test(estimate: Estimate, extra: Extra) -> FStatistic:
+def f_statistic(estimate: Estimate, extra: Extra) -> FStatistic:
     if not extra.df:
         return NO_TEST
-    f, df_resid = f_tests.f_test(estimate, extra)
+    f, df_resid = f_test(estimate, extra)
     return FStatistic(f, extra.df, df_resid, float(f_p_value(f, extra.df, df_resid)))
 
 

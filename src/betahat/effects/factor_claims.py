@@ -17,7 +17,8 @@ from betahat.effects.claims import (
     Interval,
     Variation,
 )
-from betahat.effects.dependence import dependence, differences, f_test
+from betahat.effects.dependence import dependence, differences, f_statistic
+from betahat.effects.grid import picked
 from betahat.effects.marginal import MOST_TABULATED, MarginalEffects, Told
 from betahat.effects.means import mean_table
 from betahat.effects.multiplicity import tukey
@@ -44,9 +45,8 @@ def factor_claim(effects: MarginalEffects, key: str) -> Told | None:
         if len(points) > 1:
             return None
     shares = grid.inputs[key].shares if len(points) == 1 else [estimate.spreads[one].mean for one in points]
-    chosen = np.argsort(np.negative(shares), kind="stable")[:_MOST_COMPARED]
-    commonest = {one: [values[i] for i in chosen] for one, values in points.items()}
-    rows = grid_rows(grid, commonest, changing=list(points))
+    chosen = np.argsort(np.negative(shares), kind="stable")[:_MOST_COMPARED].tolist()
+    rows = grid_rows(grid, picked(points, chosen), changing=list(points))
     extra = dependence(grid, [key]) if len(points) == 1 else differences(estimate, rows)
     within = effects.duplicates(key) if len(points) == 1 and extra.df < len(cases) - 1 else ()
     # A factor whose own term is absorbed has only its interactions left, which its partners' claims tell.
@@ -54,13 +54,13 @@ def factor_claim(effects: MarginalEffects, key: str) -> Told | None:
         dependence(grid, [key, other]).df == extra.df for other in grid.partners(key) if effects.duplicates(key)
     ):
         return None
-    test, gap = f_test(estimate, extra), None
+    test, gap = f_statistic(estimate, extra), None
     if (clear := test.p < 1 - effects.level) and not grid.row_means.lacking:
         gap = _clearest_gap(effects, rows, [cases[i] for i in chosen], len(cases))
     outcome = effects.outcome
     if gap:
         pair = [cases.index(case) for case in gap[0][::-1]]
-        outcome = effects.between({one: [values[i] for i in pair] for one, values in points.items()}, gap[1])
+        outcome = effects.between(picked(points, pair), gap[1])
     compared = len(chosen) == len(cases) and bool(estimate.combine(rows - rows[0]).estimable.all())
     variation = effects.variation(key) if len(points) == 1 else Variation()
     claim = FactorEffect(tuple(points), outcome, len(cases), test, clear, gap, variation, within, compared)

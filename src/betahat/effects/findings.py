@@ -13,7 +13,7 @@ from betahat.design.transforms import transform_of
 from betahat.effects.averaging import grid_rows
 from betahat.effects.claims import Claim, Coefficient, CurveTerm, Extremes, FactorEffect, NoMeaning
 from betahat.effects.coefficients import CoefficientReader, is_periodic
-from betahat.effects.dependence import NO_TEST, dependence, f_test
+from betahat.effects.dependence import NO_TEST, dependence, f_statistic
 from betahat.effects.events import event_studies
 from betahat.effects.grid import ReferenceGrid
 from betahat.effects.marginal import MOST_TABULATED, MarginalEffects
@@ -116,7 +116,7 @@ def _of_curve(effects: MarginalEffects, place: int) -> list[Claim]:
     grid, columns = effects.grid, effects.estimate.design.layout.slices[place]
     curves = grid.keys_of(one for one in grid.products[place] if transform_of(one.expression).curve)
     others = tuple(key for key in grid.keys_of(grid.products[place]) if key != curves[0])
-    test = f_test(effects.estimate, extra_sum_of_squares(effects.estimate, range(columns.start, columns.stop)))
+    test = f_statistic(effects.estimate, extra_sum_of_squares(effects.estimate, range(columns.start, columns.stop)))
     crossed = any(len(grid.products[one]) == 1 for one in grid.terms_with[curves[0]]) and others
     claims: list[Claim] = []
     if not crossed:
@@ -135,7 +135,7 @@ def _says_nothing(claim: Claim) -> bool:
 
 
 def by_strength(estimate: Estimate) -> list[str]:
-    """The inputs, by what all their terms together add to the rest, beyond what chance would."""
+    """The inputs, by what all their terms together add to the rest beyond what chance would; units come last."""
     return _by_strength(ReferenceGrid(estimate))
 
 

@@ -73,6 +73,10 @@ class Input:
     def binary(self) -> bool:
         return self.values == (0, 1)
 
+    def commonest(self, most: int) -> list[int]:
+        """The places of the values with most rows, the largest first."""
+        return [int(place) for place in np.argsort(np.negative(self.shares), kind="stable")[:most]]
+
     def rounded(self, value: float) -> float:
         """To about a hundredth of the column's range, or of a positive value that is small beside the range."""
         size = min(self.span, 3 * value) if value > 0 and self.skewed else self.span
@@ -86,6 +90,21 @@ class Input:
             return date_label(round(value) if self.span > 30 else value)
         finer = math.ceil(math.log10(max(abs(value) / self.span, 1))) if self.span and math.isfinite(value) else 0
         return number(value, min(max(4, 3 + finer), 15))
+
+
+def point_count(points: Points) -> int:
+    """Where no input is set, there is one point: the average case."""
+    return max(map(len, points.values()), default=1)
+
+
+def picked(points: Points, places: Sequence[int]) -> dict[str, list[Any]]:
+    """Some of the points. A place may be repeated."""
+    return {key: [values[place] for place in places] for key, values in points.items()}
+
+
+def along(point: Points, key: str, x: Floats) -> dict[str, list[Any]]:
+    """One point of the other inputs, at each of these values of `key`."""
+    return picked(point, [0] * len(x)) | {key: x.tolist()}
 
 
 def is_two_valued(estimate: Estimate, key: str) -> bool:

@@ -15,13 +15,14 @@ from betahat.arrays import Floats
 from betahat.design.evaluate import RowError
 from betahat.design.layout import Product
 from betahat.design.transforms import transform_of
-from betahat.effects.grid import Points, ReferenceGrid
+from betahat.effects.grid import Points, ReferenceGrid, picked, point_count
 from betahat.effects.notes import GroupTooSmall, OthersHeld
-from betahat.effects.parts import TermPart, level_codes, outside_domain
-from betahat.effects.quantities import Quantities, intervals
+from betahat.effects.parts import TermPart, outside_domain
+from betahat.effects.quantities import Quantities
 from betahat.errors import LimitError, ModelError, listing
 from betahat.formula.syntax import names_in
 from betahat.formula.terms import Variable
+from betahat.inference.statistics import with_intervals
 from betahat.linalg.doubled import Doubled
 from betahat.note import Note
 from betahat.sources.base import Batch
@@ -46,7 +47,7 @@ class GroupCoefficients:
 def group_coefficients(grid: ReferenceGrid, by: Any, at: Any, level: float) -> GroupCoefficients:
     """Within a group, the model has one coefficient for each distinct product of the numbers that `at` leaves open."""
     estimate, design, levels, points = grid.estimate, grid.design, grid.levels, grid.points(at=at)
-    count, k = max(map(len, points.values()), default=1), len(design.names)
+    count, k = point_count(points), len(design.names)
     stated, shares = _stated(grid, points, count), cache(partial(_shares, grid))
     factors = [factor for factor in _chosen_factors(grid, by, bool(points)) if factor not in stated]
     offsets = [offset for offset in design.formula.offsets if offset in stated]
@@ -78,8 +79,7 @@ def group_coefficients(grid: ReferenceGrid, by: Any, at: Any, level: float) -> G
     columns = Quantities.of(estimate, estimate.as_rows(weights)).columns("estimate", level)
     names = tuple(map(_product_name, products.values()))
     cells: list[Any] = list(product(range(count), *(levels[factor] for factor in factors)))
-    repeated = {key: [values[cell[0]] for cell in cells for _ in names] for key, values in points.items()}
-    first = grid.columns(repeated, ("term", *columns))
+    first = grid.columns(picked(points, [cell[0] for cell in cells for _ in names]), ("term", *columns))
     for place, factor in enumerate(factors, 1):
         name = f"{factor.name} (predictor)" if factor.name in ("term", *columns) else factor.name
         first[name] = [cell[place] for cell in cells for _ in names]
@@ -94,7 +94,7 @@ def group_coefficients(grid: ReferenceGrid, by: Any, at: Any, level: float) -> G
         [grid.label(points, i)] * bool(points) + [f"{f.name} = {label}" for f, label in zip(factors, cell, strict=True)]
         for i, *cell in cells
     )
-    table = Table(first | columns, f"Each group's own coefficients, {intervals(estimate, level)}", notes)
+    table = Table(first | columns, with_intervals("Each group's own coefficients", estimate, level), notes)
     open_offsets = tuple(offset.name for offset in design.formula.offsets if offset not in stated)
     return GroupCoefficients(tuple(map(", ".join, labels)), names, table, open_offsets)
 
@@ -109,17 +109,10 @@ def _stated(grid: ReferenceGrid, points: Points, count: int) -> dict[Variable, A
             raise ModelError(
                 f"{variable.name} also needs a value of {listing(lacking)}. Give it one, or write a product as a:b."
             )
-        columns: Any
-        if variable in grid.levels:
-            columns = 1.0 * (
-                level_codes(grid.design, variable, batch) == np.arange(len(grid.levels[variable]))[:, None]
-            )
-        else:
-            try:
-                columns = TermPart(variable).numbers(grid.design, batch, grid.estimate.ill_conditioned)
-            except RowError as error:
-                raise outside_domain(error) from None
-        found[variable] = columns
+        try:
+            found[variable] = TermPart(variable).columns(grid.design, batch, grid.estimate.ill_conditioned)
+        except RowError as error:
+            raise outside_domain(error) from None
     return found
 
 

@@ -18,8 +18,8 @@ from betahat.effects.claims import (
     Variation,
 )
 from betahat.effects.coefficients import CoefficientReader
-from betahat.effects.dependence import dependence, f_test
-from betahat.effects.grid import Points
+from betahat.effects.dependence import dependence, f_statistic
+from betahat.effects.grid import Points, picked, point_count
 from betahat.effects.nesting import estimable_rows
 from betahat.effects.own_unit import median_contrasts
 from betahat.effects.quantities import Quantities
@@ -94,7 +94,7 @@ class MarginalEffects:
         """At each point, the slope on a scale; or without one, the second of an input's two values less the first."""
         if scale:
             return estimable_rows(self.grid, points, scale.node)[0]
-        size, sides = max(map(len, points.values()), default=1), self.values(key)[0]
+        size, sides = point_count(points), self.values(key)[0]
         both = {other: [*values, *values] for other, values in points.items()}
         both |= {other: [low] * size + [high] * size for other, (low, high) in sides.items()}
         rows = grid_rows(self.grid, both, changing=list(sides))
@@ -103,7 +103,8 @@ class MarginalEffects:
     def variation(self, key: str, scale: SlopeScale | None = None, ends: bool = False) -> Variation:
         """Each partner is tested at Bonferroni's share of the level, so that one of many is not picked by chance."""
         tests = [
-            (other, f_test(self.estimate, dependence(self.grid, [key, other])).p) for other in self.grid.partners(key)
+            (other, f_statistic(self.estimate, dependence(self.grid, [key, other])).p)
+            for other in self.grid.partners(key)
         ]
         tested = sorted((test for test in tests if not math.isnan(test[1])), key=lambda test: test[1])
         clear = tuple(test for test in tested if test[1] * len(tested) < 1 - self.level)
@@ -124,9 +125,8 @@ class MarginalEffects:
         high = max((i for i in known if i != low), key=lambda i: found[i].lower)
         outcomes = []
         for i in (chosen := sorted((low, high))):
-            point = {other: [values[i]] for other, values in points.items()}
-            pair = {other: 2 * values for other, values in point.items()} | self.values(key)[0]
-            outcomes.append(self.starting_at(point) if scale else self.between(pair, found[i]))
+            pair = picked(points, [i, i]) | self.values(key)[0]
+            outcomes.append(self.starting_at(picked(points, [i])) if scale else self.between(pair, found[i]))
         return variation._replace(ends=tuple((cases[i], found[i]) for i in chosen), outcomes=tuple(outcomes))
 
     def straight(self, key: str) -> SlopeScale | None:

@@ -1,9 +1,8 @@
-"""Marginal means, differences among them or between two cases, and the mean along one predictor."""
+"""The marginal means of a factor's levels, and the difference between the means of two cases."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,6 @@ from betahat.effects.own_unit import median_columns, median_contrasts, percent_c
 from betahat.effects.quantities import (
     Quantities,
     grid_table,
-    intervals,
     not_estimable,
     response_name,
 )
@@ -27,7 +25,8 @@ from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
 from betahat.formula.syntax import Name, names_in
 from betahat.inference.response import response_scale
-from betahat.note import Note, worded
+from betahat.inference.statistics import with_intervals
+from betahat.note import Note
 from betahat.spelling import option
 from betahat.table import Table
 
@@ -70,7 +69,7 @@ def mean_table(grid: ReferenceGrid, factors: Any, by: Any, at: Any, level: float
     if scale := response_scale(estimate):
         columns |= median_columns(scale, columns, "mean")
         notes.append(ColumnMeaning("median", scale.name))
-    title = f"Mean of {response_name(estimate)} by {listing(keys)}, {intervals(estimate, level)}"
+    title = with_intervals(f"Mean of {response_name(estimate)} by {listing(keys)}", estimate, level)
     return grid_table(grid, points, columns, title, notes)
 
 
@@ -108,7 +107,9 @@ def difference_table(model: Model, average: Average, first: Any, second: Any, le
         columns |= median_contrasts(estimate, scale, rows, np.array([[1.0, -1.0]]), multiples, "difference")
         notes.append(ColumnMeaning("median_difference", scale.name))
     notes += grid.beyond({key: [*values, *also[key]] for key, values in given.items() if values and also[key]})
-    title = f"Mean of {response_name(estimate)} in the first case less that in the second, {intervals(estimate, level)}"
+    title = with_intervals(
+        f"Mean of {response_name(estimate)} in the first case less that in the second", estimate, level
+    )
     return Table(columns, title, notes)
 
 
@@ -147,59 +148,3 @@ def _case_in_data(model: Model, data: Any) -> Floats:
     if np.isnan(row).any():
         raise DataError("One of the two cases has a missing value. Fill it in, or leave that predictor out of both.")
     return row
-
-
-@dataclass(frozen=True, eq=False)
-class Curve:
-    """The mean along one predictor. `mean`, `lower` and `upper` have a row for each line, on the model's scale."""
-
-    predictor: str
-    numeric: bool
-    x: Any
-    """Numbers, days for a date, or else a factor's labels."""
-    labels: tuple[str, ...]
-    mean: Floats
-    lower: Floats
-    upper: Floats
-    held: str
-    """A sentence on the other predictors."""
-
-
-def curve(
-    estimate: Estimate,
-    predictor: str,
-    by: Any = None,
-    at: Any = None,
-    level: float = 0.95,
-    points: int = 100,
-    average: Average = "commonest",
-) -> Curve:
-    """Other numbers stand at their means. Factors stand at their commonest level, unless averaging estimates more.
-
-    With `average` "equal", these are the marginal means.
-    """
-    curves = []
-    averages: tuple[Average, ...] = (average, "equal")
-    for one in averages:
-        grid = grid_for(estimate, one, *[predictor] * (average != "commonest"), by=by, at=at)
-        curves.append(_curve(grid, predictor, by, at, level, points))
-        if not np.isnan(curves[-1].mean).any():
-            break
-    return min(curves, key=lambda one: int(np.isnan(one.mean).sum()))
-
-
-def _curve(grid: ReferenceGrid, predictor: str, by: Any, at: Any, level: float, count: int) -> Curve:
-    key = grid.find(predictor)
-    drawn = grid.inputs[key]
-    x = list(drawn.values) if drawn.discrete else np.linspace(*grid.estimate.spreads[key][:2], count).tolist()
-    points = grid.points([name for name in several(by) if grid.find(name) != key], at, {key: x})
-    x = list(dict.fromkeys(points[key]))
-    rows, nesting = estimable_rows(grid, points)
-    columns = grid.means(rows).columns("mean", level, tested=False)
-    lines = {other: values[:: len(x)] for other, values in points.items() if other != key}
-    labels = tuple(grid.label(lines, place) for place in range(len(rows) // len(x)))
-    mean, lower, upper = (columns[name].reshape(-1, len(x)) for name in ("mean", "lower", "upper"))
-    held = " ".join(worded([*grid.held_for_means(points), *nesting]))
-    return Curve(
-        key, not drawn.labelled, np.array(x, object if drawn.labelled else float), labels, mean, lower, upper, held
-    )

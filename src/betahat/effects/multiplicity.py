@@ -12,7 +12,7 @@ from scipy.special import fdtri, log_ndtr, ndtr
 from betahat.arrays import Floats
 from betahat.effects.dunnett import GreatestT
 from betahat.effects.studentised import STEP, WIDTHS, studentised_tail
-from betahat.inference.distributions import t_p_value, t_quantile
+from betahat.inference.distributions import adjusted_p_values, t_p_value, t_quantile
 
 ADJUSTMENTS = ("tukey", "dunnett", "holm", "bonferroni", "none")
 
@@ -28,8 +28,7 @@ def adjusted(
     family = 1 if adjustment == "none" else max(math.comb(means, 2) if adjustment == "tukey" else count, 1)
     p_values, multiples = t_p_value(t, df), t_quantile(1 - (1 - level) / family, df)
     if adjustment == "holm":  # which has no intervals of its own, so they are Bonferroni's
-        order = np.argsort(p_values)
-        p_values[order] = np.maximum.accumulate(p_values[order] * np.arange(count, 0, -1))
+        p_values = adjusted_p_values(p_values, adjustment)
     elif family > 1 and (adjustment == "tukey" or vcov_root is not None):
         greatest = GreatestT(vcov_root) if vcov_root is not None else None
         for one in np.unique(df[df > 0]).tolist():

@@ -10,7 +10,7 @@ import numpy as np
 
 from betahat.arrays import Floats, Mask
 from betahat.effects.averaging import grid_rows, level_weights
-from betahat.effects.grid import Points, ReferenceGrid
+from betahat.effects.grid import Points, ReferenceGrid, picked
 from betahat.effects.notes import Nested
 from betahat.effects.parts import TermPart
 from betahat.formula.syntax import Expression
@@ -51,8 +51,9 @@ def estimable_rows(
         for key in set(points) & set(cells):
             chosen &= cells[key] == points[key][place]
         if chosen.any():
-            within = {key: [values[place]] * int(chosen.sum()) for key, values in points.items()}
-            within |= {key: list(values[chosen]) for key, values in cells.items()}
+            within = picked(points, [place] * chosen.sum()) | {
+                key: list(values[chosen]) for key, values in cells.items()
+            }
             found = grid_rows(grid, within, per, changing and [*changing, *keys])
             rows[place] = np.average(found, axis=0, weights=weights.ravel()[present][chosen])
     return rows, [Nested(tuple((factors[inner], factors[outer]) for inner, outer, _ in nestings))]

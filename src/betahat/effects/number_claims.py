@@ -22,7 +22,7 @@ from betahat.effects.claims import (
     Variation,
 )
 from betahat.effects.coefficients import step_along
-from betahat.effects.dependence import dependence, f_test
+from betahat.effects.dependence import dependence, f_statistic
 from betahat.effects.grid import Input
 from betahat.effects.marginal import MOST_GROUPS, MOST_TABULATED, MarginalEffects, Told
 from betahat.effects.multiplicity import scheffe
@@ -56,7 +56,7 @@ def number_claim(effects: MarginalEffects, key: str) -> Told | None:
     claim = told[0]
     flat = claim.average.spans_zero and not (claim.along or claim.variation.clear or steps)
     wavy = plain.degree > 2 and not straight
-    if flat and wavy and f_test(effects.estimate, dependence(grid, [key])).p < 1 - effects.level:
+    if flat and wavy and f_statistic(effects.estimate, dependence(grid, [key])).p < 1 - effects.level:
         return _of_extremes(effects, key, curve.x, curve.rows), None
     return told
 
@@ -126,7 +126,7 @@ def _of_largest_groups(
     if not factors:
         return None
     partner = effects.grid.inputs[max(factors, key=lambda other: len(effects.grid.inputs[other].values))]
-    values = [partner.values[i] for i in np.argsort(np.negative(partner.shares), kind="stable")[:MOST_GROUPS]]
+    values = [partner.values[i] for i in partner.commonest(MOST_GROUPS)]
     found = effects.intervals(effects.effect_rows(key, scale, {partner.name.key: values}))
     ends = [(Case((partner.name.key,), partner.text(value)), one) for value, one in zip(values, found, strict=True)]
     if not (ends := [end for end in ends if not math.isnan(end[1].value)][:2]):
@@ -171,7 +171,10 @@ def _of_extremes(
 ) -> Claim:
     """For waves and jumps: the highest mean against the lowest, with Scheffé's interval, which allows for that."""
     estimate, shown = effects.estimate, shown or effects.grid.inputs[key]
-    test, heights = f_test(estimate, dependence(effects.grid, [key])), Quantities.of(estimate, rows - rows[0]).values
+    test, heights = (
+        f_statistic(estimate, dependence(effects.grid, [key])),
+        Quantities.of(estimate, rows - rows[0]).values,
+    )
     if not test.df or np.isnan(heights).any():
         raise not_estimable(estimate, f"The effect of {key}")
     places = (heights.argmin(), heights.argmax())[:: 1 if effects.outcome.rising else -1]

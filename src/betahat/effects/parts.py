@@ -26,6 +26,12 @@ class TermPart(NamedTuple):
     variable: Variable
     per: Expression | None = None
 
+    def columns(self, design: Design, batch: Batch, precise: bool) -> Any:
+        """As `numbers`; or for a factor, the indicator of each of its levels."""
+        if levels := design.factors.get(self.variable):
+            return 1.0 * (level_codes(design, self.variable, batch) == np.arange(len(levels))[:, None])
+        return self.numbers(design, batch, precise)
+
     def numbers(self, design: Design, batch: Batch, precise: bool) -> list[Any]:
         """A numeric variable's columns. On a scale u, the chain rule gives the derivative as d/dx over du/dx."""
         node = self.variable.expression
@@ -42,10 +48,8 @@ class TermPart(NamedTuple):
 
 def level_codes(design: Design, factor: Variable, batch: Batch) -> Indices:
     """Each case's place among the factor's fitted levels. The batch may give those of month(date) under that name."""
-    given, levels = (
-        batch.columns.get(factor.name) if isinstance(factor.expression, Call) else None,
-        design.factors[factor],
-    )
+    levels = design.factors[factor]
+    given = batch.columns.get(factor.name) if isinstance(factor.expression, Call) else None
     found = given if isinstance(given, Levels) else factor_levels(design.plan, factor, batch, design.state)
     places = {level: code for code, level in enumerate(levels)}
     for label in (found.labels[code] for code in np.unique(found.codes)):  # a month's labels are all twelve

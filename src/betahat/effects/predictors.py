@@ -18,15 +18,16 @@ from betahat.effects.claims import (
     NoMeaning,
 )
 from betahat.effects.coefficients import is_periodic
-from betahat.effects.dependence import NO_TEST, differences, f_test
+from betahat.effects.dependence import NO_TEST, differences, f_statistic
 from betahat.effects.events import EventStudy
 from betahat.effects.factor_claims import factor_claim
 from betahat.effects.marginal import MarginalEffects, Told
 from betahat.effects.number_claims import cycle_claim, number_claim
-from betahat.effects.quantities import Quantities, intervals
+from betahat.effects.quantities import Quantities
 from betahat.effects.slopes import scales
 from betahat.errors import BetahatError
 from betahat.formula.syntax import Call
+from betahat.inference.statistics import with_intervals
 from betahat.table import Table
 
 
@@ -60,11 +61,11 @@ def tell_event(effects: MarginalEffects, study: EventStudy) -> Told | None:
     average, *found = effects.intervals(np.vstack([study.rows[later].mean(axis=0), study.rows[later]]))
     ends = tuple((Case((time,), study.periods[later[i]]), found[i]) for i in (0, -1)) if len(later) > 1 else ()
     of = key and (effects.reader.contrast(key) if effects.grid.inputs[key].discrete else Increment(key))
-    test = f_test(estimate, differences(estimate, study.rows[[at, *earlier]])) if len(earlier) else NO_TEST
+    test = f_statistic(estimate, differences(estimate, study.rows[[at, *earlier]])) if len(earlier) else NO_TEST
     periods, reference = tuple(study.periods[i] for i in later), Case((time,), study.periods[at])
     claim = EventPath((key or time,), effects.outcome, of or None, reference, periods, average, ends, test)
     columns = Quantities.of(estimate, np.delete(study.rows, at, 0)).columns("effect", effects.level)
-    title = f"Effects along {time}, against {reference.value}, {intervals(estimate, effects.level)}"
+    title = with_intervals(f"Effects along {time}, against {reference.value}", estimate, effects.level)
     first = effects.grid.columns({time: np.delete(study.periods, at).tolist()}, columns)
     return claim, Table(first | columns, title)
 

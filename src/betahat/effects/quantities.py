@@ -13,7 +13,7 @@ from betahat.arrays import Floats, Mask
 from betahat.effects.notes import NotEstimable
 from betahat.errors import ModelError, listing
 from betahat.estimation.estimate import Estimate
-from betahat.inference.distributions import percent, t_columns, t_quantile
+from betahat.inference.distributions import t_columns, t_quantile
 from betahat.note import Note
 from betahat.spelling import option
 from betahat.table import Table
@@ -71,12 +71,6 @@ class Quantities:
 def response_name(estimate: Estimate) -> str:
     response = estimate.design.formula.response
     return response.name if response else ""
-
-
-def intervals(estimate: Estimate, level: float) -> str:
-    """The end of a title."""
-    robust = f" and {estimate.robust.name} standard errors" if estimate.robust else ""
-    return f"with {percent(level)} intervals{robust}"
 
 
 def not_estimable(estimate: Estimate, what: str) -> ModelError:

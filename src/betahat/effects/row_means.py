@@ -126,9 +126,7 @@ def _sums(estimate: Estimate, parts: Sequence[TermPart], given: Given, fitted: F
     cells, count, numeric = np.zeros(size, np.intp), 1, []
     for part in parts:
         if levels := design.factors.get(part.variable):
-            changed = part.variable.name in given or any(
-                name.key in given for name in names_in(part.variable.expression)
-            )
+            changed = given.keys() & {part.variable.name, *(name.key for name in names_in(part.variable.expression))}
             place = design.plan.factors.index(part.variable)
             cells += count * (level_codes(design, part.variable, batch) if changed else block.codes[place])
             count *= len(levels)

@@ -19,12 +19,12 @@ from betahat.effects.parts import summands
 from betahat.effects.quantities import (
     Quantities,
     grid_table,
-    intervals,
     not_estimable,
     response_name,
 )
 from betahat.errors import ModelError
 from betahat.formula.syntax import Call, Expression, Name, canonical, names_in, walk
+from betahat.inference.statistics import with_intervals
 from betahat.note import Note
 from betahat.spelling import either, option
 from betahat.table import Table
@@ -141,4 +141,4 @@ def slope_table(scale: SlopeScale, points: Points, level: float, remarks: tuple[
         notes.append(ColumnMeaning("median_slope", own_unit.name))
     averaged = open_keys and grid.average == "rows" and not grid.row_means.lacking
     title = f"{'Average slope' if averaged else 'Slope'} of {response_name(estimate)} in {scale.text}"
-    return grid_table(grid, points, columns, f"{title}, {intervals(estimate, level)}", notes)
+    return grid_table(grid, points, columns, with_intervals(title, estimate, level), notes)

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from betahat.design.design import Design
 from betahat.design.layout import DesignColumn
 from betahat.design.powers import Atom, monomial
 from betahat.effects.notes import NotEstimable, Standardized
-from betahat.effects.quantities import Quantities, intervals, response_name
+from betahat.effects.quantities import Quantities, response_name
 from betahat.errors import ModelError
 from betahat.estimation.estimate import Estimate
 from betahat.formula.terms import Variable
+from betahat.inference.statistics import with_intervals
+from betahat.inference.terms import contrasted_factors
 from betahat.linalg.doubled import Doubled
 from betahat.note import Note
 from betahat.table import Table
@@ -55,7 +56,7 @@ def standardized_table(estimate: Estimate, level: float) -> Table:
     if unknown := int(np.isnan(found.values).sum()):
         notes.append(NotEstimable(unknown, "coefficient"))
     table = {"term": np.array([design.names[j] for j in wanted], object)} | found.columns("estimate", level)
-    return Table(table, f"Standardised coefficients, {intervals(estimate, level)}", notes)
+    return Table(table, with_intervals("Standardised coefficients", estimate, level), notes)
 
 
 def _deviation(estimate: Estimate, squares: float) -> float:
@@ -103,18 +104,6 @@ def _expansion(degrees: Counter[Atom], moments: _Moments, precise: bool) -> Iter
             mean, sd = moments.get(atom, (math.nan, math.nan))
             weight = math.prod([mean] * (degree - power), start=weight * math.comb(degree, power) * sd**power)
         yield +Counter(dict(zip(degrees, powers, strict=True))), weight
-
-
-def contrasted_factors(design: Design) -> Sequence[frozenset[Variable]]:
-    """For each column, the factors whose level it sets against the baseline."""
-    found = [frozenset[Variable]()] * len(design.names)
-    levels = design.factors
-    for columns in design.layout.slices:
-        first = design.layout.columns[columns.start]
-        found[columns] = [frozenset(f for f, label in first.cell if label != levels[f][0])] * (
-            columns.stop - columns.start
-        )
-    return found
 
 
 def _cell_weight(

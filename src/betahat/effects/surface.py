@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from betahat.arrays import Floats
-from betahat.effects.grid import Points, ReferenceGrid
+from betahat.effects.grid import Points, ReferenceGrid, picked, point_count
 from betahat.effects.nesting import estimable_rows
 from betahat.effects.notes import Stationary
 from betahat.effects.own_unit import median_columns
-from betahat.effects.quantities import Quantities, intervals, not_estimable, response_name
+from betahat.effects.quantities import Quantities, not_estimable, response_name
 from betahat.effects.slopes import SlopeScale, scales
 from betahat.effects.vertex import ScaleAxis, height_notes, require_open
 from betahat.errors import ModelError, listing
@@ -21,6 +21,7 @@ from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
 from betahat.formula.syntax import canonical
 from betahat.inference.response import response_scale
+from betahat.inference.statistics import with_intervals
 from betahat.note import Note, worded
 from betahat.table import Table
 
@@ -59,7 +60,7 @@ def stationary_point(grid: ReferenceGrid, keys: list[str], point: Points, level:
     """With the gradient g + Hu, it is u = -H⁻¹g. By the delta method, its error is -H⁻¹ times the gradient's there."""
     estimate, axes = grid.estimate, [ScaleAxis.of(scale) for scale in _second_order(grid, keys)]
     steps = np.vstack([np.zeros(len(keys)), np.eye(len(keys))])
-    points = {key: list(values) * len(steps) for key, values in point.items()}
+    points = picked(point, [0] * len(steps))
     points |= {key: axis.place(steps[:, j]).tolist() for j, (key, axis) in enumerate(zip(keys, axes, strict=True))}
     rows = np.array([axis.half * estimable_rows(grid, points, axis.scale.node)[0] for axis in axes])
     gradient, bends = rows[:, 0], rows[:, 1:] - rows[:, :1]
@@ -96,8 +97,7 @@ def stationary_point(grid: ReferenceGrid, keys: list[str], point: Points, level:
 def stationary_table(grid: ReferenceGrid, keys: list[str], by: Any, at: Any, level: float) -> Table:
     estimate, points = grid.estimate, grid.points(by, at)
     require_open(keys, points)
-    places = range(max(map(len, points.values()), default=1))
-    found = [stationary_point(grid, keys, {key: [values[i]] for key, values in points.items()}, level) for i in places]
+    found = [stationary_point(grid, keys, picked(points, [i]), level) for i in range(point_count(points))]
     heights = [one.height.columns("height", level, tested=False) for one in found]
     height = {key: np.repeat([one[key][0] for one in heights], len(keys)) for key in ("height", "lower", "upper")}
     lower, upper = np.concatenate([one.lower for one in found]), np.concatenate([one.upper for one in found])
@@ -123,7 +123,7 @@ def stationary_table(grid: ReferenceGrid, keys: list[str], by: Any, at: Any, lev
     ]
     notes += height_notes(grid, keys, points)
     groups = {key: [value for value in values for _ in keys] for key, values in points.items()}
-    title = f"Stationary point of {response_name(estimate)} in {listing(keys)}, {intervals(estimate, level)}"
+    title = with_intervals(f"Stationary point of {response_name(estimate)} in {listing(keys)}", estimate, level)
     return Table(grid.columns(groups, columns) | columns, title, [*notes, *grid.beyond(points)])
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from betahat.arrays import Floats
 from betahat.design.transforms import knots
-from betahat.effects.grid import Points
+from betahat.effects.grid import Points, along
 from betahat.effects.nesting import estimable_rows
 from betahat.effects.quantities import Quantities, not_estimable
 from betahat.effects.roots import bisected
@@ -34,8 +34,7 @@ def turning_points(scale: SlopeScale, point: Points, level: float) -> list[Turni
     low, high, *_ = grid.estimate.spreads[key]
 
     def slopes(x: Floats) -> Quantities:
-        points = {other: list(values) * len(x) for other, values in point.items()} | {key: x.tolist()}
-        return Quantities.of(grid.estimate, estimable_rows(grid, points, scale.node)[0])
+        return Quantities.of(grid.estimate, estimable_rows(grid, along(point, key, x), scale.node)[0])
 
     def flat(x: Floats) -> Any:
         found = slopes(x)

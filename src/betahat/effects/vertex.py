@@ -9,16 +9,17 @@ import numpy as np
 from betahat.arrays import Floats
 from betahat.design.calculus import monotone_steps
 from betahat.design.transforms import Monotone
-from betahat.effects.grid import Points, ReferenceGrid
+from betahat.effects.grid import Points, ReferenceGrid, picked, point_count
 from betahat.effects.nesting import estimable_rows
 from betahat.effects.notes import ColumnMeaning, DataRange, NotEstimable, NoVertex, TurnIntervals, Unbounded
-from betahat.effects.quantities import Quantities, intervals, not_estimable, response_name
+from betahat.effects.quantities import Quantities, not_estimable, response_name
 from betahat.effects.slopes import SlopeScale, scales
 from betahat.effects.turning import TurningPoint, turning_points
 from betahat.errors import ModelError
 from betahat.formula.syntax import canonical
 from betahat.inference.distributions import percent, ratio
 from betahat.inference.response import response_scale
+from betahat.inference.statistics import with_intervals
 from betahat.note import Note
 from betahat.spelling import option
 from betahat.table import Table
@@ -100,7 +101,7 @@ def vertex_table(grid: ReferenceGrid, predictor: Any, by: Any, at: Any, level: f
     title = (
         f"Vertex of {response_name(estimate)} in {key}, with Fieller's {percent(level)} interval{robust}"
         if scale
-        else f"Turning points of {response_name(estimate)} in {key}, {intervals(estimate, level)}"
+        else with_intervals(f"Turning points of {response_name(estimate)} in {key}", estimate, level)
     )
     return Table(grid.columns(points, columns) | columns, title, [*notes, *grid.beyond(points)])
 
@@ -117,7 +118,7 @@ _Found = tuple[Points, dict[str, Any], list[Note]]
 
 def _of_quadratic(scale: SlopeScale, points: Points, level: float) -> _Found:
     grid, estimate, key, axis = scale.grid, scale.grid.estimate, scale.name.key, ScaleAxis.of(scale)
-    size, text = max(map(len, points.values()), default=1), grid.inputs[key].text
+    size, text = point_count(points), grid.inputs[key].text
     (first, nesting), (second, _) = (
         estimable_rows(grid, {**points, key: [float(axis.place(end))] * size}, scale.node) for end in (-1, 1)
     )
@@ -150,15 +151,14 @@ def _of_quadratic(scale: SlopeScale, points: Points, level: float) -> _Found:
 
 def _of_curve(grid: ReferenceGrid, key: str, points: Points, level: float) -> _Found:
     places, found = [], []
-    for i in range(max(map(len, points.values()), default=1)):
-        turns = turning_points(scales(grid, key)[0], {other: [values[i]] for other, values in points.items()}, level)
+    for i in range(point_count(points)):
+        turns = turning_points(scales(grid, key)[0], picked(points, [i]), level)
         found += turns or [TurningPoint(np.nan, np.nan, np.nan, False, False)]
         places += [i] * max(len(turns), 1)
     vertex, lower, upper, maximum, clear = map(np.array, zip(*found, strict=True))
     columns = {"vertex": vertex, "lower": lower, "upper": upper, "bounded": np.isfinite(upper - lower)}
     note = TurnIntervals(int(np.isfinite(vertex).sum()), bool(np.isnan(vertex).any()))
-    rows = {other: [values[i] for i in places] for other, values in points.items()}
-    return rows, columns | {"clear": clear, "kind": maximum}, [note]
+    return picked(points, places), columns | {"clear": clear, "kind": maximum}, [note]
 
 
 def _heights(grid: ReferenceGrid, points: Points, key: str, vertex: Floats) -> Floats:

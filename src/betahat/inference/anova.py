@@ -33,6 +33,7 @@ from betahat.inference.notes import (
     Untested,
 )
 from betahat.inference.statistics import overall_test, wald
+from betahat.inference.terms import containing
 from betahat.note import Note
 from betahat.table import Table
 
@@ -139,19 +140,6 @@ def _absorbed_row(estimate: Estimate, number: int) -> tuple[_Row, Note]:
 def _sequential(estimate: Estimate) -> Iterator[_Row]:
     for term, span in estimate.design.terms.items():
         yield _Row.of(estimate, term, extra_sum_of_squares(estimate, span, slice(span.start)), span.stop - span.start)
-
-
-def containing(design: Design) -> dict[Term, list[Term]]:
-    """For each term, the interactions that have all its variables and more."""
-    terms = design.formula.terms
-    using: dict[Variable, set[int]] = defaultdict(set)
-    for place, term in enumerate(terms):
-        for variable in term.variables:
-            using[variable].add(place)
-    return {
-        term: [terms[other] for other in sorted(set.intersection(*(using[v] for v in term.variables)) - {place})]
-        for place, term in enumerate(terms)
-    }
 
 
 def _hierarchical(estimate: Estimate) -> Iterator[_Row]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import fdtrc, stdtr, stdtrit
 
+from betahat.arrays import Floats
 from betahat.errors import BetahatError
 
 
@@ -37,6 +38,19 @@ def t_columns(values: Any, errors: Any, df: Any, level: float) -> dict[str, Any]
 
 def f_p_value(f: Any, df: Any, df_resid: Any) -> Any:
     return fdtrc(df, df_resid, f)
+
+
+def adjusted_p_values(p: Floats, method: str) -> Floats:
+    """By "holm", "BH" or "bonferroni", as R's p.adjust: NaN is no test, and does not count."""
+    order = np.argsort(p, kind="stable")[: np.count_nonzero(~np.isnan(p))]
+    rising, count, result = p[order], len(order), np.full(len(p), np.nan)
+    if method == "holm":
+        result[order] = np.maximum.accumulate(rising * np.arange(count, 0, -1))
+    elif method == "BH":
+        result[order] = np.minimum.accumulate((rising * count / np.arange(1, count + 1))[::-1])[::-1]
+    else:
+        result[order] = rising * count
+    return result.clip(max=1.0)
 
 
 def ratio(top: Any, bottom: Any) -> Any:

@@ -18,7 +18,6 @@ from betahat.estimation.subsets import equations, extra_sum_of_squares
 from betahat.formula.parser import MAX_LENGTH, Parser
 from betahat.formula.syntax import COMPARISONS, Expression
 from betahat.formula.terms import Term
-from betahat.inference.anova import containing
 from betahat.inference.distributions import checked_level, percent, t_columns
 from betahat.inference.expressions import coefficient_finder, estimated, linear_form
 from betahat.inference.f_tests import FTest
@@ -33,6 +32,7 @@ from betahat.inference.lookup import (
     match_term,
 )
 from betahat.inference.notes import AliasedInTest, InteractionsKept, RedundantEquations
+from betahat.inference.terms import containing
 from betahat.note import Note
 from betahat.spelling import either
 from betahat.table import Table

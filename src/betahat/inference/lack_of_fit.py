@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from betahat.arrays import Floats
 from betahat.design.groups import Groups
 from betahat.errors import ModelError, counted, listing
 from betahat.estimation.model import FittedBlock, Model
+from betahat.estimation.pile import Pile
 from betahat.inference.f_tests import FTest, ratio_test
 from betahat.inference.notes import PureError
 from betahat.sources.base import Column, joined
@@ -19,7 +21,8 @@ from betahat.spelling import either
 from betahat.table import Table
 
 
-class _Replicates(NamedTuple):
+@dataclass(frozen=True)
+class _Replicates:
     """The residuals by setting. A setting's rows share their fitted value, so these vary as the response does."""
 
     settings: Sequence[Column]
@@ -27,33 +30,26 @@ class _Replicates(NamedTuple):
     means: Floats
     pure_error: float
 
+    def __len__(self) -> int:
+        return len(self.means)
+
     @classmethod
     def pooled(cls, parts: Sequence[_Replicates]) -> _Replicates:
         """Sums about each setting's own mean, so that a small pure error keeps its digits beside a large misfit."""
-        settings, weights, values, within = zip(*parts, strict=True)
-        groups, codes = Groups.of([joined(columns) for columns in zip(*settings, strict=True)])
-        w, x = np.concatenate(weights), np.concatenate(values)
+        groups, codes = Groups.of([joined(columns) for columns in zip(*(one.settings for one in parts), strict=True)])
+        w, x = np.concatenate([one.weights for one in parts]), np.concatenate([one.means for one in parts])
         totals: Any = np.bincount(codes, w)
         means = np.bincount(codes, w * x) / totals
-        return cls(groups.keys, totals, means, sum(within) + float(w @ np.square(x - means[codes])))
+        return cls(
+            groups.keys, totals, means, sum(one.pure_error for one in parts) + float(w @ np.square(x - means[codes]))
+        )
 
 
-def _of_block(keys: Sequence[str], fitted: FittedBlock) -> _Replicates:
+def _of_block(keys: Sequence[str], fitted: FittedBlock) -> Pile[_Replicates]:
     block = fitted.block
     weights = np.ones(len(block)) if block.weights is None else block.weights
-    return _Replicates.pooled([_Replicates(list(map(block.column, keys)), weights, fitted.residuals, 0.0)])
-
-
-def _replicates(model: Model, keys: Sequence[str]) -> _Replicates:
-    """Blocks are pooled once they have doubled in size, so that the work stays linear in the rows."""
-    parts, size = [], 0
-    for part in model.unrepeated.map_blocks(partial(_of_block, keys)):
-        parts.append(part)
-        size += len(part.means)
-        if size > 3 * len(parts[0].means):
-            parts = [_Replicates.pooled(parts)]
-            size = len(parts[0].means)
-    return _Replicates.pooled(parts)
+    rows = _Replicates(list(map(block.column, keys)), weights, fitted.residuals, 0.0)
+    return Pile((_Replicates.pooled([rows]),), _Replicates.pooled)
 
 
 def lack_of_fit_test(model: Model) -> FTest:
@@ -66,8 +62,8 @@ def lack_of_fit_test(model: Model) -> FTest:
     keys = list(dict.fromkeys(name.key for name in (*formula.predictors, *formula.absorbed_inputs)))
     if not keys:
         raise ModelError("The model has no predictors, so there is no lack of fit to test.")
-    found = _replicates(model, keys)
-    settings, names = len(found.means), listing(keys)
+    found = model.unrepeated.sum_blocks(partial(_of_block, keys)).merged()
+    settings, names = len(found), listing(keys)
     df, df_pure = settings - estimate.parameters, estimate.n - settings
     if not df_pure:
         raise ModelError(

@@ -191,14 +191,7 @@ def predictions(
         far &= ~part.outside & ~past
         limit = model.greatest_reach if far.any() else np.inf
         far &= part.variance_factor > (np.inf if limit is None else limit * (1 + 1e-7))
-        columns = {
-            "prediction": centre,
-            "mean_lower": centre - margin,
-            "mean_upper": centre + margin,
-            "lower": centre - wider,
-            "upper": centre + wider,
-            "extrapolated": part.outside | past | far,
-        }
+        columns = prediction_columns(centre, margin, wider, part.outside | past | far)
         flags = {"missing": part.missing, "refused": part.refused, "range": part.outside, "combination": far}
         flags["knots"] = past
         flags["not estimable"] = np.isnan(centre) & ~part.missing & ~part.refused
@@ -211,6 +204,13 @@ def predictions(
         table = Table(columns, title, _notes(estimate, cases, undone, counts, limit is None))
         yield part, with_index(table, cases.source.index, slice(start, start + len(table)))
         start += len(table)
+
+
+def prediction_columns(centre: Floats, of_mean: Any, of_case: Any, extrapolated: Mask) -> dict[str, Any]:
+    """From the half-widths of the intervals for the mean and for a single case."""
+    mean = {"mean_lower": centre - of_mean, "mean_upper": centre + of_mean}
+    case = {"lower": centre - of_case, "upper": centre + of_case}
+    return {"prediction": centre, **mean, **case, "extrapolated": extrapolated}
 
 
 def _past_knots(estimate: Estimate, part: Predictive) -> Mask:

@@ -9,7 +9,6 @@ import numpy as np
 
 from betahat.arrays import Floats
 from betahat.estimation.estimate import Estimate
-from betahat.estimation.subsets import complement
 from betahat.inference.distributions import f_p_value, percent, ratio, t_columns
 from betahat.table import Table
 
@@ -23,8 +22,12 @@ def coefficient_table(estimate: Estimate, level: float) -> Table:
     columns: dict[str, Any] = {"term": estimate.design.names, "estimate": estimate.coef}
     columns |= t_columns(estimate.coef, estimate.std_errors, estimate.coef_df, level)
     columns = {name: column[estimate.design.shown] for name, column in columns.items()}
+    return Table(columns, with_intervals("Coefficients", estimate, level))
+
+
+def with_intervals(title: str, estimate: Estimate, level: float) -> str:
     robust = f" and {estimate.robust.name} standard errors" if estimate.robust else ""
-    return Table(columns, f"Coefficients, with {percent(level)} intervals{robust}")
+    return f"{title}, with {percent(level)} intervals{robust}"
 
 
 def typical_error(estimate: Estimate) -> float:
@@ -79,6 +82,8 @@ def overall_test(estimate: Estimate) -> tuple[float, float]:
     """F = (SSR/p) / (SSE/(n - k)), or under a robust covariance Wald's form of it; and its denominator df."""
     if estimate.robust is None:
         return float(ratio(ratio(estimate.ssr, estimate.df_model), estimate.sigma**2)), estimate.df
+    from betahat.estimation.subsets import complement  # which the summary of a plain fit does not need
+
     directions = np.eye(estimate.rank) if estimate.constant is None else complement(estimate.constant[:, None])
     return wald_test(estimate, directions @ estimate.effects, directions)
 

@@ -16,6 +16,7 @@ from betahat.errors import BetahatError, ModelError
 from betahat.estimation.model import Absent, Model
 from betahat.formula.syntax import canonical
 from betahat.inference.distributions import ratio, t_p_value
+from betahat.inference.terms import contrasted_factors
 from betahat.linalg.threads import in_threads
 from betahat.many import notes
 from betahat.many.family import Family
@@ -23,7 +24,6 @@ from betahat.many.keys import Keys
 from betahat.many.readers import StreamedRows
 from betahat.many.request import Window
 from betahat.many.results import DOUBLED, FLOAT64, NO_FIT, SINGLE, Results
-from betahat.many.stacks import contrasts
 from betahat.note import Note
 
 _EXAMPLES = 3
@@ -118,11 +118,11 @@ class Fits:
         design = family.design
         if not self.own_baselines:
             return result
-        coded = contrasts(design)
+        coded = contrasted_factors(design)
         terms = {term.key: columns for term, columns in design.terms.items()}
         terms |= {frozenset(): slice(0, 1)} if design.formula.intercept else {}
         for term, columns in design.terms.items():
-            for factor in (design.plan.factors[place] for place in coded[columns.start]):
+            for factor in coded[columns.start]:
                 moved = self.own_baselines[factor.name].astype(bool)
                 # The term without the factor is the effect at the baseline; so is a term that spans it.
                 rest = term.key - {factor.key}

@@ -18,6 +18,7 @@ from betahat.design.levels import Tally, check_levels, factor_levels
 from betahat.design.plan import Plan, cluster_columns
 from betahat.errors import DataError, ModelError, counted, listing
 from betahat.estimation.covariance import parse_covariance
+from betahat.estimation.pile import Pile
 from betahat.estimation.refitting import plan_notes
 from betahat.estimation.state import state_sizes
 from betahat.many import notes, timing
@@ -25,7 +26,7 @@ from betahat.many.family import WIDEST_STACK, Family
 from betahat.many.fits import Fits
 from betahat.many.grouping import grouped, has_values, in_natural_order
 from betahat.many.keys import Keys
-from betahat.many.readers import HeldRows, Pile, Reader, StreamedRows
+from betahat.many.readers import HeldRows, Reader, StreamedRows
 from betahat.many.request import Responses, Window, open_request
 from betahat.many.responses import gathered, response_sums
 from betahat.many.results import DOUBLED, FLOAT64, Results, require_room

@@ -20,7 +20,7 @@ from betahat.errors import DataError
 from betahat.formula.syntax import Name
 from betahat.inference import notes as single
 from betahat.inference.distributions import checked_level, percent
-from betahat.inference.prediction import predictive
+from betahat.inference.prediction import prediction_columns, predictive
 from betahat.inference.response import ResponseScale
 from betahat.linalg.doubled import rounded
 from betahat.many import notes, timing
@@ -243,8 +243,7 @@ def _columns(family: Family, cases: Cases, rows: Batch, fits: Indices, found: Fl
         noise = np.full(len(fits), np.nan)
     multiples = t_multiples(level, results.df_of_tests[fits])
     near, wide = multiples * errors, multiples * np.sqrt(noise + errors**2)
-    limits = {"mean_lower": centre - near, "mean_upper": centre + near, "lower": centre - wide, "upper": centre + wide}
-    return {"prediction": centre, **limits, "extrapolated": found[_OUTSIDE] == 1, "noise": noise}
+    return prediction_columns(centre, near, wide, found[_OUTSIDE] == 1) | {"noise": noise}
 
 
 def _notes(fits: Fits, cases: Cases, counts: list[int], outside: int) -> Iterator[Note | str]:

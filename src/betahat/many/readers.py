@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import itemgetter
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from betahat.arrays import Indices, Mask
 from betahat.design.evaluate import RowError
 from betahat.design.groups import Groups
 from betahat.estimation.passes import Passes
+from betahat.estimation.pile import Merge, Part, Pile
 from betahat.linalg.threads import in_threads
 from betahat.many.grouping import known_groups
 from betahat.many.spans import Spans, rows_of, stable_order
@@ -23,24 +24,8 @@ from betahat.note import Note
 from betahat.sources.base import Batch, Column, Copy, Kind, Overlay, Source, joined
 from betahat.sources.notes import ZonedTimes
 
-Part = TypeVar("Part", bound=Sized)
-Merge = Callable[[Sequence[Part]], Part]
-
 GATHERED_NUMBERS = 1 << 25
 """At most about so many are held at once for the fits that need the single solver."""
-
-
-@dataclass(frozen=True)
-class Pile(Generic[Part]):
-    """Results by key that add with +. They are merged only once they have doubled, so that the work stays linear."""
-
-    parts: tuple[Part, ...]
-    merge: Merge[Part]
-
-    def __add__(self, other: Pile[Part]) -> Pile[Part]:
-        parts = self.parts + other.parts
-        ripe = len(parts) > 1 and sum(map(len, parts)) > 2 * len(parts[0]) + 1000
-        return Pile((self.merge(parts),) if ripe else parts, self.merge)
 
 
 class Reader(ABC):
@@ -118,7 +103,7 @@ class StreamedRows(Reader):
     def map(self, fits: Indices, task: Callable[[Spans], Part], merge: Merge[Part], rows: int) -> Part:
         pile = self.passes.over(partial(_on_batch, self._spans(fits), task, merge, rows))
         assert pile is not None
-        return merge(pile.parts)
+        return pile.merged()
 
     def gather(self, fits: Indices) -> Iterator[tuple[int, Batch, Indices]]:
         passes = self.sizes[fits].cumsum() * len(self._columns) // GATHERED_NUMBERS

@@ -13,10 +13,11 @@ import numpy as np
 from betahat.arrays import Floats, Indices
 from betahat.design.evaluate import RowError
 from betahat.estimation.passes import Passes
+from betahat.estimation.pile import Pile
 from betahat.linalg import sliced
 from betahat.linalg.doubled import Doubled, rounded
 from betahat.linalg.threads import in_threads
-from betahat.many.readers import GATHERED_NUMBERS, Pile
+from betahat.many.readers import GATHERED_NUMBERS
 from betahat.many.spans import Spans
 from betahat.many.sums import Columns, Sums, group_sums, merged, read_numbers, run_totals
 from betahat.sources.base import Batch, Column, Source, collect
@@ -28,7 +29,7 @@ def response_sums(columns: Columns, responses: Sequence[str], fits: Indices, pre
     """A summary for each of the `fits` among these columns of numbers, as the response of the design."""
     pile = passes.over(partial(_on_batch, columns, responses, fits, precise))
     assert pile is not None
-    return pile.merge(pile.parts)
+    return pile.merged()
 
 
 def _on_batch(columns: Columns, responses: Sequence[str], fits: Indices, precise: bool, batch: Batch) -> Pile[Sums]:

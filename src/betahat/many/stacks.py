@@ -10,8 +10,8 @@ import numpy as np
 
 from betahat.arrays import Floats, Indices, Mask
 from betahat.design import rounding
-from betahat.design.design import Design
 from betahat.estimation.solver import solving
+from betahat.inference.terms import contrasted_factors
 from betahat.linalg import sliced
 from betahat.linalg.doubled import Doubled, rounded, zeros_like
 from betahat.linalg.factor import Sensitivity, sum_rounding
@@ -61,28 +61,15 @@ def baselines(columns: Columns, counts: Indices) -> list[Indices]:
     return [(counts[start:stop] > 0).argmax(0) for start, stop in pairwise(columns.first_level)]
 
 
-def contrasts(design: Design) -> list[list[int]]:
-    """For each column, the places of the factors that it codes against their baseline."""
-    found: list[list[int]] = [[] for _ in design.names]
-    for term in design.layout.slices:
-        used = {pair for column in design.layout.columns[term] for pair in column.cell}
-        factors = {factor for factor, _ in used}
-        coded = [
-            i for i, (f, levels) in enumerate(design.factors.items()) if f in factors and (f, levels[0]) not in used
-        ]
-        found[term] = [coded] * (term.stop - term.start)
-    return found
-
-
 def lacking_columns(columns: Columns, counts: Indices) -> Mask:
     """Those of a level that has no rows, and the contrasts of the level that is a fit's own baseline."""
     lacking = np.zeros((columns.k, counts.shape[1]), bool)
     if len(counts):
         first = baselines(columns, counts)
-        for row, cell, coded in zip(lacking, columns.cells, contrasts(columns.design), strict=False):
+        for row, cell, coded in zip(lacking, columns.cells, contrasted_factors(columns.design), strict=False):
             for factor, level in cell:
                 row |= counts[columns.first_level[factor] + level] == 0
-                if factor in coded:
+                if columns.design.plan.factors[factor] in coded:
                     row |= first[factor] == level
     return lacking
 

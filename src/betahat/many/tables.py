@@ -9,7 +9,7 @@ import numpy as np
 
 from betahat.arrays import Floats, Indices
 from betahat.errors import choose
-from betahat.inference.distributions import f_p_value, percent, ratio, t_quantile
+from betahat.inference.distributions import adjusted_p_values, f_p_value, percent, ratio, t_quantile
 from betahat.many import notes
 from betahat.many.fits import Fits
 from betahat.many.results import NO_FIT, require_room
@@ -22,23 +22,10 @@ def adjustment(name: str) -> str:
     return _ADJUSTMENTS[choose(name, list(_ADJUSTMENTS), "adjust")]
 
 
-def adjusted(p: Floats, method: str) -> Floats:
-    """As R's p.adjust: NaN is no test, and does not count."""
-    order = np.argsort(p, kind="stable")[: np.count_nonzero(~np.isnan(p))]
-    rising, count, result = p[order], len(order), np.full(len(p), np.nan)
-    if method == "holm":
-        result[order] = np.maximum.accumulate(rising * np.arange(count, 0, -1))
-    elif method == "BH":
-        result[order] = np.minimum.accumulate((rising * count / np.arange(1, count + 1))[::-1])[::-1]
-    else:
-        result[order] = rising * count
-    return result.clip(max=1.0)
-
-
 def t_multiples(level: float, df: Indices) -> Floats:
     """The half-widths of intervals, in standard errors."""
     distinct, places = np.unique(df, return_inverse=True)
-    return np.array([t_quantile(level, one) for one in distinct.tolist()])[places]
+    return np.asarray(t_quantile(level, distinct)[places])
 
 
 def intervals(fits: Fits, column: int, level: float) -> Floats:
@@ -67,7 +54,9 @@ def coefficient_table(fits: Fits, level: float, adjust: str | None) -> Table:
     remarks = list(fits.notes())
     if adjust is not None:
         method = adjustment(adjust)
-        numbers["adjusted_p_value"] = np.array([adjusted(row, method) for row in fits.p_values]).reshape(k, size)
+        numbers["adjusted_p_value"] = np.array([adjusted_p_values(row, method) for row in fits.p_values]).reshape(
+            k, size
+        )
         remarks.insert(0, notes.AdjustedAcrossFits(method))
     columns = {"term": np.tile(np.array(fits.names, object), size)}
     columns |= {name: values.T.ravel() for name, values in numbers.items()}
@@ -96,7 +85,7 @@ def statistics(fits: Fits) -> dict[str, Any]:
 def statistics_table(fits: Fits, adjust: str | None) -> Table:
     columns, remarks = statistics(fits), list(fits.notes())
     if adjust is not None:
-        columns["adjusted_p_value"] = adjusted(columns["p_value"], adjustment(adjust))
+        columns["adjusted_p_value"] = adjusted_p_values(columns["p_value"], adjustment(adjust))
         remarks.insert(0, notes.AdjustedAcrossFits(adjustment(adjust)))
     columns["note"] = np.full(len(fits.keys), "", object)
     for fit in np.flatnonzero(np.any([fits.results.route == NO_FIT, *fits.traits.values()], 0)).tolist():

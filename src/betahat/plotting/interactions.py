@@ -10,10 +10,11 @@ import numpy as np
 from betahat.arrays import Floats
 from betahat.effects.findings import by_strength
 from betahat.effects.grid import ReferenceGrid
-from betahat.effects.means import curve, grid_for
+from betahat.effects.means import grid_for
 from betahat.effects.slopes import scales
 from betahat.errors import ModelError
 from betahat.estimation.estimate import Estimate
+from betahat.plotting.curves import curve
 from betahat.plotting.partial_residuals import MOST_GROUPS, commonest, held_at
 from betahat.plotting.response import OwnUnit, own_unit
 

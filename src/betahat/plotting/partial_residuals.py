@@ -14,13 +14,14 @@ from betahat.design.transforms import transform_of
 from betahat.design.weights import weight_expression
 from betahat.effects.averaging import grid_rows
 from betahat.effects.grid import OTHER, Input, ReferenceGrid
-from betahat.effects.means import Curve, curve, grid_for
+from betahat.effects.means import grid_for
 from betahat.effects.quantities import Quantities
 from betahat.errors import ModelError, listing
 from betahat.estimation.estimate import Estimate
 from betahat.formula.syntax import Name, names_in, walk
 from betahat.inference.distributions import t_quantile
 from betahat.inference.statistics import typical_error
+from betahat.plotting.curves import Curve, curve
 from betahat.plotting.scatters import Scatters
 from betahat.spelling import option
 from betahat.table import number
@@ -173,7 +174,7 @@ def cases_along(found: Effect, needed: Sequence[str], extra: Mapping[str, Any]) 
 
 def commonest(factor: Input, most: int) -> list[int]:
     """The places of the largest levels, in their order."""
-    return sorted(np.argsort(np.negative(factor.shares), kind="stable")[:most].tolist())
+    return sorted(factor.commonest(most))
 
 
 def _groups(grid: ReferenceGrid, rows: Scatters | None, key: str) -> Lines:

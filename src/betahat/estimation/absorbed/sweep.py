@@ -151,7 +151,7 @@ class Sweep:
 
 def swept(recipe: Recipe, summary: Summary, earlier: Summary | None) -> tuple[Absorbed, Summary]:
     """The absorbed factors, and the summary of the swept columns. `earlier` is that of the pass before, if any."""
-    totals = LevelTotals.merged(summary.by_level.parts)
+    totals = summary.by_level.merged()
     absorbed, left = Absorbed.of(recipe.design, totals, rounded(summary.gram).diagonal(), recipe.absorbed)
     gram = summary.gram - left
     if earlier is None:  # a difference that rounding has taken to zero must not pass for an empty column

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -12,6 +13,7 @@ from betahat.design.blocks import Block
 from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator
 from betahat.design.groups import Groups
+from betahat.estimation.pile import Pile
 from betahat.formula.syntax import Name
 from betahat.formula.terms import Term
 from betahat.linalg.doubled import rounded
@@ -36,12 +38,11 @@ class LevelTotals:
     """Weighted, by level: a row for each of the design's columns, the constant first, and one for the response."""
     tables: dict[tuple[int, int], CrossTable]
 
-    @property
-    def size(self) -> int:
+    def __len__(self) -> int:
         return sum(part.size for part in (*self.sums, *self.tables.values()))
 
     @classmethod
-    def merged(cls, parts: list[LevelTotals]) -> LevelTotals:
+    def merged(cls, parts: Sequence[LevelTotals]) -> LevelTotals:
         if len(parts) == 1:
             return parts[0]
         groups, counts, sums, places = [], [], [], []
@@ -63,18 +64,6 @@ class LevelTotals:
             if not isinstance(table, np.ndarray):
                 table.sum_duplicates()
         return cls(groups, counts, sums, tables)
-
-
-@dataclass(frozen=True)
-class PendingTotals:
-    """Batches' totals, merged only once they have doubled in size, so that the work stays linear in the rows."""
-
-    parts: list[LevelTotals]
-
-    def __add__(self, other: PendingTotals) -> PendingTotals:
-        parts = self.parts + other.parts
-        due = parts and sum(part.size for part in parts) > 3 * parts[0].size
-        return PendingTotals([LevelTotals.merged(parts)] if due else parts)
 
 
 class BatchTotals:
@@ -110,11 +99,11 @@ class BatchTotals:
     def _split(self, sums: Floats) -> list[Floats]:
         return np.split(sums, np.cumsum([len(groups) for groups in self._groups[:-1]]), axis=1)
 
-    def totals(self, sums: Floats) -> PendingTotals:
+    def totals(self, sums: Floats) -> Pile[LevelTotals]:
         used = slice(None) if self._used.all() else self._used
         groups, codes, by_level = list(self._groups), [levels[used] for levels in self._codes], self._split(sums)
         if not len(codes[0]):
-            return PendingTotals([])
+            return Pile((), LevelTotals.merged)
         column = self._design.plan.weights
         weights = None if column is None else np.asarray(self._batch.columns[column][used], np.float64)
         for factor, part in enumerate(by_level):
@@ -127,7 +116,7 @@ class BatchTotals:
             (one, other): cross_table(codes[one], codes[other], weights, (len(groups[one]), len(groups[other])))
             for one, other in combinations(range(len(groups)), 2)
         }
-        return PendingTotals([LevelTotals(groups, counts, by_level, tables)])
+        return Pile((LevelTotals(groups, counts, by_level, tables),), LevelTotals.merged)
 
 
 def _add_by_level(sums: Floats, codes: Indices, values: list[Floats]) -> None:

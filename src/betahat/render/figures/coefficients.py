@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
 from matplotlib.axes import Axes
 
 from betahat.design.design import Design
@@ -14,7 +13,7 @@ from betahat.inference.distributions import checked_level, percent
 from betahat.plotting.coefficients import MOST_COEFFICIENTS, intervals, strongest
 from betahat.render.figures import marks
 from betahat.render.figures.labels import short
-from betahat.render.figures.style import BLUE, GREY, Panel, label_axes
+from betahat.render.figures.style import Panel, label_axes
 from betahat.table.cells import cell_width
 
 
@@ -39,13 +38,9 @@ def forest(estimate: Estimate, columns: Sequence[int], level: float, scaled: boo
     if not shown:
         raise ModelError("The model has no coefficient to draw.")
     curve = intervals(estimate, shown, checked_level(level), scaled)
-    clear = (curve[1] > 0) | (curve[2] < 0)
 
     def draw(axes: Axes) -> None:
-        marks.reference_line(axes, upright=True)
-        marks.intervals(axes, np.flatnonzero(clear), list(curve[:, clear]), BLUE)
-        marks.intervals(axes, np.flatnonzero(~clear), list(curve[:, ~clear]), GREY, "s")
-        marks.name_rows(axes, [_label(estimate.design, j) for j in shown])
+        marks.forest(axes, curve, [_label(estimate.design, j) for j in shown])
         cut = f"the {len(shown)} with the largest t" if len(shown) < len(columns) else ""
         label_axes(axes, "Per SD, or per level" if scaled else "Estimate", cut)
 

@@ -15,11 +15,8 @@ from betahat.render.figures.style import BLUE, GREY, INK, SIZE, Panel, label_axe
 
 
 def event_panel(study: EventStudy, level: float) -> Panel:
-    estimate, values, margins = (
-        study.effects.estimate,
-        study.effects.values,
-        study.effects.margins(checked_level(level)),
-    )
+    estimate, values = study.effects.estimate, study.effects.values
+    margins = study.effects.margins(checked_level(level))
     dates = estimate.design.plan.kinds.get(study.time) == "date"
     times, others = marks.as_dates(study.times) if dates else study.times, np.arange(len(values)) != study.reference
 

@@ -16,7 +16,7 @@ from betahat.many.fits import Fits
 from betahat.many.tables import intervals
 from betahat.render.figures import marks
 from betahat.render.figures.labels import short
-from betahat.render.figures.style import BLUE, COLOURS, DASHES, GREY, WIDE, Panel, figure_of, label_axes, legend
+from betahat.render.figures.style import COLOURS, DASHES, WIDE, Panel, figure_of, label_axes, legend
 
 MOST_PANELS = 6
 _MOST_NAMED = 50
@@ -50,14 +50,9 @@ def _forest(fits: Fits, name: str, curve: Floats, level: float) -> Panel:
     """In order of size. Of very many, evenly spaced ranks stand for the rest."""
     order = np.argsort(-curve[0], kind="stable")[: np.count_nonzero(~np.isnan(curve[0]))]
     chosen = order[_spaced(len(order), _MOST_NAMED)]
-    curve = curve[:, chosen]
-    clear = (curve[1] > 0) | (curve[2] < 0)
 
     def draw(axes: Axes) -> None:
-        marks.reference_line(axes, upright=True)
-        marks.intervals(axes, np.flatnonzero(clear), list(curve[:, clear]), BLUE)
-        marks.intervals(axes, np.flatnonzero(~clear), list(curve[:, ~clear]), GREY, "s")
-        marks.name_rows(axes, fits.keys.labels(chosen))
+        marks.forest(axes, curve[:, chosen], fits.keys.labels(chosen))
         what = ", ".join(fits.keys.headings)
         cut = f"{len(chosen)} of {len(order):,}, evenly spaced in rank" if len(chosen) < len(order) else what
         label_axes(axes, f"Estimate, with {percent(level)} interval", cut)

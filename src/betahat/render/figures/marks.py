@@ -74,6 +74,15 @@ def intervals(
     return axes.plot(x, y, marker, color=colour, markersize=5.5, markeredgecolor="white", mew=0.6, zorder=4)[0]
 
 
+def forest(axes: Axes, curve: Floats, labels: Sequence[str]) -> None:
+    """A named row for each estimate and its limits. Those whose interval spans 0 are grey squares."""
+    clear = (curve[1] > 0) | (curve[2] < 0)
+    reference_line(axes, upright=True)
+    intervals(axes, np.flatnonzero(clear), list(curve[:, clear]), BLUE)
+    intervals(axes, np.flatnonzero(~clear), list(curve[:, ~clear]), GREY, "s")
+    name_rows(axes, labels)
+
+
 def name_rows(axes: Axes, labels: Sequence[str]) -> None:
     axes.set_yticks(range(len(labels)), shortened(labels, ROW_LABEL))
     axes.set_ylim(len(labels) - 0.4, -0.6)

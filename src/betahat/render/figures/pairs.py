@@ -34,24 +34,13 @@ def scatter_matrix(rows: Scatters, variates: Sequence[Variate]) -> Panel:
         for down, y in enumerate(variates):
             for across, x in enumerate(variates):
                 left, bottom = across * side, 1 - (down + 1) * side
-                if across > down:
-                    r = rows.correlation(x, y)
-                    text, size = (
-                        ("", SMALL_TYPE) if np.isnan(r) else (f"{r:z.2f}".replace("-", "−"), SMALL_TYPE + 5 * abs(r))
-                    )
+                if across <= down:
+                    axes = frame.inset_axes((left, bottom, 0.93 * side, 0.93 * side))
+                    _cell(axes, rows, x, y, across == 0, down == count - 1)
+                elif not np.isnan(r := rows.correlation(x, y)):
+                    text = frame.text(left + side / 2, bottom + side / 2, f"{r:z.2f}".replace("-", "−"))
                     colour = INK if abs(r) > 0.5 else GREY
-                    frame.text(
-                        left + side / 2, bottom + side / 2, text, size=size, color=colour, ha="center", va="center"
-                    )
-                else:
-                    _cell(
-                        frame.inset_axes((left, bottom, 0.93 * side, 0.93 * side)),
-                        rows,
-                        x,
-                        y,
-                        across == 0,
-                        down == count - 1,
-                    )
+                    text.set(size=SMALL_TYPE + 5 * abs(r), color=colour, ha="center", va="center")
 
     inches = max(4.4, 0.6 + 1.2 * count)
     return Panel("Scatter matrix, with correlations", draw, (inches, 0.95 * inches))
