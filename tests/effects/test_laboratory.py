@@ -163,3 +163,11 @@ def test_commands_keep_every_repeated_option(mixed, tmp_path):
     assert "2 times" in run("effects", "y ~ x * z", "--slopes", "x", "--slopes", "z")
     found = run("calibrate", "signal ~ x", "--y", "30", "--y", "35", "--replicates", "2")
     assert_allclose([row["upper"] for row in found], bh.fit("signal ~ x", mixed).calibrate([30, 35], 2)["upper"])
+
+
+@pytest.mark.parametrize("cov", ["classical", "HC3"])
+def test_an_exact_value_inverts_the_band_of_the_mean(cov):
+    fit = bh.fit("log(price) ~ log(area)", bh.example("houses"), cov=cov)
+    found = fit.calibrate(150_000, replicates=np.inf)
+    at = fit.predict({"area": [found[name][0] for name in ("estimate", "lower", "upper")]})
+    assert np.exp([at["prediction"][0], at["mean_upper"][1], at["mean_lower"][2]]) == pytest.approx(150_000)

@@ -173,3 +173,25 @@ def test_formula_functions(formula, tmp_path):
 def test_aliased_levels_are_reported_as_in_a_single_fit(formula):
     d = panel(6, 14).assign(u=lambda d: d.f.map({"a": 1, "b": 1, "c": 2, "d": 5}))
     assert_same(bh.fit_many(formula, d, by="g"), lambda g: bh.fit(formula, d[d.g == g]))
+
+
+def test_nested_slopes_in_groups_that_they_saturate():
+    d = panel(25, 5).assign(x=lambda d: d.c % 3, f=lambda d: d.f.replace("d", "a"))
+    assert_same(bh.fit_many("y ~ f / x", d, by="g"), lambda g: bh.fit("y ~ f / x", d[d.g == g]))
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ z", {"by": "g"}),
+        ("y ~ lag(z)", {"by": "g"}),
+        ("y ~ scale(z)", {"by": "g"}),
+        ("y ~ z", {"window": 50, "step": 1000}),
+        ("cbind(y, z) ~ x", {}),
+    ],
+)
+def test_one_code_for_missing_in_a_long_frame_is_refused(formula, options):
+    d = panel(3, 8000)
+    d.loc[12_346, "z"] = -999
+    with pytest.raises(bh.DataError, match="'z' has -999"):
+        bh.fit_many(formula, d, **options)

@@ -17,7 +17,7 @@ def calibrate(fit: Fit, y: Any, replicates: Any = 1, at: Values | None = None, l
 
     Args:
         y: A reading in the unit of the response's column, or the readings of several samples.
-        replicates: How many measurements each reading is the mean of.
+        replicates: How many measurements each reading is the mean of; `math.inf` for a stated mean, such as a target.
         at: The value of every other predictor; and, where the weights are a column, the weight of a measurement.
         level: The coverage of the intervals.
 

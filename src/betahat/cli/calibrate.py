@@ -11,7 +11,9 @@ from betahat.cli.common import json_option, level_option, output_option, parse_c
 @click.command("calibrate")
 @with_fit
 @click.option("-y", "--y", "--reading", "y", type=float, multiple=True, required=True, help="A reading. Repeatable.")
-@click.option("--replicates", default=1, show_default=True, help="How many measurements each is the mean of.")
+@click.option(
+    "--replicates", metavar="COUNT", default=1.0, help="How many measurements each is the mean of; inf if exact."
+)
 @click.option("--at", metavar="NAME=VALUE,...", multiple=True, help="The other predictors, or the weight.")
 @level_option
 @output_option
@@ -19,7 +21,7 @@ from betahat.cli.common import json_option, level_option, output_option, parse_c
 def command(
     fit: Fit,
     y: tuple[float, ...],
-    replicates: int,
+    replicates: float,
     at: tuple[str, ...],
     level: float,
     output: str | None,

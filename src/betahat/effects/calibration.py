@@ -24,7 +24,7 @@ from betahat.formula.syntax import Expression, Name, names_in
 from betahat.inference.distributions import checked_level, percent
 from betahat.note import Note
 from betahat.sources.base import key as column_key
-from betahat.spelling import option
+from betahat.spelling import either, option
 from betahat.table import Table, number
 
 _INSIDE = 512
@@ -37,7 +37,7 @@ class Calibration:
     """The fitted curve in the one predictor that `at` leaves open, and the prediction band about it."""
 
     def __init__(self, estimate: Estimate, at: Any, level: float) -> None:
-        _require_band(estimate)
+        _require_one_curve(estimate)
         self._estimate, self._grid, self._level = estimate, ReferenceGrid(estimate), checked_level(level)
         plan, response = estimate.design.plan, estimate.design.formula.response
         assert response is not None
@@ -69,7 +69,7 @@ class Calibration:
         return Quantities.of(self._estimate, grid_rows(self._grid, along(self._at, self._key, x)))
 
     def _variances(self, x: Floats, readings: Floats) -> Any:
-        """Of one reading about the curve."""
+        """The variance s²/w of one measurement at each x."""
         estimate, rule = self._estimate, self._weight
         if rule is None or isinstance(rule, float):
             weighted = estimate.design.plan.weighting != "frequency"
@@ -123,8 +123,11 @@ class Calibration:
 
     def table(self, y: Any, replicates: Any) -> Table:
         estimate, readings = self._estimate, _numbers(y, "A reading")
-        counts = _numbers(replicates, "replicates", positive=True)
-        if (counts % 1).any() or len(counts) not in (1, len(readings)):
+        exact = isinstance(replicates, float) and replicates == np.inf
+        counts = np.array([np.inf]) if exact else _numbers(replicates, "replicates", positive=True)
+        if not exact:
+            _require_band(estimate)
+        if (np.floor(counts) != counts).any() or len(counts) not in (1, len(readings)):
             raise DataError(
                 "replicates is how many measurements each reading is the mean of: a whole number, or one each."
             )
@@ -144,7 +147,8 @@ class Calibration:
         weights = design.plan.weights if design.plan.weighting == "precision" else None
         weight = "mean" if self._weight is None else "given" if isinstance(self._weight, float) else "computed"
         scale = design.plan.written(self._response) * (not isinstance(self._response, Name))
-        notes: list[Note] = [Calibrated(tuple(np.unique(counts).astype(int).tolist()), scale, weights, weight)]
+        means_of = () if exact else tuple(np.unique(counts).astype(int).tolist())
+        notes: list[Note] = [Calibrated(means_of, scale, weights, weight)]
         if self._grid.inputs[self._key].kind == "date":
             notes.append(DataRange(self._key, text(low), text(high), tuple(map(text, value[value == value][:8]))))
         troubles = {
@@ -167,7 +171,7 @@ class Calibration:
         def holds(x: Floats, shape: Any = np.s_[:]) -> Any:
             means = self._means(x)
             multiples = means.multiples(self._level)
-            noise = self._variances(x, readings[shape]) / counts[shape]
+            noise = 0.0 if np.isinf(counts[0]) else self._variances(x, readings[shape]) / counts[shape]
             return (targets[shape] - means.values) ** 2 <= multiples**2 * (means.errors**2 + noise)
 
         heights = self._means(x).values
@@ -175,6 +179,7 @@ class Calibration:
         after = np.searchsorted(sign * heights, sign * targets)
         reached, after = (after > 0) & (after < len(x)), np.clip(after, 1, len(x) - 1)
         value = bisected(lambda x: sign * self._means(x).values < sign * targets, x[after - 1], x[after])
+        # The limits are first bracketed on the points x, with a row for each reading, and then found by bisection.
         held, (low, high, *_) = holds(x, np.s_[:, None]), self._estimate.spreads[self._key]
         places, among = np.arange(len(x)), held & (x >= low) & (x <= high)
         # Far from the standards a polynomial's band comes to hold anything. Only what adjoins them counts.
@@ -193,19 +198,22 @@ class Calibration:
 _COLUMNS = ("estimate", "lower", "upper", "bounded", "position")
 
 
-def _require_band(estimate: Estimate) -> None:
-    plan, absorbed = estimate.design.plan, estimate.design.formula.absorbed
-    if absorbed:
+def _require_one_curve(estimate: Estimate) -> None:
+    if absorbed := estimate.design.formula.absorbed:
         cause = f"absorbs {listing(term.name for term in absorbed)}. Write that as a term, and give its level"
         raise ModelError(f"A reading needs one line, and this fit {cause} with {option('at')}.")
-    if plan.errors or (estimate.robust and plan.weighting != "sampling"):
-        kind = f"{plan.errors} errors" if plan.errors or not estimate.robust else f"{estimate.robust.name} errors"
-        raise ModelError(
-            f"Calibration inverts the interval for one independent case, which a fit with {kind} does not give. "
-            f"Refit without them; for a spread that grows with x, use weights such as {option('weights', '1/x^2')}."
-        )
     if not estimate.df_resid:
         raise ModelError("The curve passes through every standard, which leaves no measure of error. Add standards.")
+
+
+def _require_band(estimate: Estimate) -> None:
+    plan = estimate.design.plan
+    if kind := plan.errors or (estimate.robust and plan.weighting != "sampling" and estimate.robust.name):
+        raise ModelError(
+            f"Calibration inverts the interval for one independent case, which a fit with {kind} errors does not give. "
+            f"Refit without them; for a spread that grows with x, use weights such as {option('weights', '1/x^2')}. "
+            f"Or find where the mean has this value, with {either('replicates=math.inf', '--replicates inf')}."
+        )
 
 
 def _unknown(grid: ReferenceGrid, at: Mapping[str, list[Any]]) -> str:

@@ -76,22 +76,24 @@ class CoefficientReader:
         row_means = RowMeans(fitted)
         self.estimate = estimate = row_means.estimate
         self.hand_made = HandMade(row_means)
-        apart = _own_predictors(ReferenceGrid(row_means))
+        apart = _seasons_and_bins(ReferenceGrid(row_means))
         self.grid = grid = ReferenceGrid(row_means, "rows", self.hand_made.derived, apart)
         absorbed = tuple(term.name for term in estimate.design.formula.absorbed)
         outcome = ClaimContext(response_name(estimate), checked_level(level), response_scale(estimate), 0.0, absorbed)
         self.outcome = outcome._replace(start=_mean_response(grid)) if outcome.needs_start else outcome
         self._contrasted = contrasted_factors(estimate.design)
-        self._users: dict[Expression, dict[Variable, None]] = defaultdict(dict)
+        self._readers: dict[Expression, dict[Variable, None]] = defaultdict(dict)
         self._terms_with: dict[Variable, list[tuple[Variable, ...]]] = defaultdict(list)
         for variables in map(self._pieces, grid.products[: len(estimate.design.formula.terms)]):
             for variable in variables:
                 self._terms_with[variable].append(variables)
-                for name in _causes(variable):
-                    self._users[name][variable] = None
+                for name in _moved_by(variable):
+                    self._readers[name][variable] = None
         self._tangled = estimate.null_space != 0
+        """For each column, the aliased columns whose effect its coefficient takes up."""
         self._references: set[int] = set()
-        self._swallowed: dict[int, tuple[str, str]] = {}
+        self._constant_within: dict[int, tuple[str, str]] = {}
+        """For each column that is constant within a factor: its term, and that factor."""
         self._read_aliases()
         self._margins = t_quantile(level, estimate.coef_df) * estimate.std_errors
 
@@ -101,7 +103,7 @@ class CoefficientReader:
         spans = {term.name: range(span.start, span.stop) for term, span in design.terms.items()}
         for note in aliasing_notes(estimate):
             if isinstance(note, ConstantWithin):
-                self._swallowed |= {j: (term, note.factor) for term in note.terms for j in spans[term]}
+                self._constant_within |= {j: (term, note.factor) for term in note.terms for j in spans[term]}
             elif isinstance(note, Reference) and len(note.columns) == 1:
                 j = design.names.index(note.columns[0])
                 if len(cell := design.layout.columns[j].cell) - len(self._contrasted[j]) == 1:
@@ -134,11 +136,11 @@ class CoefficientReader:
         changed = [*self._pieces(one for one, _ in column.product), *(f for f in cell if f in self._contrasted[j])]
         subject = tuple(dict.fromkeys(name.key for one in changed for name in names_in(one.expression))), self.outcome
         if estimate.aliased[j]:
-            within = self._swallowed[j][1:] if j in self._swallowed else self.outcome.within
+            within = self._constant_within[j][1:] if j in self._constant_within else self.outcome.within
             return NoMeaning(*subject, "reference" if j in self._references else "aliased", within)
         tangled = np.flatnonzero(estimate.aliased)[self._tangled[j]].tolist()
         among_levels = changed and not column.product and not estimate.unidentified[j]
-        if tangled and not (among_levels and all(i in self._swallowed for i in tangled)):
+        if tangled and not (among_levels and all(i in self._constant_within for i in tangled)):
             return NoMeaning(*subject, "tangled", tuple(estimate.design.names[i] for i in tangled))
         value, margin = estimate.coef[j], self._margins[j]
         found = Interval.about(value, margin)
@@ -152,7 +154,7 @@ class CoefficientReader:
         conditions = self._where(cell, changed)
         if conditions is None:
             return NoMeaning(*subject, "never zero")
-        conditions = conditions._replace(including=tuple(dict.fromkeys(self._swallowed[i][0] for i in tangled)))
+        conditions = conditions._replace(including=tuple(dict.fromkeys(self._constant_within[i][0] for i in tangled)))
         if not self._free_to_change(changed):
             shared = (name.key for one in changed for name in names_in(one.expression) if self._is_shared(one, name))
             curve = self._curved(changed, found, conditions)
@@ -161,17 +163,17 @@ class CoefficientReader:
         if (
             len(changed) > 1
             and not cell
-            and all(len(self._terms_with[one]) == len(self._kin(one)) == 1 for one in changed)
+            and all(len(self._terms_with[one]) == len(self._related(one)) == 1 for one in changed)
         ):
             steps = [self._lone_product(changed, steps)]
         return Coefficient(*subject, tuple(steps), found, conditions)
 
     def _is_shared(self, variable: Variable, name: Name) -> bool:
-        return len(self._users.get(name, ())) > 1 or transform_of(variable.expression).several
+        return len(self._readers.get(name, ())) > 1 or transform_of(variable.expression).several
 
-    def _kin(self, variable: Variable) -> list[Variable]:
+    def _related(self, variable: Variable) -> list[Variable]:
         """The variables that read any of the same inputs, itself included."""
-        return list(dict.fromkeys(one for name in _causes(variable) for one in self._users.get(name, ())))
+        return list(dict.fromkeys(one for name in _moved_by(variable) for one in self._readers.get(name, ())))
 
     @cached_property
     def independent(self) -> set[Variable]:
@@ -179,31 +181,31 @@ class CoefficientReader:
 
         One can if it alone reads some continuous input. Those are set aside, and the rest are looked at again.
         """
-        found = {one for one in self._terms_with if len(self._kin(one)) == 1}
-        continuous = [self._users.get(one.name, {}) for one in self.grid.inputs.values() if not one.discrete]
+        found = {one for one in self._terms_with if len(self._related(one)) == 1}
+        continuous = [self._readers.get(one.name, {}) for one in self.grid.inputs.values() if not one.discrete]
         while alone := [left for users in continuous if len(left := users.keys() - found) == 1]:
             found.update(*alone)
         return found
 
     def _free_to_change(self, changed: list[Variable]) -> bool:
         """Whether a difference in each of these variables picks out only the terms that contain them all."""
-        inputs = [name for one in changed for name in _causes(one)]
-        kin = {other for one in changed for other in self._kin(one)}.difference(changed)
+        inputs = [name for one in changed for name in _moved_by(one)]
+        related = {other for one in changed for other in self._related(one)}.difference(changed)
         if len(set(inputs)) < len(inputs) or any(transform_of(one.expression).several for one in changed):
             return False
         if len(inputs) > len(changed):
-            return not kin or self.independent.issuperset(changed)
-        if self.independent.issuperset((*changed, *kin)):
+            return not related or self.independent.issuperset(changed)
+        if self.independent.issuperset((*changed, *related)):
             return True
-        terms = (term for one in kin for term in self._terms_with[one])
-        return not any({name for one in term for name in _causes(one)} >= set(inputs) for term in terms)
+        terms = (term for one in related for term in self._terms_with[one])
+        return not any({name for one in term for name in _moved_by(one)} >= set(inputs) for term in terms)
 
     def _where(self, cell: dict[Variable, str], changed: list[Variable]) -> Conditions | None:
         """The values of the other variables that matter: those of the terms that contain the changed ones."""
         containing = [term for term in self._terms_with[changed[0]] if set(changed) <= set(term)]
         conditions = self._conditions(cell, (one for term in containing for one in term if one not in changed))
         keys = {name.key for one in changed for name in names_in(one.expression)}
-        stepped = any(_causes(one) != names_in(one.expression) for one in changed)
+        stepped = any(_moved_by(one) != names_in(one.expression) for one in changed)
         offsets = self.estimate.design.formula.offsets
         # A column beside a ratio or a difference that reads it changes while that stays.
         compound = self.independent if len(keys) == len(changed) and self.independent.issuperset(changed) else ()
@@ -211,14 +213,14 @@ class CoefficientReader:
             one.name
             for one, read in self.grid.keys.items()
             if keys.intersection(read) and not any(one in term for term in containing)
-            if stepped or one in offsets or _causes(one) != names_in(one.expression) or one in compound
+            if stepped or one in offsets or _moved_by(one) != names_in(one.expression) or one in compound
         ]
         return conditions and conditions._replace(beyond=tuple(beyond))
 
     def _conditions(self, cell: dict[Variable, str], variables: Iterable[Variable]) -> Conditions | None:
         """That these variables are 0, or at the levels of the cell; None if they cannot all be."""
         wanted = dict.fromkeys(variables)
-        bases = [one for one in wanted if not any(b in wanted and _power(one, b) > 1 for b in self._kin(one))]
+        bases = [one for one in wanted if not any(b in wanted and _power(one, b) > 1 for b in self._related(one))]
         inputs = [name for one in bases for name in names_in(one.expression)]
         averaged = [
             one
@@ -302,15 +304,15 @@ class CoefficientReader:
 
     def _curved(self, changed: list[Variable], found: Interval, conditions: Conditions) -> Claim | None:
         """The first two coefficients of a polynomial that is written out in powers."""
-        kin = self._kin(changed[0])
-        base = next((one for one in kin if all(_power(other, one) for other in kin)), None)
+        related = self._related(changed[0])
+        base = next((one for one in related if all(_power(other, one) for other in related)), None)
         if len(changed) > 1 or base is None or base in self.grid.levels or transform_of(base.expression).several:
             return None
         order = _power(changed[0], base)
-        if order > 2 or any(len(set(kin) & set(term)) > 1 for one in kin for term in self._terms_with[one]):
+        if order > 2 or any(len(set(related) & set(term)) > 1 for one in related for term in self._terms_with[one]):
             return None
         origin, reached = self._at_zero(base, {})
-        higher = max(_power(one, base) for one in kin) > 2
+        higher = max(_power(one, base) for one in related) > 2
         if not reached and (order == 1 or higher):
             conditions = conditions._replace(unreached=(origin, *conditions.unreached))
         keys = tuple(name.key for name in names_in(base.expression))
@@ -318,7 +320,7 @@ class CoefficientReader:
         return CurveCoefficient(keys, self.outcome, base.name, order, derivative, higher, conditions)
 
 
-def _causes(variable: Variable) -> list[Expression]:
+def _moved_by(variable: Variable) -> list[Expression]:
     """What must change for a variable to. A threshold such as I(x > 10) can be crossed with next to no change in x."""
     node = unwrapped(variable.expression)
     threshold = isinstance(node, Call) and node.function in ("<", "<=", ">", ">=")
@@ -334,7 +336,7 @@ def is_seasonal(node: Expression) -> bool:
     return is_periodic(node) or (transform_of(node).gives_factor and any(transform_of(p).calendar for p in walk(node)))
 
 
-def _own_predictors(grid: ReferenceGrid) -> list[Variable]:
+def _seasons_and_bins(grid: ReferenceGrid) -> list[Variable]:
     """The factors that are told by their levels, and not by the column that they come from: seasons, and bins."""
     uses = Counter(key for keys in grid.keys.values() for key in keys)
     bins = [one for one in grid.levels if breaks(one.expression, grid.design.state) and uses[grid.keys[one][0]] == 1]

@@ -79,7 +79,9 @@ class _DirectionRule(NamedTuple):
     """
 
     others: int
+    """The number of other comparisons."""
     gauges: Floats
+    """The values that `_log_gauges` takes over the directions, in bins; `shares` has each bin's part of them."""
     shares: Floats
 
     @classmethod

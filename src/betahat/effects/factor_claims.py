@@ -9,14 +9,7 @@ import numpy as np
 
 from betahat.arrays import Floats
 from betahat.effects.averaging import grid_rows
-from betahat.effects.claims import (
-    AverageEffect,
-    Case,
-    Contrast,
-    FactorEffect,
-    Interval,
-    Variation,
-)
+from betahat.effects.claims import AverageEffect, Case, Contrast, FactorEffect, Interval, Variation
 from betahat.effects.dependence import dependence, differences, f_statistic
 from betahat.effects.grid import picked
 from betahat.effects.marginal import MOST_TABULATED, MarginalEffects, Told

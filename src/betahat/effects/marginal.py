@@ -10,13 +10,7 @@ import numpy as np
 
 from betahat.arrays import Floats
 from betahat.effects.averaging import grid_rows
-from betahat.effects.claims import (
-    Case,
-    Claim,
-    ClaimContext,
-    Interval,
-    Variation,
-)
+from betahat.effects.claims import Case, Claim, ClaimContext, Interval, Variation
 from betahat.effects.coefficients import CoefficientReader
 from betahat.effects.dependence import dependence, f_statistic
 from betahat.effects.grid import Points, picked, point_count
@@ -32,9 +26,12 @@ MOST_GROUPS = 8
 MOST_TABULATED = 30
 
 Told = tuple[Claim, Table | None]
+"""A claim, and the table behind it if it needs one."""
 
 
 class MarginalEffects:
+    """What the claims about one fit share: its grid, and the pairs of predictors whose interaction has been told."""
+
     def __init__(self, reader: CoefficientReader) -> None:
         self.reader, self.grid, self.estimate = reader, reader.grid, reader.estimate
         self.outcome, self.level = reader.outcome, reader.outcome.level

@@ -14,12 +14,7 @@ from betahat.effects.grid import Average, Points, ReferenceGrid
 from betahat.effects.nesting import estimable_rows
 from betahat.effects.notes import ColumnMeaning, DependsOn, TwoCases
 from betahat.effects.own_unit import median_columns, median_contrasts, percent_columns, ratio_name, scale_without_ratios
-from betahat.effects.quantities import (
-    Quantities,
-    grid_table,
-    not_estimable,
-    response_name,
-)
+from betahat.effects.quantities import Quantities, grid_table, not_estimable, response_name
 from betahat.errors import DataError, ModelError, listing
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model

@@ -152,6 +152,7 @@ class Stationary(Note):
 
 class Calibrated(Note):
     replicates: tuple[int, ...]
+    """Empty if the readings are exact values of the mean."""
     scale: str
     """The response, if it is not a plain column."""
     weights: str | None

@@ -11,16 +11,7 @@ import numpy as np
 from betahat.arrays import Floats
 from betahat.design.transforms import transform_of
 from betahat.effects.averaging import grid_rows
-from betahat.effects.claims import (
-    AverageEffect,
-    Case,
-    Claim,
-    Contrast,
-    Extremes,
-    Interval,
-    Turns,
-    Variation,
-)
+from betahat.effects.claims import AverageEffect, Case, Claim, Contrast, Extremes, Interval, Turns, Variation
 from betahat.effects.coefficients import step_along
 from betahat.effects.dependence import dependence, f_statistic
 from betahat.effects.grid import Input

@@ -9,14 +9,7 @@ from contextlib import suppress
 import numpy as np
 
 from betahat.design.transforms import transform_of
-from betahat.effects.claims import (
-    Case,
-    Claim,
-    Coefficient,
-    EventPath,
-    Increment,
-    NoMeaning,
-)
+from betahat.effects.claims import Case, Claim, Coefficient, EventPath, Increment, NoMeaning
 from betahat.effects.coefficients import is_periodic
 from betahat.effects.dependence import NO_TEST, differences, f_statistic
 from betahat.effects.events import EventStudy
@@ -40,16 +33,16 @@ def tell(effects: MarginalEffects, key: str) -> list[Told]:
         nodes = [one.expression for one in grid.products[place] if key in grid.keys[one]]
         waves = [node for node in nodes if isinstance(node, Call) and is_periodic(node)]
         if waves and (len(nodes) > 1 or waves[0].arguments[0] != grid.inputs[key].name):
-            return [_whole(effects, key)]
+            return [_single_claim(effects, key)]
         cycles[transform_of(waves[0]).period(waves[0]) if waves else 0.0].append(place)
     trend = cycles.pop(0.0, None)
     if not cycles:
-        return [_whole(effects, key)]
-    told: list[Told] = [(_whole(effects.narrowed(key, trend), key)[0], None)] if trend else []
+        return [_single_claim(effects, key)]
+    told: list[Told] = [(_single_claim(effects.narrowed(key, trend), key)[0], None)] if trend else []
     for period, places in cycles.items():
         with suppress(BetahatError):
             told.append((cycle_claim(effects.narrowed(key, places), key, period), None))
-    return told or [_whole(effects, key)]
+    return told or [_single_claim(effects, key)]
 
 
 def tell_event(effects: MarginalEffects, study: EventStudy) -> Told | None:
@@ -70,7 +63,7 @@ def tell_event(effects: MarginalEffects, study: EventStudy) -> Told | None:
     return claim, Table(first | columns, title)
 
 
-def _whole(effects: MarginalEffects, key: str) -> Told:
+def _single_claim(effects: MarginalEffects, key: str) -> Told:
     grid = effects.grid
     known, grid.row_means.lacking = grid.inputs[key], False
     if not known.labelled and not known.span:
@@ -110,7 +103,7 @@ def _of_compound_terms(effects: MarginalEffects, key: str) -> list[Told]:
     if any(one in grid.levels for one in variables) or (grid.partners(key) and not all(compound)):
         return []  # x + I(x/z) is an interaction, and is told as one
     claims = [_coefficient(effects, slices[place].start) for place in places]
-    return [(claim, None) for claim in claims if claim] * all(claims)
+    return [(claim, None) for claim in claims if claim] if all(claims) else []
 
 
 def _coefficient(effects: MarginalEffects, column: int) -> Claim | None:

@@ -69,8 +69,7 @@ class Quantities:
 
 
 def response_name(estimate: Estimate) -> str:
-    response = estimate.design.formula.response
-    return response.name if response else ""
+    return estimate.design.formula.response_name
 
 
 def not_estimable(estimate: Estimate, what: str) -> ModelError:

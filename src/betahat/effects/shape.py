@@ -71,7 +71,10 @@ def shape(scale: SlopeScale, level: float) -> CurveShape:
 
 
 def jumps(grid: ReferenceGrid, key: str) -> dict[float, Floats] | None:
-    """At each threshold where the mean jumps, the row just above less that just below. None if they are not plain."""
+    """At each threshold where the mean jumps, the design row just above less that just below.
+
+    None if some step is more than a comparison of the input with a number.
+    """
     name, (low, high, *_) = grid.inputs[key].name, grid.estimate.spreads[key]
     nodes = (
         part

@@ -16,12 +16,7 @@ from betahat.effects.nesting import estimable_rows
 from betahat.effects.notes import ColumnMeaning, DependsOn, RateAtPoint
 from betahat.effects.own_unit import median_slopes, percent_columns, ratio_name, scale_without_ratios
 from betahat.effects.parts import summands
-from betahat.effects.quantities import (
-    Quantities,
-    grid_table,
-    not_estimable,
-    response_name,
-)
+from betahat.effects.quantities import Quantities, grid_table, not_estimable, response_name
 from betahat.errors import ModelError
 from betahat.formula.syntax import Call, Expression, Name, canonical, names_in, walk
 from betahat.inference.statistics import with_intervals

@@ -87,8 +87,8 @@ def _table(estimate: Estimate, rows: Sequence[_Row], total: float, title: str, n
 
 
 def _response(estimate: Estimate) -> str:
-    response, weights = estimate.design.formula.response, estimate.design.plan.weights
-    return f"{response.name if response else ''}{f', weighted by {weights}' if weights else ''}"
+    weights = estimate.design.plan.weights
+    return estimate.design.formula.response_name + f", weighted by {weights}" * bool(weights)
 
 
 def sums_of_squares_table(estimate: Estimate) -> Table:

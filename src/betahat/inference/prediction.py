@@ -34,7 +34,7 @@ from betahat.inference.notes import (
 )
 from betahat.inference.predictions_shown import MOST_SHOWN, with_cases
 from betahat.inference.response import response_scale
-from betahat.inference.screening import refused_rows, some_rows
+from betahat.inference.screening import refused_rows
 from betahat.inference.smearing import smearing
 from betahat.inference.statistics import typical_error
 from betahat.linalg.threads import in_threads
@@ -101,7 +101,7 @@ def predictive_of(estimate: Estimate, whole: Batch, weighted: bool, refused: Mas
     df = np.full(whole.size, np.nan) if np.ndim(estimate.coef_df) else None
     outside, missing = np.zeros(whole.size, bool), ~refused
     taken = np.flatnonzero(~refused) if refused.any() else None
-    batch = whole if taken is None else some_rows(whole, taken)
+    batch = whole if taken is None else whole[taken]
     blocks = estimate.blocks(batch, fitting=False)
     predictors = {name.key for name in design.formula.predictors}
     ranges = [(place, key) for place, key in enumerate(design.plan.numeric) if key in predictors]
@@ -176,8 +176,7 @@ def predictions(
     """Each batch's predictive distribution, with its table."""
     estimate, start, scale = model.estimate, 0, response_scale(model.estimate)
     errors = smearing(model) if scale and scale.has_mean and not scale.linear else None
-    response = estimate.design.formula.response
-    title = f"Predicted {response.name if response else ''}, with {percent(level)} intervals"
+    title = f"Predicted {estimate.design.formula.response_name}, with {percent(level)} intervals"
     counts: Counter[str] = Counter()
     nothing, none = np.zeros(0), np.zeros(0, bool)
     empty = Predictive(nothing, nothing, nothing, nothing, none, none, none, estimate.df, Batch(0, {}))

@@ -32,18 +32,17 @@ def some_rows(batch: Batch, rows: Indices) -> Batch:
 def refused_rows(estimate: Estimate, batch: Batch) -> Mask:
     """The rows that have every value, and yet would be an error."""
     design, formula = estimate.design, estimate.design.formula
-    complete = usable_rows(design.plan, batch, [name.key for name in (*formula.predictors, *formula.absorbed_inputs)])[
-        0
-    ]
+    needed = [name.key for name in (*formula.predictors, *formula.absorbed_inputs)]
+    complete, _ = usable_rows(design.plan, batch, needed)
     rows = np.arange(batch.size) if complete is None else complete
     refused = np.zeros(batch.size, bool)
-    refused[rows] = _plainly_refused(estimate, some_rows(batch, rows))
+    refused[rows] = _plainly_refused(estimate, batch[rows])
     # Any others are found by trying. A piece that fails is tried again in smaller ones.
     pending = [rows[~refused[rows]]]
     while pending:
         piece = pending.pop()
         try:
-            for _ in estimate.blocks(some_rows(batch, piece), fitting=False) if len(piece) else ():
+            for _ in estimate.blocks(batch[piece], fitting=False) if len(piece) else ():
                 pass
         except RowError:
             refused[piece] = len(piece) == 1

@@ -15,18 +15,17 @@ from betahat.inference.distributions import f_p_value, ratio
 from betahat.inference.f_tests import FTest
 from betahat.many import notes
 from betahat.many.fits import Fits
-from betahat.many.readers import HeldRows, InMemory, Matching, StreamedRows
+from betahat.many.readers import HeldRows, StreamedRows
 from betahat.many.results import NO_FIT
-from betahat.many.spans import rows_of
-from betahat.many.tables import keyed
+from betahat.many.subsets import InMemory, Matching
 from betahat.note import Note, worded
 from betahat.sources.base import Source
 from betahat.spelling import either, option
 from betahat.table import Table, notes_of
 
 
-def alexander_govern(estimates: Floats, errors: Floats, df: Indices) -> tuple[float, float]:
-    """The common value of independent estimates, and chi-squared on one less than their number for their being equal.
+def alexander_govern(estimates: Floats, errors: Floats, df: Indices) -> float:
+    """Chi-squared for independent estimates being equal, on one degree of freedom less than their number.
 
     Each one's t against the precision-weighted mean is turned into the normal deviate with the same tail area, so the
     test holds for small groups with unequal variances, where Cochran's Q rejects too often.
@@ -37,7 +36,7 @@ def alexander_govern(estimates: Floats, errors: Floats, df: Indices) -> tuple[fl
     tails = stdtr(df, -t)
     far = np.sqrt((df - 0.5) * np.log1p(t**2 / df))  # Hill's first term, for a tail too small for float64
     deviates = np.where(tails > 1e-300, ndtri_exp(np.log(np.maximum(tails, 1e-300))), far)
-    return common, float(np.square(deviates).sum())
+    return float(np.square(deviates).sum())
 
 
 def bartlett(sse: Floats, df: Indices) -> float:
@@ -62,32 +61,21 @@ def _require_groups(fits: Fits) -> None:
 
 def heterogeneity(fits: Fits) -> Table:
     _require_groups(fits)
-    results, size, rows = fits.results, fits.keys.per_response, []
-    usable = (results.se > 0) & np.isfinite(results.se) & ~fits.rebased & ~_confounded(fits)
-    for response in range(len(fits.keys) // size):
+    results, responses = fits.results, fits.keys.responses
+    # Beside an aliased column, a coefficient may have taken over some of that column's effect.
+    incomparable = fits.rebased | (results.aliased.any(0) & ~np.isnan(results.coef))
+    usable, rows = (results.se > 0) & np.isfinite(results.se) & ~incomparable, []
+    for of_response in np.arange(len(fits.keys)).reshape(-1, fits.keys.per_response):
         for j, name in enumerate(fits.names):
-            some = np.flatnonzero(usable[j, response * size : (response + 1) * size]) + response * size
-            found = np.nan, np.nan
-            if len(some) > 1:
-                found = alexander_govern(results.coef[j, some], results.se[j, some], results.df_of_tests[some])
-            rows.append((response, name, len(some), found[1], max(len(some) - 1, 0)))
-    response, terms, groups, chi_squared, df = zip(*rows, strict=True)  # type: ignore[assignment]
-    columns = {
-        "term": terms,
-        "groups": groups,
-        "chi_squared": chi_squared,
-        "df": df,
-        "p_value": chdtrc(df, chi_squared),
-    }
-    keys = [np.array(fits.keys.responses, object)[list(response)]] if fits.keys.responses else []  # type: ignore[call-overload]
-    left_out = int(np.count_nonzero((fits.rebased | _confounded(fits)).any(0)))
-    title = "Whether each coefficient differs between the groups"
-    return Table(keyed(["response"][: len(keys)], keys, columns), title, [notes.Compared(left_out)])
-
-
-def _confounded(fits: Fits) -> np.ndarray:
-    """The coefficients of a fit with an aliased column, which may have taken over some of that column's effect."""
-    return fits.results.aliased.any(0) & ~np.isnan(fits.results.coef)
+            some = of_response[usable[j, of_response]]
+            estimates = results.coef[j, some], results.se[j, some], results.df_of_tests[some]
+            rows.append((name, len(some), alexander_govern(*estimates) if len(some) > 1 else np.nan))
+    terms, groups, chi_squared = zip(*rows, strict=True)
+    df = np.maximum(np.array(groups) - 1, 0)
+    columns = {"response": np.repeat(np.array(responses, object), len(fits.names))} if responses else {}
+    found = {"term": terms, "groups": groups, "chi_squared": chi_squared, "df": df, "p_value": chdtrc(df, chi_squared)}
+    note = notes.Compared(int(np.count_nonzero(incomparable.any(0))))
+    return Table(columns | found, "Whether each coefficient differs between the groups", [note])
 
 
 def chow(fits: Fits) -> FTest:
@@ -124,7 +112,7 @@ def _rows_of_all(fits: Fits, fitted: Indices) -> Source:
         return Matching(family.source, fits.by, Groups(tuple(key[fitted] for key in family.reader.groups.keys)))
     assert isinstance(family.reader, HeldRows)
     spans = family.reader.of(fitted)
-    return InMemory(family.source, rows_of(spans.batch, spans.covered()[0]))
+    return InMemory(family.source, spans.batch[spans.covered()[0]])
 
 
 def _sigma_notes(sse: Floats, df: Indices, unfitted: int) -> Iterator[Note]:

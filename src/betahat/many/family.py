@@ -27,7 +27,7 @@ from betahat.estimation.fitting import least_squares
 from betahat.estimation.model import Model
 from betahat.linalg.threads import in_threads, one_core
 from betahat.many import notes
-from betahat.many.readers import HeldRows, InMemory, Reader
+from betahat.many.readers import HeldRows, Reader
 from betahat.many.recording import record_estimate, record_stack
 from betahat.many.request import Responses
 from betahat.many.results import DOUBLED, FLOAT64, SINGLE, Results
@@ -35,6 +35,7 @@ from betahat.many.robust import Meats, Whitening, meats
 from betahat.many.rolling import window_sums
 from betahat.many.spans import Spans
 from betahat.many.stacks import solve_stack
+from betahat.many.subsets import InMemory
 from betahat.many.summaries import Summaries, estimate_of
 from betahat.many.sums import Columns, Sums, group_sums, merged
 from betahat.note import Note

@@ -13,7 +13,7 @@ from betahat.arrays import Floats, Indices, Mask
 from betahat.design.design import Design
 from betahat.design.transforms import learning_calls
 from betahat.errors import BetahatError, ModelError
-from betahat.estimation.model import Absent, Model
+from betahat.estimation.model import Absent, Model, conventions_of
 from betahat.formula.syntax import canonical
 from betahat.inference.distributions import ratio, t_p_value
 from betahat.inference.terms import contrasted_factors
@@ -163,11 +163,8 @@ class Fits:
 
     @property
     def conventions(self) -> tuple[Note, ...]:
-        source = self.families[0].source
-        if isinstance(source, Absent):
-            return source.conventions
         kinds = {**self.design.plan.kinds, **dict(zip(self.keys.names, self.keys.kinds, strict=True))}
-        return tuple(filter(None, (source.zoned(name) for name, kind in kinds.items() if kind == "date")))
+        return conventions_of(replace(self.design.plan, kinds=kinds), self.families[0].source)
 
     @cached_property
     def traits(self) -> dict[Any, Mask]:

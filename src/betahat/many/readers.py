@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import itemgetter
@@ -19,10 +18,9 @@ from betahat.estimation.passes import Passes
 from betahat.estimation.pile import Merge, Part, Pile
 from betahat.linalg.threads import in_threads
 from betahat.many.grouping import known_groups
-from betahat.many.spans import Spans, rows_of, stable_order
-from betahat.note import Note
-from betahat.sources.base import Batch, Column, Copy, Kind, Overlay, Source, joined
-from betahat.sources.notes import ZonedTimes
+from betahat.many.spans import Spans, stable_order
+from betahat.many.subsets import ChosenRows, Matching
+from betahat.sources.base import Batch, Source, joined
 
 GATHERED_NUMBERS = 1 << 25
 """At most about so many are held at once for the fits that need the single solver."""
@@ -76,7 +74,7 @@ class HeldRows(Reader):
         spans = self.of(fits)
         for i, fit in enumerate(spans.fits.tolist()):
             rows = spans.rows_of(i)
-            yield fit, rows_of(spans.batch, rows), rows
+            yield fit, spans.batch[rows], rows
 
     def source_of(self, fit: int, source: Source) -> Source:
         rows = np.sort(self.of(np.array([fit])).rows_of(0))
@@ -140,85 +138,9 @@ class _Gathered:
     def of(cls, spans_of: Callable[[Batch], Spans], names: Sequence[str], batch: Batch) -> _Gathered:
         spans = spans_of(batch)
         assert spans.order is not None
-        rows = rows_of(replace(batch, columns={name: batch.columns[name] for name in names}), spans.order)
+        rows = replace(batch, columns={name: batch.columns[name] for name in names})[spans.order]
         return cls(batch.size, (rows,), (np.repeat(spans.fits, spans.stops - spans.starts),), (spans.order,))
 
     def __add__(self, other: _Gathered) -> _Gathered:
         places = self.places + tuple(places + self.read for places in other.places)
         return _Gathered(self.read + other.read, self.batches + other.batches, self.fits + other.fits, places)
-
-
-class InMemory(Overlay):
-    """Some rows of a source, already read. Columns beyond the source's own are lags, named as in "lag(y,1)"."""
-
-    def __init__(self, source: Source, batch: Batch) -> None:
-        super().__init__(source)
-        self._batch = batch
-
-    def kind(self, name: str) -> Kind:
-        return self.source.kind(_lagged(name, self.source))
-
-    def find(self, name: str) -> str:
-        return self.source.find(name)
-
-    def zoned(self, name: str) -> ZonedTimes | None:
-        return self.source.zoned(_lagged(name, self.source))
-
-    def check_unchanged(self) -> None:
-        pass
-
-    def notes(self, names: Sequence[str]) -> tuple[Note | str, ...]:
-        return self.source.notes(list(dict.fromkeys(_lagged(name, self.source) for name in names)))
-
-    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        yield Batch(self._batch.size, {name: self._batch.columns[name] for name in names})
-
-
-def _lagged(key: str, source: Source) -> str:
-    found = key not in source.names and re.fullmatch(r"(?:lag|lead)\((.*),\d+\)", key, re.DOTALL)
-    return source.find(found[1]) if found else key
-
-
-class ChosenRows(InMemory):
-    """The rows at some places, which rise. Their lags are given, since those may reach other rows."""
-
-    def __init__(self, source: Source, rows: Indices, lags: Mapping[str, Column]) -> None:
-        super().__init__(source, Batch(len(rows), dict(lags)))
-        self._rows, self.origin = rows, None
-        self.index = None if source.index is None else source.index[rows]
-
-    def check_unchanged(self) -> None:
-        self.source.check_unchanged()
-
-    def only(self, names: Sequence[str]) -> Source:
-        return Copy(self, [*names, *self._batch.columns])
-
-    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        lags, start = self._batch.columns, 0
-        for batch in self.source.batches([name for name in names if name not in lags] or self.names[:1]):
-            first, stop = np.searchsorted(self._rows, [start, start + batch.size])
-            if stop > first:
-                found = rows_of(batch, self._rows[first:stop] - start)
-                yield Batch(
-                    found.size, found.columns | {name: lags[name][first:stop] for name in names if name in lags}
-                )
-            start += batch.size
-
-
-class Matching(Overlay):
-    """The rows of some groups, found as the source is read."""
-
-    def __init__(self, source: Source, by: Sequence[str], group: Groups) -> None:
-        super().__init__(source)
-        self._by, self._group, self.origin, self.index = by, group, None, None
-
-    def find(self, name: str) -> str:
-        return self.source.find(name)
-
-    def only(self, names: Sequence[str]) -> Source:
-        return Copy(self, names)
-
-    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        for batch in self.source.batches(list(dict.fromkeys((*names, *self._by)))):
-            if len(rows := np.flatnonzero(self._group.find([batch.columns[name] for name in self._by]) >= 0)):
-                yield rows_of(batch, rows)

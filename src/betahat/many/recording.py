@@ -85,7 +85,8 @@ def _reasons(columns: Columns, sums: Sums, stack: StackedFits, rank: Any) -> dic
     if n.min() < columns.k:
         width = columns.k - stack.lacking.sum(0)
         # With factors, some columns may be aliased whatever the rows, and fewer rows than columns may then do.
-        few = (n < stack.filled) & (stack.accepted & (rank >= n) if design.levels else True)
+        # The single solver centres the x of f/x within each level, and so may find fewer columns than a stack does.
+        few = (n < stack.filled) & (stack.accepted & (rank >= n) & (not columns.has_nested) if design.levels else True)
         for i in np.flatnonzero(few | (n <= (columns.k > 1))).tolist():
             reasons[i] = notes.TooFewRows(int(n[i]), int(width[i]) if n[i] > 1 else columns.k)
     return reasons

@@ -144,7 +144,14 @@ def open_request(formula: str, data: Any, by: Any, roles: dict[str, Any]) -> tup
         )
     written, plain, right = split_responses(formula) or ([], [], "")
     text = f"{written[0]} {right}" if written else formula
-    _refuse_absorbed(text)
+    syntax = parse_formula(text, FUNCTIONS)
+    if syntax.absorbed is not None:
+        raise FormulaError(
+            f"Many fits absorb no factors. Write this one as a term, with +, or name it in {option('by')} to give "
+            "each of its levels a fit of its own.",
+            text,
+            text.rindex("|", 0, syntax.absorbed.start),
+        )
     used, factors = mentions(text, FUNCTIONS)
     time, clusters = roles["time"], cluster_columns(roles["cluster"])
     used += (*weight_columns(roles["weights"]), *([time] if isinstance(time, str) else []))
@@ -161,7 +168,7 @@ def open_request(formula: str, data: Any, by: Any, roles: dict[str, Any]) -> tup
     for name in by:
         if source.kind(name) == "other":
             raise DataError(f"Column {name!r} holds {holds('other')}, so it cannot group the rows. Convert it.")
-    if parse_formula(text, FUNCTIONS).has_dot:
+    if syntax.has_dot:
         hidden = set(map(key, (*by, *others))) - set(map(key, (*used, *clusters)))
         dotted = open_plan(text, _Without(source, hidden), **roles)[0]
         text = dotted.formula.rewritten(term.code for term in dotted.formula.terms)
@@ -178,16 +185,3 @@ def open_request(formula: str, data: Any, by: Any, roles: dict[str, Any]) -> tup
     if len(set(responses.names)) < len(written):
         raise FormulaError("A response is named twice in cbind().", formula)
     return responses, source, by
-
-
-def _refuse_absorbed(text: str) -> None:
-    depth = 0
-    for token in tokenize(text):
-        depth += (token.kind == "(") - (token.kind == ")")
-        if token.kind == "|" and not depth:
-            raise FormulaError(
-                f"Many fits absorb no factors. Write this one as a term, with +, or name it in {option('by')} to give "
-                "each of its levels a fit of its own.",
-                text,
-                token.start,
-            )

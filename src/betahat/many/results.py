@@ -17,7 +17,7 @@ from betahat.note import Note
 from betahat.spelling import option
 
 NO_FIT, FLOAT64, DOUBLED, SINGLE = range(4)
-"""The ways in which a fit is solved: in a stack, at one of two precisions, or by the single solver."""
+"""The routes by which a fit is solved: in a stack, at one of two precisions, or by the single solver."""
 
 
 @dataclass(eq=False)

@@ -35,7 +35,7 @@ class Whitening:
 
 @dataclass(frozen=True)
 class Meats:
-    """The upper triangle of Σ ω z z' for some fits, and for HC2 and HC3 then that of `Sandwiches.alone`."""
+    """Each fit's sum of squared scores, Σ ω z z', as a triangle. For HC2 and HC3 `Sandwiches.alone` follows."""
 
     fits: Indices
     sums: Floats

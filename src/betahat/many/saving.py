@@ -1,4 +1,4 @@
-"""Many fits as the content of a saved model: each fit's summary, and no rows. docs/many-fits.md has the fields."""
+"""Many fits as the content of a saved model: each fit's summary, and no rows."""
 
 from __future__ import annotations
 
@@ -11,12 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from betahat.design.calendar import Clock
-from betahat.design.design import Design
 from betahat.design.plan import Plan, make_plan
 from betahat.estimation import saved
 from betahat.estimation.model import Absent, Model
-from betahat.estimation.saved_matrices import packed, unpacked
-from betahat.estimation.state import state_sizes
+from betahat.estimation.saved_matrices import decoded_key, encoded_key, packed, unpacked
 from betahat.linalg.doubled import Doubled
 from betahat.many.family import Family
 from betahat.many.fits import Fits
@@ -26,7 +24,8 @@ from betahat.many.results import DOUBLED, FLOAT64, NO_FIT, SINGLE, Results
 from betahat.many.robust import meat_rows
 from betahat.many.summaries import Summaries
 from betahat.many.sums import Sums
-from betahat.sources.base import Column, Kind, Levels
+from betahat.many.survey import shared_design
+from betahat.sources.base import Kind
 from betahat.sources.notes import ZonedTimes
 
 
@@ -45,7 +44,7 @@ def _unpacked(text: Any, shape: tuple[int, ...], kind: Any = np.float64) -> Any:
 def encode(fits: Fits) -> dict[str, Any]:
     fits = fits.without_rows()
     keys, plan, source = fits.keys, fits.design.plan, fits.families[0].source
-    shared = fits.families[0].responses
+    shared, described = fits.families[0].responses, zip(keys.names, keys.kinds, keys.columns, strict=True)
     common = {
         "formula": fits.formula,
         "source": source.label,
@@ -61,16 +60,9 @@ def encode(fits: Fits) -> dict[str, Any]:
         "window": fits.window and asdict(fits.window),
         "responses": list(keys.responses),
         "shared": shared and {"responses": list(shared.responses), "right": shared.right},
-        "keys": [_encoded_key(*key) for key in zip(keys.names, keys.kinds, keys.columns, strict=True)],
+        "keys": [{"name": name, "kind": kind} | encoded_key(column) for name, kind, column in described],
         "families": list(map(_encoded_family, fits.families)),
     }
-
-
-def _encoded_key(name: str, kind: Kind, column: Column) -> dict[str, Any]:
-    if not isinstance(column, Levels):
-        return {"name": name, "kind": kind, "type": column.dtype.name, "values": column.tolist()}
-    used, codes = np.unique(column.codes, return_inverse=True)
-    return {"name": name, "kind": kind, "labels": [column.labels[code] for code in used], "values": codes.tolist()}
 
 
 def _encoded_family(family: Family) -> dict[str, Any]:
@@ -98,7 +90,8 @@ def decode(content: Mapping[str, Any]) -> Fits:
     source = Absent(list(common["kinds"]), common["kinds"], str(common["source"]), zones)
     described = content["keys"]
     names, kinds = (tuple(key[field] for key in described) for field in ("name", "kind"))
-    keys = Keys(tuple(map(str, content["responses"])), names, kinds, tuple(map(_decoded_key, described)))
+    columns = tuple(decoded_key({"declared": False} | key) for key in described)
+    keys = Keys(tuple(map(str, content["responses"])), names, kinds, columns)
     window = content["window"] and Window(**content["window"])
     saved.require(len(keys) and all(len(column) == keys.per_response for column in keys.columns))
     saved.require(
@@ -114,18 +107,9 @@ def decode(content: Mapping[str, Any]) -> Fits:
     return Fits(str(common["formula"]), tuple(content["by"]), window, keys, tuple(families), tuple(common["remarks"]))
 
 
-def _decoded_key(key: Mapping[str, Any]) -> Column:
-    if "labels" not in key:
-        saved.require(np.dtype(key["type"]).kind in "iuf")
-        return np.array(key["values"], key["type"])
-    codes = np.array(key["values"], np.intp)
-    saved.require(((codes >= 0) & (codes < len(key["labels"]))).all())
-    return Levels(codes, tuple(map(str, key["labels"])))
-
-
 def _decoded_family(content: Mapping[str, Any], plan: Plan, cov: str, source: Absent, size: int) -> Family:
     levels = tuple(tuple(map(str, labels)) for labels in content["levels"])
-    design = Design(plan, levels, {call: (1.0,) * count for call, count in state_sizes(plan).items()})
+    design = shared_design(plan, levels)
     clocks = [None if clock is None else Clock.decoded(clock) for clock in content["clocks"]]
     k, robust = len(design.names), cov.strip().lower() != "classical" or bool(plan.clusters)
     results = Results.empty(size, k, len(levels), robust)

@@ -33,12 +33,6 @@ def stable_order(codes: Indices) -> Indices:
     return np.asarray(packed, np.intp)
 
 
-def rows_of(batch: Batch, rows: Any) -> Batch:
-    if isinstance(rows, slice):
-        return batch[rows]
-    return Batch(len(rows), {name: column[rows] for name, column in batch.columns.items()})
-
-
 @dataclass(frozen=True, eq=False)
 class Spans:
     """Fit number `fits[i]` has the rows `order[starts[i]:stops[i]]` of the batch. Neither bound ever falls."""

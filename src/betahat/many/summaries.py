@@ -30,7 +30,7 @@ class Summaries:
 
     sums: Sums
     meat: Floats
-    """No rows under the classical covariance."""
+    """As `robust.Meats.sums`. It has no rows under the classical covariance."""
 
     def __getitem__(self, which: Any) -> Summaries:
         return Summaries(self.sums[which], self.meat[:, which])

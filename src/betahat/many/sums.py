@@ -14,7 +14,7 @@ from betahat.design.design import Design
 from betahat.design.evaluate import RowError
 from betahat.formula.syntax import Name
 from betahat.linalg.doubled import Doubled, hstack, rounded, two_sum, zeros_like
-from betahat.many.spans import Spans, rows_of
+from betahat.many.spans import Spans
 from betahat.sources.base import Batch
 
 _BLAS_PAYS = 12_000
@@ -35,6 +35,7 @@ class Columns:
         factors = {variable: place for place, variable in enumerate(plan.factors)}
         self.cells = [[(factors[f], places[factors[f]][level]) for f, level in c.cell] for c in layout.columns]
         """For each column, the factors and their levels where it is not zero."""
+        # For each column, the row of a block's numbers that it is made from; row 0 is the constant.
         base = [*layout.base.tolist(), *([] if formula.intercept else [0])]
         assert formula.response is not None
         if isinstance(formula.response.expression, Name) and formula.intercept and not formula.offsets:
@@ -51,13 +52,14 @@ class Columns:
         self.rows = sorted(set(base) - {0})
         """The rows of a block's numbers that are read."""
         self.row_of = np.array([self.rows.index(row) if row else -1 for row in base])
-        # A slope whose cell has no indicator is not shifted: what stands for that depends on each fit's own baseline.
+        """For each column, its place among those `rows`; -1 if it is only an indicator or the constant."""
+        # The x of f/x is not shifted: which columns would take up its shift depends on each fit's own baseline.
         nested = [row for (_, has_indicators), row in layout.products.items() if not has_indicators]
+        self.has_nested = bool(nested)
         self.shifted = (layout.shifted[self.rows] * ~np.isin(self.rows, nested))[:, None]
         self.anchor = np.array([*layout.anchor.tolist(), *[self.constant] * (self.size - self.k - 1)])
-        upper = np.triu_indices(self.size)
+        self.upper = upper = np.triu_indices(self.size)
         self.pairs = len(upper[0])
-        self.upper = upper
         self.at = np.zeros((self.size, self.size), np.intp)
         """Where each cross-product stands among the `pairs`, which are the upper triangle by rows."""
         self.at[upper] = self.at.T[upper] = np.arange(self.pairs)
@@ -132,7 +134,7 @@ def read_numbers(columns: Columns, batch: Batch, precise: bool, fitting: bool = 
 
 @dataclass(frozen=True)
 class Chunk:
-    """The usable rows of some spans, with each span's bounds among them. Spans with none are left out of `full`."""
+    """The usable rows of some spans, with each span's bounds among them."""
 
     numbers: Numbers
     starts: Indices
@@ -143,7 +145,7 @@ class Chunk:
     @classmethod
     def of(cls, columns: Columns, spans: Spans, precise: bool, overlapping: bool) -> Chunk:
         rows, starts, stops = spans.covered(overlapping)
-        batch = rows_of(spans.batch, rows)
+        batch = spans.batch[rows]
         try:
             numbers, kept = read_numbers(columns, batch, precise)
         except RowError as error:

@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 
 from betahat.arrays import Indices
 from betahat.design.calendar import Clock
-from betahat.design.timeline import ticks, time_label
+from betahat.design.lagged import Lagged
+from betahat.design.timeline import Timeline, ticks, time_label
 from betahat.errors import DataError
 from betahat.formula.syntax import Name
 from betahat.many.request import Window
 from betahat.many.spans import Spans, ranges
-from betahat.sources.base import Column, Levels
+from betahat.many.subsets import InMemory
+from betahat.sources.base import Column, Source, collect
 from betahat.spelling import option
 
 _DAY = 86_400_000_000
@@ -121,19 +123,8 @@ def group_ticks(
     return steps, clocks, faults
 
 
-def lag_columns(groups: Spans, steps: Indices, lags: Sequence[Name]) -> dict[str, Column]:
-    """The lags for the rows of the batch, none of which reaches into another group."""
-    room = steps[groups.stops - 1] + max(abs(name.lag) for name in lags) + 1
-    line = steps + np.repeat(room.cumsum() - room, groups.stops - groups.starts)
-    columns: dict[str, Column] = {}
-    rows = groups.places(np.arange(len(line)))
-    for name in lags:
-        earlier = np.searchsorted(line, line - name.lag).clip(max=len(line) - 1)
-        found = line[earlier] == line - name.lag
-        column = groups.batch.columns[name.name]
-        values = column.codes if isinstance(column, Levels) else column
-        kind = np.int32 if isinstance(column, Levels) else values.dtype if values.dtype.kind == "f" else np.float64
-        lagged = np.full(groups.batch.size, -1 if isinstance(column, Levels) else np.nan, kind)
-        lagged[rows[found]] = values[rows[earlier[found]]]
-        columns[name.key] = Levels(lagged, column.labels, column.declared) if isinstance(column, Levels) else lagged
-    return columns
+def lag_columns(source: Source, groups: Spans, steps: Indices, lags: Sequence[Name]) -> dict[str, Column]:
+    """The lags for the rows of the batch. They are those of a panel whose units are the groups."""
+    units = np.repeat(np.arange(len(groups)), groups.stops - groups.starts)
+    line = Timeline(Clock("number", 1.0), groups.places(np.arange(len(steps))), steps.astype(float), steps, units)
+    return collect(Lagged(InMemory(source, groups.batch), lags, None, line=line), [name.key for name in lags]).columns

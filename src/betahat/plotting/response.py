@@ -27,7 +27,7 @@ def own_unit(model: Estimate | Design) -> OwnUnit:
     design = model if isinstance(model, Design) else model.design
     scale = ResponseScale.of(model, None) if isinstance(model, Design) else response_scale(model)
     if scale is None:
-        return OwnUnit(design.formula.response.name if design.formula.response else "", np.asarray, "mean")
+        return OwnUnit(design.formula.response_name, np.asarray, "mean")
     return OwnUnit(scale.name, scale.undo, "mean" if scale.linear else "median")
 
 

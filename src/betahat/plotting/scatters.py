@@ -119,8 +119,7 @@ class Scatters:
 
     @property
     def response(self) -> Variate:
-        response = self._design.formula.response
-        return Variate(response.name if response else "", self.measures.fitted + self.measures.residual)
+        return Variate(self._design.formula.response_name, self.measures.fitted + self.measures.residual)
 
     def _untied(self, fitted: Floats) -> Floats:
         """Rows with the same predictors get the same fitted value, where rounding had set them apart."""

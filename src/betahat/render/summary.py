@@ -77,7 +77,7 @@ def equation(estimate: Estimate) -> Code | str:
     offsets = "".join(f" + {offset.name}" for offset in formula.offsets)
     offsets += "".join(f" + effect of {term.name}" for term in formula.absorbed)
     offsets += " + error(t)" * bool(estimate.errors and estimate.errors.order)
-    return Code(f"{formula.response.name if formula.response else ''} = {right}{offsets}")
+    return Code(f"{formula.response_name} = {right}{offsets}")
 
 
 def equation_digits(estimate: Estimate) -> int:

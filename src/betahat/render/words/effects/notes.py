@@ -200,6 +200,8 @@ def _stationary(note: notes.Stationary) -> str:
 
 @words(notes.Calibrated)
 def _calibrated(note: notes.Calibrated) -> str:
+    if not note.replicates:
+        return "The interval is where the band for the mean holds the value, which is taken to have no error."
     many = note.replicates != (1,)
     reading = f"the mean of {listing(map(str, note.replicates), 4, 'or')} measurements" if many else "one measurement"
     weight = {
