@@ -33,7 +33,7 @@ def level_effects(estimate: Estimate, factor: int) -> LevelEffects:
     """
     absorbed = estimate.absorbed
     assert absorbed is not None
-    residual = np.append(-estimate._working_solution[1:], 1.0)
+    residual = np.append(-estimate._coordinates.solution[1:], 1.0)
     raw = [
         np.column_stack([effects.high @ residual, null])
         for effects, null in zip(absorbed.effects, absorbed.indicators.null_effects, strict=True)
@@ -70,7 +70,7 @@ def average_level(estimate: Estimate, equal: bool) -> tuple[Floats, float] | Non
         return np.zeros(len(estimate.design.names) + 1), 0.0
     solved = indicators.effects(LevelSums([gap[:, None] for gap in gaps], 0.0))
     means: Any = sum(gap @ effects.high for gap, effects in zip(gaps, absorbed.effects, strict=True))
-    weights = estimate._origin.from_working(np.append(0.0, -means[:-1]))
+    weights = estimate._coordinates.origin.from_working(np.append(0.0, -means[:-1]))
     return estimate.as_rows(np.append(weights, means[-1])), float(np.sum(list(map(np.dot, gaps, solved))))
 
 
