@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import click
@@ -41,18 +42,26 @@ def command(
     if (data is None) == (not cases):
         raise click.UsageError("Give the new cases either as DATA or with --case.")
     fit, new = load_fits(model), data or [parse_case(case) for case in cases]
-    if not isinstance(fit, Fit) and on_error != "raise":
+    if hasattr(fit, "_prediction_tables"):  # an average, or a penalised fit, which takes no level
+        given = click.get_current_context().get_parameter_source("level") is not click.core.ParameterSource.DEFAULT
+        options: dict[str, Any] = {"on_error": on_error} | ({"level": level} if given else {})
+        whole, in_batches = (partial(method, new, **options) for method in (fit.predict, fit._prediction_tables))
+    elif isinstance(fit, Fit):
+        whole, in_batches = (
+            partial(f, fit._model, new, level, on_error) for f in (prediction_table, prediction_tables)
+        )
+    elif on_error == "raise":
+        whole, in_batches = partial(fit.predict, new, level), partial(map, fit.predict, [new], [level])
+    else:
         raise click.UsageError("--on-error is for a single fit.")
     if output is None:
-        table = prediction_table(fit._model, new, level, on_error) if isinstance(fit, Fit) else fit.predict(new, level)
+        table = whole()
         show(table.page(), as_json, table)
         return
     notes: list[str] = []
 
     def tables() -> Iterator[Table]:
-        for table in (
-            prediction_tables(fit._model, new, level, on_error) if isinstance(fit, Fit) else [fit.predict(new, level)]
-        ):
+        for table in in_batches():
             notes[:] = table.notes
             yield table
 

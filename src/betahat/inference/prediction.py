@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from betahat.arrays import Floats, Mask
 from betahat.design.blocks import Block
 from betahat.design.cases import Cases
+from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator, RowError
 from betahat.design.transforms import knots
 from betahat.errors import choose
@@ -34,17 +35,15 @@ from betahat.inference.notes import (
 )
 from betahat.inference.predictions_shown import MOST_SHOWN, with_cases
 from betahat.inference.response import response_scale
-from betahat.inference.screening import refused_rows
+from betahat.inference.screening import ON_ERROR, refused_rows, screened
 from betahat.inference.smearing import smearing
 from betahat.inference.statistics import typical_error
 from betahat.linalg.threads import in_threads
 from betahat.note import Note
 from betahat.sources.base import Batch
-from betahat.spelling import option
 from betahat.table import Table, notes_of, with_index
 
 _TASK_ROWS = 1 << 16
-_ON_ERROR = ("raise", "nan")
 
 
 @dataclass(frozen=True)
@@ -77,17 +76,12 @@ class Predictive:
 
 def predictive(estimate: Estimate, cases: Cases, on_error: str | None = None) -> Iterator[Predictive]:
     """`on_error` is the user's choice, where there is one: "raise" or "nan"."""
-    start = 0
-    for batch in cases.batches():
-        try:
-            yield predictive_of(estimate, batch, cases.weights, np.zeros(batch.size, bool))
-        except RowError as error:
-            if on_error != "nan":
-                way_out = f" To get NaN for such rows, use {option('on_error', 'nan')}." * bool(on_error)
-                raise RowError(error.args[0], start + error.row, error.args[2] + way_out) from None
-            refused = refused_rows(estimate, batch) | _impossible_weights(estimate, batch, cases.weights)
-            yield predictive_of(estimate, batch, cases.weights, refused)
-        start += batch.size
+    return screened(
+        cases,
+        on_error,
+        lambda batch, refused: predictive_of(estimate, batch, cases.weights, refused),
+        lambda batch: refused_rows(estimate, batch) | _impossible_weights(estimate, batch, cases.weights),
+    )
 
 
 def _impossible_weights(estimate: Estimate, batch: Batch, weighted: bool) -> Mask:
@@ -166,7 +160,7 @@ def _of_block(estimate: Estimate, block: Block) -> tuple[Floats, Floats, Floats]
 
 def prediction_tables(model: Model, new: Any, level: float, on_error: str = "raise") -> Iterator[Table]:
     """One table for each batch of the new data; the notes of each count all rows so far."""
-    level, on_error = checked_level(level), choose(on_error, _ON_ERROR, "on_error")
+    level, on_error = checked_level(level), choose(on_error, ON_ERROR, "on_error")
     return (table for _, table in predictions(model, model.cases(new), level, on_error))
 
 
@@ -186,7 +180,7 @@ def predictions(
         wider = multiple * part.scale if has_case_interval(estimate) else np.nan
         # No fitted row need be read for a case no farther out than the fitted rows' mean.
         far = part.variance_factor * estimate.total_weight > estimate.rank
-        past = _past_knots(estimate, part)
+        past = past_knots(estimate.design, part.batch, np.isfinite(centre))
         far &= ~part.outside & ~past
         limit = model.greatest_reach if far.any() else np.inf
         far &= part.variance_factor > (np.inf if limit is None else limit * (1 + 1e-7))
@@ -212,12 +206,12 @@ def prediction_columns(centre: Floats, of_mean: Any, of_case: Any, extrapolated:
     return {"prediction": centre, **mean, **case, "extrapolated": extrapolated}
 
 
-def _past_knots(estimate: Estimate, part: Predictive) -> Mask:
-    """Whether each predicted row is outside the boundary of a spline."""
-    design, past = estimate.design, np.zeros(len(part.centre), bool)
+def past_knots(design: Design, batch: Batch, rows: Mask) -> Mask:
+    """Whether each row is among these, and outside the boundary of a spline."""
+    past = np.zeros(batch.size, bool)
     for node in (variable.expression for variable in design.formula.variables):
-        if isinstance(node, Call) and (ends := knots(node, design.state)) and (rows := np.isfinite(part.centre)).any():
-            evaluator = Evaluator(lambda key: part.batch.columns[key][rows], design.formula.text, design.state)
+        if isinstance(node, Call) and (ends := knots(node, design.state)) and rows.any():
+            evaluator = Evaluator(lambda key: batch.columns[key][rows], design.formula.text, design.state)
             (x,) = evaluator.values(node.arguments[0])
             past[rows] |= (x < ends[0]) | (x > ends[-1])
     return past
@@ -264,14 +258,20 @@ def _notes(
 
 
 def prediction_table(model: Model, new: Any, level: float, on_error: str = "raise") -> Table:
-    level, on_error, cases = checked_level(level), choose(on_error, _ON_ERROR, "on_error"), model.cases(new)
+    level, on_error, cases = checked_level(level), choose(on_error, ON_ERROR, "on_error"), model.cases(new)
+    parts = ((part.batch, table) for part, table in predictions(model, cases, level, on_error))
+    return whole_table(model.estimate.design, cases, parts)
+
+
+def whole_table(design: Design, cases: Cases, parts: Iterable[tuple[Batch, Table]]) -> Table:
+    """The batches' tables as one, which prints beside its cases unless they are many."""
     tables, batches, size = [], [], 0
-    for part, table in predictions(model, cases, level, on_error):
+    for batch, table in parts:
         tables.append(table)
-        size += part.batch.size * len(part.batch.columns)
-        batches += [part.batch] * (size <= MOST_SHOWN)
+        size += batch.size * len(batch.columns)
+        batches += [batch] * (size <= MOST_SHOWN)
     whole = joined_tables(tables)
-    shown = with_cases(whole, model.estimate.design.plan, batches) if size <= MOST_SHOWN else whole
+    shown = with_cases(whole, design.plan, batches) if size <= MOST_SHOWN else whole
     return with_index(shown, cases.source.index)
 
 

@@ -2,19 +2,54 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import numpy as np
 
 from betahat.arrays import Indices, Mask
-from betahat.design.blocks import usable_rows
+from betahat.design.blocks import Blocks, usable_rows
+from betahat.design.cases import Cases
 from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator, RowError
 from betahat.design.transforms import lone_column
-from betahat.estimation.estimate import Estimate
 from betahat.sources.base import Batch
+from betahat.spelling import option
 
+if TYPE_CHECKING:
+    from betahat.estimation.absorbed.sweep import Absorbed
+
+Answer = TypeVar("Answer")
+
+ON_ERROR = ("raise", "nan")
 _PIECES = 16
+
+
+class Predictor(Protocol):
+    """An `Estimate`, or another kind of fit, as far as reading new cases goes."""
+
+    @property
+    def design(self) -> Design: ...
+    @property
+    def absorbed(self) -> Absorbed | None: ...
+    def blocks(self, batch: Batch, fitting: bool) -> Blocks: ...
+
+
+def screened(
+    cases: Cases, on_error: str | None, answer: Callable[[Batch, Mask], Answer], refuse: Callable[[Batch], Mask]
+) -> Iterator[Answer]:
+    """The answer for each batch, given the rows to pass over. `on_error` is the user's choice, where there is one."""
+    start = 0
+    for batch in cases.batches():
+        try:
+            yield answer(batch, np.zeros(batch.size, bool))
+        except RowError as error:
+            if on_error != "nan":
+                way_out = f" To get NaN for such rows, use {option('on_error', 'nan')}." * bool(on_error)
+                raise RowError(error.args[0], start + error.row, error.args[2] + way_out) from None
+            yield answer(batch, refuse(batch))
+        start += batch.size
 
 
 class _Tolerant(Evaluator):
@@ -29,7 +64,7 @@ def some_rows(batch: Batch, rows: Indices) -> Batch:
     return Batch(len(rows), {key: column[rows] for key, column in batch.columns.items()})
 
 
-def refused_rows(estimate: Estimate, batch: Batch) -> Mask:
+def refused_rows(estimate: Predictor, batch: Batch) -> Mask:
     """The rows that have every value, and yet would be an error."""
     design, formula = estimate.design, estimate.design.formula
     needed = [name.key for name in (*formula.predictors, *formula.absorbed_inputs)]
@@ -50,7 +85,7 @@ def refused_rows(estimate: Estimate, batch: Batch) -> Mask:
     return refused
 
 
-def _plainly_refused(estimate: Estimate, batch: Batch) -> Mask:
+def _plainly_refused(estimate: Predictor, batch: Batch) -> Mask:
     """The usual causes, for all rows at once."""
     design, refused = estimate.design, np.zeros(batch.size, bool)
     evaluator = _Tolerant(design, batch)

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from betahat.design.blocks import by_cause, missing
+from betahat.design.plan import Plan
 from betahat.errors import counted
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
 from betahat.inference import statistics
 from betahat.inference.caveats import fit_notes
 from betahat.inference.distributions import df_text, f_p_value
+from betahat.inference.screening import Predictor
 from betahat.note import worded
 from betahat.table import Block, Code, Facts, Page, Shown, number, p_value
 
@@ -140,17 +142,20 @@ def proportion(value: float) -> str:
 
 
 def rows_used(estimate: Estimate) -> str:
-    dropped = estimate.sample.dropped
+    return rows_text(estimate.design.plan, estimate.n, estimate.sample.dropped)
+
+
+def rows_text(plan: Plan, n: int, dropped: Mapping[str, int]) -> str:
     if not dropped:
-        return f"{estimate.n:,} used, none dropped"
+        return f"{n:,} used, none dropped"
     merged: Counter[str] = Counter()
-    lags = dropped.keys() & {missing(name.key) for name in estimate.design.plan.lags if name.lag > 0}
+    lags = dropped.keys() & {missing(name.key) for name in plan.lags if name.lag > 0}
     for cause, count in dropped.items():
         merged["a missing lag" if len(lags) > 1 and cause in lags else cause] += count
-    return f"{estimate.n:,} used; {counted(sum(dropped.values()), 'row')} dropped: {by_cause(merged)}"
+    return f"{n:,} used; {counted(sum(dropped.values()), 'row')} dropped: {by_cause(merged)}"
 
 
-def baselines(estimate: Estimate) -> dict[str, str]:
+def baselines(estimate: Predictor) -> dict[str, str]:
     """The first level of each factor that is coded against it somewhere."""
     design = estimate.design
     return {
