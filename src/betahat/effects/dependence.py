@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.linalg import orth
 
 from betahat.arrays import Floats
 from betahat.design.transforms import width
@@ -57,4 +56,5 @@ def dependence(grid: ReferenceGrid, keys: Sequence[str]) -> Extra:
 def differences(estimate: Estimate, rows: Floats) -> Extra:
     """For the hypothesis that those of the rows that can be compared with the first all have its value."""
     _, whitened, estimable = estimate.combine(rows[1:] - rows[0])
-    return Extra.of(estimate, orth(whitened[estimable].T, rcond=1e-10).T)
+    _, sizes, directions = np.linalg.svd(whitened[estimable], full_matrices=False)
+    return Extra.of(estimate, directions[sizes > 1e-10 * sizes.max(initial=0)])

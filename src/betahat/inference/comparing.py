@@ -13,7 +13,6 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy.linalg import solve
 
 from betahat.arrays import EPS, Floats
 from betahat.design.blocks import Block
@@ -175,7 +174,7 @@ def _from_rows(small: Estimate, larger: Model) -> Extra:
         and np.linalg.norm(gram[inner, -1]) <= 1e-7 * residual + slack
     ):
         raise _other_rows(large.n)
-    inside = solve(gram[:k, :k], gram[:k, k:], assume_a="pos") if k else gram[:k, k:]
+    inside = np.linalg.solve(gram[:k, :k], gram[:k, k:])
     outside = gram[k:, k:] - gram[:k, k:].T @ inside
     beyond = outside.diagonal()[:-1] > (_ANGLE + small.span_rounding + large.span_rounding) ** 2
     if beyond.any():

@@ -8,7 +8,6 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy.linalg import qr
 
 from betahat.arrays import EPS, Floats, Indices
 from betahat.design.transforms import FUNCTIONS
@@ -32,7 +31,6 @@ from betahat.inference.lookup import (
     match_term,
 )
 from betahat.inference.notes import AliasedInTest, InteractionsKept, RedundantEquations
-from betahat.inference.terms import containing
 from betahat.note import Note
 from betahat.spelling import either
 from betahat.table import Table
@@ -169,6 +167,10 @@ def _independent(rows: Floats, labels: list[str]) -> Indices:
     scaled = rows / np.where(rows.any(axis=0), np.abs(rows).max(axis=0), 1.0)
     sizes = np.abs(scaled[:, :-1]).max(axis=1, initial=0, keepdims=True)
     scaled /= np.where(sizes > 0, sizes, 1.0)
+    if len(rows) == 1 and sizes.any():
+        return np.zeros(1, np.intp)
+    from scipy.linalg import qr
+
     triangle, order = qr(np.pad(scaled[:, :-1].T, ((0, 1), (0, 0))), mode="r", pivoting=True)
     rank = np.count_nonzero(np.abs(triangle.diagonal()) > 1e-13)
     needed, implied = order[:rank], order[rank:]
@@ -203,6 +205,6 @@ def _term_notes(estimate: Estimate, terms: list[Term], df: int, columns: int) ->
         )
     if df < columns:
         yield AliasedInTest(tuple(names), df, columns)
-    above = containing(estimate.design)
-    if left := {other.name: None for term in terms for other in above[term] if other not in terms}:
-        yield InteractionsKept(tuple(left))
+    kept = [other for other in estimate.design.formula.terms if len(other.variables) > 1 and other not in terms]
+    if above := {other.name: None for term in terms for other in kept if term.key < other.key}:
+        yield InteractionsKept(tuple(above))

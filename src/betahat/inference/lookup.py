@@ -18,12 +18,14 @@ from betahat.sources.base import find_column
 from betahat.spelling import either
 
 
+@lru_cache(maxsize=256)
 def _tidy(name: str) -> str:
     """Without what never changes a name's meaning: spaces, backticks, and the order of an interaction's parts."""
     bare = re.sub(r"[\s`]|\b(?:np|numpy|math)\.(?=\w+\()", "", name).replace("**", "^").replace("'", '"')
     return ":".join(sorted(bare.split(":")))
 
 
+@lru_cache(maxsize=256)
 def _loose(name: str) -> str:
     """Also without letter case, the C() round a factor, or the T. before a level."""
     bare = re.sub(r"\b(?:C|(?:as\.)?factor)\(([^,()]++)[^()]*\)", r"\1", name)
@@ -42,8 +44,8 @@ class Spellings:
                 self._places[key].append(place)
 
     def find(self, name: str) -> int | None:
-        for key in enumerate((name, _tidy(name), _loose(name))):
-            if len(places := self._places.get(key, [])) == 1:
+        for looseness, spelt in enumerate((str, _tidy, _loose)):
+            if len(places := self._places.get((looseness, spelt(name)), [])) == 1:
                 # g[T.b] is a difference from the baseline, and so never means g[b].
                 return places[0] if name.count("[T.") <= self._names[places[0]].count("[T.") else None
         return None

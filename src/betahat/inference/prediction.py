@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from betahat.estimation import hat
 from betahat.estimation.autoregressive.forecast import carried
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
-from betahat.formula.syntax import Call
 from betahat.inference.distributions import checked_level, percent, t_quantile
 from betahat.inference.notes import (
     CarriedForward,
@@ -33,7 +32,7 @@ from betahat.inference.notes import (
     ScaleUndone,
     Unanswered,
 )
-from betahat.inference.predictions_shown import MOST_SHOWN, with_cases
+from betahat.inference.predictions_shown import MOST_SHOWN, Predictions, with_cases
 from betahat.inference.response import response_scale
 from betahat.inference.screening import ON_ERROR, refused_rows, screened
 from betahat.inference.smearing import smearing
@@ -44,6 +43,8 @@ from betahat.sources.base import Batch
 from betahat.table import Table, notes_of, with_index
 
 _TASK_ROWS = 1 << 16
+_UNANSWERED: Final = ("missing", "refused", "not estimable")
+_EXTRAPOLATED: Final = ("range", "knots", "combination")
 
 
 @dataclass(frozen=True)
@@ -92,12 +93,12 @@ def _impossible_weights(estimate: Estimate, batch: Batch, weighted: bool) -> Mas
 def predictive_of(estimate: Estimate, whole: Batch, weighted: bool, refused: Mask) -> Predictive:
     design = estimate.design
     centre, mean_error, factor = np.full((3, whole.size), np.nan)
-    df = np.full(whole.size, np.nan) if np.ndim(estimate.coef_df) else None
+    df = np.full(whole.size, np.nan) if isinstance(estimate.coef_df, np.ndarray) else None
     outside, missing = np.zeros(whole.size, bool), ~refused
-    taken = np.flatnonzero(~refused) if refused.any() else None
+    taken = np.flatnonzero(~refused) if np.count_nonzero(refused) else None
     batch = whole if taken is None else whole[taken]
     blocks = estimate.blocks(batch, fitting=False)
-    predictors = {name.key for name in design.formula.predictors}
+    predictors = set(design.plan.predictors)
     ranges = [(place, key) for place, key in enumerate(design.plan.numeric) if key in predictors]
     lows, highs = estimate.sample.lows, estimate.sample.highs
 
@@ -152,7 +153,7 @@ def _of_block(estimate: Estimate, block: Block) -> tuple[Floats, Floats, Floats]
     if estimate.absorbed:
         unknown = ~estimate.absorbed.indicators.is_estimable(block.levels)
         centre[unknown] = error[unknown] = np.nan
-    if estimate.aliased.any():
+    if estimate.rank < len(estimate.dependent):
         unknown = ~estimate.estimable(block, factor)
         centre[unknown] = error[unknown] = np.nan
     return centre, error, estimate.ordinary.variance_factor(block) if estimate.errors else factor
@@ -165,36 +166,42 @@ def prediction_tables(model: Model, new: Any, level: float, on_error: str = "rai
 
 
 def predictions(
-    model: Model, cases: Cases, level: float, on_error: str | None = None
+    model: Model, cases: Cases, level: float, on_error: str | None = None, kind: type[Table] = Table
 ) -> Iterator[tuple[Predictive, Table]]:
     """Each batch's predictive distribution, with its table."""
     estimate, start, scale = model.estimate, 0, response_scale(model.estimate)
     errors = smearing(model) if scale and scale.has_mean and not scale.linear else None
     title = f"Predicted {estimate.design.formula.response_name}, with {percent(level)} intervals"
-    counts: Counter[str] = Counter()
-    nothing, none = np.zeros(0), np.zeros(0, bool)
-    empty = Predictive(nothing, nothing, nothing, nothing, none, none, none, estimate.df, Batch(0, {}))
-    for part in _at_least_one(predictive(estimate, cases, on_error), empty):
+    counts: dict[str, int] = defaultdict(int)
+    for part in _at_least_one(predictive(estimate, cases, on_error), estimate):
         multiple = t_quantile(level, part.df)
         centre, margin = part.centre, multiple * part.mean_error
         wider = multiple * part.scale if has_case_interval(estimate) else np.nan
         # No fitted row need be read for a case no farther out than the fitted rows' mean.
         far = part.variance_factor * estimate.total_weight > estimate.rank
         past = past_knots(estimate.design, part.batch, np.isfinite(centre))
-        far &= ~part.outside & ~past
-        limit = model.greatest_reach if far.any() else np.inf
-        far &= part.variance_factor > (np.inf if limit is None else limit * (1 + 1e-7))
-        columns = prediction_columns(centre, margin, wider, part.outside | past | far)
-        flags = {"missing": part.missing, "refused": part.refused, "range": part.outside, "combination": far}
-        flags["knots"] = past
-        flags["not estimable"] = np.isnan(centre) & ~part.missing & ~part.refused
+        beyond = part.outside | past
+        limit: float | None = np.inf
+        if np.count_nonzero(far := far & ~beyond):
+            limit = model.greatest_reach
+            far &= part.variance_factor > (np.inf if limit is None else limit * (1 + 1e-7))
+        columns = prediction_columns(centre, margin, wider, beyond | far)
+        flags: dict[str, Mask] = {}
+        unanswered = int(np.count_nonzero(np.isnan(centre)))
+        if np.count_nonzero(columns["extrapolated"]):
+            flags |= {"range": part.outside, "knots": past, "combination": far}
+        if unanswered:
+            flags |= {"missing": part.missing, "refused": part.refused}
+            flags["not estimable"] = np.isnan(centre) & ~part.missing & ~part.refused
         if scale:
             columns |= scale.columns(columns, part.noise, errors)
             flags["cut"] = scale.beyond(centre) | scale.beyond(columns["lower"]) | scale.beyond(columns["upper"])
-        counts.update({cause: int(np.count_nonzero(rows)) for cause, rows in flags.items()})
-        counts.update({"carried": part.carried, "answered": int(np.count_nonzero(~np.isnan(centre)))})
+        for cause, rows in flags.items():
+            counts[cause] += int(np.count_nonzero(rows))
+        counts["carried"] += part.carried
+        counts["answered"] += len(centre) - unanswered
         undone = scale.note(errors) if scale else None
-        table = Table(columns, title, _notes(estimate, cases, undone, counts, limit is None))
+        table = kind(columns, title, _notes(estimate, cases, undone, counts, limit is None))
         yield part, with_index(table, cases.source.index, slice(start, start + len(table)))
         start += len(table)
 
@@ -209,8 +216,8 @@ def prediction_columns(centre: Floats, of_mean: Any, of_case: Any, extrapolated:
 def past_knots(design: Design, batch: Batch, rows: Mask) -> Mask:
     """Whether each row is among these, and outside the boundary of a spline."""
     past = np.zeros(batch.size, bool)
-    for node in (variable.expression for variable in design.formula.variables):
-        if isinstance(node, Call) and (ends := knots(node, design.state)) and rows.any():
+    for node in design.plan.calls:
+        if (ends := knots(node, design.state)) and rows.any():
             evaluator = Evaluator(lambda key: batch.columns[key][rows], design.formula.text, design.state)
             (x,) = evaluator.values(node.arguments[0])
             past[rows] |= (x < ends[0]) | (x > ends[-1])
@@ -222,13 +229,16 @@ def has_case_interval(estimate: Estimate) -> bool:
     return estimate.robust is None or estimate.design.plan.weighting == "sampling"
 
 
-def _at_least_one(parts: Iterator[Predictive], otherwise: Predictive) -> Iterator[Predictive]:
-    yield next(parts, otherwise)
+def _at_least_one(parts: Iterator[Predictive], estimate: Estimate) -> Iterator[Predictive]:
+    if (first := next(parts, None)) is None:
+        nothing, none = np.zeros(0), np.zeros(0, bool)
+        first = Predictive(nothing, nothing, nothing, nothing, none, none, none, estimate.df, Batch(0, {}))
+    yield first
     yield from parts
 
 
 def _notes(
-    estimate: Estimate, cases: Cases, undone: ScaleUndone | None, counts: Counter[str], unchecked: bool
+    estimate: Estimate, cases: Cases, undone: ScaleUndone | None, counts: dict[str, int], unchecked: bool
 ) -> Iterator[Note | str]:
     if estimate.absorbed and (estimate.robust or not estimate.absorbed.has_leverage):
         yield LevelsInPrediction("robust" if estimate.robust else "too many levels")
@@ -243,15 +253,12 @@ def _notes(
             yield PastEndOfScale(undone.name, cut)
     if weights := estimate.design.plan.weights:
         yield CaseWeights(weights, cases.weights, estimate.design.plan.weighting)
-    counted = (
-        Unanswered("prediction", counts["missing"], "missing"),
-        Unanswered("prediction", counts["refused"], "refused"),
-        Unanswered("prediction", counts["not estimable"], "not estimable"),
-        ExtrapolatedRows(counts["range"], "range"),
-        ExtrapolatedRows(counts["knots"], "knots"),
-        ExtrapolatedRows(counts["combination"], "combination"),
-    )
-    yield from (note for note in counted if note.rows)
+    for cause in _UNANSWERED:
+        if counts[cause]:
+            yield Unanswered("prediction", counts[cause], cause)
+    for reason in _EXTRAPOLATED:
+        if counts[reason]:
+            yield ExtrapolatedRows(counts[reason], reason)
     yield from cases.notes()
     if unchecked:
         yield OnlyRangesChecked()
@@ -259,7 +266,7 @@ def _notes(
 
 def prediction_table(model: Model, new: Any, level: float, on_error: str = "raise") -> Table:
     level, on_error, cases = checked_level(level), choose(on_error, ON_ERROR, "on_error"), model.cases(new)
-    parts = ((part.batch, table) for part, table in predictions(model, cases, level, on_error))
+    parts = ((part.batch, table) for part, table in predictions(model, cases, level, on_error, Predictions))
     return whole_table(model.estimate.design, cases, parts)
 
 
@@ -270,8 +277,9 @@ def whole_table(design: Design, cases: Cases, parts: Iterable[tuple[Batch, Table
         tables.append(table)
         size += batch.size * len(batch.columns)
         batches += [batch] * (size <= MOST_SHOWN)
-    whole = joined_tables(tables)
-    shown = with_cases(whole, design.plan, batches) if size <= MOST_SHOWN else whole
+    shown = joined_tables(tables)
+    if size <= MOST_SHOWN:
+        shown = with_cases(shown, design.plan, batches)
     return with_index(shown, cases.source.index)
 
 
@@ -280,4 +288,5 @@ def joined_tables(tables: list[Table]) -> Table:
     last = tables[-1]
     if len(tables) == 1:
         return last
-    return Table({name: np.concatenate([table[name] for table in tables]) for name in last}, last.title, notes_of(last))
+    columns = {name: np.concatenate([table[name] for table in tables]) for name in last}
+    return type(last)(columns, last.title, notes_of(last))

@@ -22,22 +22,27 @@ class Predictions(Table):
 
     __slots__ = ("_cases",)
     _cases: dict[str, tuple[Column, bool]]
-    """Each input's values, and whether they are dates."""
+    """Each input's values, and whether they are dates. Too many are not kept."""
 
     def page(self) -> Page:
+        if not hasattr(self, "_cases"):
+            return super().page()
         cases = {f"{key} " if key in self else key: _printed(*column) for key, column in self._cases.items()}
         if len(cases) > _MOST_BESIDE:
             return Page("", (Table(cases, "Cases"), self))
         return Page("", (Table(cases | dict(self.items()), self.title, notes_of(self)),))
 
 
-def with_cases(table: Table, plan: Plan, batches: Sequence[Batch]) -> Table:
-    shown = Predictions(dict(table.items()), table.title, notes_of(table))
-    dates = {name.key for name in plan.inputs if plan.is_date(name)}
-    columns = {key: joined([batch.columns[key] for batch in batches]) for key in batches[0].columns if key[0] != "\0"}
-    # Copies, since a batch may share its memory with the user's frame.
-    shown._cases = {key: (column[np.arange(len(column))], key in dates) for key, column in columns.items()}
-    return shown
+def with_cases(table: Table, plan: Plan, batches: Sequence[Batch]) -> Predictions:
+    """The cases are copied, since a batch may share its memory with the user's frame."""
+    if not isinstance(table, Predictions):
+        table = Predictions(dict(table.items()), table.title, notes_of(table))
+    dates = {name.key for name in plan.inputs if plan.kinds[name.name] == "date"}
+    rows, table._cases = np.arange(len(table)), {}
+    for key in batches[0].columns:
+        if key[0] != "\0":
+            table._cases[key] = joined([batch.columns[key] for batch in batches])[rows], key in dates
+    return table
 
 
 def _printed(column: Column, dates: bool) -> Any:
