@@ -11,7 +11,7 @@ import pytest
 from betahat.errors import BetahatError, LimitError
 from betahat.table import Table, save_batches
 
-FORMATS = ["csv", "xlsx", "parquet", "json", "jsonl", "md", "tex", "html"]
+FORMATS = ["csv", "xlsx", "parquet", "json", "jsonl", "md", "tex", "html", "docx"]
 AWKWARD = ["<b>&amp;", "$x$ | \\y", 'say "a", b', "two\nlines", "東京", "^a$", "*", "<r><t>x</t></r>", "http://a.b"]
 FORMULAS = ["=1+1", "+A1", "-A1", "@SUM(A1)", " =1", "\t=1", "{=1}"]
 
@@ -93,13 +93,13 @@ def test_latex(tmp_path):
     table = Table({"term": ["[a]_1 & 5%", r"\input{x}"], "n": [-12000, 3], "p_value": [1.2e-34, np.nan]}, "R² in $")
     table.save(tmp_path / "out.tex")
     lines = [line.strip() for line in (tmp_path / "out.tex").read_text().splitlines()]
-    assert lines[3:11] == [
-        r"\caption{R\textsuperscript{2} in \$}",
-        r"\begin{tabular}{lrr}",
+    assert r"\caption{R\textsuperscript{2} in \$}" in lines
+    assert lines[6:13] == [
+        r"\begin{tabular}{@{}lrr@{}}",
         r"\toprule",
         r"term & n & p\_value \\",
         r"\midrule",
-        r"{[}a{]}\_1 \& 5\% & $-12{,}000$ & $1.2 \times 10^{-34}$ \\",
+        r"{[}a{]}\_1 \& 5\% & $-12{,}000$ & $1.2{\times}10^{-34}$ \\",
         r"\textbackslash{}input\{x\} & $3$ & -- \\",
         r"\bottomrule",
     ]
@@ -167,7 +167,7 @@ def test_an_unknown_suffix_lists_the_known(tmp_path):
 def test_running_out_of_room_is_a_clear_error(tmp_path, suffix):
     resource = pytest.importorskip("resource")
     rng = np.random.default_rng(2)
-    tables = [Table({"x": rng.random(500)}) for _ in range(20)]
+    tables = [Table({"x": rng.random(500)}) for _ in range(1 if suffix == "docx" else 20)]
     usual = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, usual[1]))
     try:

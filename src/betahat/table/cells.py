@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from betahat.table.page import Code, Tabular
 from betahat.table.values import python_values
+
+Side: TypeAlias = Literal["left", "centre", "right"]
 
 MISSING = "–"
 MOST_ROWS = 60
@@ -34,6 +36,7 @@ _WITH_LIMITS = (
     *("mean_lower", "mean_upper", "lower", "upper", "hpd_lower", "hpd_upper"),
 )
 
+_UP_TO_POINT = re.compile(r"\(?-?\d[\d,]*")
 # Control codes, line separators, overrides of the writing direction and halves of surrogate pairs.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -54,6 +57,12 @@ def cell_width(text: str) -> int:
     from rich.cells import cell_len
 
     return cell_len(text)
+
+
+def padded(text: str, width: int, side: Side = "left") -> str:
+    room = width - cell_width(text)
+    before = {"left": 0, "centre": room // 2, "right": room}[side]
+    return " " * before + text + " " * (room - before)
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -104,6 +113,12 @@ def p_value(value: float) -> str:
     return f"{value:.3f}" if value >= 0.01 else f"{value:.4f}" if value >= 0.001 else f"{value:.1e}"
 
 
+def p_clause(value: float) -> str:
+    """For a sentence: "p = 0.032", or "p < 1e-300"."""
+    text = p_value(value)
+    return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
+
+
 def label(value: Any) -> str:
     """One value of any type as text, with nothing escaped. A missing one is empty."""
     if isinstance(value, str):
@@ -131,6 +146,22 @@ class Cells:
     name: str
     texts: list[str]
     numeric: bool
+    centred: bool = False
+    """For a model's column, which has both figures and words."""
+    pointed: range = range(0)
+    """The rows of a centred column whose figures line up at their points."""
+
+    @property
+    def side(self) -> Side:
+        return "right" if self.numeric else "centre" if self.centred else "left"
+
+    def shifts(self, measure: Callable[[str], float]) -> list[float]:
+        """The space to add after each centred text, or before it if negative, so that the `pointed` line up."""
+        figures = {row: found for row in self.pointed if (found := _UP_TO_POINT.match(self.texts[row]))}
+        heads = {row: measure(found[0]) for row, found in figures.items()}
+        tails = {row: measure(self.texts[row]) - head for row, head in heads.items()}
+        lean = max(tails.values(), default=0) - max(heads.values(), default=0)
+        return [lean + heads[row] - tails[row] if row in figures else 0 for row in range(len(self.texts))]
 
     @property
     def sentences(self) -> bool:
@@ -143,8 +174,12 @@ class Excerpt:
     """The visible part of a table. `hidden` rows are left out after the first `gap`."""
 
     columns: list[Cells]
-    gap: int
-    hidden: int
+    gap: int = 0
+    hidden: int = 0
+    rules: tuple[int, ...] = ()
+    """The rows that have a rule above them."""
+    with_next: frozenset[int] = frozenset()
+    """The rows after which no page may end."""
 
     @property
     def remark(self) -> str:
@@ -152,8 +187,28 @@ class Excerpt:
         return f"… {self.hidden:,} more rows, {self.hidden + 2 * self.gap:,} in all" if self.hidden else "no rows"
 
 
+def naming_columns(columns: Sequence[Cells]) -> int:
+    """How many leading columns tell the rows apart, as two do in a table of pairs; 0 if more than two are needed."""
+    if any(column.centred for column in columns):
+        return 1
+    rows = [list(zip(*(column.texts for column in columns[:count]), strict=True)) for count in (1, 2)]
+    return next((count for count, keys in enumerate(rows, 1) if len(set(keys)) == len(keys)), 0)
+
+
+def column_groups(widths: Sequence[float], room: float, gutter: float, leading: int) -> list[list[int]]:
+    """The columns in groups that fit across the page, each with the `leading` ones."""
+    groups = [list(range(leading))] if widths else []
+    for place in range(leading, len(widths)):
+        if len(groups[-1]) > leading and sum(widths[other] + gutter for other in groups[-1]) + widths[place] > room:
+            groups.append(list(range(leading)))
+        groups[-1].append(place)
+    return groups
+
+
 def excerpt(table: Tabular, whole: bool) -> Excerpt:
-    """Format the rows of `table` that will be seen."""
+    """Format the rows of `table` that will be seen. A table may bring an arrangement of its own."""
+    if isinstance(arranged := getattr(table, "_arranged", None), Excerpt):
+        return arranged
     hidden = 0 if whole or len(table) <= MOST_ROWS else len(table) - 2 * _END_ROWS
     seen = np.r_[:_END_ROWS, -_END_ROWS:0] if hidden else slice(None)
     columns = {name: table[name][seen] for name in table.columns}

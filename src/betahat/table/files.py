@@ -15,11 +15,10 @@ from numpy.typing import NDArray
 from betahat import atomic
 from betahat.errors import BetahatError, listing
 from betahat.forking import require_polars
-from betahat.table import html, typeset
 from betahat.table.cells import label
 from betahat.table.page import Tabular
+from betahat.table.shown import DOCUMENTS, save_document
 from betahat.table.values import plain, python_values, tidy_dates
-from betahat.table.workbook import write_workbook
 
 if TYPE_CHECKING:
     import polars as pl
@@ -39,11 +38,14 @@ def save_batches(tables: Iterable[Tabular], path: str | os.PathLike[str]) -> Non
     ['x', '1', '2']
     """
     target = atomic.output_path(path)
-    writer = _WRITERS.get(target.suffix.lower())
-    if writer is None:
-        raise BetahatError(f"Cannot save a table as {str(target)!r}. End the name in {listing(_WRITERS, 12, 'or')}.")
-    with atomic.replacing(target) as temporary:
-        writer(tables, temporary)
+    if target.suffix.lower() in DOCUMENTS:
+        save_document(_Stacked(list(tables)), target)
+    elif writer := _WRITERS.get(target.suffix.lower()):
+        with atomic.replacing(target) as temporary:
+            writer(tables, temporary)
+    else:
+        suffixes = listing([*_WRITERS, *DOCUMENTS], 12, "or")
+        raise BetahatError(f"Cannot save a table as {str(target)!r}. End the name in {suffixes}.")
 
 
 def polars_frame(table: Tabular) -> pl.DataFrame:
@@ -145,21 +147,17 @@ class _Stacked:
         return sum(map(len, self.tables))
 
 
-def _typeset(draw: Callable[[Tabular], str]) -> _Writer:
-    def write(tables: Iterable[Tabular], path: Path) -> None:
-        path.write_text(draw(_Stacked(list(tables))), encoding="utf-8")
+def _xlsx(tables: Iterable[Tabular], path: Path) -> None:
+    from betahat.table.workbook import write_workbook
 
-    return write
+    write_workbook(tables, path)
 
 
 _WRITERS: dict[str, _Writer] = {
     ".csv": _csv,
-    ".xlsx": write_workbook,
+    ".xlsx": _xlsx,
     ".parquet": _parquet,
     ".json": _json,
     ".jsonl": _json_lines,
     ".ndjson": _json_lines,
-    ".md": _typeset(typeset.markdown),
-    ".tex": _typeset(typeset.latex),
-    ".html": _typeset(html.document),
 }

@@ -33,6 +33,11 @@ STYLE = """\
 .bh .bh-table tbody tr:nth-child(odd) { background: none; }
 .bh .bh-table tbody tr:nth-child(even) { background: #8881; }
 .bh .bh-table .bh-number { text-align: right; white-space: nowrap; }
+.bh .bh-table .bh-model { text-align: center; }
+.bh .bh-table td.bh-model span { white-space: nowrap; }
+.bh .bh-table .bh-paper tbody tr:nth-child(n) { background: none; }
+.bh .bh-table .bh-paper td { padding-top: .1em; padding-bottom: .1em; }
+.bh .bh-table .bh-rule td { border-top: 1px solid #8889; }
 .bh .bh-table .bh-short { white-space: nowrap; }
 .bh .bh-table .bh-long { min-width: 16em; }
 .bh .bh-table .bh-gap { text-align: center; font-style: italic; opacity: .75; }
@@ -89,14 +94,14 @@ def to_html(shown: Block | Paged, *, whole: bool = False, level: int = 3, headin
     return f'<div class="bh tex2jax_ignore mathjax_ignore">{_block(as_block(shown), whole, level, headings)}</div>'
 
 
-def document(table: Tabular) -> str:
-    """A whole table as a file of its own."""
+def document(table: Tabular | Page) -> str:
+    """A whole table or page as a file of its own."""
     return (
         '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         f"<title>{escape(printable(table.title or 'Table'))}</title>\n"
         f"<style>\nhtml {{ color-scheme: light dark; font-family: system-ui, sans-serif; }}\n{STYLE}</style>\n"
-        f"</head>\n<body>\n{to_html(table, whole=True)}\n</body>\n</html>\n"
+        f"</head>\n<body>\n{to_html(Page('', [table]), whole=True)}\n</body>\n</html>\n"
     )
 
 
@@ -127,11 +132,15 @@ def _table(table: Tabular, whole: bool, headings: Mapping[str, str]) -> str:
         f'<th scope="col"{_class(c)}>{isolated_html(headings.get(c.name, c.name))}</th>' for c in seen.columns
     )
     prose = any(column.sentences for column in seen.columns)  # on a phone, each such row is stacked
-    rows = [f"<tr>{''.join(cells)}</tr>" for cells in zip(*(_cells(c, prose) for c in seen.columns), strict=True)]
+    rows = [
+        f"""<tr{' class="bh-rule"' * (row in seen.rules)}>{"".join(cells)}</tr>"""
+        for row, cells in enumerate(zip(*(_cells(c, prose) for c in seen.columns), strict=True))
+    ]
     if seen.hidden or not rows:
         rows.insert(seen.gap, f'<tr><td class="bh-gap" colspan="{len(seen.columns)}">{seen.remark}</td></tr>')
     body = "\n".join(rows)
-    start = f"""<table{' class="bh-prose"' * prose} style="--cells: {_least_width(seen.columns, headings)}">"""
+    kind = ' class="bh-paper"' if seen.rules else ' class="bh-prose"' * prose
+    start = f'<table{kind} style="--cells: {_least_width(seen.columns, headings)}">'
     name = escape(printable(table.title or "Table"))
     parts = [
         _element("div", "caption", inline_html(table.title)),
@@ -156,13 +165,23 @@ def _least_width(columns: list[Cells], headings: Mapping[str, str]) -> int:
 def _class(column: Cells) -> str:
     if column.numeric:
         return ' class="bh-number"'
+    if column.centred:
+        return ' class="bh-model"'
     longest = max(map(len, column.texts), default=0)
     return ' class="bh-long"' if longest > 40 else ' class="bh-short"' if longest <= 24 else ""
 
 
 def _cells(column: Cells, named: bool) -> list[str]:
     start = f'<td{_class(column)} data-name="{escape(column.name)}">' if named else f"<td{_class(column)}>"
-    return [f"{start}{_number(text) if column.numeric else inline_html(text)}</td>" for text in column.texts]
+    contents = list(map(_number if column.numeric else inline_html, column.texts))
+    if column.centred:
+        from betahat.table.paper import text_width
+
+        for row, shift in enumerate(column.shifts(text_width)):
+            if shift:  # a digit is half an em of that measure, and one ch in any font
+                side = "right" if shift > 0 else "left"
+                contents[row] = f'<span style="margin-{side}: {2 * abs(shift):.2f}ch">{contents[row]}</span>'
+    return [f"{start}{content}</td>" for content in contents]
 
 
 def _number(text: str) -> str:

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from betahat.atomic import output_path
 from betahat.errors import BetahatError, counted, suggestion
 from betahat.note import Note, worded
 from betahat.table.files import polars_frame, save_batches
-from betahat.table.page import Page
-from betahat.table.shown import Shown
+from betahat.table.page import Page, Tabular
+from betahat.table.shown import DOCUMENTS, Shown
 from betahat.table.text import to_text
 from betahat.table.values import as_column, python_values, records
 
@@ -176,7 +177,7 @@ class Table(Shown, _FrozenDict):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the table in the format that the suffix of `path` names.
 
-        csv, xlsx, parquet, json and jsonl keep every digit. md, tex (booktabs) and html round as printing does.
+        csv, xlsx, parquet, json and jsonl keep every digit. md, tex, html and docx round as printing does.
         In a csv file, text that a spreadsheet would run as a formula is given a leading apostrophe.
 
         >>> Table({"term": ["age"], "estimate": [1 / 3]}).save("slopes.csv")
@@ -185,7 +186,15 @@ class Table(Shown, _FrozenDict):
         term,estimate
         age,0.3333333333333333
         """
-        save_batches([self], path)
+        if output_path(path).suffix.lower() in DOCUMENTS:
+            super().save(path)
+        else:
+            save_batches([self], path)
+
+    def _document(self) -> Page | Tabular:
+        """Where a page says more than the table in one table, as that of predictions has their cases, it is used."""
+        first, *others = self.page().blocks
+        return first if isinstance(first, Table) and not others else self
 
     def page(self) -> Page:
         """The table as the one block of a page."""

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from betahat.table.cells import Cells, cell_width, code_terms, excerpt, printable
+from betahat.table.cells import Cells, cell_width, code_terms, column_groups, excerpt, naming_columns, padded, printable
 from betahat.table.page import Block, Code, Facts, Page, Paged, Tabular, as_block
 
 _BOLD, _DIM, _CYAN = "1", "2", "36"
@@ -68,15 +68,16 @@ class _Writer:
         lines = []
         for label, (_, text) in zip(labels, facts.pairs, strict=True):
             for head, tail in _side_by_side([_wrapped(label, left), _wrapped(printable(text), right)]):
-                lines.append(f"{self.styled(_padded(head, left), _DIM)}{_GUTTER}{tail}".rstrip())
+                lines.append(f"{self.styled(padded(head, left), _DIM)}{_GUTTER}{tail}".rstrip())
         return lines
 
     def table(self, table: Tabular) -> list[str]:
         seen = excerpt(table, self.whole)
-        beside, under = _parted(seen.columns, self.width)
+        beside, under = _parted(list(map(_lined_up, seen.columns)), self.width)
         widths = _fitted(beside, self.width)
+        leading = 2 if naming_columns(beside) == 2 and _span(widths[:2]) <= self.width // 2 else 1
         panels: list[list[str]] = []
-        for places in _panels(widths, self.width):
+        for places in column_groups(widths, self.width, len(_GUTTER), leading):
             columns, room = [beside[place] for place in places], [widths[place] for place in places]
             head, *rows = _rows(columns, room)
             if under and not panels:
@@ -84,6 +85,8 @@ class _Writer:
             if seen.hidden or not rows:
                 rows.insert(seen.gap, self.styled(seen.remark, _DIM))
             rule = self.styled("─" * _span(room), _DIM)
+            for row in reversed(seen.rules):
+                rows.insert(row, rule)
             panels.append([*(self.styled(line, _BOLD) for line in head.split("\n")), rule, *rows])
         notes = [line for note in table.notes for line in self.prose(note, _DIM)]
         return _spaced([self.prose(table.title, _BOLD) + _spaced(panels), notes])
@@ -92,6 +95,11 @@ class _Writer:
         texts = (f"{column.name}: {column.texts[row]}" for column in columns if column.texts[row])
         filled = [_wrapped(text, min(self.width, _PROSE_WIDTH) - 4) for text in texts]
         return [f"{'    ' if more else '  '}{line}" for lines in filled for more, line in enumerate(lines)]
+
+
+def _lined_up(column: Cells) -> Cells:
+    shifted = zip(column.texts, map(int, column.shifts(cell_width)), strict=True)
+    return replace(column, texts=[" " * -shift + text + " " * shift for text, shift in shifted])
 
 
 def _parted(columns: list[Cells], room: int) -> tuple[list[Cells], list[Cells]]:
@@ -106,10 +114,10 @@ def _parted(columns: list[Cells], room: int) -> tuple[list[Cells], list[Cells]]:
 
 def _rows(columns: list[Cells], widths: list[int]) -> list[str]:
     """The header and then each row, which takes several lines if one of its cells has to wrap."""
-    sides = [column.numeric for column in columns]
+    sides = [column.side for column in columns]
 
     def line(cells: Iterable[str]) -> str:
-        return _GUTTER.join(map(_padded, cells, widths, sides)).rstrip()
+        return _GUTTER.join(map(padded, cells, widths, sides)).rstrip()
 
     rows = []
     for cells in zip(*([column.name, *column.texts] for column in columns), strict=True):
@@ -131,23 +139,8 @@ def _fitted(columns: list[Cells], room: int) -> list[int]:
     return next(fitting, None) or capped(room // 2 - 1)
 
 
-def _panels(widths: list[int], room: int) -> list[list[int]]:
-    """The columns in groups that fit across the page, each led by the first column."""
-    panels = [[0]] if widths else []
-    for place in range(1, len(widths)):
-        if len(panels[-1]) > 1 and _span([widths[other] for other in (*panels[-1], place)]) > room:
-            panels.append([0])
-        panels[-1].append(place)
-    return panels
-
-
 def _span(widths: list[int]) -> int:
     return sum(widths) + len(_GUTTER) * (len(widths) - 1)
-
-
-def _padded(text: str, width: int, flush_right: bool = False) -> str:
-    padding = " " * (width - cell_width(text))
-    return padding + text if flush_right else text + padding
 
 
 def _wrapped(text: str, width: int) -> list[str]:
