@@ -23,7 +23,7 @@ from betahat.table import Facts, Page, plain
 @click.option("--and", "further", multiple=True, metavar="FORMULA", help="One more model, to come last. Repeatable.")
 @click.option("--no-test", is_flag=True, help="Only set the models side by side; they need not be nested.")
 @click.option("--stars", is_flag=True, help="Mark p-values under 0.05, 0.01 and 0.001.")
-@click.option("-o", "--output", metavar="FILE", help="Write the side-by-side table: tex, md, html, xlsx or csv.")
+@click.option("-o", "--output", metavar="FILE", help="Write the side-by-side table: tex, docx, md, html, xlsx or csv.")
 @json_option
 def command(
     fit: Fit, smaller: str, further: tuple[str, ...], no_test: bool, stars: bool, output: str | None, as_json: bool
