@@ -6,7 +6,6 @@ words them. So code asks for a note's class and fields, never for its sentence.
 
 from __future__ import annotations
 
-import importlib
 import inspect
 from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, TypeVar, dataclass_transform
@@ -40,10 +39,9 @@ class Note:
         return f"{type(self).__name__}({', '.join(map(repr, self._values()))})"
 
     def __str__(self) -> str:
-        kind = type(self)
-        if "_wording" not in vars(kind):
-            importlib.import_module(f"betahat.render.words.{kind.__module__.split('.')[1]}")
-        return kind._wording(self)
+        from betahat.render.words import sentence  # the one import against the layers, which the import contract lists
+
+        return sentence(self)
 
 
 def words(kind: type[Kind]) -> Callable[[Callable[[Kind], str]], Callable[[Kind], str]]:
