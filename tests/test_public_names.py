@@ -14,6 +14,7 @@ import pytest
 import betahat as bh
 from betahat import sklearn
 from betahat.cli import main
+from betahat.table import Shown
 
 ROOT = Path(__file__).parent.parent
 REFERENCE = (ROOT / "docs/reference.md").read_text("utf-8")
@@ -116,7 +117,7 @@ def test_the_reference_lists_the_columns_of_tables():
 
 def test_a_fit_offers_no_workings():
     fit = bh.fit("price ~ age", bh.example("houses"))
-    assert {name for name in dir(fit) if not name.startswith("_")} == members(bh.Fit) | {"page"}
+    assert {name for name in dir(fit) if not name.startswith("_")} == members(bh.Fit) | members(Shown) | {"page"}
 
 
 @pytest.mark.parametrize(

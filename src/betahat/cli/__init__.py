@@ -19,7 +19,7 @@ from betahat.version import __version__
 _QUESTIONS = {
     "What does the data say?": ("report", "fit", "columns"),
     "Which terms matter?": ("anova", "test", "compare", "importance"),
-    "How large is an effect?": ("effects", "derive", "posterior"),
+    "How large is an effect?": ("effects", "derive", "posterior", "side-by-side"),
     "What about new cases?": ("predict", "probability", "calibrate", "population"),
     "Which model should I use?": ("select", "extensions"),
     "Is anything wrong with it?": ("diagnose", "rows", "collinearity", "plot", "design"),

@@ -23,7 +23,7 @@ from betahat.table.shown import for_console
 Command = Callable[..., Any]
 
 output_option = click.option(
-    "-o", "--output", metavar="FILE", help="Write the table: csv, xlsx, json, md, tex or html."
+    "-o", "--output", metavar="FILE", help="Write the table: csv, xlsx, json, md, tex, html or docx."
 )
 coordinates_option = click.option(
     "--coordinates",
@@ -80,15 +80,9 @@ def _client(address: str) -> Any:
         raise BetahatError(f"No Dask scheduler answers at {address!r}. Start one with 'dask scheduler'.") from None
 
 
-def with_fit(
-    command: Command, fitting: Command = fit, further: tuple[str, ...] = (), loading: Command | None = None
-) -> Command:
-    """Add FORMULA, DATA... and the options of a fit; the command receives the `Fit` as its first argument.
+def fit_options(command: Command, further: tuple[str, ...] = ()) -> Command:
+    """Add DATA... and the options of a fit; the command receives these, and the `further`, as `options`."""
 
-    A saved model's path may stand in place of both FORMULA and DATA. `fitting` also takes the `further` options.
-    """
-
-    @click.argument("formula")
     @data_options
     @weights_option
     @weighting_option
@@ -101,18 +95,37 @@ def with_fit(
     @label_option
     @scheduler_option
     @functools.wraps(command)
-    def fitted(formula: str, data: Any, **keywords: Any) -> Any:
+    def gathered(**keywords: Any) -> Any:
         names = ("weights", "weighting", "time", "unit", "cov", "cluster", "errors", "exclude", "label", "executor")
         options = {name: keywords.pop(name) for name in (*names, *further)}
+        if keywords["data"] is None and not os.path.exists(keywords["formula"]):
+            raise click.UsageError("Give a FORMULA and its DATA, or the path of a saved model.")
+        return command(options=options, **keywords)
+
+    return gathered
+
+
+def refuse_fit_options(options: dict[str, Any]) -> None:
+    if any(value not in (None, (), "classical", "precision") for value in options.values()):
+        raise click.UsageError("A saved model is already fitted, and takes no options for fitting.")
+
+
+def with_fit(
+    command: Command, fitting: Command = fit, further: tuple[str, ...] = (), loading: Command | None = None
+) -> Command:
+    """Add FORMULA, DATA... and the options of a fit; the command receives the `Fit` as its first argument.
+
+    A saved model's path may stand in place of both FORMULA and DATA. `fitting` also takes the `further` options.
+    """
+
+    @functools.wraps(command)
+    def fitted(formula: str, data: Any, options: dict[str, Any], **keywords: Any) -> Any:
         if data is not None:
             return command(fitting(whole_formula(formula), data, **options), **keywords)
-        if not os.path.exists(formula):
-            raise click.UsageError("Give a FORMULA and its DATA, or the path of a saved model.")
-        if any(value not in (None, (), "classical", "precision") for value in options.values()):
-            raise click.UsageError("A saved model is already fitted, and takes no options for fitting.")
+        refuse_fit_options(options)
         return command((loading or load_fit)(formula), **keywords)
 
-    return fitted
+    return click.argument("formula")(fit_options(fitted, further))
 
 
 def whole_formula(text: str) -> str:
