@@ -17,7 +17,9 @@ from betahat.cli.many import FITTING_OPTIONS, fit_one_or_many, many_options, sho
 @many_options
 @level_option
 @click.option("--save", metavar="MODEL.json", help="Save the model, for 'betahat predict' and the other commands.")
-@click.option("-o", "--output", metavar="FILE", help="Write the coefficient table: csv, xlsx, json, md, tex or html.")
+@click.option(
+    "-o", "--output", metavar="FILE", help="Write the coefficient table: csv, xlsx, json, md, tex, html or docx."
+)
 @click.option("--absorbed", metavar="FACTOR", help="Give the effects of this absorbed factor, in place of the summary.")
 @json_option
 def command(
