@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from betahat.api.fit import Fit
 from betahat.api.population import Population
+from betahat.api.posterior import Posterior
 from betahat.arguments import several
 from betahat.diagnostics.spatial import coordinate_columns
 from betahat.effects.events import EventStudy, event_studies
@@ -22,12 +23,14 @@ from betahat.estimation.model import Model
 from betahat.inference.distributions import checked_level
 from betahat.inference.lookup import find_columns
 from betahat.inference.response import response_scale
+from betahat.note import worded
 from betahat.plotting.coefficients import estimated, leading_predictors, slopes_of, strongest
 from betahat.plotting.interactions import cell_means, pairs_of
 from betahat.plotting.partial_residuals import NoEffect
 from betahat.plotting.response import own_unit
 from betahat.plotting.scatters import Scatters
 from betahat.posterior.draws import Draws
+from betahat.posterior.sampling import sources_of
 from betahat.render.figures import coefficients, effects, pairs, residuals
 from betahat.render.figures.events import event_caption, event_panel
 from betahat.render.figures.interaction import interaction_caption, interaction_panel
@@ -219,32 +222,50 @@ def _contour(
     ], f"{contour_caption(fit.estimate, found)} {rows.note if rows else ''}"
 
 
-def _posterior(fit: Model, *quantities: str, draws: int = 10_000, level: float = 0.95, seed: int = 0) -> Drawn:
-    found, cut = Fit(fit).posterior(draws, seed), ""
+def _posterior(
+    fit: Model, *quantities: str, prior: Any = None, draws: int = 10_000, level: float = 0.95, seed: int = 0
+) -> Drawn:
+    return posterior_panels(Fit(fit).posterior(draws, seed, prior=prior), quantities, level)
+
+
+def posterior_panels(found: Posterior, quantities: Sequence[str], level: float) -> Drawn:
+    fit, sampler, cut = found._model, found._sampler, ""
     if quantities:
         named = {name: found.derive(name) for name in _limited(quantities)}
     else:
         columns, cut = _columns(fit, (), _BY_DEFAULT - 1)
+        if sampler.mixture:  # those with a prior come first
+            chosen = list(dict.fromkeys([*sampler.mixture.prior.columns, *columns]))
+            columns = chosen[: MOST_PANELS - 1]
+            cut = "Name other coefficients to see them too." * bool(cut or chosen != columns)
         names = [fit.estimate.design.names[j] for j in columns]
         named = {name: found.coef[name] for name in names} | {"(sigma)" if "sigma" in names else "sigma": found.sigma}
-    return [draws_histogram(values, f"Posterior of {name}", name, level) for name, values in named.items()], cut
+    panels = [
+        draws_histogram(values, f"Posterior of {name}", name, level, sources_of(sampler, name))
+        for name, values in named.items()
+    ]
+    return panels, " ".join([*worded(sampler.warnings), cut])
 
 
-def _predictive(fit: Model, *, new: Any = None, draws: int = 10_000, level: float = 0.95, seed: int = 0) -> Drawn:
+def _predictive(
+    fit: Model, *, new: Any = None, prior: Any = None, draws: int = 10_000, level: float = 0.95, seed: int = 0
+) -> Drawn:
     if new is None:
         example = either('new={"age": 20}', "--case age=20")
         raise BetahatError(f"Give the cases to predict, as in {example}.")
     _limited(range(len(Fit(fit).posterior(1, seed).predict(new).names)))
-    found = Fit(fit).posterior(draws, seed).predict(new, original=response_scale(fit.estimate) is not None)
+    posterior = Fit(fit).posterior(draws, seed, prior=prior)
+    found = posterior.predict(new, original=response_scale(fit.estimate) is not None)
     if not found.names:
         raise BetahatError("The new data has no rows.")
     response = own_unit(fit.estimate).name
     cases = (Draws.of(found[:, place], [name]) for place, name in enumerate(found.names))
-    return [draws_histogram(case, f"Predicted {case.names[0]}", response, level) for case in cases], ""
+    panels = [draws_histogram(case, f"Predicted {case.names[0]}", response, level) for case in cases]
+    return panels, " ".join(worded(posterior._sampler.warnings))
 
 
-def _hpd(fit: Model, *names: str, level: float = 0.95) -> Drawn:
-    found = Fit(fit).posterior()
+def _hpd(fit: Model, *names: str, prior: Any = None, level: float = 0.95) -> Drawn:
+    found = Fit(fit).posterior(prior=prior)
     levels = [checked_level(level), *(inner for inner in (0.8, 0.5) if inner < level)]
     regions = [found.region(*names, level=each) for each in levels]
     if len(regions[0].names) != 2:
@@ -252,6 +273,9 @@ def _hpd(fit: Model, *names: str, level: float = 0.95) -> Drawn:
             f"Contours need just two coefficients, not {quoted(regions[0].names, 5)}. "
             f"Name two, {_naming('hpd', 'age', 'area')}."
         )
+    if prior:
+        data_alone = Fit(fit).posterior().region(*names, level=level)
+        return contours(regions, data_alone), " ".join(worded(found._sampler.warnings))
     return contours(regions), contours_caption(regions[0])
 
 

@@ -50,7 +50,7 @@ def plot(fit: Fit, kind: str = "diagnostics", *names: str, **options: Any) -> Fi
             - "posterior": histograms of coefficients, or of expressions in them.
             - "predictive": histograms for the cases in `new`.
             - "hpd": the joint posterior of two coefficients, and its contour through zero.
-        options: Those above, and where they apply `level`, `draws` and `seed`.
+        options: Those above, and where they apply `level`, `prior`, `draws` and `seed`.
 
     Beyond 10,000 rows a picture shows a random sample of them, together with the extreme ones.
 

@@ -11,6 +11,7 @@ from betahat.api.pictures import plot, save_figure
 from betahat.api.population import Population, population
 from betahat.cli.common import json_option, parse_case, show, with_fit
 from betahat.cli.population import stated_coefficients
+from betahat.cli.posterior import prior_option
 from betahat.design.transforms import FUNCTIONS, lone_column
 from betahat.estimation.refitting import refit
 from betahat.formula.terms import mentions
@@ -28,6 +29,7 @@ from betahat.formula.terms import mentions
 @click.option("--case", metavar="VALUES", help="predictive: the new case, as 'age=20, type=detached'.")
 @click.option("--scaled", is_flag=True, default=None, help="coefficients: per standard deviation.")
 @click.option("--level", type=float, help="The coverage of intervals and bands.  [default: 0.95]")
+@prior_option
 @click.option("--draws", type=int, help="posterior, predictive: how many.  [default: 10000]")
 @click.option("--seed", type=int, help="The seed of draws, and of the sample of large data.  [default: 0]")
 @click.option("-o", "--output", required=True, metavar="FILE", help="The picture: png, svg, pdf or jpg.")
