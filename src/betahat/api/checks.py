@@ -33,26 +33,6 @@ def rows(fit: Fit, dfbetas: bool = False) -> Table:
     return influence.RowTables(fit._model, dfbetas).whole()
 
 
-def press(fit: Fit) -> float:
-    """The sum of squared errors in predicting each row from the others; NaN if a row has leverage 1.
-
-    >>> fit = bh.fit("log(price) ~ log(area) + age", bh.example("houses"))
-    >>> fit.sse < fit.press
-    True
-    """
-    return influence.press(fit._model).value
-
-
-def predicted_r_squared(fit: Fit) -> float:
-    """1 - PRESS/SST: the share of variation explained in rows that the fit has not seen.
-
-    >>> fit = bh.fit("log(price) ~ log(area) + age", bh.example("houses"))
-    >>> fit.predicted_r_squared < fit.r_squared
-    True
-    """
-    return influence.press(fit._model).r_squared(fit._model.estimate)
-
-
 def collinearity(fit: Fit) -> Collinearity:
     """Each term's variance inflation factor, generalised for terms of several columns, with advice in `notes`.
 

@@ -6,7 +6,7 @@ import time as clock
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from betahat.api import pictures
 from betahat.api.fit import Fit
@@ -31,6 +31,9 @@ from betahat.selection.options import criterion_name, seconds
 from betahat.selection.search import Outcome, Search
 from betahat.spelling import either, option
 from betahat.table import Code, Page, Shown, Table, plain
+
+if TYPE_CHECKING:
+    from betahat.api.validation import CrossValidation, Score
 
 _MOST_RUNS = 100_000
 
@@ -96,8 +99,7 @@ def select(
     )
     check_plan(plan, searching=True)
     candidates = Candidates.read(plan, source, keep, _size(max_size), hierarchy, executor)
-    problem = search.bounded(candidates.problem, candidates.df_resid, max_size is not None)
-    ranking = Criterion.named(search.criterion, problem, candidates.variance)
+    ranking = search.criterion_for(candidates)
     with single_threaded_blas(), Progress("Searching") as progress:
         deadline = clock.monotonic() + allowed
         outcome = search.run(ranking, deadline, lambda count: progress.update(count, f"({count:,} models)"))
@@ -282,6 +284,35 @@ class Selection(Shown):
         runs, seed = whole_number(runs, "runs", 1, _MOST_RUNS), seed_number(seed)
         df_resid = self._candidates.df_resid
         return noise.noise_check(self._search, self._outcome, df_resid, counts, runs, seed, seconds(time_limit))
+
+    def cross_validate(
+        self, folds: int | str = 10, seed: int = 0, split: str | None = None, time_limit: float | None = 600
+    ) -> CrossValidation:
+        """How well the search predicts rows that it has not seen: it is run anew on each fold's training rows.
+
+        The options are those of `Fit.cross_validate`, and the searches share `time_limit`. The result's `chosen` is
+        the share of the folds that chose each term.
+
+        >>> chosen = bh.select("log(price) ~ log(area) + age + latitude", bh.example("houses"))
+        >>> chosen.cross_validate().chosen["age"]
+        1.0
+        """
+        from betahat.api.validation import CrossValidation
+        from betahat.selection.cross_validation import cross_validate_search
+        from betahat.validation.cross_validation import folds_of
+
+        model, dealt = self.fit._model, folds_of(self._candidates.full, folds, seed, split)
+        result, shares = cross_validate_search(self._candidates, self._search, model, dealt, seconds(time_limit))
+        return CrossValidation.of(result, model, shares)
+
+    def score(self, new: Any, level: float = 0.95) -> Score:
+        """How well the chosen model predicts new rows, as for `Fit.score`.
+
+        >>> houses = bh.example("houses")
+        >>> bh.select("price ~ area + age", houses).score(houses).n
+        2930
+        """
+        return self.fit.score(new, level)
 
     plot = pictures.plot_selection
     report = pictures.report_selection

@@ -1,18 +1,70 @@
-"""How well a model predicts rows that it has not seen: `Score`, for new data."""
+"""How well a model predicts rows that it has not seen: `cross_validate` and `score`, and their results."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from betahat.api.named import ByName
 from betahat.design.cases import Cases
-from betahat.inference.distributions import percent
+from betahat.errors import counted
+from betahat.estimation.estimate import Estimate
+from betahat.estimation.model import Model
+from betahat.inference import statistics
+from betahat.inference.distributions import checked_level, percent
 from betahat.note import Note, worded
-from betahat.table import Page, Shown, Table, plain
-from betahat.validation import scoring
+from betahat.selection.notes import Selected
+from betahat.table import Facts, Page, Shown, Table, number, plain
+from betahat.validation import cross_validation, scoring
 from betahat.validation.errors import ErrorSums, Scored
+from betahat.validation.notes import Caveat, NeverChosen
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from betahat.api.fit import Fit
+
+_MOST_FOLDS_SHOWN = 50
+
+
+def cross_validate(fit: Fit, folds: int | str = 10, seed: int = 0, split: str | None = None) -> CrossValidation:
+    """How well the model predicts rows that it has not seen: each fold is predicted by a fit to the others.
+
+    Args:
+        folds: How many, or the column that gives each row's.
+        seed: For dealing rows or clusters into folds.
+        split: What is held out: single "rows", whole "clusters", or a stretch of "time", which is predicted from the
+            rows before it. By default time, if the fit has one; else its clusters or units; else rows.
+
+    >>> found = bh.fit("log(price) ~ log(area) + age", bh.example("houses")).cross_validate()
+    >>> round(found.rmse, 2), round(found.r_squared, 2), found.own_unit.name
+    (0.22, 0.72, 'price')
+    """
+    model = fit._model
+    result = cross_validation.cross_validate(model, cross_validation.folds_of(model, folds, seed, split))
+    result.notes[:0] = [Caveat("selected") for note in model.remarks if isinstance(note, Selected)]
+    return CrossValidation.of(result, model)
+
+
+def score(fit: Fit, new: Any, level: float = 0.95) -> Score:
+    """How well the model predicts new rows that have the response, and how many its prediction intervals cover.
+
+    A row with a missing value, or with a level that the fit never saw, is left out and counted.
+
+    >>> fit = bh.fit("y ~ x", {"x": [1, 2, 3, 4, 5], "y": [2.1, 3.9, 6.2, 7.8, 10.0]})
+    >>> found = fit.score({"x": [6, 7, 8], "y": [12.1, 13.7, 17.0]})
+    >>> round(found.rmse, 2), round(found.coverage, 2)
+    (0.7, 0.67)
+    """
+    model, level = fit._model, checked_level(level)
+    absorbed = model.estimate.absorbed
+    cases = Cases(model.estimate.design, new, model.conventions, absorbed and absorbed.text_levels(), observed=True)
+    return Score.of(scoring.Scorer.of(model, level), cases, level)
+
+
+def _share(r_squared: float) -> str:
+    return f"{r_squared:.4f}" if abs(r_squared) < 100 else number(r_squared)
 
 
 class OwnUnit(NamedTuple):
@@ -21,7 +73,6 @@ class OwnUnit(NamedTuple):
     name: str
     rmse: float
     r_squared: float
-    mae: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,9 +105,9 @@ class Accuracy(Shown):
 
     @property
     def own_unit(self) -> OwnUnit | None:
-        """`name`, `rmse`, `r_squared` and `mae` in the unit of a transformed response; None for a plain one."""
+        """`name`, `rmse` and `r_squared` in the unit of a transformed response; None for a plain one."""
         scale, sums = self._scorer.scale, self._total.own_unit
-        return OwnUnit(scale.name, sums.rmse, sums.r_squared(), sums.mae) if scale else None
+        return OwnUnit(scale.name, sums.rmse, sums.r_squared()) if scale else None
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -70,6 +121,9 @@ class Accuracy(Shown):
         own = {scale.name: (self._total.own_unit, True)} if scale else {}
         return {response.name: (self._total.errors, self._scorer.centred)} | own
 
+    def _subject(self, rows: str) -> str:
+        return f"{next(iter(self._scales()))} in {counted(self.n, rows)}"
+
     def _plain(self, *more: str) -> dict[str, Any]:
         own = self.own_unit
         names = ("rmse", "r_squared", "n", "unpredicted", *more, "table", "notes")
@@ -81,16 +135,22 @@ class Accuracy(Shown):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Score(Accuracy):
-    """How well a model predicted new rows."""
+    """How well a model predicted new rows.
+
+    >>> houses = bh.example("houses")
+    >>> bh.fit("log(price) ~ log(area)", houses).score(houses).table["response"].tolist()
+    ['log(price)', 'price']
+    """
 
     level: float
     """What the intervals are meant to cover."""
 
     @classmethod
-    def of(cls, scorer: scoring.Scorer, cases: Cases, level: float = math.nan, notes: Iterable[Note] = ()) -> Score:
+    def of(cls, scorer: scoring.Scorer, cases: Cases, level: float = math.nan) -> Score:
         """For the library's own use. `cases` must be `observed`."""
         total, found = scoring.score(scorer, cases)
-        return cls(scorer, total, (*found, *notes), level)
+        lacking = [Caveat("no intervals")] * (not total.with_interval and not math.isnan(level))
+        return cls(scorer, total, (*found, *lacking), level)
 
     @property
     def mae(self) -> float:
@@ -121,8 +181,112 @@ class Score(Accuracy):
         return Table(columns, f"Errors on new rows{intervals}", self._notes)
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything as plain data, with None for what is undefined."""
+        """Everything as plain data, with None for what is undefined.
+
+        >>> bh.fit("price ~ area", bh.example("houses")).score(bh.example("houses")).to_dict()["n"]
+        2930
+        """
         return self._plain("mae", "mean_error", "coverage", "level")
 
     def page(self) -> Page:
-        return Page("", [self.table])
+        facts, table = {}, self.table
+        for label, name in (("RMSE", "rmse"), ("MAE", "mae"), ("Mean error", "mean_error"), ("R²", "r_squared")):
+            first, *own = map(_share if name == "r_squared" else number, table[name].tolist())
+            facts[label] = first + "".join(f" (in {table['response'][1]}, {text})" for text in own)
+        if self._total.with_interval:
+            facts["Coverage"] = f"{self.coverage:.1%} of the rows lie in their {percent(self.level)} intervals"
+        return Page(f"Score: {self._subject('new row')}", [Facts(facts), *self.notes])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CrossValidation(Accuracy):
+    """How well a model, or a search, predicted the rows that were held out from it.
+
+    >>> fit = bh.fit("body_mass_g ~ flipper_length_mm", bh.example("penguins"))
+    >>> fit.cross_validate("island").table["fold"].tolist()
+    ['Biscoe', 'Dream', 'Torgersen']
+    """
+
+    _result: cross_validation.Validated
+    _estimate: Estimate
+    """Fitted to all rows."""
+    _shares: dict[str, float] | None = None
+
+    @classmethod
+    def of(
+        cls, result: cross_validation.Validated, model: Model, shares: dict[str, float] | None = None
+    ) -> CrossValidation:
+        """For the library's own use."""
+        return cls(result.scorer, result.total, tuple(result.notes), result, model.estimate, shares)
+
+    @property
+    def chosen(self) -> dict[str, float]:
+        """For a search, the share of the folds that chose each candidate term. Empty for a fit."""
+        return ByName(self._shares or {})
+
+    @property
+    def table(self) -> Table:
+        """The rows and the errors of each fold."""
+        by_fold, scale = self._result.by_fold, self._scorer.scale
+        columns: dict[str, Any] = {"fold": self._result.folds.labels, "n": [one.errors.rows for one in by_fold]}
+        if self.unpredicted:
+            columns["unpredicted"] = [one.unpredicted for one in by_fold]
+        columns["rmse"] = [one.errors.rmse for one in by_fold]
+        columns["mean_error"] = [one.errors.mean_error for one in by_fold]
+        columns["r_squared"] = [one.errors.r_squared(self._scorer.centred) for one in by_fold]
+        if scale:
+            columns[scale.column("rmse")] = [one.own_unit.rmse for one in by_fold]
+        return Table(columns, "By fold")
+
+    @property
+    def _fitted(self) -> tuple[float, float]:
+        """RMSE and R² in the rows as fitted. Under autoregressive errors those would be of whitened rows."""
+        estimate = self._estimate
+        if estimate.errors:
+            return math.nan, math.nan
+        return math.sqrt(estimate.sse / estimate.total_weight), statistics.r_squared(estimate)
+
+    def _terms(self) -> Table:
+        shares, inside = self.chosen, {term.name for term in self._estimate.design.formula.terms}
+        names = sorted((name for name in shares if shares[name] or name in inside), key=lambda name: -shares[name])
+        columns = {
+            "term": names,
+            "share": [shares[name] for name in names],
+            "on_all_rows": [n in inside for n in names],
+        }
+        never = [name for name in shares if not shares[name] and name not in inside]
+        return Table(columns, "The share of the folds that chose each term", [NeverChosen(tuple(never))] * bool(never))
+
+    def plot(self) -> Figure:
+        """The error in each fold and, for a search, how often each term was chosen.
+
+        >>> bh.fit("price ~ area + age", bh.example("houses")).cross_validate().plot().savefig("folds.png")
+        """
+        from betahat.render.figures import validation
+        from betahat.render.figures.style import figure_of
+
+        panels = [validation.fold_errors(self._result, self._fitted[0])]
+        if self._shares:
+            panels.append(validation.choices(self._shares, [term.name for term in self._estimate.design.formula.terms]))
+        return figure_of(panels)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything as plain data, with None for what is undefined.
+
+        >>> bh.fit("price ~ area", bh.example("houses")).cross_validate(5).to_dict()["n"]
+        2930
+        """
+        return self._plain(*["chosen"] * (self._shares is not None))
+
+    def page(self) -> Page:
+        rmse, r_squared = self._fitted
+        fitted = not math.isnan(rmse)
+        facts = {
+            "RMSE": number(self.rmse) + f" (in the rows as fitted, {number(rmse)})" * fitted,
+            "R²": _share(self.r_squared) + f" (in the rows as fitted, {_share(r_squared)})" * fitted,
+        }
+        if own := self.own_unit:
+            facts[f"In {own.name}"] = f"RMSE {number(own.rmse)}, R² {_share(own.r_squared)}"
+        title = f"Cross-validation{' of the whole search' * bool(self._shares)}: {self._subject('held-out row')}"
+        by_fold = [self.table] * (len(self._result.by_fold) <= _MOST_FOLDS_SHOWN)
+        return Page(title, [Facts(facts), *by_fold, *([self._terms()] if self._shares else []), *self.notes])

@@ -25,6 +25,7 @@ from betahat.cli.common import (
     weights_option,
     whole_formula,
 )
+from betahat.cli.cross_validate import fold_options
 from betahat.cli.data_options import data_options
 from betahat.inference.distributions import checked_level
 from betahat.spelling import for_shell
@@ -32,9 +33,10 @@ from betahat.table import Page, printable
 
 _ONLY_FOR_A_SEARCH = (
     "method", "top", "each_size", "time_limit", "trace", "noise_check", "cov", "cluster", "save", "report", "title",
-    "coordinates", "level", "errors",
+    "coordinates", "level", "errors", "cross_validate", "folds", "split",
 )  # fmt: skip
 _EXIT_INTERRUPTED = 130
+_DEFAULT = click.core.ParameterSource.DEFAULT
 
 
 @click.command("select")
@@ -55,6 +57,8 @@ _EXIT_INTERRUPTED = 130
 )
 @click.option("--trace", is_flag=True, help="Show everything that each step tried.")
 @click.option("--noise-check", is_flag=True, help="Show what the same search finds in pure noise.")
+@click.option("--cross-validate", is_flag=True, help="Repeat the search in each fold, for its error on unseen rows.")
+@fold_options
 @seed_option
 @weights_option
 @weighting_option
@@ -84,6 +88,7 @@ def command(formula: str, data: Any, every: bool, seed: int, output: str | None,
       betahat select "price ~ ." example:houses --method forward --criterion bic --keep area
       betahat select "body_mass_g ~ species * sex + island" example:penguins --all
       betahat select "body_mass_g ~ ." example:penguins --each-size --noise-check --save model.json
+      betahat select "body_mass_g ~ ." example:penguins --cross-validate
     """
     context = click.get_current_context()
     if data is None:
@@ -91,7 +96,7 @@ def command(formula: str, data: Any, every: bool, seed: int, output: str | None,
     formula = whole_formula(formula)
     if every:
         for name in _ONLY_FOR_A_SEARCH:
-            if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
+            if context.get_parameter_source(name) is not _DEFAULT:
                 raise click.UsageError(f"--all runs no search, so it does not go with --{name.replace('_', '-')}.")
             del options[name]
         table = submodels(formula, data, **options)
@@ -103,8 +108,11 @@ def command(formula: str, data: Any, every: bool, seed: int, output: str | None,
     trace, with_noise, save, report = (options.pop(name) for name in ("trace", "noise_check", "save", "report"))
     settings = {name: options.pop(name) for name in ("title", "coordinates", "level")}
     level = checked_level(settings["level"])
+    folds, split = options.pop("folds"), options.pop("split")
+    validating = options.pop("cross_validate") or split or context.get_parameter_source("folds") is not _DEFAULT
     chosen = select(formula, data, **options)
-    check = written = None
+    checks: dict[str, Any] = {}
+    written = None
     try:
         if save:
             chosen.fit.save(save)
@@ -114,13 +122,17 @@ def command(formula: str, data: Any, every: bool, seed: int, output: str | None,
             chosen.report(report, seed=seed, **settings)
             written = report
         if with_noise and not chosen.interrupted:
-            check = chosen.noise_check(seed=seed, time_limit=options["time_limit"])
+            checks["noise_check"] = chosen.noise_check(seed=seed, time_limit=options["time_limit"])
+        if validating and not chosen.interrupted:
+            checks["cross_validation"] = chosen.cross_validate(folds, seed, split, options["time_limit"])
     finally:  # a long search is not to be lost to a mistyped path
         if as_json:
             with for_shell(False):  # the same data as the library gives
-                show(None, as_json, chosen.to_dict() | ({"noise_check": check} if check else {}))
+                show(None, as_json, chosen.to_dict() | {name: one.to_dict() for name, one in checks.items()})
         else:
-            show(Page("", [chosen.page(trace), chosen.fit.coefficients(level), *([check.page()] if check else [])]))
+            show(
+                Page("", [chosen.page(trace), chosen.fit.coefficients(level), *(one.page() for one in checks.values())])
+            )
         if written:
             click.echo(printable(f"Wrote {written}"), err=as_json)
     if chosen.interrupted:

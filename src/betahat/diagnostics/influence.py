@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ from betahat.estimation.model import FittedBlock, Model
 from betahat.inference.distributions import ratio
 from betahat.note import Note
 from betahat.table import Table, with_index
+from betahat.validation.errors import ErrorSums
 
 
 class Influence(NamedTuple):
@@ -86,29 +87,30 @@ def dfbetas(estimate: Estimate, fitted: FittedBlock, measures: Influence) -> Flo
 
 @dataclass(frozen=True)
 class Press:
-    """The weighted sum of squared errors in predicting each row from all the others."""
+    """The errors in predicting each row from all the others."""
 
-    total: float = 0.0
+    sums: ErrorSums = field(default_factory=ErrorSums)
     alone: int = 0
-    """The number of rows with leverage 1, which the others cannot predict and `total` leaves out."""
+    """The number of rows with leverage 1, which the others cannot predict and `sums` leave out."""
 
     @classmethod
     def of(cls, fitted: FittedBlock, leverage: Floats) -> Press:
-        left = 1 - leverage
-        alone = len(left) - np.count_nonzero(left)
-        errors = weighted(fitted.block, fitted.residuals) / (np.where(left == 0, np.inf, left) if alone else left)
-        return cls(float(errors @ errors), int(alone))
+        block, alone = fitted.block, int(np.count_nonzero(leverage == 1))
+        rows = leverage != 1 if alone else slice(None)
+        weights = np.ones(len(block)) if block.weights is None else block.weights
+        errors = fitted.residuals[rows] / (1 - leverage[rows])
+        return cls(ErrorSums.of((block.response - block.offset)[rows], errors, weights[rows], len(errors)), alone)
 
     def __add__(self, other: Press) -> Press:
-        return Press(self.total + other.total, self.alone + other.alone)
+        return Press(self.sums + other.sums, self.alone + other.alone)
 
     @property
     def value(self) -> float:
-        return np.nan if self.alone else self.total
+        return self.sums.squares if self.sums.rows else np.nan
 
     def r_squared(self, estimate: Estimate) -> float:
-        """Predicted R², 1 - PRESS/SST."""
-        return float(1 - ratio(self.value, estimate.sst + estimate.absorbed_ss))
+        """Predicted R², 1 - PRESS/SST, over the rows that can be predicted."""
+        return self.sums.r_squared(estimate.centred)
 
 
 def _press(estimate: Estimate, fitted: FittedBlock) -> Press:
@@ -185,9 +187,9 @@ class RowTables:
         if estimate.errors or not has_leverage(estimate):
             return [notes.ScaledMeasures("innovations" if estimate.errors else "no leverage")]
         found: list[Note] = [
-            notes.RowsOfLeverageOne(tuple(self._alone), estimate.n - len(self._alone), self.press.total)
+            notes.RowsOfLeverageOne(tuple(self._alone), estimate.n - len(self._alone), self.press.value)
             if self._alone
-            else notes.PressFigures(self.press.total, self.press.r_squared(estimate))
+            else notes.PressFigures(self.press.value, self.press.r_squared(estimate))
         ]
         found += [notes.ScaledMeasures("one df")] * (estimate.df_resid == 1)
         return found + [notes.ScaledMeasures("robust")] * bool(estimate.robust)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import pairwise
@@ -18,14 +18,18 @@ from betahat.design.evaluate import RowError
 from betahat.design.levels import Tally
 from betahat.errors import LimitError
 from betahat.estimation.estimate import Estimate
+from betahat.estimation.model import Model, _changed
 from betahat.estimation.passes import Passes
+from betahat.estimation.refitting import _part_of
+from betahat.estimation.solver.solving import solve
 from betahat.estimation.solver.summary import Recipe, Summary, summarise
 from betahat.linalg.doubled import rounded
-from betahat.linalg.threads import in_threads
+from betahat.linalg.threads import blas_for, in_threads
 from betahat.sources.base import Batch, Source
 from betahat.spelling import option
 
 _SORTED_NUMBERS = 1 << 20
+_LEAST_RUN = 2048
 MOST_NUMBERS = 1 << 26
 
 
@@ -40,9 +44,9 @@ class ByPart:
         return ByPart(self.sums | other.sums | both)
 
 
-def by_part(function: Any, key: str, parts: int, batch: Batch) -> ByPart:
+def by_part(function: Callable[[int, Batch], Any], key: str, parts: int, batch: Batch) -> ByPart:
     """`function(part, rows)` for the rows of each part, which the column `key` gives; -1 is no part."""
-    length = max(_SORTED_NUMBERS // len(batch.columns), 2048 * parts)
+    length = max(_SORTED_NUMBERS // len(batch.columns), _LEAST_RUN * parts)
 
     def of_run(start: int) -> ByPart:
         run = batch[start : start + length]
@@ -61,26 +65,27 @@ def _cut(batch: Batch, key: str, parts: int) -> Iterator[tuple[int, Batch, Indic
             yield part, ordered[start:stop], order[start:stop]
 
 
-def _at_rows(function: Any, part: int, rows: Batch, places: Indices) -> Any:
+def _at_rows(function: Callable[[int, Batch], Any], part: int, rows: Batch, places: Indices) -> Any:
     try:
         return function(part, rows)
     except RowError as error:
         raise error.at(places[error.row]) from None
 
 
-def summaries(recipe: Recipe, source: Source, key: str, parts: int) -> list[Summary]:
-    """Each part's. All have a count for every level of the design, so that any sum of them can be solved."""
+def summaries(recipe: Recipe, source: Source, key: str, parts: int) -> dict[int, Summary]:
+    """Of each part that has rows. All have a count for every level of the design, so any sum can be solved."""
     design = recipe.design
     if parts * design.layout.structure.size**2 > MOST_NUMBERS:
         most = MOST_NUMBERS // design.layout.structure.size**2
         way_out = f"Use {option('folds', most)} or fewer" if most > 1 else "Absorb its largest factor"
         raise LimitError(f"{parts:,} folds of a model with {len(design.names):,} columns are too large. {way_out}.")
     passes = Passes(source, design.plan.columns)
-    empty = passes.first(lambda batch: summarise(recipe, batch[:0]))
     found = passes.over(partial(by_part, lambda _, rows: summarise(recipe, rows), key, parts))
-    assert empty is not None and found is not None
-    empty.tallies = {factor: Tally(dict.fromkeys(levels, 0), False) for factor, levels in design.factors.items()}
-    return [empty + found.sums[part] if part in found.sums else empty for part in range(parts)]
+    sums: dict[int, Summary] = found.sums if found else {}
+    for summary in sums.values():
+        for factor, levels in design.factors.items():
+            summary.tallies[factor] = Tally(dict.fromkeys(levels, 0) | summary.tallies[factor].counts, False)
+    return sums
 
 
 class CrossProducts(NamedTuple):
@@ -101,12 +106,11 @@ def cross_products(design: Design, source: Source, key: str, parts: int) -> Cros
     plain = (origin.anchor == 0) & ~np.isin(np.arange(k + 1), list(origin.further)) & design.formula.intercept
     others = replace(origin, shift=np.append(origin.shift * ~plain, 0.0), anchor=np.append(origin.anchor, 0))
     columns = np.append(np.arange(k + 1), 0 if design.formula.intercept else k + 1)
-    grams = np.zeros((parts, k + 2, k + 2))
-    for gram, summary in zip(grams, found, strict=True):
-        if summary.gram is not None:
-            whole = rounded(summary.gram)[np.ix_(columns, columns)]
-            gram[:] = others.from_working(others.from_working(whole).T) if others.shift.any() else whole
-    return CrossProducts(grams, np.append(origin.shift * plain, 0.0), np.array([summary.n for summary in found]))
+    grams, rows = np.zeros((parts, k + 2, k + 2)), np.zeros(parts, np.intp)
+    for part, summary in found.items():
+        whole, rows[part] = rounded(summary.gram)[np.ix_(columns, columns)], summary.n
+        grams[part] = others.from_working(others.from_working(whole).T) if others.shift.any() else whole
+    return CrossProducts(grams, np.append(origin.shift * plain, 0.0), rows)
 
 
 def _blocks(design: Design, batch: Batch) -> Any:
@@ -114,24 +118,93 @@ def _blocks(design: Design, batch: Batch) -> Any:
 
 
 class HeldOut(NamedTuple):
-    """Weighted sums over some rows. The response is less any offset."""
+    """The errors in some rows, as weighted sums. The response is less any offset."""
 
+    rows: int
     weight: float
     mean: float
     spread: float
     """The response's sum of squares about its mean."""
     errors: float
-    squared_errors: float
+    squares: float
 
 
-def held_out(recipe: Recipe, summary: Summary, estimate: Estimate) -> HeldOut:
-    """The errors of an estimate in the rows of a summary: e'We = v'Gv, with G that of [X y] and v = (-b, 1)."""
-    k = len(recipe.design.names)
-    gram, guess = rounded(summary.gram), np.zeros(k) if recipe.guess is None else recipe.guess
-    constant = gram[0 if recipe.design.formula.intercept else k + 1]
-    weight = float(summary.moments[0, 0])
-    vectors = np.column_stack([[guess, guess - estimate._working_solution], np.ones(2)])
-    total, errors = (vectors @ constant[: k + 1]).tolist()
-    squares, squared_errors = np.vecdot(vectors @ gram[: k + 1, : k + 1], vectors).tolist()
-    mean = total / weight + float(estimate._origin.shift[-1])
-    return HeldOut(weight, mean, max(squares - total**2 / weight, 0.0), errors, max(squared_errors, 0.0))
+class PartSummaries:
+    """A fitted model's summary, part by part. It is taken again in more digits if a sum of parts needs that."""
+
+    def __init__(self, model: Model, source: Source, key: str, parts: int, wider: PartSummaries | None = None) -> None:
+        """`wider` is that of a model with more terms, on the same rows and parts, which may spare the pass."""
+        estimate = model.estimate.ordinary
+        self._rows, self._moments = (source, key, parts), estimate.sample.moments
+        self.recipe: Recipe
+        self.parts: list[Summary]
+        if wider and (narrowed := wider._narrowed(estimate.design)):
+            self.recipe, self.parts = narrowed
+            return
+        self.recipe = model.last_pass[0] if model.last_pass else Recipe(estimate.design, estimate._shifts)
+        if self.recipe.slices == 1 and not estimate.absorbed:  # the sums are then of residuals, and cancel no digits
+            self.recipe = replace(self.recipe, guess=estimate._coordinates.solution)
+        self.parts = self._read(self.recipe)
+
+    def _read(self, recipe: Recipe) -> list[Summary]:
+        """The rows are taken as the fitted ones if their inputs have the same sums of squares."""
+        source, _, count = self._rows
+        found, plan = summaries(recipe, *self._rows), recipe.design.plan
+        inputs = [0, *(row for row, key in enumerate(plan.numeric, 1) if key != plan.weights)]
+        squares = sum(part.moments[1, inputs] for part in found.values() if part.gram is not None)
+        if len(found) < count or not np.allclose(squares, self._moments[1, inputs], rtol=1e-9, atol=0):
+            raise _changed(source.label)
+        return [found[part] for part in range(count)]
+
+    def _narrowed(self, design: Design) -> tuple[Recipe, list[Summary]] | None:
+        if design.formula.absorbed or design.state != {key: self.recipe.design.state.get(key) for key in design.state}:
+            return None
+        found = list(filter(None, (_part_of(self.recipe, part, design) for part in self.parts)))
+        return (found[0][0], [part for _, part in found]) if found else None
+
+    def solved(self, summary: Summary, rows: Callable[[], Source]) -> Estimate | None:
+        """The fit to a sum of the `parts`; None if those have just been taken again, and must be added anew.
+
+        Absorbed factors are swept out row by row where digits are short, and for that `rows` gives the summed ones.
+        """
+        recipe, earlier, absorbed = self.recipe, None, None
+        design = recipe.design
+        while True:
+            if design.formula.absorbed:
+                from betahat.estimation.absorbed.sweep import swept
+
+                absorbed, summary = swept(recipe, summary, earlier)
+            with blas_for(len(design.names)):
+                outcome = solve(recipe, summary, saturated=True, absorbed=absorbed)
+            if isinstance(outcome, Estimate):
+                return outcome
+            recipe, earlier = Recipe(design, recipe.shifts, None, outcome, absorbed), summary
+            if not absorbed:
+                self.recipe, self.parts = recipe, self._read(recipe)
+                return None
+            summary = replace(_total(recipe, rows()), tallies=summary.tallies)
+
+    def held_out(self, part: int, estimate: Estimate) -> HeldOut | None:
+        """e'We = v'Gv, with G the part's cross-products of [X y] and v = (-b, 1).
+
+        None where only the rows can tell: if some may not be estimable, or float64 would not do.
+        """
+        recipe, summary, k = self.recipe, self.parts[part], len(estimate.design.names)
+        if recipe.slices > 1 or estimate.design is not recipe.design or estimate.rank < k or estimate.absorbed:
+            return None
+        gram, guess = rounded(summary.gram), np.zeros(k) if recipe.guess is None else recipe.guess
+        constant, weight = gram[0 if recipe.design.formula.intercept else k + 1, : k + 1], float(summary.moments[0, 0])
+        vectors = np.column_stack([[guess, guess - estimate._coordinates.solution], np.ones(2)])
+        total, errors = (vectors @ constant).tolist()
+        squares, squared_errors = np.vecdot(vectors @ gram[: k + 1, : k + 1], vectors).tolist()
+        spread, sizes = squares - total**2 / weight, np.abs(vectors) @ np.sqrt(gram.diagonal()[: k + 1])
+        if squared_errors < 1e-6 * sizes[1] ** 2 or (summary.n > 1 and spread < 1e-6 * sizes[0] ** 2):
+            return None
+        mean = total / weight + float(estimate._coordinates.origin.shift[-1])
+        return HeldOut(summary.n, weight, mean, spread * (summary.n > 1), errors, squared_errors)
+
+
+def _total(recipe: Recipe, source: Source) -> Summary:
+    total = Passes(source, recipe.design.plan.columns).over(partial(summarise, recipe))
+    assert total is not None
+    return total

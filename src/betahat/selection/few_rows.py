@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from betahat.arrays import Floats
+from betahat.arrays import Floats, Mask
 from betahat.design.blocks import Block, Blocks, usable_rows
 from betahat.design.design import Design
 from betahat.design.levels import Tally, check_levels, factor_levels
@@ -34,10 +34,38 @@ class FewRows(NamedTuple):
     base: Model
     """The model with no terms, on the rows that have every candidate."""
     design: Design
-    columns: Floats
-    """X, the constant and y, one to a row: weighted, and turned so that the first coordinate is the constant's."""
-    noise: Floats
-    """For each, the norm of what rounding of the inputs may have put into it."""
+    matrix: Floats
+    """X, the constant and y, side by side."""
+    roots: Floats
+    """Of the rows' weights, as a column."""
+    unit: float
+    """The relative rounding error of the inputs."""
+    lows: Floats
+    highs: Floats
+    """The range of each numeric input, over all rows that were read."""
+
+    def on(self, rows: Mask) -> FewRows:
+        return self._replace(matrix=self.matrix[rows], roots=self.roots[rows])
+
+    @property
+    def columns(self) -> Floats:
+        """Those of `matrix`, one to a row: weighted, and turned so that the first coordinate is the constant's."""
+        # Taking off the first row is exact for values far from 0, as taking off their mean is not.
+        matrix = self.matrix - self.matrix[0] if self.design.formula.intercept else self.matrix
+        turned: Floats = (matrix * self.roots).T @ np.linalg.qr(self.roots, mode="complete")[0]
+        return turned
+
+    @property
+    def means(self) -> Floats:
+        """Of the columns of X, and of y."""
+        return np.delete(np.average(self.matrix, 0, np.square(self.roots[:, 0])), -2)
+
+    @property
+    def noise(self) -> Floats:
+        """For each column, the norm of what rounding of the inputs may have put into it."""
+        with np.errstate(over="ignore"):
+            norms: Floats = np.linalg.norm(self.matrix * self.roots, axis=0)
+        return norms * self.unit
 
 
 def few_rows(plan: Plan, source: Source) -> FewRows | None:
@@ -75,15 +103,12 @@ def few_rows(plan: Plan, source: Source) -> FewRows | None:
     (block,) = Blocks(design, batch, np.zeros(len(design.layout.shifted))).between(0, batch.size, batch.size)
     matrix = np.column_stack([block.matrix(), np.ones(n), block.response - block.offset])
     single = any(getattr(column, "dtype", None) == np.float32 for column in batch.columns.values())
-    with np.errstate(over="ignore"):
-        noise = np.linalg.norm(weighted(block, matrix), axis=0) * (SINGLE_UNIT if single else UNIT)
-    if not np.isfinite(noise).all() or _has_far_powers(design, block):
-        return None  # a fit works in more digits, and names a column that is too large
-    if plan.formula.intercept:
-        matrix -= matrix[0].copy()  # this is exact for values far from 0, as taking off their mean is not
-    turn = np.linalg.qr(weighted(block, np.ones((n, 1))), mode="complete")[0]
     base = replace(base, reading=(*rows.notes(plan.columns), *plan_notes(plan)))
-    return FewRows(base, design, weighted(block, matrix).T @ turn, noise)
+    few = FewRows(
+        base, design, matrix, weighted(block, np.ones((n, 1))), SINGLE_UNIT if single else UNIT, block.lows, block.highs
+    )
+    # Otherwise a fit works in more digits, and names a column that is too large.
+    return few if np.isfinite(few.noise).all() and not _has_far_powers(design, block) else None
 
 
 def _has_far_powers(design: Design, block: Block) -> bool:

@@ -19,7 +19,7 @@ from betahat.estimation.refitting import fit_model, refit, restrict
 from betahat.estimation.subsets import subset_factor
 from betahat.formula.terms import Formula, Term
 from betahat.inference.lookup import find_terms
-from betahat.selection.few_rows import few_rows, within_span
+from betahat.selection.few_rows import FewRows, few_rows, within_span
 from betahat.selection.hierarchy import margins, needs, shared_margins
 from betahat.selection.options import switch
 from betahat.selection.problem import Problem, Score, members, set_of
@@ -41,11 +41,11 @@ class Candidates:
     problem: Problem
     max_size: int | None
     hierarchy: bool
-    df_resid: int
-    aliased: int
+    df_resid: int = 0
+    aliased: int = 0
     """The terms that others duplicate; none where the candidates could fit any response."""
-    wide: bool
-    beyond_precision: bool
+    few: FewRows | None = None
+    beyond_precision: bool = False
     """Whether rounding the factor to float64 could change a score: the fit itself works in more digits."""
 
     @staticmethod
@@ -67,30 +67,46 @@ class Candidates:
         if hidden := shared_margins(terms, factors):
             text = written.rewritten(term.code for term in (*terms, *hidden))
             plan = replace(plan, formula=make_plan(text, source).formula)
-        if few := few_rows(plan, source):
-            (full, design, table, noise), condition = few, 0.0
+        few = few_rows(plan, source)
+        full = few.base if few else fit_model(plan, source, executor, saturated=True)
+        rules = Problem(np.empty((0, 0)), np.empty(0), (), needed, kept, 0, written.intercept, most, 0)
+        return Candidates(written, full, rules, max_size, hierarchy).posed(few or full.estimate)
+
+    def posed(self, rows: Estimate | FewRows) -> Candidates:
+        """With the problem that these rows pose: all that were read, or a training set."""
+        terms, design = self.formula.terms, rows.design
+        if isinstance(rows, FewRows):
+            table, noise, condition, n, absorbed = rows.columns, rows.noise, 0.0, len(rows.matrix), (0, 0.0)
         else:
-            full = fit_model(plan, source, executor, saturated=True)
-            design, (table, noise, condition) = full.estimate.design, _columns(full.estimate, terms, needed)
-        estimate = full.estimate
-        vectors, noise, columns = _vectors(design, table, noise, terms, {term.key for term in hidden})
-        n = estimate.df_resid + estimate.rank
-        absorbed = estimate.n - n, estimate.absorbed_ss
-        problem = Problem(vectors, noise, columns, needed, kept, n, written.intercept, most, n, 0.0, *absorbed)
-        if few:
+            table, noise, condition = _columns(rows, terms, self.problem.needs)
+            n = rows.df_resid + rows.rank
+            absorbed = rows.n - n, rows.absorbed_ss
+        vectors, noise, columns = _vectors(design, table, noise, terms)
+        problem = replace(self.problem, vectors=vectors, noise=noise, columns=columns, n=n, max_k=n, floor=0.0)
+        problem = replace(problem, absorbed_df=absorbed[0], absorbed_ss=absorbed[1])
+        if isinstance(rows, FewRows):
             problem, whole = within_span(problem)
-            df_resid, live = estimate.n - whole.score.k, set(whole.live)
+            df_resid, live = n - whole.score.k, set(whole.live)
             duplicates = [not live.issuperset(places) for places in columns]
         else:
-            problem, df_resid = replace(problem, floor=_floor(estimate, vectors[-1])), estimate.df_resid
-            by_key = {term.key: bool(estimate.dependent[span].any()) for term, span in design.terms.items()}
+            problem, df_resid = replace(problem, floor=_floor(rows, vectors[-1])), rows.df_resid
+            by_key = {term.key: bool(rows.dependent[span].any()) for term, span in design.terms.items()}
             duplicates = [by_key[term.key] for term in terms]
         if problem.total <= problem.floor:
-            constant = f"constant{' within the absorbed levels' * bool(estimate.absorbed)}"
+            constant = f"constant{' within the absorbed levels' * bool(design.formula.absorbed)}"
             raise ModelError(f"The response is {constant}, so no term can explain it and there is nothing to select.")
-        aliased = set_of(np.flatnonzero(duplicates)) if df_resid else 0
-        rough = bool(df_resid and condition * EPS > MOST_ERROR)
-        return Candidates(written, full, problem, max_size, hierarchy, df_resid, aliased, bool(few), rough)
+        return replace(
+            self,
+            problem=problem,
+            df_resid=df_resid,
+            aliased=set_of(np.flatnonzero(duplicates)) if df_resid else 0,
+            few=rows if isinstance(rows, FewRows) else None,
+            beyond_precision=bool(df_resid and condition * EPS > MOST_ERROR),
+        )
+
+    @property
+    def wide(self) -> bool:
+        return self.few is not None
 
     @property
     def variance(self) -> float:
@@ -141,7 +157,7 @@ def _columns(estimate: Estimate, terms: tuple[Term, ...], needed: Sequence[int])
 
 
 def _vectors(
-    design: Design, table: Floats, noise: Floats, terms: tuple[Term, ...], hidden: set[frozenset[str]]
+    design: Design, table: Floats, noise: Floats, terms: tuple[Term, ...]
 ) -> tuple[Floats, Floats, tuple[tuple[int, ...], ...]]:
     """Each term's rows of the table, the noise of each, and which are whose.
 
@@ -150,6 +166,7 @@ def _vectors(
     """
     intercept, constant, factors = design.formula.intercept, len(design.names), design.factors
     spans = {term.key: range(span.start, span.stop) for term, span in design.terms.items()}
+    hidden = spans.keys() - {term.key for term in terms}
     holder = next((term for term in design.terms if all(variable in factors for variable in term.variables)), None)
     sources: list[int] = []
     columns = []

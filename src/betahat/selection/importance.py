@@ -131,7 +131,7 @@ class _Decomposition:
             duplicate = np.abs(stack[0, 0]) < self.least_pivot
             gains[j] = np.where(duplicate, 0.0, np.square(stack[0, -1]))
             if duplicate.any():
-                stack[1:, 1:, duplicate] = _without(stack[:, :, duplicate], 1)
+                stack[1:, 1:, duplicate] = without_leading(stack[:, :, duplicate], 1)
             stack = stack[1:, 1:]
         return gains, stack
 
@@ -184,7 +184,7 @@ class _Decomposition:
         gains, entered = self._enter(stack, widths[0])
         if len(widths) == 1:
             return np.array([np.zeros(size), gains.sum(axis=0)])
-        later = self._all_subsets(np.concatenate([_without(stack, widths[0]), entered], axis=2), widths[1:])
+        later = self._all_subsets(np.concatenate([without_leading(stack, widths[0]), entered], axis=2), widths[1:])
         later[:, size:] += gains.sum(axis=0)
         return later.reshape(-1, size)
 
@@ -193,7 +193,7 @@ def _triangles(stack: Floats) -> Floats:
     return np.asarray(np.linalg.qr(stack.transpose(2, 0, 1), mode="r")).transpose(1, 2, 0)
 
 
-def _without(stack: Floats, count: int) -> Floats:
+def without_leading(stack: Floats, count: int) -> Floats:
     """The factors without their leading columns: by LAPACK if they are few, else by Givens rotations on all at once."""
     size = len(stack) - count
     if stack.shape[2] < 128 or size * count > 400:

@@ -13,6 +13,7 @@ from betahat.errors import BetahatError, LimitError, ModelError, choose, counted
 from betahat.selection.best_so_far import BestSoFar
 from betahat.selection.branch_and_bound import MOST_COLUMNS, branch_and_bound
 from betahat.selection.criteria import LABELS, Criterion
+from betahat.selection.full_model import Candidates
 from betahat.selection.notes import Stop
 from betahat.selection.options import criterion_name, switch
 from betahat.selection.problem import Problem, Score
@@ -58,8 +59,9 @@ class Search:
             )
         return Search(method, criterion_name(criterion), whole_number(top, "top", 1, MOST_TOP), bool(each_size))
 
-    def bounded(self, problem: Problem, df_resid: int, has_max_size: bool) -> Problem:
-        """The problem with its limit on coefficients. `df_resid` is that of the model with every candidate."""
+    def criterion_for(self, candidates: Candidates) -> Criterion:
+        """On the candidates' problem, with its limit on coefficients."""
+        problem, df_resid, has_max_size = candidates.problem, candidates.df_resid, candidates.max_size is not None
         n, terms = problem.n, len(problem.columns)
         kept = score(problem, problem.kept).k
         if kept >= n - 2 * (self.criterion == "aicc"):
@@ -84,7 +86,7 @@ class Search:
                 f"to try nearly every model, and its limit for that is {MOST_UNBOUNDED:,}. Use "
                 f"{option('method', 'forward')} or stepwise, or a small {either('max_size', '--max-size')}."
             )
-        return problem
+        return Criterion.named(self.criterion, problem, candidates.variance)
 
     def run(self, criterion: Criterion, deadline: float, report: Callable[[int], None]) -> Outcome:
         """`deadline` is by `time.monotonic`; `report` is told the number of models examined so far."""

@@ -123,7 +123,7 @@ class Folds:
             yield earlier + after.pop() if after else earlier
 
     def dealt(self, source: Source) -> Source:
-        """The source, whose batches have the plan's columns and FOLD, whichever are asked for."""
+        """The source, whose batches have the plan's columns and FOLD beside those asked for."""
         return _Dealt(source, self)
 
     def codes(self, batch: Batch, kept: Indices | None, earlier: int) -> Indices:
@@ -153,7 +153,7 @@ class _Dealt(Overlay):
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         folds, plan, earlier = self._folds, self._folds.plan, 0
-        for batch in self.source.batches(list(dict.fromkeys([*plan.columns, *filter(None, [folds.column])]))):
+        for batch in self.source.batches(list(dict.fromkeys([*plan.columns, *names, *filter(None, [folds.column])]))):
             kept = None if folds.complete else usable_rows(plan, batch, plan.columns)[0]
             codes = found = folds.codes(batch, kept, earlier)
             if kept is not None:
@@ -187,7 +187,7 @@ def _split(plan: Plan, split: Any) -> tuple[Split, str | None]:
         name = next(iter(offered.values()))
         raise ModelError(
             f"Each {name} has an effect of its own in this model, so one that is held out whole cannot be predicted. "
-            f"{option('split', 'rows')} holds out single rows, and tells how well further rows of the same {name} are."
+            f"{option('split', 'rows')} holds out single rows instead, for the error in more rows of a known {name}."
         )
     return "rows", None
 

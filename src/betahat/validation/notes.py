@@ -48,3 +48,7 @@ class OneFoldDominates(Note):
     label: str
     share: float
     rmse_of_others: float
+
+
+class NeverChosen(Note):
+    terms: tuple[str, ...]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -15,9 +16,12 @@ from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator, RowError
 from betahat.design.levels import factor_levels
 from betahat.errors import DataError
-from betahat.inference.response import ResponseScale
-from betahat.inference.screening import some_rows
-from betahat.inference.smearing import Errors
+from betahat.estimation.estimate import Estimate
+from betahat.estimation.model import Model
+from betahat.inference.distributions import t_quantile
+from betahat.inference.prediction import has_case_interval, predictive_of
+from betahat.inference.response import ResponseScale, response_scale
+from betahat.inference.smearing import Errors, smearing
 from betahat.note import Note
 from betahat.sources.base import Batch
 from betahat.validation.errors import ErrorSums, Scored
@@ -53,12 +57,25 @@ class Scorer:
     """The errors' distribution, for the mean in the response's own unit; normal if None."""
     absorbed: Absorbed | None = None
 
+    @classmethod
+    def of(cls, model: Model, level: float | None = None) -> Scorer:
+        """A least-squares fit's predictions, as `predict` gives them; with a `level`, their intervals too."""
+        estimate, scale = model.estimate, response_scale(model.estimate)
+        shape = smearing(model) if scale and scale.has_mean and not scale.linear else None
+        predict = partial(_predict, estimate, level if has_case_interval(estimate) else None)
+        return cls(estimate.design, predict, scale, estimate.centred, True, shape, estimate.absorbed)
+
+    def with_estimate(self, estimate: Estimate) -> Scorer:
+        """For the same model, fitted to some of its rows."""
+        predict = partial(_predict, estimate, None)
+        return replace(self, design=estimate.design, predict=predict, absorbed=estimate.absorbed)
+
     def scored(self, batch: Batch) -> Scored:
         plan = self.design.plan
         present = [key for key in (*(name.key for name in plan.formula.inputs), plan.weights) if key in batch.columns]
         kept, _ = usable_rows(plan, batch, list(filter(None, present)))
         rows: Indices = np.arange(batch.size) if kept is None else kept
-        whole, incomplete = batch if kept is None else some_rows(batch, rows), batch.size - len(rows)
+        whole, incomplete = batch if kept is None else batch[rows], batch.size - len(rows)
         if not whole.size:
             return Scored(incomplete=incomplete)
         try:
@@ -98,7 +115,7 @@ class Scorer:
         """The four parts of `Predicted` as rows, with NaN for what is not known."""
         rows, result = np.flatnonzero(~self._has_unseen_level(batch)), np.full((4, batch.size), np.nan)
         try:
-            found = self.predict(batch if len(rows) == batch.size else some_rows(batch, rows)) if len(rows) else ()
+            found = self.predict(batch if len(rows) == batch.size else batch[rows]) if len(rows) else ()
         except RowError as error:
             raise error.at(rows[error.row]) from None
         for row, values in zip(result, found, strict=False):
@@ -126,6 +143,14 @@ class Scorer:
             yield Caveat("uncentred")
         if self.design.formula.offsets:
             yield Caveat("offset")
+
+
+def _predict(estimate: Estimate, level: float | None, batch: Batch) -> Predicted:
+    plan = estimate.design.plan
+    weighted = plan.weighting == "precision" and plan.weights in batch.columns
+    found = predictive_of(estimate, batch, weighted, np.zeros(batch.size, bool))
+    margin = np.nan if level is None else t_quantile(level, found.df) * found.scale
+    return Predicted(found.centre, found.centre - margin, found.centre + margin, found.noise)
 
 
 def score(scorer: Scorer, cases: Cases) -> tuple[Scored, list[Note | str]]:

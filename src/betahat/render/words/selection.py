@@ -13,10 +13,10 @@ from betahat.table import p_value
 _STOPPED = {"time limit": "reached its time limit", "interrupted": "was interrupted"}
 
 
-def _flattered(whose: str, check: str) -> str:
+def _flattered(whose: str, honest: str, check: str) -> str:
     return (
         f"{whose} p-values, intervals and R² take no account of the search, so they flatter the model; "
-        f"{check} shows what the search finds by luck."
+        f"{honest} gives the honest error and R², and {check} shows what the search finds by luck."
     )
 
 
@@ -38,7 +38,7 @@ def _selected(note: notes.Selected) -> str:
     cut = f" that {_STOPPED[search.stopped]}" if search.stopped else ""
     return (
         f"This model was selected by {search.criterion} from {counted(search.candidates, 'candidate term')}, in a "
-        f"{method} search{cut}. {_flattered('Its', 'a noise check')}"
+        f"{method} search{cut}. {_flattered('Its', 'cross-validating the search', 'a noise check')}"
     )
 
 
@@ -79,7 +79,9 @@ _CAUTIONS: dict[str, Any] = {
     "exact": lambda: (
         "The chosen model fits exactly. Among exact fits, the one with the fewest coefficients ranks first."
     ),
-    "flattered": lambda: _flattered("The chosen model's", either("noise_check()", "--noise-check")),
+    "flattered": lambda: _flattered(
+        "The chosen model's", either("cross_validate()", "--cross-validate"), either("noise_check()", "--noise-check")
+    ),
     "same rows": _same_rows,
     "aliased": lambda *terms: (
         f"Other candidates duplicate all or part of {listing(terms)}. k counts only the coefficients that can be "

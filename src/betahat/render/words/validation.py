@@ -45,7 +45,9 @@ def _incomplete(note: notes.Incomplete) -> str:
 @words(notes.OwnUnit)
 def _own_unit(note: notes.OwnUnit) -> str:
     text = f"The errors in {note.name} are those of its predicted {'mean' if note.by_mean else 'median'}."
-    return text + f" They leave out {counted(note.undefined, 'row')} for which that is infinite." * bool(note.undefined)
+    return text + f" They leave out {counted(note.undefined, 'row')} for which that is infinite or undefined." * bool(
+        note.undefined
+    )
 
 
 @words(notes.SharedState)
@@ -78,3 +80,8 @@ def _caveat(note: notes.Caveat) -> str:
         "shorter.",
         "stopped": "Some searches ran into the time limit, and their best model so far was used.",
     }[note.kind]
+
+
+@words(notes.NeverChosen)
+def _never_chosen(note: notes.NeverChosen) -> str:
+    return f"Never chosen: {listing(note.terms)}."
