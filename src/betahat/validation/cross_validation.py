@@ -162,6 +162,6 @@ def _placed_by_rows(plan: Plan) -> tuple[str, ...]:
 def _dominant(labels: Sequence[str], by_fold: Sequence[Scored], total: ErrorSums) -> Iterator[Note]:
     worst = max(range(len(by_fold)), key=lambda fold: by_fold[fold].errors.squares)
     sums = by_fold[worst].errors
-    if sums.squares > total.squares * max(0.5, 4 * sums.weight / total.weight):
-        others = sum((one.errors for fold, one in enumerate(by_fold) if fold != worst), ErrorSums())
+    others = sum((one.errors for fold, one in enumerate(by_fold) if fold != worst), ErrorSums())
+    if sums.squares > others.squares and sums.rmse > 3 * others.rmse > 0:
         yield OneFoldDominates(labels[worst], sums.squares / total.squares, others.rmse)
