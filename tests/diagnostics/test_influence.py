@@ -31,7 +31,8 @@ def test_undefined_measures_are_nan_with_a_reason():
     alone = bh.fit("y ~ g", {"g": list("aaabbbc"), "y": [1, 2, 4, 3, 5, 9, 7.3]})
     last = alone.rows().rows()[-1]
     assert (last["leverage"], last["residual"]) == (1, 0)
-    assert np.isnan([last["standardized"], last["studentized"], last["cooks_distance"], alone.press]).all()
+    assert np.isnan([last["standardized"], last["studentized"], last["cooks_distance"]]).all()
+    assert alone.press == pytest.approx(1.5**2 * (42 / 9 + 168 / 9))  # over the six rows that others can predict
     assert "row 7" in alone.rows().notes[0]
     exact = bh.fit("y ~ x", {"x": [0.1, 0.2, 0.3, 0.4], "y": [0.3, 0.6, 0.9, 1.2]}).rows()
     assert np.isnan(exact["studentized"]).all()

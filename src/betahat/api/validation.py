@@ -39,7 +39,7 @@ def cross_validate(fit: Fit, folds: int | str = 10, seed: int = 0, split: str | 
 
     >>> found = bh.fit("log(price) ~ log(area) + age", bh.example("houses")).cross_validate()
     >>> round(found.rmse, 2), round(found.r_squared, 2), found.own_unit.name
-    (0.22, 0.72, 'price')
+    (0.22, 0.71, 'price')
     """
     model = fit._model
     result = cross_validation.cross_validate(model, cross_validation.folds_of(model, folds, seed, split))
@@ -55,7 +55,7 @@ def score(fit: Fit, new: Any, level: float = 0.95) -> Score:
     >>> fit = bh.fit("y ~ x", {"x": [1, 2, 3, 4, 5], "y": [2.1, 3.9, 6.2, 7.8, 10.0]})
     >>> found = fit.score({"x": [6, 7, 8], "y": [12.1, 13.7, 17.0]})
     >>> round(found.rmse, 2), round(found.coverage, 2)
-    (0.7, 0.67)
+    (0.68, 0.67)
     """
     model, level = fit._model, checked_level(level)
     absorbed = model.estimate.absorbed

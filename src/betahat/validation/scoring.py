@@ -109,7 +109,9 @@ class Scorer:
                 undone, undone - (scale.mean(centre, variance, self.shape) if by_mean else scale.median(centre))
             )
         inside, bounded = (lower <= observed) & (observed <= upper), ~np.isnan(lower + centre)
-        return Scored(errors, own_unit, int(counts.sum()) - errors.rows, 0, shares @ inside, shares @ bounded)
+        return Scored(
+            errors, own_unit, int(counts.sum()) - errors.rows, 0, float(shares @ inside), float(shares @ bounded)
+        )
 
     def _predicted(self, batch: Batch) -> Any:
         """The four parts of `Predicted` as rows, with NaN for what is not known."""
