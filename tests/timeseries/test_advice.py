@@ -11,6 +11,7 @@ import betahat as bh
 from betahat.diagnostics.statistics import ljung_box
 from betahat.timeseries import process, remedies
 from betahat.timeseries.notes import NoRemedy, Refit
+from betahat.timeseries.stationarity import dickey_fuller, judge_stationarity
 
 MONTHS = np.arange(144)
 
@@ -52,7 +53,7 @@ def test_a_saved_model_keeps_its_cycles_and_one_without_shares_finds_them(tmp_pa
 def test_random_walks_are_seldom_called_stationary_and_short_memory_is(simulate):
     def verdicts(phi):
         models = (bh.ar("y", {"y": simulate([phi], 100, seed)}, order=1) for seed in range(60))
-        return np.mean([process.stationarity(model.process).verdict == "yes" for model in models])
+        return np.mean([judge_stationarity(model.process).verdict == "yes" for model in models])
 
     assert verdicts(1.0) < 0.2
     assert verdicts(0.5) == 1
@@ -65,7 +66,7 @@ def test_dickey_fuller_equals_statsmodels(simulate, series, regression):
     y = simulate([0.7, 0.25], 80)
     t, *_, limits = adfuller(y, 2, regression, autolag=None)
     model = bh.ar(series, {"y": y, "t": 1900 + np.arange(80)}, order=3)
-    assert process.dickey_fuller(model.process) == pytest.approx((t, limits["10%"]), abs=1e-4)
+    assert dickey_fuller(model.process) == pytest.approx((t, limits["10%"]), abs=1e-4)
 
 
 def test_ljung_box_by_hand():
@@ -96,23 +97,23 @@ def planted(kind, seed):
 def test_advice_names_the_model_that_ends_the_alarm(kind, named, time):
     data = planted(kind, 2)
     model = bh.ar("y", data, time=time)
-    found = remedies.mending(model.process)
+    found = remedies.misspecification(model.process)
     assert named in found.advice.series
     assert found.fault.seasons == ((12,) if "season" in kind else ())
     assert found.advice.series in " ".join(model.notes)
     mended = bh.ar(found.advice.series, data, time=time)
-    assert remedies.mending(mended.process) is None
+    assert remedies.misspecification(mended.process) is None
     assert len(mended.forecast(13, draws=5)) == 13
     assert model.fit.diagnose().follow().coef == mended.fit.coef
 
 
 def test_a_column_named_trend_is_not_taken_for_one():
     data = planted("trend", 2).assign(trend=np.arange(144) % 5)
-    assert remedies.mending(bh.ar("y", data).process).advice.series == "diff(y)"
+    assert remedies.misspecification(bh.ar("y", data).process).advice.series == "diff(y)"
 
 
 def test_sound_series_seldom_raise_it():
-    assert sum(bool(remedies.mending(bh.ar("y", planted("none", seed)).process)) for seed in range(40)) <= 2
+    assert sum(bool(remedies.misspecification(bh.ar("y", planted("none", seed)).process)) for seed in range(40)) <= 2
 
 
 @pytest.mark.parametrize("series", ["y", "y ~ trend"])

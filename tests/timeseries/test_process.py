@@ -5,8 +5,9 @@ import pytest
 from scipy import integrate, stats
 
 import betahat as bh
+from betahat.estimation.autoregressive.process import characteristic_roots
 from betahat.timeseries import roots, spectrum
-from betahat.timeseries.process import process_mean
+from betahat.timeseries.long_run import process_mean
 
 
 def with_cycles(*cycles):
@@ -81,7 +82,7 @@ def test_shares_and_peaks_equal_brute_force(phi):
     density = np.abs(np.fft.rfft([1, *-phi], 400_000)) ** -2.0
     assert spectrum.density(phi[None], np.ones(1), grid[::1000])[0] == pytest.approx(density[::1000])
     area = integrate.cumulative_trapezoid(density, grid, initial=0)
-    found = spectrum.cumulative_share(roots.characteristic_roots(phi[None])[0], grid[::1000])
+    found = spectrum.cumulative_share(characteristic_roots(phi[None])[0], grid[::1000])
     assert found == pytest.approx(area[::1000] / area[-1], abs=1e-6)
     padded = np.pad(density, 1)
     peaks = grid[(density > padded[:-2]) & (density > padded[2:])]

@@ -12,7 +12,7 @@ from betahat.diagnostics.finding import Finding, Verdict
 from betahat.diagnostics.remedy import Remedy
 from betahat.estimation.model import Model
 from betahat.timeseries.process import Process
-from betahat.timeseries.remedies import Mending, mending
+from betahat.timeseries.remedies import Misspecification, misspecification
 
 if TYPE_CHECKING:
     from betahat.api.diagnosis import Diagnosis
@@ -47,7 +47,7 @@ class LaggedFit(Fit):
 
         seed = seed_number(seed)
         checkup = run_checks(self._model, coordinates, seed)
-        if not (found := mending(self._process)):
+        if not (found := misspecification(self._process)):
             return Diagnosis(checkup)
         first = _finding(found)
         others = [finding for finding in checkup.findings if finding.check != first.check]
@@ -58,7 +58,7 @@ class LaggedFit(Fit):
         return Diagnosis(replace(checkup, findings=tuple(ranked)))
 
 
-def _finding(found: Mending) -> Finding:
+def _finding(found: Misspecification) -> Finding:
     """The check of a unit root in the residuals cannot see one that the lags have taken up, and so gives way."""
     remedy = _Replacement(mended=found.mended.model) if found.mended else None
     check = "unit root" if found.fault.root else found.fault.check

@@ -10,6 +10,7 @@ import numpy as np
 from betahat.arguments import seed_number
 from betahat.arrays import Floats
 from betahat.estimation.autoregressive.errors import ArErrors
+from betahat.estimation.autoregressive.process import characteristic_roots
 from betahat.estimation.estimate import Estimate
 from betahat.render.errors import errors_page
 from betahat.table import Page, Shown, Table, plain
@@ -63,7 +64,7 @@ class ErrorProcess(Shown):
         >>> bh.fit("sunspots ~ year", bh.example("sunspots"), errors="AR(2)").errors.roots()["modulus"].round(2)
         array([0.84, 0.84])
         """
-        return root_table(tables.roots_of(self._errors))
+        return root_table(characteristic_roots(self._errors.phi))
 
     def cycles(self, level: float = 0.95, seed: int | None = 0) -> Table:
         """Each cycle's period, modulus, frequency and half-life, with intervals, and its share of the errors' variance.

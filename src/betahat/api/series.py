@@ -1,4 +1,4 @@
-"""`acf` and `ar`, and what they return."""
+"""`ar`, and the autoregression that it returns."""
 
 from __future__ import annotations
 
@@ -11,95 +11,28 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike
 
 from betahat.api.autoregression import LaggedFit
+from betahat.api.correlogram import Correlogram as Correlogram
+from betahat.api.correlogram import acf as acf
 from betahat.api.fit import Fit
 from betahat.arrays import Floats
-from betahat.errors import FormulaError, choose
 from betahat.estimation import saved
 from betahat.note import worded
 from betahat.numerics import entry_point
 from betahat.render import autoregression
-from betahat.spelling import either
-from betahat.table import Page, Shown, Table, notes_of, plain
+from betahat.table import Page, Shown, Table, plain
 from betahat.timeseries import process, saving
-from betahat.timeseries.correlation import correlogram
+from betahat.timeseries.backtest import backtest_table
 from betahat.timeseries.forecast import DRAWS, forecast_table, turning_table
-from betahat.timeseries.long_run import long_run_table
+from betahat.timeseries.long_run import long_run_table, process_mean
 from betahat.timeseries.notes import Legend
-from betahat.timeseries.process import SPECTRUM_DRAWS, Process
+from betahat.timeseries.process import Process
 from betahat.timeseries.roots import root_table
-from betahat.timeseries.series import Series, TimeColumn, open_series
+from betahat.timeseries.series import TimeColumn, open_series
+from betahat.timeseries.spectrum_tables import SPECTRUM_DRAWS, peak_table, share_table, spectrum_table
+from betahat.timeseries.stationarity import stationary_probability
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-
-@entry_point
-def acf(
-    series: str,
-    data: Any,
-    lags: int | None = None,
-    time: TimeColumn = None,
-    *,
-    level: float = 0.95,
-    correlation: bool = False,
-) -> Correlogram:
-    """The autocorrelation and partial autocorrelation at lags 0 to `lags`, with their bands and Ljung-Box tests.
-
-    Args:
-        series: A column, or an expression such as "log(y)" or "diff(y)".
-        data: Any kind of data that `fit` takes.
-        lags: The longest lag; by default 10 log10(n).
-        time: The column of times. By default it is the date column, if there is exactly one; otherwise, and with
-            False, the order of the rows is time.
-        level: The coverage of the bands.
-        correlation: Add the plain correlation of y(t) with y(t - j).
-
-    >>> bh.acf("sunspots", bh.example("sunspots"), lags=3)["acf"].round(2)
-    array([1.  , 0.82, 0.45, 0.04])
-    """
-    opened = open_series(series, data, time)
-    if opened.plan.formula.terms or opened.plan.formula.offsets:
-        raise FormulaError(
-            "acf takes one series, and no predictors. For the autocorrelation that is left by some, use "
-            + either("ar(formula, data, order=0).residual_acf().", "'betahat ar' with --order 0 --plot residuals FILE.")
-        )
-    return Correlogram(correlogram(opened, lags, level, correlation), opened, level)
-
-
-class Correlogram(Table):
-    """The table that `acf` returns, which can also draw its series.
-
-    >>> bh.acf("sunspots", bh.example("sunspots")).columns
-    ('lag', 'acf', 'pacf', 'band', 'bartlett_band', 'ljung_box', 'p_value')
-    """
-
-    __slots__ = ("_level", "_series")
-
-    def __init__(self, table: Table, series: Series, level: float) -> None:
-        super().__init__({name: table[name] for name in table}, table.title, notes_of(table))
-        self._series, self._level = series, level
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Correlogram, (self.take(slice(None)), self._series, self._level)
-
-    def plot(self, kind: str = "acf", lags: int | None = None) -> Figure:
-        """Draw "acf" (the correlogram), "series", or "lags" (y(t) against y(t - j), for 12 lags unless told).
-
-        >>> len(bh.acf("sunspots", bh.example("sunspots")).plot("lags", lags=6).axes)
-        6
-        """
-        from betahat.render.figures import series as drawing
-        from betahat.render.figures.autoregression import figure, lag_grid
-
-        match choose(kind, ("acf", "series", "lags"), "kind"):
-            case "acf":
-                table = self if lags is None else correlogram(self._series, lags, self._level)
-                panels = drawing.correlogram_panels(table, self._level)
-            case "series":
-                panels = [drawing.series_panel(self._series)]
-            case _:
-                panels = lag_grid(self._series, lags)
-        return figure(panels, self._series.name)
 
 
 @entry_point
@@ -176,7 +109,7 @@ class Autoregression(Shown):
     @property
     def mean(self) -> float:
         """The process mean, intercept / (1 - sum of phi). NaN if the fit is not stationary, or has other predictors."""
-        return process.process_mean(self.process).value
+        return process_mean(self.process).value
 
     @property
     def sigma(self) -> float:
@@ -199,7 +132,7 @@ class Autoregression(Shown):
         >>> bh.ar("sunspots", bh.example("sunspots"), order=2).stationary_probability()
         1.0
         """
-        return process.stationary_probability(self.process, draws, seed)
+        return stationary_probability(self.process, draws, seed)
 
     def roots(self) -> Table:
         """The roots of z^p - phi1 z^(p-1) - ... - phip, the largest first.
@@ -207,7 +140,7 @@ class Autoregression(Shown):
         >>> bh.ar("sunspots", bh.example("sunspots"), order=2).roots()["modulus"].round(2)
         array([0.83, 0.83])
         """
-        return root_table(self.process.zeros)
+        return root_table(self.process.roots)
 
     def cycles(self, level: float = 0.95, draws: int | None = None, seed: int | None = 0) -> Table:
         """Each cycle's period, modulus, frequency and half-life, with posterior intervals, and its share of variance.
@@ -231,7 +164,7 @@ class Autoregression(Shown):
         >>> bh.ar("sunspots", bh.example("sunspots"), order=2).spectrum([0, 1 / 11])["density"].round(-2)
         array([3100., 9600.])
         """
-        return process.spectrum_table(self.process, frequencies, level, draws, seed)
+        return spectrum_table(self.process, frequencies, level, draws, seed)
 
     def peaks(self) -> Table:
         """The peaks of the spectrum, each with its share of the model's variance, the largest share first.
@@ -239,7 +172,7 @@ class Autoregression(Shown):
         >>> bh.ar("sunspots", bh.example("sunspots"), order=2).peaks()["period"].round(1)
         array([11.4])
         """
-        return process.peak_table(self.process)
+        return peak_table(self.process)
 
     def variance_share(
         self, low: float, high: float, level: float = 0.95, draws: int | None = None, seed: int | None = 0
@@ -249,7 +182,7 @@ class Autoregression(Shown):
         >>> bh.ar("sunspots", bh.example("sunspots"), order=2).variance_share(1 / 13, 1 / 9)["share"].round(2)
         array([0.35])
         """
-        return process.share_table(self.process, low, high, level, draws, seed)
+        return share_table(self.process, low, high, level, draws, seed)
 
     def forecast(
         self,
@@ -308,8 +241,6 @@ class Autoregression(Shown):
         >>> tested["rmse"].round(), tested["naive_rmse"].round()
         (array([17., 24., 29.]), array([29., 52., 70.]))
         """
-        from betahat.timeseries.backtest import backtest_table  # it needs scipy.linalg, which is slow to import
-
         return backtest_table(self.process, steps, origins, season, level, seed)
 
     def long_run(self, level: float = 0.95) -> Table:
@@ -389,7 +320,7 @@ class Autoregression(Shown):
         >>> bh.ar("sunspots", bh.example("sunspots"), order=2).to_dict()["stationary"]
         True
         """
-        mean, fit = process.process_mean(self.process, level), self.fit.to_dict(level)
+        mean, fit = process_mean(self.process, level), self.fit.to_dict(level)
         result: dict[str, Any] = plain(
             {"series": self.process.name, "time": self.fit._model.estimate.design.plan.time}
             | {name: getattr(self, name) for name in ("order", "phi", "intercept", "mean", "sigma", "stationary")}

@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
+from betahat.api.correlogram import acf
 from betahat.api.pictures import save_figure
-from betahat.api.series import acf
 from betahat.cli.common import json_option, level_option, output_option, show
 from betahat.cli.data_options import data_options
 from betahat.cli.series_options import plot_option, time_options

@@ -64,7 +64,7 @@ def command(series: str, data: Any, steps: int | None, future: Any, as_json: boo
     tested = {name: options[name] for name in ("origins", "season") if options[name] is not None}
     backtests = options["backtest"] or bool(tested)
     # Where the other predictors' future is unknown, --steps can be meant only for the backtest.
-    only_past = backtests and bool(model.process.recent.columns) and not model.process.recent.trailing
+    only_past = backtests and bool(model.process.origin.columns) and not model.process.origin.trailing
     forecasts = (steps is not None and not only_past) or future is not None or (output is not None and not reports)
     future = future and open_source(future)  # once, since standard input cannot be read again
     tables: dict[str, Table] = {}

@@ -17,7 +17,7 @@ Unit = Literal["number", "day", "weekday", "month"]
 
 MONTH = 365.2425 / 12
 HOUR = 1 / 24
-MICROSECONDS = 86_400e6
+MILLISECONDS, MICROSECONDS = 86_400e3, 86_400e6
 _DAY_UNITS = (("week", 7), ("day", 1), ("hour", HOUR), ("minute", 1 / 1440))
 _DAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _ONE_DAY, _ONE_MONTH = np.timedelta64(1, "D"), np.timedelta64(1, "M")
@@ -157,11 +157,8 @@ class Clock:
             return as_days(times)
         # A float64 of days holds a date to about a microsecond, so that is used only where the step needs it.
         fine = round(self.step * MICROSECONDS) % 1000
-        return (
-            np.rint(times * (MICROSECONDS if fine else 86_400e3))
-            .astype(np.int64)
-            .astype("M8[us]" if fine else "M8[ms]")
-        )
+        per_day, unit = (MICROSECONDS, "us") if fine else (MILLISECONDS, "ms")
+        return np.rint(times * per_day).astype(np.int64).astype(f"M8[{unit}]")
 
     def __str__(self) -> str:
         if self.unit == "number":
@@ -178,11 +175,10 @@ class Clock:
     def described(self) -> str:
         """The step, and what else there is to the calendar."""
         days_off = " or ".join(f"{name}s" for name, works in zip(_DAY_NAMES, self.week, strict=True) if works == "0")
+        closed = counted(len(self.holidays), "other day")
         details = [
             (self.span or self.week != Clock.week) and f"no {days_off}",
-            self.span
-            and self.holidays
-            and f"lags step over {counted(len(self.holidays), 'other day')} without a row, as holidays",
+            self.span and self.holidays and f"lags step over {closed} without a row, as holidays",
             self.working_day and f"on the {self.working_day} working day",
             self.usual_day is not None and f"on {_DAY_NAMES[weekday_of(self.usual_day)]}s, but for some moved dates",
             self.wall_clock and "across the changes of daylight saving",
@@ -226,7 +222,7 @@ def in_utc(zone: str, times: Floats) -> Floats:
     early, late = (times + near - on_clock_of(zone, near) for near in (times - 1, times + 1))
     again = np.append(False, times[1:] < np.maximum.accumulate(times)[:-1] + 1e-9)
     fits_early, fits_late = (np.abs(on_clock_of(zone, guess) - times) < 1e-7 for guess in (early, late))
-    return np.asarray(np.rint(np.where(fits_late & (again | ~fits_early), late, early) * 86_400e3) / 86_400e3)
+    return np.asarray(np.rint(np.where(fits_late & (again | ~fits_early), late, early) * MILLISECONDS) / MILLISECONDS)
 
 
 def _holiday_rules(days: NDArray[Any]) -> list[Indices]:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
 
+from betahat.design.calendar import MONTH, Clock
+from betahat.design.calendar_seasons import USUAL_PERIODS, are_years, counted_season, date_seasons
 from betahat.diagnostics.added_terms import TermTest, offer, term_tests
 from betahat.diagnostics.evidence import Evidence
 from betahat.diagnostics.finding import Finding, Statistic, not_checked, strength, verdict_of
@@ -24,8 +25,6 @@ from betahat.formula.syntax import backticked
 from betahat.inference.distributions import f_p_value
 
 _ALPHA = 0.001
-_USUAL_PERIODS = (4, 7, 12, 24)
-_YEAR = 365.25
 
 
 def trend_and_season(evidence: Evidence) -> Finding:
@@ -53,21 +52,19 @@ def trend_and_season(evidence: Evidence) -> Finding:
     return Finding(verdict, note, (best.statistic,), Remedy(added=(code,)), (code,), gain=best.gain)
 
 
-def _seasons(evidence: Evidence, time: str) -> Iterator[str]:
+def _seasons(evidence: Evidence, time: str) -> list[str]:
+    """The times may be a sample, or on no grid, so their step is taken to be one of the shortest between them."""
     times, code = np.unique(evidence.numbers(time)), backticked(time)
-    step, span = np.quantile(np.diff(times), 0.02), np.ptp(times)
+    step, seasons = float(np.quantile(np.diff(times), 0.02)), []
     if evidence.model.source.kind(time) == "date":
-        if step < 0.3 and span >= 3:
-            yield f"hour({code})"
-        if step < 1.1 and span >= 21:
-            yield f"weekday({code})"
-        if step < 100 and span + step >= 3 * _YEAR - 5:
-            yield f'fourier({code}, "year", 3)' if step < 20 else f"{'month' if step < 80 else 'quarter'}({code})"
-    elif 1000 < times[0] < times[-1] < 2200:  # years, and perhaps their fractions
-        if (period := round(1 / step)) in (2, 4, 12) and span + step >= 2.99:
-            yield f"C(round({period} * {code}) %% {period})"
-    elif step == 1 and not (times % 1).any():
-        yield from (f"C({code} %% {period})" for period in _USUAL_PERIODS if 4 * period <= span + 1)
+        clock = Clock("month", round(step / MONTH)) if step > 27 else Clock("day", step)
+        step, seasons = 12 * MONTH / clock.per_year, date_seasons(clock, code)
+    elif are_years(times):
+        period = max(round(1 / step), 1)
+        step, seasons = 1 / period, [counted_season(period, f"round({period} * {code})")]
+    elif step == 1 and not (times % 1).any():  # only a guess, so it takes a fourth turn
+        seasons = [counted_season(period, code) for period in USUAL_PERIODS if 4 * period <= np.ptp(times) + 1]
+    return [season.term for season in seasons if season.is_held_by(round(np.ptp(times) / step) + 1)]
 
 
 def _discounted(evidence: Evidence, score: TermTest, tests: int) -> TermTest:

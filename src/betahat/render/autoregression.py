@@ -11,9 +11,10 @@ from betahat.render.words.effects import interval_words
 from betahat.table import Block, Facts, Page, Table, notes_of, number
 from betahat.timeseries import process as dynamics
 from betahat.timeseries import remedies
-from betahat.timeseries.long_run import lasting_columns, long_run_table
-from betahat.timeseries.notes import Advised
+from betahat.timeseries.long_run import lasting_columns, long_run_table, process_mean
+from betahat.timeseries.notes import Advised, Legend
 from betahat.timeseries.process import Process
+from betahat.timeseries.stationarity import instability, judge_stationarity
 
 _MOST_DRAWN_ORDER = 60
 """Past this, the roots of the posterior draws take too long to find for a summary."""
@@ -29,10 +30,10 @@ def title(process: Process) -> str:
 def all_notes(process: Process) -> tuple[Note | str, ...]:
     """The fit's own, but for that on time, which the summary states in full."""
     model = process.model
-    mending = remedies.mending(process)
+    misfit = remedies.misspecification(process)
     found = (
-        dynamics.instability(process),
-        mending and Advised(mending.fault, mending.advice),
+        instability(process),
+        misfit and Advised(misfit.fault, misfit.advice),
         *model.remarks,
         *fit_notes(model.estimate),
         *model.reading,
@@ -42,11 +43,11 @@ def all_notes(process: Process) -> tuple[Note | str, ...]:
 
 def facts(process: Process, level: float, seed: int | None) -> Facts:
     estimate = process.model.estimate
-    mean, of_fit = dynamics.process_mean(process, level), dict(summary.facts(estimate).pairs)
+    mean, of_fit = process_mean(process, level), dict(summary.facts(estimate).pairs)
     pairs = {}
     if estimate.design.formula.intercept:
         pairs["Intercept"] = f"{number(estimate.solution[0])}, the constant in the equation"
-    stationarity = dynamics.stationarity(process, seed) if process.lags else None
+    stationarity = judge_stationarity(process, seed) if process.lags else None
     proviso = " if it is stationary" if stationarity and stationarity.verdict != "yes" else ""
     pairs["Process mean"] = (
         f"none: {mean.reason}"
@@ -60,13 +61,13 @@ def facts(process: Process, level: float, seed: int | None) -> Facts:
         pairs["Residuals"] = str(test)
     rows = estimate.n + sum(estimate.sample.dropped.values())
     pairs["Rows"] = f"{estimate.n:,} fitted of {rows:,}" + "; the others lack a value or a lag" * (rows > estimate.n)
-    return Facts(pairs | {"Time": process.time_sentence})
+    return Facts(pairs | {"Time": str(process.time_span)})
 
 
 def main_cycles(process: Process, level: float, seed: int | None) -> Table:
     """The table of cycles, narrow enough for a terminal."""
-    if len(process.phi) > _MOST_DRAWN_ORDER or not process.zeros.imag.any():
-        return process.cycles.table(None, level, process.unit)
+    if len(process.phi) > _MOST_DRAWN_ORDER or not process.roots.imag.any():
+        return process.cycles.table(None, level, [Legend("cycles", process.unit)])
     table = dynamics.cycles(process, level, seed=seed)
     return Table({name: table[name] for name in _SHOWN_OF_CYCLES}, table.title, notes_of(table)[:1])
 

@@ -10,9 +10,7 @@ from betahat.estimation.estimate import Estimate
 from betahat.inference.distributions import ratio
 from betahat.note import worded
 from betahat.render.summary import linear_text, proportion
-from betahat.render.words import timeseries_errors as _words  # noqa: F401 (it words the notes)
-from betahat.table import Code, Facts, Page, number
-from betahat.table.page import Block
+from betahat.table import Block, Code, Facts, Page, number
 from betahat.timeseries import errors as tables
 from betahat.timeseries.roots import frequency, half_life
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from betahat.formula.syntax import Name, names_in
+import numpy as np
+
+from betahat.formula.syntax import Name
 from betahat.formula.terms import Term
 from betahat.timeseries.order import other_terms, response_lag
 from betahat.timeseries.process import Process
@@ -12,14 +14,10 @@ from betahat.timeseries.process import Process
 
 def scales(process: Process) -> tuple[str, ...]:
     """The functions that could be taken of the series, the most usual first."""
-    estimate = process.model.estimate
-    formula = estimate.design.formula
-    assert formula.response
-    if not isinstance(formula.response.expression, Name) or formula.offsets:
+    series = process.whole_series()
+    if not isinstance(series.response.expression, Name) or series.plan.formula.offsets:
         return ()
-    (column,) = names_in(formula.response.expression)
-    spreads = [estimate.spreads.get(name.key) for name in formula.inputs if name.name == column.name]
-    low, high = (end(getattr(spread, name, -1) for spread in spreads) for end, name in ((min, "low"), (max, "high")))
+    low, high = np.nanmin(series.values), np.nanmax(series.values)
     if high <= 1.5 * low:  # another scale would be nearly the same series
         return ()
     return ("log", "sqrt") if low > 0 else ("sqrt", "log1p") if low == 0 else ()

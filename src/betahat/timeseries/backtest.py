@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
 from scipy.special import ndtri
 
 from betahat.arguments import entropy, whole_number
@@ -17,7 +16,7 @@ from betahat.diagnostics.statistics import diebold_mariano
 from betahat.errors import DataError, ModelError, counted
 from betahat.inference.distributions import checked_level, percent, ratio
 from betahat.linalg.threads import single_threaded_blas
-from betahat.sources.base import collect
+from betahat.sources.base import Batch, collect
 from betahat.table import Table
 from betahat.timeseries.correlation import usual_lags
 from betahat.timeseries.forecast import Fan, centre_and_quantiles
@@ -54,7 +53,7 @@ class _Refits:
     """
 
     def __init__(self, process: Process, reach: int, ahead: int) -> None:
-        series = process.rows_held()
+        series = process.whole_series()
         formula = series.plan.formula
         self.written = [lag for term in formula.terms if (lag := response_lag(formula, term))]
         self.reach = max([reach, *self.written])
@@ -70,21 +69,21 @@ class _Refits:
         self._gram, self._n, self._partial = np.zeros((size, size)), 0, np.zeros((0, size))
 
     def on_grid(self, process: Process, values: Floats) -> Floats:
-        return np.pad(process.rows_held().spaced(values, self.pad), self.pad, constant_values=np.nan)
+        return np.pad(process.whole_series().spaced(values, self.pad), self.pad, constant_values=np.nan)
 
     @staticmethod
     def _others(process: Process) -> Floats:
         """Orthonormal columns for the other terms, and then the offset, in time order."""
-        series = process.rows_held()
+        series = process.whole_series()
         formula = series.plan.formula
-        if not other_terms(formula) and not formula.offsets:
+        if not process.has_predictors:
             return np.tile([1.0] * formula.intercept + [0.0], (len(series.values), 1))
         plain = replace(series.plan, formula=replace(formula, terms=tuple(other_terms(formula))))
         model = fit_order(replace(series, plan=plain), 0)
         rows = np.full((series.source.held.size, model.estimate.rank + 1), np.nan)
         batch = collect(model.source, model.estimate.design.plan.columns)
         used = np.concatenate(list(model.map_blocks(lambda block: block.rows)))
-        found = model.estimate.design_rows(type(batch)(len(used), {k: v[used] for k, v in batch.columns.items()}))
+        found = model.estimate.design_rows(Batch(len(used), {k: v[used] for k, v in batch.columns.items()}))
         rows[used] = np.column_stack([model.estimate.whiten(found), found[:, -1]])
         return np.asarray(in_time_order(rows, series.line))
 
@@ -132,9 +131,7 @@ class _Refits:
         df = n - int(kept.sum())
         sigma = np.append(0.0, factor[-1, -1] / np.sqrt(random.chisquare(df, _DRAWS)) if df > 0 else [np.nan] * _DRAWS)
         noise = sigma * random.standard_normal((len(kept), len(sigma))) * kept[:, None]
-        inverse = (
-            solve_triangular(factor[:-1, :-1], np.eye(len(kept))) / norms[:-1, None] if len(kept) else noise[:, :0]
-        )
+        inverse = np.linalg.inv(factor[:-1, :-1]) / norms[:-1, None]
         coef = inverse @ (factor[:-1, -1:] + noise) * norms[-1]
         rows = self.x[origin + 1 : origin + 1 + steps]
         # A level or a dummy that no row so far has shown has no estimate.
@@ -150,18 +147,18 @@ class _Refits:
 
 
 def _kept(factor: Floats) -> Any:
+    """The predictors that do not duplicate earlier ones."""
     return factor.diagonal()[:-1] ** 2 > 1000 * _RIDGE * len(factor)
 
 
 def trials(process: Process, steps: int, origins: int, season: int, level: float, seed: int | None) -> Trials:
     """From each of the last so many steps that have a later value."""
-    series, scores, undoing = process.rows_held(), process.scores, process.undoing
-    reach = (
-        process.order if scores is None else usual_lags(series.n) if process.max_order is None else process.max_order
-    )
-    refits = _Refits(process, reach, max([steps, season, *(change.lag for change in undoing.changes)]))
-    original = refits.on_grid(process, series.part(undoing.original).values)
-    bases = [(refits.on_grid(process, series.part(change.base).values), change.lag) for change in undoing.changes]
+    series, scores, back = process.whole_series(), process.scores, process.back_transform
+    reach = usual_lags(series.n) if process.max_order is None else process.max_order
+    margin = max([steps, season, *(change.lag for change in back.changes)])
+    refits = _Refits(process, reach if scores else process.order, margin)
+    original = refits.on_grid(process, series.part(back.original).values)
+    bases = [(refits.on_grid(process, series.part(change.base).values), change.lag) for change in back.changes]
     present, random = np.flatnonzero(np.isfinite(refits.y)), np.random.default_rng(entropy(seed))
     starts = present[:-1][-origins:]
     found, orders = np.full((3, len(starts), steps), np.nan), np.full(len(starts), process.order)
@@ -175,8 +172,8 @@ def trials(process: Process, steps: int, origins: int, season: int, level: float
             orders[place] = refits.best_order(most, scores.criterion) if most >= 0 else -1
         if orders[place] >= 0:
             paths = refits.paths(origin, int(orders[place]), steps, random)
-            sums = undoing.added_up(paths, [base[origin + 1 - lag : origin + 1] for base, lag in bases])
-            fan = Fan.of(centre_and_quantiles(np.array(list(sums)), [level])).undone(undoing.scale)
+            sums = back.added_up(paths, [base[origin + 1 - lag : origin + 1] for base, lag in bases])
+            fan = Fan.of(centre_and_quantiles(np.array(list(sums)), [level])).undone(back.scale)
             found[:, place] = fan.centre, *fan.limits[0]
     ahead, z = np.arange(1, steps + 1), -float(ndtri((1 - level) / 2))
     forecasts = {"model": found, "naive": _naive(original, starts, ahead, 1, z)}
@@ -205,12 +202,12 @@ def _running_mean(values: Floats) -> Floats:
 
 
 def backtest_table(process: Process, steps: Any, origins: Any, season: Any, level: float, seed: int | None) -> Table:
-    series, level = process.rows_held(), checked_level(level)
+    series, level = process.whole_series(), checked_level(level)
     if season is None:
-        found = seasons_of(series.part(process.undoing.original))
+        found = seasons_of(series.part(process.back_transform.original))
         season = found[0].period if found and found[0].period <= MAX_HORIZON else 0
-    elif season := whole_number(season, "season", 0, MAX_HORIZON):
-        season *= season > 1
+    elif (season := whole_number(season, "season", 0, MAX_HORIZON)) == 1:  # that is the naive forecast
+        season = 0
     usual = min(max(series.n // 3, 1), _USUAL_ORIGINS)
     origins = min(usual if origins is None else whole_number(origins, "origins", 1, MAX_ORIGINS), series.n - 1)
     if steps is None:
@@ -250,6 +247,6 @@ def _judged(process: Process, tried: Trials, season: int, level: float) -> Table
             contests.append(Contest(name, size, p_value, tuple(lost.tolist())))
         columns[f"{prefix}coverage"] = ratio(held.sum(axis=0), counts)
     orders = (int(tried.orders[origins].min()), int(tried.orders[origins].max())) if process.scores else None
-    design = BacktestDesign(int(origins.sum()), orders, season, "mean" in squares, bool(process.recent.columns))
-    title = f"Backtest of the forecasts of {process.undoing.scale.name}, with {percent(level)} intervals"
+    design = BacktestDesign(int(origins.sum()), orders, season, "mean" in squares, bool(process.origin.columns))
+    title = f"Backtest of the forecasts of {process.back_transform.scale.name}, with {percent(level)} intervals"
     return Table(columns, title, (*contests, coverage, design))

@@ -12,6 +12,7 @@ from betahat.arguments import whole_number
 from betahat.arrays import Floats
 from betahat.diagnostics.statistics import ljung_box
 from betahat.errors import DataError, counted
+from betahat.estimation.autoregressive.process import partial_autocorrelations
 from betahat.inference.distributions import checked_level, ratio
 from betahat.linalg.threads import in_threads
 from betahat.table import Table
@@ -78,21 +79,6 @@ def usual_lags(n: int) -> int:
     return min(int(10 * math.log10(n)), n - 1)
 
 
-def partial_autocorrelations(acf: Floats) -> Floats:
-    """Durbin and Levinson's recursion. NaN from the lag at which no stationary series has these autocorrelations."""
-    result = np.full(len(acf), np.nan)
-    result[0] = variance = 1.0
-    phi = np.zeros(len(acf))
-    for k in range(1, min(len(acf), MOST_PARTIAL_LAGS + 1)):
-        last = (acf[k] - phi[1:k] @ acf[k - 1 : 0 : -1]) / variance if variance > 1e-14 else math.nan
-        if not abs(last) <= 1:
-            break
-        phi[1:k] -= last * phi[k - 1 : 0 : -1]
-        result[k] = phi[k] = last
-        variance *= 1 - last**2
-    return result
-
-
 def _pearson(x: Floats, present: Floats, pairs: Floats) -> Floats:
     """The correlation of the pairs at each lag, each side about its own mean."""
     lags, squares = len(pairs) - 1, x * x
@@ -113,11 +99,8 @@ def correlogram(
     """`fitted` is the number of lags in the model whose residuals these are."""
     z = -float(ndtri((1 - checked_level(level)) / 2))
     longest = len(series.values) + series.absent - 1
-    lags = (
-        min(usual_lags(series.n) + (fitted or 0), series.n - 1)
-        if lags is None
-        else whole_number(lags, "lags", 1, 10**9)
-    )
+    usual = min(usual_lags(series.n) + (fitted or 0), series.n - 1)
+    lags = usual if lags is None else whole_number(lags, "lags", 1, 10**9)
     if lags > longest:
         raise DataError(f"The series {series.name} is too short for {counted(lags, 'lag')}: it allows {longest:,}.")
     lag, x = np.arange(lags + 1), series.spaced(deviations(series)[0], lags, 0.0)
@@ -127,7 +110,8 @@ def correlogram(
     divisor = np.where(pairs > 0, pairs + lag, np.nan)  # n, where nothing is missing
     covariances = lagged_products(x, x, lags) / divisor
     acf = (covariances / covariances[0]).clip(-1, 1)
-    pacf = partial_autocorrelations(acf)
+    pacf = np.full(len(acf), np.nan)
+    pacf[: MOST_PARTIAL_LAGS + 1] = partial_autocorrelations(acf[: MOST_PARTIAL_LAGS + 1])
     band = np.where(lag > 0, z / np.sqrt(divisor), np.nan)
     squares = np.where((lag > 0) & (pairs > 0), acf**2, 0.0)
     columns = {
@@ -139,10 +123,8 @@ def correlogram(
         "bartlett_band": band * np.sqrt(1 + 2 * (np.cumsum(squares) - squares)),
     }
     columns["ljung_box"], columns["p_value"] = ljung_box(acf, pairs, fitted or 0)
-    notes = [Legend("time", series.time_span)] * (fitted is None) + [
-        Legend("bands", level),
-        Legend("ljung-box", fitted),
-    ]
+    notes = [Legend("time", series.time_span)] if fitted is None else []
+    notes += [Legend("bands", level), Legend("ljung-box", fitted)]
     if (pairs != series.n - lag).any():
         notes.append(Legend("pairs"))
     if first := int(np.argmax(np.isnan(pacf))):

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from betahat.arrays import Floats, Mask
 from betahat.inference.distributions import percent, ratio
+from betahat.note import Note
 from betahat.table import Table
 from betahat.timeseries.correlation import deviations
 from betahat.timeseries.notes import Legend
@@ -83,11 +85,11 @@ class Cycles(NamedTuple):
         order = np.lexsort((-shares, ~lasting))
         return Cycles(pairs, means[order], shares[order], lasting[order])
 
-    def table(self, drawn: Complexes | None, level: float, unit: str) -> Table:
+    def table(self, drawn: Complexes | None, level: float, notes: Sequence[Note]) -> Table:
         """With intervals if the roots of posterior draws are given."""
         frequencies, moduli = frequency(self.roots), np.abs(self.roots)
         point = {"period": 1 / frequencies, "modulus": moduli, "frequency": frequencies, "half_life": half_life(moduli)}
-        notes = [Legend("cycles", unit) if len(moduli) else "No root is complex, so the model has no cycle."]
+        notes = notes if len(moduli) else [Legend("no cycle")]
         if drawn is None:
             return Table(point | {"share": self.shares}, "Cycles", notes)
         matched = self._matched(drawn) @ self.means.T
@@ -97,9 +99,7 @@ class Cycles(NamedTuple):
         for (name, values), (lower, upper) in zip(point.items(), intervals, strict=True):
             columns |= {name: values, f"{name}_lower": lower, f"{name}_upper": upper}
         columns |= {"probability": (matched.imag > 0).mean(axis=0), "share": self.shares}
-        caption = "Probability is the posterior probability that the pair of roots is complex, and so a cycle at all."
-        title = f"Cycles, with {percent(level)} posterior intervals"
-        return Table(columns, title, [*notes, caption] if len(moduli) else notes)
+        return Table(columns, f"Cycles, with {percent(level)} posterior intervals", notes)
 
     def _matched(self, drawn: Complexes) -> Complexes:
         """For each draw, the root that stands for each pair: each root for one at most, and as near as can be."""

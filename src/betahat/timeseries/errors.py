@@ -7,47 +7,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from betahat.estimation.autoregressive.errors import ArErrors
+from betahat.estimation.autoregressive.process import characteristic_roots
 from betahat.formula.syntax import Name
 from betahat.inference.distributions import checked_level, percent, t_columns
 from betahat.note import Note
 from betahat.table import Table
 from betahat.timeseries.cycles import Cycles, variance_shares
-from betahat.timeseries.notes import OrderChosen
-from betahat.timeseries.roots import Complexes, characteristic_roots, frequency
+from betahat.timeseries.notes import Drifting, ErrorCycles, FlatLikelihood, OrderChosen, ShortUnits, Undamped
+from betahat.timeseries.roots import frequency, usual_draws
 
 _DICKEY_FULLER = 3.41
 """About a fitted trend, a unit root gives coefficients that add up to within so many standard errors of 1, mostly."""
 _LEAST_ROWS_A_UNIT = 50
-
-
-class Drifting(Note):
-    total: float
-    rows: int
-
-
-class Undamped(Note):
-    """A large cycle keeps nine tenths of its size over a turn."""
-
-    period: float
-
-
-class ShortUnits(Note):
-    unit: str
-    rows: float
-
-
-class FlatLikelihood(Note):
-    pass
-
-
-class ErrorCycles(Note):
-    step: str
-    with_intervals: bool
-
-
-def roots_of(errors: ArErrors) -> Complexes:
-    roots: Complexes = characteristic_roots(errors.phi[None])[0] if errors.order else np.zeros(0, np.complex128)
-    return roots
 
 
 def phi_table(errors: ArErrors, level: float) -> Table:
@@ -57,22 +28,18 @@ def phi_table(errors: ArErrors, level: float) -> Table:
 
 
 def cycles_of(errors: ArErrors) -> Cycles:
-    roots, length = roots_of(errors), (errors.ordinary.n + errors.missing) // len(errors.ends.times)
+    roots, length = characteristic_roots(errors.phi), (errors.ordinary.n + errors.missing) // len(errors.ends.times)
     return Cycles.of(roots, variance_shares(roots, None), length)
 
 
 def cycle_table(errors: ArErrors, level: float, seed: int | None) -> Table:
     cycles, level, design = cycles_of(errors), checked_level(level), errors.ordinary.design
-    if not len(cycles.pairs):
-        return cycles.table(None, level, "")
     drawn = None
-    if not np.isnan(errors.vcov).any():
-        count = min(4000, 10**6 // (errors.order + 5) ** 2)
-        phi = np.random.default_rng(seed).multivariate_normal(errors.phi, errors.vcov, count, check_valid="ignore")
-        drawn = characteristic_roots(phi)
-    table = cycles.table(drawn, level, "")
+    if len(cycles.pairs) and not np.isnan(errors.vcov).any():
+        random, count = np.random.default_rng(seed), usual_draws(errors.order)
+        drawn = characteristic_roots(random.multivariate_normal(errors.phi, errors.vcov, count, check_valid="ignore"))
     step = f"steps of {design.clock} in {design.plan.time}" if design.clock else "rows"
-    return Table({name: table[name] for name in table.columns}, table.title, [ErrorCycles(step, drawn is not None)])
+    return cycles.table(drawn, level, [ErrorCycles(step, drawn is not None)])
 
 
 def cautions(errors: ArErrors) -> Iterator[Note]:

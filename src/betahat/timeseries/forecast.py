@@ -19,9 +19,10 @@ from betahat.inference.response import ResponseScale
 from betahat.note import Note
 from betahat.table import Table
 from betahat.timeseries.notes import Legend, TimeSpan
+from betahat.timeseries.origin import MAX_STEPS, MAX_WINDOW, predictors_until
 from betahat.timeseries.paths import CEILING, bridged_steps, paths, steps_supplied
-from betahat.timeseries.process import Process, instability
-from betahat.timeseries.recent import MAX_STEPS, MAX_WINDOW, predictors_until
+from betahat.timeseries.process import Process
+from betahat.timeseries.stationarity import instability
 
 DRAWS = 20_000
 _USUAL_STEPS = 10
@@ -63,26 +64,26 @@ def fans(
     process: Process, steps: int | None, future: Any, levels: Sequence[float], draws: int, seed: int | None
 ) -> tuple[Fan, Fan]:
     """The forecast of the series, and the same in the original unit."""
-    steps, levels, undoing = _horizon(process, steps, future), list(map(checked_level, levels)), process.undoing
+    steps, levels, back = _horizon(process, steps, future), list(map(checked_level, levels)), process.back_transform
     drawn, again = tee(paths(process, steps, future, process.draws(draws, seed)))
     rows, sums = [], []
-    for step, (values, total) in enumerate(zip(drawn, undoing.added_up(again, process.recent.bases), strict=True)):
+    for step, (values, total) in enumerate(zip(drawn, back.added_up(again, process.origin.bases), strict=True)):
         rows.append(centre_and_quantiles(values, levels))
-        sums.append(centre_and_quantiles(total, levels) if undoing.changes else rows[-1])
+        sums.append(centre_and_quantiles(total, levels) if back.changes else rows[-1])
         if not np.abs(rows[-1]).max() < CEILING * 1e-10:
             cause = instability(process) or "Too many of the plausible models are explosive."
             raise ModelError(
                 f"The forecast grows past any number after {counted(step, 'step')}; ask for fewer. {cause}"
             )
-    return Fan.of(rows), Fan.of(sums).undone(undoing.scale)
+    return Fan.of(rows), Fan.of(sums).undone(back.scale)
 
 
 def times_ahead(process: Process, count: int, future: Any) -> NDArray[Any] | None:
     """Of steps 0 to `count`."""
-    recent, time = process.recent, process.model.estimate.design.plan.time
-    if recent.clock is None or time is None:
+    origin, time = process.origin, process.model.estimate.design.plan.time
+    if origin.clock is None or time is None:
         return None
-    return recent.clock.shown(np.asarray(predictors_until(recent, process.model, count, future)[time][-recent.first :]))
+    return origin.clock.shown(np.asarray(predictors_until(origin, process.model, count, future)[time][-origin.first :]))
 
 
 def _steps(process: Process, count: int, future: Any) -> dict[str, Any]:
@@ -91,19 +92,19 @@ def _steps(process: Process, count: int, future: Any) -> dict[str, Any]:
 
 
 def _notes(process: Process, future: Any) -> Iterator[Note]:
-    recent = process.recent
+    origin = process.origin
     if unstable := instability(process):
         yield unstable
-    if recent.clock is None:
+    if origin.clock is None:
         yield Legend("time", TimeSpan(None, "", "", "", 0, 0, 0))
-    elif recent.clock.span:
+    elif origin.clock.span:
         yield Legend("holidays")
-    if recent.trailing:
+    if origin.trailing:
         yield Legend("trailing rows", process.name)
     if bridged_steps(process):
         yield Legend("bridged")
-    if recent.columns or future is not None:
-        yield Legend("future certain" if recent.columns else "future unused")
+    if origin.columns or future is not None:
+        yield Legend("future certain" if origin.columns else "future unused")
 
 
 def forecast_table(
@@ -113,13 +114,13 @@ def forecast_table(
     columns = _steps(process, len(fan.centre), future)
     columns |= zip(("prediction", "lower", "upper"), (fan.centre, *fan.limits[0]), strict=True)
     notes = [Legend("paths", int(draws))]
-    if undoing := process.undoing:
-        undone, scale = np.array([original.centre, *original.limits[0]]), undoing.scale
-        if undoing.changes:
+    if back := process.back_transform:
+        undone, scale = np.array([original.centre, *original.limits[0]]), back.scale
+        if back.changes:
             notes.append(Legend("added up", scale.name))
         if not scale.linear:
             notes.append(Legend("median", scale.name))
-        if any(np.isnan(base).any() for base in process.recent.bases):
+        if any(np.isnan(base).any() for base in process.origin.bases):
             notes.append(Legend("no base", scale.name))
         if np.isinf(undone).any() and scale.has_mean:
             notes.append(Legend("overflow"))
@@ -133,7 +134,7 @@ def turning_table(process: Process, steps: int | None, future: Any, window: int,
     window = whole_number(window, "window", 1, MAX_WINDOW)
     steps = _horizon(process, steps, future, beyond=window)
     drawn = process.draws(draws, seed)
-    around: deque[Any] = deque(process.recent.values[-window:], maxlen=2 * window + 1)
+    around: deque[Any] = deque(process.origin.values[-window:], maxlen=2 * window + 1)
     draws, counts = len(drawn.sigma), []
     waiting = np.ones((2, draws), bool)
     for values in paths(process, steps + window, future, drawn):

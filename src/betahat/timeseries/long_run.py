@@ -1,12 +1,14 @@
-"""The long-run effects of an autoregression's other predictors."""
+"""Where an autoregression settles: its mean, and the long-run effects of its other predictors."""
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from betahat.arrays import Floats
 from betahat.errors import ModelError
 from betahat.formula.syntax import canonical, map_names, names_in
 from betahat.formula.terms import Term
@@ -14,7 +16,8 @@ from betahat.inference.distributions import checked_level, percent, t_quantile
 from betahat.table import Table
 from betahat.timeseries.notes import Legend
 from betahat.timeseries.order import other_terms
-from betahat.timeseries.process import Process, instability, stationarity
+from betahat.timeseries.process import Process
+from betahat.timeseries.stationarity import instability, judge_stationarity
 
 
 def lasting_columns(process: Process) -> dict[str, list[int]]:
@@ -36,23 +39,51 @@ def _without_lag(term: Term) -> tuple[int, frozenset[str]]:
     return lag, frozenset(map(canonical, moved))
 
 
+def _long_run(process: Process, groups: list[list[int]]) -> tuple[Floats, Floats, Floats]:
+    """The sum of each group of coefficients; that over 1 - sum of phi; and its standard error by the delta method."""
+    estimate = process.model.estimate
+    remainder, weights = 1 - float(process.phi.sum()), np.zeros((len(groups), len(estimate.solution)))
+    for row, columns in zip(weights, groups, strict=True):
+        row[columns] = 1.0
+    totals = estimate.linear_combination(weights).values
+    weights[:, list(process.lags.values())] = np.nan_to_num(totals)[:, None] / remainder
+    gradient = estimate.linear_combination(weights / remainder, without_aliased=True)
+    return totals, totals / remainder, np.where(np.isnan(totals), np.nan, estimate.std_errors_of(gradient.whitened))
+
+
 def long_run_table(process: Process, level: float = 0.95) -> Table:
-    """The sum of a predictor's coefficients over 1 - sum of phi, with the delta method's interval."""
     estimate, groups, level = process.model.estimate, lasting_columns(process), checked_level(level)
     if not groups:
         raise ModelError("The model has no other predictor that could stay changed, and so no long-run effect.")
     if not process.stationary:
         raise ModelError(f"Only a stationary series settles after a change. {instability(process)}")
-    remainder, weights = 1 - float(process.phi.sum()), np.zeros((len(groups), len(estimate.solution)))
-    for row, columns in zip(weights, groups.values(), strict=True):
-        row[columns] = 1.0
-    totals = estimate.linear_combination(weights).values
-    weights[:, list(process.lags.values())] = np.nan_to_num(totals)[:, None] / remainder
-    gradient = estimate.linear_combination(weights / remainder, without_aliased=True)
-    effects, errors = totals / remainder, np.where(np.isnan(totals), np.nan, estimate.std_errors_of(gradient.whitened))
+    totals, effects, errors = _long_run(process, list(groups.values()))
     margin = t_quantile(level, estimate.df) * errors
     table: dict[str, Any] = {"term": list(groups), "short_run": totals, "estimate": effects, "std_error": errors}
-    doubt = bool(process.lags) and stationarity(process).verdict != "yes"
+    doubt = bool(process.lags) and judge_stationarity(process).verdict != "yes"
     notes = [Legend("long run", process.name), *[Legend("long run in doubt")] * doubt]
     title = f"Long-run effects, with {percent(level)} intervals"
     return Table(table | {"lower": effects - margin, "upper": effects + margin}, title, notes)
+
+
+class ProcessMean(NamedTuple):
+    """The level that the series settles about; NaN, with the reason, if there is none."""
+
+    value: float
+    lower: float = math.nan
+    upper: float = math.nan
+    reason: str = ""
+
+
+def process_mean(process: Process, level: float = 0.95) -> ProcessMean:
+    """c / (1 - sum of phi), which is the long-run effect of the constant."""
+    estimate = process.model.estimate
+    if not process.stationary:
+        return ProcessMean(math.nan, reason="the fit is not stationary")
+    if process.has_predictors:
+        return ProcessMean(math.nan, reason="the level moves with the other predictors")
+    if not estimate.design.formula.intercept:
+        return ProcessMean(0.0, 0.0, 0.0)
+    _, mean, error = (values.item() for values in _long_run(process, [[0]]))
+    margin = t_quantile(level, estimate.df) * error
+    return ProcessMean(mean, mean - margin, mean + margin)

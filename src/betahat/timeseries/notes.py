@@ -27,6 +27,7 @@ class Legend(Note):
         "time", "bands", "ljung-box", "pairs", "pacf limit", "pacf undefined", "paths", "median", "overflow",
         "trailing rows", "bridged", "future certain", "future unused", "turning point", "turning shares", "cycles",
         "spectrum", "highest order", "holidays", "added up", "no base", "long run", "long run in doubt",
+        "cycle probability", "no cycle", "roots", "peaks", "flat spectrum",
     ]  # fmt: skip
     detail: object = None
 
@@ -137,3 +138,30 @@ class NoRemedy(Note):
 class Advised(Note):
     fault: Lacking
     advice: Refit | NoRemedy
+
+
+class Drifting(Note):
+    """The errors of a regression can hardly be told from a random walk."""
+
+    total: float
+    rows: int
+
+
+class Undamped(Note):
+    """A large cycle keeps nine tenths of its size over a turn."""
+
+    period: float
+
+
+class ShortUnits(Note):
+    unit: str
+    rows: float
+
+
+class FlatLikelihood(Note):
+    pass
+
+
+class ErrorCycles(Note):
+    step: str
+    with_intervals: bool

@@ -14,15 +14,15 @@ from betahat.errors import DataError, FormulaError, LimitError, ModelError, coun
 from betahat.estimation.model import Model
 from betahat.estimation.refitting import fit_model
 from betahat.formula.syntax import names_in
-from betahat.formula.terms import Formula, Term
+from betahat.formula.terms import Formula, Term, Variable
 from betahat.inference.statistics import information
 from betahat.note import Note
 from betahat.spelling import either, option
 from betahat.table import Table
+from betahat.timeseries.back_transform import steps_back
 from betahat.timeseries.correlation import deviations, lagged_products, usual_lags
 from betahat.timeseries.notes import Legend, OtherOrder
 from betahat.timeseries.series import Series
-from betahat.timeseries.undoing import steps_back
 
 MAX_ORDER = 500
 CRITERIA = ("aic", "bic")
@@ -45,6 +45,11 @@ def other_terms(formula: Formula) -> list[Term]:
     return [term for term in formula.terms if not response_lag(formula, term)]
 
 
+def other_variables(formula: Formula) -> list[Variable]:
+    """Those of the other terms, and the offsets."""
+    return [*(variable for term in other_terms(formula) for variable in term.variables), *formula.offsets]
+
+
 def check_linear(formula: Formula) -> None:
     """The past of the series must enter as plain lags, or there is no linear difference equation."""
     assert formula.response
@@ -54,7 +59,7 @@ def check_linear(formula: Formula) -> None:
             f"of a panel, {either('call fit()', 'use betahat fit')} with {option('unit')} and {option('time')}."
         )
     columns = {name.name for name in names_in(formula.response.expression)}
-    for variable in (*(variable for term in other_terms(formula) for variable in term.variables), *formula.offsets):
+    for variable in other_variables(formula):
         if any(name.lag and name.name in columns for name in names_in(variable.expression)):
             raise FormulaError(
                 f"In an autoregression the past of the series enters only as lag({formula.response.code}, k), in a "

@@ -14,8 +14,8 @@ from betahat.errors import DataError, ModelError, counted, quoted
 from betahat.sources.base import Batch, Column, Levels
 from betahat.spelling import option
 from betahat.timeseries.order import response_lag
+from betahat.timeseries.origin import MAX_STEPS, MOST_BRIDGED, other_inputs, predictors_until
 from betahat.timeseries.process import Parameters, Process
-from betahat.timeseries.recent import MAX_STEPS, MOST_BRIDGED, other_inputs, predictors_until
 
 CEILING = 1e280
 """An explosive path is held here, where a sum of lags cannot yet overflow."""
@@ -23,7 +23,7 @@ CEILING = 1e280
 
 def bridged_steps(process: Process) -> int:
     """The steps since the last run of as many values as the model has lags; 0 if the series ends in one."""
-    reach, missing = len(process.phi), np.isnan(process.recent.values[::-1])
+    reach, missing = len(process.phi), np.isnan(process.origin.values[::-1])
     holes = np.concatenate([[0], np.cumsum(missing)])
     whole = np.flatnonzero(holes[reach:] == holes[: len(holes) - reach])
     if not len(whole) or whole[0] > MOST_BRIDGED:
@@ -40,11 +40,11 @@ def _missing(column: Column) -> Mask:
 
 def steps_supplied(process: Process, future: Any) -> int:
     """How far the other predictors are known; 0 if the model needs none."""
-    recent, plan = process.recent, process.model.estimate.design.plan
-    if not recent.columns:
+    origin, plan = process.origin, process.model.estimate.design.plan
+    if not origin.columns:
         return 0
-    columns = predictors_until(recent, process.model, MAX_STEPS, future)
-    known = {name: int(np.argmax([*_missing(columns[name][1 - recent.first :]), True])) for name in recent.columns}
+    columns = predictors_until(origin, process.model, MAX_STEPS, future)
+    known = {name: int(np.argmax([*_missing(columns[name][1 - origin.first :]), True])) for name in origin.columns}
     return max(min(MAX_STEPS, *(known[name.name] + name.lag for name in other_inputs(plan) if name.name in known)), 0)
 
 
@@ -74,7 +74,7 @@ def _start(process: Process, drift: Floats, sigma: Floats, random: np.random.Gen
     make the shocks' sum of squares least.
     """
     reach, bridged = len(process.phi), len(drift)
-    values = process.recent.values[len(process.recent.values) - reach - bridged :]
+    values = process.origin.values[len(process.origin.values) - reach - bridged :]
     start: list[Any] = list(values)
     if bridged:
         missing = np.flatnonzero(np.isnan(values))
@@ -94,15 +94,15 @@ def _start(process: Process, drift: Floats, sigma: Floats, random: np.random.Gen
 
 def _rows_without_lags(process: Process, first: int, last: int, future: Any) -> Floats:
     """The design rows of these steps, were the lags of the series 0."""
-    estimate, recent, size = process.model.estimate, process.recent, last + 1 - first
+    estimate, origin, size = process.model.estimate, process.origin, last + 1 - first
     design = estimate.design
     lead = max([0, *(-name.lag for name in other_inputs(design.plan))])
-    columns = predictors_until(recent, process.model, last + lead, future)
+    columns = predictors_until(origin, process.model, last + lead, future)
     # The formula may be undefined at a lag of 0, as log(y) is. So the rows are built at the means, and then moved.
     inputs: dict[str, Column] = {key: np.full(size, spread.mean) for key, spread in estimate.spreads.items()}
     inputs |= dict.fromkeys(design.plan.categorical, Levels(np.zeros(size, np.intp), ("False",)))
     for name in other_inputs(design.plan):
-        start = first - name.lag - recent.first
+        start = first - name.lag - origin.first
         inputs[name.key] = columns[name.name][start : start + size]
         if (missing := _missing(inputs[name.key])).any():
             raise _lacking(process, name.name, first + int(np.argmax(missing)) - name.lag, last - name.lag, future)
@@ -126,7 +126,7 @@ def _rows_without_lags(process: Process, first: int, last: int, future: Any) -> 
 
 
 def _lacking(process: Process, name: str, step: int, last: int, future: Any) -> DataError:
-    times = process.recent.time_at(np.array([step]))
+    times = process.origin.time_at(np.array([step]))
     when = "" if times is None else f" ({times[0]})"
     if step <= 0:
         where = f"{counted(-step, 'step')} before the last value" if step else "at the last value"
@@ -139,6 +139,6 @@ def _lacking(process: Process, name: str, step: int, last: int, future: Any) -> 
             f"step {step:,}{when}."
         )
     return DataError(
-        f"The forecast needs the future values of {quoted(process.recent.columns)}, for {counted(last, 'step')}. Give "
+        f"The forecast needs the future values of {quoted(process.origin.columns)}, for {counted(last, 'step')}. Give "
         f"them as {option('future')}, one row for each step, or as last rows of the data that lack {process.name}."
     )

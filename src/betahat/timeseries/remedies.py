@@ -10,22 +10,24 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy.special import fdtrc
 
+from betahat.design.calendar_seasons import Season
 from betahat.design.transforms import FUNCTIONS
+from betahat.diagnostics.finding import LEAST_SHARE
 from betahat.errors import BetahatError
 from betahat.estimation.model import Model
 from betahat.formula.terms import mentions
+from betahat.inference.f_tests import f_of_sums
 from betahat.timeseries.alternatives import scales, written
+from betahat.timeseries.held_columns import TREND
 from betahat.timeseries.notes import Lacking, NoRemedy, Refit
 from betahat.timeseries.order import score_orders
-from betahat.timeseries.process import Process, estimate_process, residual_series, residual_test, stationarity
-from betahat.timeseries.seasons import Season, seasons_of
-from betahat.timeseries.series import TREND, open_series
+from betahat.timeseries.process import Process, estimate_process, residual_series, residual_test
+from betahat.timeseries.seasons import seasons_of
+from betahat.timeseries.series import open_series
+from betahat.timeseries.stationarity import judge_stationarity
 
 _ALPHA = 0.001
-_LEAST_SHARE = 0.01
-"""A trend or a season matters if it removes this share of the shocks' variance, beyond what chance would."""
 _LEAST_ROWS = 20
 _LONG = 20_000
 """For a longer series, the other models are tried at its own order."""
@@ -35,7 +37,7 @@ _UNIT_ROOT_CHARGE = 8.0
 """Where a unit root is in question, a trend then beats a difference only past Dickey and Fuller's 5% limit."""
 
 
-class Mending(NamedTuple):
+class Misspecification(NamedTuple):
     """What a model lacks, and the model that has it."""
 
     fault: Lacking
@@ -58,35 +60,35 @@ class _Rival(NamedTuple):
     fit: Process
 
 
-_MENDINGS: WeakKeyDictionary[Process, Mending | None] = WeakKeyDictionary()
+_FOUND: WeakKeyDictionary[Process, Misspecification | None] = WeakKeyDictionary()
 
 
-def mending(process: Process) -> Mending | None:
+def misspecification(process: Process) -> Misspecification | None:
     """None if the series shows no trend, season or unit root that the model lacks, or is no longer at hand."""
-    if process not in _MENDINGS:
-        _MENDINGS[process] = _mending(process) if process.series else None
-    return _MENDINGS[process]
+    if process not in _FOUND:
+        _FOUND[process] = _misspecification(process) if process.series else None
+    return _FOUND[process]
 
 
-def _mending(process: Process) -> Mending | None:
+def _misspecification(process: Process) -> Misspecification | None:
     faults = _faults(process)
     if not any(faults):
         return None
     sound = (rival for rival in _rivals(process, faults) if not any(_faults(rival.fit)))
     best, periods = next(sound, None), {season.period for season in faults.seasons}
     if best is None:
-        return Mending(Lacking(faults.root, faults.trend, tuple(sorted(periods))), NoRemedy("lacking"), None)
+        return Misspecification(Lacking(faults.root, faults.trend, tuple(sorted(periods))), NoRemedy("lacking"), None)
     if not _is_white(best.fit):
         best = next((rival for rival in itertools.islice(sound, 3) if _is_white(rival.fit)), best)
     # Many lags can mimic a trend or a season so well that only the better model shows it.
     periods |= {one.period for one in _seasons(process) if one.term in best.terms or one.period in best.differences}
     trend = faults.trend or TREND in best.terms
-    return Mending(Lacking(faults.root, trend, tuple(sorted(periods))), best.refit, best.fit)
+    return Misspecification(Lacking(faults.root, trend, tuple(sorted(periods))), best.refit, best.fit)
 
 
 def _faults(process: Process) -> _Faults:
     estimate = process.model.estimate
-    verdict = stationarity(process).verdict if process.lags else "yes"
+    verdict = judge_stationarity(process).verdict if process.lags else "yes"
     if estimate.n < _LEAST_ROWS or estimate.exact:
         return _Faults("explosive" * (verdict == "no" and not estimate.exact), False, ())
     root = {"yes": "", "in doubt": "unit root", "no": "explosive"}[verdict]
@@ -96,12 +98,12 @@ def _faults(process: Process) -> _Faults:
 
 def _seasons(process: Process) -> list[Season]:
     """Those that the model has no term for. Its terms are taken to be for the shortest."""
-    return seasons_of(process.rows_held())[sum(role == "season" for role in process.roles.values()) :]
+    return seasons_of(process.whole_series())[sum(role == "season" for role in process.roles.values()) :]
 
 
 def _allows(process: Process, term: str) -> bool:
     """Where the data has a column named trend, that word does not count the steps."""
-    counts = process.rows_held().source.anew(True).adds_trend
+    counts = process.whole_series().source.anew(True).adds_trend
     return counts or TREND not in mentions(f"~ {term}", FUNCTIONS)[0]
 
 
@@ -115,8 +117,8 @@ def _improves(process: Process, term: str) -> bool:
     df, gain = old.df_resid - new.df_resid, old.sse - new.sse
     if df < 1 or len(new.design.names) - len(old.design.names) > df:  # the model had some of it
         return False
-    large = gain / old.sse - df / old.df_resid >= _LEAST_SHARE
-    return bool(large and (new.exact or fdtrc(df, new.df_resid, gain / df / new.sigma**2) < _ALPHA))
+    large = gain / old.sse - df / old.df_resid >= LEAST_SHARE  # beyond what chance would remove
+    return bool(large and (new.exact or f_of_sums((gain, df), (new.sse, new.df_resid))[1] < _ALPHA))
 
 
 def _rivals(process: Process, faults: _Faults) -> list[_Rival]:
@@ -125,11 +127,11 @@ def _rivals(process: Process, faults: _Faults) -> list[_Rival]:
     Each gives the density of the series given its past, so they compare on the rows that all can use; that of a
     logarithm takes its Jacobian.
     """
-    series, long = process.rows_held(), process.rows_held().n > _LONG
+    series, long = process.whole_series(), process.whole_series().n > _LONG
     seasons = _seasons(process)[: 0 if long else 1]
     seasonal = {tuple(season.term for season in some) for some in (faults.seasons, faults.seasons or seasons)}
     trends = [(), (TREND,)]
-    ways: list[tuple[tuple[int, ...], tuple[str, ...]]]
+    ways: list[tuple[tuple[int, ...], tuple[str, ...]]]  # the lags of the differences, and the terms to add
     ways = [((), trend + terms) for trend in trends[: 2 - process.has_trend] for terms in sorted(seasonal)]
     if (faults.root or not long) and not process.model.estimate.design.formula.offsets:
         ways += [((1,), trend + terms) for trend in trends[: 2 - long] for terms in sorted(seasonal)]
@@ -138,11 +140,8 @@ def _rivals(process: Process, faults: _Faults) -> list[_Rival]:
     found = []
     for scale, (lags, terms) in itertools.product(["", *{"log"}.intersection(scales(process))], ways):
         refit = Refit(written(process, scale, lags, terms), process.order if long else None, not process.scores)
-        if (
-            (scale or lags or terms)
-            and all(_allows(process, term) for term in terms)
-            and (fit := _fitted(process, refit))
-        ):
+        allowed = (scale or lags or terms) and all(_allows(process, term) for term in terms)
+        if allowed and (fit := _fitted(process, refit)):
             found.append(_Rival(scale, lags, terms, refit, fit))
     residuals = [
         0 * series.values if one.fit.model.estimate.exact else residual_series(one.fit).values for one in found
@@ -163,11 +162,11 @@ def _is_white(process: Process) -> bool:
 
 def for_autocorrelation(process: Process) -> Refit | NoRemedy:
     """The smallest change first: the order that the criterion would choose, a few more lags, another series."""
-    found, same = mending(process), written(process)
+    found, same = misspecification(process), written(process)
     if found and found.mended and _is_white(found.mended):
         return found.advice
     longer = [Refit(same, process.order + more) for more in (1, 2, 4, 8, 13)]
-    periods = [season.period for season in seasons_of(process.rows_held()) if process.order < season.period <= 60]
+    periods = [season.period for season in seasons_of(process.whole_series()) if process.order < season.period <= 60]
     tried = [
         *([] if process.scores else [Refit(same, None, True)]),
         *longer[:3],
@@ -178,14 +177,14 @@ def for_autocorrelation(process: Process) -> Refit | NoRemedy:
     if refit := _first(process, tried, lambda fit: _is_white(fit) and fit.stationary >= process.stationary):
         return refit
     with suppress(BetahatError):
-        if not process.scores and (best := score_orders(process.rows_held(), None, "aic").best) > process.order:
+        if not process.scores and (best := score_orders(process.whole_series(), None, "aic").best) > process.order:
             return NoRemedy("autocorrelation", best)
     return NoRemedy("autocorrelation")
 
 
 def another_scale(process: Process, is_sound: Callable[[Model], bool]) -> Refit | NoRemedy:
     """A log or a root of the series, and so of its lags too."""
-    found = mending(process)
+    found = misspecification(process)
     if found and found.mended and is_sound(found.mended.model):
         return found.advice
     return _first(process, _on_other_scales(process), lambda fit: is_sound(fit.model)) or NoRemedy("scale")
@@ -200,7 +199,7 @@ def _first(process: Process, refits: Iterable[Refit], passes: Callable[[Process]
 
 
 def _fitted(process: Process, refit: Refit) -> Process | None:
-    series, criterion = process.rows_held(), process.scores.criterion if process.scores else "aic"
+    series, criterion = process.whole_series(), process.scores.criterion if process.scores else "aic"
     try:
         opened = open_series(refit.series, series.source, series.plan.time or False)
         return estimate_process(opened, refit.order, process.max_order if refit.order is None else None, criterion)

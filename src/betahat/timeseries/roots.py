@@ -11,22 +11,12 @@ from numpy.typing import NDArray
 from betahat.arrays import Floats, Mask
 from betahat.inference.distributions import ratio
 from betahat.table import Table
+from betahat.timeseries.notes import Legend
 
 Complexes = NDArray[np.complex128]
 
 UNIT_TOLERANCE = 1e-9
 """A modulus this near to 1 is 1, as that of an exact sine wave is but for rounding."""
-
-
-def characteristic_roots(phi: Floats) -> Complexes:
-    """For each row of coefficients, the roots of z^p - phi1 z^(p-1) - ... - phip: the companion's eigenvalues."""
-    order = phi.shape[1]
-    roots = np.zeros(phi.shape, np.complex128)
-    for row, coefficients in zip(roots, phi, strict=True):
-        companion = np.eye(order, k=-1)
-        companion[:1] = coefficients
-        row[:] = np.linalg.eigvals(companion)
-    return roots
 
 
 def are_stationary(phi: Floats) -> Mask:
@@ -54,6 +44,11 @@ def half_life(modulus: Floats) -> Floats:
         return np.where(modulus < 1 - UNIT_TOLERANCE, math.log(0.5) / np.log(modulus), np.inf)
 
 
+def usual_draws(order: int) -> int:
+    """As many posterior draws as can have their roots found in a moment."""
+    return min(4000, max(200, 10**6 // (order + 5) ** 2))
+
+
 def limits(draws: Any, level: float) -> Any:
     """The central interval of each column, or NaN if there are no draws."""
     if not len(draws):
@@ -64,8 +59,5 @@ def limits(draws: Any, level: float) -> Any:
 def root_table(roots: Complexes) -> Table:
     roots = roots[np.lexsort((-roots.imag, -np.abs(roots)))]
     columns = {"real": roots.real, "imaginary": roots.imag, "modulus": np.abs(roots)}
-    note = (
-        "The series is stationary if every modulus is below 1. A pair of complex roots is a cycle, a positive root a "
-        "steady decay or growth, and a negative root an alternation."
-    )
-    return Table(columns | {"period": ratio(1, frequency(roots))}, "Roots of the characteristic equation", note)
+    columns["period"] = ratio(1, frequency(roots))
+    return Table(columns, "Roots of the characteristic equation", [Legend("roots")])

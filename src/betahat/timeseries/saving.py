@@ -14,18 +14,18 @@ from betahat.errors import choose
 from betahat.estimation import saved
 from betahat.sources.base import Column, Levels
 from betahat.table import plain
+from betahat.timeseries.back_transform import BackTransform
 from betahat.timeseries.order import CRITERIA, MAX_ORDER, Scores, check_linear, lag_columns
+from betahat.timeseries.origin import MAX_WINDOW, Origin, longest_lag, supplied_columns
 from betahat.timeseries.process import Process
-from betahat.timeseries.recent import MAX_WINDOW, Recent, longest_lag, supplied_columns
-from betahat.timeseries.undoing import Undoing
 
 
 def encode(process: Process) -> dict[str, Any]:
     return {
         "fit": saved.encode(process.model),
         "order": process.order,
-        "recent": _encode_recent(process.recent),
-        "time": process.time_sentence,
+        "recent": _encode_origin(process.origin),
+        "time": str(process.time_span),
         "scores": plain(process.scores),
         "cycle_shares": process.cycle_shares.tolist(),
     }
@@ -44,31 +44,30 @@ def decode(content: Mapping[str, Any]) -> Process:
         ranks = saved.array(scored["ranks"], len(sse)).astype(np.intp)
         scores = Scores(choose(scored["criterion"], CRITERIA, "criterion"), int(scored["n"]), sse, ranks)
         saved.require((sse >= 0).all() and scores.n > ranks.max() and scores.best == order)
-    ending = _decode_recent(content["recent"], design.plan, max(lags, default=0))
+    origin = _decode_origin(content["recent"], design.plan, max(lags, default=0))
     if bases := content["recent"].get("bases"):
-        changes = zip(bases, Undoing.of(model.estimate).changes, strict=True)
+        changes = zip(bases, BackTransform.of(model.estimate).changes, strict=True)
         starts = tuple(saved.array(base, change.lag, finite=False) for base, change in changes)
-        ending = replace(
-            ending, bases=starts, original=saved.array(content["recent"]["original"], MAX_WINDOW, finite=False)
-        )
+        original = saved.array(content["recent"]["original"], MAX_WINDOW, finite=False)
+        origin = replace(origin, bases=starts, original=original)
     shares = saved.array(content["cycle_shares"], -1) if "cycle_shares" in content else None
-    return Process(model, order, ending, content["time"], scores, None, shares)
+    return Process(model, order, origin, content["time"], scores, None, shares)
 
 
-def _encode_recent(recent: Recent) -> dict[str, Any]:
+def _encode_origin(origin: Origin) -> dict[str, Any]:
     columns = {
         name: [column.labels[code] if code >= 0 else None for code in column.codes]
         if isinstance(column, Levels)
         else column
-        for name, column in recent.columns.items()
+        for name, column in origin.columns.items()
     }
-    content: dict[str, Any] = plain(vars(recent) | {"columns": columns, "clock": recent.clock and asdict(recent.clock)})
-    if not recent.bases:
+    content: dict[str, Any] = plain(vars(origin) | {"columns": columns, "clock": origin.clock and asdict(origin.clock)})
+    if not origin.bases:
         del content["bases"], content["original"]
     return content
 
 
-def _decode_recent(content: Mapping[str, Any], plan: Plan, reach: int) -> Recent:
+def _decode_origin(content: Mapping[str, Any], plan: Plan, reach: int) -> Origin:
     values, times = saved.array(content["values"], -1, finite=False), saved.array(content["times"], -1)
     first, trend, trailing = content["first"], content["trend"], content["trailing"]
     saved.require(len(values) >= max(reach, MAX_WINDOW) and np.isfinite(values[-1]) and not np.isinf(values).any())
@@ -84,4 +83,4 @@ def _decode_recent(content: Mapping[str, Any], plan: Plan, reach: int) -> Recent
         else:
             codes = {str(label): code for code, label in enumerate(dict.fromkeys(x for x in listed if x is not None))}
             columns[name] = Levels(np.array([codes.get(label, -1) for label in listed], np.intp), tuple(codes))
-    return Recent(values, first, columns, clock, times, trend, trailing)
+    return Origin(values, first, columns, clock, times, trend, trailing)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import copy
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -22,73 +21,16 @@ from betahat.errors import DataError, FormulaError, LimitError, ModelError, coun
 from betahat.estimation.fitting import open_plan
 from betahat.formula.syntax import Expression, Name, backticked, names_in
 from betahat.formula.terms import Variable, mentions
-from betahat.note import Note
-from betahat.sources.base import Batch, Column, Copy, Kind, Source, collect
-from betahat.sources.notes import ZonedTimes
+from betahat.sources.base import Batch, Column, Source, collect
 from betahat.sources.opening import open_source
 from betahat.spelling import option
+from betahat.timeseries.held_columns import TREND, HeldColumns, has_column
 from betahat.timeseries.notes import TimeSpan
 
-TREND = "trend"
 _MOST_EMPTY_STEPS = 50_000_000
 
 TimeColumn = str | Literal[False] | None
 """None takes the one date column, if there is exactly one; False takes the order of the rows."""
-
-
-class HeldColumns(Source):
-    """A source that keeps a copy of each column that is read, and can add a column `trend`."""
-
-    def __init__(self, source: Source, trend: bool) -> None:
-        self.label, self.origin, self.index = source.label, source.origin, source.index
-        self._source, self.adds_trend, self.held = source, trend, Batch(0, {})
-        self.names = (*source.names, *[TREND] * trend)
-        self.index_name: str | None = None
-        """The column that was made from a pandas index, if one was."""
-
-    def _from_source(self, names: Sequence[str]) -> list[str]:
-        return [name for name in names if not (self.adds_trend and name == TREND)]
-
-    def kind(self, name: str) -> Kind:
-        return self._source.kind(name) if self._from_source([name]) else "number"
-
-    def zoned(self, name: str) -> ZonedTimes | None:
-        return self._source.zoned(name) if self._from_source([name]) else None
-
-    def notes(self, names: Sequence[str]) -> tuple[Note | str, ...]:
-        return self._source.notes(self._from_source(names))
-
-    def anew(self, trend: bool) -> HeldColumns:
-        """For another formula: with the columns that were read, but for `trend`, which is yet to be counted."""
-        twin, names = HeldColumns(self._source, trend and not _has(self._source, TREND)), list(self.held.columns)
-        twin.held = Batch(self.held.size, {name: self.held.columns[name] for name in self._from_source(names)})
-        twin.index_name = self.index_name
-        return twin
-
-    def makes_columns(self, formula: str) -> bool:
-        """Whether a fit of this formula reads a column that is not in the data: the trend, or a pandas index."""
-        return bool(self.index_name) or (TREND in mentions(formula, FUNCTIONS)[0] and not _has(self._source, TREND))
-
-    def localised(self, name: str) -> HeldColumns:
-        twin = copy.copy(self)
-        twin._source = self._source.localised(name)
-        twin.held = Batch(self.held.size, {key: column for key, column in self.held.columns.items() if key != name})
-        return twin
-
-    def hold(self, names: Sequence[str]) -> None:
-        if unread := [name for name in self._from_source(names) if name not in self.held.columns]:
-            self._source.check_unchanged()
-            read = collect(self._source, unread)
-            self.held = Batch(read.size, self.held.columns | copy.deepcopy(read.columns))
-
-    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        self.hold(names)
-        yield Batch(self.held.size, {name: self.held.columns[name] for name in names})
-
-    def only(self, names: Sequence[str]) -> HeldColumns:
-        narrowed = HeldColumns(Copy(self, self._from_source(names)), self.adds_trend)
-        narrowed.held, narrowed.index_name = collect(self, names), self.index_name
-        return narrowed
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,9 +64,8 @@ class Series:
 
     def part(self, expression: Expression) -> Series:
         """Something inside the response as a series, as y is inside diff(log(y))."""
-        return replace(
-            self, name=self.plan.written(expression), values=_values(self.plan, self.source, self.line, expression)
-        )
+        values = _values(self.plan, self.source, self.line, expression)
+        return replace(self, name=self.plan.written(expression), values=values)
 
     @property
     def ticks(self) -> Indices:
@@ -183,7 +124,7 @@ def open_series(text: str, data: Any, time: TimeColumn = None) -> Series:
     wanted = [name for name in names if name != TREND or name == names[0]]
     data, index = with_index(data, time)
     opened = open_source(data, (*wanted, *([time] if time else [])), factors)
-    if _has(opened, text) or (names == (text,) and not set(text) & set("~(`")):
+    if has_column(opened, text) or (names == (text,) and not set(text) & set("~(`")):
         formula, names = f"{backticked(opened.find(text))} ~ 1", (opened.find(text),)
     source = (opened if isinstance(opened, HeldColumns) else HeldColumns(opened, False)).anew(TREND in names[1:])
     source.index_name = index or source.index_name
@@ -210,10 +151,6 @@ def with_index(data: Any, time: TimeColumn) -> tuple[Any, str | None]:
     if name in frame.columns or not (dates or name == time):
         return frame, None
     return frame.reset_index(names=name), name
-
-
-def _has(source: Source, name: str) -> bool:
-    return any(other.strip().casefold() == name.strip().casefold() for other in source.names)
 
 
 def _date_columns(source: Source, besides: Sequence[str]) -> list[str]:
@@ -256,9 +193,8 @@ def _evaluated(plan: Plan, source: HeldColumns, line: Timeline | None) -> Series
 
 def _inputs(plan: Plan, source: HeldColumns, line: Timeline | None, names: Sequence[Name]) -> Batch:
     lags = [name for name in names if name.lag]
-    return collect(
-        Lagged(source, lags, plan.time, line and line.clock) if lags else source, [name.key for name in names]
-    )
+    lagged = Lagged(source, lags, plan.time, line and line.clock) if lags else source
+    return collect(lagged, [name.key for name in names])
 
 
 def _values(plan: Plan, source: HeldColumns, line: Timeline | None, expression: Expression) -> Any:

@@ -13,10 +13,15 @@ from betahat.arrays import Floats, Indices
 from betahat.design.groups import Groups
 from betahat.design.plan import Plan
 from betahat.errors import LimitError, ModelError, counted
-from betahat.estimation.autoregressive import maximum
+from betahat.estimation.autoregressive import optimiser
 from betahat.estimation.autoregressive.errors import ArErrors, Ends
 from betahat.estimation.autoregressive.likelihood import Likelihood, filled_places
-from betahat.estimation.autoregressive.process import FOREVER, coefficients, companion, kalman_filter
+from betahat.estimation.autoregressive.process import (
+    FOREVER,
+    coefficients,
+    kalman_filter,
+    largest_modulus,
+)
 from betahat.estimation.autoregressive.rows import Ordered, in_order
 from betahat.estimation.model import Model
 from betahat.formula.syntax import names_in
@@ -103,7 +108,7 @@ def with_errors(model: Model) -> Model:
     partials = np.tanh(angles)
     gram, log_determinant = likelihood.whitened(partials)
     root, failed = dpotrf(gram, clean=1)
-    if failed or np.abs(angles).max(initial=0) > maximum.EDGE - 0.5 or root[-1, -1] ** 2 < 1e-11:
+    if failed or np.abs(angles).max(initial=0) > optimiser.EDGE - 0.5 or root[-1, -1] ** 2 < 1e-11:
         raise ModelError(
             "The residuals follow their own past almost exactly, as a smooth curve or a wave does, so no stationary "
             "errors describe them. Give the formula that curve, or fit the changes with diff()."
@@ -111,7 +116,7 @@ def with_errors(model: Model) -> Model:
     phi = coefficients(partials)
     errors = ArErrors(
         phi,
-        maximum.phi_covariance(likelihood, angles),
+        optimiser.phi_covariance(likelihood, angles),
         log_determinant,
         root,
         replace(ordinary, design=replace(ordinary.design, clock=rows.line.clock)) if plan.time else ordinary,
@@ -138,11 +143,8 @@ def _best(rows: Ordered, order: int | None, most: int) -> tuple[Likelihood, Floa
         steps: Indices = np.where(first, FOREVER, np.minimum(rows.steps, allowed))
         _check_size((len(steps) + filled_places(steps, most) * (most + 1)) * rows.z.shape[1])
         likelihood = Likelihood(rows.z, steps, most)
-        angles = maximum.of_order(likelihood, maximum.order_by_bic(likelihood, most) if order is None else order)
-        if longest <= allowed:
-            return likelihood, angles
-        modulus = np.abs(np.linalg.eigvals(companion(coefficients(np.tanh(angles))))).max()
-        if modulus**allowed < 1e-12:
+        angles = optimiser.of_order(likelihood, optimiser.order_by_bic(likelihood, most) if order is None else order)
+        if longest <= allowed or largest_modulus(coefficients(np.tanh(angles))) ** allowed < 1e-12:
             return likelihood, angles
         allowed *= 8
 

@@ -13,7 +13,11 @@ import numpy as np
 from scipy.linalg.lapack import dpbtrf, dpotrf, dtbtrs
 
 from betahat.arrays import Floats, Indices
-from betahat.estimation.autoregressive.process import FOREVER, coefficients
+from betahat.estimation.autoregressive.process import (
+    FOREVER,
+    coefficients,
+    partial_autocorrelations,
+)
 
 _PIECE_ROWS = 4096
 
@@ -78,11 +82,7 @@ class Likelihood:
     def yule_walker(self, order: int) -> Floats:
         """Rough partial autocorrelations of the last column."""
         correlations = np.append(1.0, 1 - self._differences[:order, -1] / (2 * self._squares[-1, -1]))
-        partials = np.zeros(order)
-        for j in range(order):
-            left = correlations[j + 1] - coefficients(partials[:j]) @ correlations[j:0:-1]
-            partials[j] = np.clip(left / np.prod(1 - partials**2), -1 + 1e-7, 1 - 1e-7)
-        return partials
+        return np.nan_to_num(partial_autocorrelations(correlations)[1:]).clip(-1 + 1e-7, 1 - 1e-7)
 
 
 def filled_places(steps: Indices, most: int) -> int:

@@ -6,10 +6,12 @@ before to each; those before the first row of a unit are FOREVER.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from betahat.arrays import Floats, Indices
 
@@ -17,11 +19,26 @@ FOREVER = 1 << 42
 
 
 def coefficients(partials: Floats) -> Floats:
-    """phi from the partial autocorrelations, by Durbin and Levinson's recursion."""
+    """phi from the partial autocorrelations."""
     phi = partials.copy()
     for j in range(1, len(phi)):
         phi[:j] -= partials[j] * phi[j - 1 :: -1]
     return phi
+
+
+def partial_autocorrelations(acf: Floats) -> Floats:
+    """Durbin and Levinson's recursion. NaN from the lag at which no stationary series has these autocorrelations."""
+    result = np.full(len(acf), np.nan)
+    result[0] = variance = 1.0
+    phi = np.zeros(len(acf))
+    for k in range(1, len(acf)):
+        last = (acf[k] - phi[1:k] @ acf[k - 1 : 0 : -1]) / variance if variance > 1e-14 else math.nan
+        if not abs(last) <= 1:
+            break
+        phi[1:k] -= last * phi[k - 1 : 0 : -1]
+        result[k] = phi[k] = last
+        variance *= 1 - last**2
+    return result
 
 
 def companion(phi: Floats) -> Floats:
@@ -29,6 +46,16 @@ def companion(phi: Floats) -> Floats:
     matrix = np.eye(max(len(phi), 1), k=-1)
     matrix[0, : len(phi)] = phi
     return matrix
+
+
+def characteristic_roots(phi: Floats) -> NDArray[np.complex128]:
+    """The roots of z^p - phi1 z^(p-1) - ... - phip, which are F's eigenvalues; of each row, if `phi` has several."""
+    found = [np.linalg.eigvals(companion(row))[: len(row)] for row in np.atleast_2d(phi)]
+    return np.array(found, np.complex128).reshape(phi.shape)
+
+
+def largest_modulus(phi: Floats) -> float:
+    return float(np.abs(characteristic_roots(phi)).max(initial=0))
 
 
 def _doublings(phi: Floats, steps: Indices) -> Iterator[tuple[Indices, Floats, Floats]]:

@@ -11,7 +11,9 @@ from betahat.arrays import Floats
 from betahat.design.groups import Groups
 from betahat.estimation import saved_matrices
 from betahat.estimation.autoregressive.errors import ArErrors, Ends
-from betahat.estimation.autoregressive.process import companion
+from betahat.estimation.autoregressive.process import (
+    largest_modulus,
+)
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.saved_matrices import packed, unpacked
 
@@ -42,7 +44,7 @@ def decode(content: Mapping[str, Any], ordinary: Estimate) -> Estimate:
     units = Groups((saved_matrices.decoded_key(content["units"]),)) if ordinary.design.plan.unit else None
     count, p = 1 if units is None else len(units), max(order, 1)
     ends = Ends(units, array("times", count), array("states", count, p, width), array("covariances", count, p, p))
-    if not count or root.diagonal().min() <= 0 or np.abs(np.linalg.eigvals(companion(phi))).max() >= 1:
+    if not count or root.diagonal().min() <= 0 or largest_modulus(phi) >= 1:
         raise ValueError("not stationary errors")
     searched = None if content["searched"] is None else int(content["searched"])
     determinant, missing = float(content["log_determinant"]), int(content["missing"])

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from betahat.arguments import whole_number
 from betahat.errors import ModelError, choose
+from betahat.estimation.autoregressive.process import characteristic_roots
 from betahat.inference.distributions import checked_level
 from betahat.render.figures import series as drawing
 from betahat.render.figures.style import Panel, figure_of
@@ -18,8 +19,8 @@ from betahat.timeseries import forecast, process
 from betahat.timeseries.backtest import backtest_table
 from betahat.timeseries.correlation import correlogram
 from betahat.timeseries.process import Process
-from betahat.timeseries.roots import characteristic_roots
 from betahat.timeseries.series import Series
+from betahat.timeseries.spectrum_tables import SPECTRUM_DRAWS, peak_table, spectrum_table
 
 _MOST_LAG_PLOTS = 36
 
@@ -50,11 +51,11 @@ class Views:
         kinds: dict[str, Callable[[], list[Panel]]] = {
             "forecast": self._forecast,
             "backtest": self._backtest,
-            "series": lambda: [drawing.series_panel(self.of.rows_held())],
+            "series": lambda: [drawing.series_panel(self.of.whole_series())],
             "acf": lambda: drawing.correlogram_panels(
-                correlogram(self.of.rows_held(), self.lags, self.level), self.level
+                correlogram(self.of.whole_series(), self.lags, self.level), self.level
             ),
-            "lags": lambda: lag_grid(self.of.rows_held(), self.lags),
+            "lags": lambda: lag_grid(self.of.whole_series(), self.lags),
             "residuals": self._residuals,
             "orders": self._orders,
             "roots": self._roots,
@@ -84,12 +85,12 @@ class Views:
 
     def _roots(self) -> list[Panel]:
         draws = self.of.draws(min(500, max(10, 4000 // max(len(self.of.phi), 1))), self.seed)
-        return [drawing.roots_panel(self.of.zeros, characteristic_roots(draws.phi))]
+        return [drawing.roots_panel(self.of.roots, characteristic_roots(draws.phi))]
 
     def _spectrum(self) -> list[Panel]:
-        peaks = process.peak_table(self.of)
+        peaks = peak_table(self.of)
         frequencies = np.union1d(np.linspace(0, 0.5, 401), peaks["frequency"])
-        table = process.spectrum_table(self.of, frequencies, self.level, process.SPECTRUM_DRAWS, self.seed)
+        table = spectrum_table(self.of, frequencies, self.level, SPECTRUM_DRAWS, self.seed)
         return [drawing.spectrum_panel(table, peaks, self.level)]
 
     def _turning_points(self) -> list[Panel]:

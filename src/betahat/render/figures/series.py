@@ -85,13 +85,13 @@ def lag_panels(series: Series, correlations: Table) -> list[Panel]:
 
 def fan_panel(process: Process, fan: Fan, levels: Sequence[float], times: Any) -> Panel:
     """In the original unit. `levels` run from the widest to the narrowest, and `times` from step 0."""
-    undoing, recent, steps = process.undoing, process.recent, np.arange(len(fan.centre) + 1)
-    values = undoing.scale.undo(recent.values) if recent.original is None else recent.original
-    now = len(process.series.values) - recent.trailing if process.series else 0
+    back, origin, steps = process.back_transform, process.origin, np.arange(len(fan.centre) + 1)
+    values = back.scale.undo(origin.values) if origin.original is None else origin.original
+    now = len(process.series.values) - origin.trailing if process.series else 0
     ahead, before = now + steps if times is None else times, np.arange(1 - len(values), 1)
-    past = (before if times is None else recent.time_at(before)), values
+    past = (before if times is None else origin.time_at(before)), values
     if process.series:
-        past = trace(process.series.part(undoing.original), min(max(4 * len(fan.centre), 50), MOST_POINTS))
+        past = trace(process.series.part(back.original), min(max(4 * len(fan.centre), 50), MOST_POINTS))
 
     def draw(axes: Axes) -> None:
         handles = [_line(axes, *past, INK)]
@@ -100,7 +100,7 @@ def fan_panel(process: Process, fan: Fan, levels: Sequence[float], times: Any) -
         handles += axes.plot(ahead, np.append(values[-1], fan.centre), color=BLUE)
         handles.append(Patch(color=BLUE, alpha=0.3, linewidth=0))
         time = process.model.estimate.design.plan.time or ("row" if process.series else "step")
-        label_axes(axes, time, undoing.scale.name)
+        label_axes(axes, time, back.scale.name)
         legend(axes, handles, ["observed", "forecast", "/".join(map(percent, levels[::-1])).replace("%/", "/")])
 
     return Panel("Forecast", draw, WIDE)

@@ -30,6 +30,7 @@ from betahat.table import Table, notes_of, number
 from betahat.timeseries import forecast, remedies
 from betahat.timeseries import process as dynamics
 from betahat.timeseries.backtest import backtest_table
+from betahat.timeseries.long_run import process_mean
 from betahat.timeseries.notes import (
     Advised,
     BacktestDesign,
@@ -42,6 +43,8 @@ from betahat.timeseries.notes import (
     Stationarity,
 )
 from betahat.timeseries.process import Process
+from betahat.timeseries.spectrum_tables import peak_table
+from betahat.timeseries.stationarity import instability, judge_stationarity
 
 _CHECKED = ("unequal variance", "normality", "outliers")
 """The checks of a fit that another scale of the series may mend."""
@@ -59,10 +62,10 @@ def report_of(views: Views) -> Report:
 def _report(views: Views, invocation: Invocation) -> Report:
     process = views.of
     estimate, cycles = process.model.estimate, text.main_cycles(process, views.level, views.seed)
-    mean = dynamics.process_mean(process, views.level)
-    stationarity = dynamics.stationarity(process, views.seed) if process.lags else None
+    mean = process_mean(process, views.level)
+    stationarity = judge_stationarity(process, views.seed) if process.lags else None
     settles = not mean.reason and (stationarity is None or stationarity.verdict == "yes")
-    cycle = cycles.rows()[0] if dynamics.has_main_cycle(process) else None
+    cycle = cycles.rows()[0] if process.cycles.lasting.any() else None
     seasonal = "season" in process.roles.values()
     highlights = [
         (str(process.order), "order"),
@@ -90,7 +93,7 @@ def _report(views: Views, invocation: Invocation) -> Report:
         Section("The order", list(_orders(views))),
         provenance(invocation),
     ]
-    subtitle = f"Fitted to {rows_of(process.model)}. Time is {process.time_sentence}."
+    subtitle = f"Fitted to {rows_of(process.model)}. Time is {process.time_span}."
     return Report(text.title(process), subtitle, highlights, sections, invocation.in_shell, "Time series report")
 
 
@@ -171,15 +174,15 @@ def _main_cycle(cycle: Mapping[str, float] | None, level: float, seasonal: bool)
 def _outlook(views: Views, ahead: Table | str) -> Iterator[str]:
     if isinstance(ahead, str):
         return
-    undoing = views.of.undoing
-    names = [*map(undoing.scale.column, ("median", "lower", "upper"))] if undoing else ["prediction", "lower", "upper"]
+    back = views.of.back_transform
+    names = [*map(back.scale.column, ("median", "lower", "upper"))] if back else ["prediction", "lower", "upper"]
     parts = []
     for place in sorted({0, len(ahead) - 1}):
         value, lower, upper = (float(ahead[name][place]) for name in names)
         when = f"{place + 1:,} steps ahead" if place else "at the next step"
         parts += [f"{interval_words((value, lower, upper), views.level)} {when}"] * math.isfinite(value)
     if parts:
-        yield f"The forecast of {undoing.scale.name} is {', and '.join(parts)}."
+        yield f"The forecast of {back.scale.name} is {', and '.join(parts)}."
 
 
 def _forecast_picture(views: Views, ahead: Table | str) -> Pictures | None:
@@ -190,7 +193,11 @@ def _forecast_picture(views: Views, ahead: Table | str) -> Pictures | None:
 def _in_words(table: Table, process: Process) -> Table:
     """The columns in the original unit, headed as those of other tables are."""
     names = {"median": "median", "lower": "median_lower", "upper": "median_upper"}
-    renamed = {process.undoing.scale.column(old): new for old, new in names.items() if not process.undoing.changes}
+    renamed = {
+        process.back_transform.scale.column(old): new
+        for old, new in names.items()
+        if not process.back_transform.changes
+    }
     return Table({renamed.get(name, name): table[name] for name in table}, table.title, notes_of(table))
 
 
@@ -206,19 +213,19 @@ def _wrong(
         return replace(card, advice=str(advice), command=invocation.mended(advice.series, options))
 
     cards: list[Card] = []
-    mending = remedies.mending(process)
+    misfit = remedies.misspecification(process)
 
     def once(card: Card) -> Card:
         if card.command and card.command in (earlier.command for earlier in cards):
             return Card(card.check, "side effect", f"{card.sentence} The advice above ends this too.")
         return card
 
-    if mending and (mending.fault.trend or mending.fault.seasons):
-        lacking = Lacking("", mending.fault.trend, mending.fault.seasons)
-        cards.append(advised(Card(lacking.check, "problem", str(lacking)), mending.advice))
+    if misfit and (misfit.fault.trend or misfit.fault.seasons):
+        lacking = Lacking("", misfit.fault.trend, misfit.fault.seasons)
+        cards.append(advised(Card(lacking.check, "problem", str(lacking)), misfit.advice))
     if stationarity:
         card = Card("stationarity", _STATIONARITY[stationarity.verdict], _stationarity(process, stationarity))
-        cards.append(once(advised(card, mending.advice)) if mending and mending.fault.root else card)
+        cards.append(once(advised(card, misfit.advice)) if misfit and misfit.fault.root else card)
     if test := dynamics.residual_test(process):
         said = str(test)
         card = Card("autocorrelation", "problem" if test.left else "ok", f"{said[0].upper()}{said[1:]}.")
@@ -244,10 +251,14 @@ def _passes(check: str, seed: int, model: Model) -> bool:
 
 
 def _stationarity(process: Process, stationarity: Stationarity) -> str:
-    if instability := dynamics.instability(process):
-        return str(instability)
+    if unstable := instability(process):
+        return str(unstable)
     if stationarity.verdict == "yes":
-        return "Every shock dies away." if not process.undoing.changes else f"Every shock to {process.name} dies away."
+        return (
+            "Every shock dies away."
+            if not process.back_transform.changes
+            else f"Every shock to {process.name} dies away."
+        )
     return f"Whether shocks die away is {stationarity}. Far forecasts rest on their doing so."
 
 
@@ -288,7 +299,7 @@ def _cycles(views: Views, cycles: Table) -> Iterator[Part]:
             [*views.panels("roots"), *views.panels("spectrum")],
             f"{caption} The spectrum shows how the variance is spread over frequencies.",
         )
-        yield dynamics.peak_table(process)
+        yield peak_table(process)
     else:
         yield Pictures(views.panels("roots"), caption)
 

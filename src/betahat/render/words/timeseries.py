@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 import shlex
+from collections.abc import Callable
 from typing import Any
 
 from betahat.errors import counted, listing
 from betahat.inference.distributions import percent
 from betahat.note import words
+from betahat.render.summary import proportion
 from betahat.spelling import either, literal, option
 from betahat.table import number, p_value
 from betahat.timeseries import notes
@@ -34,8 +36,8 @@ def _turning_point(window: int) -> str:
     )
 
 
-_LEGENDS: dict[str, Any] = {
-    "time": "Time is {}.".format,
+_LEGENDS: dict[str, str | Callable[[Any], str]] = {
+    "time": "Time is {}.",
     "bands": lambda level: (
         f"For independent values, {percent(level)} of the acf and pacf lie within ± band. bartlett_band is the wider "
         "limit for the acf that allows for correlation at the shorter lags."
@@ -44,34 +46,32 @@ _LEGENDS: dict[str, Any] = {
         "ljung_box and p_value test that there is no autocorrelation up to that lag"
         + (f", with degrees of freedom less the {counted(fitted, 'fitted lag')}." if fitted else ".")
     ),
-    "pairs": "Each lag uses the pairs in which both values are present, and is undefined if there are none.".format,
-    "pacf limit": "The pacf is computed up to lag {:,}.".format,
+    "pairs": "Each lag uses the pairs in which both values are present, and is undefined if there are none.",
+    "pacf limit": "The pacf is computed up to lag {:,}.",
     "pacf undefined": (
-        "The pacf is undefined from lag {:,}: no stationary series has the autocorrelations up to there.".format
+        "The pacf is undefined from lag {:,}: no stationary series has the autocorrelations up to there."
     ),
     "paths": lambda draws: (
         f"The intervals come from {counted(draws, 'simulated path')}, and include the uncertainty in the "
         "coefficients and in sigma."
     ),
-    "median": "In the unit of {}, undoing the scale gives the median, not the mean.".format,
-    "added up": "The columns for {0} add up each path's changes, from the last values of {0}.".format,
-    "no base": "A step whose change would be added to a missing value of {} is left out.".format,
+    "median": "In the unit of {}, undoing the scale gives the median, not the mean.",
+    "added up": "The columns for {0} add up each path's changes, from the last values of {0}.",
+    "no base": "A step whose change would be added to a missing value of {} is left out.",
     "holidays": (
         "The dates skip holidays that fell by the same rule in each of the last three years or more. Any other "
-        "holiday would move them on, and not change the values.".format
+        "holiday would move them on, and not change the values."
     ),
     "long run": (
         "estimate is how far {} moves in the end if the term rises by 1 and stays there (for a trend, its slope). "
-        "short_run is the sum of the term's coefficients over its lags, before the series feeds back on itself.".format
+        "short_run is the sum of the term's coefficients over its lags, before the series feeds back on itself."
     ),
-    "long run in doubt": "A unit root is not ruled out, and with one there is no long run: take these as rough.".format,
-    "overflow": "A value too large for any number in that unit is left out.".format,
-    "trailing rows": "Steps count from the last value of {}, and not from the later rows that have none.".format,
-    "bridged": (
-        "Some of the last values are missing. Each path draws them from what the values around them imply.".format
-    ),
-    "future certain": "The future values of the other predictors are taken as certain.".format,
-    "future unused": "The model has no predictor that needs future values, so those given were not used.".format,
+    "long run in doubt": "A unit root is not ruled out, and with one there is no long run: take these as rough.",
+    "overflow": "A value too large for any number in that unit is left out.",
+    "trailing rows": "Steps count from the last value of {}, and not from the later rows that have none.",
+    "bridged": ("Some of the last values are missing. Each path draws them from what the values around them imply."),
+    "future certain": "The future values of the other predictors are taken as certain.",
+    "future unused": "The model has no predictor that needs future values, so those given were not used.",
     "turning point": _turning_point,
     "turning shares": lambda draws: (
         "Peak and trough are the probabilities that the next one falls at that step; the last two columns, that it "
@@ -80,11 +80,23 @@ _LEGENDS: dict[str, Any] = {
     "cycles": (
         "Period and half-life are in {}. At each step a swing shrinks to the fraction modulus. Share is the part of "
         "the variance in the data, beyond any other predictors, at periods near that one. Cycles that last come "
-        "first, by share.".format
+        "first, by share."
     ),
+    "cycle probability": (
+        "Probability is the posterior probability that the pair of roots is complex, and so a cycle at all."
+    ),
+    "no cycle": "No root is complex, so the model has no cycle.",
+    "roots": (
+        "The series is stationary if every modulus is below 1. A pair of complex roots is a cycle, a positive root a "
+        "steady decay or growth, and a negative root an alternation."
+    ),
+    "peaks": (
+        "share is that of the model's variance between the troughs to either side, at the frequencies low and high."
+    ),
+    "flat spectrum": "The spectrum is flat.",
     "spectrum": (
         "frequency is in cycles a step, and period in {}. cumulative_share is the share of the variance at "
-        "frequencies up to that one.".format
+        "frequencies up to that one."
     ),
     "highest order": lambda order: (
         f"The best order is the highest that was tried; {option('max_order', order)} may find a better one."
@@ -94,7 +106,8 @@ _LEGENDS: dict[str, Any] = {
 
 @words(notes.Legend)
 def _legend(note: notes.Legend) -> str:
-    return str(_LEGENDS[note.topic](note.detail))
+    legend = _LEGENDS[note.topic]
+    return legend.format(note.detail) if isinstance(legend, str) else legend(note.detail)
 
 
 @words(notes.OrderChosen)
@@ -217,3 +230,46 @@ def _no_remedy(note: notes.NoRemedy) -> str:
         "autocorrelation": "no order or scale that was tried ends this, so take the intervals as rough",
         "scale": "no other scale of the series that was tried ends this, so take the intervals as rough",
     }[note.fault]
+
+
+@words(notes.Drifting)
+def _drifting(note: notes.Drifting) -> str:
+    return (
+        f"The errors are slow to return to 0: their coefficients add up to {proportion(note.total)}, which "
+        f"{note.rows:,} rows can hardly tell from 1. The standard errors of the intercept, a trend and any slowly "
+        "changing term may be much too small. Compare a model of the changes, with diff()."
+    )
+
+
+@words(notes.Undamped)
+def _undamped(note: notes.Undamped) -> str:
+    return (
+        f"The errors swing with a period of {number(note.period, 3)} steps, and hardly die down. If that is a season "
+        "which the formula lacks, add its terms, such as month() or fourier()."
+    )
+
+
+@words(notes.ShortUnits)
+def _short_units(note: notes.ShortUnits) -> str:
+    return (
+        f"Each {note.unit} has its own coefficients and, on average, {number(note.rows, 3)} rows. Fitting those makes "
+        f"the errors' correlation look smaller than it is. Standard errors by {option('cluster', note.unit)}, in "
+        f"place of {option('errors')}, do not depend on it."
+    )
+
+
+@words(notes.FlatLikelihood)
+def _flat(note: notes.FlatLikelihood) -> str:
+    return "The rows do not determine the errors' coefficients, which so have no standard errors. Lower the order."
+
+
+@words(notes.ErrorCycles)
+def _cycles(note: notes.ErrorCycles) -> str:
+    posterior = (
+        " Probability is that of the roots being complex, and so a cycle at all. It and the intervals take the "
+        "posterior of the errors' coefficients as normal."
+    )
+    return (
+        f"Period and half-life are in {note.step}; each step shrinks a swing to the fraction modulus. Share is the "
+        f"part of the fitted errors' variance at periods near that one.{posterior * note.with_intervals}"
+    )

@@ -12,23 +12,23 @@ from betahat.estimation.estimate import Estimate
 from betahat.formula.syntax import Call, Name, names_in, walk
 from betahat.formula.terms import Variable
 from betahat.sources.base import Column, Levels
+from betahat.timeseries.held_columns import TREND
 from betahat.timeseries.order import other_terms
-from betahat.timeseries.recent import Recent
-from betahat.timeseries.series import TREND
+from betahat.timeseries.origin import Origin
 
 Role = Literal["line", "trend", "season", "predictor"]
 """A line is a trend that is straight."""
 
 
-def roles_of(estimate: Estimate, recent: Recent) -> dict[Variable, Role]:
+def roles_of(estimate: Estimate, origin: Origin) -> dict[Variable, Role]:
     """For each variable of the other terms."""
     plan = estimate.design.plan
-    steady = {plan.time, TREND if recent.trend is not None else None}
-    steady |= {name for name, column in recent.columns.items() if _is_steady(column)}
+    steady = {plan.time, TREND if origin.trend is not None else None}
+    steady |= {name for name, column in origin.columns.items() if _is_steady(column)}
 
     def role(variable: Variable) -> Role:
         node, names = variable.expression, names_in(variable.expression)
-        if plan.is_factor(node) and len(names) == 1 and _takes_turns(recent.columns.get(names[0].name)):
+        if plan.is_factor(node) and len(names) == 1 and _takes_turns(origin.columns.get(names[0].name)):
             return "season"
         if len(names) != 1 or names[0].name not in steady:
             return "predictor"

@@ -1,4 +1,4 @@
-"""What a forecast starts from: the end of the series, and the other predictors from then on."""
+"""The origin of a forecast: the end of the series, and the other predictors from then on."""
 
 from __future__ import annotations
 
@@ -18,9 +18,10 @@ from betahat.errors import DataError
 from betahat.estimation.model import Model
 from betahat.formula.syntax import Expression, Name, names_in
 from betahat.sources.base import Column, Levels, collect, joined
-from betahat.timeseries.order import other_terms
-from betahat.timeseries.series import TREND, Series, in_time_order, with_index
-from betahat.timeseries.undoing import Undoing
+from betahat.timeseries.back_transform import BackTransform
+from betahat.timeseries.held_columns import TREND
+from betahat.timeseries.order import other_variables
+from betahat.timeseries.series import Series, in_time_order, with_index
 
 MAX_STEPS = 10_000
 MAX_WINDOW = 12
@@ -30,7 +31,7 @@ MOST_BRIDGED = 2_000
 
 
 @dataclass(frozen=True, eq=False)
-class Recent:
+class Origin:
     """The last observed value is step 0."""
 
     values: Floats
@@ -56,11 +57,9 @@ class Recent:
 
 
 def other_inputs(plan: Plan) -> list[Name]:
-    variables = [
-        *(variable for term in other_terms(plan.formula) for variable in term.variables),
-        *plan.formula.offsets,
-    ]
-    return list(dict.fromkeys(name for variable in variables for name in names_in(variable.expression)))
+    return list(
+        dict.fromkeys(name for variable in other_variables(plan.formula) for name in names_in(variable.expression))
+    )
 
 
 def longest_lag(plan: Plan) -> int:
@@ -82,7 +81,7 @@ def placed(column: Column, steps: Indices, first: int, last: int) -> Column:
     return Levels(result, column.labels) if isinstance(column, Levels) else result
 
 
-def end_of(series: Series, reach: int, undoing: Undoing) -> Recent:
+def origin_of(series: Series, reach: int, back: BackTransform) -> Origin:
     """`reach` is the longest lag of the series in the model."""
     end = len(series.values) - 1 - int(np.argmax(series.present[::-1]))
     ticks = series.ticks
@@ -96,7 +95,7 @@ def end_of(series: Series, reach: int, undoing: Undoing) -> Recent:
     def until_now(part: Expression, start: int) -> Floats:
         return np.asarray(placed(series.part(part).values, steps, start, 0))
 
-    return Recent(
+    return Origin(
         np.asarray(placed(series.values, steps, start, 0)),
         first,
         {
@@ -107,34 +106,34 @@ def end_of(series: Series, reach: int, undoing: Undoing) -> Recent:
         line.times[max(end - 11, 0) : end + 1] if line else np.zeros(0),
         int(ticks[end]) + 1 if series.source.adds_trend else None,
         len(steps) - 1 - end,
-        tuple(until_now(change.base, 1 - change.lag) for change in undoing.changes),
-        until_now(undoing.original, 1 - MAX_WINDOW) if undoing.changes else None,
+        tuple(until_now(change.base, 1 - change.lag) for change in back.changes),
+        until_now(back.original, 1 - MAX_WINDOW) if back.changes else None,
     )
 
 
-def predictors_until(recent: Recent, model: Model, last: int, future: Any) -> dict[str, Column]:
-    """Each other predictor from step `recent.first` to `last`; missing where neither the data nor `future` has it."""
-    plan, steps = model.estimate.design.plan, np.arange(recent.first, last + 1)
+def predictors_until(origin: Origin, model: Model, last: int, future: Any) -> dict[str, Column]:
+    """Each other predictor from step `origin.first` to `last`; missing where neither the data nor `future` has it."""
+    plan, steps = model.estimate.design.plan, np.arange(origin.first, last + 1)
     columns = {
-        name: placed(column, recent.first + np.arange(len(column)), recent.first, last)
-        for name, column in recent.columns.items()
+        name: placed(column, origin.first + np.arange(len(column)), origin.first, last)
+        for name, column in origin.columns.items()
     }
-    if recent.trend is not None:
-        columns[TREND] = recent.trend + steps
-    if recent.clock and plan.time:
-        columns[plan.time] = recent.clock.after(recent.times, steps)
-    if future is not None and recent.columns:
-        for name, column in _future(recent, model, last, future).items():
-            before, after = columns[name][: 1 - recent.first], columns[name][1 - recent.first :]
+    if origin.trend is not None:
+        columns[TREND] = origin.trend + steps
+    if origin.clock and plan.time:
+        columns[plan.time] = origin.clock.after(origin.times, steps)
+    if future is not None and origin.columns:
+        for name, column in _future(origin, model, last, future).items():
+            before, after = columns[name][: 1 - origin.first], columns[name][1 - origin.first :]
             if name == plan.time:  # the dates that are given know of holidays that the calendar cannot foresee
                 column = np.where(np.isnan(np.asarray(column)), np.asarray(after), np.asarray(column))
             columns[name] = joined([before, column])
     return columns
 
 
-def _future(recent: Recent, model: Model, last: int, future: Any) -> dict[str, Column]:
+def _future(origin: Origin, model: Model, last: int, future: Any) -> dict[str, Column]:
     """Rows are placed by their time if they have the model's time column, and otherwise by their order."""
-    plan, names = model.estimate.design.plan, list(recent.columns)
+    plan, names = model.estimate.design.plan, list(origin.columns)
     kinds = {name: plan.kinds[name] for name in (*names, *filter(None, [plan.time]))}
     source, found = open_new_rows(with_index(future, plan.time)[0], kinds, model.conventions), {}
     for name in kinds:
@@ -148,8 +147,8 @@ def _future(recent: Recent, model: Model, last: int, future: Any) -> dict[str, C
         name: conformed(key, batch.columns[key], source.kind(key), plan.kinds[name]) for name, key in found.items()
     }
     rows, steps = np.arange(batch.size), np.arange(1, batch.size + 1)
-    if plan.time in found and recent.clock:
-        clock, now = recent.clock, recent.times[-1]
+    if plan.time in found and origin.clock:
+        clock, now = origin.clock, origin.times[-1]
         times = np.asarray(columns[plan.time], np.float64)
         rows = time_order(plan.time, times, clock.unit != "number")
         rows = rows[times[rows] > now]

@@ -60,7 +60,7 @@ def _grown(rate: Any, earlier: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Undoing:
+class BackTransform:
     changes: tuple[Change, ...]
     """From the outside in."""
     scale: ResponseScale
@@ -68,7 +68,7 @@ class Undoing:
     original: Expression
 
     @classmethod
-    def of(cls, estimate: Estimate, changes: bool = True) -> Undoing:
+    def of(cls, estimate: Estimate, changes: bool = True) -> BackTransform:
         """Without `changes`, only the response's outermost scale is undone."""
         design = estimate.design
         assert design.formula.response
@@ -80,9 +80,8 @@ class Undoing:
             found.append(change)
             node, scale = change.base, ResponseScale.of(design, estimate.spreads, change.base)
         name = node.key if isinstance(node, Name) else design.plan.written(node)
-        return cls(
-            tuple(found), scale or ResponseScale(name if found else design.formula.response.name, (), True), node
-        )
+        plain = ResponseScale(name if found else design.formula.response.name, (), True)
+        return cls(tuple(found), scale or plain, node)
 
     def __bool__(self) -> bool:
         return bool(self.changes or self.scale.steps)
