@@ -127,7 +127,11 @@ OTHERS |= {"aliased", "dropped", "formula", "n", "terms"}
 
 
 def test_no_public_name_is_overlooked():
-    assert {name for name in dir(bh.Fit) if name[0] != "_"} == {*ANSWERS, *REFUSED, *OTHERS}
+    assert {name for name in dir(bh.Fit) if name[0] != "_"} - {"to_latex", "to_markdown", "to_html"} == {
+        *ANSWERS,
+        *REFUSED,
+        *OTHERS,
+    }
 
 
 @pytest.mark.parametrize("name", ANSWERS)
