@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from betahat.arrays import Floats, Indices
+from betahat.arrays import Floats, Indices, Mask
 from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator, RowError
-from betahat.design.levels import factor_levels
+from betahat.design.levels import factor_levels, recoding
 from betahat.design.plan import Plan
 from betahat.errors import listing, suggestion
 from betahat.formula.terms import Variable
@@ -36,7 +36,7 @@ def usable_rows(plan: Plan, batch: Batch, columns: Sequence[str]) -> tuple[Indic
     left = batch.size
     for key in columns:
         column = batch.columns[key]
-        tests = {missing(key): column.codes >= 0 if isinstance(column, Levels) else column == column}
+        tests: dict[str, Any] = {missing(key): has_value(column)}
         if key == plan.weights:
             tests["zero weight"] = column != 0
         for cause, passed in tests.items():
@@ -44,6 +44,10 @@ def usable_rows(plan: Plan, batch: Batch, columns: Sequence[str]) -> tuple[Indic
             if (now := int(np.count_nonzero(usable))) < left:
                 dropped[cause], left = left - now, now
     return np.flatnonzero(usable) if dropped else None, dropped
+
+
+def has_value(column: Column) -> Mask:
+    return column.codes >= 0 if isinstance(column, Levels) else np.asarray(column == column)
 
 
 def missing(key: str) -> str:
@@ -59,11 +63,14 @@ def by_cause(dropped: Mapping[str, int]) -> str:
 def check_finite(plan: Plan, key: str, values: NDArray[Any]) -> None:
     """Refuse an infinite value, or a negative weight, in rows that are otherwise complete."""
     if np.isinf(values).any():
-        row = int(np.argmax(np.isinf(values)))
-        raise RowError(f"Column {key!r} is {values[row]}", row, ". Correct that value, or make it missing.")
+        raise infinite_value(key, values, int(np.argmax(np.isinf(values))))
     if key == plan.weights and (values < 0).any():
         row = int(np.argmax(values < 0))
         raise RowError(f"The weight {key!r} is {values[row]:g}", row, ". Weights cannot be negative.")
+
+
+def infinite_value(key: str, values: NDArray[Any], row: int) -> RowError:
+    return RowError(f"Column {key!r} is {values[row]}", row, ". Correct that value, or make it missing.")
 
 
 @dataclass(slots=True)
@@ -119,6 +126,16 @@ class Block:
         """The working matrix written out, one row for each row of the block."""
         return self.design.layout.structure.matrix(self.numbers, self.cells)[:, : len(self.design.names)]
 
+    def entries(self, written: bool = True) -> tuple[list[int], Indices, Mask]:
+        """The working matrix in sparse form: for each entry of a row, its row of `numbers`; its column; and whether it
+        is there, as it is not at a baseline. Without the `written` columns, only the large factors' are left."""
+        structure, k = self.design.layout.structure, len(self.design.names)
+        used = (structure.columns < k) & written
+        coded = [run.columns.take(self.cells[run.coded]) for run in structure.runs]
+        columns = np.column_stack([np.tile(structure.columns[used], (len(self), 1)), *coded])
+        present = columns < k
+        return [*structure.rows[used], *(run.row for run in structure.runs)], columns * present, present
+
 
 class Blocks:
     """The blocks of one batch. `shifts` has one value for each row of the layout's `shifted`; None asks for means.
@@ -157,7 +174,8 @@ class Blocks:
         self._recodings = []
         for variable, known in zip(plan.factors, design.levels, strict=True):
             self.factors.append(factor_levels(plan, variable, batch, design.state))
-            self._recodings.append(_recoding(self.factors[-1].labels, known))
+            labels = self.factors[-1].labels
+            self._recodings.append(None if labels == known else recoding(labels, known))
 
     def length(self) -> int:
         """Rows to a block: few enough to stay in cache, and enough to pay for the block's calls and tables."""
@@ -267,10 +285,10 @@ class Blocks:
     def _codes(self, block: Block) -> list[Indices] | None:
         """Each row's place among the design's levels of each factor."""
         result = []
-        for place, (factor, recoding) in enumerate(zip(self.factors, self._recodings, strict=True)):
+        for place, (factor, table) in enumerate(zip(self.factors, self._recodings, strict=True)):
             theirs = block.take(factor.codes)
-            codes = theirs.astype(np.intp, copy=False) if recoding is None else recoding.take(theirs)
-            if recoding is not None and codes.min() < 0:
+            codes = theirs.astype(np.intp, copy=False) if table is None else table.take(theirs)
+            if table is not None and codes.min() < 0:
                 if self._summing:
                     return None
                 row = int(np.argmin(codes))
@@ -299,10 +317,3 @@ def _has_gaps(column: Column) -> bool:
     if isinstance(column, Levels):
         return bool(column.codes.min(initial=0) < 0)
     return column.dtype.kind == "f" and bool(np.isnan(column.min(initial=0)))
-
-
-def _recoding(labels: tuple[str, ...], levels: tuple[str, ...]) -> Indices | None:
-    if labels == levels:
-        return None
-    place = {level: code for code, level in enumerate(levels)}
-    return np.array([*(place.get(label, -1) for label in labels), -1], np.intp)

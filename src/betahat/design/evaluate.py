@@ -110,7 +110,7 @@ class Evaluator:
         where = [f"{name.key} is {shown(self._columns(name.key))}" for name in names_in(call)]
         if not where:
             return DataError(f"{fault}.")
-        return RowError(fault, row, f", where {listing(where)}. {transform_of(call).way_out}")
+        return RowError(fault, row, f", where {listing(where)}. {transform_of(call).way_out}", where)
 
     def _sides(self, comparison: Call) -> list[Any]:
         """Both sides as numbers, to the precision that the coarser is stored in: a float32's 0.1 is not above 0.1."""

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from betahat.arrays import Indices
 from betahat.design.evaluate import Evaluator
 from betahat.design.plan import Plan
-from betahat.design.transforms import AsFactor, lone_column, transform_of
+from betahat.design.transforms import lone_column, transform_of, without_as_factor
 from betahat.errors import DataError, FormulaError, LimitError, ModelError, quoted, suggestion
 from betahat.formula.syntax import Call, Name, backticked
 from betahat.formula.terms import MAX_COLUMNS, Formula, Term, Variable
@@ -34,6 +35,12 @@ def factor_levels(plan: Plan, variable: Variable, batch: Batch, state: Mapping[s
         dates = column is not None and plan.is_date(column)
         found = batch.columns[key] = Evaluator(batch.columns.__getitem__, plan.formula.text, state).levels(node, dates)
     return found
+
+
+def recoding(labels: Sequence[str], levels: Sequence[str]) -> Indices:
+    """Each label's place among the levels, or -1; and one more -1, which is what a missing value's code takes."""
+    places = {level: place for place, level in enumerate(levels)}
+    return np.array([*(places.get(label, -1) for label in labels), -1], np.intp)
 
 
 class Tally(NamedTuple):
@@ -79,8 +86,7 @@ def absorbing_hint(formula: Formula, term: Term) -> str:
 
 def _as_absorbed(variable: Variable) -> str:
     """What is absorbed is a factor anyway, and needs no C()."""
-    node = variable.expression
-    plain = isinstance(transform_of(node), AsFactor) and isinstance(node, Call) and node.arguments[0]
+    plain = without_as_factor(variable.expression)
     return backticked(plain.name) if isinstance(plain, Name) and not plain.lag else variable.code
 
 

@@ -1,4 +1,4 @@
-"""Weights that are not a column: an expression such as 1/x^2, or an array. And rows repeated by their frequencies."""
+"""Weights that are not a column: an expression such as 1/x^2, or an array."""
 
 from __future__ import annotations
 
@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from betahat.design.evaluate import Evaluator, RowError
+from betahat.design.frequencies import Repeated as Repeated
 from betahat.design.plan import Plan
 from betahat.design.transforms import FUNCTIONS, learning_calls, transform_of
-from betahat.errors import DataError, FormulaError, LimitError
+from betahat.errors import DataError, FormulaError
 from betahat.formula.parser import parse_expression
 from betahat.formula.syntax import Call, Expression, map_names, names_in, walk
 from betahat.formula.terms import Formula
@@ -22,11 +23,7 @@ from betahat.note import Note
 from betahat.sources.base import Batch, Kind, Overlay, Part, Source
 from betahat.sources.frames import open_frame
 
-SOURCE_ROWS = "\0rows"
-"""The key, in a batch of repeated rows, of each one's place in the source."""
-MOST_REPEATED = 200_000_000
 ARRAY_NAME = "(array)"
-_REPEATED_BATCH = 1 << 18
 
 
 def weight_columns(weights: Any) -> tuple[str, ...]:
@@ -158,30 +155,3 @@ def _computed(text: str, node: Expression, part: Part) -> Iterator[Batch]:
 
 def _on_computed(function: Callable[[Part], Any], computed: Callable[[Part], Iterator[Batch]], part: Part) -> Any:
     return function(partial(computed, part))
-
-
-class Repeated(Overlay):
-    """Each row as often as its frequency weight says, with a weight of 1. Passes by row then need no special case."""
-
-    def __init__(self, source: Source, weights: str) -> None:
-        super().__init__(source)
-        self._weights = weights
-
-    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        start = total = 0
-        for batch in self.source.batches(list(dict.fromkeys((*names, self._weights)))):
-            # A weight that is missing or wrong keeps its row and its value, for the fit to judge.
-            weights = np.asarray(batch.columns[self._weights], np.float64)
-            counted = (weights > 1) & (weights < np.inf)
-            ends = np.cumsum(np.where(counted, weights, 1.0))
-            if (total := total + int(ends[-1:].sum())) > MOST_REPEATED:
-                raise LimitError(
-                    f"That takes the rows one by one, and the frequency weights stand for over {MOST_REPEATED:,}. "
-                    "Ask it of the same model with precision weights, or of a sample."
-                )
-            for first in range(0, int(ends[-1:].sum()), _REPEATED_BATCH):
-                rows = np.searchsorted(ends, np.arange(first, min(first + _REPEATED_BATCH, ends[-1])), "right")
-                columns = {name: batch.columns[name][rows] for name in names}
-                ones = np.where(counted[rows], 1.0, weights[rows])
-                yield Batch(len(rows), columns | {self._weights: ones, SOURCE_ROWS: rows + start})
-            start += batch.size

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
+from betahat.design.blocks import has_value
 from betahat.design.plan import Unusable
 from betahat.design.unusable import Census, why_unusable
 from betahat.estimation.passes import Passes
+from betahat.estimation.together import Together
 from betahat.formula.syntax import Expression, names_in
 from betahat.sources.base import Batch, Kind, Levels, Source, key
 
@@ -33,13 +34,11 @@ def unusable_columns(source: Source, names: Sequence[str], response: Expression 
     doubtful = [name for name in readable if name in faults and (faults[name], kinds[name]) != ("identifier", "number")]
     if doubtful and (found := Passes(source, doubtful).over(partial(_censuses, doubtful, ()))):
         thin = [name for name in doubtful if faults[name] == "constant" and kinds[name] not in ("number", "date")]
-        faults |= {name: census.fault(name) for name, census in zip(doubtful, found.by_column, strict=True)}
+        faults |= {name: census.fault(name) for name, census in zip(doubtful, found, strict=True)}
         thin, used = [name for name in thin if not faults[name]], [name for name in readable if not faults.get(name)]
         used += responses
         if thin and responses and (found := Passes(source, used).over(partial(_censuses, thin, used))):
-            faults |= {
-                name: "constant" for name, one in zip(thin, found.by_column, strict=True) if len(one.values) == 1
-            }
+            faults |= {name: "constant" for name, one in zip(thin, found, strict=True) if len(one.values) == 1}
     return {name: fault for name in names if (fault := faults.get(name))}
 
 
@@ -54,23 +53,13 @@ def _suspects(kinds: dict[str, Kind], responses: Sequence[str], batch: Batch) ->
             factors.append(name)
     if factors and responses:
         found = _censuses(factors, {*kinds, *responses}.difference(suspects), batch[:: batch.size // 2000 + 1])
-        suspects |= {
-            name: "constant" for name, one in zip(factors, found.by_column, strict=True) if len(one.values) < 2
-        }
+        suspects |= {name: "constant" for name, one in zip(factors, found, strict=True) if len(one.values) < 2}
     return suspects
 
 
-@dataclass(frozen=True)
-class _Censuses:
-    by_column: list[Census]
-
-    def __add__(self, other: _Censuses) -> _Censuses:
-        return _Censuses([one + two for one, two in zip(self.by_column, other.by_column, strict=True)])
-
-
-def _censuses(names: Sequence[str], needed: Iterable[str], batch: Batch) -> _Censuses:
+def _censuses(names: Sequence[str], needed: Iterable[str], batch: Batch) -> Together:
     """In the rows that have a value in every `needed` column."""
     complete = np.ones(batch.size, bool)
-    for column in map(batch.columns.__getitem__, needed):
-        complete &= column.codes >= 0 if isinstance(column, Levels) else column == column
-    return _Censuses([Census.of(batch.columns[name][complete]) for name in names])
+    for name in needed:
+        complete &= has_value(batch.columns[name])
+    return Together(Census.of(batch.columns[name][complete]) for name in names)

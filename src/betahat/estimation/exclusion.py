@@ -11,8 +11,8 @@ import numpy as np
 
 from betahat.arguments import several
 from betahat.design.evaluate import numbers_as_levels
+from betahat.design.frequencies import Repeated
 from betahat.design.lagged import Lagged
-from betahat.design.weights import Repeated
 from betahat.errors import DataError, ModelError, counted, suggestion
 from betahat.estimation.model import Model
 from betahat.sources.base import Batch, Levels, Overlay, Source, collect

@@ -13,12 +13,13 @@ import numpy as np
 from betahat.arrays import Floats, Indices
 from betahat.design.blocks import Block
 from betahat.design.evaluate import RowError
+from betahat.design.frequencies import SOURCE_ROWS, Repeated
 from betahat.design.plan import Plan
-from betahat.design.weights import SOURCE_ROWS, Repeated
 from betahat.errors import BetahatError, DataError, ModelError
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.passes import Passes
 from betahat.estimation.solver.summary import Recipe, Summary
+from betahat.estimation.together import Together
 from betahat.linalg.threads import in_threads
 from betahat.note import Note
 from betahat.sources.base import Batch, Kind, Source
@@ -132,9 +133,9 @@ class Model:
         """The results of `map_blocks` added up with +, on the executor if there is one. `rows` has no meaning here."""
         self.source.check_unchanged()
         total = Passes(self.source, self._columns(extra), self.executor).over(partial(_sum, self.estimate, function))
-        self._check(total.sums if total else np.zeros(3))
+        self._check(total[0] if total else np.zeros(3))
         assert total is not None
-        result: Result = total.value
+        result: Result = total[1]
         return result
 
     @property
@@ -203,16 +204,8 @@ def _greatest_reach(estimate: Estimate, fitted: FittedBlock) -> _Greatest:
     return _Greatest(float(estimate.variance_factor(fitted.block).max()))
 
 
-class _Total:
-    def __init__(self, sums: Floats, value: Any) -> None:
-        self.sums, self.value = sums, value
-
-    def __add__(self, other: _Total) -> _Total:
-        return _Total(self.sums + other.sums, self.value + other.value)
-
-
-def _sum(estimate: Estimate, function: Callable[[FittedBlock], Any], batch: Batch) -> _Total | None:
-    totals = (_Total(sums, value) for sums, value in _on_batch(estimate, function, 0, batch))
+def _sum(estimate: Estimate, function: Callable[[FittedBlock], Any], batch: Batch) -> Together | None:
+    totals = map(Together, _on_batch(estimate, function, 0, batch))
     first = next(totals, None)
     return first and reduce(operator.add, totals, first)
 

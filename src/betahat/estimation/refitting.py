@@ -10,15 +10,16 @@ import numpy as np
 
 from betahat.arguments import several
 from betahat.design.design import Design
+from betahat.design.frequencies import Repeated
 from betahat.design.plan import Plan, cluster_columns
 from betahat.design.transforms import FUNCTIONS
-from betahat.design.weights import Repeated
 from betahat.estimation.covariance import parse_covariance, with_covariance
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.exclusion import Excluding, as_opened, exclusions
-from betahat.estimation.fitting import least_squares, open_plan, with_time
+from betahat.estimation.fitting import least_squares
 from betahat.estimation.model import Model
 from betahat.estimation.notes import LeftOutOfDot, RowsExcluded
+from betahat.estimation.planning import open_plan, with_time
 from betahat.estimation.solver.solving import solve
 from betahat.estimation.solver.summary import Recipe, Summary
 from betahat.formula.terms import Term, expand

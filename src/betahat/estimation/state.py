@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from typing import Any
@@ -17,6 +16,7 @@ from betahat.design.plan import Plan
 from betahat.design.transforms import Learnt, transform_of
 from betahat.estimation.passes import Passes
 from betahat.estimation.quantiles import QuantileSearch
+from betahat.estimation.together import Together
 from betahat.formula.syntax import Call, canonical
 from betahat.sources.base import Batch
 
@@ -26,16 +26,8 @@ def state_sizes(plan: Plan) -> dict[str, int]:
     return {canonical(call): transform_of(call).learnt_size(call) for calls in plan.learning_rounds for call in calls}
 
 
-@dataclass(frozen=True)
-class _Measures:
-    rows: int
-    by_call: list[Any]
-
-    def __add__(self, other: _Measures) -> _Measures:
-        return _Measures(self.rows + other.rows, [a + b for a, b in zip(self.by_call, other.by_call, strict=True)])
-
-
-def _measure(plan: Plan, measures: dict[Call, Callable[[Floats], Any]], state: State, batch: Batch) -> _Measures:
+def _measure(plan: Plan, measures: dict[Call, Callable[[Floats], Any]], state: State, batch: Batch) -> Together:
+    """The number of rows used, and then each call's measure."""
     kept, _ = usable_rows(plan, batch, plan.columns)
 
     def used(key: str) -> Any:
@@ -49,7 +41,7 @@ def _measure(plan: Plan, measures: dict[Call, Callable[[Floats], Any]], state: S
         return measures[call](x)
 
     try:
-        return _Measures(batch.size if kept is None else len(kept), list(map(measure, measures)))
+        return Together([batch.size if kept is None else len(kept), *map(measure, measures)])
     except RowError as error:
         raise error.at(error.row if kept is None else kept[error.row]) from None
 
@@ -71,10 +63,10 @@ def learn_state(plan: Plan, passes: Passes) -> State:
             } | {call: search.tally for call, search in searches.items()}
             if not measures:
                 break
-            found = passes.over(partial(_measure, plan, measures, dict(state)))
-            if not found or not found.rows:  # any constants will do, until the fit says why no row can be used
+            rows, *totals = passes.over(partial(_measure, plan, measures, dict(state))) or Together([0])
+            if not rows:  # any constants will do, until the fit says why no row can be used
                 return {key: (1.0,) * size for key, size in state_sizes(plan).items()}
-            for call, total in zip(measures, found.by_call, strict=True):
+            for call, total in zip(measures, totals, strict=True):
                 if call in searches and isinstance(total := searches.pop(call).narrowed(total), QuantileSearch):
                     searches[call] = total
                     continue

@@ -16,8 +16,10 @@ from typing import Any
 import numpy as np
 
 from betahat.arrays import Floats, Mask
+from betahat.design.blocks import has_value
 from betahat.design.evaluate import Evaluator
 from betahat.design.levels import factor_levels
+from betahat.design.sparse import sparse_rows
 from betahat.errors import DataError
 from betahat.estimation import hat
 from betahat.estimation.estimate import Estimate
@@ -83,7 +85,7 @@ class Crossed:
     def _within(self, shape: Shape) -> Crossed:
         place = {key: j for j, key in enumerate(column_keys(shape))}
         places = np.array([place[key] for key in column_keys(self.shape)], np.intp)
-        moves = _sparse_rows(np.ones((len(places), 1)), places[:, None], len(place))
+        moves = sparse_rows(np.ones((len(places), 1)), places[:, None], len(place))
         return replace(self, shape=shape, zz=moves.T @ self.zz @ moves, zx=moves.T @ self.zx)
 
 
@@ -154,12 +156,8 @@ class _Rows:
     @cached_property
     def coded(self) -> Any:
         """The columns of the large factors, as a sparse matrix with the structure's width."""
-        values, places = [], []
-        for coded, cells in zip(self.structure.coded, self.block.cells, strict=True):
-            for row, columns in coded.columns.items():
-                values.append(self.block.numbers[row] * self.roots * (cells > 0))
-                places.append(np.append(0, columns).take(cells))
-        return _sparse_rows(np.column_stack(values), np.column_stack(places), self.structure.size)
+        rows, columns, present = self.block.entries(written=False)
+        return sparse_rows((self.block.numbers[rows] * self.roots).T * present, columns, self.structure.size)
 
     def values(self, variable: Variable, centred: bool) -> list[Floats]:
         if (variable.key, centred) not in self._values:
@@ -177,7 +175,7 @@ class _Rows:
     def crossed(self, job: Job) -> Crossed | NoSums:
         missing = np.zeros(self.size, bool)
         for column in map(self.block.column, job.further):
-            missing |= column.codes < 0 if isinstance(column, Levels) else column != column
+            missing |= ~has_value(column)
         try:
             terms = [self._term(job, place) for place in range(len(job.centred))]
         except DataError:
@@ -215,29 +213,21 @@ class _Rows:
             for _ in numbers:
                 places.append(np.broadcast_to(width + cells, self.size))
                 width += math.prod(sizes)
-        z = _sparse_rows(values.T, np.column_stack(places), width)
+        z = sparse_rows(values.T, np.column_stack(places), width)
         beside = z.T @ self.dense
         if not self.structure.coded:
             zx = np.zeros((width, self.structure.size))
             zx[:, self.structure.columns] = beside
         else:
-            zx = _sparse_rows(beside, np.tile(self.structure.columns, (width, 1)), self.structure.size)
+            zx = sparse_rows(beside, np.tile(self.structure.columns, (width, 1)), self.structure.size)
             zx = zx + z.T.tocsr() @ self.coded
         if len(places) > 1:
             return z.T @ z, zx
         squares = np.bincount(places[0], np.square(values[0]), width)
-        return _sparse_rows(squares[:, None], np.arange(width)[:, None], width), zx
+        return sparse_rows(squares[:, None], np.arange(width)[:, None], width), zx
 
     def _lost(self, missing: Mask) -> Floats:
         whitened = hat.whitened(self.crossing.estimate, self.block, missing)
         rows = np.column_stack([whitened, self.fitted.residuals[missing]]) * self.roots[missing, None]
         result: Floats = rows.T @ rows
         return result
-
-
-def _sparse_rows(values: Any, places: Any, width: int) -> Any:
-    """The matrix whose row i has `values[i]` in the columns `places[i]`."""
-    from scipy.sparse import csr_array
-
-    rows, each = values.shape
-    return csr_array((values.ravel(), places.ravel(), np.arange(rows + 1) * each), shape=(rows, width))

@@ -72,6 +72,11 @@ def unwrapped(node: Expression) -> Expression:
     return node
 
 
+def without_as_factor(node: Expression) -> Expression:
+    """Without the C() round it."""
+    return node.arguments[0] if isinstance(node, Call) and isinstance(transform_of(node), AsFactor) else node
+
+
 def lone_column(node: Expression) -> Name | None:
     """The column whose values are a factor's levels: g for g, C(g) and lower(g); None for C(x > 0) or log(x)."""
     while isinstance(node, Call) and transform_of(node).relabels:
@@ -81,7 +86,6 @@ def lone_column(node: Expression) -> Name | None:
 
 __all__ = [
     "FUNCTIONS",
-    "AsFactor",
     "Centring",
     "Elementwise",
     "Learnt",
@@ -98,4 +102,5 @@ __all__ = [
     "transform_of",
     "unwrapped",
     "width",
+    "without_as_factor",
 ]

@@ -31,17 +31,21 @@ class Quantiles(NamedTuple):
 
 
 class RowError(DataError):
-    """A fault in one row. Each reader that knows where its rows begin moves `row` on."""
+    """A fault in one row, with the text before and after "in row 7".
 
-    def __init__(self, before: str, row: int, after: str) -> None:
-        super().__init__(before, row, after)
-        self.row = row
+    Each reader that knows where its rows begin moves `row` on. `values` are the row's, as in ("x is 0",), for a message
+    about a point that has no row number.
+    """
+
+    def __init__(self, before: str, row: int, after: str, values: Sequence[str] = ()) -> None:
+        super().__init__(before, row, after, values)
+        self.before, self.row, self.after, self.values = before, row, after, values
 
     def at(self, row: int) -> RowError:
-        return RowError(self.args[0], int(row), self.args[2])
+        return RowError(self.before, int(row), self.after, self.values)
 
     def __str__(self) -> str:
-        return f"{self.args[0]} in row {self.row + 1:,}{self.args[2]}"
+        return f"{self.before} in row {self.row + 1:,}{self.after}"
 
 
 @dataclass(frozen=True)

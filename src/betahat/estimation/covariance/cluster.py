@@ -14,6 +14,7 @@ import numpy as np
 from betahat.arrays import Floats
 from betahat.design.blocks import Block
 from betahat.design.groups import Groups
+from betahat.design.sparse import sparse_rows
 from betahat.errors import ModelError
 from betahat.estimation.coordinates import WELL_CONDITIONED
 from betahat.estimation.covariance.factors import (
@@ -26,12 +27,13 @@ from betahat.estimation.covariance.factors import (
     level_clusters,
     own_columns,
 )
-from betahat.estimation.covariance.keyed import KeyedSums, SeveralSums
+from betahat.estimation.covariance.keyed import KeyedSums
 from betahat.estimation.covariance.sandwich import Clusters, Robust, meat_root, score_scales
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.hat import pieces, whitened
 from betahat.estimation.model import FittedBlock, Model
 from betahat.estimation.subsets import extra_sum_of_squares
+from betahat.estimation.together import Together
 from betahat.linalg.doubled import Doubled, rounded
 from betahat.linalg.sliced import matmul
 from betahat.sources.base import Column
@@ -58,10 +60,10 @@ class ClusterScores:
         pairs = [(factor, way) for factor in factors for way in ways if factor.has_effects or len(ways) == 1]
         nested = {factor for factor, way in pairs if factor.is_within(way, estimate.design)}
         pairs = [pair for pair in pairs if pair[0] not in nested]
-        scores, *found = model.sum_blocks(partial(_block_sums, estimate, ways, pairs, singletons)).sums
+        scores, *found = model.sum_blocks(partial(_block_sums, estimate, ways, pairs, singletons))
         nested |= {factor for (factor, _), met in zip(pairs, found, strict=True) if is_nested(met)}
-        assert scores is not None
-        result = cls(model, *scores.total(), factors, [factor for factor in factors if factor in nested], singletons)
+        keys, sums = scores.total()
+        result = cls(model, keys, sums, factors, [factor for factor in factors if factor in nested], singletons)
         for way, count in zip(ways, result.counts, strict=True):
             if count < 2:
                 which = "that are not alone in a level of a factor" if singletons.rows else "used"
@@ -156,7 +158,7 @@ def _block_sums(
     pairs: Sequence[tuple[Factor, str]],
     singletons: SingletonRows,
     fitted: FittedBlock,
-) -> SeveralSums:
+) -> Together:
     block, scales, used = fitted.block, score_scales(fitted), singletons.others(fitted.block)
     keys = [block.column(way) for way in ways]
 
@@ -170,7 +172,7 @@ def _block_sums(
     else:
         runs = pieces(estimate, len(block))
         total = reduce(operator.add, (summed(run if isinstance(used, slice) else used[run]) for run in runs))
-    return SeveralSums([total, *(level_clusters(factor, way, block, used) for factor, way in pairs)])
+    return Together([total, *(level_clusters(factor, way, block, used) for factor, way in pairs)])
 
 
 def _sparse_scores(estimate: Estimate, block: Block, scales: Floats) -> Any:
@@ -179,42 +181,30 @@ def _sparse_scores(estimate: Estimate, block: Block, scales: Floats) -> Any:
     Where float64 would not do, a second set of columns has what is left once each score is rounded to a grid on which
     sums are exact. By Cauchy and Schwarz, no sum of a column's scores passes its norm times the residuals'.
     """
-    from scipy.sparse import csr_array
-
-    structure, k = estimate.design.layout.structure, len(estimate.design.names)
-    used = structure.columns < k
-    coded = [run.columns.take(block.cells[run.coded]) for run in structure.runs]
-    columns = np.column_stack([np.tile(structure.columns[used], (len(block), 1)), *coded])
-    rows, present = [*structure.rows[used], *(run.row for run in structure.runs)], columns < k
-    columns[~present] = 0
+    rows, columns, present = block.entries()
+    k, working = len(estimate.design.names), estimate._coordinates
     scales = scales[:, None] * present
-    if estimate._coordinates.extended:
+    if working.extended:
         exact = Doubled(block.numbers, block.low)[rows].T * scales
-        step = np.ldexp(1.0, np.frexp(estimate._coordinates.norms * estimate.sse**0.5)[1] - 50).take(columns)
+        step = np.ldexp(1.0, np.frexp(working.norms * estimate.sse**0.5)[1] - 50).take(columns)
         on_grid = np.rint(exact.high / step) * step
         scores, columns = np.hstack([on_grid, (exact - on_grid).high]), np.hstack([columns, columns + k])
     else:
         scores = block.numbers[rows].T * scales
-    starts = np.arange(0, scores.size + 1, scores.shape[1], dtype=np.int32)
-    places = columns.ravel().astype(np.int32)
-    return csr_array((scores.ravel(), places, starts), (len(block), k * (1 + estimate._coordinates.extended)))
+    return sparse_rows(scores, columns, k * (1 + working.extended))
 
 
 def _meat(estimate: Estimate, sums: Any) -> Floats:
     """Σ s s' over the rows of summed scores, once they are whitened."""
     if isinstance(sums, np.ndarray):
         return sums.T @ sums
-    root, k = estimate._coordinates.root, len(estimate.design.names)
-    if estimate.condition < WELL_CONDITIONED and sums.nnz < 0.05 * k * sums.shape[0]:
-        meat: Floats = root.T @ (sums.T @ sums).toarray() @ root
+    working, k = estimate._coordinates, len(estimate.design.names)
+    if working.condition < WELL_CONDITIONED and sums.nnz < 0.05 * k * sums.shape[0]:
+        meat: Floats = working.root.T @ (sums.T @ sums).toarray() @ working.root
         return meat
     meat = np.zeros((estimate.rank, estimate.rank))
     for rows in pieces(estimate, sums.shape[0]):
         piece = sums[rows].toarray()
-        scores = (
-            rounded(matmul(Doubled(piece[:, :k]) + piece[:, k:], estimate._coordinates.whitener))
-            if estimate._coordinates.extended
-            else piece @ root
-        )
+        scores = rounded(matmul(Doubled(piece[:, :k]) + piece[:, k:] if working.extended else piece, working.whitener))
         meat += scores.T @ scores
     return meat

@@ -18,9 +18,10 @@ import numpy as np
 from betahat.arrays import Floats
 from betahat.design.blocks import Block
 from betahat.design.groups import Groups
+from betahat.design.sparse import indicators
 from betahat.errors import LimitError
 from betahat.estimation.covariance.cluster import ClusterScores, beyond
-from betahat.estimation.covariance.keyed import KeyedSums, indicators
+from betahat.estimation.covariance.keyed import KeyedSums
 from betahat.estimation.covariance.sandwich import Robust, meat_root
 from betahat.estimation.covariance.satterthwaite import Satterthwaite
 from betahat.estimation.estimate import Estimate

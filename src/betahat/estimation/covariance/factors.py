@@ -15,9 +15,10 @@ from betahat.arrays import Indices, Mask
 from betahat.design.blocks import Block
 from betahat.design.design import Design
 from betahat.design.transforms import lone_column
-from betahat.estimation.covariance.keyed import KeyedSums, SeveralSums
+from betahat.estimation.covariance.keyed import KeyedSums
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import FittedBlock, Model
+from betahat.estimation.together import Together
 from betahat.formula.terms import Term
 from betahat.sources.base import Levels
 
@@ -91,8 +92,7 @@ def find_singletons(model: Model, factors: Sequence[Factor]) -> SingletonRows:
     if len(factors) == 1 and counts[0] is not None:
         return SingletonRows(int(np.count_nonzero(counts[0] == 1)), [(factors[0], counts[0] == 1)])
     tables = [np.zeros((factor.size, 1 + len(factors)), np.intp) for factor in factors]
-    for table, sums in zip(tables, model.sum_blocks(partial(_code_sums, factors)).sums, strict=True):
-        assert sums is not None
+    for table, sums in zip(tables, model.sum_blocks(partial(_code_sums, factors)), strict=True):
         (levels,), totals = sums.total()
         table[np.asarray(levels)] = totals
     removed, touched = 0, [np.arange(factor.size) for factor in factors]
@@ -104,13 +104,13 @@ def find_singletons(model: Model, factors: Sequence[Factor]) -> SingletonRows:
     return SingletonRows(removed, [(factor, table[:, 0] == 0) for factor, table in zip(factors, tables, strict=True)])
 
 
-def _code_sums(factors: Sequence[Factor], fitted: FittedBlock) -> SeveralSums:
+def _code_sums(factors: Sequence[Factor], fitted: FittedBlock) -> Together:
     block = fitted.block
     codes = [factor.codes(block) for factor in factors]
     values = np.column_stack([np.ones(len(block)), *codes])
     if block.weights is not None and block.design.plan.by_frequency:
         values *= np.minimum(block.weights, 2)[:, None]
-    return SeveralSums([KeyedSums.of([levels], values) for levels in codes])
+    return Together([KeyedSums.of([levels], values) for levels in codes])
 
 
 def level_clusters(factor: Factor, cluster: str, block: Block, rows: Any) -> KeyedSums | None:

@@ -2,31 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from betahat.arrays import Floats
 from betahat.errors import LimitError
 from betahat.estimation.covariance.sandwich import Robust, meat_root, score_scales
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.hat import leverage, scaled_gram, weighted, whitened
 from betahat.estimation.model import FittedBlock, Model
+from betahat.estimation.together import Together
 from betahat.spelling import option
 
 
-@dataclass(frozen=True)
-class _WhiteSums:
-    meat: Floats
-    alone: Floats
-    """The whitened rows that have leverage 1."""
-
-    def __add__(self, other: _WhiteSums) -> _WhiteSums:
-        return _WhiteSums(self.meat + other.meat, np.vstack([self.alone, other.alone]))
-
-
-def _white_sums(estimate: Estimate, power: float, fitted: FittedBlock) -> _WhiteSums:
+def _white_sums(estimate: Estimate, power: float, fitted: FittedBlock) -> Together:
+    """The meat, and a list of the whitened rows that have leverage 1."""
     block, scales, alone = fitted.block, score_scales(fitted), np.empty((0, estimate.rank))
     if estimate.design.plan.by_frequency:  # the copies' squares add, and not the copies
         scales = weighted(block, fitted.residuals)
@@ -36,7 +26,7 @@ def _white_sums(estimate: Estimate, power: float, fitted: FittedBlock) -> _White
         if estimate.absorbed:  # a row that the absorbed factors fit by themselves has no bearing on the terms
             alone = alone[np.abs(alone[:, 1:]).max(axis=1, initial=0) > 1e-7 * np.abs(alone[:, 0])]
         scales = scales / np.where(left == 0, np.inf, left) ** power
-    return _WhiteSums(scaled_gram(estimate, block, scales), alone)
+    return Together([scaled_gram(estimate, block, scales), list(alone)])
 
 
 def white(model: Model, kind: str) -> Robust:
@@ -47,7 +37,7 @@ def white(model: Model, kind: str) -> Robust:
             f"{kind} needs each row's leverage, and the absorbed factors have too many levels for that to be found. "
             f"Use {option('cov', 'HC1')}, or {option('cluster')}."
         )
-    sums = model.sum_blocks(partial(_white_sums, estimate, {"HC2": 0.5, "HC3": 1.0}.get(kind, 0.0)))
-    middle = meat_root(sums.meat * (estimate.n / max(estimate.df_resid, 1) if kind == "HC1" else 1))
-    undefined = sums.alone.T / np.linalg.norm(sums.alone, axis=1) if len(sums.alone) else None
+    meat, alone = model.sum_blocks(partial(_white_sums, estimate, {"HC2": 0.5, "HC3": 1.0}.get(kind, 0.0)))
+    middle = meat_root(meat * (estimate.n / max(estimate.df_resid, 1) if kind == "HC1" else 1))
+    undefined = np.transpose(alone) / np.linalg.norm(alone, axis=1) if alone else None
     return Robust(kind, middle, estimate.df_resid, undefined=undefined)

@@ -8,17 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from betahat.arrays import Floats, Indices
 from betahat.design.groups import Groups, joined_keys
+from betahat.design.sparse import indicators
 from betahat.sources.base import Column
-
-
-def indicators(codes: Indices, size: int, values: Floats | None = None) -> Any:
-    """The sparse matrix that adds up rows by their codes, each times its value."""
-    from scipy.sparse import csc_array
-
-    values = np.ones(len(codes)) if values is None else values
-    return csc_array((values, codes, np.arange(len(codes) + 1)), (size, len(codes)))
 
 
 @dataclass(frozen=True)
@@ -51,13 +43,3 @@ class KeyedSums:
         keys, sums = zip(*self.parts, strict=True)
         stacked = np.vstack(sums) if isinstance(sums[0], np.ndarray) else sparse.vstack(sums)
         return KeyedSums.of([joined_keys(pieces) for pieces in zip(*keys, strict=True)], stacked).parts[0]
-
-
-@dataclass(frozen=True)
-class SeveralSums:
-    """Sums that one pass gathers side by side. One that any block gives up on, with None, stays None."""
-
-    sums: Sequence[KeyedSums | None]
-
-    def __add__(self, other: SeveralSums) -> SeveralSums:
-        return SeveralSums([one and two and one + two for one, two in zip(self.sums, other.sums, strict=True)])
