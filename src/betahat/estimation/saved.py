@@ -29,7 +29,9 @@ from betahat.formula.syntax import Name
 from betahat.note import Note
 from betahat.sources.base import Kind
 from betahat.sources.notes import MidnightsRefused, PercentAsWritten, ZonedTimes
+from betahat.spelling import either
 from betahat.table import plain
+from betahat.table.shown import DOCUMENTS
 from betahat.version import __version__
 
 FORMAT = "betahat model"
@@ -39,6 +41,9 @@ Loaded = TypeVar("Loaded")
 
 
 def write(path: str | os.PathLike[str], kind: str, content: Mapping[str, Any]) -> None:
+    if (suffix := atomic.output_path(path).suffix.lower()) in DOCUMENTS:
+        way = either("save its summary(), or one of its tables", "give that name to -o")
+        raise BetahatError(f"A model is saved as JSON, not as {suffix}. For a document, {way}.")
     head = {"format": FORMAT, "version": VERSION, "written_by": __version__, "kind": kind}
     document = {**head, "checksum": _checksum(content), "content": content}
     atomic.write_text(path, json.dumps(document, allow_nan=False) + "\n")
