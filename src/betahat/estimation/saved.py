@@ -112,12 +112,12 @@ def array(values: Any, *shape: int, finite: bool = True) -> Floats:
     return result
 
 
-def _texts(values: Any) -> tuple[str, ...]:
+def texts(values: Any) -> tuple[str, ...]:
     require(isinstance(values, list) and all(isinstance(value, str) for value in values))
     return tuple(values)
 
 
-def _count(value: Any) -> int:
+def count(value: Any) -> int:
     require(type(value) is int and 0 <= value < 2**62)
     return int(value)
 
@@ -208,9 +208,9 @@ def _encoded_robust(robust: Robust) -> dict[str, Any]:
 
 def _plan(content: Mapping[str, Any]) -> Plan:
     require(all(kind in get_args(Kind) for kind in content["kinds"].values()))
-    columns = _texts(content["columns"])  # only the columns that the formula reached are there for "." to find
+    columns = texts(content["columns"])  # only the columns that the formula reached are there for "." to find
     weights, time, cluster = (content[role] for role in ("weights", "time", "cluster"))
-    also = tuple(Name(_texts([name])[0], _count(lag)) for name, lag in content["also"])
+    also = tuple(Name(texts([name])[0], count(lag)) for name, lag in content["also"])
     source, weighting = Absent(columns, content["kinds"], ""), content.get("weighting", "precision")
     require(weighting in get_args(Weighting))
     others = {"weighting": weighting, "unit": content.get("unit"), "errors": content.get("errors")}
@@ -219,21 +219,21 @@ def _plan(content: Mapping[str, Any]) -> Plan:
 
 def _conventions(content: Mapping[str, Any]) -> Iterator[Note]:
     for column, zoned in content["zones"].items():
-        yield ZonedTimes(column, _texts([zoned["zone"]])[0], bool(zoned["local"]))
-    yield from map(MidnightsRefused, _texts(content["midnights_refused"]))
-    yield from map(PercentAsWritten, _texts(content["percent_as_written"]))
+        yield ZonedTimes(column, texts([zoned["zone"]])[0], bool(zoned["local"]))
+    yield from map(MidnightsRefused, texts(content["midnights_refused"]))
+    yield from map(PercentAsWritten, texts(content["percent_as_written"]))
 
 
 def decode_design(content: Mapping[str, Any]) -> tuple[Design, Absent]:
     plan = _plan(content)
-    source = Absent(content["columns"], content["kinds"], _texts([content["source"]])[0], [*_conventions(content)])
+    source = Absent(content["columns"], content["kinds"], texts([content["source"]])[0], [*_conventions(content)])
     source.saved_at = content.get("saved_at")
-    levels = tuple(map(_texts, content["levels"]))
+    levels = tuple(map(texts, content["levels"]))
     require(all(len(set(labels)) == len(labels) > 1 for labels in levels))
     state = {key: tuple(array(content["state"][key], size).tolist()) for key, size in state_sizes(plan).items()}
     clock = None if content["clock"] is None else Clock.decoded(content["clock"])
     design = Design(plan, levels, state, clock)
-    require(design.names == _texts(content["names"]), "its coefficients are not those of its formula")
+    require(design.names == texts(content["names"]), "its coefficients are not those of its formula")
     return design, source
 
 
@@ -243,12 +243,12 @@ def decode(content: Mapping[str, Any]) -> Model:
     size, inputs = len(design.names) + 1, len(plan.numeric)
     solved = saved_matrices.decode(content, array(content["aliased"], size) != 0, array(content["noise"], size))
     sample = Sample(
-        _count(content["n"]),
-        {_texts([cause])[0]: _count(count) for cause, count in content["dropped"]},
+        count(content["n"]),
+        {texts([cause])[0]: count(rows) for cause, rows in content["dropped"]},
         array(content["lows"], inputs),
         array(content["highs"], inputs),
         array(content["moments"], 2, inputs + 1, finite=False),
-        tuple(tuple(map(_count, counts)) for counts in content["counts"]),
+        tuple(tuple(map(count, counts)) for counts in content["counts"]),
         float(array(content["log_weights"])),
     )
     rank = size - 1 - int(solved.aliased[:-1].sum())
@@ -256,7 +256,7 @@ def decode(content: Mapping[str, Any]) -> Model:
     require(solved.basis[-1, -1] and solved.working[-1, -1] and sample.moments[0, 0] > 0)
     constant = None if content["constant"] is None else array(content["constant"], rank)
     robust = content["robust"] and _robust(content["robust"], rank, design)
-    df_resid = sample.n - rank if content["df_resid"] is None else _count(content["df_resid"])
+    df_resid = sample.n - rank if content["df_resid"] is None else count(content["df_resid"])
     shifts = array(content["shifts"], len(design.layout.shifted))
     absorbed = None
     if plan.formula.absorbed:
@@ -271,28 +271,28 @@ def decode(content: Mapping[str, Any]) -> Model:
         estimate = autoregressive.decode(content["autoregressive"], estimate)
     reach = None if content["greatest_reach"] is None else float(array(content["greatest_reach"]))
     averages = {name: tuple(map(float, means)) for name, means in content["averages"].items()}
-    return Model(estimate, source, None, _texts(content["remarks"]), _texts(content["reading"]), None, reach, averages)
+    return Model(estimate, source, None, texts(content["remarks"]), texts(content["reading"]), None, reach, averages)
 
 
 def _robust(content: Mapping[str, Any], rank: int, design: Design) -> Robust:
     undefined = None if content["undefined"] is None else array(content["undefined"], rank, -1)
     middle = content["middle"]
     if isinstance(middle, dict):
-        middle = saved_matrices.unpacked(middle["values"], rank * _count(middle["columns"])).reshape(rank, -1)
+        middle = saved_matrices.unpacked(middle["values"], rank * count(middle["columns"])).reshape(rank, -1)
     middle = array(middle, rank, -1, finite=False)
     clusters = None
     if found := content["clusters"]:
-        counts, own = (tuple(map(_count, found[name])) for name in ("counts", "own"))
+        counts, own = (tuple(map(count, found[name])) for name in ("counts", "own"))
         require(len(counts) == max(len(design.plan.clusters), 1) and max(own, default=-1) < len(design.names))
-        clusters = Clusters(counts, own, _count(found["singletons"]), bool(found["repaired"]))
+        clusters = Clusters(counts, own, count(found["singletons"]), bool(found["repaired"]))
     rule = _satterthwaite(content["satterthwaite"], rank) if content["satterthwaite"] else None
-    return Robust(_texts([content["name"]])[0], middle, _count(content["df"]), undefined, clusters, rule)
+    return Robust(texts([content["name"]])[0], middle, count(content["df"]), undefined, clusters, rule)
 
 
 def _satterthwaite(content: Mapping[str, Any], rank: int) -> Satterthwaite:
-    arrays, k = {}, _count(content["mean"]["shape"][0])
+    arrays, k = {}, count(content["mean"]["shape"][0])
     shapes = {"basis": (k, rank), "mean": (k, k), "within": (-1, k, k), "across": (-1, -1, k), "diagonal": (-1, k, k)}
     for name, wanted in shapes.items():
-        shape = list(map(_count, content[name]["shape"]))
+        shape = list(map(count, content[name]["shape"]))
         arrays[name] = array(saved_matrices.unpacked(content[name]["values"], math.prod(shape)).reshape(shape), *wanted)
     return Satterthwaite(**arrays)
