@@ -24,6 +24,7 @@ _HOMES = {
     "api.reading": ("columns", "read"),
     "api.selection": ("Selection", "select", "submodels"),
     "api.series": ("Autoregression", "Correlogram", "acf", "ar"),
+    "api.validation": ("CrossValidation", "Score"),
     "render.collinearity": ("Collinearity",),
     "api.diagnosis": ("Diagnosis",),
     "errors": ("BetahatError", "DataError", "FormulaError", "LimitError", "ModelError"),
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
     from betahat.api.reading import columns, read
     from betahat.api.selection import Selection, select, submodels
     from betahat.api.series import Autoregression, Correlogram, acf, ar
+    from betahat.api.validation import CrossValidation, Score
     from betahat.effects.findings import Findings
     from betahat.errors import BetahatError, DataError, FormulaError, LimitError, ModelError
     from betahat.inference.f_tests import FTest
@@ -76,6 +78,7 @@ __all__ = [
     "BetahatError",
     "Collinearity",
     "Correlogram",
+    "CrossValidation",
     "DataError",
     "Diagnosis",
     "Draws",
@@ -92,6 +95,7 @@ __all__ = [
     "Population",
     "Posterior",
     "Region",
+    "Score",
     "Selection",
     "Table",
     "__version__",

@@ -25,10 +25,10 @@ from betahat.table import Page, Shown, Table, plain
 
 if not TYPE_CHECKING:
     checks, laboratory, pictures = Deferred("checks"), Deferred("laboratory"), Deferred("pictures")
-    questions, uses = Deferred("questions"), Deferred("uses")
+    questions, uses, validation = Deferred("questions"), Deferred("uses"), Deferred("validation")
     _effects, _posterior = Deferred("effects"), Deferred("posterior")
 else:
-    from betahat.api import checks, laboratory, pictures, questions, uses
+    from betahat.api import checks, laboratory, pictures, questions, uses, validation
     from betahat.api import effects as _effects
     from betahat.api import posterior as _posterior
     from betahat.api.errors import ErrorProcess
@@ -264,6 +264,8 @@ class Fit(Shown):
     def press(self) -> float:
         """The sum of squared errors in predicting each row from the others. This reads the data again.
 
+        A row with leverage 1, such as a level's only one, cannot be predicted. It is left out, and `rows()` counts it.
+
         >>> fit = bh.fit("price ~ area", bh.example("houses"))
         >>> fit.press > fit.sse
         True
@@ -354,6 +356,8 @@ class Fit(Shown):
     extensions = _effects.extensions
     collinearity = checks.collinearity
     diagnose = checks.diagnose
+    cross_validate = validation.cross_validate
+    score = validation.score
     sums_of_squares = questions.sums_of_squares
     anova = questions.anova
     test = questions.test
