@@ -17,8 +17,8 @@ def _(note: notes.PressFigures) -> str:
 def _(note: notes.RowsOfLeverageOne) -> str:
     return (
         f"Leverage is 1 in row{'s' * (len(note.rows) > 1)} {listing(note.rows)}: the fit passes through such a row "
-        "whatever its response, so its scaled residuals and Cook's distance are 0/0, and undefined. So is PRESS, which "
-        f"over the other {counted(note.others, 'row')} is {number(note.press)}."
+        "whatever its response, so its scaled residuals and Cook's distance are 0/0, and undefined. Nor can other rows "
+        f"predict it, so PRESS, {number(note.press)}, is the sum over the other {counted(note.others, 'row')}."
     )
 
 
