@@ -3,13 +3,13 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LinearRegression
-from sklearn.model_selection import cross_val_score
+from sklearn.linear_model import LassoCV, LinearRegression
+from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from betahat.sklearn import Regressor, SubsetSelector
+from betahat.sklearn import Regressor, ShrinkageRegressor, SubsetSelector
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(5000, 6))
@@ -17,7 +17,7 @@ Y = 2 + X[:, 1] - X[:, 4] + rng.normal(size=5000)
 
 
 @pytest.mark.filterwarnings("ignore:No features were selected")
-@parametrize_with_checks([Regressor(), SubsetSelector()])
+@parametrize_with_checks([Regressor(), ShrinkageRegressor(), ShrinkageRegressor("ridge", 0.01), SubsetSelector()])
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -28,6 +28,15 @@ def test_the_same_as_linear_regression(intercept):
     ours, theirs = (kind(fit_intercept=intercept).fit(X, Y, weights) for kind in (Regressor, LinearRegression))
     assert [ours.intercept_, *ours.coef_] == pytest.approx([theirs.intercept_, *theirs.coef_])
     assert len(pickle.dumps(ours)) < X.nbytes / 10
+
+
+def test_the_lasso_is_that_of_scikit_learn_on_standardised_features():
+    ours = ShrinkageRegressor(cv=KFold(4)).fit(X * np.arange(1, 7), Y)
+    theirs = LassoCV(alphas=[ours.penalty_], tol=1e-12).fit(X / X.std(axis=0), Y)
+    assert ours.predict(X * np.arange(1, 7)) == pytest.approx(theirs.predict(X / X.std(axis=0)))
+    assert len(pickle.dumps(ours)) < X.nbytes / 5
+    with pytest.raises(ValueError, match="each row out once"):
+        ShrinkageRegressor(cv=TimeSeriesSplit()).fit(X, Y)
 
 
 def test_in_a_pipeline():

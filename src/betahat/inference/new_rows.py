@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -52,6 +52,10 @@ class NewRows:
         design, source = saved.decode_design(content)
         lows, highs = (saved.array(content[end], len(design.plan.numeric)) for end in ("lows", "highs"))
         return cls(design, source.label, source.conventions, lows, highs)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A scale holds functions that cannot be pickled, and is found again."""
+        return {name: value for name, value in vars(self).items() if name != "scale"}
 
     @cached_property
     def ranges(self) -> dict[str, tuple[float, float]]:
@@ -105,12 +109,14 @@ class NewRows:
             columns = {name: outside | past | far if name == "extrapolated" else found[name] for name in names}
             return batch, Table(columns, title, [*notes, *self._counted(counts), *cases.notes()])
 
-        start = 0
-        for batch, table in screened(
-            cases, choose(on_error, ON_ERROR, "on_error"), answer, partial(refused_rows, self)
-        ):
+        def refuse(batch: Batch) -> Mask:
+            name = self.design.plan.weights if cases.weights else None
+            return refused_rows(self, batch) | (np.asarray(batch.columns[name]) < 0 if name else False)
+
+        start, table = 0, None
+        for batch, table in screened(cases, choose(on_error, ON_ERROR, "on_error"), answer, refuse):
             yield batch, with_index(table, cases.source.index, slice(start, start := start + batch.size))
-        if not start:
+        if table is None:
             yield Batch(0, {}), Table({name: np.zeros(0, bool if name == "extrapolated" else float) for name in names})
 
     def _counted(self, counts: Counter[str]) -> Iterator[Note]:

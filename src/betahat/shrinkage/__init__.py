@@ -1,0 +1,1 @@
+"""Ridge and the lasso: standardised terms, their paths along the penalty, and its choice by cross-validation."""

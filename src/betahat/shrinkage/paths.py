@@ -1,0 +1,161 @@
+"""Solutions along a path of penalties. The lasso works on the columns that may soon enter, and then checks the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from betahat.arrays import Floats, Indices
+from betahat.errors import ModelError
+from betahat.linalg.threads import in_threads
+from betahat.shrinkage import homotopy
+from betahat.shrinkage.groups import group_norms, group_path
+from betahat.spelling import option
+
+_STAGE = 20
+"""The penalties that are solved on one choice of columns."""
+_SPARE = 200
+"""The groups that are chosen beside those that are in."""
+_SLACK = 1e-7
+"""How far a solution may miss the optimality conditions, as a share of the penalty."""
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """To minimise |y - x b|²/2 plus the penalty."""
+
+    x: Floats
+    y: Floats
+    groups: Indices
+    """The number of each column's group, from 0 and in order."""
+    tolerance: float = 1e-10
+    """To which groups are solved, as a share of the penalty. Single columns are solved exactly."""
+
+    @cached_property
+    def products(self) -> Floats:
+        return self.y @ self.x
+
+    @cached_property
+    def roots(self) -> Floats:
+        return np.sqrt(np.bincount(self.groups))
+
+    def pulls(self, solutions: Floats) -> Floats:
+        """For each solution and group, the least penalty at which the residual would leave the group at 0."""
+        used = np.flatnonzero(solutions.any(axis=0))
+        residuals = self.y - solutions[:, used] @ self.x[:, used].T
+        return group_norms(residuals @ self.x, self.groups) / self.roots
+
+    @cached_property
+    def largest_penalty(self) -> float:
+        """The least at which the lasso keeps nothing."""
+        return float((group_norms(self.products, self.groups) / self.roots).max(initial=0))
+
+    @cached_property
+    def spectrum(self) -> tuple[Floats, Floats]:
+        """The eigenvalues of x'x that are not 0, and x' times the left singular vectors of x."""
+        wide = self.x.shape[1] > len(self.x)
+        values, vectors = np.linalg.eigh(self.x @ self.x.T if wide else self.x.T @ self.x)
+        real = values > 1e-14 * values.max(initial=0)
+        return values[real], self.x.T @ vectors[:, real] if wide else vectors[:, real] * np.sqrt(values[real])
+
+
+def ridge_path(problem: Problem, penalties: Floats) -> Floats:
+    """(x'x + penalty)⁻¹x'y, a row for each penalty."""
+    values, vectors = problem.spectrum
+    solutions: Floats = (problem.products @ vectors / values / (values + penalties[:, None])) @ vectors.T
+    return solutions
+
+
+class _Progress:
+    """A problem's lasso solutions so far, and the groups on which it works next."""
+
+    def __init__(self, problem: Problem, penalties: Floats) -> None:
+        self.problem, self.penalties = problem, penalties
+        self.solutions = np.zeros((len(penalties), len(problem.groups)))
+        self.done = int(np.count_nonzero(penalties >= problem.largest_penalty * (1 - 1e-12)))
+        self.last = np.zeros(len(problem.groups))
+        self.pulls = group_norms(problem.products, problem.groups) / problem.roots
+        self.spare, self.stuck = _SPARE, False
+        self.columns = np.arange(0)
+
+    @property
+    def wanted(self) -> int:
+        """How many groups it should work on."""
+        size = np.count_nonzero(group_norms(self.last, self.problem.groups)) + self.spare
+        return len(self.pulls) if 2 * size > len(self.pulls) else int(size)
+
+    def choose(self, size: int) -> tuple[Floats, Floats]:
+        """Take the groups that are in, and those nearest to entering. Returns their x'x and x'y."""
+        problem, chosen = self.problem, np.zeros(len(self.pulls), bool)
+        chosen[np.argsort(np.where(group_norms(self.last, problem.groups), -np.inf, -self.pulls))[:size]] = True
+        self.columns = np.flatnonzero(chosen[problem.groups])
+        x = problem.x if chosen.all() else problem.x[:, self.columns]
+        return x.T @ x, problem.products[self.columns]
+
+    def accept(self, found: Floats) -> None:
+        """Keep the solutions, up to the first that is not optimal among all the columns."""
+        problem, solutions = self.problem, self.solutions[self.done : self.done + len(found)]
+        penalties = self.penalties[self.done : self.done + len(found), None]
+        solutions[:] = 0.0
+        solutions[:, self.columns] = found[: len(solutions)]
+        pulls = problem.pulls(solutions)
+        excess = np.where(group_norms(solutions, problem.groups), np.abs(pulls - penalties), pulls - penalties)
+        rounding = 1e-13 * (problem.largest_penalty + np.abs(solutions).sum(axis=1, keepdims=True))
+        optimal = (excess <= (_SLACK + problem.tolerance) * penalties + rounding).all(axis=1)
+        good = int(np.append(optimal, False).argmin())
+        self.pulls = pulls[min(good, len(pulls) - 1)]
+        if good:
+            self.done, self.last, self.stuck = self.done + good, solutions[good - 1], False
+        elif len(self.columns) < len(problem.groups):
+            self.spare *= 2
+        elif self.stuck:
+            raise ModelError(
+                f"At a penalty of {penalties.item(0):.3g} the columns are too nearly collinear for the lasso to be "
+                f"solved. Give a larger {option('penalty')}, or use {option('method', 'ridge')}."
+            )
+        else:
+            self.stuck = True
+
+
+def lasso_paths(problems: Sequence[Problem], penalties: Floats) -> list[Floats]:
+    """For each problem, a row for each of the falling penalties."""
+    everyone = [_Progress(problem, penalties) for problem in problems]
+    while working := [one for one in everyone if one.done < len(penalties)]:
+        single = [one for one in working if len(one.pulls) == len(one.last) and not one.stuck]
+        for one in working:
+            if one not in single:
+                _by_newton(one)
+        if single:
+            _by_homotopy(single)
+    return [one.solutions for one in everyone]
+
+
+def _by_newton(one: _Progress) -> None:
+    gram, products = one.choose(one.wanted)
+    groups = np.unique(one.problem.groups[one.columns], return_inverse=True)[1]
+    penalties = one.penalties[one.done :][: None if len(groups) == len(one.last) else _STAGE]
+    one.accept(group_path(gram, products, groups, one.last[one.columns], penalties, one.problem.tolerance))
+
+
+def _by_homotopy(stack: Sequence[_Progress]) -> None:
+    size, penalties = max(one.wanted for one in stack), stack[0].penalties
+    length = len(penalties) if all(size >= len(one.last) for one in stack) else _STAGE
+    # A problem with fewer columns than the others is filled up with zeros.
+    tableau, lines, signs = (np.zeros((len(stack), *shape, size)) for shape in ([size], [2], []))
+
+    def prepare(place: int) -> None:
+        one = stack[place]
+        gram, products = one.choose(size)
+        part = slice(len(products))
+        signs[place, part] = np.sign(one.last[one.columns])
+        lines[place, :, part] = homotopy.swept(gram, products, signs[place, part])
+        tableau[place, part, part] = gram
+
+    mapped = partial(in_threads if size > _SPARE else map)
+    list(mapped(prepare, range(len(stack))))
+    ahead = penalties.take(np.add.outer([one.done for one in stack], np.arange(length)), mode="clip")
+    found = homotopy.follow(tableau, lines, signs, ahead)
+    list(mapped(lambda i: stack[i].accept(found[i, :, : len(stack[i].columns)]), range(len(stack))))
