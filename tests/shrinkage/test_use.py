@@ -111,7 +111,8 @@ def test_predictions_are_read_as_a_fits_are(lasso, penguins):
 def test_score(lasso, penguins):
     predicted, score = lasso.predict(penguins), lasso.score(penguins)
     assert score.rmse == pytest.approx(((np.log(penguins.body_mass_g) - predicted["prediction"]) ** 2).mean() ** 0.5)
-    assert score.own_unit.mae == pytest.approx((penguins.body_mass_g - predicted["body_mass_g_mean"]).abs().mean())
+    grams = penguins.body_mass_g - predicted["body_mass_g_mean"]
+    assert score.own_unit.rmse == pytest.approx((grams**2).mean() ** 0.5)
     assert score.n == lasso.n == 342 and np.isnan(score.coverage)
 
 

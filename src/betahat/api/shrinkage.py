@@ -79,9 +79,9 @@ def shrink(
 class Shrinkage(Shown):
     """The result of `shrink`. It holds no rows. Printing it shows the coefficients and how well they predict.
 
-    >>> ridge = bh.shrink("price ~ area + rooms + bedrooms", bh.example("houses"), "ridge", penalty=0.5)
+    >>> ridge = bh.shrink("price ~ area + bathrooms + bedrooms", bh.example("houses"), "ridge", penalty=0.5)
     >>> round(ridge.coef["area"]), ridge.path.columns
-    (69, ('penalty', 'terms', 'rmse', 'rmse_std_error', 'r_squared', 'chosen'))
+    (63, ('penalty', 'terms', 'rmse', 'rmse_std_error', 'r_squared', 'chosen'))
     """
 
     _fit: Penalised

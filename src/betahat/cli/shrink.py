@@ -65,7 +65,7 @@ def command(
     \b
     Examples:
       betahat shrink "log(price) ~ ." example:houses --rule 1se --plot path.png
-      betahat shrink "price ~ area + rooms + bedrooms + type" example:houses --method ridge --save model.json
+      betahat shrink "price ~ area + bathrooms + bedrooms + type" example:houses --method ridge --save model.json
       betahat shrink "body_mass_g ~ ." example:penguins --keep species --penalty 20
     """
     if data is None:
