@@ -23,8 +23,9 @@ _HOMES = {
     "api.posterior": ("Posterior",),
     "api.reading": ("columns", "read"),
     "api.selection": ("Selection", "select", "submodels"),
-    "api.series": ("Autoregression", "Correlogram", "acf", "ar"),
     "api.validation": ("CrossValidation", "Score"),
+    "api.series": ("Autoregression", "ar"),
+    "api.correlogram": ("Correlogram", "acf"),
     "render.collinearity": ("Collinearity",),
     "api.diagnosis": ("Diagnosis",),
     "errors": ("BetahatError", "DataError", "FormulaError", "LimitError", "ModelError"),
@@ -39,6 +40,7 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from betahat.api.comparing import compare, side_by_side
+    from betahat.api.correlogram import Correlogram, acf
     from betahat.api.diagnosis import Diagnosis
     from betahat.api.errors import ErrorProcess
     from betahat.api.examples import example
@@ -49,7 +51,7 @@ if TYPE_CHECKING:
     from betahat.api.posterior import Posterior
     from betahat.api.reading import columns, read
     from betahat.api.selection import Selection, select, submodels
-    from betahat.api.series import Autoregression, Correlogram, acf, ar
+    from betahat.api.series import Autoregression, ar
     from betahat.api.validation import CrossValidation, Score
     from betahat.effects.findings import Findings
     from betahat.errors import BetahatError, DataError, FormulaError, LimitError, ModelError

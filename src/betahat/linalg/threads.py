@@ -64,6 +64,8 @@ def blas_for(columns: int, rows: int = 0) -> AbstractContextManager[None]:
 
 @cache
 def _blas() -> Any:
+    """NumPy's and SciPy's. Only those that are loaded can be found, and `scipy.special` loads SciPy's."""
+    import scipy.special  # noqa: F401
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
