@@ -6,7 +6,7 @@ import pytest
 
 import betahat as bh
 from betahat.design.lagged import Lagged
-from betahat.design.timeline import units_and_ticks
+from betahat.design.timeline import timeline_of
 from betahat.formula.syntax import Name
 from betahat.sources.base import collect
 from betahat.sources.opening import open_source
@@ -39,8 +39,8 @@ def test_lags_and_leads_stay_within_units(kept, shuffled, ids):
 def test_a_row_without_its_unit_or_time_is_no_ones_lag():
     d = {"id": ["a", None, "a", "a", None], "t": [1, 2, np.nan, 2, 3], "y": [1.0, 2, 3, 4, 5]}
     np.testing.assert_array_equal(shifted(d, 1), [np.nan, np.nan, np.nan, 1, np.nan])
-    units, ticks = units_and_ticks(open_source(d), "t", "id")
-    assert (units.tolist(), ticks.tolist()) == ([0, -1, -1, 0, -1], [0, -1, -1, 1, -1])
+    line = timeline_of(open_source(d), "t", "id")
+    assert (line.rows.tolist(), line.units.tolist(), line.ticks.tolist()) == ([0, 3], [0, 0], [0, 1])
 
 
 def test_a_repeated_time_names_its_unit():
@@ -67,5 +67,5 @@ def test_a_day_that_only_one_unit_lacks_is_a_gap_and_no_holiday():
 def test_irregular_times_can_be_ranked():
     d = open_source({"id": [1, 1, 1, 2, 2], "t": [0.0, 1.7, 2.1, 1.7, 9.3]})
     with pytest.raises(bh.DataError, match="irregular"):
-        units_and_ticks(d, "t", "id")
-    assert units_and_ticks(d, "t", "id", irregular=True)[1].tolist() == [0, 1, 2, 1, 3]
+        timeline_of(d, "t", "id")
+    assert timeline_of(d, "t", "id", irregular=True).ticks.tolist() == [0, 1, 2, 1, 3]
