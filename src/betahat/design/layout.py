@@ -46,9 +46,10 @@ class DesignColumn(NamedTuple):
 
 
 class Layout:
-    """A block's rows of numbers are the constant, the numeric inputs, the response, the `products`, and `written`.
+    """Where each design column stands in a block, which holds one row of `numbers` for each quantity.
 
-    Its columns are the design's, then the response, then the constant if the model has no intercept.
+    Those rows are the constant, the numeric inputs, the response, the `products`, and the indicators that are `written`
+    out. The matrix that they stand for has the design's columns, the response, and the constant if it is no column.
     """
 
     def __init__(self, plan: Plan, levels: Sequence[Sequence[str]]) -> None:
@@ -59,7 +60,7 @@ class Layout:
         self._most_written_out = math.inf if filled_in else _MOST_WRITTEN_OUT
         self.response_row = 1 + len(plan.numeric)
         self.products: dict[tuple[Product, bool], int] = {}
-        """The row of each product, by whether its cells have indicators of their own, and so it is plainly shifted."""
+        """Each product's row, by the product and by whether it may be shifted: its cells must have indicators."""
         self.columns = [DesignColumn("Intercept", (), ())] if self._intercept else []
         self.slices: list[slice] = []
         """Each term's columns."""

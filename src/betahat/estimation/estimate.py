@@ -83,7 +83,7 @@ class Estimate:
 
     @property
     def ordinary(self) -> Estimate:
-        """Least squares on the rows as they are, for what describes the rows and not the errors: means, reach."""
+        """Least squares on the rows as they are, for what describes the rows and not their errors, such as a mean."""
         return self.errors.ordinary if self.errors else self
 
     @property
@@ -351,8 +351,3 @@ class Estimate:
     @cached_property
     def _coordinates(self) -> Coordinates:
         return Coordinates(self.design, self._shifts, self._solved, self.pivots)
-
-    _working_solution = property(lambda self: self._coordinates.solution)
-    _origin = property(lambda self: self._coordinates.origin)
-    _extended = property(lambda self: self._coordinates.extended)
-    _exact_inverse = property(lambda self: self._coordinates.exact_inverse)

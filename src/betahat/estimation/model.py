@@ -157,7 +157,7 @@ class Model:
 
     @property
     def ordinary(self) -> Model:
-        """With the estimate's `ordinary`. A pass over the rows of a fit with autoregressive errors is else refused."""
+        """Without any autoregressive errors. A fit that has them refuses a pass over its rows."""
         return replace(self, estimate=self.estimate.ordinary) if self.estimate.errors else self
 
     def without_rows(self) -> Model:
@@ -179,7 +179,7 @@ class Model:
         if count != estimate.n or not (
             abs(squares**0.5 - residual) <= slack and abs(across) <= 4 * slack * (spread + slack)
         ):
-            raise _changed(self.source.label)
+            raise rows_changed(self.source.label)
 
     @cached_property
     def greatest_reach(self) -> float | None:
@@ -210,7 +210,7 @@ def _sum(estimate: Estimate, function: Callable[[FittedBlock], Any], batch: Batc
     return first and reduce(operator.add, totals, first)
 
 
-def _changed(label: str) -> DataError:
+def rows_changed(label: str) -> DataError:
     return DataError(f"The rows of {label} have changed since the fit. Fit the model again.")
 
 
@@ -237,4 +237,7 @@ def _on_batch(
         for results in in_threads(task, range(0, batch.size, _TASK_ROWS)):
             yield from results
     except RowError:
-        raise _changed("the data") from None
+        raise rows_changed("the data") from None
+
+
+_changed = rows_changed

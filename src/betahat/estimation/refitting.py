@@ -146,14 +146,14 @@ def restrict(model: Model, terms: Iterable[Term]) -> Model:
     formula = old.formula.rewritten(term.code for term in terms)
     plan, _ = _on_same_rows(model, formula)
     design = Design(plan, tuple(old.factors[variable] for variable in plan.factors), old.state, old.clock)
-    smaller = _part_of(*model.last_pass, design) if model.last_pass else None
+    smaller = part_of_summary(*model.last_pass, design) if model.last_pass else None
     estimate = solve(*smaller) if smaller else None
     if isinstance(estimate, Estimate):
         return Model(estimate, model.source, model.executor, (), model.reading, smaller)
     return refit(model, formula)
 
 
-def _part_of(recipe: Recipe, summary: Summary, design: Design) -> tuple[Recipe, Summary] | None:
+def part_of_summary(recipe: Recipe, summary: Summary, design: Design) -> tuple[Recipe, Summary] | None:
     """The summary of a design whose working columns are all among this summary's; None if they are not."""
     old, new = recipe.design.layout, design.layout
     column_of = {column.key: j for j, column in enumerate(old.columns)}
@@ -188,3 +188,6 @@ def _part_of(recipe: Recipe, summary: Summary, design: Design) -> tuple[Recipe, 
         highs=summary.highs[inputs],
     )
     return Recipe(design, shifts, guess, recipe.slices), part
+
+
+_part_of = part_of_summary

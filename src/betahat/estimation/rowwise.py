@@ -18,7 +18,7 @@ def blocks(estimate: Estimate, batch: Batch, fitting: bool = True) -> Blocks:
     """A batch's rows of the design; with `fitting` false, from the predictors alone."""
     correction: Any = estimate.absorbed.sweep(batch, fitting) if estimate.absorbed else None
     if estimate.errors and fitting and not (correction := estimate.errors.whitening):
-        estimate.require_independent("That")  # see Model.ordinary, and autoregressive/rows.py for the innovations
+        estimate.require_independent("That")  # Model.ordinary has the rows, and autoregressive/ the innovations
     precise = estimate._coordinates.extended or (estimate.design.layout.does_arithmetic and estimate.ill_conditioned)
     return Blocks(estimate.design, batch, estimate._shifts, fitting=fitting, precise=precise, correction=correction)
 
