@@ -117,7 +117,7 @@ class Crossing:
     widest: int
 
     def __call__(self, fitted: FittedBlock) -> CandidateSums:
-        rows = _CandidateBlock(self, fitted)
+        rows = _Rows(self, fitted)
         zz = np.empty(len(self.stacked))
         zx = np.empty((len(self.stacked), rows.structure.size))
         buffer = np.empty((max(min(_STACKED_NUMBERS // rows.size, len(self.stacked)), 32), rows.size))
@@ -134,7 +134,7 @@ class Crossing:
             return CandidateSums(zz, zx, [rows.crossed(job) for job in self.others])
 
 
-class _CandidateBlock:
+class _Rows:
     """One block. Its matrices are multiplied by the root of the weights."""
 
     def __init__(self, crossing: Crossing, fitted: FittedBlock) -> None:
