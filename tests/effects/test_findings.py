@@ -170,3 +170,9 @@ def test_a_spline_in_a_logarithm_is_told_in_percent_among_the_data():
     (claim,) = bh.fit("signal ~ ns(log(conc), df=3)", {"conc": conc, "signal": signal}).effects().claims
     assert claim.of.unit == "percent"
     assert all(np.quantile(conc, 0.1) < float(case.value) < np.quantile(conc, 0.9) for case, _ in claim.along)
+
+
+def test_a_ratio_is_no_evidence_for_an_interaction_of_its_parts():
+    fit = bh.fit("y ~ log(price/cpi) + log(income/cpi) + price:cpi", prices())
+    (claim,) = (one for one in fit.effects().claims if one.predictors == ("price",))
+    assert claim.variation.unclear == (("cpi", pytest.approx(fit.p_values["price:cpi"])),)

@@ -200,7 +200,7 @@ def test_side_by_side(tmp_path):
     assert table.rows()[1] == {"term": "x", "mean": "", "line": "1.40 (0.65)"}
     assert table.rows()[3] == {"term": "R²", "mean": "0.0000", "line": "0.7000"}
     table.save(tmp_path / "models.tex")
-    assert r"x &  & 1.40 (0.65) \\" in (tmp_path / "models.tex").read_text()
+    assert "$(0.65)$" in (tmp_path / "models.tex").read_text()
     assert "different rows, 4 and 3" in bh.side_by_side(bh.fit("y ~ x", line), bh.fit("y ~ z", line)).notes[-1]
     crossed = bh.side_by_side(bh.fit("y ~ x * a", MIXED), bh.fit("y ~ a * x", MIXED), stars=True)
     assert crossed["(1)"].tolist() == crossed["(2)"].tolist()

@@ -28,7 +28,7 @@ def calibrate(fit: Fit, y: Any, replicates: Any = 1, at: Values | None = None, l
     """
     from betahat.effects.calibration import Calibration
 
-    return Calibration(fit._model.estimate, at, level).table(y, replicates)
+    return Calibration(fit._model.estimate, at, replicates, level).table(y)
 
 
 def contrast(

@@ -36,8 +36,11 @@ MOST_READINGS = 100_000
 class Calibration:
     """The fitted curve in the one predictor that `at` leaves open, and the prediction band about it."""
 
-    def __init__(self, estimate: Estimate, at: Any, level: float) -> None:
-        _require_one_curve(estimate)
+    def __init__(self, estimate: Estimate, at: Any, replicates: Any, level: float) -> None:
+        self._exact = isinstance(replicates, float) and replicates == np.inf
+        """Whether the readings are values of the mean itself."""
+        _require_band(estimate, of_case=not self._exact)
+        self._replicates = np.array([np.inf]) if self._exact else _numbers(replicates, "replicates", positive=True)
         self._estimate, self._grid, self._level = estimate, ReferenceGrid(estimate), checked_level(level)
         plan, response = estimate.design.plan, estimate.design.formula.response
         assert response is not None
@@ -121,12 +124,8 @@ class Calibration:
         except ModelError:
             return False
 
-    def table(self, y: Any, replicates: Any) -> Table:
-        estimate, readings = self._estimate, _numbers(y, "A reading")
-        exact = isinstance(replicates, float) and replicates == np.inf
-        counts = np.array([np.inf]) if exact else _numbers(replicates, "replicates", positive=True)
-        if not exact:
-            _require_band(estimate)
+    def table(self, y: Any) -> Table:
+        estimate, readings, counts = self._estimate, _numbers(y, "A reading"), self._replicates
         if (np.floor(counts) != counts).any() or len(counts) not in (1, len(readings)):
             raise DataError(
                 "replicates is how many measurements each reading is the mean of: a whole number, or one each."
@@ -147,7 +146,7 @@ class Calibration:
         weights = design.plan.weights if design.plan.weighting == "precision" else None
         weight = "mean" if self._weight is None else "given" if isinstance(self._weight, float) else "computed"
         scale = design.plan.written(self._response) * (not isinstance(self._response, Name))
-        means_of = () if exact else tuple(np.unique(counts).astype(int).tolist())
+        means_of = () if self._exact else tuple(np.unique(counts).astype(int).tolist())
         notes: list[Note] = [Calibrated(means_of, scale, weights, weight)]
         if self._grid.inputs[self._key].kind == "date":
             notes.append(DataRange(self._key, text(low), text(high), tuple(map(text, value[value == value][:8]))))
@@ -171,7 +170,7 @@ class Calibration:
         def holds(x: Floats, shape: Any = np.s_[:]) -> Any:
             means = self._means(x)
             multiples = means.multiples(self._level)
-            noise = 0.0 if np.isinf(counts[0]) else self._variances(x, readings[shape]) / counts[shape]
+            noise = 0.0 if self._exact else self._variances(x, readings[shape]) / counts[shape]
             return (targets[shape] - means.values) ** 2 <= multiples**2 * (means.errors**2 + noise)
 
         heights = self._means(x).values
@@ -198,17 +197,15 @@ class Calibration:
 _COLUMNS = ("estimate", "lower", "upper", "bounded", "position")
 
 
-def _require_one_curve(estimate: Estimate) -> None:
+def _require_band(estimate: Estimate, of_case: bool) -> None:
     if absorbed := estimate.design.formula.absorbed:
         cause = f"absorbs {listing(term.name for term in absorbed)}. Write that as a term, and give its level"
         raise ModelError(f"A reading needs one line, and this fit {cause} with {option('at')}.")
     if not estimate.df_resid:
         raise ModelError("The curve passes through every standard, which leaves no measure of error. Add standards.")
-
-
-def _require_band(estimate: Estimate) -> None:
     plan = estimate.design.plan
-    if kind := plan.errors or (estimate.robust and plan.weighting != "sampling" and estimate.robust.name):
+    kind = plan.errors or (estimate.robust and plan.weighting != "sampling" and estimate.robust.name)
+    if kind and of_case:
         raise ModelError(
             f"Calibration inverts the interval for one independent case, which a fit with {kind} errors does not give. "
             f"Refit without them; for a spread that grows with x, use weights such as {option('weights', '1/x^2')}. "

@@ -27,13 +27,14 @@ def f_statistic(estimate: Estimate, extra: Extra) -> FStatistic:
 
 
 def dependence(grid: ReferenceGrid, keys: Sequence[str]) -> Extra:
-    """What the terms that read all these inputs add to the rest.
+    """What the terms in which all these inputs act together add to the rest.
 
     Where such a term has a column for every level of one of them, as g has in 0 + g and in g/x, the hypothesis is that
     its coefficients are equal across those levels, and not that they are 0.
     """
     layout = grid.design.layout
     places = sorted(set(range(len(layout.slices))).intersection(*(grid.terms_with[key] for key in keys)))
+    places = [place for place in places if all(other in grid.partners_in(place, keys[0]) for other in keys[1:])]
     terms = []
     for place in places:
         first, sizes = dict(layout.columns[layout.slices[place].start].cell), []

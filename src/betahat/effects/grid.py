@@ -268,16 +268,19 @@ class ReferenceGrid:
 
     def partners(self, key: str) -> list[str]:
         """The other inputs on which the effect of this one depends."""
-        shared = []
-        for variables in (self.products[place] for place in self.terms_with[key]):
-            readers = [one for one in variables if key in self.keys[one]]
-            for one in variables:
-                keys = self.keys[one]
-                if readers == [one] and len(keys) > 1:  # in a - b or log(a/b), neither changes the other's effect
-                    parts = ([name.key for name in names_in(part)] for part in summands(one.expression))
-                    keys = [other for part in parts if key in part for other in part]
-                shared += keys
-        return [other for other in dict.fromkeys(shared) if other != key]
+        return list(dict.fromkeys(other for place in self.terms_with[key] for other in self.partners_in(place, key)))
+
+    def partners_in(self, place: int, key: str) -> list[str]:
+        """The same through one of its terms. In a - b or log(a/b), neither input changes the other's effect."""
+        variables, shared = self.products[place], []
+        readers = [one for one in variables if key in self.keys[one]]
+        for one in variables:
+            keys = self.keys[one]
+            if readers == [one] and len(keys) > 1:
+                parts = ([name.key for name in names_in(part)] for part in summands(one.expression))
+                keys = [other for part in parts if key in part for other in part]
+            shared += keys
+        return [other for other in shared if other != key]
 
     def points(self, by: Any = None, at: Any = None, first: Points | None = None) -> dict[str, list[Any]]:
         """Every combination of the values of `by`, of `at` and of `first`, which varies fastest."""

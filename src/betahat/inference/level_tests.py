@@ -47,7 +47,7 @@ def require_testable(estimate: Estimate) -> None:
     if estimate.robust:
         raise ModelError(
             f"Absorbed factors have no test under {estimate.robust.name} standard errors, since their levels' effects "
-            f"have no robust covariance. {either('side_by_side()', 'betahat compare --no-test')} sets models side by "
+            f"have no robust covariance. {either('side_by_side()', 'betahat side-by-side')} sets models side by "
             f"side without a test. For a test, refit with {option('cov', 'classical')} and no clusters."
         )
 

@@ -58,7 +58,10 @@ def curve(
 def _curve(grid: ReferenceGrid, predictor: str, by: Any, at: Any, level: float, count: int) -> Curve:
     key = grid.find(predictor)
     drawn = grid.inputs[key]
-    x = list(drawn.values) if drawn.discrete else np.linspace(*grid.estimate.spreads[key][:2], count).tolist()
+    x = list(drawn.values)
+    if not drawn.discrete:  # over several powers of ten, even steps would cut the corner of a logarithm
+        low, high, *_ = grid.estimate.spreads[key]
+        x = np.union1d(np.linspace(low, high, count), np.geomspace(low, high, count) if drawn.skewed else []).tolist()
     points = grid.points([name for name in several(by) if grid.find(name) != key], at, {key: x})
     x = list(dict.fromkeys(points[key]))
     rows, nesting = estimable_rows(grid, points)

@@ -13,7 +13,8 @@ from betahat.many.differences import heterogeneity
 from betahat.many.fits import Fits
 from betahat.many.results import NO_FIT
 from betahat.note import worded
-from betahat.table import Block, Facts, Page, Table, number, p_value
+from betahat.table import Block, Facts, Page, Table, number
+from betahat.table.cells import p_clause
 
 _MOST_COEFFICIENTS = 48
 _MOST_FITS = 50
@@ -75,9 +76,8 @@ def _facts(fits: Fits, test: FTest | None) -> Facts:
     if len(n):
         pairs["Rows"] = f"{n.min():,}{f' to {n.max():,}' * int(n.max() > n.min())} used in each"
     if test:
-        p = p_value(test.p_value)
         f = f"F = {number(test.f)} on {test.df:,} and {test.df_resid:,} df"
-        pairs["All groups alike"] = f"{f}, p {f'< {p[1:]}' if '<' in p else f'= {p}'} (Chow's test)"
+        pairs["All groups alike"] = f"{f}, {p_clause(test.p_value)} (Chow's test)"
     pairs["Weights"] = f"{plan.weights} ({plan.weighting})" if plan.weights else ""
     pairs["Baselines"] = "; ".join(f"{name} = {levels[0]}" for name, levels in fits.levels.items())
     return Facts({label: text for label, text in pairs.items() if text})

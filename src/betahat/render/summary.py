@@ -17,7 +17,8 @@ from betahat.inference.caveats import fit_notes
 from betahat.inference.distributions import df_text, f_p_value
 from betahat.inference.screening import Predictor
 from betahat.note import worded
-from betahat.table import Block, Code, Facts, Page, Shown, number, p_value
+from betahat.table import Block, Code, Facts, Page, Shown, number
+from betahat.table.cells import p_clause
 
 _MOST_TERMS = 24
 _WEIGHTINGS = {
@@ -97,8 +98,8 @@ def facts(estimate: Estimate) -> Facts:
         explained += f"; within {proportion(statistics.within_r_squared(estimate))}"
     test = "undefined"
     if not math.isnan(f):
-        p = p_value(float(f_p_value(f, estimate.df_model, df)))
-        test = f"{number(f)} on {estimate.df_model:,} and {df_text(df)} df, p {f'< {p[1:]}' if '<' in p else f'= {p}'}"
+        p = p_clause(float(f_p_value(f, estimate.df_model, df)))
+        test = f"{number(f)} on {estimate.df_model:,} and {df_text(df)} df, {p}"
         test += ", for the terms beyond the absorbed factors" * bool(estimate.absorbed)
     sigma = f"{number(estimate.sigma)} on {estimate.df_resid:,} df"
     if design.plan.weights and not design.plan.by_frequency and estimate.sigma > 0:

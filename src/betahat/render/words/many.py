@@ -6,7 +6,8 @@ from betahat.errors import counted, listing
 from betahat.many import notes
 from betahat.note import words
 from betahat.spelling import either
-from betahat.table import number, p_value
+from betahat.table import number
+from betahat.table.cells import p_clause
 
 _ADJUSTMENTS = {
     "holm": "by Holm's method: the chance of any false finding under 0.05 is at most 5%",
@@ -133,10 +134,10 @@ def _latest(note: notes.LatestWindow) -> str:
 
 @words(notes.UnequalSigmas)
 def _unequal(note: notes.UnequalSigmas) -> str:
-    p, low, high = p_value(note.p_value), number(note.low), number(note.high)
+    p, low, high = p_clause(note.p_value), number(note.low), number(note.high)
     return (
         f"F assumes one sigma for all groups, but theirs run from {low} to {high} (Bartlett's "
-        f"p {f'< {p[1:]}' if '<' in p else f'= {p}'}). Go by the tests of each coefficient, which do not assume it."
+        f"{p}). Go by the tests of each coefficient, which do not assume it."
     )
 
 

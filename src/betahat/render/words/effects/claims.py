@@ -13,7 +13,8 @@ from betahat.effects.claims import Case, ClaimContext, Conditions, Contrast, FSt
 from betahat.errors import counted, listing
 from betahat.inference.distributions import percent
 from betahat.note import words
-from betahat.table import number, p_value, with_limits
+from betahat.table import number, with_limits
+from betahat.table.cells import p_clause
 
 Told = TypeVar("Told", bound=claims.Claim)
 
@@ -133,19 +134,14 @@ def _statement(of: Increment | Contrast, response: str, change: str, opening: st
     return f"{step[0].upper()}{step[1:]}, {response} is {change}"
 
 
-def _p(p: float) -> str:
-    text = p_value(p)
-    return f"p {text[0]} {text[1:].strip()}" if text[0] in "<>" else f"p = {text}"
-
-
 def _test(test: FStatistic, variation: Variation) -> str:
     df = f"{test.df:,} and {round(test.df_resid, 1):,} df{', interactions included' * _averaged(variation)}"
-    return f" (F = {number(test.f, 3)} on {df}, {_p(test.p)})" * math.isfinite(test.f)
+    return f" (F = {number(test.f, 3)} on {df}, {p_clause(test.p)})" * math.isfinite(test.f)
 
 
 def _varies(variation: Variation) -> str:
     """ "varies with g (p = 0.002)". A p-value of 0, as in an exact fit, is left out."""
-    return "varies with " + listing((key + f" ({_p(p)})" * bool(p) for key, p in variation.clear), 3)
+    return "varies with " + listing((key + f" ({p_clause(p)})" * bool(p) for key, p in variation.clear), 3)
 
 
 def _variation(variation: Variation, subject: str) -> str:
@@ -154,7 +150,7 @@ def _variation(variation: Variation, subject: str) -> str:
     if not variation.unclear or variation.repeated:
         return ""
     keys, p_values = zip(*variation.unclear, strict=True)
-    evidence = f" ({_p(p_values[0])})" * (len(keys) == 1)
+    evidence = f" ({p_clause(p_values[0])})" * (len(keys) == 1)
     return f" There is no clear sign that {subject} depends on {listing(keys, 4, 'or')}{evidence}."
 
 
