@@ -174,7 +174,7 @@ def _from_rows(small: Estimate, larger: Model) -> Extra:
         and np.linalg.norm(gram[inner, -1]) <= 1e-7 * residual + slack
     ):
         raise _other_rows(large.n)
-    inside = np.linalg.solve(gram[:k, :k], gram[:k, k:])
+    inside: Any = np.linalg.solve(gram[:k, :k], gram[:k, k:])
     outside = gram[k:, k:] - gram[:k, k:].T @ inside
     beyond = outside.diagonal()[:-1] > (_ANGLE + small.span_rounding + large.span_rounding) ** 2
     if beyond.any():

@@ -37,7 +37,7 @@ class Disconnected(Note):
 
 
 class ConservativeDf(Note):
-    pass
+    """The absorbed levels may take fewer degrees of freedom than were counted."""
 
 
 class LevelsNormalised(Note):
@@ -84,15 +84,15 @@ class WaldF(Note):
 
 
 class SingularCovariance(Note):
-    pass
+    """A robust covariance has too low a rank for the hypothesis."""
 
 
 class LargerModelsCovariance(Note):
-    pass
+    """The smaller model is robust, but the test uses the larger's classical errors."""
 
 
 class RedundantEquations(Note):
-    pass
+    """Some equations follow from the others."""
 
 
 class AliasedInTest(Note):
@@ -110,7 +110,7 @@ class LessOffsets(Note):
 
 
 class FilteredRows(Note):
-    pass
+    """Sums of squares are of the rows filtered for their autoregressive errors."""
 
 
 class Untested(Note):
@@ -137,7 +137,7 @@ class TestedAtZero(Note):
 
 
 class SharesOverlap(Note):
-    pass
+    """The terms' shares do not add up to 1."""
 
 
 class StepsTested(Note):
@@ -206,7 +206,7 @@ class ExtrapolatedRows(Note):
 
 
 class OnlyRangesChecked(Note):
-    pass
+    """Without the fitted rows, an unusual combination of values goes unmarked."""
 
 
 class Incomparable(Note):

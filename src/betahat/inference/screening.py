@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import numpy as np
 
-from betahat.arrays import Indices, Mask
+from betahat.arrays import Mask
 from betahat.design.blocks import Blocks, usable_rows
 from betahat.design.cases import Cases
 from betahat.design.design import Design
@@ -58,10 +58,6 @@ class _Tolerant(Evaluator):
     def __init__(self, design: Design, batch: Batch) -> None:
         super().__init__(batch.columns.__getitem__, design.formula.text, design.state)
         self._needed = False
-
-
-def some_rows(batch: Batch, rows: Indices) -> Batch:
-    return Batch(len(rows), {key: column[rows] for key, column in batch.columns.items()})
 
 
 def refused_rows(estimate: Predictor, batch: Batch) -> Mask:
