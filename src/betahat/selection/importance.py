@@ -7,6 +7,7 @@ column enters by striking out its row and column, and leaves by rotating the res
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -118,8 +119,10 @@ class _Decomposition:
 
     def _factors(self, orders: Sequence[Sequence[int]]) -> Floats:
         """For each order of the same terms, the triangular factor of their columns and the response."""
-        columns = np.array([np.concatenate([*(self.columns[j] for j in order), [-1]]) for order in orders], np.intp)
-        return _triangles(self.matrix[:, columns.T])
+        return _triangles(self.matrix[:, self._in_order(orders).T])
+
+    def _in_order(self, orders: Sequence[Sequence[int]]) -> Indices:
+        return np.array([np.concatenate([*(self.columns[j] for j in order), [-1]]) for order in orders], np.intp)
 
     def _enter(self, stack: Floats, count: int) -> tuple[Floats, Floats]:
         """The rise in R² from each of the leading columns in turn, and the factors of what is then left."""
@@ -156,10 +159,26 @@ class _Decomposition:
         step = max(4 * _STACK_NUMBERS // self.matrix.size, 1)
         for start in range(0, len(orders), step):
             some = orders[start : start + step]
-            rises = self._enter(self._factors(some.tolist()), sum(self.widths))[0]
-            for row, order, by_column in zip(gains[start:], some, rises.T, strict=False):
+            for row, order, by_column in zip(gains[start:], some, self._rises(some), strict=False):
                 row[:] = np.bincount(np.repeat(order, np.take(self.widths, order)), by_column, len(order))
         return gains
+
+    def _rises(self, orders: Indices) -> Floats:
+        """From each column, in each order. Where no digits are at stake, Cholesky's factor is quicker than QR."""
+        if not self._well_conditioned:
+            return self._enter(self._factors(orders.tolist()), sum(self.widths))[0].T
+        grams = (self._gram.take(columns, 0).take(columns, 1) for columns in self._in_order(orders.tolist()))
+        return np.square([np.linalg.cholesky(gram)[-1, :-1] for gram in grams])
+
+    @cached_property
+    def _gram(self) -> Floats:
+        gram: Floats = self.matrix.T @ self.matrix
+        gram[-1, -1] += 1  # which no rise depends on, and which an exact fit needs
+        return gram
+
+    @cached_property
+    def _well_conditioned(self) -> bool:
+        return bool(np.linalg.eigvalsh(self._gram)[0] > 1e-6)
 
     def exact(self, before: Any) -> Floats:
         """The gain of term j after the set S counts as often as the orders that pass from S to S + j."""

@@ -109,7 +109,7 @@ class Training:
                 by_rows[part] = scorer.with_estimate(estimate)
 
         def scored(part: int, rows: Batch) -> Scored:
-            return by_rows[part].scored(rows) if part in by_rows else Scored()
+            return by_rows[part].of_complete(rows) if part in by_rows else Scored()
 
         passes = Passes(self._dealt, self._model.estimate.design.plan.columns)
         rest = by_rows and passes.over(lambda batch: by_part(scored, FOLD, self._folds.parts, batch))

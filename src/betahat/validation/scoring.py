@@ -18,6 +18,7 @@ from betahat.design.levels import factor_levels
 from betahat.errors import DataError
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
+from betahat.formula.syntax import names_in
 from betahat.inference.distributions import t_quantile
 from betahat.inference.prediction import has_case_interval, predictive_of
 from betahat.inference.response import ResponseScale, response_scale
@@ -79,15 +80,16 @@ class Scorer:
         if not whole.size:
             return Scored(incomplete=incomplete)
         try:
-            return replace(self._of_complete(whole), incomplete=incomplete)
+            return replace(self.of_complete(whole), incomplete=incomplete)
         except RowError as error:
             raise error.at(rows[error.row]) from None
 
-    def _of_complete(self, batch: Batch) -> Scored:
+    def of_complete(self, batch: Batch) -> Scored:
+        """For rows that have every value."""
         plan, formula = self.design.plan, self.design.formula
         assert formula.response is not None
-        for key in plan.numeric:
-            if key in batch.columns and (key == plan.weights or key not in {name.key for name in formula.predictors}):
+        for key in (*(name.key for name in names_in(formula.response.expression)), plan.weights):
+            if key in batch.columns and key in plan.numeric:
                 check_finite(plan, key, np.asarray(batch.columns[key]))
         evaluator = Evaluator(batch.columns.__getitem__, formula.text, self.design.state)
         observed = evaluator.values(formula.response.expression)[0]
