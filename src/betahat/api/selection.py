@@ -98,7 +98,7 @@ def select(
         errors=errors,
     )
     check_plan(plan, searching=True)
-    candidates = Candidates.read(plan, source, keep, _size(max_size), hierarchy, executor)
+    candidates = Candidates.read(plan, source, keep, _size(max_size), hierarchy, executor, search.method)
     ranking = search.criterion_for(candidates)
     with single_threaded_blas(), Progress("Searching") as progress:
         deadline = clock.monotonic() + allowed

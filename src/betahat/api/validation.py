@@ -11,7 +11,6 @@ from betahat.design.cases import Cases
 from betahat.errors import counted
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
-from betahat.inference import statistics
 from betahat.inference.distributions import checked_level, percent
 from betahat.note import Note, worded
 from betahat.selection.notes import Selected
@@ -238,14 +237,6 @@ class CrossValidation(Accuracy):
             columns[scale.column("rmse")] = [one.own_unit.rmse for one in by_fold]
         return Table(columns, "By fold")
 
-    @property
-    def _fitted(self) -> tuple[float, float]:
-        """RMSE and R² in the rows as fitted. Under autoregressive errors those would be of whitened rows."""
-        estimate = self._estimate
-        if estimate.errors:
-            return math.nan, math.nan
-        return math.sqrt(estimate.sse / estimate.total_weight), statistics.r_squared(estimate)
-
     def _terms(self) -> Table:
         shares, inside = self.chosen, {term.name for term in self._estimate.design.formula.terms}
         names = sorted((name for name in shares if shares[name] or name in inside), key=lambda name: -shares[name])
@@ -262,13 +253,10 @@ class CrossValidation(Accuracy):
 
         >>> bh.fit("price ~ area + age", bh.example("houses")).cross_validate().plot().savefig("folds.png")
         """
-        from betahat.render.figures import validation
         from betahat.render.figures.style import figure_of
+        from betahat.render.figures.validation import panels
 
-        panels = [validation.fold_errors(self._result, self._fitted[0])]
-        if self._shares:
-            panels.append(validation.choices(self._shares, [term.name for term in self._estimate.design.formula.terms]))
-        return figure_of(panels)
+        return figure_of(panels(self._result, self._estimate, self._shares))
 
     def to_dict(self) -> dict[str, Any]:
         """Everything as plain data, with None for what is undefined.
@@ -279,7 +267,7 @@ class CrossValidation(Accuracy):
         return self._plain(*["chosen"] * (self._shares is not None))
 
     def page(self) -> Page:
-        rmse, r_squared = self._fitted
+        rmse, r_squared = cross_validation.as_fitted(self._estimate)
         fitted = not math.isnan(rmse)
         facts = {
             "RMSE": number(self.rmse) + f" (in the rows as fitted, {number(rmse)})" * fitted,

@@ -25,7 +25,7 @@ from betahat.estimation.solver.solving import solve
 from betahat.estimation.solver.summary import Recipe, Summary, summarise
 from betahat.linalg.doubled import rounded
 from betahat.linalg.threads import blas_for, in_threads
-from betahat.sources.base import Batch, Levels, Source
+from betahat.sources.base import Batch, Source
 from betahat.spelling import option
 
 _SORTED_NUMBERS = 1 << 21
@@ -59,7 +59,7 @@ def _cut(batch: Batch, key: str, parts: int) -> Iterator[tuple[int, Batch, Indic
     codes = np.asarray(batch.columns[key], np.int16)  # which NumPy sorts in linear time
     order = codes.argsort(kind="stable")
     bounds = codes.take(order).searchsorted(np.arange(parts + 1, dtype=np.int16)).tolist()
-    ordered = Batch(batch.size, {name: column[order] if isinstance(column, Levels) else column.take(order) for name, column in batch.columns.items() if name != key})
+    ordered = Batch(batch.size, {name: column[order] for name, column in batch.columns.items() if name != key})
     for part, (start, stop) in enumerate(pairwise(bounds)):
         if start < stop:
             yield part, ordered[start:stop], order[start:stop]

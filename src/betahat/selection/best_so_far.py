@@ -74,7 +74,7 @@ class BestSoFar:
 
     def _is_padded(self, score: Score) -> bool:
         problem = self.problem
-        if problem.independent or score.k == problem.intercept + len(problem.columns_of(score.model)):
+        if not problem.has_aliased(score):
             return False
         removals = Projection.of(problem, score.model).removals(problem.removable(score.model))
         return bool((removals.k == score.k).any())

@@ -20,7 +20,7 @@ from betahat.estimation.subsets import subset_factor
 from betahat.formula.terms import Formula, Term
 from betahat.inference.lookup import find_terms
 from betahat.selection.few_rows import FewRows, few_rows, within_span
-from betahat.selection.hierarchy import margins, needs, shared_margins
+from betahat.selection.hierarchy import margins, needs, shared_margins, without_spanned
 from betahat.selection.options import switch
 from betahat.selection.problem import Problem, Score, members, set_of
 from betahat.sources.base import Source
@@ -50,11 +50,20 @@ class Candidates:
 
     @staticmethod
     def read(
-        plan: Plan, source: Source, keep: str | Iterable[str], max_size: int | None, hierarchy: bool, executor: Any
+        plan: Plan,
+        source: Source,
+        keep: str | Iterable[str],
+        max_size: int | None,
+        hierarchy: bool,
+        executor: Any,
+        method: str = "",
     ) -> Candidates:
+        """For a search, by its `method`, a curve needs no term that it spans. Otherwise each model has one form."""
         hierarchy = switch(hierarchy, "hierarchy")
         written, terms, factors = plan.formula, plan.formula.terms, set(plan.factors)
         needed = needs(terms, factors, hierarchy)
+        if method and hierarchy:
+            needed = without_spanned(terms, needed, method in ("forward", "stepwise"))
         kept = set_of(terms.index(term) for text in several(keep) for term in find_terms(written, text))
         for term in members(kept):
             kept |= needed[term]

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from functools import reduce
 from itertools import combinations
+from operator import or_
 
 from betahat.design.powers import Powers, leading_powers
-from betahat.formula.syntax import Name
+from betahat.design.transforms import transform_of
+from betahat.formula.syntax import Name, names_in
 from betahat.formula.terms import Term, Variable
-from betahat.selection.problem import set_of
+from betahat.selection.problem import members, set_of
 
 
 def needs(terms: Sequence[Term], factors: Collection[Variable], hierarchy: bool) -> tuple[int, ...]:
@@ -30,6 +33,33 @@ def needs(terms: Sequence[Term], factors: Collection[Variable], hierarchy: bool)
         set_of(other for atom in monomial for other in by_first_atom[atom] if _divides(monomials[other], monomial))
         for monomial in monomials
     )
+
+
+def without_spanned(terms: Sequence[Term], needed: Sequence[int], adding: bool) -> tuple[int, ...]:
+    """`needed`, less the terms that a curve has in itself: ns(x) and poly(x, 3) span x, and so can do without it.
+
+    A search that is `adding` terms would never add x after ns(x), and so not reach x:z. If that is on offer, x stays.
+    """
+    spanned = [
+        set_of(i for i in members(lower) if _spans(term, terms[i])) for term, lower in zip(terms, needed, strict=True)
+    ]
+    if not any(spanned):
+        return tuple(needed)
+    result = list(needed)
+    for j in sorted(range(len(terms)), key=lambda j: needed[j].bit_count()):  # each after those that it needs
+        result[j] &= ~reduce(or_, (spanned[i] for i in members(needed[j])), spanned[j])
+        result[j] = reduce(or_, (result[i] for i in members(result[j])), result[j])
+    still = reduce(or_, result)
+    return tuple(lower & still for lower in needed) if adding else tuple(result)
+
+
+def _spans(term: Term, lower: Term) -> bool:
+    """Whether a term that it needs differs from it only within its curves, and keeps something of each."""
+    curves = [one for one in term.variables if transform_of(one.expression).several and one not in lower.variables]
+    others = set(term.variables).difference(curves)
+    inside = [set(names_in(one.expression)) for one in lower.variables if one not in others]
+    kept = all(any(set(names_in(curve.expression)) == names for names in inside) for curve in curves)
+    return bool(curves) and others <= set(lower.variables) and kept
 
 
 def margins(term: Term, factors: Collection[Variable]) -> Iterator[Term]:

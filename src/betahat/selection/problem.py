@@ -110,6 +110,9 @@ class Problem:
     def columns_of(self, terms: int) -> list[int]:
         return [column for term in members(terms) for column in self.columns[term]]
 
+    def has_aliased(self, score: Score) -> bool:
+        return not self.independent and score.k < self.intercept + len(self.columns_of(score.model))
+
     def addable(self, model: int, among: int | None = None) -> list[int]:
         """The terms that can join `model` one at a time."""
         if model.bit_count() >= self.max_size:

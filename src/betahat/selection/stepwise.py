@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from betahat.arrays import Mask
 from betahat.selection.criteria import Criterion
 from betahat.selection.problem import Score
 from betahat.selection.projection import Moves, Projection
@@ -30,10 +31,12 @@ def walk(criterion: Criterion, method: str, *, to_the_end: bool = False) -> Iter
         origin, tried = here.score, []
         if method != "backward" and origin.sse > problem.floor:
             moves = here.additions(problem.addable(here.model))
-            allowed = moves.k <= problem.max_k
-            tried.append(Moves(moves.origin, moves.terms[allowed], moves.sse[allowed], moves.k[allowed]))
+            tried.append(_only(moves, moves.k <= problem.max_k))
         if method != "forward":
             tried.append(here.removals(problem.removable(here.model)))
+        elif problem.has_aliased(origin) and not to_the_end:  # a term leaves once later ones span it, as ns(x) does x
+            moves = here.removals(problem.removable(here.model))
+            tried.append(_only(moves, moves.k == origin.k))
         taken = _choice(criterion, origin, tried, to_the_end)
         if taken is None or taken.model in visited:
             yield SearchStep(origin, tuple(tried), None)
@@ -41,6 +44,10 @@ def walk(criterion: Criterion, method: str, *, to_the_end: bool = False) -> Iter
         yield SearchStep(origin, tuple(tried), taken)
         visited.add(taken.model)
         here = here.including(taken.model) if taken.model > here.model else Projection.of(problem, taken.model)
+
+
+def _only(moves: Moves, which: Mask) -> Moves:
+    return Moves(moves.origin, moves.terms[which], moves.sse[which], moves.k[which])
 
 
 def _choice(criterion: Criterion, origin: Score, tried: list[Moves], to_the_end: bool) -> Score | None:

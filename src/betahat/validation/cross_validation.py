@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -20,6 +21,7 @@ from betahat.estimation.fitting import least_squares
 from betahat.estimation.fold_sums import PartSummaries, by_part
 from betahat.estimation.model import Model
 from betahat.estimation.passes import Passes
+from betahat.inference.statistics import r_squared
 from betahat.note import Note
 from betahat.sources.base import Batch, Source
 from betahat.spelling import option
@@ -48,6 +50,13 @@ def folds_of(model: Model, folds: Any, seed: Any, split: Any) -> Folds:
             f"use {option('split', 'time')} and a number of folds."
         )
     return replace(found, complete=not estimate.sample.dropped)
+
+
+def as_fitted(estimate: Estimate) -> tuple[float, float]:
+    """RMSE and R² in the fitted rows. NaN under autoregressive errors, where they would be those of whitened rows."""
+    if estimate.errors:
+        return math.nan, math.nan
+    return math.sqrt(estimate.sse / estimate.total_weight), r_squared(estimate)
 
 
 class Training:

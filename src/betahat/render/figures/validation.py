@@ -7,14 +7,21 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
+from betahat.estimation.estimate import Estimate
 from betahat.render.figures import marks
 from betahat.render.figures.style import BLUE, GREY, VERMILION, Panel, label_axes, legend
-from betahat.validation.cross_validation import Validated
+from betahat.validation.cross_validation import Validated, as_fitted
 
 _MOST_NAMED = 40
 
 
-def fold_errors(result: Validated, fitted_rmse: float) -> Panel:
+def panels(result: Validated, estimate: Estimate, shares: Mapping[str, float] | None) -> list[Panel]:
+    """`estimate` is fitted to all rows, and `shares` are a search's."""
+    chosen = [term.name for term in estimate.design.formula.terms]
+    return [_fold_errors(result, as_fitted(estimate)[0]), *([_choices(shares, chosen)] if shares else [])]
+
+
+def _fold_errors(result: Validated, fitted_rmse: float) -> Panel:
     """`fitted_rmse` is that of the rows as fitted, or NaN."""
     folds, response = result.folds, result.scorer.design.formula.response
     errors, named = np.array([one.errors.rmse for one in result.by_fold]), len(folds.labels) <= _MOST_NAMED
@@ -34,7 +41,7 @@ def fold_errors(result: Validated, fitted_rmse: float) -> Panel:
     return Panel("Error on held-out rows", draw, marks.size_for_rows(len(errors) * named))
 
 
-def choices(shares: Mapping[str, float], chosen: Sequence[str]) -> Panel:
+def _choices(shares: Mapping[str, float], chosen: Sequence[str]) -> Panel:
     """`chosen` are the terms that the search chose on all rows."""
     names = sorted(shares, key=lambda name: (-shares[name], name not in chosen))[:_MOST_NAMED]
     values, inside = np.array([100 * shares[name] for name in names]), np.isin(names, list(chosen))

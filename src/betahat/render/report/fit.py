@@ -35,6 +35,7 @@ from betahat.render.report.parts import (
     without,
 )
 from betahat.render.report.provenance import provenance
+from betahat.render.report.validation import HeldOut, held_out
 from betahat.selection.importance import importance_table
 from betahat.selection.notes import Selected
 from betahat.spelling import for_shell
@@ -77,7 +78,7 @@ class Settings:
 def fit_report(model: Model, settings: Settings) -> Report:
     invocation = Invocation.of_fit(model, settings.changed)
     with for_shell(invocation.in_shell):
-        parts = FitSections(model, settings)
+        parts = FitSections(model, settings, held_out(model, settings.seed))
         return Report(
             *parts.heading(), parts.highlights(), [*parts.sections(), provenance(invocation)], invocation.in_shell
         )
@@ -87,10 +88,15 @@ class FitSections:
     """What several sections show is worked out once."""
 
     def __init__(
-        self, model: Model, settings: Settings, search: Invocation | None = None, luck: Card | None = None
+        self,
+        model: Model,
+        settings: Settings,
+        unseen: HeldOut,
+        search: Invocation | None = None,
+        luck: Card | None = None,
     ) -> None:
         """A searched model has the `search` that chose it, and the verdict on whether that was `luck`."""
-        self._luck = luck
+        self._luck, self._unseen, self._searched = luck, unseen, search is not None
         self._by_luck = luck is not None and luck.verdict == "problem"
         self._model, self._estimate, self._settings = model, model.estimate, settings
         self._formula = model.estimate.design.formula
@@ -119,7 +125,7 @@ class FitSections:
         return (title, f"{formula} · {line}") if title else (formula, line)
 
     def highlights(self) -> list[tuple[str, str]]:
-        return opening.highlights(self._estimate)
+        return opening.highlights(self._estimate, self._unseen.result)
 
     def sections(self) -> list[Section]:
         parts = {
@@ -129,6 +135,7 @@ class FitSections:
             "Analysis of variance": chain(as_far_as_applies(self._variance()), self._importance()),
             "Effects": self._effects(),
             "Diagnostics": checks.diagnostics(self._model, self._checkup, self._cards, self._rows, self._places),
+            "Prediction": self._unseen.parts(self._estimate),
             "Extensions": extensions(self._model, self._checkup),
         }
         return [Section(title, as_far_as_applies(blocks)) for title, blocks in parts.items()]
@@ -142,8 +149,9 @@ class FitSections:
         overall = opening.overall(self._estimate, self._settings.level, trusted)
         told = [] if self._by_luck else self._findings.sentences[:_MOST_SENTENCES]
         luck = [self._luck.sentence] if self._luck else []
+        unseen = [opening.on_unseen_rows(self._unseen.result, self._searched)] if self._unseen.result else []
         yield Points(
-            [*overall, *self._warning(), *luck, *told, *worded(self._model.remarks)],
+            [*overall, *unseen, *self._warning(), *luck, *told, *worded(self._model.remarks)],
             self._events[0] if self._events and not self._by_luck else picture,
             note="".join(self._findings.notes[:1]) if told else "",
         )

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from betahat.errors import ModelError, counted, listing
+from betahat.errors import LimitError, ModelError, counted, listing
 from betahat.estimation.model import Model
 from betahat.note import worded
 from betahat.render.figures import selection as figures
@@ -16,17 +16,21 @@ from betahat.render.report.fit import FitSections, Settings
 from betahat.render.report.invocation import Invocation
 from betahat.render.report.parts import first_rows
 from betahat.render.report.provenance import provenance
+from betahat.render.report.validation import HeldOut
 from betahat.selection import tables
 from betahat.selection.cautions import headline, search_notes, shared_notes
+from betahat.selection.cross_validation import cross_validate_search
 from betahat.selection.full_model import Candidates
 from betahat.selection.noise import NoiseCheck, noise_check
 from betahat.selection.search import Outcome, Search
 from betahat.spelling import either, for_shell
 from betahat.table import Code, number, p_value
+from betahat.validation.cross_validation import folds_of
+from betahat.validation.folds import USUAL_FOLDS
 
 _NOISE_RUNS = 99
-_MOST_EXAMINED = {"best": 5_000, "stepwise": 200_000}
-"""A longer search is not repeated on noise. A count, unlike a time limit, gives the same report every time."""
+_MOST_EXAMINED = {"best": 500_000, "stepwise": 20_000_000}
+"""In all repeats of a search. A count, unlike a time limit, gives the same report every time."""
 _LUCK = "luck in the search"
 _MOST_MODELS = 20
 _USUAL = {"top": 5, "each_size": False, "keep": (), "hierarchy": True}
@@ -40,7 +44,8 @@ def selection_report(
     invocation = Invocation(candidates.full, "select", options["formula"], given, settings.changed)
     with for_shell(invocation.in_shell):
         check, against_noise = _noise(candidates, search, outcome, settings.seed)
-        parts = FitSections(fit, settings, invocation, _luck(candidates, outcome, check))
+        unseen = _held_out(candidates, search, outcome, fit, settings.seed)
+        parts = FitSections(fit, settings, unseen, invocation, _luck(candidates, outcome, check))
         found, wrong, *others = parts.sections()
         points, *rest = found.blocks
         assert isinstance(points, Points)
@@ -101,6 +106,21 @@ def _search(candidates: Candidates, search: Search, outcome: Outcome) -> Iterato
         yield tables.model_table(candidates, criterion, outcome.by_size, "The best model of each size")
 
 
+def _is_too_long(outcome: Outcome, runs: int) -> bool:
+    return bool(outcome.stopped) or outcome.examined * runs > _MOST_EXAMINED["stepwise" if outcome.steps else "best"]
+
+
+def _held_out(candidates: Candidates, search: Search, outcome: Outcome, fit: Model, seed: int) -> HeldOut:
+    if _is_too_long(outcome, USUAL_FOLDS):
+        way = either("cross_validate()", "--cross-validate")
+        return HeldOut(reason=f"This search is too long to repeat in each fold here. Use {way}.")
+    try:
+        folds = folds_of(candidates.full, USUAL_FOLDS, seed, None)
+        return HeldOut(*cross_validate_search(candidates, search, fit, folds, math.inf))
+    except (ModelError, LimitError) as reason:
+        return HeldOut(reason=str(reason))
+
+
 def _noise(
     candidates: Candidates,
     search: Search,
@@ -108,7 +128,7 @@ def _noise(
     seed: int,
 ) -> tuple[NoiseCheck | None, list[Part]]:
     """The check, and the parts that show it or say why there is none."""
-    if outcome.stopped or outcome.examined > _MOST_EXAMINED["stepwise" if outcome.steps else "best"]:
+    if _is_too_long(outcome, _NOISE_RUNS):
         way = either("noise_check()", "--noise-check")
         return None, [f"This search is too long to repeat on noise here, so luck is not ruled out. Use {way}."]
     try:
