@@ -14,7 +14,7 @@ from betahat.arguments import seed_number, several, whole_number
 from betahat.errors import LimitError, counted
 from betahat.estimation.autoregressive.fitting import check_plan
 from betahat.estimation.covariance import parse_covariance, with_covariance
-from betahat.estimation.fitting import open_plan
+from betahat.estimation.planning import open_plan
 from betahat.estimation.refitting import fit_options
 from betahat.linalg.threads import single_threaded_blas
 from betahat.note import worded

@@ -36,19 +36,25 @@ class Influence(NamedTuple):
     cooks_distance: Floats
 
 
+def standardized_residuals(residuals: Floats, h: Floats, sigma: float) -> Floats:
+    """r = e / (s √(1 - h)), for residuals that are multiplied by the root of their weights."""
+    return residuals / (sigma * np.sqrt(1 - h))
+
+
+def studentized_residuals(r: Floats, df: int) -> Floats:
+    """t = r √((n - k - 1)/(n - k - r²)): r with the s of the fit that lacks the row."""
+    others = df - r * r  # (n - k) times the share of SSE that is left without the row
+    others[others < 1e-12 * df] = 0.0
+    return r * np.sqrt((df - 1 if df > 1 else np.nan) / others)
+
+
 def influence(estimate: Estimate, fitted: FittedBlock, h: Floats | None = None) -> Influence:
-    """r = e √w / (s √(1 - h)), t = r √((n - k - 1)/(n - k - r²)) and Cook's distance."""
+    """`h` takes the place of the exact leverage."""
     h, df = leverage(estimate, fitted.block) if h is None else h, estimate.df_resid
-    left, residual = 1 - h, fitted.residuals
-    if not left.all():
-        residual = np.where(left == 0, 0.0, residual)
+    residual = np.where(h == 1, 0.0, fitted.residuals)
     with np.errstate(divide="ignore", invalid="ignore"):
-        r = weighted(fitted.block, residual) / (estimate.sigma * np.sqrt(left))
-        squares = r * r
-        others = df - squares  # (n - k) times the share of SSE that is left without the row
-        others[others < 1e-12 * df] = 0.0
-        t = r * np.sqrt((df - 1 if df > 1 else np.nan) / others)
-        cooks = cooks_distance(r, h, estimate.n - df)
+        r = standardized_residuals(weighted(fitted.block, residual), h, estimate.sigma)
+        t, cooks = studentized_residuals(r, df), cooks_distance(r, h, estimate.n - df)
     return Influence(fitted.rows + 1, fitted.block.response - residual, residual, r, t, h, cooks)
 
 

@@ -16,10 +16,10 @@ from betahat.design.plan import Plan, make_plan
 from betahat.design.powers import column_monomial
 from betahat.design.rounding import SINGLE_UNIT, UNIT
 from betahat.estimation.exclusion import Excluding
-from betahat.estimation.fitting import with_time
 from betahat.estimation.hat import weighted
 from betahat.estimation.model import Model
 from betahat.estimation.passes import Passes
+from betahat.estimation.planning import with_time
 from betahat.estimation.refitting import fit_model, plan_notes
 from betahat.estimation.state import learn_state
 from betahat.selection.problem import Problem

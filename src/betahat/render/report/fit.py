@@ -96,7 +96,7 @@ class FitSections:
         luck: Card | None = None,
     ) -> None:
         """A searched model has the `search` that chose it, and the verdict on whether that was `luck`."""
-        self._luck, self._unseen, self._searched = luck, unseen, search is not None
+        self._luck, self._unseen = luck, unseen
         self._by_luck = luck is not None and luck.verdict == "problem"
         self._model, self._estimate, self._settings = model, model.estimate, settings
         self._formula = model.estimate.design.formula
@@ -125,7 +125,7 @@ class FitSections:
         return (title, f"{formula} · {line}") if title else (formula, line)
 
     def highlights(self) -> list[tuple[str, str]]:
-        return opening.highlights(self._estimate, self._unseen.result)
+        return opening.highlights(self._estimate, self._unseen)
 
     def sections(self) -> list[Section]:
         parts = {
@@ -149,7 +149,7 @@ class FitSections:
         overall = opening.overall(self._estimate, self._settings.level, trusted)
         told = [] if self._by_luck else self._findings.sentences[:_MOST_SENTENCES]
         luck = [self._luck.sentence] if self._luck else []
-        unseen = [opening.on_unseen_rows(self._unseen.result, self._searched)] if self._unseen.result else []
+        unseen = self._unseen.sentences(_DEPENDENT in self._warning())
         yield Points(
             [*overall, *unseen, *self._warning(), *luck, *told, *worded(self._model.remarks)],
             self._events[0] if self._events and not self._by_luck else picture,

@@ -6,18 +6,16 @@ import math
 from collections.abc import Iterator
 
 from betahat.effects.quantities import response_name
-from betahat.errors import counted, listing
+from betahat.errors import listing
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
 from betahat.inference import statistics
 from betahat.plotting.response import explained
 from betahat.render.commands import has_given_weights
 from betahat.render.report.parts import rows_of, share_words, typical_error
+from betahat.render.report.validation import HeldOut
 from betahat.render.words.effects import interval_words
-from betahat.table import number, p_value
-from betahat.validation.cross_validation import Validated
-
-_BELOW_ZERO = "below 0"
+from betahat.table import p_value
 
 
 def method(model: Model) -> str:
@@ -44,7 +42,7 @@ def method(model: Model) -> str:
     return "; ".join(parts)
 
 
-def highlights(estimate: Estimate, unseen: Validated | None) -> list[tuple[str, str]]:
+def highlights(estimate: Estimate, unseen: HeldOut) -> list[tuple[str, str]]:
     dropped, used = sum(estimate.sample.dropped.values()), "cases" if estimate.design.plan.by_frequency else "rows used"
     label = "variation explained (R²)" if estimate.centred else "R², uncentred"
     shares = [
@@ -52,8 +50,7 @@ def highlights(estimate: Estimate, unseen: Validated | None) -> list[tuple[str, 
     ]
     if estimate.absorbed:
         shares.append((share_words(statistics.within_r_squared(estimate)), "R² within their levels"))
-    if unseen:
-        shares.append((_held_out_share(unseen), f"R² on unseen rows, with RMSE {number(unseen.total.errors.rmse, 3)}"))
+    shares[1:1] = unseen.highlights()
     rows = f"{estimate.n:,}", used + f", {dropped:,}{' rows' * (used == 'cases')} dropped" * bool(dropped)
     return [*shares, typical_error(estimate, "typical error"), rows]
 
@@ -81,27 +78,6 @@ def overall(estimate: Estimate, level: float, tested: bool) -> Iterator[str]:
         yield f"The predictors explain {share}. With the errors' memory taken out, they explain {whitened}{chance}."
     else:
         yield f"The model explains {share}{chance}."
-
-
-def on_unseen_rows(unseen: Validated, searched: bool) -> str:
-    folds, total, scale = unseen.folds, unseen.total, unseen.scorer.scale
-    rows = {"time": "later rows", "clusters": f"a new {folds.column}"}.get(folds.split, "rows that it has not seen")
-    subject = "with the search repeated in each fold" if searched else f"in {len(folds.labels)} folds"
-    share = _held_out_share(unseen)
-    result = "does worse than their own mean" if share == _BELOW_ZERO else f"explains {share}"
-    error = f"{number(total.own_unit.rmse, 3)} in {scale.name}" if scale and total.own_unit.rows else None
-    lost = f" That leaves out {counted(total.unpredicted, 'row')} that could not be predicted." * bool(
-        total.unpredicted
-    )
-    return (
-        f"For {rows} (cross-validated {subject}), the model {result}, with an RMSE of "
-        f"{error or number(total.errors.rmse, 3)}.{lost}"
-    )
-
-
-def _held_out_share(unseen: Validated) -> str:
-    r_squared = unseen.total.errors.r_squared(unseen.scorer.centred)
-    return _BELOW_ZERO if r_squared < 0 else share_words(r_squared)
 
 
 def _against_chance(p: float) -> str:
