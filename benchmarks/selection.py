@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -63,6 +64,24 @@ def run(quick: bool) -> Iterator[Result]:
         yield compare(
             f"forward, 100 x {predictors:,}", ours, budget=0.5, memory=extra_memory(ours), most_memory=600_000_000
         )
+
+    terms = 30 if quick else 500
+    importance = bh.fit("y ~ .", _data(5000, terms, 0.5, 0)).importance
+    yield compare(f"importance of {terms} terms", importance, budget=0.5)
+    with _busy_processes(2):
+        crowded = compare(f"importance of {terms} terms, beside two busy processes", importance, most_seconds=2)
+    yield crowded
+
+
+@contextmanager
+def _busy_processes(count: int) -> Iterator[None]:
+    processes = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(count)]
+    try:
+        yield
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
 
 
 def _over_seeds(

@@ -21,7 +21,7 @@ from betahat.render.commands import shell_word
 
 SECTIONS = [
     *("What was found", "What is wrong", "The model", "Analysis of variance"),
-    *("Effects", "Diagnostics", "Extensions", "The data"),
+    *("Effects", "Diagnostics", "Prediction", "Extensions", "The data"),
 ]
 REASONS = {
     "mean only": "The model has no predictors, and so no effects.",
@@ -285,3 +285,11 @@ def test_wandering_series_are_not_said_to_be_related_beyond_chance(tmp_path):
     fit.report(path := tmp_path / "report.html")
     found = section(path, "what-was-found")
     assert fit.f_p_value < 0.001 and "spurious" in found and "than chance" not in found
+
+
+def test_the_error_on_unseen_rows_is_that_of_the_whole_search(tmp_path):
+    chosen = bh.select("body_mass_g ~ sex + island + bill_length_mm", bh.example("penguins"))
+    chosen.report(tmp_path / "chosen.html", seed=3)
+    honest = chosen.cross_validate(seed=3)
+    assert f"{honest.r_squared:.1%} R² on unseen rows, with RMSE {honest.rmse:.0f}" in prose(tmp_path / "chosen.html")
+    assert "search repeated in each fold" in section(tmp_path / "chosen.html", "prediction")

@@ -1,5 +1,7 @@
+import numpy as np
 import pytest
 
+import betahat as bh
 from betahat.design.transforms import FUNCTIONS
 from betahat.formula.terms import expand
 from betahat.selection.hierarchy import needs
@@ -38,3 +40,19 @@ def test_without_hierarchy_a_term_needs_only_what_it_would_span_anyway():
     formula = "~ x * z + x * g + g * h + I(x^2)"
     found = {term: needed(formula, term, hierarchy=False) for term in ("x:z", "I(x^2)", "x:g", "g:h")}
     assert found == {"x:z": set(), "I(x^2)": set(), "x:g": {"x"}, "g:h": {"g", "h"}}
+
+
+@pytest.mark.parametrize("method", ["best", "forward", "backward", "stepwise"])
+@pytest.mark.parametrize("curve", ["ns(x, 4)", "poly(x, 3)"])
+@pytest.mark.parametrize("slope", [0, 3])
+def test_a_curve_is_chosen_without_the_line_that_it_holds(method, curve, slope):
+    x = np.linspace(-1, 1, 101)
+    data = {"x": x, "y": slope * x + x**2 + np.cos(99 * x) / 10}
+    assert bh.select(f"y ~ x + {curve}", data, method).terms == (curve,)
+
+
+@pytest.mark.parametrize("method", ["best", "forward"])
+def test_an_interaction_keeps_the_line_beside_a_curve(method):
+    x, z, e = np.random.default_rng(0).normal(size=(3, 200))
+    data = {"x": x, "z": z, "y": x + z + 2 * x**2 + x * z + e}
+    assert set(bh.select("y ~ x * z + ns(x, 4)", data, method).terms) == {"x", "z", "ns(x, 4)", "x:z"}

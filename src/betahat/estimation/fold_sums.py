@@ -18,9 +18,9 @@ from betahat.design.evaluate import RowError
 from betahat.design.levels import Tally
 from betahat.errors import LimitError
 from betahat.estimation.estimate import Estimate
-from betahat.estimation.model import Model, _changed
+from betahat.estimation.model import Model, rows_changed
 from betahat.estimation.passes import Passes
-from betahat.estimation.refitting import _part_of
+from betahat.estimation.refitting import part_of_summary
 from betahat.estimation.solver.solving import solve
 from betahat.estimation.solver.summary import Recipe, Summary, summarise
 from betahat.linalg.doubled import rounded
@@ -153,13 +153,13 @@ class PartSummaries:
         inputs = [0, *(row for row, key in enumerate(plan.numeric, 1) if key != plan.weights)]
         squares = sum(part.moments[1, inputs] for part in found.values() if part.gram is not None)
         if len(found) < count or not np.allclose(squares, self._moments[1, inputs], rtol=1e-9, atol=0):
-            raise _changed(source.label)
+            raise rows_changed(source.label)
         return [found[part] for part in range(count)]
 
     def _narrowed(self, design: Design) -> tuple[Recipe, list[Summary]] | None:
         if design.formula.absorbed or design.state != {key: self.recipe.design.state.get(key) for key in design.state}:
             return None
-        found = list(filter(None, (_part_of(self.recipe, part, design) for part in self.parts)))
+        found = list(filter(None, (part_of_summary(self.recipe, part, design) for part in self.parts)))
         return (found[0][0], [part for _, part in found]) if found else None
 
     def solved(self, summary: Summary, rows: Callable[[], Source]) -> Estimate | None:
