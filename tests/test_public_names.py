@@ -54,7 +54,7 @@ def test_the_three_lists_of_names_agree():
 
 
 @pytest.mark.parametrize(
-    "own", [*NAMES.values(), sklearn.Regressor, sklearn.SubsetSelector], ids=lambda own: own.__name__
+    "own", [*NAMES.values(), *(getattr(sklearn, name) for name in sklearn.__all__)], ids=lambda own: own.__name__
 )
 def test_docstrings_have_examples(own):
     parts = {name: getattr(own, name) for name in members(own) & set(vars(own))} if inspect.isclass(own) else {}
@@ -100,7 +100,7 @@ def test_the_reference_lists_the_columns_of_tables():
         chosen.noise_check(runs=9),
         bh.ar("sunspots ~ trend", sunspots, time="year"),
     ]
-    owners += [bh.population("price ~ age", [1, 2], 3)]
+    owners += [bh.population("price ~ age", [1, 2], 3), bh.shrink("price ~ age", houses)]
     checked = 0
     for owner in owners:
         for name, (_, text) in entries("Functions" if owner is bh else type(owner).__name__).items():
@@ -151,7 +151,7 @@ assert_type(fit.anova(type=3), bh.Table)
 assert_type(fit.coef["x"] + fit.press, float)
 assert_type(fit.posterior().coef["x"], bh.Draws)
 assert_type(bh.select("y ~ x", "data.csv").fit.diagnose(), bh.Diagnosis)
-assert_type(bh.load("model.json"), bh.Fit | bh.Autoregression | bh.ManyFits)
+assert_type(bh.load("model.json"), bh.Fit | bh.Autoregression | bh.ManyFits | bh.Shrinkage)
 fit.anova(typ=3)  # type: ignore[call-arg]
 bh.fitt  # type: ignore[attr-defined]
 """

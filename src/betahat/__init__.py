@@ -26,6 +26,7 @@ _HOMES = {
     "api.validation": ("CrossValidation", "Score"),
     "api.series": ("Autoregression", "ar"),
     "api.correlogram": ("Correlogram", "acf"),
+    "api.shrinkage": ("Shrinkage", "shrink"),
     "render.collinearity": ("Collinearity",),
     "api.diagnosis": ("Diagnosis",),
     "errors": ("BetahatError", "DataError", "FormulaError", "LimitError", "ModelError"),
@@ -52,6 +53,7 @@ if TYPE_CHECKING:
     from betahat.api.reading import columns, read
     from betahat.api.selection import Selection, select, submodels
     from betahat.api.series import Autoregression, ar
+    from betahat.api.shrinkage import Shrinkage, shrink
     from betahat.api.validation import CrossValidation, Score
     from betahat.effects.findings import Findings
     from betahat.errors import BetahatError, DataError, FormulaError, LimitError, ModelError
@@ -99,6 +101,7 @@ __all__ = [
     "Region",
     "Score",
     "Selection",
+    "Shrinkage",
     "Table",
     "__version__",
     "acf",
@@ -112,6 +115,7 @@ __all__ = [
     "population",
     "read",
     "select",
+    "shrink",
     "side_by_side",
     "submodels",
 ]

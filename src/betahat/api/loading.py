@@ -12,6 +12,7 @@ from betahat.estimation import saved
 
 if TYPE_CHECKING:
     from betahat.api.many import ManyFits
+    from betahat.api.shrinkage import Shrinkage
 
 
 def _many_fits(content: Any) -> ManyFits:
@@ -20,15 +21,22 @@ def _many_fits(content: Any) -> ManyFits:
     return ManyFits._decoded(content)
 
 
-_DECODERS: dict[str, Callable[[Any], Fit | Autoregression | ManyFits]] = {
+def _shrinkage(content: Any) -> Shrinkage:
+    from betahat.api.shrinkage import Shrinkage
+
+    return Shrinkage._decoded(content)
+
+
+_DECODERS: dict[str, Callable[[Any], Fit | Autoregression | ManyFits | Shrinkage]] = {
     "many": _many_fits,
+    "shrinkage": _shrinkage,
     "fit": lambda content: Fit(saved.decode(content)),
     "ar": Autoregression.decoded,
 }
 
 
-def load(path: str | os.PathLike[str]) -> Fit | Autoregression | ManyFits:
-    """A saved `Fit`, `Autoregression` or `ManyFits`. It answers every question that does not need the fitted rows.
+def load(path: str | os.PathLike[str]) -> Fit | Autoregression | ManyFits | Shrinkage:
+    """Any model that was saved. It answers every question that does not need the fitted rows.
 
     >>> bh.fit("price ~ area", bh.example("houses")).save("model.json")
     >>> bh.load("model.json").predict({"area": 1500})["prediction"].round(-2)

@@ -144,8 +144,17 @@ def load_fits(path: str) -> Any:
     return getattr(model, "fit", model)
 
 
-def load_fit(path: str) -> Fit:
+def load_least_squares(path: str) -> Any:
+    """A saved `Fit` or `ManyFits`."""
     found = load_fits(path)
+    if hasattr(found, "_prediction_tables"):
+        takers = "'betahat predict' and 'betahat score'"
+        raise ModelError(f"{path!r} holds a penalised or an averaged fit, which only {takers} take.")
+    return found
+
+
+def load_fit(path: str) -> Fit:
+    found = load_least_squares(path)
     if not isinstance(found, Fit):
         raise ModelError(f"{path!r} holds many fits, which only 'betahat fit' and 'betahat predict' take.")
     return found

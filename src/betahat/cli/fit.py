@@ -8,12 +8,12 @@ from typing import Any
 import click
 
 from betahat.api.fit import Fit
-from betahat.cli.common import json_option, level_option, load_fits, show, with_fit
+from betahat.cli.common import json_option, level_option, load_least_squares, show, with_fit
 from betahat.cli.many import FITTING_OPTIONS, fit_one_or_many, many_options, show_many
 
 
 @click.command("fit")
-@partial(with_fit, fitting=fit_one_or_many, further=FITTING_OPTIONS, loading=load_fits)
+@partial(with_fit, fitting=fit_one_or_many, further=FITTING_OPTIONS, loading=load_least_squares)
 @many_options
 @level_option
 @click.option("--save", metavar="MODEL.json", help="Save the model, for 'betahat predict' and the other commands.")
