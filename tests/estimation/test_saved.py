@@ -29,6 +29,11 @@ def test_a_loaded_model_is_the_same_and_saves_the_same(path, tmp_path):
     assert path.stat().st_size < 12_000
 
 
+def test_a_loaded_model_remembers_its_dropped_rows(tmp_path):
+    bh.fit("y ~ x", {"x": [1, 2, None, 4, 5], "y": [1, 3, 2, 5, 4]}).save(tmp_path / "model.json")
+    assert "4 used; 1 row dropped: 1 with missing x" in str(bh.load(tmp_path / "model.json"))
+
+
 def test_a_file_of_format_1_still_opens():
     loaded = bh.load(Path(__file__).parent / "format-1.json")
     fit = bh.fit(FORMULA, HOUSES, weights="lot")
