@@ -221,11 +221,11 @@ class Blocks:
         return numbers
 
     def _copied(self, columns: list[Any], block: Block, buffer: Floats) -> Floats:
-        size = len(block)
-        numbers = buffer[: self._design.layout.structure.height * size].reshape(-1 if size else len(columns) + 1, size)
+        size, stop = len(block), 1 + len(columns)
+        numbers = buffer[: self._design.layout.structure.height * size].reshape(-1 if size else stop, size)
         if columns:
-            np.concatenate(columns, out=buffer[size : size * (1 + len(columns))])
-        inputs = numbers[1 : 1 + len(columns)]
+            np.concatenate(columns, out=buffer[size : size * stop])
+        inputs = numbers[1:stop]
         block.lows = np.minimum.reduce(inputs, 1, initial=np.inf)
         block.highs = np.maximum.reduce(inputs, 1, initial=-np.inf)
         return numbers

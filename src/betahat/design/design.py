@@ -30,22 +30,17 @@ class Design:
     clock: Clock | None = None
     """The step of the time column, where lags follow one."""
     layout: Layout = field(init=False, repr=False)
+    formula: Formula = field(init=False, repr=False)
+    names: tuple[str, ...] = field(init=False, repr=False)
+    """The coefficients' names."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "layout", layout_of(self.plan, self.levels))
+        layout = layout_of(self.plan, self.levels)
+        vars(self).update(layout=layout, formula=self.plan.formula, names=layout.names)
 
     def __reduce__(self) -> tuple[object, ...]:
         """A worker lays the design out for itself, which is less to send."""
         return Design, (self.plan, self.levels, self.state, self.clock)
-
-    @property
-    def formula(self) -> Formula:
-        return self.plan.formula
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        """The coefficients' names."""
-        return self.layout.names
 
     @property
     def shown(self) -> slice:

@@ -80,14 +80,12 @@ class Evaluator:
         return Doubled(values) if self._precise else values
 
     def _number(self, node: Expression) -> Any:
-        if isinstance(node, Call):
-            return self._called(node)[0]
+        if isinstance(node, Name):
+            column = self._columns(node.key)
+            return self._lifted(_indicator(column, "True") if isinstance(column, Levels) else column)
         if isinstance(node, Text):
             raise FormulaError("Quoted text can only be compared with a column.", self._text, node.start, node.stop)
-        if isinstance(node, Number):
-            return self._lifted(node.value)
-        column = self._columns(node.key)
-        return self._lifted(_indicator(column, "True") if isinstance(column, Levels) else column)
+        return self._lifted(node.value) if isinstance(node, Number) else self._called(node)[0]
 
     def _called(self, call: Call) -> list[Any]:
         transform = transform_of(call)

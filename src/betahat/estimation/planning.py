@@ -46,7 +46,7 @@ def open_plan(
     label = role_column(source, "label", label)
     left_out: dict[str, Unusable] = {}
     columns = None
-    if (syntax := parse_formula(formula, FUNCTIONS)).has_dot:
+    if "." in formula and (syntax := parse_formula(formula, FUNCTIONS)).has_dot:
         from betahat.estimation.dot import unusable_columns
 
         used = {key(name) for name in (*mentions(formula, FUNCTIONS)[0], weights, time) if name}
