@@ -64,7 +64,7 @@ def test_a_labelled_pattern_is_a_row(panel):
 
 def test_a_hidden_alias_is_still_told(panel):
     fit = bh.fit("lwage ~ exper + d81 + d82 + d83 + d84 + d85 + d86 + d87 | nr", panel)
-    assert any("No coefficient for d87" in note for note in bh.side_by_side(fit, keep="exper").notes)
+    assert any("no coefficient for d87" in note for note in bh.side_by_side(fit, keep="exper").notes)
 
 
 def test_labels(panel):

@@ -285,25 +285,22 @@ def _setting_notes(
         lacking = fit.aliased | fit.unidentified
         aliased = [labels.coefficient(one) for one in columns[model] if lacking[one.place]]
         weighting = {"precision": ", with sigma at weight 1"}.get(plan.weighting, f", as {plan.weighting} weights")
-        for sentence in (
-            unlisted[model] and f"Included but not shown: {listing(dict.fromkeys(others), 20)}",
-            bases and f"Baseline{'s' * (len(bases) > 1)}: {'; '.join(bases)}",
-            plan.formula.offsets and f"Offset: {listing(labels(one.name) for one in plan.formula.offsets)}",
-            plan.weights and f"Weighted by {labels(plan.weights)}{weighting}",
+        for clause in (
+            unlisted[model] and f"included but not shown: {listing(dict.fromkeys(others), 20)}",
+            bases and f"baseline{'s' * (len(bases) > 1)}: {'; '.join(bases)}",
+            plan.formula.offsets and f"offset: {listing(labels(one.name) for one in plan.formula.offsets)}",
+            plan.weights and f"weighted by {labels(plan.weights)}{weighting}",
             plan.excluded and f"{counted(len(plan.excluded), 'row')} excluded",
-            model in selected and "Chosen by a search, for which the standard errors do not allow",
-            fit.errors and f"{fit.errors.name} errors, with R² and sigma of the whitened rows",
-            not fit.centred and "No constant, so R² is uncentred",
-            aliased and f"No coefficient for {listing(aliased)}, whose effect the rest of the model takes up",
+            model in selected and "chosen by a search, for which the standard errors do not allow",
+            fit.errors and f"the errors are {fit.errors.name}, with R² and sigma of the whitened rows",
+            not fit.centred and "there is no constant, so R² is uncentred",
+            aliased and f"there is no coefficient for {listing(aliased)}, whose effect the rest of the model takes up",
         ):
-            if sentence:
-                models[str(sentence)].append(model)
-    for sentence, which in models.items():
-        yield f"{sentence}." if len(which) == len(fits) else f"In {listing(which, 20)}, {_continued(sentence)}."
-
-
-def _continued(sentence: str) -> str:
-    return sentence if sentence.startswith("AR") else (sentence[0].lower() + sentence[1:])
+            if clause:
+                models[str(clause)].append(model)
+    for clause, which in models.items():
+        everywhere = f"{clause[0].upper()}{clause[1:]}."
+        yield everywhere if len(which) == len(fits) else f"In {listing(which, 20)}, {clause}."
 
 
 def _comparison_notes(fits: Mapping[str, Estimate]) -> Iterator[str]:

@@ -9,7 +9,6 @@ from abc import ABC, abstractmethod
 from betahat import atomic
 from betahat.errors import BetahatError, listing
 from betahat.numerics import EntryPoints
-from betahat.table.html import STYLE, document, to_html
 from betahat.table.page import Page, Tabular
 from betahat.table.text import to_text
 
@@ -37,6 +36,8 @@ def save_document(block: Page | Tabular, path: str | os.PathLike[str]) -> None:
 
             atomic.write_text(target, to_latex(block))
         case ".html":
+            from betahat.table.html import document
+
             atomic.write_text(target, document(block))
         case ".docx":
             from betahat.table.word import write_word
@@ -95,7 +96,7 @@ class Shown(EntryPoints, ABC):
         >>> "<table" in bh.fit("price ~ area", bh.example("houses")).to_html()
         True
         """
-        return f"<style>{STYLE}</style>{to_html(Page('', [self._document()]), whole=True)}"
+        return _styled_html(Page("", [self._document()]), whole=True)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write what is printed as a document: md, tex, html or docx.
@@ -111,4 +112,10 @@ class Shown(EntryPoints, ABC):
         return for_console(to_text(self))
 
     def _repr_html_(self) -> str:
-        return f"<style>{STYLE}</style>{to_html(self)}"
+        return _styled_html(self.page(), whole=False)
+
+
+def _styled_html(page: Page, whole: bool) -> str:
+    from betahat.table.html import STYLE, to_html
+
+    return f"<style>{STYLE}</style>{to_html(page, whole=whole)}"

@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike, NDArray
 from betahat.atomic import output_path
 from betahat.errors import BetahatError, counted, suggestion
 from betahat.note import Note, worded
-from betahat.table.files import polars_frame, save_batches
 from betahat.table.page import Page, Tabular
 from betahat.table.shown import DOCUMENTS, Shown
 from betahat.table.text import to_text
@@ -164,6 +163,8 @@ class Table(Shown, _FrozenDict):
         >>> Table({"x": [5.0, np.nan]}).to_polars()["x"].to_list()
         [5.0, None]
         """
+        from betahat.table.files import polars_frame
+
         return polars_frame(self)
 
     def to_text(self, width: int | None = None) -> str:
@@ -189,6 +190,8 @@ class Table(Shown, _FrozenDict):
         if output_path(path).suffix.lower() in DOCUMENTS:
             super().save(path)
         else:
+            from betahat.table.files import save_batches
+
             save_batches([self], path)
 
     def _document(self) -> Page | Tabular:
