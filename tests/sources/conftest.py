@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import betahat as bh
-from betahat.sources import blocks, grid, typed
+from betahat.sources import grid, text_file, typed
 from betahat.sources.base import Levels, collect
 from betahat.sources.opening import open_source
 
@@ -38,6 +38,6 @@ def values():
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Makes a file of a few thousand rows behave as one of many millions."""
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", 4000)
+    monkeypatch.setattr(text_file, "BLOCK_BYTES", 4000)
     monkeypatch.setattr(grid, "PART_BYTES", 9000)
     monkeypatch.setattr(typed, "SLICE_CELLS", 600)

@@ -1,6 +1,8 @@
-"""Writes book.xls and book.ods beside this file. It needs xlwt and odfpy, which the tests do not."""
+"""Writes the xls and ods files beside this one. It needs xlwt, odfpy and LibreOffice, which the tests do not."""
 
 import datetime
+import subprocess
+import tempfile
 from pathlib import Path
 
 NAMES = ["y", "g", "day", "flag", "at"]
@@ -47,6 +49,24 @@ def write_ods(path):
     book.save(path)
 
 
+def write_arranged(folder):
+    """A second sheet with merged cells and a hidden row."""
+    import xlsxwriter
+
+    with tempfile.TemporaryDirectory() as scratch:
+        with xlsxwriter.Workbook(path := Path(scratch, "arranged.xlsx")) as book:
+            book.add_worksheet("Cover").merge_range("B1:B9", "Nothing")
+            sheet = book.add_worksheet("Data")
+            sheet.write_row("B3", ["g", "y"])
+            sheet.write_column("C4", [1, 2, 3, 4, 5])
+            sheet.merge_range("B4:B6", "a")
+            sheet.merge_range("B7:B8", "b")
+            sheet.set_row(4, None, None, {"hidden": True})
+        for form in ("xls", "ods"):
+            subprocess.run(["soffice", "--headless", "--convert-to", form, "--outdir", folder, path], check=True)
+
+
 if __name__ == "__main__":
+    write_arranged(Path(__file__).parent)
     write_xls(Path(__file__).with_name("book.xls"))
     write_ods(Path(__file__).with_name("book.ods"))

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import betahat as bh
-from betahat.sources.dask_frames import Partitioned
+from betahat.sources.dask_frames import DaskFrame
 
 RNG = np.random.default_rng(5)
 FRAME = pd.DataFrame(
@@ -16,7 +16,7 @@ FRAME = pd.DataFrame(
 def test_a_fit_brings_no_rows_to_the_client(dtype, monkeypatch):
     frame = dd.from_pandas(FRAME, npartitions=3).astype({"g": dtype})
     with monkeypatch.context() as patch:
-        patch.setattr(Partitioned, "batches", lambda *_: pytest.fail("rows came to the client"))
+        patch.setattr(DaskFrame, "batches", lambda *_: pytest.fail("rows came to the client"))
         fit = bh.fit("y ~ x + g", frame)
     whole = bh.fit("y ~ x + g", FRAME)
     assert dict(fit.coef) == pytest.approx(dict(whole.coef), rel=1e-12)

@@ -5,6 +5,7 @@ import datetime
 import re
 import shlex
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -265,6 +266,34 @@ def test_workers_do_not_read_on_into_a_second_table(write, small_blocks):
                 bh.fit("y ~ x", path, executor=executor)
 
 
+SECOND_TABLES = {
+    "other numbers": "a,120,3400\nb,135,3900\nc,150,4100\n",
+    "under a title": "Costs,,\na,120,3400\nb,135,3900\n",
+    "fewer columns": "a,3.1,\nb,5.5,\n",
+    "numbers for words": "1,3.1,4\n2,5.5,6\n",
+}
+
+
+@pytest.mark.parametrize("in_sheet", [False, True])
+@pytest.mark.parametrize("second", SECOND_TABLES.values(), ids=SECOND_TABLES)
+def test_a_second_table_without_names_is_refused(second, in_sheet, write, values, tmp_path):
+    text = "id,x,y\n" + rows("P{n},{x},{y}") + "\n" + second
+    path = as_workbook(text, tmp_path / "book.xlsx") if in_sheet else write(text)
+    with pytest.raises(bh.DataError, match=r"without names seems to start in (line|row) 1[56]") as refusal:
+        bh.fit("y ~ x", path)
+    assert len(values(path, "x", **ways_out(refusal.value)[0])["x"]) > 12
+
+
+def test_a_second_table_far_down_is_refused_too(write, small_blocks):
+    with pytest.raises(bh.DataError, match="line 1203"):
+        bh.fit("y ~ x", write("x,y\n" + rows() * 100 + "\n120,3400\n135,3900\n150,4100\n"))
+
+
+def test_groups_parted_by_gaps_are_one_table(write):
+    groups = rows("10{n},1,{x},{y}", stop=6), rows("90{n},500,{x},{y}", stop=9)
+    assert bh.fit("y ~ x", write("id,dose,x,y\n" + "\n".join(groups))).n == 15
+
+
 def test_a_wide_file_is_not_read_again_for_each_column(write, monkeypatch):
     """The first rows leave every column open: it is empty there, or its dates could be in either order."""
     width, reads, cells = 600, [], Delimited.cells
@@ -291,6 +320,24 @@ class TestWorkbooks:
             sheet.write_column(1, 2, [datetime.date(1905, 1, 1)] * 3, book.add_format({"num_format": "yyyy-mm-dd"}))
         found = values(tmp_path / "book.xlsx", dates="excel")
         assert found == {"took": [70, None, 400.25], "date": [19723] * 3, "born": [-23741] * 3}
+
+    @pytest.mark.parametrize("name", ["arranged.xls", "arranged.ods"])
+    def test_hidden_rows_and_merged_cells_in_other_formats(self, name, values):
+        path = Path(__file__).with_name(name)
+        assert values(path, "g", "y") == {"g": ["a", "a", "a", "b", "b"], "y": [1, 2, 3, 4, 5]}
+        assert "The table has 1 hidden row, read like the others." in bh.fit("y ~ g", path).notes
+
+    @pytest.mark.parametrize("value", [0, ""])
+    def test_formulas_without_values_are_refused(self, value, tmp_path):
+        with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+            sheet = book.add_worksheet()
+            for place, column in enumerate((["x", *X], ["y", *Y], ["z", *X])):
+                sheet.write_column(0, place, column)
+            sheet.write_formula("C5", "=A5*2", None, value)
+        assert bh.fit("y ~ x", tmp_path / "book.xlsx").n == 12
+        with pytest.raises(bh.DataError, match=r"'z' has formulas .* row 5"):
+            bh.fit("y ~ z", tmp_path / "book.xlsx")
+        assert list(bh.columns(tmp_path / "book.xlsx")["type"]) == ["number", "number", "unreadable"]
 
     def test_other_sheets_stop_nothing_and_hidden_rows_are_noted(self, tmp_path, capfd):
         with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import betahat as bh
-from betahat.sources import blocks
+from betahat.sources import text_file
 
 KINDS = [
     ["1", "2", "-3", "40", "007", "45292", "99999999999999999999"],
@@ -76,7 +76,7 @@ def use(data):
 @generated
 @given(st.lists(text_files() | text_files() | st.binary(max_size=40), min_size=1, max_size=2), OPTIONS, st.booleans())
 def test_text_files(write, monkeypatch, contents, options, in_blocks):
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", 30 if in_blocks else 1 << 20)
+    monkeypatch.setattr(text_file, "BLOCK_BYTES", 30 if in_blocks else 1 << 20)
     use(bh.read([write(content, f"{number}.csv") for number, content in enumerate(contents)], **options))
 
 

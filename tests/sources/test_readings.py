@@ -1,9 +1,11 @@
 import datetime
 
+import numpy as np
 import pytest
 
 from betahat import DataError
 from betahat.sources.opening import open_source
+from betahat.sources.values import days_of
 
 
 @pytest.fixture
@@ -221,3 +223,9 @@ def test_notes_say_what_was_decided(write):
     for words in ("semicolons", "line 1, above the table", "'y' has a decimal comma", "'x' has '?'", "day-first"):
         assert words in notes
     assert open_source(write("y,x\n1.5,NA\n2,3\n")).notes(["y", "x"]) == ()
+
+
+def test_iso_weeks_can_be_asked_for_as_days():
+    mondays = np.array(["1991-02-04", "2020-12-28", "2019-12-30", "NaT"], "M8[D]")
+    found = days_of(["1991 W06", "2020-W53", "2020W01", "2021-W60"], False)
+    np.testing.assert_array_equal(found, (mondays - np.datetime64(0, "D")) / np.timedelta64(1, "D"))

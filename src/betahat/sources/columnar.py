@@ -35,7 +35,7 @@ def open_columnar(original: File, form: str) -> Typed:
         return ArrowFile(original, file, form)
     try:
         with refusing(file.label), _without_backtraces():
-            scanned = Columnar(original, file, form)
+            scanned = ColumnarFile(original, file, form)
         if not (has_pyarrow and scanned.has_long_decimals()):
             return scanned
     except DataError as error:
@@ -114,7 +114,7 @@ def _data_columns(names: Sequence[str]) -> tuple[str, ...]:
     return tuple(name for name in names if not name.startswith("__index_level_"))
 
 
-class Columnar(Lazy):
+class ColumnarFile(Lazy):
     """It is read in slices, since a streaming scan reads ahead without bound."""
 
     def __init__(self, original: File, file: File, form: str) -> None:

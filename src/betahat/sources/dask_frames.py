@@ -17,7 +17,7 @@ from betahat.sources.base import Batch, Held, Kind, Levels, Part
 from betahat.sources.typed import Typed
 
 
-class Partitioned(Typed):
+class DaskFrame(Typed):
     def __init__(self, frame: Any) -> None:
         super().__init__(map(str, frame.columns), "the data")
         self._given = frame

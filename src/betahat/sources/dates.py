@@ -39,13 +39,13 @@ _FORMS = (
     f"{_YEAR}[- ]?q(?P<quarter>[1-4])",
     f"q(?P<quarter>[1-4])[- ]?{_YEAR}",
 )
+_ISO_WEEK = "^[0-9]{4}[- ]?W[0-9]{2}$"
+"""Such labels are levels unless they are asked for as times."""
 _ANY_FORM = re.compile("|".join(re.sub(r"\(\?P<\w+>", "(?:", form) for form in _FORMS), re.IGNORECASE)
 _NEEDS_ORDER = re.compile(_UNORDERED, re.IGNORECASE)
 _VERSION = re.compile(r"[0-9]\.[0-9]{1,2}\.[0-9]{2}")
 _SEASON = re.compile(r"[0-9]{2}([0-9]{2})[-/]([0-9]{2})")
 _ISO = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
-DATE_NAME = re.compile("date|datum|fecha|day|week|month|time|period", re.IGNORECASE)
-_SERIAL = re.compile(r"[2-5][0-9]{4}(?:[.,][0-9]+(?:e0)?)?")
 _SERIAL_OF_1970 = {"excel": 25569, "excel-1904": 24107}
 _ZONED = re.compile(r"(?i).*[0-9](?::|[t_ ][0-9]{2})[0-9]{2}[0-9:.]*(?: ?[ap]m)? ?(z|utc|gmt|(?:utc|gmt)?[-+][0-9:]+)")
 
@@ -63,11 +63,6 @@ def zone_of(values: Sequence[str]) -> str | None:
     """None if these times have no zone, "UTC" if that is the zone of them all, and otherwise empty."""
     zones = {found[1] for found in map(_ZONED.fullmatch, values) if found}
     return ("" if any(re.search("[1-9]", zone) for zone in zones) else "UTC") if zones else None
-
-
-def are_serials(values: Sequence[str]) -> bool:
-    """Whether they are what a spreadsheet would keep for days from 1954 to 2064."""
-    return all(map(_SERIAL.fullmatch, values))
 
 
 def possible_orders(values: Sequence[str]) -> tuple[str, ...]:
@@ -103,6 +98,8 @@ def to_days(cells: pl.Series, order: str | None, offsets: bool = True) -> NDArra
             pieces = texts.filter(matches).str.extract_groups(f"^{form}$").struct.unnest()
             days[left[matches.to_numpy()]] = _from_pieces(pieces, order, offsets)
             left = left[~matches.to_numpy()]
+    if len(left) and (weeks := cells.gather(left)).str.contains(_ISO_WEEK).any():
+        days[left] = by_format(weeks.str.replace("[- ]?W", "-W") + "-1", "%G-W%V-%u")
     return days
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -15,30 +14,29 @@ import polars as pl
 from betahat.errors import DataError, counted
 from betahat.sources import grid, notes
 from betahat.sources.base import key
-from betahat.sources.blocks import HEAD_BYTES, Span, TextBlock, TextFile
-from betahat.sources.ending import TAIL_ROWS, End, find_end, refuse_totals
-from betahat.sources.grid import CellColumns, Grid, Shortcut
-from betahat.sources.layout import SEARCHED_ROWS, TableLayout, filled, find_layout, is_value
-from betahat.sources.numbers import PLAIN, WHOLE, is_missing
+from betahat.sources.cell_shapes import filled, is_value
+from betahat.sources.grid import CellColumns, Shortcut, TextGrid
+from betahat.sources.header import SEARCHED_ROWS
+from betahat.sources.numbers import is_missing
 from betahat.sources.options import ALIGNED, NO_SEPARATOR, SEPARATORS, Options, override
 from betahat.sources.paths import File
 from betahat.sources.records import Record, regular_rows, split
-from betahat.sources.screening import Screen
+from betahat.sources.separators import FIRST_LINES, choose_separator, split_head
+from betahat.sources.table_end import TAIL_ROWS, End, find_end
+from betahat.sources.text_file import HEAD_BYTES, Span, TextBlock, TextFile
 
-_DECLARED = re.compile(r'"?sep=(.)"?\s*')
-_FIRST_LINES = 130
 _WHOLE_LINES = 20
 _ROWS_AT_ONCE = 2000
 
 
-class Delimited(Grid):
+class Delimited(TextGrid):
     _head: list[Record] | None
 
     def __init__(self, file: File, options: Options) -> None:
         self.file, self.options = file, options
-        self._text = TextFile.of(file, options.encoding)
+        self._text = TextFile.of(file, options.encoding, options.quotes)
         lines, whole = self._text.head(options.header or 0)
-        self._separator, self._layout, self._skip = _choose(lines, options)
+        self._separator, self._layout, self._skip = choose_separator(lines, options)
         if not self._layout.names:
             where = f" in line {options.header}" if options.header else ""
             raise DataError(f"{file.label} is empty{where}: it names no columns.")
@@ -70,39 +68,26 @@ class Delimited(Grid):
         return [record.cells[position] for record in self._head_records()]
 
     def refuse_totals(self) -> None:
-        records = self._head_records()
-        self._refuse_totals(
-            records if self._head_is_all else records[:_FIRST_LINES], lambda: self._skip + 1, self._head_is_all
-        )
+        records = self._head_records()[: None if self._head_is_all else FIRST_LINES]
+        rows = [record.cells for record in records]
+        self._refuse_totals(rows, lambda row: f"line {self._skip + 1 + records[row].line}", self._head_is_all)
 
-    def _refuse_totals(self, records: Sequence[Record], first_line: Callable[[], int], last: bool) -> None:
-        if self.screens_totals and self.options.footer != 0:
-            used = [record for record in records if not self._layout.is_empty(record.cells)]
-            screen = Screen(
-                self.file.label,
-                self.options,
-                lambda row: f"line {first_line() + used[row].line}",
-                lambda row: used[row].cells,
-                has_footer=True,
-            )
-            refuse_totals([record.cells for record in used], self._layout, screen, last)
-
-    def way_to(self, name: str) -> str:
+    def hint_for(self, name: str) -> str:
         lines = self._lines(self._text.utf8(next(self.blocks(Span())).data))
         first = next((at for at, line in enumerate(lines) if key(name) in line.casefold()), None)
         if first is None:
             return ""
         lines = lines[: first + SEARCHED_ROWS]
-        records = list(_split_head(lines, self._separator, self.options.quotes))
-        if way := grid.way_to(name, [one.cells for one in records], [one.line + 1 for one in records], self._layout):
+        records = list(split_head(lines, self._separator, self.options.quotes))
+        if way := grid.hint_for(name, [one.cells for one in records], [one.line + 1 for one in records], self._layout):
             return way
         for word, sign in SEPARATORS.items():
-            if key(name) in map(key, _choose(lines, replace(self.options, separator=sign))[1].names):
+            if key(name) in map(key, choose_separator(lines, replace(self.options, separator=sign))[1].names):
                 return f"There is such a column with {override('separator', word)}."
         return ""
 
     def blocks(self, span: Span | None = None) -> Iterator[TextBlock]:
-        return self._text.blocks(span or Span(self._skip), self.options.quotes)
+        return self._text.blocks(span or Span(self._skip))
 
     def cells(self, block: TextBlock, names: Sequence[str], shortcuts: Mapping[str, Shortcut]) -> CellColumns:
         """A second table breaks the regular pattern, so only an irregular block is searched for one."""
@@ -178,18 +163,25 @@ class Delimited(Grid):
         sound = list(takewhile(lambda record: not record.broken, records))
         last = block.last and len(sound) == len(records)
         end = find_end([record.cells for record in sound], self._layout, self.options.footer, last)
-        if end is None:
-            return data, lambda: False
 
         def first_line() -> int:
-            return self._text.first_line(block, self.options.quotes) + data.count(b"\n", 0, start)
+            return self._text.first_line(block) + data.count(b"\n", 0, start)
 
         def finish() -> bool:
-            self._note_end(block, records, end, first_line)
-            if not self._head_is_all:
-                self._refuse_totals(records[max(end.stop - TAIL_ROWS, 0) : end.stop], first_line, True)
-            return True
+            def place(row: int) -> str:
+                return f"line {first_line() + records[row].line}"
 
+            rows = [record.cells for record in sound[: end.stop if end else None]]
+            if end:
+                self._note_end(block, records, end, first_line)
+                if not self._head_is_all:
+                    top = max(end.stop - TAIL_ROWS, 0)
+                    self._refuse_totals(rows[top:], lambda row: place(top + row), True)
+            self._refuse_unnamed_table(rows, place)
+            return end is not None
+
+        if end is None:
+            return data, finish
         kept = data[:start] + "".join(lines[: records[end.stop].line]).encode() if records[end.stop :] else data
         return kept, finish
 
@@ -277,11 +269,11 @@ class Delimited(Grid):
         )
 
     def _line(self, block: TextBlock, record: Record) -> str:
-        return f"In {self.file.label}, line {self._text.first_line(block, self.options.quotes) + record.line}"
+        return f"In {self.file.label}, line {self._text.first_line(block) + record.line}"
 
     def place(self, block: TextBlock, row: int) -> str:
         record = next(islice(self._records(block, self._data(block)), row, None))
-        return f"line {self._text.first_line(block, self.options.quotes) + record.line}"
+        return f"line {self._text.first_line(block) + record.line}"
 
     def spans(self) -> Sequence[Span | None]:
         count = min(2 * round(self.file.size / grid.PART_BYTES / 2), grid.MOST_PARTS)  # workers mostly come in pairs
@@ -316,65 +308,3 @@ class Delimited(Grid):
             if len(run) == 2 * _WHOLE_LINES:
                 return run[_WHOLE_LINES]
         return None
-
-
-def _choose(lines: Sequence[str], options: Options) -> tuple[str, TableLayout, int]:
-    """The separator that makes the best table, that table's layout, and the lines to skip before its data."""
-    declared = _DECLARED.fullmatch(lines[0]) if lines else None
-    lines = ["\n", *lines[1:]] if declared else lines
-    lines = lines[: (options.header or 0) + SEARCHED_ROWS]
-    text = "".join(lines)
-    given = options.separator or (declared and declared[1])
-    candidates = [given] if given else [sign for sign in SEPARATORS.values() if sign in text or sign == NO_SEPARATOR]
-    if not given and " " not in candidates and "\t\t" in text:
-        candidates.insert(-1, " ")
-    best: tuple[float, str, TableLayout, int] | None = None
-    for separator in candidates:
-        if best and best[0] > 0.97 and separator in (ALIGNED, " ", NO_SEPARATOR):
-            break
-        counts = {line.count(separator) for line in lines[:_FIRST_LINES:40]}
-        is_even = len(counts) == 1 and 0 not in counts and not options.header  # so there is no long preamble
-        records = list(_split_head(lines[:_FIRST_LINES] if is_even else lines, separator, options.quotes))
-        rows = [record.cells for record in records]
-        row_names = text.lstrip().startswith('"') or (separator != "," and len(rows[0] if rows else ()) > 1)
-        numbers = [record.line + 1 for record in records]
-        layout = find_layout(rows, numbers, "line", options.header, row_names, separator == " ")
-        score = _fit(layout, rows, separator) - 0.005 * min(layout.top or 0, 4)
-        if best is None or score > best[0]:
-            best = score, separator, layout, records[layout.start].line if rows[layout.start :] else len(lines)
-    assert best is not None
-    return best[1:]
-
-
-def _split_head(lines: Sequence[str], separator: str, quotes: bool) -> Iterator[Record]:
-    """A stray quote in a title must not swallow the header, so the splitting starts again after it."""
-    start = 0
-    while start < len(lines):
-        offset, start = start, len(lines)
-        for line, cells, broken in split(lines[offset:], separator, quotes):
-            yield Record(offset + line, lines[offset + line].split(separator) if broken else cells)
-            if broken:
-                start = offset + line + 1
-                break
-
-
-def _fit(layout: TableLayout, rows: Sequence[Sequence[str]], separator: str) -> float:
-    """The share of rows as wide as the table. Spaces also occur in text, and a true separator lays numbers bare."""
-    if separator == NO_SEPARATOR:
-        return 0.25  # any text is one column
-    rows = rows[layout.start : layout.start + SEARCHED_ROWS // 4]
-    end = find_end(rows, layout, None, bool(layout.numeric)) if layout.names and len(set(map(len, rows))) > 1 else None
-    body = [row for row in rows[: end.stop if end else None] if row]
-    unnamed = layout.top is None and layout.start > 0
-    if layout.width < 2:
-        return 0.0
-    if unnamed and separator in ", ":
-        is_one_number = layout.width == 2 and all(WHOLE.fullmatch(row[0]) for row in body)
-        if is_one_number or (layout.start == 1 and len(layout.numeric) < max(layout.width, 3)):
-            return 0.0  # as for "y" above 1,5 and 2,5, or "month" above Jan 2024
-    share = sum(len(row) == layout.width for row in body) / len(body) if body else 0.9
-    if separator == " " and not layout.numeric and (share < 1 or layout.top):
-        return 0.0  # a column of phrases
-    fit = 0.9 * share if separator in (" ", ALIGNED) else 1 - 0.69 * (1 - share)
-    fit *= 0.6 if unnamed else 0.96 if any(PLAIN.fullmatch(name) and len(name) != 4 for name in layout.names) else 1
-    return fit - 0.001 * (separator == ",") + 0.08 * len(layout.numeric) / min(layout.width, 100)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any
 
 import polars as pl
@@ -12,10 +13,13 @@ import polars as pl
 from betahat.errors import quoted
 from betahat.note import Note
 from betahat.sources.base import key
-from betahat.sources.blocks import Span, TextBlock
-from betahat.sources.layout import Row, TableLayout
+from betahat.sources.cell_shapes import Row
+from betahat.sources.header import TableLayout
 from betahat.sources.options import Options, override
 from betahat.sources.paths import File
+from betahat.sources.screening import Screen, TotalsError
+from betahat.sources.table_end import refuse_totals, unnamed_table
+from betahat.sources.text_file import Span, TextBlock
 
 PART_BYTES = 32 << 20
 MOST_PARTS = 2000
@@ -38,7 +42,7 @@ class CellColumns:
     """Whether the table ends here, though the file may go on."""
 
 
-class Grid(ABC):
+class TextGrid(ABC):
     file: File
     options: Options
     names: tuple[str, ...]
@@ -51,6 +55,9 @@ class Grid(ABC):
     serials = "excel"
     """Where its day numbers count from."""
     total_bytes: int | None = None
+    unreadable: Mapping[str, str] = MappingProxyType({})
+    """Why some columns cannot be used."""
+    _layout: TableLayout
     _head: Sequence[Any] | None = None
 
     @abstractmethod
@@ -72,7 +79,24 @@ class Grid(ABC):
     def refuse_totals(self) -> None:  # noqa: B027 (JSON has no labels of rows)
         """Among the rows that were read on opening."""
 
-    def way_to(self, name: str) -> str:
+    def _refuse_totals(self, rows: Sequence[Row], place: Callable[[int], str], last: bool) -> None:
+        if self.screens_totals and self.options.footer != 0:
+            used = [at for at, row in enumerate(rows) if not self._layout.is_empty(row)]
+            kept = [rows[at] for at in used]
+            screen = Screen(
+                self.file.label, self.options, lambda row: place(used[row]), kept.__getitem__, has_footer=True
+            )
+            refuse_totals(kept, self._layout, screen, last)
+
+    def _refuse_unnamed_table(self, rows: Sequence[Row], place: Callable[[int], str]) -> None:
+        if self.screens_totals and self.options.footer != 0 and (row := unnamed_table(rows, self._layout)):
+            raise TotalsError(
+                f"In {self.file.label}, another table without names seems to start in {place(row)}: after a gap, the "
+                "rows are unlike those above. Delete it, or put its names above it; or, if every row is data, use "
+                f"{override('footer', 0)}."
+            )
+
+    def hint_for(self, name: str) -> str:
         """How to reach a column that the table lacks, if the file has its name elsewhere."""
         return ""
 
@@ -90,7 +114,7 @@ class Grid(ABC):
         return self.__dict__ | {"_head": None}
 
 
-def way_to(name: str, rows: Sequence[Row], lines: Sequence[int], layout: TableLayout) -> str:
+def hint_for(name: str, rows: Sequence[Row], lines: Sequence[int], layout: TableLayout) -> str:
     """A name in another row of the heading means the column under it. One outside the heading starts another table."""
     wanted, names = key(name), dict(zip(layout.positions, layout.names, strict=True))
     for index, row in enumerate(rows):

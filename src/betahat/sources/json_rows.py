@@ -11,13 +11,13 @@ import polars as pl
 
 from betahat.errors import DataError
 from betahat.sources.base import key
-from betahat.sources.blocks import HEAD_LINES, Span, TextBlock, TextFile
-from betahat.sources.grid import CellColumns, Grid, Shortcut
+from betahat.sources.grid import CellColumns, Shortcut, TextGrid
 from betahat.sources.options import Options
 from betahat.sources.paths import File
+from betahat.sources.text_file import HEAD_LINES, Span, TextBlock, TextFile
 
 
-class JsonRows(Grid):
+class JsonRows(TextGrid):
     """Values are taken as text, since JSON has no dates, and "NA" or "12.5" often stand among its numbers."""
 
     takes_footer = False
@@ -47,7 +47,7 @@ class JsonRows(Grid):
         return [_spelt(row.get(name)) for row in self._first_rows()]
 
     def blocks(self, span: Span | None = None) -> Iterator[TextBlock]:
-        blocks = self._text.blocks(Span(), False)
+        blocks = self._text.blocks(Span())
         return iter([TextBlock(b"".join(block.data for block in blocks))]) if self._is_document else blocks
 
     def cells(self, block: TextBlock, names: Sequence[str], shortcuts: Mapping[str, Shortcut]) -> CellColumns:
@@ -81,13 +81,13 @@ class JsonRows(Grid):
 
     def _refusal(self, block: TextBlock, line: int, problem: str) -> DataError:
         return DataError(
-            f"In {self.file.label}, line {self._text.first_line(block, False) + line} {problem}. "
+            f"In {self.file.label}, line {self._text.first_line(block) + line} {problem}. "
             'Write one object such as {"y": 1.5, "x": 2} on each line, or one array of such objects.'
         )
 
     def place(self, block: TextBlock, row: int) -> str:
         number = list(self._objects(block))[row][0]
-        return f"object {number + 1}" if self._is_document else f"line {self._text.first_line(block, False) + number}"
+        return f"object {number + 1}" if self._is_document else f"line {self._text.first_line(block) + number}"
 
 
 def _rows(document: Any) -> list[Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -44,6 +45,7 @@ _SCALE = re.compile(
 )
 MEASURED = re.compile(r"[-+]?[0-9][0-9.,]*(?: ([^\W\d]{1,12}|[^\d\s]{1,3}/[^\d\s]{1,4})| ?(°[CF]?|[a-zµ]{2,3}|[gms]))")
 """A number with its unit."""
+_SERIAL = re.compile(r"[2-5][0-9]{4}(?:[.,][0-9]+(?:e0)?)?")
 
 
 def _grammar(decimal: str) -> str:
@@ -58,7 +60,7 @@ _GRAMMARS = {decimal: _grammar(decimal) for decimal in ".,"}
 
 
 @dataclass(frozen=True)
-class MarkEvidence:
+class DecimalEvidence:
     """The first values that show a decimal point, that show a decimal comma, and that could be read both ways."""
 
     point: str | None = None
@@ -82,7 +84,7 @@ def unflagged(cell: str) -> str:
     return cell
 
 
-def undressed(cells: pl.Series, unit: str = "") -> tuple[pl.Series, pl.Series | None]:
+def without_signs(cells: pl.Series, unit: str = "") -> tuple[pl.Series, pl.Series | None]:
     """The cells with a plain minus and no currency, percent sign or `unit`; and the sign that each had, if any did."""
     if not cells.str.contains(r"[^-+0-9.,eE]|-$").any():
         return cells, None
@@ -100,11 +102,11 @@ def is_number(bare: pl.Series) -> pl.Series:
     return bare.str.contains(_GRAMMARS["."]) | bare.str.contains(_GRAMMARS[","])
 
 
-def evidence(bare: pl.Series) -> MarkEvidence:
+def evidence(bare: pl.Series) -> DecimalEvidence:
     marked = bare.filter(bare.str.contains("[.,][^eE]*$|,"))
     point, comma = (marked.str.contains(grammar) for grammar in _GRAMMARS.values())
     found = (marked.filter(mask) for mask in (point & ~comma, comma & ~point, point & comma))
-    return MarkEvidence(*(values[0] if len(values) else None for values in found))
+    return DecimalEvidence(*(values[0] if len(values) else None for values in found))
 
 
 def parse(bare: pl.Series, decimal: str) -> pl.Series:
@@ -120,3 +122,8 @@ def parse(bare: pl.Series, decimal: str) -> pl.Series:
     digits = pl.when(cell.str.contains("[eE]")).then(cell).otherwise(cell.str.replace_all(thousands, ""))
     value = digits.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     return bare.to_frame().select(pl.when(cell.str.contains(_GRAMMARS[decimal])).then(value)).to_series()
+
+
+def are_serials(values: Sequence[str]) -> bool:
+    """Whether they are what a spreadsheet would keep for days from 1954 to 2064."""
+    return all(map(_SERIAL.fullmatch, values))

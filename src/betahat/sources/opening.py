@@ -41,9 +41,9 @@ def is_file(data: Any) -> bool:
 def _open_other(data: Any, wanted: Collection[str]) -> Typed:
     library, name = type(data).__module__.partition(".")[0], type(data).__name__
     if library.startswith("dask") and name == "DataFrame":
-        from betahat.sources.dask_frames import Partitioned
+        from betahat.sources.dask_frames import DaskFrame
 
-        return Partitioned(data)
+        return DaskFrame(data)
     if library == "polars" and name == "LazyFrame":
         from betahat.sources.lazy import open_query
 
@@ -112,15 +112,15 @@ def _open_files(
     if len(files) == 1 and (files[0].temporary or os.path.dirname(files[0].path) == root):
         return _open_file(files[0], options, wanted, factors)
 
+    from betahat.sources.multiple_files import MultipleFiles
     from betahat.sources.partitions import partition_of
-    from betahat.sources.several import Several
 
     if len({file.label for file in files}) < len(files):
         files = [replace(file, label=os.path.relpath(file.path, root)) for file in files]
     partitions = [partition_of(file.path, root) if file.format in ("parquet", "arrow") else {} for file in files]
     if len(files) == 1 and not partitions[0]:
         return _open_file(files[0], options, wanted, factors)
-    return Several((_open_file(file, options, wanted, factors) for file in files), partitions, wanted, factors)
+    return MultipleFiles((_open_file(file, options, wanted, factors) for file in files), partitions, wanted, factors)
 
 
 def _open_file(file: File, options: Options, wanted: Collection[str], factors: Collection[str]) -> Source:
@@ -132,24 +132,24 @@ def _open_file(file: File, options: Options, wanted: Collection[str], factors: C
 
         return open_columnar(file, form).configured(options, factors)
     if form not in ("text", "excel", "json"):
-        from betahat.sources.statistical import Statistical
+        from betahat.sources.statistical import StatisticalFile
 
-        return Statistical(file, form, options, wanted).configured(options, factors)
+        return StatisticalFile(file, form, options, wanted).configured(options, factors)
 
-    from betahat.sources.written import Written
+    from betahat.sources.text_source import TextSource
 
     if form == "excel":
         from betahat.sources.sheets import Sheet
 
-        return Written(Sheet(file, options, wanted), factors)
+        return TextSource(Sheet(file, options, wanted), factors)
     if form == "json":
         from betahat.sources.json_rows import JsonRows
 
-        return Written(JsonRows(file, options, wanted), factors)
+        return TextSource(JsonRows(file, options, wanted), factors)
 
     from betahat.sources.delimited import Delimited
 
-    return Written(Delimited(file, options), factors)
+    return TextSource(Delimited(file, options), factors)
 
 
 class _Reopening(Subset):

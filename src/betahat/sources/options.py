@@ -5,8 +5,10 @@ from __future__ import annotations
 import codecs
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any
 
+from betahat.arguments import whole_number
 from betahat.errors import BetahatError, choose
 from betahat.spelling import either, option
 
@@ -84,16 +86,6 @@ def _separator(value: Any, name: str) -> str:
     raise BetahatError(f"{name} must be one ASCII character or one of {', '.join(SEPARATORS)}, not {value!r}.")
 
 
-def _decimal(value: Any, name: str) -> str:
-    return choose({"point": ".", "comma": ","}.get(str(value).lower(), value), (".", ","), name)
-
-
-def _count(value: Any, name: str) -> int:
-    if isinstance(value, int) and value >= 0:
-        return int(value)
-    raise BetahatError(f"{name} must be a whole number from 0 up, not {value!r}.")
-
-
 def _words(value: Any, name: str) -> tuple[str, ...]:
     words = list(value) if isinstance(value, Iterable) and not isinstance(value, str | bytes | dict) else [value]
     if not all(isinstance(word, str | int | float) and not isinstance(word, bool) for word in words):
@@ -131,9 +123,9 @@ def _encoding(value: Any, name: str) -> str:
 _CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "sheet": _sheet,
     "separator": _separator,
-    "decimal": _decimal,
-    "header": _count,
-    "footer": _count,
+    "decimal": lambda value, name: choose({"point": ".", "comma": ","}.get(str(value).lower(), value), ".,", name),
+    "header": partial(whole_number, least=0),
+    "footer": partial(whole_number, least=0),
     "missing": _words,
     "valid": _numbers,
     "dates": _dates,

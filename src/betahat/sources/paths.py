@@ -16,7 +16,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import IO, Any
@@ -68,10 +68,8 @@ class File:
         named_json = self.path.lower().endswith((".json", ".jsonl", ".ndjson"))
         return "json" if named_json or _JSON_START.match(self.start) else "text"
 
-    @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
-        with _unpacked(self.path, self.label, self.packing) as stream:
-            yield stream
+    def open(self) -> AbstractContextManager[IO[bytes]]:
+        return _unpacked(self.path, self.label, self.packing)
 
     def unpacked(self) -> File:
         """The file itself, or an unpacked copy, for a library that must seek in it."""

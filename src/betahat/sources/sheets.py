@@ -6,28 +6,39 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import fastexcel
 import numpy as np
 import polars as pl
 
 from betahat.errors import DataError, quoted, suggestion
-from betahat.sources import grid, notes, xlsx
+from betahat.sources import grid, notes
 from betahat.sources.base import key
-from betahat.sources.blocks import HEAD_LINES, Span, TextBlock
-from betahat.sources.ending import TAIL_ROWS, find_end, refuse_totals
-from betahat.sources.grid import CellColumns, Grid, Shortcut
-from betahat.sources.layout import SEARCHED_ROWS, TableLayout, find_layout
+from betahat.sources.cell_shapes import Row
+from betahat.sources.grid import CellColumns, Shortcut, TextGrid
+from betahat.sources.header import SEARCHED_ROWS, TableLayout, find_layout
 from betahat.sources.options import Options, override
 from betahat.sources.paths import File
-from betahat.sources.screening import Screen
+from betahat.sources.table_end import TAIL_ROWS, find_end
+from betahat.sources.text_file import HEAD_LINES, Span, TextBlock
+from betahat.sources.workbook_details import SheetDetails, counts_from_1904, sheet_details
 
 _EARLY_DATE = "^(?:1899-12|19[0-4][0-9]-[0-9]{2})-[0-9]{2} "
 """A workbook counts its dates from 1900 or 1904, and a time or a duration comes out as a date soon after."""
 
 
-class Sheet(Grid):
+class _Candidate(NamedTuple):
+    score: tuple[Any, ...]
+    """First of all, how many of the wanted columns the sheet has."""
+    name: str
+    text: pl.DataFrame
+    layout: TableLayout
+    details: SheetDetails
+    merged: list[pl.Expr]
+
+
+class Sheet(TextGrid):
     """It is held in memory, as a sheet has at most a million rows."""
 
     def __init__(self, file: File, options: Options, wanted: Collection[str]) -> None:
@@ -36,32 +47,31 @@ class Sheet(Grid):
             content = stream.read()
         with _refusing(file.label):
             book = fastexcel.read_excel(content)
-            name, self._text, self._layout, xml = self._choose(book, content, wanted)
+            _, name, self._text, self._layout, details, merged = self._choose(book, content, wanted)
             self.names = self._layout.names
             self.notes.update(dict.fromkeys(self._layout.notes))
             self._rows = self._data_rows()
             cells = self._with_durations(book, name, self._with_exact_numbers(book, name, self._text))
-            self._cells = cells.with_columns(self._merged)[self._rows]
+            self._cells = cells.with_columns(merged)[self._rows]
+        self._near_gaps = self._rows_near_gaps()
         self._text = self._text.head(10 * HEAD_LINES)
-        if hidden := int(self._rows.is_in(xlsx.hidden_rows(xml)).sum()):
+        self.unreadable = self._uncomputed(details)
+        if hidden := int(self._rows.is_in(details.hidden).sum()):
             self.notes[notes.HiddenRows(hidden)] = None
-        if options.dates == "excel" and xlsx.counts_from_1904(content):
+        if options.dates == "excel" and counts_from_1904(content):
             self.serials = "excel-1904"
 
-    def _choose(
-        self, book: Any, content: bytes, wanted: Collection[str]
-    ) -> tuple[str, pl.DataFrame, TableLayout, bytes]:
+    def _choose(self, book: Any, content: bytes, wanted: Collection[str]) -> _Candidate:
         """The sheet with most of the wanted columns. Two such sheets are a question for the user."""
-        tables: list[tuple[Any, ...]] = []
+        tables: list[_Candidate] = []
         faults, keys = [], set(map(key, wanted))
         for name in self._candidates(book.sheet_names):
             try:
                 with _refusing(subject := f"In {self.file.label}, the sheet {name!r}"):
-                    xlsx.check_extent(xml := xlsx.sheet_xml(content, name), subject)
-                    if b"<chartsheet" in xml[:1000]:
+                    if (details := sheet_details(content, book.sheet_names, name, subject)).is_chart:
                         continue
                     sheet = _load(book, name, "string")
-                    merged = list(_unmerged(sheet, xlsx.merged_down(xml)))
+                    merged = list(_unmerged(sheet, details.merged))
                     text = sheet.to_polars().fill_null("").with_columns(merged)
             except DataError as error:
                 faults += [] if tables and not keys else [error]
@@ -71,21 +81,21 @@ class Sheet(Grid):
             if layout.names:
                 is_table = len(layout.names) > 1 and text.height > layout.start + 1, layout.top is not None
                 score = len(keys.intersection(map(key, layout.names))), sheet.visible == "visible", is_table
-                tables.append((score, name, text, layout, xml, merged))
-        if faults and not (keys and any(table[0][0] == len(keys) for table in tables)):
+                tables.append(_Candidate(score, name, text, layout, details, merged))
+        if faults and not (keys and any(table.score[0] == len(keys) for table in tables)):
             raise faults[0]
         if not tables:
             raise DataError(f"{self.file.label} is empty{' in that sheet' if self.options.sheet else ''}.")
-        score, name, text, layout, xml, self._merged = max(tables, key=lambda table: table[0])
-        equals = [table[1] for table in tables if table[0] == score]
-        if len(equals) > 1 and keys and score[0] == len(keys):
+        best = max(tables, key=lambda table: table.score)
+        name, equals = best.name, [table.name for table in tables if table.score == best.score]
+        if len(equals) > 1 and keys and best.score[0] == len(keys):
             raise DataError(
                 f"In {self.file.label}, the sheets {quoted(equals)} all have these columns. "
                 f"Choose one, as in {override('sheet', name)}."
             )
         if self.options.sheet is None and len(names := book.sheet_names) > 1:
             self.notes[notes.SheetChosen(name, names.index(name) + 1, len(names))] = None
-        return name, text, layout, xml
+        return best
 
     def _candidates(self, names: list[str]) -> list[str]:
         sheet = self.options.sheet
@@ -152,19 +162,34 @@ class Sheet(Grid):
             self.notes[notes.Found("empty")] = None
         return used
 
+    def _rows_near_gaps(self) -> list[tuple[int, Row]]:
+        """The table's rows on either side of its first empty ones, each with its place in the sheet."""
+        gaps = self._rows.filter(self._rows.diff() > 1).head(10)
+        near = sorted({at for row in gaps for at in range(row - TAIL_ROWS, row + TAIL_ROWS)})
+        near = [at for at in near if self._rows[0] <= at <= self._rows[-1]]
+        return list(zip(near, self._text[near].rows(), strict=True)) if near else []
+
+    def _uncomputed(self, details: SheetDetails) -> dict[str, str]:
+        cells = {name: details.uncomputed.get(place) for name, place in self._layout.position.items()}
+        return {
+            name: f"In {self.file.label}, column {name!r} has formulas that were saved without their values (first in "
+            f"row {rows[0] + 1}). Open the workbook in a spreadsheet program, recalculate it and save it again."
+            for name, found in cells.items()
+            if found and len(rows := self._rows.filter(self._rows.is_in(found)))
+        }
+
     def refuse_totals(self) -> None:
         size = self._cells.height
         for top in dict.fromkeys([0, max(size - HEAD_LINES, 0)]):
-            rows = self._cells[top : top + HEAD_LINES].rows()
-            used = [top + at for at, row in enumerate(rows) if not self._layout.is_empty(row)]
-            place = partial(lambda used, row: f"row {self._rows[used[row]] + 1}", used)
-            rows = [rows[at - top] for at in used]
-            screen = Screen(self.file.label, self.options, place, rows.__getitem__, has_footer=True)
-            refuse_totals(rows, self._layout, screen, top + HEAD_LINES >= size)
+            place = partial(lambda top, row: f"row {self._rows[top + row] + 1}", top)
+            self._refuse_totals(self._cells[top : top + HEAD_LINES].rows(), place, top + HEAD_LINES >= size)
+        self._refuse_unnamed_table(
+            [row for _, row in self._near_gaps], lambda row: f"row {self._near_gaps[row][0] + 1}"
+        )
 
-    def way_to(self, name: str) -> str:
+    def hint_for(self, name: str) -> str:
         rows = self._text.rows()
-        return grid.way_to(name, rows, range(1, len(rows) + 1), replace(self._layout, width=self._text.width))
+        return grid.hint_for(name, rows, range(1, len(rows) + 1), replace(self._layout, width=self._text.width))
 
     def _column(self, name: str) -> pl.Series:
         column = self._cells.to_series(self._layout.position[name])

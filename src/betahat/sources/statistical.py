@@ -35,7 +35,7 @@ _DATE_FORMATS = {
 _PERIODS_IN_YEAR = {"h": 2, "q": 4, "m": 12, "w": 52}
 
 
-class Statistical(Frame):
+class StatisticalFile(Frame):
     """The columns in use are held in memory. pyreadstat turns each package's missing codes into nulls."""
 
     def __init__(self, file: File, form: str, options: Options, wanted: Collection[str]) -> None:

@@ -12,32 +12,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise, takewhile
-from statistics import median_high
 
 from betahat.note import Note
 from betahat.sources import notes
 from betahat.sources.base import name_of
-from betahat.sources.numbers import FLAGGED, LOOSE, PLAIN, WHOLE, is_missing
-
-Row = Sequence[str]
+from betahat.sources.cell_shapes import MOMENT, NO_VALUE, REMARK, UNIT_SIGN, Row, filled, is_value, values_and_words
+from betahat.sources.numbers import PLAIN, WHOLE
 
 SEARCHED_ROWS = 400
 _SAMPLED_ROWS = 100
 _JUDGED_COLUMNS = 100
 _MOST_HEADING_ROWS = 8
-_MOMENT = re.compile(r"\d+[-/.:T]\d+[-+/.:\dTZ ]*|\d{4}[- ]?[QM]\d\d?")
 _TIME = re.compile(r"(1[89]|2[01])\d\d(?![\d.,]).*|\d+/\d+/\d+")
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d+")
 _RULE = re.compile(r"(?=.*(---|===))[-=+:_ ]*")
 _UNIT = re.compile(
     r"(?i)[(\[{#].*|.*[%$€£°].*|\w+/\w+|[cdkmnµ]?[gmslv]|deg.*|(day|hour|year|lb)s|units?|yr|sec|ppm|avg|smp"
 )
-_SIGN = re.compile("[%$€£°]")
 _PROSE = re.compile(r"[^\w\s(\[]{3}.*|.*[:,]")
-NO_VALUE = re.compile(r"(?i)n[./]?[dr]\.?|bdl|lo[dq]|none|nil|unknown|pending|refused|absent|error|tbd|x+|[-–—<>].*")
-REMARK = re.compile(
-    r"(?i)[*©†]|```|#\s|\(\d+ rows?\)|(sources?|notes?|quelle|fuente|updated|generated|exported)\b.*[: ]"
-)
 
 
 @dataclass(frozen=True)
@@ -65,24 +57,6 @@ class TableLayout:
         return True
 
 
-def is_value(cell: str) -> bool:
-    return bool(LOOSE.fullmatch(cell := cell.strip()) or _MOMENT.fullmatch(cell) or FLAGGED.fullmatch(cell))
-
-
-def filled(row: Row) -> list[str]:
-    return [text for cell in row if (text := cell.strip())]
-
-
-def values_and_words(row: Row, numeric: Sequence[int]) -> tuple[list[str], list[str]]:
-    """What a row has in the columns that should hold numbers, missing values aside."""
-    values: list[str] = []
-    words: list[str] = []
-    for place in numeric:
-        if place < len(row) and (not is_missing(cell := row[place].strip()) or _SIGN.search(cell)):
-            (values if is_value(cell) else words).append(cell)
-    return values, words
-
-
 def has_numbers_for_names(row: Row, under: Row, fewest: int = 2) -> bool:
     """Whether its values are years or dates, as those under them are not; or 0, 1, 2 and so on, above fractions."""
     pairs = [(cell.strip(), below.strip()) for cell, below in zip(row[:_JUDGED_COLUMNS], under, strict=False)]
@@ -94,7 +68,7 @@ def has_numbers_for_names(row: Row, under: Row, fewest: int = 2) -> bool:
     return are_times and 2 * sum(bool(_TIME.fullmatch(below)) for _, below in pairs) < len(pairs)
 
 
-class _Sample:
+class _FirstRows:
     """The rows that are not empty, and what a row of data looks like among them."""
 
     def __init__(self, rows: Sequence[Row], row_names: bool, spaced: bool) -> None:
@@ -103,7 +77,7 @@ class _Sample:
         self.row_names, self.spaced = row_names, spaced
         typical = self._typical()
         self.body = typical[:: len(typical) // 7 + 1]
-        self.filled = median_high([len(filled(row)) for row in self.body] or [0])
+        self.filled = sorted([len(filled(row)) for row in self.body] or [0])[len(self.body) // 2]  # the median
         self.width = Counter(map(len, self.body)).most_common(1)[0][0] if self.body else 0
         columns = range(min(self.width, _JUDGED_COLUMNS))
         cells = (values_and_words([row[at] for row in self.body if at < len(row)], range(8)) for at in columns)
@@ -247,7 +221,7 @@ def _are_units(row: Row) -> bool:
     cells = filled(row)
     units = list(filter(_UNIT.fullmatch, cells))
     is_terse = all(len(cell) <= 3 for cell in cells) and any(len(unit) > 1 for unit in units)
-    return 2 * len(units) + (is_terse or any(map(_SIGN.fullmatch, cells))) > len(cells)
+    return 2 * len(units) + (is_terse or any(map(UNIT_SIGN.fullmatch, cells))) > len(cells)
 
 
 def _uncommented(row: Row, width: int) -> Row:
@@ -270,7 +244,7 @@ def find_layout(
     `row_names` says that the header may well be one cell short, as R writes it; `spaced`, that blanks part cells.
     """
     skipped = max(sum(line <= header for line in lines) - 1, 0) if header else 0
-    sample = _Sample(rows[skipped:], row_names, spaced)
+    sample = _FirstRows(rows[skipped:], row_names, spaced)
     if not sample.rows or (header and (sample.indices[0] or header > lines[-1])):
         return TableLayout(start=len(rows))
     start = 0 if header == 0 else sample.start()
@@ -307,7 +281,7 @@ def find_layout(
         if width < len(names) or (width > given and any(filled(row[len(names) :]) for row in body)):
             width = len(names)
     positions = _table_columns(names, body)
-    if names and not names[0] and body and _MOMENT.fullmatch(body[0][0]):
+    if names and not names[0] and body and MOMENT.fullmatch(body[0][0]):
         found.append(notes.Found("unnamed dates"))
     if left_out := sum(_any_at(body, place) for place in set(range(1, len(names))).difference(positions)):
         found.append(notes.UnnamedColumns(left_out))

@@ -17,12 +17,13 @@ from betahat.sources.kinds import FACTORS, KIND_WORDS, as_kind
 from betahat.sources.lazy import Lazy
 from betahat.sources.notes import InSomeFiles, UnevenColumns, ZonedTimes
 from betahat.sources.partitions import partition_column
-from betahat.sources.written import AmbiguousDatesError, Written
+from betahat.sources.text_columns import AmbiguousDatesError
+from betahat.sources.text_source import TextSource
 
 _KEPT_HEADS = 20
 
 
-class Several(Source):
+class MultipleFiles(Source):
     def __init__(
         self,
         sources: Iterable[Source],
@@ -57,14 +58,14 @@ class Several(Source):
         self.label = f"{first.label} and {counted(others, 'other file')}" if others else first.label
 
     def _release(self, source: Source) -> None:
-        if isinstance(source, Written) and len(self._sources) > _KEPT_HEADS:
+        if isinstance(source, TextSource) and len(self._sources) > _KEPT_HEADS:
             source.grid.forget_head()
 
     def as_they_are(self, names: Collection[str]) -> Source:
         factors = self._factors.difference(map(key, names))
         if factors == self._factors:
             return self
-        return Several((source.as_they_are(names) for source in self._sources), self._partitions, names, factors)
+        return MultipleFiles((source.as_they_are(names) for source in self._sources), self._partitions, names, factors)
 
     def kind(self, name: str) -> Kind:
         if name not in self._kinds:
@@ -95,8 +96,8 @@ class Several(Source):
         held = " and ".join(f"{KIND_WORDS.get(kind, 'other values')} in {one.label}" for kind, one in examples.items())
         raise DataError(f"The files' columns disagree: {name!r} holds {held}. Correct it; or, for levels, use C().")
 
-    def _written(self, name: str) -> list[tuple[Written, str]]:
-        return [(source, source.find(name)) for source in self._sources if isinstance(source, Written)]
+    def _written(self, name: str) -> list[tuple[TextSource, str]]:
+        return [(source, source.find(name)) for source in self._sources if isinstance(source, TextSource)]
 
     def _check_units(self, name: str) -> None:
         """As within a file, a bare amount may be in any currency, but is not taken for a percentage."""
@@ -201,7 +202,7 @@ def _kind_in_file(source: Source, name: str) -> Kind | None:
         return "date"
     blank = (
         source.reading(name).blank
-        if isinstance(source, Written)
+        if isinstance(source, TextSource)
         else isinstance(source, Lazy) and source.is_blank(name)
     )
     return None if blank else kind

@@ -1,133 +1,36 @@
-"""What a column of text holds, judged from its first values; and its cells as numbers, dates or levels."""
+"""A column's cells as numbers, dates or levels, once it is known what the column holds."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from betahat.sources import dates, numbers
-from betahat.sources.base import UNSEEN, Column, Kind, Levels, number_label
+from betahat.sources import numbers
+from betahat.sources.base import Column, Levels, number_label
+from betahat.sources.column_types import MANY, TRUTH, Reading
 from betahat.sources.kinds import without
-from betahat.sources.numbers import MISSING, MarkEvidence, is_missing
+from betahat.sources.numbers import MISSING, is_missing
 from betahat.sources.options import Options, override
 from betahat.sources.values import from_polars
 
 _MISSING_TEXT = frozenset(("NA", "<NA>", "NaN", "nan", "\\N", *numbers.NOT_AVAILABLE))
-_UNREMARKABLE = frozenset(("", "NA", "NaN", "nan"))
-_TRUTH = {"false": 0, "true": 1}
+UNREMARKABLE = frozenset(("", "NA", "NaN", "nan"))
 _FRACTION = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+(e0)?|(\.[0-9]+)?e[-+][0-9]{1,2})")
-_CLASS = re.compile(r"[0-9]+-|\([0-9]{1,2}\)")
-"""An open class such as "50-", or a label such as "(3)". Among other numbers, either is an accountant's negative."""
-_MANY = 10
-"""With more distinct values than this, numbers in a column are hardly the names of levels."""
 
 
-@dataclass(frozen=True)
-class Reading:
-    kind: Kind
-    blank: bool = False
-    """The column has no values at all."""
-    evidence: MarkEvidence = field(default_factory=MarkEvidence)
-    decimal: str | None = None
-    """None while only whole numbers have been seen."""
-    unit: str = ""
-    order: str | None = None
-    any_order: bool = False
-    """Its dates read the same in every order, as 01/01/2024 does."""
-    offsets: bool = True
-    """Its times are brought to UTC by their offsets."""
-    fractions: bool = True
-    """12% is 0.12."""
-    verbatim: bool = False
-    factor: bool = False
-    """Its text may hold any mix of numbers and words."""
-    coded: bool = False
-    """Its levels are numbers, so missing is spelt as among numbers."""
-
-
-class Misfit(Exception):
+class BadCellsError(Exception):
     """Cells that do not fit their column. The source words the message, as it knows the column and the line."""
 
     def __init__(self, cells: pl.Series, rows: NDArray[Any], problem: str, way_out: str) -> None:
         self.row = int(rows[0])
         self.values: list[str] = cells.gather(rows[:1000]).unique(maintain_order=True).to_list()
         self.problem, self.way_out = problem, way_out
-
-
-def present(cells: Sequence[str], options: Options) -> list[str]:
-    """The cells that spell a value."""
-    return [
-        cell
-        for cell in map(str.strip, cells)
-        if (cell[-1:].isdigit() or not is_missing(cell)) and cell not in options.missing
-    ]
-
-
-def judge(values: Sequence[str], factor: bool, options: Options) -> Reading:
-    """A column is what most of its values are. The others are refused when they are read, with their lines."""
-    if not values:
-        return Reading("text" if factor else "number", blank=True, factor=factor)
-    if options.dates and "%" in options.dates and 2 * _count_dates(values, options.dates) > len(values):
-        return Reading("date", order=options.dates)
-    reading = _as_numbers(values, factor)
-    if reading:
-        if factor:
-            return Reading("text", decimal=options.decimal or reading.evidence.decimal, factor=True, coded=True)
-        return reading
-    distinct = list(dict.fromkeys(values))
-    truths = sum(value.lower() in _TRUTH for value in values)
-    if truths == len(values) or (not factor and 2 * truths > len(values) and len(distinct) > _MANY):
-        return Reading("boolean")
-    if dates.are_dates(distinct[:50]) and not (factor and not all(dates.are_dates([one]) for one in distinct)):
-        return Reading("date")
-    return Reading("text", factor=factor)
-
-
-def _count_dates(values: Sequence[str], form: str) -> int:
-    return int(np.isfinite(dates.by_format(pl.Series(values), form)).sum())
-
-
-def _as_numbers(values: Sequence[str], factor: bool) -> Reading | None:
-    if all(map(numbers.PLAIN.fullmatch, values)):
-        if point := next(filter(numbers.POINTED.fullmatch, values), None):
-            return Reading("number", evidence=MarkEvidence(point))
-        either = next((value for value in values if "." in value and "e" not in value.lower()), None)
-        return Reading("number", evidence=MarkEvidence(either=either))
-    if all(map(_CLASS.fullmatch, values)) and len(set(values)) <= 2 * _MANY:
-        return None
-    unit = "" if factor else _shared_unit(values)
-    if not unit and not factor:
-        unflagged = [numbers.unflagged(value) if numbers.FLAGGED.fullmatch(value) else value for value in values]
-        values = unflagged if len(set(unflagged)) > _MANY // 2 else values
-    if not unit and not any(numbers.LOOSE.fullmatch(value.strip(UNSEEN)) for value in values):
-        return None
-    cells = pl.Series(values)
-    bare, signs = numbers.undressed(cells, unit)
-    fits = numbers.is_number(bare)
-    count, variety = int(fits.sum()), cells.filter(fits).n_unique()
-    if 2 * count <= len(values) and (variety <= _MANY // 2 or 2 * variety <= cells.n_unique()):
-        return None
-    words = cells.filter(~fits & cells.str.contains(r"^\p{L}")).n_unique()
-    if words > max(_MANY, variety / 10):
-        return None  # codes, such as those of tickets, of which many happen to be all digits
-    used = [] if signs is None else sorted(signs.filter(fits).drop_nulls().mode())
-    return Reading("number", evidence=numbers.evidence(bare), unit=used[0] if len(used) else "")
-
-
-def _shared_unit(values: Sequence[str]) -> str:
-    """The unit of measurements such as "12.5 kg". A few values such as "10mg" and "20mg" stay levels."""
-    if not numbers.MEASURED.fullmatch(values[0]) and not numbers.MEASURED.fullmatch(values[-1]):
-        return ""
-    matches = [match for match in map(numbers.MEASURED.fullmatch, set(values)) if match]
-    units = [match[1] or match[2] for match in matches]
-    unit = max(sorted(set(units)), key=units.count)
-    return unit if units.count(unit) > max(_MANY, len(set(values)) / 2) and unit != "th" else ""
 
 
 @dataclass(frozen=True)
@@ -159,7 +62,7 @@ class Converter:
         return cells.set(cells.is_in(missing).fill_null(False), None) if missing else cells
 
     def _note_missing(self, spellings: Collection[str]) -> None:
-        for spelling in sorted(set(spellings) - _UNREMARKABLE - set(self.options.missing)):
+        for spelling in sorted(set(spellings) - UNREMARKABLE - set(self.options.missing)):
             self.note("missing", spelling)
 
     def _numbers(self, cells: pl.Series) -> pl.Series:
@@ -169,7 +72,7 @@ class Converter:
             if plain.null_count() == cells.null_count():
                 return plain
         cells = self._without_flags(cells)
-        bare, signs = numbers.undressed(cells, reading.unit)
+        bare, signs = numbers.without_signs(cells, reading.unit)
         decimal = reading.decimal
         if decimal is None:
             found = numbers.evidence(bare)
@@ -199,12 +102,12 @@ class Converter:
         words = strays & ~numbers.is_number(bare)
         if words.any():
             way_out = f"{self._as_missing(cells.filter(words))}; for levels, write C({_in_formula(self.name)})"
-            raise Misfit(cells, _rows(words), "holds numbers, but also", way_out)
+            raise BadCellsError(cells, _rows(words), "holds numbers, but also", way_out)
         mark, other = ("point", ",") if decimal == "." else ("comma", ".")
         way_out = "Write all its numbers one way"
         if numbers.parse(bare, other).null_count() == cells.null_count():
             way_out += f", or choose the other decimal mark with {override('decimal', other)}"
-        raise Misfit(cells, _rows(strays), f"is read with a decimal {mark}, but has", way_out)
+        raise BadCellsError(cells, _rows(strays), f"is read with a decimal {mark}, but has", way_out)
 
     def _check_signs(self, cells: pl.Series, values: pl.Series, signs: pl.Series | None) -> None:
         """A bare amount among dollars is in dollars, but 0.12 among percentages may be either 0.12% or 12%."""
@@ -214,19 +117,25 @@ class Converter:
         odd = (signs != unit).fill_null(unit == "%") & (values != 0).fill_null(False)
         if odd.any():
             problem = f"holds numbers in {unit!r}, but also" if unit else "holds plain numbers, but also"
-            raise Misfit(cells, _rows(odd), problem, f"All must be in one unit. {self._as_missing(cells.filter(odd))}")
+            raise BadCellsError(
+                cells, _rows(odd), problem, f"All must be in one unit. {self._as_missing(cells.filter(odd))}"
+            )
         if unit not in ("", "%"):
             self.note("unit", unit)
 
     def _dates(self, cells: pl.Series) -> NDArray[np.float64]:
+        from betahat.sources import dates
+
         days = dates.to_days(cells, self.reading.order, self.reading.offsets)
         strays = np.flatnonzero(np.isnan(days) & cells.is_not_null().to_numpy())
         if len(strays):
             way_out = self._as_missing(cells.gather(strays))
-            if dates.are_serials(cells.gather(strays[:100]).to_list()):
+            if numbers.are_serials(cells.gather(strays[:100]).to_list()):
                 way_out = f"If those are a spreadsheet's day numbers, use {override('dates', 'excel')}"
             way_out += f"; to read the dates as levels, use {override('text', [*self.options.text, self.name])}"
-            raise Misfit(cells, strays, f"holds {self.reading.order or ''} dates, but also".replace("  ", " "), way_out)
+            raise BadCellsError(
+                cells, strays, f"holds {self.reading.order or ''} dates, but also".replace("  ", " "), way_out
+            )
         return days
 
     def _as_missing(self, strays: pl.Series) -> str:
@@ -238,12 +147,12 @@ class Converter:
         assert isinstance(written, Levels)
         labels = [self._label(label) for label in written.labels]
         if self.reading.kind == "boolean":
-            truths = [-1 if label is None else _TRUTH.get(label.lower(), 2) for label in labels]
+            truths = [-1 if label is None else TRUTH.get(label.lower(), 2) for label in labels]
             codes = np.array([*truths, -1], np.int8)[written.codes]
             if 2 in truths:
                 rows = np.flatnonzero(codes == 2)
                 way_out = f"{self._as_missing(cells.gather(rows))}; for levels, use {override('text', self.name)}"
-                raise Misfit(cells, rows, "holds True and False, but also", way_out)
+                raise BadCellsError(cells, rows, "holds True and False, but also", way_out)
             return Levels(codes, ("False", "True"), True)
         self._refuse_late_numbers(cells, written)
         return written if tuple(labels) == written.labels else written.relabelled(labels)
@@ -268,16 +177,16 @@ class Converter:
 
     def _refuse_late_numbers(self, cells: pl.Series, written: Levels) -> None:
         """Sorted rows can put all the words of a numeric column first."""
-        if self.reading.factor or self.reading.verbatim or len(written.labels) <= 2 * _MANY:
+        if self.reading.factor or self.reading.verbatim or len(written.labels) <= 2 * MANY:
             return
         numeric = [bool(numbers.PLAIN.fullmatch(label)) for label in written.labels]
-        if sum(numeric) > max(2 * _MANY, 0.9 * len(numeric)):
+        if sum(numeric) > max(2 * MANY, 0.9 * len(numeric)):
             is_number = np.array([*numeric, False])[written.codes]
             words = pl.Series(
                 [label for label in written.labels if not numbers.PLAIN.fullmatch(label)], dtype=pl.String
             )
             way_out = f"{self._as_missing(words)}; for levels, write C({_in_formula(self.name)})"
-            raise Misfit(cells, np.flatnonzero(is_number), "starts with words, but goes on with", way_out)
+            raise BadCellsError(cells, np.flatnonzero(is_number), "starts with words, but goes on with", way_out)
 
 
 def _rows(mask: pl.Series) -> NDArray[Any]:

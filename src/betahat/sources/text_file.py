@@ -55,9 +55,11 @@ class TextFile:
     encoding: str | None
     translated: bool
     """Whether its bytes must pass through a decoder before its lines can be told apart."""
+    quotes: bool
+    """Whether a record may run over several lines, inside quotation marks."""
 
     @classmethod
-    def of(cls, file: File, encoding: str | None) -> TextFile:
+    def of(cls, file: File, encoding: str | None, quotes: bool = False) -> TextFile:
         with file.open() as stream:
             sample = stream.read(HEAD_BYTES)
         if len(sample) == HEAD_BYTES:
@@ -67,7 +69,7 @@ class TextFile:
             encoding = _encoding_of(sample, file.label)
         if encoding == "utf-8-sig":
             encoding = "utf-8"
-        return cls(file, encoding, encoding not in (None, "utf-8") or bool(_LONE_RETURN.search(sample)))
+        return cls(file, encoding, encoding not in (None, "utf-8") or bool(_LONE_RETURN.search(sample)), quotes)
 
     @property
     def seekable(self) -> bool:
@@ -76,7 +78,7 @@ class TextFile:
     def head(self, least: int = 0) -> tuple[list[str], bool]:
         """The first lines, and whether they are all."""
         lines: list[Any] = []
-        size = 0
+        size, whole = 0, True
         with self._open() as stream:
             for line in stream:
                 enough = size > HEAD_BYTES and len(lines) >= least + _FEWEST_HEAD_LINES
@@ -85,15 +87,13 @@ class TextFile:
                     break
                 lines.append(line)
                 size += len(line)
-            else:
-                whole = True
         text = self.decode(self.utf8(self._bytes(lines))).removeprefix("\ufeff")
         return io.StringIO(text, newline="\n").readlines(), whole
 
-    def blocks(self, span: Span, quotes: bool) -> Iterator[TextBlock]:
+    def blocks(self, span: Span) -> Iterator[TextBlock]:
         """The last block takes in a short remainder, so that it holds the whole of any footer."""
         held: TextBlock | None = None
-        for index, (data, done) in enumerate(self._pieces(span, quotes)):
+        for index, (data, done) in enumerate(self._pieces(span, self.quotes)):
             if held and len(data) < min(HEAD_BYTES, BLOCK_BYTES // 2):
                 held = replace(held, data=held.data + data, done=done)
                 continue
@@ -135,11 +135,11 @@ class TextFile:
             room -= len(line)
             yield line
 
-    def first_line(self, block: TextBlock, quotes: bool) -> int:
+    def first_line(self, block: TextBlock) -> int:
         """The number of a block's first line. Only a message needs it, so it is counted on demand."""
         before = [Span(0, 0, block.span.start)] if block.span.start else []
         count = sum(data.count(b"\n") for span in before for data, _ in self._pieces(span, False))
-        earlier = islice(self.blocks(block.span, quotes), block.index)
+        earlier = islice(self.blocks(block.span), block.index)
         return 1 + count + block.span.skip + sum(other.data.count(b"\n") for other in earlier)
 
     def utf8(self, data: bytes) -> bytes:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from itertools import islice, zip_longest
+from itertools import islice, pairwise, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -12,20 +12,15 @@ import polars as pl
 
 from betahat.sources import numbers
 from betahat.sources.base import name_of
-from betahat.sources.layout import (
-    NO_VALUE,
-    REMARK,
-    Row,
-    TableLayout,
-    filled,
-    has_numbers_for_names,
-    is_value,
-    values_and_words,
-)
-from betahat.sources.screening import AVERAGE, TOTAL, Numbers, Screen, outlined
+from betahat.sources.cell_shapes import NO_VALUE, REMARK, Row, filled, is_value, values_and_words
+from betahat.sources.header import TableLayout, has_numbers_for_names
+from betahat.sources.screening import AVERAGE, TOTAL, Screen
+from betahat.sources.sums import Numbers, outlined
 
 TAIL_ROWS = 60
 _SUMMED_COLUMNS = 40
+_MOST_GAPS = 4
+"""More gaps than this part the groups of one table."""
 _END_MARK = re.compile(r"(?i)\W*(end( of)?([ _]\w+){0,2}|eof)\W*|-{3}")
 _STATISTIC = re.compile(
     r"(?i)(s\.?[de]\.?|sem|st(an)?d.*|var(iance)?|cv|(min|max)(\.|imum)?|range|n|count|iqr|mode|skew(ness)?|kurtosis"
@@ -73,6 +68,40 @@ def _first_break(rows: Sequence[Row], layout: TableLayout) -> tuple[int, int | N
         is_gap = len(cells) < min(layout.width, 2) or (gap is not None and not any(map(is_value, cells)))
         gap = (index if gap is None else gap) if is_gap else None
     return len(rows), None
+
+
+def unnamed_table(rows: Sequence[Row], layout: TableLayout) -> int | None:
+    """The first row after a gap, if the rows from there on are unlike those before it.
+
+    Groups of one table are also parted by gaps, but they fill the same columns with values of the same sort.
+    """
+    gaps = [at for at, row in enumerate(rows) if layout.is_empty(row) and at and not layout.is_empty(rows[at - 1])]
+    if not gaps or len(gaps) > _MOST_GAPS or len(layout.names) < 2:
+        return None
+    edges = pairwise([0, *gaps, len(rows)])
+    runs = [[at for at in range(*ends) if len(filled(rows[at])) > 1] for ends in edges]
+    for above, below in pairwise(filter(None, runs)):
+        if len(above) > 4 and len(below) > 1:
+            for place in layout.positions[:_SUMMED_COLUMNS]:
+                cells = ["".join(rows[at][place : place + 1]).strip() for at in above[-TAIL_ROWS:] + below[:TAIL_ROWS]]
+                cut = min(len(above), TAIL_ROWS)
+                if _are_unlike(cells[:cut], cells[cut:], place == layout.positions[-1]):
+                    return below[0]
+    return None
+
+
+def _are_unlike(above: Sequence[str], below: Sequence[str], is_last: bool) -> bool:
+    """Whether values give way to words or words to values, the last column stops, or numbers lie far apart."""
+    if not all(map(is_value, above)):
+        return not any(map(is_value, above)) and all(map(is_value, below)) and len(set(below)) > 1 and all(above)
+    if not any(below):
+        return is_last
+    if not any(is_value(cell) or numbers.is_missing(cell) or NO_VALUE.fullmatch(cell) for cell in below):
+        return True
+    first, second = (np.unique(part[np.isfinite(part)]) for part in map(_amounts, (above, below)))
+    if len(first) < 5 or len(second) < 2 or all((np.diff(part) == 1).all() for part in (first, second)):
+        return False  # a group's dose, or its own series of numbers such as 101, 102 and 201, 202
+    return bool(max(second[0] - first[-1], first[0] - second[-1]) > 10 * np.ptp(first))
 
 
 def _is_header(row: Row, below: Sequence[Row], layout: TableLayout, titled: bool) -> bool:
@@ -175,5 +204,5 @@ def _amounts(cells: Sequence[str]) -> Numbers:
     try:
         return np.array([cell or "nan" for cell in cells], np.float64)
     except ValueError:
-        bare = numbers.undressed(pl.Series(cells).str.strip_chars())[0]
+        bare = numbers.without_signs(pl.Series(cells).str.strip_chars())[0]
         return numbers.parse(bare, numbers.evidence(bare).decimal or ".").to_numpy()
