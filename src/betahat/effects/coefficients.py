@@ -20,6 +20,7 @@ from betahat.design.transforms import (
     lone_column,
     transform_of,
     unwrapped,
+    without_as_factor,
 )
 from betahat.effects.averaging import grid_rows
 from betahat.effects.claims import (
@@ -261,7 +262,7 @@ class CoefficientReader:
         node = unwrapped(variable.expression)
         if name := lone_column(node):
             return name.key
-        inner = node.arguments[0] if isinstance(node, Call) and transform_of(node).relabels else node
+        inner = without_as_factor(node)
         return self.estimate.design.plan.written(inner) if is_comparison(inner) else variable.name
 
     def contrast(self, key: str) -> Contrast:

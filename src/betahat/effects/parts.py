@@ -11,10 +11,10 @@ from betahat.arrays import Indices
 from betahat.design.calculus import derivatives
 from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator, RowError
-from betahat.design.levels import factor_levels
+from betahat.design.levels import factor_levels, recoding
 from betahat.design.powers import monomial
 from betahat.design.transforms import Logarithm, transform_of
-from betahat.errors import DataError, ModelError, suggestion
+from betahat.errors import DataError, ModelError, listing, suggestion
 from betahat.formula.syntax import Call, Expression, names_in
 from betahat.formula.terms import Variable
 from betahat.sources.base import Batch, Levels
@@ -51,17 +51,17 @@ def level_codes(design: Design, factor: Variable, batch: Batch) -> Indices:
     levels = design.factors[factor]
     given = batch.columns.get(factor.name) if isinstance(factor.expression, Call) else None
     found = given if isinstance(given, Levels) else factor_levels(design.plan, factor, batch, design.state)
-    places = {level: code for code, level in enumerate(levels)}
-    for label in (found.labels[code] for code in np.unique(found.codes)):  # a month's labels are all twelve
-        if label not in places:
-            raise DataError(f"{factor.name} has no level {label!r}. {suggestion(label, levels, 'levels')}")
-    codes: Indices = np.array([places.get(label, -1) for label in found.labels])[found.codes]
+    codes: Indices = recoding(found.labels, levels)[found.codes]
+    if (codes < 0).any():
+        label = found.labels[found.codes[codes < 0].min()]
+        raise DataError(f"{factor.name} has no level {label!r}. {suggestion(label, levels, 'levels')}")
     return codes
 
 
 def outside_domain(error: RowError) -> ModelError:
     """For a value that the user chose, which is in no row."""
-    return ModelError(f"{error.args[0]}{error.args[2].partition('. ')[0]}. Choose another value.")
+    where = f", where {listing(error.values)}" if error.values else ""
+    return ModelError(f"{error.before}{where}. Choose another value.")
 
 
 def summands(node: Expression) -> list[Expression]:

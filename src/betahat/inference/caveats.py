@@ -10,7 +10,8 @@ import numpy as np
 
 from betahat.design.design import Design
 from betahat.estimation.covariance import lag_of
-from betahat.estimation.estimate import Estimate, Robust
+from betahat.estimation.covariance.sandwich import Robust
+from betahat.estimation.estimate import Estimate
 from betahat.estimation.notes import ClusteredBy, ConstantWithin, OwnEffects, Reference, SerialErrors, Unidentified
 from betahat.formula.terms import Term
 from betahat.inference import notes

@@ -74,7 +74,7 @@ def _linearised(estimate: Estimate, node: Expression, text: str) -> tuple[float,
             for name, place in places.items():
                 gradient[:, place] += derivatives(node, Name(name), evaluator)[0]
     except RowError as error:
-        raise refused(f"{error.args[0]} at the estimates.") from None
+        raise refused(f"{error.before} at the estimates.") from None
     if not 0 < np.abs(gradient).max() < 1e150:
         raise refused("The delta method needs a slope at the estimates that is neither 0 nor huge, and this has none.")
     return value, estimate.linear_combination(gradient).whitened[0]

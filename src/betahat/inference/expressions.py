@@ -13,7 +13,8 @@ from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator
 from betahat.design.transforms import FUNCTIONS, transform_of, unwrapped
 from betahat.errors import BetahatError, DataError, FormulaError, ModelError, quoted
-from betahat.estimation.estimate import Combinations, Estimate
+from betahat.estimation.combinations import Combinations
+from betahat.estimation.estimate import Estimate
 from betahat.formula.parser import NameFinder, Parser
 from betahat.formula.syntax import COMPARISONS, Call, Expression, Name, Text, names_in, walk
 from betahat.inference.lookup import find_coefficient, match_coefficient, spellings

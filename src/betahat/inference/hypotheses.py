@@ -12,7 +12,8 @@ import numpy as np
 from betahat.arrays import EPS, Floats, Indices
 from betahat.design.transforms import FUNCTIONS
 from betahat.errors import BetahatError, FormulaError, LimitError, ModelError, quoted
-from betahat.estimation.estimate import Combinations, Estimate
+from betahat.estimation.combinations import Combinations
+from betahat.estimation.estimate import Estimate
 from betahat.estimation.subsets import equations, extra_sum_of_squares
 from betahat.formula.parser import MAX_LENGTH, Parser
 from betahat.formula.syntax import COMPARISONS, Expression

@@ -44,8 +44,8 @@ class Spellings:
                 self._places[key].append(place)
 
     def find(self, name: str) -> int | None:
-        for looseness, spelt in enumerate((str, _tidy, _loose)):
-            if len(places := self._places.get((looseness, spelt(name)), [])) == 1:
+        for key in enumerate((name, _tidy(name), _loose(name))):
+            if len(places := self._places.get(key, [])) == 1:
                 # g[T.b] is a difference from the baseline, and so never means g[b].
                 return places[0] if name.count("[T.") <= self._names[places[0]].count("[T.") else None
         return None

@@ -47,7 +47,7 @@ def screened(
         except RowError as error:
             if on_error != "nan":
                 way_out = f" To get NaN for such rows, use {option('on_error', 'nan')}." * bool(on_error)
-                raise RowError(error.args[0], start + error.row, error.args[2] + way_out) from None
+                raise RowError(error.before, start + error.row, error.after + way_out) from None
             yield answer(batch, refuse(batch))
         start += batch.size
 

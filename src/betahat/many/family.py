@@ -18,8 +18,8 @@ from betahat.design.blocks import usable_rows
 from betahat.design.calendar import Clock
 from betahat.design.design import Design
 from betahat.design.evaluate import RowError
+from betahat.design.frequencies import Repeated
 from betahat.design.plan import Plan
-from betahat.design.weights import Repeated
 from betahat.errors import BetahatError, DataError, ModelError
 from betahat.estimation.covariance import parse_covariance, with_covariance
 from betahat.estimation.estimate import Estimate

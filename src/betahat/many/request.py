@@ -16,7 +16,7 @@ from betahat.design.plan import Plan, cluster_columns, holds
 from betahat.design.transforms import FUNCTIONS, learning_calls
 from betahat.design.weights import weight_columns, with_weights
 from betahat.errors import DataError, FormulaError, ModelError
-from betahat.estimation.fitting import open_plan
+from betahat.estimation.planning import open_plan
 from betahat.formula.parser import parse_formula, tokenize
 from betahat.formula.terms import mentions
 from betahat.sources.base import Batch, Overlay, Source, key

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from betahat.arrays import Floats, Indices
+from betahat.design.blocks import infinite_value
 from betahat.design.evaluate import RowError
 from betahat.estimation.passes import Passes
 from betahat.estimation.pile import Pile
@@ -45,9 +46,8 @@ def _on_batch(columns: Columns, responses: Sequence[str], fits: Indices, precise
         try:
             return group_sums(columns, precise, replace(with_response(batch.columns[responses[fit]]), fits=one + fit))
         except RowError as error:
-            raise RowError(
-                error.args[0].replace(repr(plan.columns[0]), repr(responses[fit])), *error.args[1:]
-            ) from None
+            values = np.asarray(batch.columns[responses[fit]])  # which the design knows by the first response's name
+            raise infinite_value(responses[fit], values, error.row) if np.isinf(values[error.row]) else error from None
 
     stand_in = with_response(np.zeros(batch.size))
     try:

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from betahat.arrays import EPS, Floats, Indices, Mask
-from betahat.estimation.covariance.hac import default_lag
-from betahat.estimation.covariance.sandwich import meat_root
-from betahat.estimation.estimate import Robust
+from betahat.estimation.covariance import default_lag
+from betahat.estimation.covariance.hc import BY_LEVERAGE
+from betahat.estimation.covariance.sandwich import Robust, meat_root
 from betahat.linalg.doubled import rounded
 from betahat.many.spans import Spans
 from betahat.many.stacks import StackedFits, explained
@@ -19,7 +19,6 @@ from betahat.many.sums import Chunk, Columns, cross_products
 
 _DELICATE = 1e-6
 """A variance that cancels to this share, or a leverage this near to 1, is left to the single solver."""
-_BY_LEVERAGE = {"HC2": 0.5, "HC3": 1.0}
 """The power of 1 - h that divides a residual."""
 
 
@@ -68,11 +67,11 @@ def meats(columns: Columns, kind: str, lag: int | None, whitening: Whitening, pr
         np.einsum("in,in->n", x[: j + 1], by_row(whitening.inverse_factor[: j + 1, j]), out=scores[j])
     scales = (x[k] - np.einsum("in,in->n", x[:k], by_row(whitening.solution))) * (1.0 if weights is None else weights)
     further = []
-    if kind in _BY_LEVERAGE:
-        left = 1 - np.einsum("in,in->n", scores, scores) * (1.0 if weights is None else weights)
-        alone = np.abs(left) < 64 * EPS
+    if kind in BY_LEVERAGE:
+        h = np.einsum("in,in->n", scores, scores) * (1.0 if weights is None else weights)
+        alone = np.abs(1 - h) < 64 * EPS
         further = [cross_products(scores, alone * (1.0 if weights is None else weights), starts)]
-        scales /= np.select([alone, left > 1000 * _DELICATE], [np.inf, left], np.nan) ** _BY_LEVERAGE[kind]
+        scales = BY_LEVERAGE[kind](scales, np.select([alone, 1 - h > 1000 * _DELICATE], [-np.inf, h], np.nan))
     scores *= scales
     meat = _newey_west(scores, starts, lengths, lag) if kind == "HAC" else cross_products(scores, None, starts)
     sums = np.zeros((meat_rows(kind, k), len(spans)))
@@ -81,7 +80,7 @@ def meats(columns: Columns, kind: str, lag: int | None, whitening: Whitening, pr
 
 
 def meat_rows(kind: str, k: int) -> int:
-    return 0 if kind == "CLASSICAL" else k * (k + 1) // (1 if kind in _BY_LEVERAGE else 2)
+    return 0 if kind == "CLASSICAL" else k * (k + 1) // (1 if kind in BY_LEVERAGE else 2)
 
 
 def _newey_west(scores: Floats, starts: Indices, lengths: Indices, lag: int | None) -> Floats:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from betahat.design.blocks import by_cause, missing
 from betahat.design.plan import Plan
@@ -15,10 +15,12 @@ from betahat.estimation.model import Model
 from betahat.inference import statistics
 from betahat.inference.caveats import fit_notes
 from betahat.inference.distributions import df_text, f_p_value
-from betahat.inference.screening import Predictor
 from betahat.note import worded
 from betahat.table import Block, Code, Facts, Page, Shown, number
 from betahat.table.cells import p_clause
+
+if TYPE_CHECKING:
+    from betahat.inference.screening import Predictor
 
 _MOST_TERMS = 24
 _WEIGHTINGS = {
