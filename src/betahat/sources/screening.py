@@ -19,9 +19,7 @@ from betahat.sources import sums
 from betahat.sources.base import Levels
 from betahat.sources.missing_codes import CODES, are_codes, are_far, uncoded
 from betahat.sources.options import Options, override
-from betahat.sources.sums import LONG, Outline
-from betahat.sources.sums import Numbers as Numbers
-from betahat.sources.sums import outlined as outlined
+from betahat.sources.sums import LONG, Numbers, Outline, outlined
 
 TOTAL = re.compile(
     r"(?i)((grand|overall|sub|sous|zwischen)[- ]?)?"
