@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import betahat as bh
+from betahat.effects.events import factor_of_periods
 from betahat.estimation import saved
 
 
@@ -100,7 +101,7 @@ def test_time_since_treatment_is_not_identified_if_all_are_treated(d):
 )
 def test_event_studies_are_recognised(d, formula, periods):
     design = bh.fit(formula, d)._estimate.design
-    assert getattr(design.event_study(design.formula.terms[-1]), "name", None) == periods
+    assert getattr(factor_of_periods(design, design.formula.terms[-1]), "name", None) == periods
 
 
 def test_a_saved_model_keeps_its_choice_and_format_1_its_answers(d, tmp_path):

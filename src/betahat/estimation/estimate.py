@@ -14,10 +14,9 @@ from betahat.arrays import EPS, Floats, Indices, Mask
 from betahat.design.design import Design
 from betahat.design.transforms import lone_column
 from betahat.estimation import combinations, rowwise
-from betahat.estimation.combinations import Combinations as Combinations
 from betahat.estimation.coordinates import Coordinates, coefficients, of_pivots
 from betahat.estimation.covariance import classical, sandwich
-from betahat.estimation.covariance.sandwich import Robust as Robust
+from betahat.estimation.covariance.sandwich import Robust
 from betahat.estimation.identification import Identification, identify
 from betahat.linalg.factor import Factorisation
 
