@@ -169,7 +169,7 @@ def test_the_fill_values_of_grids(code, dtype):
 @pytest.mark.parametrize("form", ["parquet", "csv"])
 def test_a_code_is_judged_against_the_whole_column(form, tmp_path, monkeypatch):
     monkeypatch.setattr("betahat.sources.typed.SLICE_CELLS", 50_000)
-    monkeypatch.setattr("betahat.sources.blocks.BLOCK_BYTES", 100_000)
+    monkeypatch.setattr("betahat.sources.text_file.BLOCK_BYTES", 100_000)
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"x": rng.integers(0, 9, 50_002), "y": rng.normal(size=50_002).round(3)})
 
