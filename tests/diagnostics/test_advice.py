@@ -261,3 +261,13 @@ def test_statistics_are_the_fitted_models_even_where_a_finding_is_for_the_mended
     found = by_check(fit)["normality"]
     assert found["finding"].startswith("Once the scales are changed")
     assert found["statistic"] == pytest.approx(shapiro(fit.rows()["standardized"]).statistic)
+
+
+def test_no_spline_is_threaded_through_residuals_that_wander():
+    splines = 0
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        x = np.cumsum(1 + 0.7 * rng.normal(size=200))
+        found = bh.fit("y ~ x", {"x": x, "y": x + np.cumsum(rng.normal(size=200))}).diagnose()
+        splines += "ns(" in " ".join(found["advice"])
+    assert splines == 0

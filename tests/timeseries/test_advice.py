@@ -155,3 +155,9 @@ def test_the_fit_can_be_changed_like_any_other(sunspots):
     assert fit.update(". ~ . + I(trend^2)").aic == pytest.approx(
         bh.ar("sunspots ~ trend + I(trend^2)", sunspots, 1).fit.aic
     )
+
+
+def test_an_effect_that_does_not_linger_needs_the_predictors_lag(simulate):
+    deal = np.random.default_rng(1).random(600) < 0.2
+    model = bh.ar("y ~ deal", {"y": 4 * deal + simulate([0.8], 600), "deal": 1.0 * deal}, order=1)
+    assert remedies.for_autocorrelation(model.process) == Refit("y ~ deal + lag(deal)", 1)

@@ -100,3 +100,19 @@ def test_what_has_no_long_run_is_refused(sales):
         ).long_run()
     with pytest.raises(bh.ModelError, match="absorbs no factor"):
         bh.ar("y ~ trend | g", sales.assign(g=sales.index % 3))
+
+
+@pytest.mark.parametrize("series", ["log(y)", "sqrt(y)", "diff(log(y))"])
+def test_the_mean_is_that_of_the_undone_normal(simulate, series):
+    x = simulate([0.5], 3000)
+    y = {"log(y)": np.exp(x), "sqrt(y)": (9 + x) ** 2, "diff(log(y))": np.exp(np.cumsum(0.3 * x))}[series]
+    model = bh.ar(series, {"y": y}, order=1)
+    table, weights = model.forecast(3), model.phi ** np.arange(3)
+    variance = model.sigma**2 * np.cumsum((np.cumsum(weights) if "diff" in series else weights) ** 2)
+    median, mean = table["y_median"], table["y_mean"]
+    assert (mean - median if "sqrt" in series else 2 * np.log(mean / median)) == pytest.approx(variance, rel=0.04)
+
+
+@pytest.mark.parametrize("series", ["I(1/y)", "diff(y)"])
+def test_no_mean_where_there_is_none_or_it_is_the_median(sales, series):
+    assert bh.ar(series, sales, order=1).forecast(1, draws=9).columns[-3:] == ("y_median", "y_lower", "y_upper")

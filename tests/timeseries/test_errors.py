@@ -268,3 +268,19 @@ def test_refusals(rows_of, formula, options, reason):
     data = rows_of(1, 60, 0).assign(half=lambda rows: rows.t % 2)
     with pytest.raises(bh.BetahatError, match=reason):
         bh.fit(formula, data, **{"time": "t", "errors": "AR(2)"} | options)
+
+
+@pytest.mark.parametrize(("spread", "lasting"), [(20, True), (0, False)])
+def test_errors_that_outlast_their_unit_are_pointed_out(spread, lasting):
+    rng = np.random.default_rng(0)
+    unit, t = np.divmod(np.arange(1600), 8)
+    x, noise = rng.normal(size=(2, 1600))
+    d = {"firm": unit, "t": t, "x": x, "y": x + spread * rng.normal(size=200)[unit] + noise}
+    said = " ".join(str(bh.fit("y ~ x", d, unit="firm", time="t", errors="AR(1)")).split())
+    assert ("a lasting effect of that firm" in said) == lasting
+
+
+def test_a_seasonal_lag_is_found_past_lags_that_add_nothing(simulate):
+    y = simulate([0.3, *[0] * 10, 0.5], 600)
+    y[np.random.default_rng(0).random(600) < 0.1] = np.nan
+    assert bh.fit("y ~ 1", {"y": y}, errors="AR").errors.order == 12

@@ -108,3 +108,28 @@ def test_a_model_outlives_changes_to_its_data(simulate):
     before = str(model), model.fit.residuals.tolist()
     data["y"][:] = 0
     assert (str(model), model.fit.residuals.tolist()) == before
+
+
+@pytest.mark.parametrize("kept", ["B", "D"])
+@pytest.mark.parametrize("series", ["y", "diff(y) ~ trend"])
+def test_days_off_kept_as_empty_rows_count_as_absent(simulate, kept, series):
+    days = pd.bdate_range("2021-01-04", periods=300).delete([9, 40, 41, 133, 250, *range(200, 207)])
+    traded = pd.DataFrame({"day": days, "y": simulate([0.6], len(days))})
+    expected, model = (bh.ar(series, d, order=3) for d in (traded, traded.set_index("day").asfreq(kept)))
+    assert (model.fit.n, model.phi) == (expected.fit.n, pytest.approx(expected.phi))
+    assert "5 other days without a value, as holidays" in model.notes[0]
+    assert "values missing" in model.notes[0], "a hole of over a week is still a gap"
+    assert "left out" not in model.notes[0]
+
+
+def test_a_series_of_all_seven_days_keeps_its_gaps(simulate):
+    y = pd.Series(simulate([0.6], 100), pd.date_range("2021-01-04", periods=100), name="y")
+    assert bh.ar("y", y.mask(np.arange(100) == 50), order=2).fit.n == 95
+
+
+@pytest.mark.parametrize("call", [bh.ar, bh.acf])
+def test_a_code_for_missing_is_found_anywhere_in_a_long_series(simulate, call):
+    y = simulate([0.6], 300_000, mean=50)
+    y[123_457] = -9999
+    with pytest.raises(bh.DataError, match=r"-9999 \(first in row 123,458\)"):
+        call("y", {"y": y})

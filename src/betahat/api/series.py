@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike
 
 from betahat.api.autoregression import LaggedFit
-from betahat.api.correlogram import Correlogram as Correlogram
-from betahat.api.correlogram import acf as acf
+from betahat.api.correlogram import Correlogram
 from betahat.api.fit import Fit
 from betahat.arrays import Floats
 from betahat.estimation import saved
@@ -194,7 +193,7 @@ class Autoregression(Shown):
     ) -> Table:
         """The next values, with intervals from posterior predictive paths.
 
-        For a series such as log(y) or diff(log(y)), the columns y_median, y_lower and y_upper forecast y itself.
+        For a series such as log(y) or diff(log(y)), y_median, y_mean, y_lower and y_upper forecast y itself.
 
         `future` is data with the other predictors' values at those steps. Rows at the end of the fitted data that
         have the predictors but not the series serve as well. `steps` is by default as many as those reach, or 10.

@@ -178,7 +178,7 @@ class Clock:
         closed = counted(len(self.holidays), "other day")
         details = [
             (self.span or self.week != Clock.week) and f"no {days_off}",
-            self.span and self.holidays and f"lags step over {closed} without a row, as holidays",
+            self.span and self.holidays and f"lags step over {closed} without a value, as holidays",
             self.working_day and f"on the {self.working_day} working day",
             self.usual_day is not None and f"on {_DAY_NAMES[weekday_of(self.usual_day)]}s, but for some moved dates",
             self.wall_clock and "across the changes of daylight saving",

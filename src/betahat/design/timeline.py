@@ -180,16 +180,6 @@ def _as_they_passed(times: Floats, rows: Indices) -> Indices:
     return rows if (np.diff(times[rows]) > -0.05).all() else rows[np.unique(times[rows], return_index=True)[1]]
 
 
-def units_and_ticks(
-    source: Source, time: str | None, unit: str | None = None, clock: Clock | None = None, irregular: bool = False
-) -> tuple[Indices, Indices]:
-    """`timeline_of` by the source's rows, with -1 for a row that lacks its time or unit."""
-    line = timeline_of(source, time, unit, clock, irregular)
-    units, steps = np.full((2, sum(batch.size for batch in source.batches([time or unit or source.names[0]]))), -1)
-    units[line.rows], steps[line.rows] = 0 if line.units is None else line.units, line.ticks
-    return units, steps
-
-
 def _firsts(units: Indices) -> Indices:
     """For each of the sorted rows, the place of its unit's first."""
     counts = np.bincount(units)

@@ -31,7 +31,7 @@ from betahat.diagnostics.unit_root import unit_root
 from betahat.diagnostics.units import clustering, share_of_pairs
 from betahat.errors import BetahatError
 from betahat.estimation.autoregressive.rows import innovations
-from betahat.estimation.covariance.hac import default_lag
+from betahat.estimation.covariance import default_lag
 from betahat.formula.syntax import names_in
 
 _LEAST_UNTIMED = 0.6

@@ -193,7 +193,7 @@ class _Causes:
     def _leaves_doubt(self, cause: str, name: str) -> bool:
         """Whether an alarm that a remedy ends is still nearly as good an explanation as the remedy's own."""
         gain, finding = self._open[cause].gain, self._open[name]
-        if name == "unit root":
+        if name == "unit root" and cause == "repeated units":  # the rows were never one series
             return False
         if name in ROWS and cause not in _MEAN:
             return len(finding.rows) <= FEW_ROWS and (name == "influence" or self._open[cause].verdict == "doubtful")

@@ -82,7 +82,9 @@ def _chance_of_waves(evidence: Evidence, name: Name, variables: Sequence[Variabl
     x = evidence.numbers(name.key)
     if len(x) < 40 or len(np.unique(x[:: len(x) // 2000 + 1])) < _FEWEST_VALUES:
         return 1.0
-    x, residuals = x[:: len(x) // 4000 + 1], np.clip(evidence.standardized, -3, 3)[:: len(x) // 4000 + 1]
+    x, whole = x[:: len(x) // 4000 + 1], evidence.standardized[:: len(x) // 4000 + 1]
+    # One wild row makes waves unless it is clipped, and a steep parabola does if it is. They must show both ways.
+    residuals = np.column_stack([whole, whole.clip(-3, 3)])
     if not any(transform_of(one.expression).spline for one in variables):
         z = (x - x.mean()) / x.std()
         basis = np.column_stack([np.ones(len(x)), z, z * z, *([np.log(x)] if x.min() > 0 else [])])
@@ -91,7 +93,7 @@ def _chance_of_waves(evidence: Evidence, name: Name, variables: Sequence[Variabl
     bands = np.unique(np.searchsorted(edges, x), return_inverse=True)[1]
     if bands.max() < 3:
         return 1.0
-    correlation, test = intraclass_correlation(residuals, bands)
+    correlation, test = min(intraclass_correlation(version, bands) for version in residuals.T)
     p_value = float(f_p_value(test.statistic / inflation, test.df, len(x) - test.df - 1))
     return p_value if correlation >= LEAST_SHARE else 1.0
 
@@ -101,5 +103,10 @@ def _follows_memory(trial: Evidence, name: Name) -> bool:
     order = trial.once(order_of)
     if trial.estimate.exact or order.unit:
         return False
-    slow = moves_slowly(trial.numbers(name.key)[order.places])
-    return slow and residual_correlation(trial) > (0.1 if order.known else 0.4)
+    x, left = trial.numbers(name.key)[order.places], residual_correlation(trial)
+    if order.known:
+        return moves_slowly(x) and left > 0.1
+    # The file may only be sorted by the column. If it is not, nothing but time would make the column move slowly.
+    is_sorted = (np.diff(x) >= 0).all() or (np.diff(x) <= 0).all()
+    taken_up = trial.estimate.rank / len(x)  # by the spline itself
+    return moves_slowly(x) and left + taken_up > (0.4 if is_sorted else 0.25)

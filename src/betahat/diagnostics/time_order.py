@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from betahat.diagnostics.remedy import Remedy
 from betahat.diagnostics.units import is_time, panel_unit
 from betahat.estimation.hat import in_time_order
 from betahat.formula.syntax import Expression, Name, map_names, names_in
+from betahat.formula.terms import Formula
 from betahat.sources.base import Levels
 
 LONGEST_LAG = 12
@@ -157,12 +159,29 @@ def has_trend(evidence: Evidence, time: str) -> bool:
 
 
 def further_lag(evidence: Evidence, lag: int) -> Remedy | None:
-    """This lag of the response or, if the model has it, the first that it lacks."""
+    """This lag of the response or, if the model has it, the first that it lacks; or else the predictors' first lags."""
     response, present = evidence.left_side, {variable.expression for variable in evidence.formula.variables}
     for steps in (lag, *range(1, LONGEST_LAG + 2)):
         if lagged(response.expression, steps) not in present:
             return Remedy(added=(f"lag({response.code}, {steps})",))
-    return None
+    added = lags_of_predictors(evidence.formula, (evidence.once(order_of).time,))
+    return Remedy(added=added) if added else None
+
+
+def lags_of_predictors(formula: Formula, times: Collection[str | None]) -> tuple[str, ...]:
+    """The first lags that a model lacks of its main effects, but for those made from the response or the `times`.
+
+    Beside lags of the response, a predictor's effect must linger as a shock does, unless its own lag takes that back.
+    """
+    assert formula.response is not None
+    barred = {*times, *(name.name for name in names_in(formula.response.expression))}
+    present = {variable.expression for variable in formula.variables}
+    return tuple(
+        f"lag({variable.code})"
+        for variable, *more in (term.variables for term in formula.terms)
+        if not more and lagged(variable.expression, 1) not in present
+        if not any(name.lag or name.name in barred for name in names_in(variable.expression))
+    )
 
 
 def lagged(expression: Expression, steps: int) -> Expression:

@@ -13,7 +13,15 @@ from betahat.inference.distributions import checked_level, percent, t_columns
 from betahat.note import Note
 from betahat.table import Table
 from betahat.timeseries.cycles import Cycles, variance_shares
-from betahat.timeseries.notes import Drifting, ErrorCycles, FlatLikelihood, OrderChosen, ShortUnits, Undamped
+from betahat.timeseries.notes import (
+    Drifting,
+    ErrorCycles,
+    FlatLikelihood,
+    LastingErrors,
+    OrderChosen,
+    ShortUnits,
+    Undamped,
+)
 from betahat.timeseries.roots import frequency, usual_draws
 
 _DICKEY_FULLER = 3.41
@@ -46,14 +54,15 @@ def cautions(errors: ArErrors) -> Iterator[Note]:
     design, n = errors.ordinary.design, errors.ordinary.n
     if errors.searched is not None:
         yield OrderChosen("bic")
-    total = float(errors.phi.sum())
-    if total > 0.5 and (1 - total) ** 2 < _DICKEY_FULLER**2 * errors.vcov.sum():
+    total, each, unit = float(errors.phi.sum()), n / len(errors.ends.times), design.plan.unit
+    if unit and len(errors.ends.times) > 1 and total > 0.5 ** (1 / each):
+        yield LastingErrors(unit, total, each)
+    elif total > 0.5 and (1 - total) ** 2 < _DICKEY_FULLER**2 * errors.vcov.sum():
         yield Drifting(total, n)
     cycles = cycles_of(errors)
     turns = frequency(cycles.roots)
     if (seasons := cycles.lasting & (cycles.shares > 0.1) & (np.abs(cycles.roots) > 0.9**turns)).any():
         yield Undamped(float(1 / turns[seasons].min()))
-    each, unit = n / len(errors.ends.times), design.plan.unit
     if errors.order and unit and each < _LEAST_ROWS_A_UNIT and Name(unit) in design.formula.predictors:
         yield ShortUnits(unit, each)
     if np.isnan(errors.vcov).any():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import reduce
@@ -26,6 +27,8 @@ from betahat.timeseries.stationarity import instability
 
 DRAWS = 20_000
 _USUAL_STEPS = 10
+_ONE_SD = math.erf(0.5**0.5)
+"""The share of a normal distribution that lies within a standard deviation of its mean."""
 
 
 def _horizon(process: Process, steps: int | None, future: Any, beyond: int = 0) -> int:
@@ -63,7 +66,7 @@ def centre_and_quantiles(values: Floats, levels: Sequence[float]) -> Floats:
 def fans(
     process: Process, steps: int | None, future: Any, levels: Sequence[float], draws: int, seed: int | None
 ) -> tuple[Fan, Fan]:
-    """The forecast of the series, and the same in the original unit."""
+    """The forecast of the series, and the same with any changes added up."""
     steps, levels, back = _horizon(process, steps, future), list(map(checked_level, levels)), process.back_transform
     drawn, again = tee(paths(process, steps, future, process.draws(draws, seed)))
     rows, sums = [], []
@@ -75,7 +78,7 @@ def fans(
             raise ModelError(
                 f"The forecast grows past any number after {counted(step, 'step')}; ask for fewer. {cause}"
             )
-    return Fan.of(rows), Fan.of(sums).undone(back.scale)
+    return Fan.of(rows), Fan.of(sums)
 
 
 def times_ahead(process: Process, count: int, future: Any) -> NDArray[Any] | None:
@@ -110,22 +113,28 @@ def _notes(process: Process, future: Any) -> Iterator[Note]:
 def forecast_table(
     process: Process, steps: int | None, future: Any, level: float, draws: int, seed: int | None
 ) -> Table:
-    fan, original = fans(process, steps, future, [level], draws, seed)
+    fan, sums = fans(process, steps, future, [level, _ONE_SD], draws, seed)
     columns = _steps(process, len(fan.centre), future)
     columns |= zip(("prediction", "lower", "upper"), (fan.centre, *fan.limits[0]), strict=True)
     notes = [Legend("paths", int(draws))]
     if back := process.back_transform:
-        undone, scale = np.array([original.centre, *original.limits[0]]), back.scale
+        scale, original = back.scale, sums.undone(back.scale)
+        undone = {"median": original.centre}
+        if scale.has_mean and not scale.linear:
+            # A few explosive draws would swamp the paths' own mean and variance, but not their quantiles.
+            with np.errstate(over="ignore", invalid="ignore"):
+                undone["mean"] = scale.mean(sums.centre, (np.ptp(sums.limits[1], axis=0) / 2) ** 2)
+        undone["lower"], undone["upper"] = original.limits[0]
         if back.changes:
             notes.append(Legend("added up", scale.name))
         if not scale.linear:
-            notes.append(Legend("median", scale.name))
+            notes.append(Legend("median" if scale.has_mean else "no mean", scale.name))
         if any(np.isnan(base).any() for base in process.origin.bases):
             notes.append(Legend("no base", scale.name))
-        if np.isinf(undone).any() and scale.has_mean:
+        if scale.has_mean and np.isinf([*undone.values()]).any():
             notes.append(Legend("overflow"))
-            undone[np.isinf(undone)] = np.nan
-        columns |= zip(map(scale.column, ("median", "lower", "upper")), undone, strict=True)
+            undone = {what: np.where(np.isinf(values), np.nan, values) for what, values in undone.items()}
+        columns |= {scale.column(what): values for what, values in undone.items()}
     title = f"Forecast of {process.name}, with {percent(level)} intervals"
     return Table(columns, title, (*notes, *_notes(process, future)))
 

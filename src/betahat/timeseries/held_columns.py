@@ -5,6 +5,8 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from betahat.design.transforms import FUNCTIONS
 from betahat.formula.terms import mentions
 from betahat.note import Note
@@ -60,6 +62,10 @@ class HeldColumns(Source):
             self._source.check_unchanged()
             read = collect(self._source, unread)
             self.held = Batch(read.size, self.held.columns | copy.deepcopy(read.columns))
+            numbers = {name: np.asarray(read.columns[name]) for name in unread if self.kind(name) == "number"}
+            if read.size:
+                lows, highs = ([end.reduce(x) for x in numbers.values()] for end in (np.fmin, np.fmax))
+                self._source.check_ranges(list(numbers), lows, highs)
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         self.hold(names)

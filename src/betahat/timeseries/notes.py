@@ -27,7 +27,7 @@ class Legend(Note):
         "time", "bands", "ljung-box", "pairs", "pacf limit", "pacf undefined", "paths", "median", "overflow",
         "trailing rows", "bridged", "future certain", "future unused", "turning point", "turning shares", "cycles",
         "spectrum", "highest order", "holidays", "added up", "no base", "long run", "long run in doubt",
-        "cycle probability", "no cycle", "roots", "peaks", "flat spectrum",
+        "cycle probability", "no cycle", "roots", "peaks", "flat spectrum", "no mean",
     ]  # fmt: skip
     detail: object = None
 
@@ -145,6 +145,14 @@ class Drifting(Note):
 
     total: float
     rows: int
+
+
+class LastingErrors(Note):
+    """In a panel, an error keeps half of its size through all the rows of its unit."""
+
+    unit: str
+    total: float
+    rows: float
 
 
 class Undamped(Note):

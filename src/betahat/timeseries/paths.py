@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from betahat.arrays import Floats, Mask
+from betahat.arrays import Floats
 from betahat.design.evaluate import Evaluator, RowError
 from betahat.errors import DataError, ModelError, counted, quoted
 from betahat.sources.base import Batch, Column, Levels
@@ -16,6 +16,7 @@ from betahat.spelling import option
 from betahat.timeseries.order import response_lag
 from betahat.timeseries.origin import MAX_STEPS, MOST_BRIDGED, other_inputs, predictors_until
 from betahat.timeseries.process import Parameters, Process
+from betahat.timeseries.series import is_missing
 
 CEILING = 1e280
 """An explosive path is held here, where a sum of lags cannot yet overflow."""
@@ -34,17 +35,13 @@ def bridged_steps(process: Process) -> int:
     return int(whole[0])
 
 
-def _missing(column: Column) -> Mask:
-    return column.codes < 0 if isinstance(column, Levels) else ~np.isfinite(column)
-
-
 def steps_supplied(process: Process, future: Any) -> int:
     """How far the other predictors are known; 0 if the model needs none."""
     origin, plan = process.origin, process.model.estimate.design.plan
     if not origin.columns:
         return 0
     columns = predictors_until(origin, process.model, MAX_STEPS, future)
-    known = {name: int(np.argmax([*_missing(columns[name][1 - origin.first :]), True])) for name in origin.columns}
+    known = {name: int(np.argmax([*is_missing(columns[name][1 - origin.first :]), True])) for name in origin.columns}
     return max(min(MAX_STEPS, *(known[name.name] + name.lag for name in other_inputs(plan) if name.name in known)), 0)
 
 
@@ -104,12 +101,12 @@ def _rows_without_lags(process: Process, first: int, last: int, future: Any) -> 
     for name in other_inputs(design.plan):
         start = first - name.lag - origin.first
         inputs[name.key] = columns[name.name][start : start + size]
-        if (missing := _missing(inputs[name.key])).any():
+        if (missing := is_missing(inputs[name.key])).any():
             raise _lacking(process, name.name, first + int(np.argmax(missing)) - name.lag, last - name.lag, future)
     try:
         rows = estimate.design_rows(Batch(size, inputs))
     except RowError as error:
-        raise DataError(f"{error.args[0]} at step {first + error.row:,} of the forecast{error.args[2]}") from None
+        raise DataError(f"{error.before} at step {first + error.row:,} of the forecast{error.after}") from None
     # Where only the other predictors duplicate each other, they must go on doing so.
     checked = estimate.aliased.any() and not estimate.null_space[list(process.lags.values())].any()
     if checked and not (estimable := estimate.combine(rows).estimable).all():

@@ -14,6 +14,7 @@ import numpy as np
 from betahat.design.calendar_seasons import Season
 from betahat.design.transforms import FUNCTIONS
 from betahat.diagnostics.finding import LEAST_SHARE
+from betahat.diagnostics.time_order import lags_of_predictors
 from betahat.errors import BetahatError
 from betahat.estimation.model import Model
 from betahat.formula.terms import mentions
@@ -161,14 +162,17 @@ def _is_white(process: Process) -> bool:
 
 
 def for_autocorrelation(process: Process) -> Refit | NoRemedy:
-    """The smallest change first: the order that the criterion would choose, a few more lags, another series."""
+    """The smallest change first: the criterion's order, the predictors' lags, a few more lags, another series."""
     found, same = misspecification(process), written(process)
     if found and found.mended and _is_white(found.mended):
         return found.advice
     longer = [Refit(same, process.order + more) for more in (1, 2, 4, 8, 13)]
     periods = [season.period for season in seasons_of(process.whole_series()) if process.order < season.period <= 60]
+    plan = process.whole_series().plan
+    lags = lags_of_predictors(plan.formula, (plan.time, TREND))
     tried = [
         *([] if process.scores else [Refit(same, None, True)]),
+        *([Refit(written(process, added=lags), None if process.scores else process.order)] if lags else []),
         *longer[:3],
         *(Refit(same, period + more) for period in periods for more in (0, 1)),
         *_on_other_scales(process),

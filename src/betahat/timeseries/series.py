@@ -12,16 +12,18 @@ import numpy as np
 
 from betahat.arrays import EPS, Floats, Indices, Mask
 from betahat.design.blocks import check_finite, usable_rows
+from betahat.design.calendar import as_days
+from betahat.design.calendar_reading import clock_of
 from betahat.design.evaluate import Evaluator
 from betahat.design.lagged import Lagged
 from betahat.design.plan import Plan
 from betahat.design.timeline import Timeline, time_label, timeline_of
 from betahat.design.transforms import FUNCTIONS, learning_calls
 from betahat.errors import DataError, FormulaError, LimitError, ModelError, counted, quoted
-from betahat.estimation.fitting import open_plan
+from betahat.estimation.planning import open_plan
 from betahat.formula.syntax import Expression, Name, backticked, names_in
 from betahat.formula.terms import Variable, mentions
-from betahat.sources.base import Batch, Column, Source, collect
+from betahat.sources.base import Batch, Column, Levels, Source, collect
 from betahat.sources.opening import open_source
 from betahat.spelling import option
 from betahat.timeseries.held_columns import TREND, HeldColumns, has_column
@@ -45,6 +47,8 @@ class Series:
     """In the order of time, with NaN for missing. A time that has no row has no value here."""
     complete: Mask | None = None
     """Which values have all their other predictors; None for all."""
+    days_off: int = 0
+    """The empty rows that were left out as weekends or holidays."""
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"source": self.source.only(list(self.plan.kinds))}
@@ -103,7 +107,7 @@ class Series:
     def time_span(self) -> TimeSpan:
         first_changes = max([0, *(name.lag for name in names_in(self.response.expression))])  # none could have a value
         missing = int(np.count_nonzero(~self.present[first_changes:]))
-        line, gaps = self.line, (self.absent, missing, self.source.held.size - len(self.values))
+        line, gaps = self.line, (self.absent, missing, self.source.held.size - len(self.values) - self.days_off)
         if line is None:
             return TimeSpan(None, "", "", "", *gaps)
         first, last = (time_label(float(line.times[end]), line.clock.unit != "number") for end in (0, -1))
@@ -134,11 +138,14 @@ def open_series(text: str, data: Any, time: TimeColumn = None) -> Series:
     source.hold(list(plan.kinds))
     if not source.held.size:
         raise DataError(f"There are no rows in {source.label}.")
-    line = _timeline(plan, source, by_default=time is None)
+    line = every_row = _timeline(plan, source, by_default=time is None)
+    if line and line.clock.unit != "number":
+        line = _without_days_off(plan, source, line)
     if source.adds_trend:
         trend = source.held.columns[TREND] = np.full(source.held.size, np.nan)
         trend[line.rows if line else slice(None)] = 1 + (line.ticks if line else np.arange(len(trend)))
-    return _evaluated(plan, source, line)
+    days_off = len(every_row.rows) - len(line.rows) if line and every_row else 0
+    return replace(_evaluated(plan, source, line), days_off=days_off)
 
 
 def with_index(data: Any, time: TimeColumn) -> tuple[Any, str | None]:
@@ -172,6 +179,27 @@ def _timeline(plan: Plan, source: HeldColumns, by_default: bool) -> Timeline | N
         )
         raise DataError(f"{error}{way_out * by_default}") from None
     return line
+
+
+def _without_days_off(plan: Plan, source: HeldColumns, line: Timeline) -> Timeline:
+    """A weekend or a holiday that is kept as an empty row loses its time, and so counts as if it had no row."""
+    assert plan.time and plan.formula.response
+    keys = [name.name for name in names_in(plan.formula.response.expression)]
+    empty = np.all([is_missing(source.held.columns[key])[line.rows] for key in keys], axis=0)
+    if line.clock.step != 1 or not empty.any() or empty.all():
+        return line
+    clock = clock_of(line.times[~empty], dates=True)
+    if clock.unit != "weekday":
+        return line
+    off = empty & ~np.is_busday(as_days(line.times), clock.week, as_days(np.array(clock.holidays)))
+    times = np.array(source.held.columns[plan.time])
+    times[line.rows[off]] = np.nan
+    source.held.columns[plan.time] = times
+    return timeline_of(source, plan.time)
+
+
+def is_missing(column: Column) -> Mask:
+    return column.codes < 0 if isinstance(column, Levels) else ~np.isfinite(column)
 
 
 def _evaluated(plan: Plan, source: HeldColumns, line: Timeline | None) -> Series:

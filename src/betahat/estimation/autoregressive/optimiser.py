@@ -21,12 +21,13 @@ def _nudges(likelihood: Likelihood, angles: Floats) -> Floats:
     return np.diag(0.01 / np.sqrt(likelihood.n / np.cosh(angles) ** 2 + 1))
 
 
-def _slopes(likelihood: Likelihood, angles: Floats, value: float) -> tuple[Floats, Floats]:
-    """The deviance's first and second derivatives along each angle."""
-    nudges = _nudges(likelihood, angles)
+def _slopes(likelihood: Likelihood, angles: Floats, value: float, last: bool = False) -> tuple[Floats, Floats]:
+    """The deviance's first and second derivatives along each angle, or the `last` alone."""
+    nudges = _nudges(likelihood, angles)[-1 if last else 0 :]
+    sizes = nudges.sum(axis=1)
     up, down = (np.array([likelihood.deviance(angles + way * nudge) for nudge in nudges]) for way in (1, -1))
     with np.errstate(invalid="ignore"):
-        return (up - down) / (2 * nudges.diagonal()), (up + down - 2 * value) / nudges.diagonal() ** 2
+        return (up - down) / (2 * sizes), (up + down - 2 * value) / sizes**2
 
 
 def maximise(likelihood: Likelihood, angles: Floats, tolerance: float = 1e-11) -> tuple[Floats, float]:
@@ -65,13 +66,21 @@ def of_order(likelihood: Likelihood, order: int) -> Floats:
 
 
 def order_by_bic(likelihood: Likelihood, most: int) -> int:
-    """Each order starts from the one before. AIC would add needless lags, which make the intervals too narrow."""
-    angles = np.zeros(0)
-    scores = [likelihood.deviance(angles)]
+    """Each order starts from the one before. AIC would add needless lags, which make the intervals too narrow.
+
+    A lag must lower the deviance by log n to be chosen. One that promises under a quarter of that is passed over.
+    """
+    angles, penalty = np.zeros(0), math.log(likelihood.n)
+    best, deviance = 0, likelihood.deviance(angles)
+    least = deviance
     for order in range(1, most + 1):
-        angles, deviance = maximise(likelihood, np.append(angles, 0.0), 0.02)
-        scores.append(deviance + math.log(likelihood.n) * order)
-    return int(np.argmin(scores))
+        angles = np.append(angles, 0.0)
+        slope, curvature = _slopes(likelihood, angles, deviance, last=True)
+        if not slope.item() ** 2 < curvature.item() * penalty / 2:
+            angles, deviance = maximise(likelihood, angles, 0.02)
+            if deviance + penalty * order < least:
+                best, least = order, deviance + penalty * order
+    return best
 
 
 def phi_covariance(likelihood: Likelihood, angles: Floats) -> Floats:

@@ -67,6 +67,7 @@ class Views:
     def _forecast(self) -> list[Panel]:
         levels = [checked_level(self.level), *(inner for inner in (0.8, 0.5) if inner < self.level)]
         fan = forecast.fans(self.of, self.steps, self.future, levels, forecast.DRAWS, self.seed)[1]
+        fan = fan.undone(self.of.back_transform.scale)
         return [drawing.fan_panel(self.of, fan, levels, forecast.times_ahead(self.of, len(fan.centre), self.future))]
 
     def _backtest(self) -> list[Panel]:

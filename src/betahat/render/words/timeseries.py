@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from betahat.errors import counted, listing
+from betahat.formula.syntax import backticked
 from betahat.inference.distributions import percent
 from betahat.note import words
 from betahat.render.summary import proportion
@@ -55,7 +56,11 @@ _LEGENDS: dict[str, str | Callable[[Any], str]] = {
         f"The intervals come from {counted(draws, 'simulated path')}, and include the uncertainty in the "
         "coefficients and in sigma."
     ),
-    "median": "In the unit of {}, undoing the scale gives the median, not the mean.",
+    "median": (
+        "In the unit of {}, undoing the scale gives the median. The mean allows for the spread about that, as if it "
+        "were normal before the scale is undone. For a total, add up the means."
+    ),
+    "no mean": "In the unit of {}, undoing the scale gives the median. No finite mean follows from this scale.",
     "added up": "The columns for {0} add up each path's changes, from the last values of {0}.",
     "no base": "A step whose change would be added to a missing value of {} is left out.",
     "holidays": (
@@ -238,6 +243,16 @@ def _drifting(note: notes.Drifting) -> str:
         f"The errors are slow to return to 0: their coefficients add up to {proportion(note.total)}, which "
         f"{note.rows:,} rows can hardly tell from 1. The standard errors of the intercept, a trend and any slowly "
         "changing term may be much too small. Compare a model of the changes, with diff()."
+    )
+
+
+@words(notes.LastingErrors)
+def _lasting_errors(note: notes.LastingErrors) -> str:
+    return (
+        f"The errors' coefficients add up to {proportion(note.total)}, so over the {number(note.rows, 3)} rows of an "
+        f"average {note.unit} an error hardly returns to 0. It acts as a lasting effect of that {note.unit}, which the "
+        f"model takes to be unrelated to the predictors. Compare a fit that absorbs it, with | {backticked(note.unit)} "
+        f"and {option('cluster', note.unit)}, or one of the changes, with diff()."
     )
 
 
