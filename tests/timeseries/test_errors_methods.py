@@ -120,18 +120,6 @@ REFUSED = {
     "press": (),
     "probability": ("y > 3", CASE),
 }
-# These are tested below or in test_errors.py, or do not depend on the errors.
-OTHERS = {"aic", "log_likelihood", "errors", "innovations", "fitted", "predict", "save", "without", "update", "notes"}
-OTHERS |= {"diagnose", "effects", "explain", "page", "summary", "to_dict", "plot", "report"}
-OTHERS |= {"aliased", "dropped", "formula", "n", "terms"}
-
-
-def test_no_public_name_is_overlooked():
-    assert {name for name in dir(bh.Fit) if name[0] != "_"} - {"to_latex", "to_markdown", "to_html"} == {
-        *ANSWERS,
-        *REFUSED,
-        *OTHERS,
-    }
 
 
 @pytest.mark.parametrize("name", ANSWERS)

@@ -108,7 +108,7 @@ class Autoregression(Shown):
     @property
     def mean(self) -> float:
         """The process mean, intercept / (1 - sum of phi). NaN if the fit is not stationary, or has other predictors."""
-        return process_mean(self.process).value
+        return process_mean(self.process)[0]
 
     @property
     def sigma(self) -> float:
@@ -319,11 +319,11 @@ class Autoregression(Shown):
         >>> bh.ar("sunspots", bh.example("sunspots"), order=2).to_dict()["stationary"]
         True
         """
-        mean, fit = process_mean(self.process, level), self.fit.to_dict(level)
+        (_, lower, upper), fit = process_mean(self.process, level), self.fit.to_dict(level)
         result: dict[str, Any] = plain(
             {"series": self.process.name, "time": self.fit._model.estimate.design.plan.time}
             | {name: getattr(self, name) for name in ("order", "phi", "intercept", "mean", "sigma", "stationary")}
-            | {"mean_lower": mean.lower, "mean_upper": mean.upper}
+            | {"mean_lower": lower, "mean_upper": upper}
             | {"stationary_probability": self.stationary_probability(seed=seed), "coefficients": fit["coefficients"]}
             | {"roots": self.roots(), "cycles": self.cycles(level, seed=seed), "table": self.table}
             | {"long_run": next(iter(autoregression.long_run(self.process, level)), None)}

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 from contextlib import suppress
-from typing import Literal
 
 import numpy as np
 from scipy.special import chdtrc
 
 from betahat.diagnostics.evidence import Evidence
-from betahat.diagnostics.finding import LEAST_SHARE, Finding, Statistic, not_checked, strength, verdict_of
-from betahat.diagnostics.notes import Autocorrelation, ShortPanel
+from betahat.diagnostics.finding import DOUBT, LEAST_SHARE, Finding, Statistic, not_checked, strength, verdict_of
+from betahat.diagnostics.notes import Autocorrelation, Consequence, ShortPanel
 from betahat.diagnostics.remedy import Remedy
 from betahat.diagnostics.statistics import (
     breusch_godfrey,
@@ -34,23 +33,23 @@ from betahat.estimation.autoregressive.rows import innovations
 from betahat.estimation.covariance import default_lag
 from betahat.formula.syntax import names_in
 
+_SHORT_PANEL = 30
 _LEAST_UNTIMED = 0.6
 """The order of a file may only reflect how it was sorted, so a weaker correlation in it is no more than a doubt."""
 
 
 def autocorrelation(evidence: Evidence) -> Finding:
     """Regress the residuals on the design and their own past: one step of it, and up to 12 for a season."""
-    if evidence.estimate.errors:
+    estimate = evidence.estimate
+    if estimate.errors:
         return _of_innovations(evidence)
-    estimate, plan, lagged = evidence.estimate, evidence.plan, evidence.once(lagged_residuals)
-    if isinstance(lagged, str):
+    if isinstance(lagged := evidence.once(lagged_residuals), str):
         return not_checked(lagged)
-    (gram, left, induced, series), (unit, time, places, timed) = lagged, evidence.once(order_of)
-    response = {name.name for name in names_in(evidence.left_side.expression)}
-    past = any(name.name in response for name in plan.formula.predictors)
-    units = evidence.numbers(unit) if unit else np.zeros(len(places))
-    if unit and past and estimate.absorbed and (periods := len(units) / len(np.unique(units))) < 30:
-        return Finding("doubtful", ShortPanel(unit, periods))
+    (gram, left, induced, series), (unit, time, _, timed) = lagged, evidence.once(order_of)
+    if unit and estimate.absorbed and _has_lagged_response(evidence):
+        periods = len(evidence.rows) / len(np.unique(evidence.numbers(unit)))
+        if periods < _SHORT_PANEL:
+            return Finding("doubtful", ShortPanel(unit, periods))
     tested = evidence.on_sample.estimate if estimate.absorbed else estimate
     n, orders = tested.n, sorted({1, len(induced)})
     statistics = [Statistic(f"Breusch-Godfrey, order {p}", *breusch_godfrey(n, gram, left, p)) for p in orders]
@@ -58,43 +57,59 @@ def autocorrelation(evidence: Evidence) -> Finding:
     statistics += [Statistic("Durbin-Watson", watson)] * (not unit)
 
     # The verdict discounts what least squares induces, which is much in a small group that has its own coefficient.
-    excess = gram[1:, :1] + induced[:, None]
-    shares = {p: explained(left[1 : p + 1, 1 : p + 1], excess[:p])[0][0] / gram[0, 0] for p in orders}
+    excess = gram[1:, 0] + induced
+    shares = {p: explained(left[1 : p + 1, 1 : p + 1], excess[:p, None])[0][0] / gram[0, 0] for p in orders}
     p_values = {p: float(chdtrc(p, tested.df_resid * share)) for p, share in shares.items()}
-    order = min(orders, key=lambda p: (shares[p] - p / n < LEAST_SHARE or p_values[p] > 0.05, p_values[p]))
+    order = min(orders, key=lambda p: (shares[p] - p / n < LEAST_SHARE or p_values[p] > DOUBT, p_values[p]))
     judged = strength(p_values[order], evidence.alpha, shares[order] - order / n >= LEAST_SHARE, len(orders))
-    correlations = (
-        np.clip(excess[:, 0] / np.maximum(gram.diagonal()[1:], 1e-9), -1, 1) if unit else gram[0, 1:] / gram[0, 0]
-    )
+    correlations = (excess / np.maximum(gram.diagonal()[1:], 1e-9)).clip(-1, 1) if unit else gram[0, 1:] / gram[0, 0]
     lag = 1 + int(np.argmax(np.abs(excess[: 1 if judged == "none" else order])))
 
-    consequence: Literal["errors", "bias", "handled", "long memory", ""]
     verdict, remedy, alternative = verdict_of(judged), None, None
     slight = abs(correlations[lag - 1]) < _LEAST_UNTIMED or evidence.binary  # such files are often sorted by outcome
     if verdict == "problem" and slight and not timed:
         verdict = "doubtful"
-    within = np.flatnonzero(np.diff(units[places]) == 0)
-    if verdict == "ok":
-        consequence = ""
-    elif past:
-        consequence, remedy = "bias", further_lag(evidence, lag)
-    elif has_hac_errors(evidence) and (
-        correlations[0] > 0.8 if unit else evidence.once(unit_root).verdict in ("problem", "doubtful")
-    ):
-        verdict, consequence = "doubtful", "long memory"
-    elif has_hac_errors(evidence) or share_of_pairs(evidence, places[within + 1], places[within]) >= 0.5:
-        verdict = consequence = "handled"
-    else:
-        consequence = "errors"
-        remedy = clustering(evidence, unit, 10 if plan.unit and not plan.clusters else 2) if unit else None
-        if remedy is None:
-            length = n // len(np.unique(units))
-            remedy = further_lag(evidence, lag) if plan.clusters else _hac(length, correlations[0], lag)
-        if verdict == "problem" and not evidence.original and unit == plan.unit:
-            alternative = _autoregressive(evidence, ["AR"])
-    time, size = (time if unit else plan.time) or ("" if timed else None), (correlations[lag - 1], lag, watson)
+    consequence: Consequence = "" if verdict == "ok" else _consequence(evidence, correlations[0])
+    match consequence:
+        case "long memory":
+            verdict = "doubtful"
+        case "handled":
+            verdict = "handled"
+        case "bias":
+            remedy = further_lag(evidence, lag)
+        case "errors":
+            remedy = _robust_errors(evidence, n, correlations[0], lag)
+            if verdict == "problem" and not evidence.original and unit == evidence.plan.unit:
+                alternative = _autoregressive(evidence, ["AR"])
+    time, size = (time if unit else evidence.plan.time) or ("" if timed else None), (correlations[lag - 1], lag, watson)
     note = Autocorrelation(judged, p_values[order], time, *size, consequence, evidence.covariance, unit)
     return Finding(verdict, note, tuple(statistics), remedy, alternative=alternative)
+
+
+def _has_lagged_response(evidence: Evidence) -> bool:
+    response = {name.name for name in names_in(evidence.left_side.expression)}
+    return any(name.name in response for name in evidence.formula.predictors)
+
+
+def _consequence(evidence: Evidence, rho: float) -> Consequence:
+    """What the autocorrelation, `rho` at lag 1, does to this fit."""
+    unit, _, places, _ = evidence.once(order_of)
+    if _has_lagged_response(evidence):
+        return "bias"
+    if has_hac_errors(evidence):
+        long = rho > 0.8 if unit else evidence.once(unit_root).verdict in ("problem", "doubtful")
+        return "long memory" if long else "handled"
+    within = np.flatnonzero(np.diff(evidence.numbers(unit)[places]) == 0) if unit else np.arange(len(places) - 1)
+    return "handled" if share_of_pairs(evidence, places[within + 1], places[within]) >= 0.5 else "errors"
+
+
+def _robust_errors(evidence: Evidence, n: int, rho: float, lag: int) -> Remedy | None:
+    """Clustered by the unit if there are enough, or else HAC. A fit that has other clusters gets a lag instead."""
+    plan, unit = evidence.plan, evidence.once(order_of).unit
+    if unit and (remedy := clustering(evidence, unit, 10 if plan.unit and not plan.clusters else 2)):
+        return remedy
+    length = n // len(np.unique(evidence.numbers(unit))) if unit else n
+    return further_lag(evidence, lag) if plan.clusters else _hac(length, rho, lag)
 
 
 def _of_innovations(evidence: Evidence) -> Finding:

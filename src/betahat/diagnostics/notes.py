@@ -16,6 +16,8 @@ Obstacle = Literal[
     "no coordinates", "few places", "same places",
 ]  # fmt: skip
 """Why a check was not made."""
+Consequence = Literal["errors", "bias", "handled", "long memory", "innovations", ""]
+"""Of autocorrelation: wrong standard errors, biased coefficients, and so on."""
 Unsuitable = Literal["constant", "identifier", "disguise", "unread"]
 
 
@@ -173,7 +175,7 @@ class Autocorrelation(Tested):
     correlation: float
     lag: int
     durbin_watson: float
-    consequence: Literal["errors", "bias", "handled", "long memory", "innovations", ""]
+    consequence: Consequence
     covariance: str | None
     unit: str | None
 

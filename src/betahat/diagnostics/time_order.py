@@ -162,7 +162,7 @@ def further_lag(evidence: Evidence, lag: int) -> Remedy | None:
     """This lag of the response or, if the model has it, the first that it lacks; or else the predictors' first lags."""
     response, present = evidence.left_side, {variable.expression for variable in evidence.formula.variables}
     for steps in (lag, *range(1, LONGEST_LAG + 2)):
-        if lagged(response.expression, steps) not in present:
+        if _earlier(response.expression, steps) not in present:
             return Remedy(added=(f"lag({response.code}, {steps})",))
     added = lags_of_predictors(evidence.formula, (evidence.once(order_of).time,))
     return Remedy(added=added) if added else None
@@ -179,10 +179,10 @@ def lags_of_predictors(formula: Formula, times: Collection[str | None]) -> tuple
     return tuple(
         f"lag({variable.code})"
         for variable, *more in (term.variables for term in formula.terms)
-        if not more and lagged(variable.expression, 1) not in present
+        if not more and _earlier(variable.expression, 1) not in present
         if not any(name.lag or name.name in barred for name in names_in(variable.expression))
     )
 
 
-def lagged(expression: Expression, steps: int) -> Expression:
+def _earlier(expression: Expression, steps: int) -> Expression:
     return map_names(expression, lambda name: Name(name.name, name.lag + steps))

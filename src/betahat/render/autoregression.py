@@ -49,11 +49,12 @@ def facts(process: Process, level: float, seed: int | None) -> Facts:
         pairs["Intercept"] = f"{number(estimate.solution[0])}, the constant in the equation"
     stationarity = judge_stationarity(process, seed) if process.lags else None
     proviso = " if it is stationary" if stationarity and stationarity.verdict != "yes" else ""
-    pairs["Process mean"] = (
-        f"none: {mean.reason}"
-        if mean.reason
-        else f"{interval_words(mean[:3], level)}, the level that the series returns to{proviso}"
-    )
+    if not process.stationary:
+        pairs["Process mean"] = "none: the fit is not stationary"
+    elif process.has_predictors:
+        pairs["Process mean"] = "none: the level moves with the other predictors"
+    else:
+        pairs["Process mean"] = f"{interval_words(mean, level)}, the level that the series returns to{proviso}"
     if stationarity:
         pairs["Stationary"] = str(stationarity)
     pairs |= {label: text for label, text in of_fit.items() if label.startswith(("R²", "Sigma", "Baselines"))}

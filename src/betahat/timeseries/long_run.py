@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -66,24 +66,13 @@ def long_run_table(process: Process, level: float = 0.95) -> Table:
     return Table(table | {"lower": effects - margin, "upper": effects + margin}, title, notes)
 
 
-class ProcessMean(NamedTuple):
-    """The level that the series settles about; NaN, with the reason, if there is none."""
-
-    value: float
-    lower: float = math.nan
-    upper: float = math.nan
-    reason: str = ""
-
-
-def process_mean(process: Process, level: float = 0.95) -> ProcessMean:
-    """c / (1 - sum of phi), which is the long-run effect of the constant."""
+def process_mean(process: Process, level: float = 0.95) -> tuple[float, float, float]:
+    """c / (1 - sum of phi), the long-run effect of the constant, and its limits; NaN if the series has no one level."""
     estimate = process.model.estimate
-    if not process.stationary:
-        return ProcessMean(math.nan, reason="the fit is not stationary")
-    if process.has_predictors:
-        return ProcessMean(math.nan, reason="the level moves with the other predictors")
+    if not process.stationary or process.has_predictors:
+        return math.nan, math.nan, math.nan
     if not estimate.design.formula.intercept:
-        return ProcessMean(0.0, 0.0, 0.0)
+        return 0.0, 0.0, 0.0
     _, mean, error = (values.item() for values in _long_run(process, [[0]]))
     margin = t_quantile(level, estimate.df) * error
-    return ProcessMean(mean, mean - margin, mean + margin)
+    return mean, mean - margin, mean + margin

@@ -133,13 +133,13 @@ class Scores:
 def score_orders(series: Series, most: int | None, criterion: str) -> Scores:
     formula = series.plan.formula
     if most is None:
-        most = _usual_most(series, fit_order(series, 0).estimate.rank if formula.terms else formula.intercept)
+        most = _default_max_order(series, fit_order(series, 0).estimate.rank if formula.terms else formula.intercept)
     plain = formula.intercept and not formula.terms and not formula.offsets
     rows = int(_usable_rows(series, most)[-1])
     sse = _sse_of_plain_lags(series, most) if plain and rows > most + 1 else None
     if sse is not None:
         return Scores(criterion, rows, sse, np.arange(1, most + 2))
-    return _nested(series, fit_order(series, most, lags_last=True), most, criterion)
+    return _nested_scores(series, fit_order(series, most, lags_last=True), most, criterion)
 
 
 def highest_order(rows: Indices, others: int) -> int:
@@ -149,7 +149,7 @@ def highest_order(rows: Indices, others: int) -> int:
     return int(np.count_nonzero(enough)) - 1
 
 
-def _usual_most(series: Series, others: int) -> int:
+def _default_max_order(series: Series, others: int) -> int:
     """10 log10 n, or less where the rows would be too few."""
     rows = _usable_rows(series, usual_lags(series.n))
     if (most := highest_order(rows, others)) < 1:
@@ -160,7 +160,7 @@ def _usual_most(series: Series, others: int) -> int:
     return most
 
 
-def _nested(series: Series, largest: Model, most: int, criterion: str) -> Scores:
+def _nested_scores(series: Series, largest: Model, most: int, criterion: str) -> Scores:
     """With the lags last, leaving out those past p adds the squares of their effects to the SSE."""
     estimate, written = largest.estimate, series.plan.formula
     fixed = {response_lag(written, term) for term in written.terms}

@@ -28,7 +28,7 @@ def roles_of(estimate: Estimate, origin: Origin) -> dict[Variable, Role]:
 
     def role(variable: Variable) -> Role:
         node, names = variable.expression, names_in(variable.expression)
-        if plan.is_factor(node) and len(names) == 1 and _takes_turns(origin.columns.get(names[0].name)):
+        if plan.is_factor(node) and len(names) == 1 and _is_periodic(origin.columns.get(names[0].name)):
             return "season"
         if len(names) != 1 or names[0].name not in steady:
             return "predictor"
@@ -54,7 +54,7 @@ def _is_steady(column: Column) -> bool:
     return bool(len(steps) > 2 and steps[0] and np.allclose(steps, steps[0], rtol=0.12, atol=0))
 
 
-def _takes_turns(column: Column | None) -> bool:
+def _is_periodic(column: Column | None) -> bool:
     """Whether it goes through four or more values, and then repeats them, as a column of months does."""
     if column is None:
         return False

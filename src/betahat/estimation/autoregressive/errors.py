@@ -13,7 +13,7 @@ from scipy.linalg.lapack import dtrtri
 from betahat.arrays import Floats
 from betahat.design.blocks import Block
 from betahat.design.groups import Groups
-from betahat.estimation.autoregressive.process import FOREVER, ahead
+from betahat.estimation.autoregressive.process import FOREVER, forecast_weights
 from betahat.estimation.estimate import Estimate
 from betahat.linalg.doubled import Doubled, rounded
 from betahat.linalg.factor import Factorisation
@@ -63,7 +63,7 @@ class ArErrors:
     @cached_property
     def variance_ratio(self) -> float:
         """The errors' variance over the innovations'."""
-        return float(ahead(self.phi, np.array([FOREVER]))[1][0])
+        return float(forecast_weights(self.phi, np.array([FOREVER]))[1][0])
 
     @cached_property
     def inverse_root(self) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 
 from betahat.arrays import Floats, Indices
 from betahat.estimation.autoregressive.errors import ArErrors
-from betahat.estimation.autoregressive.process import FOREVER, ahead
+from betahat.estimation.autoregressive.process import FOREVER, forecast_weights
 from betahat.estimation.estimate import Estimate
 from betahat.sources.base import Batch
 
@@ -36,14 +36,14 @@ def carried(estimate: Estimate, batch: Batch) -> Carried:
     distinct, which = np.unique(steps, return_inverse=True)
     states = errors.ends.states @ errors.inverse_root  # in the coordinates of the estimate's `whiten`
     residuals = states[units, :, -1] * estimate.sse**0.5
-    weights, variances = (part[which] for part in ahead(errors.phi, distinct))
+    weights, variances = (part[which] for part in forecast_weights(errors.phi, distinct))
     whitened = estimate.whiten(estimate.design_rows(batch)[rows]) if len(rows) else np.zeros((0, estimate.rank))
     for j in range(weights.shape[1]):
         whitened -= weights[:, j, None] * states[units, j, :-1]
         variances += weights[:, j] * np.vecdot(errors.ends.covariances[units, j], weights)
     slopes = np.zeros((len(rows), errors.order))
     for j, nudge in enumerate(np.eye(errors.order) * _NUDGE):
-        slopes[:, j] = np.vecdot(ahead(errors.phi + nudge, distinct)[0][which] - weights, residuals) / _NUDGE
+        slopes[:, j] = np.vecdot(forecast_weights(errors.phi + nudge, distinct)[0][which] - weights, residuals) / _NUDGE
     mean_error = np.sqrt(estimate.std_errors_of(whitened) ** 2 + np.vecdot(slopes @ np.nan_to_num(errors.vcov), slopes))
     return Carried(rows, np.vecdot(weights, residuals), mean_error, variances * estimate.sigma**2)
 

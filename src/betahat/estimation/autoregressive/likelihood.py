@@ -31,7 +31,7 @@ class Likelihood:
         places, starts, ends = _laid_out(steps, p)
         z = np.zeros((ends[-1] + p + 1, width))
         z[slice(p, p + self.n) if places[-1] == p + self.n - 1 else places] = rows
-        inside = np.zeros(len(z) + 1, np.int8)
+        inside = np.zeros(len(z) + 1, np.int8)  # will mark the places within a unit that have no row
         inside[starts], inside[ends + 1] = 1, -1
         inside = inside.cumsum(dtype=np.int8)
         inside[places] = 0
@@ -112,7 +112,9 @@ class _Gaps:
     def __init__(self, z: Floats, missing: Indices, starts: Indices, ends: Indices, *corners: Floats) -> None:
         p, units = corners[0].shape[1], starts.searchsorted(missing, "right") - 1
         self.filled = z[missing]
-        self._bends = np.array([z[missing - h] + z[missing + h] - 2 * self.filled for h in range(1, p + 1)])
+        self._second_differences = np.array(
+            [z[missing - h] + z[missing + h] - 2 * self.filled for h in range(1, p + 1)]
+        )
         later = np.append(missing, np.full(p, FOREVER))
         self._lags = np.minimum(np.lib.stride_tricks.sliding_window_view(later, p + 1) - missing[:, None], p + 1)
         self._edges = []
@@ -124,7 +126,9 @@ class _Gaps:
     def integrated(self, p: int, rho: Floats, level: float, corner: Floats) -> tuple[Floats, float]:
         """(Pz)m' Pmm⁻¹ (Pz)m, and log |Pmm|."""
         band = rho.take(self._lags[:, : p + 1])
-        products = level * self.filled + (rho[1 : p + 1] @ self._bends[:p].reshape(p, -1)).reshape(self.filled.shape)
+        products = level * self.filled + (rho[1 : p + 1] @ self._second_differences[:p].reshape(p, -1)).reshape(
+            self.filled.shape
+        )
         for near, depths, others, rows in self._edges:
             band[near] -= np.append(corner, np.zeros((len(corner), 1)), 1)[depths[:, None], others[:, : p + 1]]
             products[near] -= np.einsum("ij,ijk->ik", corner[depths], rows)

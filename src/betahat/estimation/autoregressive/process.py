@@ -77,7 +77,7 @@ def _transitions(phi: Floats, steps: Indices) -> tuple[Floats, Floats]:
     return powers, noises
 
 
-def ahead(phi: Floats, steps: Indices) -> tuple[Floats, Floats]:
+def forecast_weights(phi: Floats, steps: Indices) -> tuple[Floats, Floats]:
     """So many steps after a known state: the weights of that state in the expected value, and the variance about it."""
     weights, variances = np.zeros((len(steps), max(len(phi), 1))), np.zeros(len(steps))
     weights[:, 0] = 1.0

@@ -36,7 +36,9 @@ def lag_grid(series: Series, lags: int | None) -> list[Panel]:
 
 @dataclass(frozen=True)
 class Views:
-    of: Process
+    """An autoregression with the options that its pictures and its report share."""
+
+    process: Process
     steps: int | None = None
     future: Any = None
     level: float = 0.95
@@ -51,11 +53,11 @@ class Views:
         kinds: dict[str, Callable[[], list[Panel]]] = {
             "forecast": self._forecast,
             "backtest": self._backtest,
-            "series": lambda: [drawing.series_panel(self.of.whole_series())],
+            "series": lambda: [drawing.series_panel(self.process.whole_series())],
             "acf": lambda: drawing.correlogram_panels(
-                correlogram(self.of.whole_series(), self.lags, self.level), self.level
+                correlogram(self.process.whole_series(), self.lags, self.level), self.level
             ),
-            "lags": lambda: lag_grid(self.of.whole_series(), self.lags),
+            "lags": lambda: lag_grid(self.process.whole_series(), self.lags),
             "residuals": self._residuals,
             "orders": self._orders,
             "roots": self._roots,
@@ -66,34 +68,38 @@ class Views:
 
     def _forecast(self) -> list[Panel]:
         levels = [checked_level(self.level), *(inner for inner in (0.8, 0.5) if inner < self.level)]
-        fan = forecast.fans(self.of, self.steps, self.future, levels, forecast.DRAWS, self.seed)[1]
-        fan = fan.undone(self.of.back_transform.scale)
-        return [drawing.fan_panel(self.of, fan, levels, forecast.times_ahead(self.of, len(fan.centre), self.future))]
+        fan = forecast.fans(self.process, self.steps, self.future, levels, forecast.DRAWS, self.seed)[1]
+        fan = fan.undone(self.process.back_transform.scale)
+        return [
+            drawing.fan_panel(
+                self.process, fan, levels, forecast.times_ahead(self.process, len(fan.centre), self.future)
+            )
+        ]
 
     def _backtest(self) -> list[Panel]:
         return drawing.backtest_panels(
-            backtest_table(self.of, self.steps, self.origins, self.season, self.level, self.seed), self.level
+            backtest_table(self.process, self.steps, self.origins, self.season, self.level, self.seed), self.level
         )
 
     def _residuals(self) -> list[Panel]:
-        table = process.residual_correlogram(self.of, self.lags, self.level)
+        table = process.residual_correlogram(self.process, self.lags, self.level)
         return drawing.correlogram_panels(table, self.level, " of the residuals")
 
     def _orders(self) -> list[Panel]:
-        if self.of.scores is None:
+        if self.process.scores is None:
             raise ModelError("The order was given, so no orders were compared. Leave it out to have it chosen.")
-        return [drawing.orders_panel(self.of.scores)]
+        return [drawing.orders_panel(self.process.scores)]
 
     def _roots(self) -> list[Panel]:
-        draws = self.of.draws(min(500, max(10, 4000 // max(len(self.of.phi), 1))), self.seed)
-        return [drawing.roots_panel(self.of.roots, characteristic_roots(draws.phi))]
+        draws = self.process.draws(min(500, max(10, 4000 // max(len(self.process.phi), 1))), self.seed)
+        return [drawing.roots_panel(self.process.roots, characteristic_roots(draws.phi))]
 
     def _spectrum(self) -> list[Panel]:
-        peaks = peak_table(self.of)
+        peaks = peak_table(self.process)
         frequencies = np.union1d(np.linspace(0, 0.5, 401), peaks["frequency"])
-        table = spectrum_table(self.of, frequencies, self.level, SPECTRUM_DRAWS, self.seed)
+        table = spectrum_table(self.process, frequencies, self.level, SPECTRUM_DRAWS, self.seed)
         return [drawing.spectrum_panel(table, peaks, self.level)]
 
     def _turning_points(self) -> list[Panel]:
-        table = forecast.turning_table(self.of, self.steps, self.future, self.window, forecast.DRAWS, self.seed)
+        table = forecast.turning_table(self.process, self.steps, self.future, self.window, forecast.DRAWS, self.seed)
         return [drawing.turning_panel(table)]

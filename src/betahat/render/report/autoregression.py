@@ -60,30 +60,30 @@ def report_of(views: Views) -> Report:
 
 
 def _report(views: Views, invocation: Invocation) -> Report:
-    process = views.of
+    process = views.process
     estimate, cycles = process.model.estimate, text.main_cycles(process, views.level, views.seed)
     mean = process_mean(process, views.level)
     stationarity = judge_stationarity(process, views.seed) if process.lags else None
-    settles = not mean.reason and (stationarity is None or stationarity.verdict == "yes")
+    settles = math.isfinite(mean[0]) and (stationarity is None or stationarity.verdict == "yes")
     cycle = cycles.rows()[0] if process.cycles.lasting.any() else None
     seasonal = "season" in process.roles.values()
     highlights = [
         (str(process.order), "order"),
-        *([(number(mean.value), "process mean")] if settles else []),
+        *([(number(mean[0]), "process mean")] if settles else []),
         *([(number(cycle["period"], 3), "steps in the main cycle")] if cycle and not seasonal else []),
         typical_error(estimate, "typical one-step error"),
     ]
-    ahead, tested = _ahead(views), _tested(views)
+    ahead, tested = _forecast(views), _backtest_table(views)
     found = [
         _memory(process),
-        f"In the long run it returns to a mean of {interval_words(mean[:3], views.level)}." * settles,
+        f"In the long run it returns to a mean of {interval_words(mean, views.level)}." * settles,
         _main_cycle(cycle, views.level, seasonal) if process.lags else "",
         *_outlook(views, ahead),
         _record(tested),
     ]
     sections = [
         Section("What was found", [Points(list(filter(None, found)), _forecast_picture(views, ahead))]),
-        Section("What is wrong", list(_wrong(process, stationarity, invocation, views.seed or 0, tested))),
+        Section("What is wrong", list(_checks(process, stationarity, invocation, views.seed or 0, tested))),
         Section("The series", list(_series(views))),
         Section("The model", list(_model(views))),
         Section("Forecast", [ahead if isinstance(ahead, str) else _in_words(ahead, process)]),
@@ -97,23 +97,27 @@ def _report(views: Views, invocation: Invocation) -> Report:
     return Report(text.title(process), subtitle, highlights, sections, invocation.in_shell, "Time series report")
 
 
-def _ahead(views: Views) -> Table | str:
+def _forecast(views: Views) -> Table | str:
     """The forecast, or why there is none."""
     try:
-        return forecast.forecast_table(views.of, views.steps, views.future, views.level, forecast.DRAWS, views.seed)
+        return forecast.forecast_table(
+            views.process, views.steps, views.future, views.level, forecast.DRAWS, views.seed
+        )
     except DataError as error:
         if views.future is not None:
             raise
         return str(error)
 
 
-def _tested(views: Views) -> Table | None:
+def _backtest_table(views: Views) -> Table | None:
     """The backtest, if the series is at hand and long enough."""
-    if views.of.series is None or views.of.series.n < _LEAST_TESTED:
+    if views.process.series is None or views.process.series.n < _LEAST_TESTED:
         return None
-    steps = views.steps and min(views.steps, views.of.series.n // 6, views.origins or views.steps, _MOST_TESTED_STEPS)
+    steps = views.steps and min(
+        views.steps, views.process.series.n // 6, views.origins or views.steps, _MOST_TESTED_STEPS
+    )
     try:
-        return backtest_table(views.of, steps, views.origins, views.season, views.level, views.seed)
+        return backtest_table(views.process, steps, views.origins, views.season, views.level, views.seed)
     except DataError:
         return None
 
@@ -174,7 +178,7 @@ def _main_cycle(cycle: Mapping[str, float] | None, level: float, seasonal: bool)
 def _outlook(views: Views, ahead: Table | str) -> Iterator[str]:
     if isinstance(ahead, str):
         return
-    back = views.of.back_transform
+    back = views.process.back_transform
     names = [*map(back.scale.column, ("median", "lower", "upper"))] if back else ["prediction", "lower", "upper"]
     parts = []
     for place in sorted({0, len(ahead) - 1}):
@@ -201,7 +205,7 @@ def _in_words(table: Table, process: Process) -> Table:
     return Table({renamed.get(name, name): table[name] for name in table}, table.title, notes_of(table))
 
 
-def _wrong(
+def _checks(
     process: Process, stationarity: Stationarity | None, invocation: Invocation, seed: int, tested: Table | None
 ) -> Iterator[Part]:
     def advised(card: Card, advice: Refit | NoRemedy) -> Card:
@@ -263,7 +267,7 @@ def _stationarity(process: Process, stationarity: Stationarity) -> str:
 
 
 def _series(views: Views) -> Iterator[Part]:
-    if views.of.series:
+    if views.process.series:
         yield Pictures(views.panels("series"), "The model takes the series to behave in the same way throughout.")
         yield Pictures(
             views.panels("acf"),
@@ -273,7 +277,7 @@ def _series(views: Views) -> Iterator[Part]:
 
 
 def _model(views: Views) -> Iterator[Part]:
-    process = views.of
+    process = views.process
     estimate = process.model.estimate
     yield from (summary.equation(estimate), text.facts(process, views.level, views.seed))
     yield from worded(note for note in text.all_notes(process) if not isinstance(note, Instability | Advised))
@@ -283,13 +287,13 @@ def _model(views: Views) -> Iterator[Part]:
 
 
 def _orders(views: Views) -> Iterator[Part]:
-    if views.of.scores:
+    if views.process.scores:
         yield Pictures(views.panels("orders"), "Orders within about 2 of the least value fit almost as well.")
-        yield views.of.scores.table()
+        yield views.process.scores.table()
 
 
 def _cycles(views: Views, cycles: Table) -> Iterator[Part]:
-    process = views.of
+    process = views.process
     if not process.lags:
         return
     yield cycles if len(cycles) else cycles.notes[0]
@@ -306,7 +310,9 @@ def _cycles(views: Views, cycles: Table) -> Iterator[Part]:
 
 def _turning_points(views: Views) -> Iterator[Part]:
     try:
-        table = forecast.turning_table(views.of, views.steps, views.future, views.window, forecast.DRAWS, views.seed)
+        table = forecast.turning_table(
+            views.process, views.steps, views.future, views.window, forecast.DRAWS, views.seed
+        )
     except DataError as error:
         yield f"Turning points look {views.window} further than the forecast. {error}"
     else:
@@ -317,7 +323,9 @@ def _turning_points(views: Views) -> Iterator[Part]:
 def _invocation(views: Views) -> Invocation:
     settings = {name: getattr(views, name) for name in ("steps", "level", "window", "seed", "origins", "season")}
     changed = {name: value for name, value in settings.items() if value != getattr(Views, name)}
-    return Invocation(views.of.model, "ar", _subject(views.of), _options(views.of), changed, views.future)
+    return Invocation(
+        views.process.model, "ar", _subject(views.process), _options(views.process), changed, views.future
+    )
 
 
 def _subject(process: Process) -> str:
