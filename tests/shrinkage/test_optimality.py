@@ -66,6 +66,13 @@ def test_the_whole_lasso_path_is_optimal(case):
     assert pulls[b[1:] != 0] == pytest.approx(np.sign(b[1:][b[1:] != 0]), abs=1e-5)
 
 
+def test_the_path_goes_on_while_the_error_falls():
+    _, y, data = spectra(60, 80)
+    fit = bh.shrink("y ~ .", data[:30], folds=3)
+    assert fit.penalty < fit.path["penalty"][99] and fit.cv_rmse < fit.path["rmse"][99] / 2
+    assert fit.predict(data[30:])["prediction"] == pytest.approx(y[30:], abs=0.1)
+
+
 @pytest.mark.parametrize("method", ["lasso", "ridge"])
 @pytest.mark.parametrize("n", [150, 14])
 def test_groups_meet_their_optimality_conditions(method, n):

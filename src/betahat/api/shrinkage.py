@@ -10,12 +10,10 @@ from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 from betahat.api.named import ByName
-from betahat.api.validation import Score
 from betahat.arrays import Floats
 from betahat.errors import ModelError
 from betahat.estimation import saved
-from betahat.estimation.fitting import open_plan
-from betahat.inference.prediction import whole_table
+from betahat.estimation.planning import open_plan
 from betahat.note import worded
 from betahat.numerics import entry_point
 from betahat.render import shrinkage as rendering
@@ -26,6 +24,8 @@ from betahat.table import Page, Shown, Table, plain
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from betahat.api.validation import Score
 
 
 @entry_point
@@ -165,6 +165,8 @@ class Shrinkage(Shown):
         >>> lasso.predict({"area": 1500, "age": 20})["price_median"].round(-3)
         array([191000.])
         """
+        from betahat.inference.prediction import whole_table
+
         _refuse_level(level)
         cases = self._fit.rows.cases(new)
         return whole_table(self._fit.design, cases, self._fit.tables(cases, on_error))
@@ -180,6 +182,8 @@ class Shrinkage(Shown):
         >>> round(bh.shrink("log(price) ~ log(area) + age", houses[::2]).score(houses[1::2]).r_squared, 1)
         0.7
         """
+        from betahat.api.validation import Score
+
         _refuse_level(level)
         return Score.of(self._fit.scorer(), self._fit.rows.cases(new, observed=True))
 

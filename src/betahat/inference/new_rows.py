@@ -18,7 +18,6 @@ from betahat.design.evaluate import RowError
 from betahat.errors import choose
 from betahat.estimation import saved
 from betahat.inference.notes import ExtrapolatedRows, PastEndOfScale, Unanswered
-from betahat.inference.prediction import past_knots
 from betahat.inference.response import ResponseScale
 from betahat.inference.screening import ON_ERROR, refused_rows, screened
 from betahat.note import Note
@@ -88,6 +87,8 @@ class NewRows:
         self, cases: Cases, on_error: str, function: OfBlock, names: Sequence[str], title: str, notes: Sequence[Note]
     ) -> Iterator[tuple[Batch, Table]]:
         """Each batch's columns `names`, of which "extrapolated" is one. The notes count all rows so far."""
+        from betahat.inference.prediction import past_knots  # slow to import, and fitting does not need it
+
         counts: Counter[str] = Counter()
 
         def answer(batch: Batch, refused: Mask) -> tuple[Batch, Table]:

@@ -32,7 +32,8 @@ from betahat.sources.base import Source
 from betahat.spelling import either, option
 
 _POINTS = 100
-_FURTHER_POINTS = {"lasso": 100, "ridge": 40}
+_FURTHER = np.geomspace(1, 0.01, 41)[1:]
+_LEAST_SPAN = {"lasso": 1e-8, "ridge": 1e-15}
 _NUMBERS_AT_ONCE = 1 << 24
 _THREADS_PAY = 1 << 17
 _FOLD_TOLERANCE = 1e-5
@@ -77,12 +78,11 @@ def fit_penalised(plan: Plan, source: Source, request: Request) -> Penalised:
         full = Standardised(sample, roles, whole, Problem.tolerance)
         _check(design, roles, full, penalty, survey.n)
         solve = partial(_solved, sample, roles, full, method)
-        penalties = _penalties(full.problem, method, survey.n, _POINTS, penalty)
-        solutions, path = solve(penalties)
-        if penalty is None and _still_falling(path.errors):
-            with suppress(ModelError):  # so far down, rounding may leave the lasso no solution
-                solutions, path = solve(_penalties(full.problem, method, survey.n, _POINTS + _FURTHER_POINTS[method]))
-    place = path.chosen(rule) if penalty is None else int(np.searchsorted(-penalties, -penalty))
+        solutions, path = solve(_penalties(full.problem, method, survey.n, penalty))
+        with suppress(ModelError):  # far down, rounding may leave the lasso no solution
+            while penalty is None and _still_falling(path) and _can_extend(path, method):
+                solutions, path = solve(np.append(path.penalties, path.penalties[-1] * _FURTHER))
+    place = path.chosen(rule) if penalty is None else int(np.searchsorted(-path.penalties, -penalty))
     chosen_by = rule if penalty is None else None
     nulls = list(full.dependences())
     notes = [
@@ -133,14 +133,14 @@ def _check(design: Design, roles: Roles, full: Standardised, penalty: float | No
         )
 
 
-def _penalties(problem: Problem, method: str, n: int, points: int, given: float | None = None) -> Floats:
-    """Falling evenly on a log scale from where nothing is left of the terms. The lasso's first 100 are glmnet's."""
+def _penalties(problem: Problem, method: str, n: int, given: float | None) -> Floats:
+    """Falling evenly on a log scale from where nothing is left of the terms. The lasso's are glmnet's."""
     if method == "ridge":
         top, span = 1e3 * problem.spectrum[0].max(), 1e-9
     else:  # with no pull at all, any penalty gives the same
         top = max(problem.largest_penalty, 1e-12 * float(np.linalg.norm(problem.y)))
         span = 1e-2 if n < np.count_nonzero(problem.x.any(axis=0)) else 1e-4
-    penalties: Floats = top * span ** (np.arange(points) / (_POINTS - 1))
+    penalties: Floats = top * span ** (np.linspace(0, 1, _POINTS))
     if given is None:
         return penalties
     if 0 < given < penalties[-1]:
@@ -148,8 +148,13 @@ def _penalties(problem: Problem, method: str, n: int, points: int, given: float 
     return np.sort(np.append(penalties[~np.isclose(penalties, given, 1e-9, 0)], given))[::-1]
 
 
-def _still_falling(errors: Floats) -> bool:
+def _still_falling(path: Path) -> bool:
+    errors = path.errors
     return bool(errors.argmin() >= len(errors) - 3 and errors[-11] > 1.002 * errors.min())
+
+
+def _can_extend(path: Path, method: str) -> bool:
+    return bool(path.penalties[-1] > 2 * _LEAST_SPAN[method] * path.penalties[0])
 
 
 def _paths(method: str, problems: Sequence[Problem], penalties: Floats) -> list[Floats]:
@@ -199,8 +204,7 @@ def _choice_notes(sample: Sample, roles: Roles, path: Path, place: int | None) -
     if place == 0:
         yield PathEnd("largest", bool(roles.kept_terms))
     elif place == len(path.penalties) - 1:
-        wide = sample.survey.n <= len(sample.design.names)
-        yield PathEnd("smallest, wide" if wide else "smallest", bool(roles.kept_terms))
+        yield PathEnd("falling" if _still_falling(path) else "level", bool(roles.kept_terms))
     if sample.folds:
         yield sample.folds.note
     if place:
@@ -218,6 +222,6 @@ def _column_notes(design: Design, roles: Roles, full: Standardised, dependent: I
 def _ties(design: Design, full: Standardised, solution: Floats, penalty: float) -> Iterator[Note]:
     """A term that is out, yet pulls as hard as those that are in, is a combination of them."""
     problem = full.problem
-    tied = (problem.pulls(solution[None])[0] > penalty * (1 - 1e-8))[problem.groups] & (solution == 0)
+    tied = (problem.pulls(problem.x @ solution) > penalty * (1 - 1e-8))[problem.groups] & (solution == 0)
     if penalty and solution.any() and tied.any():
         yield TiedTerms(_named(design, tied))

@@ -11,7 +11,9 @@ import numpy as np
 
 from betahat.arrays import Floats, Indices
 
-_MOST_STEPS = 500
+ROUNDING = 2e-14
+"""What it may put into r, as a share of the sum of |b|."""
+_MOST_STEPS = 200
 _MOST_ENTERING = 16
 _DAMPING = 1e-11
 
@@ -53,9 +55,10 @@ def _solve(gram: Floats, products: Floats, groups: Indices, bounds: Floats, t: F
     for _ in range(_MOST_STEPS):
         squares = np.bincount(groups, r * r)
         excess = np.sqrt(squares) / bounds - 1
-        if np.where(t > 0, np.abs(excess), excess).max() <= tolerance:
+        allowed = tolerance + ROUNDING * np.abs(b).sum() / bounds
+        if (np.where(t > 0, np.abs(excess), excess) <= allowed).all():
             break
-        entering = np.where((t == 0) & (excess > tolerance), excess, 0.0)
+        entering = np.where((t == 0) & (excess > allowed), excess, 0.0)
         entering[np.argsort(-entering, kind="stable")[_MOST_ENTERING:]] = 0.0
         free = np.flatnonzero(t + entering)
         # The Hessian is R'(G - G(G + 1/t)⁻¹G)R, where each column of R has one group's part of r.
@@ -69,7 +72,7 @@ def _solve(gram: Floats, products: Floats, groups: Indices, bounds: Floats, t: F
         step = _bounded_step(hessian, (squares * excess)[free], t[free])
         if step @ descent <= 0:
             step = _bounded_step(hessian, descent, t[free])
-        for _ in range(30):
+        for _ in range(20):
             trial = t.copy()
             trial[free] += step
             found = _ridge(gram, products, trial[groups])

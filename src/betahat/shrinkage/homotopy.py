@@ -10,6 +10,7 @@ from __future__ import annotations
 import numpy as np
 
 from betahat.arrays import Floats
+from betahat.linalg import triangular
 
 _LEAST_PIVOT = 1e-12
 _ROUNDING = 1e-13
@@ -18,33 +19,31 @@ _MOST_KNOTS = 50
 
 
 def swept(gram: Floats, products: Floats, signs: Floats) -> Floats:
-    """Sweep `gram` in place on the columns that have a sign, and return the lines on which `follow` starts."""
-    active = np.flatnonzero(signs)
-    lines = np.array([products, np.zeros(len(products))])
-    if len(active):
-        rows = gram[active]
-        inverse = np.linalg.inv(rows[:, active])
-        solved = np.array([products[active], signs[active]]) @ inverse
-        lines -= solved @ rows
-        lines[:, active] = solved
-        coefficients = inverse @ rows
-        gram -= rows.T @ coefficients
-        coefficients[:, active] = -inverse
-        gram[active], gram[:, active] = coefficients, coefficients.T
+    """Sweep `gram` in place on its first columns, which have these signs; return the lines on which `follow` starts."""
+    lines, a = np.array([products, np.zeros(len(products))]), len(signs)
+    if a:
+        root = triangular.inverse(np.linalg.cholesky(gram[:a, :a], upper=True))
+        across, right = root.T @ gram[:a, a:], np.array([products[:a], signs])
+        solved = right @ root @ root.T
+        solved += (right - solved @ gram[:a, :a]) @ root @ root.T  # what an inverse loses, one refinement regains
+        lines[:, :a], lines[:, a:] = solved, lines[:, a:] - solved @ gram[:a, a:]
+        gram[a:, a:] -= across.T @ across
+        gram[:a, :a], gram[:a, a:] = -(root @ root.T), root @ across
+        gram[a:, :a] = gram[:a, a:].T
     return lines
 
 
-def follow(tableau: Floats, lines: Floats, signs: Floats, penalties: Floats) -> Floats:
+def follow(tableau: Floats, lines: Floats, signs: Floats, penalties: Floats, noise: float) -> Floats:
     """The solutions at each problem's row of falling `penalties`. The first three arguments are used up.
 
     A column's line u - penalty * d is its coefficient if it is active, and else its product with the residual.
+    A u within `noise` is 0.
     """
     count, size = signs.shape
     each, (u, d) = np.arange(count), lines.transpose(1, 0, 2)
     solutions = np.zeros((count, penalties.shape[1], size))
     # A sweep takes w w'/pivot off the tableau. Only one row is read at a step, so these are applied in batches.
     pending, scaled = np.empty((2, count, max(32, size // 4), size))
-    noise = _ROUNDING * np.abs(u).max(axis=1, keepdims=True)
     earliest_first = 1 - _ROUNDING * np.arange(size)  # of columns that are the same but for rounding
     now, waiting = np.full(count, np.inf), 0
     for _ in range(_MOST_KNOTS * size + 1):

@@ -16,7 +16,8 @@ class ErrorOfChoice(Note):
 
 
 class PathEnd(Note):
-    end: Literal["largest", "smallest", "smallest, wide"]
+    end: Literal["largest", "level", "falling"]
+    """At the smallest penalty, what the error does there."""
     kept: bool
     """Whether some terms are not penalised."""
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -12,12 +13,12 @@ from betahat.arrays import Floats, Indices
 from betahat.errors import ModelError
 from betahat.linalg.threads import in_threads
 from betahat.shrinkage import homotopy
-from betahat.shrinkage.groups import group_norms, group_path
+from betahat.shrinkage.groups import ROUNDING, group_norms, group_path
 from betahat.spelling import option
 
-_STAGE = 20
+_STAGE = 16
 """The penalties that are solved on one choice of columns."""
-_SPARE = 200
+_SPARE = 120
 """The groups that are chosen beside those that are in."""
 _SLACK = 1e-7
 """How far a solution may miss the optimality conditions, as a share of the penalty."""
@@ -42,11 +43,9 @@ class Problem:
     def roots(self) -> Floats:
         return np.sqrt(np.bincount(self.groups))
 
-    def pulls(self, solutions: Floats) -> Floats:
-        """For each solution and group, the least penalty at which the residual would leave the group at 0."""
-        used = np.flatnonzero(solutions.any(axis=0))
-        residuals = self.y - solutions[:, used] @ self.x[:, used].T
-        return group_norms(residuals @ self.x, self.groups) / self.roots
+    def pulls(self, fitted: Floats) -> Floats:
+        """For each row of fitted values, the least penalty at which its residual would leave each group at 0."""
+        return group_norms((self.y - fitted) @ self.x, self.groups) / self.roots
 
     @cached_property
     def largest_penalty(self) -> float:
@@ -79,7 +78,7 @@ class _Progress:
         self.last = np.zeros(len(problem.groups))
         self.pulls = group_norms(problem.products, problem.groups) / problem.roots
         self.spare, self.stuck = _SPARE, False
-        self.columns = np.arange(0)
+        self.columns, self.x = np.arange(0), problem.x[:, :0]
 
     @property
     def wanted(self) -> int:
@@ -87,23 +86,26 @@ class _Progress:
         size = np.count_nonzero(group_norms(self.last, self.problem.groups)) + self.spare
         return len(self.pulls) if 2 * size > len(self.pulls) else int(size)
 
-    def choose(self, size: int) -> tuple[Floats, Floats]:
+    def choose(self, size: int, in_first: bool = False) -> tuple[Floats, Floats]:
         """Take the groups that are in, and those nearest to entering. Returns their x'x and x'y."""
         problem, chosen = self.problem, np.zeros(len(self.pulls), bool)
         chosen[np.argsort(np.where(group_norms(self.last, problem.groups), -np.inf, -self.pulls))[:size]] = True
         self.columns = np.flatnonzero(chosen[problem.groups])
-        x = problem.x if chosen.all() else problem.x[:, self.columns]
-        return x.T @ x, problem.products[self.columns]
+        if in_first:
+            self.columns = self.columns[np.argsort(self.last[self.columns] == 0, kind="stable")]
+        self.x = problem.x[:, self.columns]
+        return self.x.T @ self.x, problem.products[self.columns]
 
     def accept(self, found: Floats) -> None:
         """Keep the solutions, up to the first that is not optimal among all the columns."""
         problem, solutions = self.problem, self.solutions[self.done : self.done + len(found)]
         penalties = self.penalties[self.done : self.done + len(found), None]
         solutions[:] = 0.0
-        solutions[:, self.columns] = found[: len(solutions)]
-        pulls = problem.pulls(solutions)
-        excess = np.where(group_norms(solutions, problem.groups), np.abs(pulls - penalties), pulls - penalties)
-        rounding = 1e-13 * (problem.largest_penalty + np.abs(solutions).sum(axis=1, keepdims=True))
+        solutions[:, self.columns] = found = found[: len(solutions)]
+        pulls = problem.pulls(found @ self.x.T)
+        excess = pulls - penalties
+        np.abs(excess, out=excess, where=group_norms(solutions, problem.groups) > 0)
+        rounding = 5 * ROUNDING * (problem.largest_penalty + np.abs(found).sum(axis=1, keepdims=True))
         optimal = (excess <= (_SLACK + problem.tolerance) * penalties + rounding).all(axis=1)
         good = int(np.append(optimal, False).argmin())
         self.pulls = pulls[min(good, len(pulls) - 1)]
@@ -136,7 +138,7 @@ def lasso_paths(problems: Sequence[Problem], penalties: Floats) -> list[Floats]:
 def _by_newton(one: _Progress) -> None:
     gram, products = one.choose(one.wanted)
     groups = np.unique(one.problem.groups[one.columns], return_inverse=True)[1]
-    penalties = one.penalties[one.done :][: None if len(groups) == len(one.last) else _STAGE]
+    penalties = one.penalties[one.done :][: 1 if one.stuck else None if len(groups) == len(one.last) else _STAGE]
     one.accept(group_path(gram, products, groups, one.last[one.columns], penalties, one.problem.tolerance))
 
 
@@ -148,14 +150,14 @@ def _by_homotopy(stack: Sequence[_Progress]) -> None:
 
     def prepare(place: int) -> None:
         one = stack[place]
-        gram, products = one.choose(size)
-        part = slice(len(products))
-        signs[place, part] = np.sign(one.last[one.columns])
-        lines[place, :, part] = homotopy.swept(gram, products, signs[place, part])
-        tableau[place, part, part] = gram
+        gram, products = one.choose(size, in_first=True)
+        part, active = slice(len(products)), np.sign(one.last[one.last != 0])
+        with suppress(np.linalg.LinAlgError):  # the problem then stays empty, and is left to Newton's method
+            lines[place, :, part] = homotopy.swept(gram, products, active)
+            tableau[place, part, part], signs[place, : len(active)] = gram, active
 
-    mapped = partial(in_threads if size > _SPARE else map)
+    mapped = in_threads if size >= _SPARE else map
     list(mapped(prepare, range(len(stack))))
     ahead = penalties.take(np.add.outer([one.done for one in stack], np.arange(length)), mode="clip")
-    found = homotopy.follow(tableau, lines, signs, ahead)
+    found = homotopy.follow(tableau, lines, signs, ahead, ROUNDING * stack[0].problem.largest_penalty)
     list(mapped(lambda i: stack[i].accept(found[i, :, : len(stack[i].columns)]), range(len(stack))))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,7 +19,9 @@ from betahat.note import Note, worded
 from betahat.shrinkage.notes import NoIntervals, UndoneScale
 from betahat.sources.base import Batch
 from betahat.table import Table, plain
-from betahat.validation.scoring import Predicted, Scorer
+
+if TYPE_CHECKING:
+    from betahat.validation.scoring import Scorer
 
 METHODS = ("lasso", "ridge")
 RULES = ("min", "1se")
@@ -123,6 +125,8 @@ class Penalised:
         return self.rows.tables(cases, on_error, self._predicted, names, title, notes)
 
     def scorer(self) -> Scorer:
+        from betahat.validation.scoring import Predicted, Scorer
+
         def predict(batch: Batch) -> Predicted:
             centre = self.rows.by_row(self._predicted, ["prediction"], batch)["prediction"]
             return Predicted(centre, variance=np.nan_to_num(self.error))

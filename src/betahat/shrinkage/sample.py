@@ -20,15 +20,15 @@ from betahat.arrays import Floats, Indices
 from betahat.design.blocks import EXCLUDED, Blocks, by_cause, check_finite, missing, usable_rows
 from betahat.design.design import Design
 from betahat.design.evaluate import RowError, State
+from betahat.design.frequencies import Repeated
 from betahat.design.levels import Tally, check_levels, factor_levels
 from betahat.design.plan import Plan
 from betahat.design.powers import column_monomial
-from betahat.design.weights import Repeated
 from betahat.errors import DataError, LimitError
 from betahat.estimation.exclusion import Excluding
-from betahat.estimation.fitting import with_time
 from betahat.estimation.fold_sums import MOST_NUMBERS, cross_products
 from betahat.estimation.passes import Passes
+from betahat.estimation.planning import with_time
 from betahat.estimation.state import learn_state
 from betahat.formula.syntax import names_in
 from betahat.sources.base import Batch, Source

@@ -26,12 +26,15 @@ def _error_of_choice(note: notes.ErrorOfChoice) -> str:
 
 @words(notes.PathEnd)
 def _path_end(note: notes.PathEnd) -> str:
-    start = f"The penalty is the {note.end.partition(',')[0]} on the path"
     if note.end == "largest":
-        return f"{start}: cross-validation finds no gain in prediction from the{' penalised' * note.kept} terms."
-    if note.end == "smallest":
-        return f"{start}: shrinking does not help here. {either('fit()', 'The command fit')} gives tests and intervals."
-    return f"{start}, where the rows are fitted almost exactly. A smaller one might predict a little better still."
+        terms = "the penalised terms" if note.kept else "the terms"
+        return f"The penalty is the largest on the path: cross-validation finds no clear gain from {terms}."
+    if note.end == "level":
+        return "The penalty is the smallest on the path, where the error has levelled off: a larger one is no better."
+    return (
+        "The penalty is the smallest on the path, and the error is still falling there. See whether the response is "
+        "an exact function of some predictors."
+    )
 
 
 @words(notes.ConstantTerms)
