@@ -1,0 +1,1 @@
+"""Bayesian model averaging under Zellner's g-prior: every submodel counts, by its posterior probability."""
