@@ -67,7 +67,8 @@ def average(
         g: Of Zellner's prior on the coefficients; by default the number of rows. A larger g shrinks them less.
         top: How many of the most probable models to list.
         method: "exact" or "sample". By default it is exact up to 2^25 models, which 25 terms allow.
-        draws: The steps of all chains together, if it samples: 16,000, or fewer for very many columns.
+        draws: The steps of all chains together, if it samples. By default it goes on until every probability of
+            inclusion has a standard error of 0.01, within a limit on the work.
         seed: For the sampling.
         cov: Robust errors are refused, since a likelihood weighs the models; so are `cluster` and `errors`.
 

@@ -17,7 +17,7 @@ from betahat.averaging.averaged import Averaged, Estimates, Inclusion, Leader
 from betahat.averaging.enumeration import MOST_TERMS, TooMuchWorkError, enumerated
 from betahat.averaging.mixture import Mixture, membership
 from betahat.averaging.prior import Prior
-from betahat.averaging.sampling import CHAINS, default_draws, sampled, standard_error
+from betahat.averaging.sampling import CHAINS, sampled, standard_error
 from betahat.averaging.space import Space
 from betahat.averaging.weighing import Weighing, thinned
 from betahat.design.plan import Plan
@@ -91,12 +91,13 @@ def averaged(candidates: Candidates, settings: Settings) -> Averaged:
     if problem.n - problem.intercept < 3:
         rows = counted(problem.rows, "usable row") + " and these absorbed factors" * bool(problem.absorbed_df)
         raise ModelError(f"With {rows}, the coefficients have no posterior variance. It takes at least 4 free rows.")
-    if not candidates.df_resid and candidates.max_size is None:  # as in R's BMS
-        most = max(min(problem.max_size, problem.n - problem.intercept - 2), problem.kept.bit_count())
+    if not candidates.df_resid and candidates.max_size is None:  # n - 3 columns on average, as in R's BMS
+        room = int((problem.n - problem.intercept - 2) / problem.widths.mean())
+        most = min(problem.max_size, max(room, problem.kept.bit_count() + 1))
         candidates = replace(candidates, problem=replace(problem, max_size=most))
     space = Space.of(candidates, settings.g)
     prior = Prior.of(space.problem)
-    weighing, draws = _weighed(space, prior, settings)
+    weighing = _weighed(space, prior, settings)
     mixture, estimates = _summarised(space, weighing)
     scores = (score(space.problem, model) for model in weighing.leading)
     errors = np.zeros(len(prior.inclusion)) if weighing.errors is None else weighing.errors
@@ -109,15 +110,15 @@ def averaged(candidates: Candidates, settings: Settings) -> Averaged:
         Inclusion(prior.inclusion, inclusion, errors),
         tuple(Leader(model, max(1 - sse, 0.0), weighing.leading[model]) for model, sse, _ in scores),
         prior.log_count,
-        draws,
+        weighing.draws,
         (),
         full if candidates.df_resid and not few else None,
     )
     return replace(result, notes=tuple(_notes(candidates, result, settings)))
 
 
-def _weighed(space: Space, prior: Prior, settings: Settings) -> tuple[Weighing, int]:
-    """Exactly where that is feasible; otherwise by sampling, with the number of draws."""
+def _weighed(space: Space, prior: Prior, settings: Settings) -> Weighing:
+    """Exactly where that is feasible; otherwise by sampling."""
     terms, insisted = len(space.problem.columns), settings.method == "exact"
     feasible = terms <= MOST_TERMS and prior.log_count <= (_MOST_EXACT_MODELS if insisted else _EXACT_MODELS)
     if insisted and not feasible:
@@ -127,10 +128,9 @@ def _weighed(space: Space, prior: Prior, settings: Settings) -> tuple[Weighing, 
         )
     if (feasible and settings.method != "sample") or prior.log_count == 0:
         with suppress(TooMuchWorkError), Progress("Weighing models", math.exp(prior.log_count)) as progress:
-            return enumerated(space, prior, settings.top, math.inf if insisted else _MOST_WORK, progress.update), 0
-    draws = settings.draws or default_draws(space.problem)
-    with Progress("Sampling models", draws) as progress:
-        return sampled(space, prior, settings.top, draws, settings.seed, progress.update), draws
+            return enumerated(space, prior, settings.top, math.inf if insisted else _MOST_WORK, progress.update)
+    with Progress("Sampling models", settings.draws) as progress:
+        return sampled(space, prior, settings.top, settings.draws, settings.seed, progress.update)
 
 
 def _summarised(space: Space, weighing: Weighing) -> tuple[Mixture, Estimates]:

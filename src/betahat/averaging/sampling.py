@@ -7,21 +7,25 @@ is averaged from each term's probability given the others, and the spread of ind
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from betahat.arrays import Floats, Indices
 from betahat.averaging.prior import Prior
 from betahat.averaging.space import Space
 from betahat.averaging.weighing import Weighing
 from betahat.selection.problem import Problem, members
-from betahat.selection.projection import Projection
+from betahat.selection.projection import Moves, Projection
 
 CHAINS = 8
+_FIRST_DRAWS = 16_000
+_PRECISE = 0.01
 _WARM_UP = 0.2
 _EXPLORING = 5.0
 """The rate at which terms of no promise are tried, beside a rate of about 1 for dropping each term of the model."""
@@ -29,48 +33,48 @@ _REMEMBERED_NUMBERS = 1 << 21
 
 
 class _Visit(NamedTuple):
-    log_posterior: float
-    log_weight: float
+    weight: float
     inclusion: Floats
     """Each term's probability, given the rest of the model."""
     terms: Indices
     cumulative: Floats
-    """Of the probabilities that each of the `terms` is the next to enter or leave."""
+    """Of the rates at which each of the `terms` enters or leaves."""
 
 
-def default_draws(problem: Problem) -> int:
-    """Fewer where each takes longer."""
-    return int(np.clip(2e9 / problem.vectors.size // 4000, 1, 4)) * 4000
-
-
-def sampled(space: Space, prior: Prior, top: int, draws: int, seed: int, report: Callable[[float], None]) -> Weighing:
-    problem, random, steps = space.problem, np.random.default_rng(seed), -(-draws // CHAINS)
-    visit = lru_cache(_REMEMBERED_NUMBERS // len(problem.columns))(lambda model: _visit(space, prior, model))
-    inclusion = np.zeros((CHAINS, len(problem.columns)))
-    chains: list[dict[int, float]] = []
-    log_posteriors: dict[int, float] = {}
-    warm_up = int(_WARM_UP * steps)
-    for chain in range(CHAINS):
-        model, shares = _start(problem, chain / (CHAINS - 1), warm_up // 2, random), defaultdict[int, float](float)
-        for step, chance in enumerate(random.random(steps)):
-            here = visit(model)
-            log_posteriors[model] = here.log_posterior
-            if step >= warm_up:
-                weight = max(float(np.exp(here.log_weight)), 1e-300)
-                shares[model] += weight
-                inclusion[chain] += weight * here.inclusion
-            model ^= 1 << here.terms.item(here.cumulative.searchsorted(chance * here.cumulative[-1]))
-            report(chain * steps + step)
-        total = sum(shares.values())
-        inclusion[chain] /= total
-        chains.append({model: share / total for model, share in shares.items()})
+def sampled(
+    space: Space, prior: Prior, top: int, draws: int | None, seed: int, report: Callable[[float], None]
+) -> Weighing:
+    """Without a number of `draws`, they double until every inclusion has an error of 0.01, or the work is too much."""
+    problem = space.problem
+    most = draws or _affordable_draws(problem)
+    steps, sampler = -(-(draws or min(_FIRST_DRAWS, most)) // CHAINS), _Sampler(space, prior, seed, report)
+    sampler.warm_up(int(_WARM_UP * steps))
+    inclusion, shares = (
+        np.zeros((CHAINS, len(problem.columns))),
+        [defaultdict[int, float](float) for _ in range(CHAINS)],
+    )
+    more = steps - int(_WARM_UP * steps)
+    while True:
+        for chain, visited in enumerate(shares):
+            for model, here, _ in sampler.walk(chain, more):
+                visited[model] += here.weight
+                inclusion[chain] += here.weight * here.inclusion
+        totals = np.array([sum(visited.values()) for visited in shares])
+        errors = standard_error(inclusion / totals[:, None])
+        if errors.max() <= _PRECISE or 2 * sampler.draws > most:
+            break
+        more = sampler.draws // CHAINS
+    chains = [
+        {model: weight / total for model, weight in one.items()} for one, total in zip(shares, totals, strict=True)
+    ]
     return Weighing(
-        np.minimum(inclusion.mean(axis=0), 1),
-        _leading(chains, log_posteriors, top),
+        np.minimum((inclusion / totals[:, None]).mean(axis=0), 1),
+        _leading(chains, sampler.log_posteriors, top),
         np.array([model for chain in chains for model in chain], object),
         np.array([share / CHAINS for chain in chains for share in chain.values()]),
+        draws=sampler.draws,
         chains=np.repeat(np.arange(CHAINS), [len(chain) for chain in chains]),
-        errors=standard_error(inclusion),
+        errors=errors,
     )
 
 
@@ -79,50 +83,98 @@ def standard_error(by_chain: Floats) -> Floats:
     return errors
 
 
-def _start(problem: Problem, share: float, most: int, random: np.random.Generator) -> int:
-    """The chains start far apart, from the smallest model to the largest that can be left while warming up."""
-    model = problem.kept
-    for _ in range(round(share * min(problem.max_size - model.bit_count(), most, problem.n // 2))):
-        model |= 1 << int(random.choice(problem.addable(model)))
-    return model
+def _affordable_draws(problem: Problem) -> int:
+    """By the size of the problem and not by the clock, so that the result can be repeated."""
+    cost = 1 + problem.vectors.size / 8000 + np.count_nonzero(problem.widths > 1) / (10 if problem.independent else 4)
+    return 2000 << max(int(math.log2(200 / cost)), 0)
 
 
-def _visit(space: Space, prior: Prior, model: int) -> _Visit:
-    problem, size = space.problem, model.bit_count()
-    here = Projection.of(problem, model)
+class _Sampler:
+    def __init__(self, space: Space, prior: Prior, seed: int, report: Callable[[float], None]) -> None:
+        self.space, self.problem, self.prior, self.report = space, space.problem, prior, report
+        self.random, self.draws = np.random.default_rng(seed), 0
+        self.models: list[int] = []
+        """Where each chain is."""
+        self.log_posteriors: dict[int, float] = {}
+        self.paces = np.ones(len(self.problem.columns))
+        """A factor on each term's rates of entering and leaving, which leaves the posterior as it is."""
+        self.projection = Projection.of(self.problem, self.problem.kept)
+        self.visit = lru_cache(_REMEMBERED_NUMBERS // len(self.paces))(self._visit)
 
-    def log_posterior(sse: Floats | float, k: Indices | int, size: int) -> Floats:
-        found: Floats = space.log_bayes_factor(sse, k - problem.intercept) + prior.log_by_size[size]
-        return found
+    def warm_up(self, steps: int) -> None:
+        """Start the chains far apart, and then slow down the terms that only ever leave to come straight back."""
+        problem, (dropped, returned) = self.problem, np.zeros((2, len(self.paces)))
+        for chain, share in enumerate(np.linspace(0, 1, CHAINS)):
+            model, last = problem.kept, -1
+            for _ in range(round(share * min(problem.max_size - model.bit_count(), steps // 2, problem.n // 2))):
+                model |= 1 << int(self.random.choice(problem.addable(model)))
+            self.models.append(model)
+            for model, _, term in self.walk(chain, steps):
+                dropped[term] += model >> term & 1
+                returned[term] += term == last and not model >> term & 1
+                last = term
+        self.paces = np.clip(3 * (dropped - returned + 1) / (dropped + 1), 0.1, 1)
+        self.visit.cache_clear()
 
-    own = float(log_posterior(*here.score[1:], size))
-    addable, removable = problem.addable(model), problem.removable(model)
-    gains = []
-    for score, terms, change in ((here.additions, addable, 1), (here.removals, removable, -1)):
-        if terms:
-            moves = score(terms)
-            gains.append(log_posterior(moves.sse, moves.k, size + change) - own)
-    terms_moved, gain = np.array(addable + removable), np.concatenate(gains)
-    log_staying = -np.logaddexp(0, gain)
-    log_included = log_staying.copy()
-    log_included[: len(addable)] += gain[: len(addable)]
-    inclusion = np.zeros(len(problem.columns))
-    inclusion[members(model)] = 1.0
-    inclusion[terms_moved] = np.exp(log_included)
-    log_rates = np.log(inclusion[terms_moved] + _EXPLORING / len(inclusion)) - log_staying
-    cumulative = np.exp(log_rates - log_rates.max()).cumsum()
-    return _Visit(own, -float(log_rates.max() + np.log(cumulative[-1])), inclusion, terms_moved, cumulative)
+    def walk(self, chain: int, steps: int) -> Iterator[tuple[int, _Visit, int]]:
+        """Each model that a chain visits, with the term that then enters or leaves."""
+        for chance in self.random.random(steps):
+            here = self.visit(self.models[chain])
+            term = here.terms.item(here.cumulative.searchsorted(chance * here.cumulative[-1]))
+            yield self.models[chain], here, term
+            self.models[chain] ^= 1 << term
+            self.draws += 1
+            self.report(self.draws)
+
+    def _log_posterior(self, sse: Any, k: Any, size: Any) -> Any:
+        return self.space.log_bayes_factor(sse, k - self.problem.intercept) + self.prior.log_by_size[size]
+
+    def _visit(self, model: int) -> _Visit:
+        problem, size, last = self.problem, model.bit_count(), self.projection
+        here = self.projection = Projection.of(problem, model) if last.model & ~model else last.including(model)
+        own = self.log_posteriors[model] = float(self._log_posterior(here.score.sse, here.score.k, size))
+        moves = _additions(here, problem.addable(model))
+        if removable := problem.removable(model):
+            moves.append(here.removals(removable))
+        terms, sse, k = map(np.concatenate, zip(*(some[1:] for some in moves), strict=True))
+        inclusion = np.zeros(len(self.paces))
+        inclusion[members(model)] = 1.0
+        change = np.where(inclusion[terms], -1, 1)
+        gains = self._log_posterior(sse, k, size + change) - own
+        inclusion[terms] = np.exp(-np.logaddexp(0, -change * gains))
+        # A term's rate is its pace times (its inclusion + a little), over the probability of its present state.
+        log_rates = np.log(self.paces[terms] * (inclusion[terms] + _EXPLORING / len(inclusion)))
+        log_rates += np.logaddexp(0, gains)
+        cumulative = np.exp(log_rates - log_rates.max()).cumsum()
+        return _Visit(math.exp(-min(log_rates.max(), 600)) / cumulative[-1], inclusion, terms, cumulative)
+
+
+def _additions(here: Projection, terms: list[int]) -> list[Moves]:
+    """`here.additions`, but with one block-diagonal Cholesky factor for all the wide terms that it serves well."""
+    problem, (model, sse, k) = here.problem, here.score
+    wide = np.array(terms, np.intp)[problem.widths[terms] > 1]
+    if len(wide) < 2 or problem.widths[wide].sum() > 500:
+        return [here.additions(terms)] if terms else []
+    columns = [column for term in wide for column in problem.columns[term]]
+    owner, residuals = np.repeat(np.arange(len(wide)), problem.widths[wide]), here.residuals[columns]
+    factor = np.linalg.cholesky(residuals @ residuals.T * (owner == owner[:, None]) + 1e-13 * np.eye(len(owner)))
+    effects = solve_triangular(factor, residuals @ here.residuals[-1], lower=True, check_finite=False)
+    left = sse - np.bincount(owner, np.square(effects))
+    sound = (np.bincount(owner, factor.diagonal() < 1e-2) == 0) & (left > 1e-2 * sse)
+    rest = sorted(set(terms).difference(wide[sound].tolist()))
+    found = [Moves(model, wide[sound], left[sound], k + problem.widths[wide[sound]])]
+    return [*found, here.additions(rest)] if rest else found
 
 
 def _leading(chains: list[dict[int, float]], log_posteriors: dict[int, float], top: int) -> dict[int, float]:
     """The models' ratios are exact. Their total is estimated as in capture and recapture: by the share of each half of
     the chains that falls on the models that the other half found."""
     best = sorted(log_posteriors, key=lambda model: (-log_posteriors[model], model))
-    ratios = {model: float(np.exp(log_posteriors[model] - log_posteriors[best[0]])) for model in best}
+    ratios = {model: math.exp(log_posteriors[model] - log_posteriors[best[0]]) for model in best}
     captured = recaptured = 0.0
     for first, second in ((chains[::2], chains[1::2]), (chains[1::2], chains[::2])):
         found = set[int]().union(*first)
         captured += sum(ratios[model] for model in found)
         recaptured += sum(share for chain in second for model, share in chain.items() if model in found) / len(second)
-    total = max(captured / recaptured, sum(ratios.values())) if recaptured else np.nan
+    total = max(captured / recaptured, sum(ratios.values())) if recaptured else math.nan
     return {model: ratios[model] / total for model in best[:top]}

@@ -21,6 +21,7 @@ class Weighing:
     """With these, the `models` have the posterior's distribution."""
     moments: tuple[Floats, Floats, float] | None = None
     """From enumeration: the mean and the covariance of the coefficients, and the mean of sigma²."""
+    draws: int = 0
     chains: Indices | None = None
     """From sampling: the chain that gave each of the `models`."""
     errors: Floats | None = None

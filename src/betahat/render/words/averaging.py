@@ -47,6 +47,7 @@ def _simulation_error(note: notes.SimulationError) -> str:
 
 @words(notes.TightPrior)
 def _tight_prior(note: notes.TightPrior) -> str:
+    g = float(f"{note.g:.2g}")
     widened = (
         f"makes its intervals {note.factor:,.1f} times as wide as least squares would"
         if math.isfinite(note.factor)
@@ -54,7 +55,7 @@ def _tight_prior(note: notes.TightPrior) -> str:
     )
     return (
         f"The leading model fits far more closely than this prior expects. The prior pulls it towards 0, {widened}, "
-        f"and can hide small terms. {option('g', float(f'{note.g:.2g}'))} suits so close a fit."
+        f"and can hide small terms. {option('g', round(g) if g < 1e9 else g)} suits so close a fit."
     )
 
 
