@@ -91,7 +91,7 @@ def test_aliased_columns_count_once_and_have_no_estimate():
     result = bh.average("y ~ x + z + total + u + one + b + g", d)
     agree(result, BruteForce(blocks, d.y.to_numpy()), d, blocks)
     assert [name for name, value in result.coef.items() if not math.isnan(value)] == ["u", "g[T.c]"]
-    broken = result.predict(d[:3].assign(total=d.total[:3] + [0, 50, 0], one=[7, 7, 8]))
+    broken = result.predict(d[:3].assign(total=d.total[:3] + np.array([0, 50, 0]), one=[7, 7, 8]))
     assert np.isnan(broken["prediction"]).tolist() == np.isnan(broken["upper"]).tolist() == [False, True, True]
 
 

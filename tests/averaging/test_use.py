@@ -74,7 +74,7 @@ def test_score(houses, result):
 
 def test_saved_and_pickled_averages_give_the_same_answers(houses, result, tmp_path):
     result.save(tmp_path / "average.json")
-    for copy in (bh.load(tmp_path / "average.json"), pickle.loads(pickle.dumps(result))):
+    for copy in (bh.load(tmp_path / "average.json"), pickle.loads(pickle.dumps(result))):  # noqa: S301
         assert str(copy) == str(result)
         same(copy.predict(houses[:300]), result.predict(houses[:300]))
 

@@ -16,7 +16,7 @@ from betahat.averaging import fitting, tables
 from betahat.averaging.averaged import Averaged
 from betahat.averaging.notes import Headline
 from betahat.estimation.covariance import parse_covariance
-from betahat.estimation.fitting import open_plan
+from betahat.estimation.planning import open_plan
 from betahat.inference.distributions import checked_level
 from betahat.inference.prediction import whole_table
 from betahat.linalg.threads import single_threaded_blas

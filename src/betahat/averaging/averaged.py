@@ -75,15 +75,13 @@ class Averaged:
         mixture, tail = self.mixture, (1 - level) / 2
         limits, df = np.zeros((2, len(self.column_inclusion))), mixture.space.df
         for columns, centres, squares in mixture.coefficients(np.flatnonzero(self.column_inclusion > tail)):
-            weights = mixture.weights[:, None] * (squares > 0)
-            found = weights.any(axis=0)
-            columns, weights, centres, squares = (part[..., found] for part in (columns, weights, centres, squares))
-            weights, scales = weights / weights.sum(axis=0), np.sqrt(np.where(squares > 0, squares, 1.0))
+            weights, scales = mixture.weights[:, None] * (squares > 0), np.sqrt(np.where(squares > 0, squares, 1.0))
+            share, found = self.column_inclusion[columns], weights.any(axis=0)
+            weights[:, found] /= weights[:, found].sum(axis=0)
             for limit, sign in zip(limits, (1, -1), strict=True):  # the upper limit is the lower one of -b
-                share = self.column_inclusion[columns]
                 negative = share * distribution(weights, sign * centres, scales, df, np.zeros(len(columns)))[0]
                 wanted = np.where(negative > tail, tail, tail - (1 - share)) / share
-                away = (negative > tail) | (negative + 1 - share < tail)
-                parts = (part[:, away] for part in (weights, sign * centres, scales))
-                limit[columns[away]] = sign * quantiles(*parts, df, wanted[away])
+                away = found & ((negative > tail) | (negative + 1 - share < tail))
+                lower = quantiles(weights[:, away], sign * centres[:, away], scales[:, away], df, wanted[away])
+                limit[columns[away]] = sign * lower
         return np.where(self.undetermined, np.nan, limits)

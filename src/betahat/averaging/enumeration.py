@@ -103,7 +103,7 @@ class _Tree:
 
     def _forward(self) -> tuple[list[int], float]:
         """The terms in the order of a forward search, and the greatest log weight on its way."""
-        here, path, best = Projection.of(self.problem, self.problem.kept), [], -math.inf
+        here, path, best = Projection.of(self.problem, self.problem.kept), list[int](), -math.inf
         while True:
             model, sse, k = here.score
             weight = self.space.log_bayes_factor(sse, k - self.problem.intercept)
@@ -158,7 +158,7 @@ class _Tree:
         return _mixed(without.spread(may_leave), self._substitute(within, rows).spread(may_take))
 
     def _take(self, nodes: _Nodes, width: int) -> tuple[_Nodes, list[Floats]]:
-        """The nodes given their leading columns, and those columns' rows of R. An aliased one gets an infinite pivot."""
+        """The nodes given their leading columns, and those columns' rows of R. An aliased one's pivot is infinite."""
         factors, models, ranks = nodes
         rows = []
         for _ in range(width):

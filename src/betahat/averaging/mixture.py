@@ -63,7 +63,7 @@ class Mixture:
             ):
                 columns = self.live[some].nonzero()[1].reshape(len(some), count)
                 stack = vectors[np.column_stack([columns, np.full(len(some), -1)])]
-                factors = np.linalg.qr(stack.transpose(0, 2, 1), mode="r")
+                factors = np.asarray(np.linalg.qr(stack.transpose(0, 2, 1), mode="r"))
                 sound = (np.abs(factors.diagonal(0, 1, 2)[:, :-1]) > tolerance).all(axis=1)
                 aliased.append(some[~sound])
                 some, columns, factors = some[sound], columns[sound], factors[sound]

@@ -1,7 +1,7 @@
 """The prior over models: each number of terms is equally likely, and so is each allowed model of that size.
 
-Under a hierarchy the allowed models of a size are no longer a binomial coefficient, so they are counted. Counts are kept
-as logarithms, in an array by size: the coefficients of a polynomial, which multiply for unrelated groups of terms.
+Under a hierarchy the allowed models of a size are no longer a binomial coefficient, so they are counted. Counts are
+logarithms, in an array by size: the coefficients of a polynomial, which multiply for unrelated groups of terms.
 """
 
 from __future__ import annotations

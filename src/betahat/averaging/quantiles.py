@@ -49,9 +49,9 @@ def quantiles(weights: Floats, centres: Floats, scales: Floats, df: int, probabi
     for _ in range(_MOST_STEPS):
         if not len(open_):
             break
-        parts = (part if part.shape[1] in (1, len(open_)) else part[:, open_] for part in (weights, centres, scales))
-        at = result[open_]
-        below, density = distribution(*parts, df, at)
+        some = slice(None) if len(open_) == len(result) else open_
+        at, shares = result[open_], weights if weights.shape[1] == 1 else weights[:, some]
+        below, density = distribution(shares, centres[:, some], scales[:, some], df, at)
         excess = below - wanted[open_]
         low[open_], high[open_] = np.where(excess < 0, at, low[open_]), np.where(excess < 0, high[open_], at)
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):

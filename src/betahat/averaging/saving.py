@@ -21,7 +21,7 @@ _NUMBERS = ("total_weight", "g", "tolerance", "condition")
 
 def encode(result: Averaged) -> dict[str, Any]:
     mixture, space = result.mixture, result.mixture.space
-    factor = np.linalg.qr(space.problem.vectors.T, mode="r")
+    factor = np.asarray(np.linalg.qr(space.problem.vectors.T, mode="r"))
     content: dict[str, Any] = plain(
         {name: getattr(space, name) for name in (*_NUMBERS, "lengths", "means")}
         | {name: getattr(result, name) for name in ("log_count", "draws", "notes", "greatest_reach")}

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from betahat.arrays import Floats, Indices
 
@@ -16,7 +18,7 @@ class Weighing:
     inclusion: Floats
     leading: dict[int, float]
     """The most probable models, in order, with their probabilities."""
-    models: list[int]
+    models: NDArray[Any]
     weights: Floats
     """With these, the `models` have the posterior's distribution."""
     moments: tuple[Floats, Floats, float] | None = None
