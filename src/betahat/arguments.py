@@ -33,6 +33,12 @@ def whole_number(value: Any, name: str, least: int, most: float = math.inf) -> i
     return int(value)
 
 
+def switch(value: Any, name: str, way_out: str = "") -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise BetahatError(f"{name} must be True or False, not {value!r:.60}. {way_out}".strip())
+    return bool(value)
+
+
 def seed_number(seed: Any) -> int:
     """One number from which a simulation can be repeated. A Generator gives one, and None a fresh one."""
     if seed is None or isinstance(seed, np.random.Generator):
