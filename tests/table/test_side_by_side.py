@@ -62,6 +62,10 @@ def test_a_labelled_pattern_is_a_row(panel):
     assert rows(table)["Years"] == ["", "some", "yes"]
 
 
+def test_a_hidden_interaction_still_has_its_baseline_told(panel):
+    assert "Baseline: year = 1980." in bh.side_by_side(bh.fit("lwage ~ educ * C(year)", panel), keep="educ").notes
+
+
 def test_a_hidden_alias_is_still_told(panel):
     fit = bh.fit("lwage ~ exper + d81 + d82 + d83 + d84 + d85 + d86 + d87 | nr", panel)
     assert any("no coefficient for d87" in note for note in bh.side_by_side(fit, keep="exper").notes)

@@ -276,7 +276,9 @@ def _setting_notes(
         in_sight = [one for one in columns[model] if one.key in shown]
         terms = {one.term for one in in_sight}
         others = (labels.coefficient(one) if one.term in terms else labels.term(one.term) for one in unlisted[model])
-        factors = {variable.name: variable for term in terms for variable in term.variables}
+        # A term inside a hidden interaction is still an effect at that interaction's baselines.
+        wider = (term for term in plan.formula.terms if any(one.key and one.key <= term.key for one in terms))
+        factors = {variable.name: variable for term in wider for variable in term.variables}
         bases = [
             f"{labels.variable(factors[name]) or plain_name(factors[name])} = {level}"
             for name, level in baselines(fit).items()
@@ -288,7 +290,7 @@ def _setting_notes(
         for clause in (
             unlisted[model] and f"included but not shown: {listing(dict.fromkeys(others), 20)}",
             bases and f"baseline{'s' * (len(bases) > 1)}: {'; '.join(bases)}",
-            plan.formula.offsets and f"offset: {listing(labels(one.name) for one in plan.formula.offsets)}",
+            plan.formula.offsets and f"the model includes {listing(labels(one.name) for one in plan.formula.offsets)}",
             plan.weights and f"weighted by {labels(plan.weights)}{weighting}",
             plan.excluded and f"{counted(len(plan.excluded), 'row')} excluded",
             model in selected and "chosen by a search, for which the standard errors do not allow",
