@@ -151,7 +151,7 @@ assert_type(fit.anova(type=3), bh.Table)
 assert_type(fit.coef["x"] + fit.press, float)
 assert_type(fit.posterior().coef["x"], bh.Draws)
 assert_type(bh.select("y ~ x", "data.csv").fit.diagnose(), bh.Diagnosis)
-assert_type(bh.load("model.json"), bh.Fit | bh.Autoregression | bh.ManyFits | bh.Shrinkage)
+assert_type(bh.load("model.json"), bh.Fit | bh.Autoregression | bh.ManyFits | bh.Shrinkage | bh.Average)
 fit.anova(typ=3)  # type: ignore[call-arg]
 bh.fitt  # type: ignore[attr-defined]
 """

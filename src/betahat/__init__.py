@@ -13,6 +13,7 @@ from betahat.version import __version__
 
 # A name is imported when it is first used, so that a program pays only for what it calls.
 _HOMES = {
+    "api.averaging": ("Average", "average"),
     "api.comparing": ("compare", "side_by_side"),
     "api.errors": ("ErrorProcess",),
     "api.examples": ("example",),
@@ -40,6 +41,7 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
+    from betahat.api.averaging import Average, average
     from betahat.api.comparing import compare, side_by_side
     from betahat.api.correlogram import Correlogram, acf
     from betahat.api.diagnosis import Diagnosis
@@ -79,6 +81,7 @@ else:
 
 __all__ = [
     "Autoregression",
+    "Average",
     "BetahatError",
     "Collinearity",
     "Correlogram",
@@ -106,6 +109,7 @@ __all__ = [
     "__version__",
     "acf",
     "ar",
+    "average",
     "columns",
     "compare",
     "example",

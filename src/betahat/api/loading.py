@@ -11,6 +11,7 @@ from betahat.api.series import Autoregression
 from betahat.estimation import saved
 
 if TYPE_CHECKING:
+    from betahat.api.averaging import Average
     from betahat.api.many import ManyFits
     from betahat.api.shrinkage import Shrinkage
 
@@ -27,7 +28,14 @@ def _shrinkage(content: Any) -> Shrinkage:
     return Shrinkage._decoded(content)
 
 
-_DECODERS: dict[str, Callable[[Any], Fit | Autoregression | ManyFits | Shrinkage]] = {
+def _average(content: Any) -> Average:
+    from betahat.api.averaging import Average
+
+    return Average._decoded(content)
+
+
+_DECODERS: dict[str, Callable[[Any], Fit | Autoregression | ManyFits | Shrinkage | Average]] = {
+    "average": _average,
     "many": _many_fits,
     "shrinkage": _shrinkage,
     "fit": lambda content: Fit(saved.decode(content)),
@@ -35,7 +43,7 @@ _DECODERS: dict[str, Callable[[Any], Fit | Autoregression | ManyFits | Shrinkage
 }
 
 
-def load(path: str | os.PathLike[str]) -> Fit | Autoregression | ManyFits | Shrinkage:
+def load(path: str | os.PathLike[str]) -> Fit | Autoregression | ManyFits | Shrinkage | Average:
     """Any model that was saved. It answers every question that does not need the fitted rows.
 
     >>> bh.fit("price ~ area", bh.example("houses")).save("model.json")

@@ -22,7 +22,7 @@ _QUESTIONS = {
     "How large is an effect?": ("effects", "derive", "posterior", "side-by-side"),
     "What about new cases?": ("predict", "probability", "calibrate", "population"),
     "How well will it predict?": ("cross-validate", "score"),
-    "Which model should I use?": ("select", "shrink", "extensions"),
+    "Which model should I use?": ("select", "average", "shrink", "extensions"),
     "Is anything wrong with it?": ("diagnose", "rows", "collinearity", "plot", "design"),
     "What does a series do next?": ("ar", "acf"),
 }
