@@ -6,40 +6,23 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import betahat
 from betahat.api.fit import Fit
-from betahat.api.series import Autoregression
 from betahat.estimation import saved
 
 if TYPE_CHECKING:
     from betahat.api.averaging import Average
     from betahat.api.many import ManyFits
+    from betahat.api.series import Autoregression
     from betahat.api.shrinkage import Shrinkage
 
-
-def _many_fits(content: Any) -> ManyFits:
-    from betahat.api.many import ManyFits
-
-    return ManyFits._decoded(content)
-
-
-def _shrinkage(content: Any) -> Shrinkage:
-    from betahat.api.shrinkage import Shrinkage
-
-    return Shrinkage._decoded(content)
-
-
-def _average(content: Any) -> Average:
-    from betahat.api.averaging import Average
-
-    return Average._decoded(content)
-
-
+# The package imports a class only when it is asked for, so a file loads the code of its own kind alone.
 _DECODERS: dict[str, Callable[[Any], Fit | Autoregression | ManyFits | Shrinkage | Average]] = {
-    "average": _average,
-    "many": _many_fits,
-    "shrinkage": _shrinkage,
     "fit": lambda content: Fit(saved.decode(content)),
-    "ar": Autoregression.decoded,
+    "ar": lambda content: betahat.Autoregression.decoded(content),
+    "many": lambda content: betahat.ManyFits._decoded(content),
+    "shrinkage": lambda content: betahat.Shrinkage._decoded(content),
+    "average": lambda content: betahat.Average._decoded(content),
 }
 
 
