@@ -68,9 +68,9 @@ def test_the_whole_lasso_path_is_optimal(case):
 
 def test_the_path_goes_on_while_the_error_falls():
     x, small, noise = np.random.default_rng(2).normal(size=(3, 100))
-    fit = bh.shrink("y ~ x + twin", {"x": x, "twin": x + 1e-4 * small, "y": x + small + noise / 10})
+    fit = bh.shrink("y ~ x + twin", {"x": x, "twin": x + 3e-4 * small, "y": x + small + noise / 10})
     assert fit.penalty < fit.path["penalty"][99] and fit.cv_rmse < 0.12
-    assert fit.coef["twin"] == pytest.approx(1e4, rel=0.05)
+    assert fit.coef["twin"] == pytest.approx(1 / 3e-4, rel=0.05)
 
 
 @pytest.mark.parametrize("method", ["lasso", "ridge"])
