@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from betahat.design.evaluate import Evaluator, RowError
-from betahat.design.frequencies import Repeated as Repeated
 from betahat.design.plan import Plan
 from betahat.design.transforms import FUNCTIONS, learning_calls, transform_of
 from betahat.errors import DataError, FormulaError

@@ -18,8 +18,6 @@ from betahat.design.plan import Plan
 from betahat.errors import DataError
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.passes import Passes
-from betahat.estimation.planning import open_plan as open_plan
-from betahat.estimation.planning import with_time as with_time
 from betahat.estimation.solver.solving import dropped_phrase, first_recipe, solve
 from betahat.estimation.solver.summary import Recipe, Summary, summarise
 from betahat.linalg.threads import blas_for

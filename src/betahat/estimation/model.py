@@ -238,6 +238,3 @@ def _on_batch(
             yield from results
     except RowError:
         raise rows_changed("the data") from None
-
-
-_changed = rows_changed

@@ -188,6 +188,3 @@ def part_of_summary(recipe: Recipe, summary: Summary, design: Design) -> tuple[R
         highs=summary.highs[inputs],
     )
     return Recipe(design, shifts, guess, recipe.slices), part
-
-
-_part_of = part_of_summary

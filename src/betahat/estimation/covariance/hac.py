@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from betahat.errors import DataError, ModelError
-from betahat.estimation.covariance import default_lag as default_lag
+from betahat.estimation.covariance import default_lag
 from betahat.estimation.covariance.keyed import KeyedSums
 from betahat.estimation.covariance.sandwich import Robust, meat_root
 from betahat.estimation.hat import in_time_order
