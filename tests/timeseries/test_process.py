@@ -30,13 +30,13 @@ def test_intervals_cover(simulate):
     share = np.diff(spectrum.cumulative_share(np.roots([1, *-phi]), np.array([0.08, 0.12])))[0]
     for seed in range(120):
         model = bh.ar("y", {"y": simulate(phi, 200, seed, mean=50)}, order=2)
-        cycle, summary = model.cycles(0.8, 120, seed).rows()[0], process_mean(model.process, 0.8)
+        cycle, mean = model.cycles(0.8, 120, seed).rows()[0], process_mean(model.process, 0.8)
         band = model.variance_share(0.08, 0.12, 0.8, 60, seed).rows()[0]
         covered.append(
             [
                 cycle["period_lower"] < 10 < cycle["period_upper"],
                 cycle["modulus_lower"] < 0.9 < cycle["modulus_upper"],
-                summary.lower < 50 < summary.upper,
+                mean[1] < 50 < mean[2],
                 band["lower"] < share < band["upper"],
             ]
         )

@@ -133,3 +133,15 @@ def test_a_code_for_missing_is_found_anywhere_in_a_long_series(simulate, call):
     y[123_457] = -9999
     with pytest.raises(bh.DataError, match=r"-9999 \(first in row 123,458\)"):
         call("y", {"y": y})
+
+
+@pytest.mark.parametrize(("step", "spelling"), [("W-MON", "{0:%G} W{0:%V}"), ("QS", "{0.year} Q{0.quarter}")])
+def test_weeks_and_quarters_in_words_are_times(simulate, step, spelling):
+    days = pd.date_range("2019-04-01", periods=100, freq=step)
+    dated = pd.DataFrame({"when": days, "x": np.arange(100) % 3, "y": simulate([0.6], 100)}).drop(40)
+    worded = dated.assign(when=dated.when.map(spelling.format))
+    expected, found = (
+        bh.ar("y ~ x", d[:-2][::-1], order=1, time="when").forecast(future=d[-2:][::-1], draws=9)
+        for d in (dated, worded)
+    )
+    assert found.rows() == expected.rows()

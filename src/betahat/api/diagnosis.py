@@ -9,10 +9,10 @@ from betahat.diagnostics.checkup import Checkup
 from betahat.errors import ModelError, choose, listing
 from betahat.render import diagnosis
 from betahat.render.words.diagnostics import advice
-from betahat.table import Page, plain
+from betahat.table import Page, Table, plain
 
 
-class Diagnosis(diagnosis.PagedTable):
+class Diagnosis(Table):
     """One row for each check, the weightiest problem first. `tests` has every statistic behind the verdicts.
 
     >>> found = bh.fit("price ~ area", bh.example("houses")).diagnose()

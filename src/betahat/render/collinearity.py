@@ -10,14 +10,13 @@ import numpy as np
 from betahat.arrays import Floats, Indices
 from betahat.diagnostics.inflation import HIGH, MODERATE, condition_indices, inflation_notes, shown, term_inflation
 from betahat.estimation.estimate import Estimate
-from betahat.render.diagnosis import PagedTable
 from betahat.table import Block, Page, Table, number, plain
 
 _WIDEST_MATRIX = 6
 _STRONGEST = 10
 
 
-class Collinearity(PagedTable):
+class Collinearity(Table):
     """Each term's variance inflation, with advice in `notes`, and three further tables.
 
     >>> found = bh.fit("price ~ area + bedrooms + bathrooms", bh.example("houses")).collinearity()

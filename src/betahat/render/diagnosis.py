@@ -13,8 +13,7 @@ from betahat.errors import counted, listing
 from betahat.render.commands import fit_command
 from betahat.render.words.diagnostics import advice, sentence
 from betahat.spelling import in_shell
-from betahat.table import STYLE, Block, Code, Facts, Page, Table, to_html, to_text
-from betahat.table.shown import for_console
+from betahat.table import Block, Code, Facts, Page, Table
 
 if TYPE_CHECKING:
     from betahat.diagnostics.checkup import Checkup
@@ -27,22 +26,6 @@ _HEADINGS = {
     "ok": "Passed",
     "not checked": "Not checked",
 }
-
-
-class PagedTable(Table):
-    """For answers that are tables to a program, but read better as sentences or beside further tables."""
-
-    def __repr__(self) -> str:
-        return for_console(to_text(self.page()))
-
-    __str__ = __repr__
-
-    def to_text(self, width: int | None = None) -> str:
-        """The whole page as text."""
-        return to_text(self.page(), width=width, whole=True)
-
-    def _repr_html_(self) -> str:
-        return f"<style>{STYLE}</style>{to_html(self.page())}"
 
 
 def check_columns(checkup: Checkup) -> dict[str, Any]:
@@ -70,10 +53,15 @@ def tests_table(checkup: Checkup) -> Table:
     )
 
 
+def _named(checks: list[str]) -> str:
+    """One check's own name has an "and" in it."""
+    return "; ".join(checks) if any(" and " in check for check in checks) else listing(checks, len(checks))
+
+
 def headline(checkup: Checkup) -> str:
     """The problems and the doubts, counted and named."""
     parts = [
-        f"{counted(len(found), noun)}: {listing((one.check for one in found), len(found))}."
+        f"{counted(len(found), noun)}: {_named([one.check for one in found])}."
         for noun, found in (("problem", checkup.having("problem")), ("doubt", checkup.having("doubtful")))
         if found
     ]

@@ -70,9 +70,10 @@ class Cycles(NamedTuple):
 
     @staticmethod
     def of(roots: Complexes, shares: Floats, length: int) -> Cycles:
-        """A cycle lasts if it turns three times within the series' `length`, and keeps half of its size over a step
-        and over a quarter turn; or, if it has under a twentieth of the variance, over two turns. One with under
-        half a percent is too slight to count."""
+        """A cycle lasts if it turns three times within the series' `length`, and has over 0.5% of the variance.
+
+        It must also keep half of its size over two steps and a quarter turn; with under 5%, over two turns.
+        """
         pairs = _by_frequency(roots)
         widths, at = 1 - np.abs(pairs), frequency(pairs)  # of the peak that each would make alone
         apart = (np.abs(np.diff(pairs)) > 2 * np.minimum(widths[1:], widths[:-1])) | (at[1:] > math.sqrt(2) * at[:-1])
@@ -80,7 +81,7 @@ class Cycles(NamedTuple):
         within = groups == np.unique(groups)[:, None]
         means, shares = within / within.sum(axis=1, keepdims=True), within @ shares
         period, life = 1 / frequency(means @ pairs), half_life(np.abs(means @ pairs))
-        lasting = (3 * period <= length) & (life >= np.maximum(period * np.where(shares < 0.05, 2, 0.25), 1))
+        lasting = (3 * period <= length) & (life >= np.maximum(period * np.where(shares < 0.05, 2, 0.25), 2))
         lasting &= shares > 0.005
         order = np.lexsort((-shares, ~lasting))
         return Cycles(pairs, means[order], shares[order], lasting[order])

@@ -8,10 +8,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from betahat.design.transforms import FUNCTIONS
+from betahat.errors import DataError
 from betahat.formula.terms import mentions
 from betahat.note import Note
-from betahat.sources.base import Batch, Copy, Kind, Source, collect
+from betahat.sources.base import Batch, Copy, Kind, Levels, Overlay, Source, collect
 from betahat.sources.notes import ZonedTimes
+from betahat.sources.values import days_of
 
 TREND = "trend"
 
@@ -61,11 +63,10 @@ class HeldColumns(Source):
         if unread := [name for name in self._from_source(names) if name not in self.held.columns]:
             self._source.check_unchanged()
             read = collect(self._source, unread)
+            numbers = {name: one for name, one in read.columns.items() if isinstance(one, np.ndarray) and len(one)}
+            ends = (map(extreme.reduce, numbers.values()) for extreme in (np.fmin, np.fmax))
+            self._source.check_ranges(list(numbers), *ends)
             self.held = Batch(read.size, self.held.columns | copy.deepcopy(read.columns))
-            numbers = {name: np.asarray(read.columns[name]) for name in unread if self.kind(name) == "number"}
-            if read.size:
-                lows, highs = ([end.reduce(x) for x in numbers.values()] for end in (np.fmin, np.fmax))
-                self._source.check_ranges(list(numbers), lows, highs)
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         self.hold(names)
@@ -79,3 +80,26 @@ class HeldColumns(Source):
 
 def has_column(source: Source, name: str) -> bool:
     return any(other.strip().casefold() == name.strip().casefold() for other in source.names)
+
+
+class TextDates(Overlay):
+    """A source in which one column of text, such as "1970 Q1" or "1991-W06", is read as dates."""
+
+    def __init__(self, source: Source, name: str) -> None:
+        super().__init__(source)
+        self._name = name
+
+    def kind(self, name: str) -> Kind:
+        return "date" if name == self._name else self.source.kind(name)
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        for batch in self.source.batches(names):
+            if isinstance(column := batch.columns.get(self._name), Levels):
+                days = np.append(days_of(column.labels, False), np.nan)[column.codes]
+                if (unread := np.isnan(days) & (column.codes >= 0)).any():
+                    label = column.labels[column.codes[unread][0]]
+                    raise DataError(
+                        f"The time column {self._name!r} must hold numbers or dates, but holds {label!r:.40}."
+                    )
+                batch = Batch(batch.size, batch.columns | {self._name: days})
+            yield batch

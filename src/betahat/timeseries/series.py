@@ -26,7 +26,7 @@ from betahat.formula.terms import Variable, mentions
 from betahat.sources.base import Batch, Column, Levels, Source, collect
 from betahat.sources.opening import open_source
 from betahat.spelling import option
-from betahat.timeseries.held_columns import TREND, HeldColumns, has_column
+from betahat.timeseries.held_columns import TREND, HeldColumns, TextDates, has_column
 from betahat.timeseries.notes import TimeSpan
 
 _MOST_EMPTY_STEPS = 50_000_000
@@ -128,6 +128,8 @@ def open_series(text: str, data: Any, time: TimeColumn = None) -> Series:
     wanted = [name for name in names if name != TREND or name == names[0]]
     data, index = with_index(data, time)
     opened = open_source(data, (*wanted, *([time] if time else [])), factors)
+    if time and has_column(opened, time) and opened.kind(opened.find(time)) in ("text", "category"):
+        opened = TextDates(opened, opened.find(time))
     if has_column(opened, text) or (names == (text,) and not set(text) & set("~(`")):
         formula, names = f"{backticked(opened.find(text))} ~ 1", (opened.find(text),)
     source = (opened if isinstance(opened, HeldColumns) else HeldColumns(opened, False)).anew(TREND in names[1:])

@@ -196,7 +196,7 @@ def _forecast_picture(views: Views, ahead: Table | str) -> Pictures | None:
 
 def _in_words(table: Table, process: Process) -> Table:
     """The columns in the original unit, headed as those of other tables are."""
-    names = {"median": "median", "mean": "mean", "lower": "median_lower", "upper": "median_upper"}
+    names = {"median": "median", "mean": "Mean", "lower": "median_lower", "upper": "median_upper"}
     renamed = {
         process.back_transform.scale.column(old): new
         for old, new in names.items()

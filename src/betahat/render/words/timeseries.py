@@ -13,7 +13,8 @@ from betahat.inference.distributions import percent
 from betahat.note import words
 from betahat.render.summary import proportion
 from betahat.spelling import either, literal, option
-from betahat.table import number, p_value
+from betahat.table import number
+from betahat.table.cells import p_clause
 from betahat.timeseries import notes
 
 
@@ -214,8 +215,7 @@ def _stationarity(note: notes.Stationarity) -> str:
 @words(notes.LjungBox)
 def _ljung_box(note: notes.LjungBox) -> str:
     verdict = "autocorrelation is left" if note.left else "no sign of autocorrelation"
-    shown = p_value(note.p_value)
-    return f"{verdict} (Ljung-Box to lag {note.lags}, p {f'< {shown[1:]}' if '<' in shown else f'= {shown}'})"
+    return f"{verdict} (Ljung-Box to lag {note.lags}, {p_clause(note.p_value)})"
 
 
 @words(notes.Refit)

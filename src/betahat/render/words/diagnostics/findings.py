@@ -10,6 +10,7 @@ from betahat.diagnostics import notes
 from betahat.errors import counted, listing
 from betahat.note import words
 from betahat.table import number, p_value
+from betahat.table.cells import p_clause
 
 if TYPE_CHECKING:
     from betahat.diagnostics.finding import Finding
@@ -47,11 +48,6 @@ _MENDED = {
     "others": "the other problems are mended",
     "autocorrelation": "the autocorrelation is allowed for",
 }
-
-
-def _p(value: float) -> str:
-    text = p_value(value)
-    return f"p {text[0]} {text[1:]}" if text.startswith("<") else f"p = {text}"
 
 
 def row_names(rows: Sequence[notes.Row]) -> str:
@@ -111,7 +107,7 @@ def _(note: notes.NotChecked) -> str:
 
 @words(notes.FurtherTerm)
 def _(note: notes.FurtherTerm) -> str:
-    subjects, p = listing(note.subjects, 5), _p(note.p_value)
+    subjects, p = listing(note.subjects, 5), p_clause(note.p_value)
     if note.kind == "pure error":
         return f"The model misses the means of replicates ({p}), though no one predictor accounts for that."
     thing, absence = {
@@ -138,7 +134,7 @@ def _(note: notes.FurtherTerm) -> str:
 
 @words(notes.LeftOut)
 def _(note: notes.LeftOut) -> str:
-    (first, *others), p = note.columns, _p(note.p_value)
+    (first, *others), p = note.columns, p_clause(note.p_value)
     if note.strength == "none":
         return f"No sign of a pattern in {counted(note.tried, 'other column')}."
     if note.strength == "small":
@@ -161,7 +157,7 @@ def _(note: notes.ScaleOfResponse) -> str:
     beside = f", with {listing(note.predictors)} among the predictors" * bool(note.predictors)
     if note.strength in ("clear", "doubtful"):
         suits = "suits" if note.strength == "clear" else "may suit"
-        evidence = "; ".join(filter(None, [_p(note.p_value), power]))
+        evidence = "; ".join(filter(None, [p_clause(note.p_value), power]))
         return f"The model {suits} {note.better} better than {note.current}{beside} ({evidence})."
     return f"No other simple scale is clearly better than {note.current}{beside}{f' ({power})' * bool(power)}."
 
@@ -185,7 +181,7 @@ def _(note: notes.KindOfResponse) -> str:
 
 @words(notes.RepeatedUnits)
 def _(note: notes.RepeatedUnits) -> str:
-    size = f"correlation {note.correlation:z.2f}, {_p(note.p_value)}"
+    size = f"correlation {note.correlation:z.2f}, {p_clause(note.p_value)}"
     if note.strength == "none":
         return f"No sign that rows with the same {note.column} have like residuals."
     if note.strength in ("small", "chance"):
@@ -219,7 +215,7 @@ def _(note: notes.ClusterSizes) -> str:
 
 @words(notes.TrendAndSeason)
 def _(note: notes.TrendAndSeason) -> str:
-    thing = f"a {note.kind} in {note.time} ({_p(note.p_value)})"
+    thing = f"a {note.kind} in {note.time} ({p_clause(note.p_value)})"
     return {
         "clear": f"The model lacks {thing}.",
         "doubtful": f"The model may lack {thing}.",
@@ -240,7 +236,7 @@ def _(note: notes.ShortPanel) -> str:
 
 @words(notes.UnequalSpread)
 def _(note: notes.UnequalSpread) -> str:
-    p = _p(note.p_value)
+    p = p_clause(note.p_value)
     if note.strength == "none":
         return "No sign that the residuals' spread changes."
     if note.strength in ("small", "chance"):
@@ -252,7 +248,7 @@ def _(note: notes.UnequalSpread) -> str:
 
 @words(notes.Shape)
 def _(note: notes.Shape) -> str:
-    p = _p(note.p_value)
+    p = p_clause(note.p_value)
     if note.strength == "none":
         return "No sign that the residuals are not normal."
     if note.strength in ("small", "chance"):
@@ -266,7 +262,7 @@ def _(note: notes.Shape) -> str:
 
 @words(notes.Outliers)
 def _(note: notes.Outliers) -> str:
-    p = f"{_p(note.p_value)} allowing for the number of rows"
+    p = f"{p_clause(note.p_value)} allowing for the number of rows"
     rows = _capital(row_names(sorted(note.rows) if note.masked else note.rows[:1]))
     if note.masked:
         return f"{rows} lie far from the fit of the others, and some mask the rest ({p})."
@@ -338,7 +334,7 @@ def _(note: notes.Autocorrelation) -> str:
     order = _order(note.time) + f" within each {note.unit}" * bool(note.unit)
     if note.strength == "none":
         return f"No sign of autocorrelation in {order} ({size})."
-    size += f", {_p(note.p_value)}"
+    size += f", {p_clause(note.p_value)}"
     if note.strength in ("small", "chance"):
         return f"Too little autocorrelation to matter in {order} ({size})."
     subject = "The innovations" if note.consequence == "innovations" else "Residuals"
@@ -371,7 +367,7 @@ def _(note: notes.Regional) -> str:
     places, size = listing(note.coordinates), f"Moran's I {note.morans_i:z.2f}"
     if note.strength == "none":
         return f"No sign of clustering by {places} ({size})."
-    size += f", {_p(note.p_value)}"
+    size += f", {p_clause(note.p_value)}"
     if note.strength in ("small", "chance"):
         return f"Too little clustering to matter by {places} ({size})."
     text = f"Rows near each other in {places} {'may ' * (note.strength != 'clear')}have similar residuals ({size})."
