@@ -58,7 +58,8 @@ def _advice(finding: Finding, remedy: Remedy | None, options: bool) -> str:
         case notes.Overlap():
             return (
                 f"test these terms together, or combine them; to read single coefficients, {change}, and the others "
-                "will carry that effect. For predictions nothing need change"
+                "will carry that effect. Where the aim is prediction nothing need change, though ridge regression may "
+                f"do better: {either('shrink()', 'betahat shrink')} with {option('method', 'ridge')}"
             )
         case notes.UnitRoot():
             lead = "if the rows are in time order, " * (note.time is None)

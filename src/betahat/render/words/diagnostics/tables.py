@@ -5,6 +5,7 @@ from __future__ import annotations
 from betahat.diagnostics import notes
 from betahat.errors import counted, listing
 from betahat.note import words
+from betahat.spelling import either
 from betahat.table import number
 
 
@@ -52,7 +53,7 @@ def _(note: notes.Inflated) -> str:
     return (
         f"The data can hardly tell the effect of {listing(note.terms)} from those of other terms. Predictions within "
         "the data are unharmed, but single coefficients are unsteady: test overlapping terms together, combine them, "
-        "or leave one out."
+        f"or leave one out. For prediction, {either('shrink()', 'betahat shrink')} steadies them by ridge or the lasso."
     )
 
 
