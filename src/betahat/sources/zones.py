@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from betahat.arrays import Floats
+from betahat.errors import DataError
 from betahat.forking import require_polars
 from betahat.sources.notes import ZonedTimes
 
@@ -18,7 +19,10 @@ def on_clock_of(zone: str, days: Floats) -> Floats:
     import polars as pl
 
     moments = pl.Series(days * 86_400e3, nan_to_null=True).round().cast(pl.Int64).cast(pl.Datetime("ms", "UTC"))
-    ahead = moments.dt.convert_time_zone(zone).dt.replace_time_zone("UTC") - moments
+    try:
+        ahead = moments.dt.convert_time_zone(zone).dt.replace_time_zone("UTC") - moments
+    except pl.exceptions.ComputeError:
+        raise DataError(f"The time zone {zone!r:.60} is not known here. If it is a new one, upgrade polars.") from None
     return np.asarray(np.rint(days * 86_400e6 + ahead.dt.total_microseconds().to_numpy()) / 86_400e6)
 
 
