@@ -54,6 +54,7 @@ def results(wages):
         bh.side_by_side([large] * 7, stars=True),
         bh.side_by_side(fit, fit, stars=True, beneath=False),
         Table({"W" * 90: ["M" * 300, "a b " * 200, "東" * 40], "n" * 70: [1e-200, -1e200, 5]}, "T" * 200, ["N" * 300]),
+        Table({"(x)": ["(Intercept)"] * 60}),
         Table({"x": [1]}, "A long note", ["A sentence of some length. " * 250]),
         Table({f"column {j}": rng.integers(0, 2, 8) * 1e5 for j in range(30)}),
         *(Table({}), Table({"x": []}, "No rows")),
@@ -75,7 +76,7 @@ def compiled(folder, body, size=10, packages="booktabs,longtable"):
 @needs_latex
 @pytest.mark.parametrize("size", [10, 12])
 def test_every_result_fits_the_page(tmp_path, results, size):
-    text = compiled(tmp_path, "\\clearpage\n".join(result.to_latex() for result in results), size)
+    text = compiled(tmp_path, "".join(result.to_latex() for result in results), size)
     assert re.search(r"Worker effects +yes\n", text)
     assert re.search(r"married +0\.131∗ +0\.0516∗\n +\(0\.015\) +\(0\.0170\)", text.replace("*", "∗"))
 

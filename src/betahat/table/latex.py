@@ -19,7 +19,7 @@ _LONGEST_WORD = 12.0
 
 
 def to_latex(block: Block, label: str | None = None) -> str:
-    """A lone table is a numbered float, and those of a page stay in their places. Long ones run over pages."""
+    """A lone table is numbered, and those of a page are not. Each is a float, unless it must run over pages."""
     if label is not None and not re.fullmatch(r"[-\w:./]+", str(label), re.ASCII):
         raise BetahatError(f"A LaTeX label is made of letters, digits and -_:./, as tab:wages is; not {label!r:.60}.")
     body = "\n".join(_table(block, label, numbered=True) if isinstance(block, Tabular) else _block(block, 0))
@@ -72,15 +72,17 @@ def _table(table: Tabular, label: str | None, numbered: bool) -> Iterator[str]:
     height = sum(map(_height, setting.parts)) / page
     height += (1 + _lines(table.title, 30)) / 35 + sum(_lines(note, 36) for note in table.notes) / 42
     if height <= 1:
-        yield r"\begin{table}[htbp]" if numbered else r"\par\medskip\noindent\begin{minipage}{\linewidth}"
+        yield r"\begin{table}[!htbp]"
         yield from (r"\centering\sloppy", *[caption] * bool(caption), rf"\par\smallskip{style}")
         for part in setting.parts:
             yield from (rf"\begin{{tabular}}{_columns(part)}", _head(part), *_rows(part, seen), r"\bottomrule")
             yield r"\end{tabular}\par\medskip"
         yield from notes
-        yield r"\end{table}" if numbered else r"\end{minipage}\par\medskip"
+        yield r"\end{table}"
         return
-    yield rf"\par{{{style}\sloppy\setlength{{\LTcapwidth}}{{\linewidth}}\setlength{{\LTpost}}{{\medskipamount}}%"
+    # A float that is still waiting for its place would push rows of a longtable off the page.
+    yield r"\par\expandafter\ifx\csname @deferlist\endcsname\empty\else\clearpage\fi"
+    yield rf"{{{style}\sloppy\setlength{{\LTcapwidth}}{{\linewidth}}\setlength{{\LTpost}}{{\medskipamount}}%"
     for place, part in enumerate(setting.parts):
         counted = caption.startswith(r"\caption") and not place
         yield rf"\begin{{longtable}}{_columns(part)}"
@@ -139,6 +141,6 @@ def _cell(column: SetColumn, row: int) -> str:
 def _text(column: SetColumn, text: str, line: str) -> str:
     """A text that is too wide for its column is a paragraph, whose top or bottom `line` stands in the row."""
     if latex_text.width(text) <= column.width:
-        return escaped(text)
+        return "{}" * text.startswith("(") + escaped(text)  # after a longtable's rule, ( would start its argument
     side = {"left": r"raggedright\hangindent=1em", "centre": "centering", "right": "raggedleft"}[column.cells.side]
     return rf"\parbox[{line}]{{{column.width:.1f}em}}{{\{side}\strut {escaped(text, column.width * 0.95 - 1)}\strut}}"

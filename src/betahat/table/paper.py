@@ -102,7 +102,7 @@ def _narrowed(columns: list[SetColumn], line: float, measure: Measure, seen: Exc
 
 
 def _natural(cells: Cells, measure: Measure) -> SetColumn:
-    texts = [text.strip() for text in cells.texts]
+    texts = [text.strip() for text in cells.texts] if cells.numeric else cells.texts
     if cells.numeric:  # each space of padding stands for a digit, or for the point
         padding = (len(text) - len(text.rstrip()) for text in cells.texts)
         shifts = [
