@@ -54,6 +54,7 @@ class Clock:
             and 0 < clock.step < np.inf
             and len(clock.span) in (0, 2)
             and all(abs(day) < 10**6 for day in (*clock.span, *clock.holidays, clock.usual_day or 0))
+            and isinstance(clock.usual_day, int | float | None)
             and clock.working_day in ("", "first", "last")
             and isinstance(clock.zone, str | None)
         ):
