@@ -1,29 +1,14 @@
-"""Whatever a parser is given, it answers or raises a BetahatError."""
-
-import json
-from contextlib import suppress
+"""Whatever formula and options a call is given, it answers or raises a BetahatError; and so does its result."""
 
 import numpy as np
 import pytest
-from generating import generated
-from hypothesis import given
+from generating import DATA, ROWS, ask, generated, questions
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import betahat as bh
 from betahat.design import transforms
-from betahat.estimation import saved
 
-_rng = np.random.default_rng(0)
-DATA = {
-    "y": _rng.uniform(1, 9, 24),
-    "x": np.where(np.arange(24) == 5, np.nan, _rng.normal(size=24)),
-    "k": np.arange(24) % 3,
-    "t": np.arange(24) + 2000,
-    "g": list("abcdefgh" * 3),
-    "on": np.arange(24) % 2 == 0,
-    "day": np.datetime64("2024-01-01") + np.arange(24),
-    "one": np.ones(24),
-}
 NUMBERS = ["0", "1", "2", "3", "0.5", "-1", "1e300", "1e-300", "64", "1000001"]
 FUNCTIONS = [*transforms.FUNCTIONS, "np.log2", "np.where", "s"]
 SIGNS = ["+", "-", "*", "/", "^", ":", "**", ">", "==", "!=", "&", "|", "=", ",", "%in%", "%%", "//", "& !"]
@@ -71,58 +56,102 @@ FORMULAS = st.one_of(
 )
 
 
-def ask(model, new):
-    for question in (str, bh.Fit.to_dict, lambda fit: str(fit.predict(new))):
-        with suppress(bh.BetahatError):
-            question(model)
-
-
-@generated
-@given(FORMULAS, st.sampled_from([None, None, "k"]), st.sampled_from([None, "t", "day"]))
-def test_formulas(tmp_path, formula, weights, time):
-    try:
-        fit = bh.fit(formula, DATA, weights, time)
-    except bh.BetahatError:
-        return
-    assert len(fit.residuals) == fit.n == 24 - sum(fit.dropped.values())
-    ask(fit, DATA)
-    fit.save(tmp_path / "model.json")
-    assert str(bh.load(tmp_path / "model.json")) == str(fit)
-
-
-VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3) | st.sampled_from(["g", "x", "ar"]),
-    lambda parts: st.lists(parts, max_size=3) | st.dictionaries(st.text(max_size=2), parts, max_size=2),
-    max_leaves=4,
+# Most of those are refused, so these are made of parts that each make sense.
+SOUND_TERMS = [
+    *("x", "x", "z", "g", "k", "on", "t", "day", "one", "wave", "C(k)", "I(x^2)", "log(z)", "scale(x)", "poly(z, 2)"),
+    *("ns(x, 3)", "bs(z, df=4)", "bs(x, knots=[0], degree=1)", "ns(day, df=2)", "cut(z, 3)", "cut(x, [-Inf, 0, Inf])"),
+    *("month(day)", "quarter(day)", "weekday(day)", "year(day)", "fourier(t, 12, 2)", "fourier(day, 'year', 1)"),
+    *("lag(y)", "lag(x, 2)", "lead(z)", "diff(x)", "lag(g)", "ns(lag(z), 2)", "offset(z)", "I(t > 2040)"),
+]
+SOUND_FORMULAS = st.builds(
+    "{} ~ {}{}{}".format,
+    st.sampled_from(
+        ["y"] * 6 + ["log(y)", "sqrt(y)", "I(1/y)", "diff(y)", "scale(y)", "on", "one", "cbind(y, log(z))"]
+    ),
+    st.sampled_from([""] * 5 + ["0 + "]),
+    st.recursive(
+        st.sampled_from(SOUND_TERMS),
+        lambda parts: st.builds("{} {} {}".format, parts, st.sampled_from("++++*:/"), parts),
+        max_leaves=4,
+    ),
+    st.sampled_from([""] * 9 + [" | g", " | g + wave", " | k:on", " | quarter(day)", " | cut(z, 3)", " | t", " | one"]),
 )
+ROLES = [
+    *({"weights": weights} for weights in ("k", "z", "1/z^2", "exp(x)", "on", "lag(z)")),
+    *({"weights": weights, "weighting": kind} for weights in ("k", "k + 1") for kind in ("frequency", "sampling")),
+    *({"cov": cov} for cov in ("HC0", "HC1", "HC2", "HC3", "HAC", "HAC(2)")),
+    *({"cluster": cluster} for cluster in ("g", "on", "one", "t", ["g", "wave"], ["g", "k", "on"])),
+    *({"cluster": cluster, "cov": "CR2"} for cluster in ("g", "k")),
+    *({"time": time} for time in ("t", "day")),
+    *({"time": "t", "errors": errors} for errors in ("AR", "AR(0)", "AR(1)", "AR(3)", "AR(30)")),
+    *({"unit": "g", "time": "wave"} | more for more in ({}, {}, {"cov": "DK"}, {"cov": "DK(9)"}, {"errors": "AR(1)"})),
+    {"exclude": [1, 7]},
+    {"label": "t", "exclude": 2003},
+    {"exclude": list(range(4, ROWS))},
+]
+ODD_ROLES = st.one_of(
+    st.fixed_dictionaries({"weights": ARITHMETIC | noise([*DATA, *NUMBERS])}),
+    st.dictionaries(st.sampled_from(["time", "unit", "cluster", "label"]), st.sampled_from([*DATA, "", "g:k"])),
+    st.dictionaries(st.sampled_from(["cov", "errors"]), noise(["AR", "HAC", "DK", "CR", "HC", *NUMBERS])),
+)
+OPTIONS = st.lists(st.sampled_from(ROLES), max_size=2).map(
+    lambda roles: {k: v for one in roles for k, v in one.items()}
+)
+CALLS = {
+    "select": lambda formula, **options: bh.select(formula, DATA, **options),
+    "groups": lambda formula, **options: bh.fit_many(formula, DATA, by="on", **options),
+    "windows": lambda formula, **options: bh.fit_many(formula, DATA, window=30, **options),
+    "responses": lambda formula, **options: bh.fit_many(f"cbind(z, y) ~{formula.partition('~')[2]}", DATA, **options),
+    "ar": lambda formula, time="t", **_: bh.ar(formula, DATA, max_order=2, time=time),
+}
+fewer = settings(generated, max_examples=generated.max_examples // 5)
 
 
-@pytest.fixture(scope="module")
-def documents(tmp_path_factory):
-    path = tmp_path_factory.mktemp("models") / "model.json"
-    models = [
-        bh.fit("log(y) ~ poly(x, 2) + C(k) + lag(y) + one", DATA, time="t"),
-        bh.fit("y ~ 0 + on + scale(x)", DATA, "y", cov="HC3"),
-        bh.fit("y ~ ns(x, 3) + bs(t, 4) + cut(x, 2)", DATA),
-    ]
-    return [(model.save(path), path.read_text())[1] for model in models]
+def check_round_trip(model, path):
+    """A loaded model prints and predicts as the one that was saved."""
+
+    def shown(one):
+        try:
+            return str(one), str(one.predict(DATA) if hasattr(one, "predict") else one.forecast(2, seed=0))
+        except bh.BetahatError as error:
+            return type(error)
+
+    model.save(path)
+    assert shown(bh.load(path)) == shown(model)
+
+
+def check_fit(formula, options, data, path):
+    try:
+        fit = bh.fit(formula, DATA, **options)
+    except bh.BetahatError:
+        return
+    if options.get("weighting") != "frequency":
+        assert len(fit.residuals) == fit.n == ROWS - sum(fit.dropped.values())
+    if not {"weights", "errors"} & set(options):
+        assert np.sum(fit.residuals**2) == pytest.approx(fit.sse, rel=1e-6, abs=1e-12 * np.sum(fit.fitted**2))
+    ask(fit, ["to_dict", *data.draw(questions(fit))])
+    check_round_trip(fit, path)
 
 
 @generated
-@given(st.data())
-def test_saved_models(documents, tmp_path, data):
-    """One field is changed, and the checksum made to match, so that the checks behind it are reached."""
-    document = json.loads(data.draw(st.sampled_from(documents)))
-    holder, key = document, "content"
-    while isinstance(holder[key], dict | list) and holder[key] and (key == "content" or data.draw(st.booleans())):
-        holder = holder[key]
-        key = data.draw(st.sampled_from(list(holder) if isinstance(holder, dict) else range(len(holder))))
-    holder[key] = data.draw(VALUES)
-    document["checksum"] = saved._checksum(document["content"])
-    (tmp_path / "model.json").write_text(json.dumps(document))
+@given(FORMULAS, OPTIONS | st.just({}), st.data())
+def test_any_formula(tmp_path, formula, options, data):
+    check_fit(formula, options, data, tmp_path / "model.json")
+
+
+@generated
+@given(SOUND_FORMULAS, st.one_of(OPTIONS, OPTIONS, OPTIONS, ODD_ROLES), st.data())
+def test_any_options(tmp_path, formula, options, data):
+    check_fit(formula, options, data, tmp_path / "model.json")
+
+
+@pytest.mark.parametrize("call", CALLS)
+@fewer
+@given(st.one_of(SOUND_FORMULAS, SOUND_FORMULAS, FORMULAS), OPTIONS | st.just({}), st.data())
+def test_the_other_calls_that_take_a_formula(tmp_path, call, formula, options, data):
     try:
-        model = bh.load(tmp_path / "model.json")
+        model = CALLS[call](formula, **options)
     except bh.BetahatError:
         return
-    with np.errstate(all="ignore"):  # a forged number may well overflow
-        ask(model, DATA)
+    ask(model, ["to_dict", *data.draw(questions(model))])
+    check_round_trip(model.fit if call == "select" else model, tmp_path / "model.json")
