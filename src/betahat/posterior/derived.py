@@ -51,7 +51,7 @@ def derived_draws(sampler: Sampler, expression: str) -> Draws:
     try:
         values = Evaluator(lambda key: coef[places[key]] if key in places else sigma, expression, {}).values(node)[0]
     except RowError as error:
-        where = f"{error.args[0]} in draw {error.row + 1:,}"
+        where = f"{error.before} in draw {error.row + 1:,}"
         raise ModelError(f"{where}. The expression must be defined wherever the posterior reaches.") from None
     notes = [NoMean(bool(sampler.mixture))] if places and not is_comparison(node) else []
     return Draws.of(values, [name], [*notes, *sampler.warnings])
