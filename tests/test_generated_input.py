@@ -103,6 +103,9 @@ CALLS = {
     "windows": lambda formula, **options: bh.fit_many(formula, DATA, window=30, **options),
     "responses": lambda formula, **options: bh.fit_many(f"cbind(z, y) ~{formula.partition('~')[2]}", DATA, **options),
     "ar": lambda formula, time="t", **_: bh.ar(formula, DATA, max_order=2, time=time),
+    "average": lambda formula, **options: bh.average(formula, DATA, **options),
+    "lasso": lambda formula, cov=None, errors=None, **options: bh.shrink(formula, DATA, folds=3, **options),
+    "ridge": lambda formula, cov=None, errors=None, **options: bh.shrink(formula, DATA, "ridge", 0.1, **options),
 }
 fewer = settings(generated, max_examples=generated.max_examples // 5)
 
@@ -112,7 +115,9 @@ def check_round_trip(model, path):
 
     def shown(one):
         try:
-            return str(one), str(one.predict(DATA) if hasattr(one, "predict") else one.forecast(2, seed=0))
+            if isinstance(one, bh.Autoregression):  # whose summary tests the residuals too, if it has them
+                return str(one.fit), str(one.forecast(2, seed=0))
+            return str(one), str(one.predict(DATA))
         except bh.BetahatError as error:
             return type(error)
 

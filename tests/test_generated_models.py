@@ -30,6 +30,14 @@ MODELS = {
         bh.fit_many("log(y) ~ x", DATA, window=40, time="day"),
         bh.fit_many("cbind(y, z) ~ ns(x, 2)", DATA, weights="k"),
     ],
+    "average": lambda: [
+        bh.average("log(y) ~ x * on + C(k) + ns(z, 2)", DATA, weights="z"),
+        bh.average("y ~ x + z + t | g", DATA, keep="x", method="sample", draws=400),
+    ],
+    "shrinkage": lambda: [
+        bh.shrink("log(y) ~ x * on + C(k) + ns(z, 2)", DATA, keep="x", weights="z"),
+        bh.shrink("y ~ x + lag(z)", DATA, "ridge", 0.1, time="day", folds=None),
+    ],
 }
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3) | st.sampled_from([*"gx", *MODELS]),
