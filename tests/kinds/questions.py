@@ -159,7 +159,7 @@ QUESTIONS = {
     "diagnose": table_of("diagnose", columns="statistic", term="influence"),
     "coefficients": table_of("coefficients", columns=f"estimate {ERRORS}", term="z"),
     "predict": table_of("predict", NEW, columns="prediction mean_lower lower"),
-    "update": lambda fit: core(fit.update(". ~ . + x:z")),
+    "update": lambda fit: core(fit.update(". ~ . - g")),
     "without": lambda fit: core(fit.without([2])),
     "save": lambda fit: (*core(reloaded(fit)), *cells(reloaded(fit).slopes("z", at={"z": 0}), f"slope {ERRORS}")),
     "pickle": lambda fit: core(pickle.loads(pickle.dumps(fit))),  # noqa: S301

@@ -25,7 +25,7 @@ import betahat as bh
 @pytest.mark.parametrize("kind", FROM_DATA)
 def test_other_ways_to_the_same_fit_keep_every_role(kind):
     fit, formula, options = fitted(kind), formula_of(kind), KINDS[kind][1]
-    agree(answer(fit, "update"), core(bh.fit(formula.replace("+ g", "+ g + x:z"), DATA, **options)))
+    agree(answer(fit, "update"), core(bh.fit(formula.replace(" + g", ""), DATA, **options)))
     without = options | {"exclude": [2, *options.get("exclude", ())]}
     agree(answer(fit, "without"), core(bh.fit(formula, DATA, **without)))
     with refusal(kind, "select"):

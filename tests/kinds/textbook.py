@@ -48,10 +48,7 @@ class Textbook:
             "DK": (np.maximum(1 - abs(t[:, None] - t) / 3, 0) * small * TIMES / (TIMES - 1), TIMES - 1),
         }.get(kind, (None, n - k))
         meat = self.s2 * np.eye(n) if related is None else np.outer(e, e) * related
-        Q, R = np.linalg.qr(self.X)
-        values, vectors = np.linalg.eigh(Q.T @ meat @ Q)
-        root = np.linalg.solve(R, vectors * np.maximum(values, 0) ** 0.5)  # two ways can add up to a negative variance
-        self.V = root @ root.T
+        self.V = self.bread @ self.X.T @ meat @ self.X @ self.bread
 
     def _by_unit(self, C):
         """For CR2: for each row of C and each unit, the weights on the errors that make that unit's score."""
@@ -124,7 +121,7 @@ def expected(kind):
         return Textbook(kind, *design, phi=other.errors.phi[0] if kind == "AR" else 0.0)
 
     book, with_product = refitted(fit), np.c_[X, X[:, 1] * X[:, 2]]
-    larger, fewer = refitted(fit.update(". ~ . + x:z"), with_product), refitted(fit.without([2]), X, np.delete(ROW, 1))
+    larger, fewer = refitted(fit, with_product), refitted(fit.without([2]), X, np.delete(ROW, 1))
     w, b, e, sse, s2, h = book.w, book.b, book.e, book.sse, book.s2, 1 - np.diag(book.rest)
     sst, z, levels = book.sse_of(book.X[:, :1]), book.t(OF_Z), book.wald([OF_B, OF_C])
     shown, core, press = [z[0], z[1], z[3]], z[:3], np.sum((e / (1 - h)) ** 2)
@@ -161,7 +158,7 @@ def expected(kind):
         "effects": b[5],
         "explain": book.t(OF_C)[::3],
         "save": core + z,
-        "update": larger.t(np.eye(7)[2])[:3],
+        "update": refitted(fit.update(". ~ . - g"), X[:, :4]).t(OF_Z[:4])[:3],
         "without": fewer.t(OF_Z)[:3],
         "predict": [centre, mean_lower, case.ppf(0.025)],
         "score": [np.average(misses**2, weights=new_w) ** 0.5, np.average(misses, weights=new_w), covered],
