@@ -35,17 +35,24 @@ DATA = {
     "one": np.ones(ROWS),
 }
 _ARGUMENTS = {
-    **{
-        "new": DATA,
-        "predictor": "x",
-        "factor": "g",
-        "event": "y > 5",
-        "y": 5.0,
-        "rows": [2],
-        "weights": {"a": 1, "b": -1},
-    },
-    **{"first": {"x": 1}, "second": {"x": 0}, "hypotheses": "x", "expressions": "exp(x)", "low": 0.1, "high": 0.2},
-    **{"steps": 3, "draws": 50, "runs": 9, "prior": {"x": (0, 1)}, "folds": 3},
+    "new": DATA,
+    "predictor": "x",
+    "factor": "g",
+    "event": "y > 5",
+    "y": 5.0,
+    "rows": [2],
+    "weights": {"a": 1, "b": -1},
+    "first": {"x": 1},
+    "second": {"x": 0},
+    "hypotheses": "x",
+    "expressions": "exp(x)",
+    "low": 0.1,
+    "high": 0.2,
+    "steps": 3,
+    "draws": 50,
+    "runs": 9,
+    "prior": {"x": (0, 1)},
+    "folds": 3,
 }
 
 

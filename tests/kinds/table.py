@@ -125,6 +125,7 @@ REFUSED = [
     ("fit_many", [*ABSORBED, "CR2", "DK", "panel", "AR", "excluded"], "absorb|CR2|unit|errors|exclude"),
     ("average", NOT_CLASSICAL, "likelihood"),
     ("shrink", ABSORBED, "absorb"),
+    ("shrink", ["aliased", "unidentified"], "no single answer"),  # without a penalty
 ]
 # Where a kind and its twin are meant to differ.
 DIFFERENT = [

@@ -4,19 +4,17 @@ import numpy as np
 import pytest
 from kinds.questions import answer, core
 from kinds.table import (
+    ABSORBED,
     DATA,
     FORMULA,
     FROM_DATA,
     KINDS,
     NEW,
-    REFUSED,
     TWINS,
     agree,
-    entry,
     fitted,
     formula_of,
     refusal,
-    twin,
 )
 
 import betahat as bh
@@ -37,29 +35,36 @@ def test_other_ways_to_the_same_fit_keep_every_role(kind):
 
 
 @pytest.mark.parametrize("kind", FROM_DATA)
-def test_an_average_of_one_model_with_a_wide_prior_is_the_fit(kind):
-    fit = fitted(kind)
+def test_an_average_of_two_models_has_their_bayes_factor(kind):
+    """Under Zellner's prior a model's evidence is (1 + g)^(-k/2) (1 + g SSE/SST)^(-df/2), for the null model's df."""
+    fit, g = fitted(kind), 3
     with refusal(kind, "average"):
-        found = bh.average(formula_of(kind), DATA, keep=fit.terms[1:], g=1e12, **KINDS[kind][1])
-        agree([found.coef["z"], found.n], [fit.coef["z"], fit.n])
-        agree(found.predict(NEW)["prediction"], fit.predict(NEW)["prediction"])
+        found = bh.average(formula_of(kind), DATA, [term for term in fit.terms if term != "g"], g=g, **KINDS[kind][1])
+        small = fit.update(". ~ . - g")
+        null, df = (
+            (fit.sse / (1 - fit.within_r_squared), fit.df_resid + 5) if kind in ABSORBED else (fit.sst, fit.n - 1)
+        )
+        odds = ((null + g * small.sse) / (null + g * fit.sse)) ** (df / 2) / (1 + g)
+        mean = (odds * fit.coef["z"] + small.coef["z"]) / (1 + odds) * g / (1 + g)
+        agree([1 / found.inclusion["g"] - 1, found.coef["z"], found.n], [1 / odds, mean, fit.n])
 
 
-@pytest.mark.parametrize("kind", [kind for kind in FROM_DATA if kind not in ("absorbed", "absorbed robust")])
+@pytest.mark.parametrize("kind", FROM_DATA)
 def test_no_penalty_gives_the_fit(kind):
     fit, options = fitted(kind), KINDS[kind][1]
     if {"cov", "errors"} & set(options):  # it has no standard errors, and so takes neither
-        with pytest.raises(TypeError, match="cov|errors"):
+        with pytest.raises(TypeError, match=r"cov|errors"):
             bh.shrink(formula_of(kind), DATA, **options)
         return
-    found = bh.shrink(formula_of(kind), DATA, "ridge", 0, folds="fold", **options)
-    agree([found.coef["z"], found.n, found.cv_rmse], [fit.coef["z"], fit.n, answer(fit, "cross_validate")[0]])
-    agree(found.predict(NEW)["prediction"], fit.predict(NEW)["prediction"])
+    with refusal(kind, "shrink"):
+        found = bh.shrink(formula_of(kind), DATA, "ridge", 0, folds="fold", **options)
+        agree([found.coef["z"], found.n, found.cv_rmse], [fit.coef["z"], fit.n, answer(fit, "cross_validate")[0]])
+        agree(found.predict(NEW)["prediction"], fit.predict(NEW)["prediction"])
 
 
 @pytest.mark.parametrize("kind", ["precision", "frequency", "sampling", "expression", "panel", "excluded"])
 def test_ridge_keeps_the_weights_and_the_rows(kind):
-    formula, data, options = TWINS.get(kind, (FORMULA, DATA, {"weights": "w"}))
+    _, data, options = TWINS.get(kind, (FORMULA, DATA, {"weights": "w"}))
     names = ["x", "z", *["before"] * (kind == "panel")]
     data = data.drop_nulls(names)
     X, y = data[names].to_numpy(), data["y"].to_numpy()
@@ -68,19 +73,3 @@ def test_ridge_keeps_the_weights_and_the_rows(kind):
     slopes = np.linalg.solve(covariance[:-1, :-1] * (1 + 0.3 * np.eye(len(names))), covariance[:-1, -1])
     found = bh.shrink(f"y ~ x + z {KINDS[kind][0]}", DATA, "ridge", 0.3, **KINDS[kind][1])
     agree(list(found.coef.values())[1:], slopes)
-
-
-@pytest.mark.parametrize("kind", [kind for kind in FROM_DATA if kind in TWINS and not entry(REFUSED, kind, "average")])
-def test_an_average_weighs_the_models_as_its_twin_does(kind):
-    if kind in ("aliased", "unidentified"):
-        return
-    formula, data, options = TWINS[kind]
-    found, other = (
-        bh.average(one, rows, keep=[term for term in fit.terms if term not in ("x", "g")], **chosen)
-        for one, rows, chosen, fit in (
-            (formula_of(kind), DATA, KINDS[kind][1], fitted(kind)),
-            (formula, data, options, twin(kind)),
-        )
-    )
-    print(found.inclusion, other.inclusion, found.coef["z"], other.coef["z"])
-    agree([found.inclusion["g"], found.coef["z"]], [other.inclusion["g"], other.coef["z"]])
