@@ -70,15 +70,10 @@ class Correlogram(Table):
         >>> len(bh.acf("sunspots", bh.example("sunspots")).plot("lags", lags=6).axes)
         6
         """
-        from betahat.render.figures import series as drawing
-        from betahat.render.figures.autoregression import figure, lag_grid
+        from betahat.render.figures.autoregression import figure, series_panels
+        from betahat.render.figures.series import correlogram_panels
 
-        match choose(kind, ("acf", "series", "lags"), "kind"):
-            case "acf":
-                table = self if lags is None else correlogram(self._series, lags, self._level)
-                panels = drawing.correlogram_panels(table, self._level)
-            case "series":
-                panels = [drawing.series_panel(self._series)]
-            case _:
-                panels = lag_grid(self._series, lags)
-        return figure(panels, self._series.name)
+        kind = choose(kind, ("acf", "series", "lags"), "kind")
+        if kind == "acf" and lags is None:
+            return figure(correlogram_panels(self, self._level), self._series.name)
+        return figure(series_panels(self._series, kind, lags, self._level), self._series.name)

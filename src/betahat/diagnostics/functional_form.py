@@ -162,13 +162,13 @@ def _curves(evidence: Evidence) -> Iterator[tuple[Variable, list[str]]]:
     """Each predictor with the terms that would bend it, the simplest first. A log or a root is never squared."""
     for name, variables in _by_column(evidence).items():
         count, first, column = _distinct(evidence, name), variables[0], PLAIN.code(name)
-        now = as_scaled_column(evidence, first) if len(variables) == 1 else None
-        if now and now.scale is PLAIN and count > 2:
+        form = as_scaled_column(evidence, first) if len(variables) == 1 else None
+        if form and form.scale is PLAIN and count > 2:
             concave = [scale.code(name) for scale in (LOG, ROOT) if scale in scales_for(evidence, name)][:1]
             base = base_of(first, name)
             square = f"I({base}^2)"
             yield first, [square, *[f"{square} + I({base}^3)"] * (count > 4), *concave * (count > 3)]
-        elif now and count > 2:
+        elif form and count > 2:
             yield first, [column]
         elif count > 4 and not _is_spline(variables) and _is_parabola(evidence, name, variables):
             yield first, [f"I({column}^3)"]

@@ -132,7 +132,7 @@ class ScaleSearch:
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence = evidence.on_sample
         estimate = evidence.estimate
-        self._df: float = estimate.df_resid - 1  # Bartlett's correction, without which small samples cry wolf
+        self._df: float = estimate.df_resid - 1  # Bartlett's correction, without which small samples raise false alarms
         if estimate.design.plan.weighting == "sampling":  # Kish's effective share of the rows
             self._df *= evidence.weights.mean() ** 2 / np.square(evidence.weights).mean()
         self._unit = max(1.0, self._df * LEAST_SHARE / 4)
@@ -149,7 +149,7 @@ class ScaleSearch:
             if high < 3 * low:  # the log would do nearly as much, and is far easier to read
                 self._forgo_reciprocal()
         self._scaled, self._options = self._predictors()
-        self._past = [variable for variable, now in self._scaled.items() if self._is_past(now)]
+        self._past = [variable for variable, form in self._scaled.items() if self._is_past(form)]
         self._columns = {
             j: [variable for variable, _ in column.product if variable in self._scaled]
             for j, column in enumerate(estimate.design.layout.columns)
@@ -181,16 +181,16 @@ class ScaleSearch:
         if max(uses.values(), default=0) > 1:  # a reciprocal is no gain if a square is needed as well
             self._forgo_reciprocal()
         for variable in (term.variables[0] for term in formula.terms if len(term.variables) == 1 and estimate.centred):
-            now = as_scaled_column(evidence, variable)
-            if now is None or uses[now.name] > 1 or (count := len(np.unique(evidence.numbers(now.name.key)))) < 3:
+            form = as_scaled_column(evidence, variable)
+            if form is None or uses[form.name] > 1 or (count := len(np.unique(evidence.numbers(form.name.key)))) < 3:
                 continue
-            scales = scales_for(evidence, now.name)
-            if self._is_past(now):
+            scales = scales_for(evidence, form.name)
+            if self._is_past(form):
                 self.responses = [scale for scale in self.responses if scale in (self.current, *scales)]
                 scales = self.responses
-            elif now.scale is PLAIN and count > 3:
+            elif form.scale is PLAIN and count > 3:
                 scales.append(PARABOLA)
-            options[variable] = list(dict.fromkeys((now.scale, *scales)))
+            options[variable] = list(dict.fromkeys((form.scale, *scales)))
             sizes = (
                 math.prod(len(options[one]) for one, _ in column.product if one in options)
                 for column in estimate.design.layout.columns
@@ -198,24 +198,22 @@ class ScaleSearch:
             if sum(size for size in sizes if size > 1) > _MOST_COLUMNS:
                 del options[variable]
                 break
-            present[variable] = now
+            present[variable] = form
         return present, options
 
-    def _is_past(self, now: ScaledColumn) -> bool:
+    def _is_past(self, form: ScaledColumn) -> bool:
         """Whether it is a lag of the response, whose scale it must keep."""
-        return self.response is not None and now == ScaledColumn(
-            Name(self.response.name.name, now.name.lag), self.current
-        )
+        return self.response is not None and (form.name.name, form.scale) == (self.response.name.name, self.current)
 
     def _cross_products(self) -> None:
         """Of every column that can change, on each of its scales, and then of the responses."""
         evidence, estimate = self._evidence, self._evidence.estimate
         scaled: dict[tuple[Variable, Scale], Floats] = {}
         pool: dict[object, Floats] = {}
-        for variable, now in self._scaled.items():
-            x = evidence.numbers(now.name.key)
+        for variable, form in self._scaled.items():
+            x = evidence.numbers(form.name.key)
             for scale in self._options[variable]:  # an affine change keeps the present span only in a main effect
-                scaled[variable, scale] = evidence.values(variable)[0] if scale is now.scale else scale.of(x)
+                scaled[variable, scale] = evidence.values(variable)[0] if scale is form.scale else scale.of(x)
             if PARABOLA in self._options[variable]:
                 scaled[variable, PARABOLA], pool[variable] = scaled[variable, PLAIN], np.square(x - x.mean())
         for j, changing in self._columns.items():
@@ -230,6 +228,7 @@ class ScaleSearch:
             columns -= columns.mean(axis=1, keepdims=True)
         roots = np.sqrt(evidence.weights)
         columns *= roots
+        # Project out the whole design, then put back the directions that only its changing columns span.
         across = np.zeros((len(columns), estimate.rank))
         for block in evidence.blocks():
             for rows in pieces(estimate, len(block)):
@@ -272,7 +271,7 @@ class ScaleSearch:
 
     def deviances(self, changes: Mapping[Variable, Scale], *further: str) -> Floats:
         """With these predictors changed: for each of `responses`, and then for each of `POWERS`."""
-        scales = {variable: now.scale for variable, now in self._scaled.items()} | dict(changes)
+        scales = {variable: form.scale for variable, form in self._scaled.items()} | dict(changes)
         places = [self._place[j, tuple(map(scales.__getitem__, changing))] for j, changing in self._columns.items()]
         places += [self._place[variable] for variable, scale in changes.items() if scale is PARABOLA]
         places += map(self._place.__getitem__, further)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,12 @@ def figure(panels: list[Panel], name: str) -> Figure:
     return figure_of(panels, name, columns=4 if len(panels) > 6 else None)
 
 
-def lag_grid(series: Series, lags: int | None) -> list[Panel]:
+def series_panels(series: Series, kind: str, lags: int | None, level: float) -> list[Panel]:
+    """The pictures that need no model."""
+    if kind == "series":
+        return [drawing.series_panel(series)]
+    if kind == "acf":
+        return drawing.correlogram_panels(correlogram(series, lags, level), level)
     lags = min(12, series.n - 1) if lags is None else whole_number(lags, "lags", 1, _MOST_LAG_PLOTS)
     return drawing.lag_panels(series, correlogram(series, lags, correlation=True))
 
@@ -53,11 +59,7 @@ class Views:
         kinds: dict[str, Callable[[], list[Panel]]] = {
             "forecast": self._forecast,
             "backtest": self._backtest,
-            "series": lambda: [drawing.series_panel(self.process.whole_series())],
-            "acf": lambda: drawing.correlogram_panels(
-                correlogram(self.process.whole_series(), self.lags, self.level), self.level
-            ),
-            "lags": lambda: lag_grid(self.process.whole_series(), self.lags),
+            **{name: partial(self._of_series, name) for name in ("series", "acf", "lags")},
             "residuals": self._residuals,
             "orders": self._orders,
             "roots": self._roots,
@@ -65,6 +67,9 @@ class Views:
             "turning_points": self._turning_points,
         }
         return kinds[choose(kind, list(kinds), "kind")]()
+
+    def _of_series(self, kind: str) -> list[Panel]:
+        return series_panels(self.process.whole_series(), kind, self.lags, self.level)
 
     def _forecast(self) -> list[Panel]:
         levels = [checked_level(self.level), *(inner for inner in (0.8, 0.5) if inner < self.level)]

@@ -105,6 +105,13 @@ def _(note: notes.NotChecked) -> str:
     return _OBSTACLES[note.obstacle].format(note.name)
 
 
+def _weak_term(thing: str, strength: notes.Strength) -> str:
+    """Of a further term, named with its p-value, that is no more than a best guess."""
+    if strength == "small":
+        return f"Adding {thing} would remove under 1% of the residual variance: too little to matter."
+    return f"The best of the terms tried is {thing}, and chance often gives as much among so many."
+
+
 @words(notes.FurtherTerm)
 def _(note: notes.FurtherTerm) -> str:
     subjects, p = listing(note.subjects, 5), p_clause(note.p_value)
@@ -118,10 +125,8 @@ def _(note: notes.FurtherTerm) -> str:
     match note.strength:
         case "none":
             return f"No sign of {absence}."
-        case "chance":
-            return f"The best of the terms tried is {thing} ({p}), and chance often gives as much among so many."
-        case "small":
-            return f"Adding {thing} ({p}) would remove under 1% of the residual variance: too little to matter."
+        case "chance" | "small":
+            return _weak_term(f"{thing} ({p})", note.strength)
         case "doubtful":
             return f"The model may need {thing} ({p})."
     p += f" for {note.subjects[0]}" * (len(note.subjects) > 1)
@@ -138,7 +143,7 @@ def _(note: notes.LeftOut) -> str:
     if note.strength == "none":
         return f"No sign of a pattern in {counted(note.tried, 'other column')}."
     if note.strength == "small":
-        return f"Adding {first} ({p}) would remove under 1% of the residual variance: too little to matter."
+        return _weak_term(f"{first} ({p})", "small")
     if note.strength != "clear":
         return f"No other column clearly adds to the model; the best of {note.tried:,} is {first} ({p})."
     text = f"The residuals show a pattern by {first} ({p}){f', and also by {listing(others, 3)}' * bool(others)}."
@@ -219,10 +224,8 @@ def _(note: notes.TrendAndSeason) -> str:
     return {
         "clear": f"The model lacks {thing}.",
         "doubtful": f"The model may lack {thing}.",
-        "small": f"Adding {thing} would remove under 1% of the residual variance: too little to matter.",
-        "chance": f"The best of the terms tried is {thing}, and chance often gives as much among so many.",
         "none": f"No sign that the model lacks a steady trend or a season in {note.time}.",
-    }[note.strength]
+    }.get(note.strength, _weak_term(thing, note.strength))
 
 
 @words(notes.ShortPanel)
