@@ -38,9 +38,10 @@ def open_plan(
     weighting: str = "precision",
     unit: str | None = None,
     errors: str | None = None,
+    folds: str | None = None,
 ) -> tuple[Plan, Source]:
-    """Open the data, and match the formula to it."""
-    groupings = [name for name in (*cluster_columns(cluster), unit, label) if isinstance(name, str)]
+    """Open the data, and match the formula to it. Like the `label`, a column of `folds` is no part of the dot."""
+    groupings = [name for name in (*cluster_columns(cluster), unit, label, folds) if isinstance(name, str)]
     source, weights = with_weights(_open_data(formula, data, weights, time, groupings), weights)
     kind: Weighting = "precision" if weighting == "precision" else _weighting(weighting, weights)
     label = role_column(source, "label", label)
@@ -52,7 +53,8 @@ def open_plan(
         used = {key(name) for name in (*mentions(formula, FUNCTIONS)[0], weights, time) if name}
         named = used.union(map(key, groupings))
         left_out = unusable_columns(source, [name for name in source.names if key(name) not in named], syntax.response)
-        passed_over = {*left_out, *([] if label is None or key(label) in used else [label])}
+        aside = filter(None, [label, role_column(source, "folds", folds)])
+        passed_over = {*left_out, *(name for name in aside if key(name) not in used)}
         columns = tuple(name for name in source.names if name not in passed_over)
     try:
         plan = make_plan(

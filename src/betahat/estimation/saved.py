@@ -42,7 +42,7 @@ Loaded = TypeVar("Loaded")
 
 def write(path: str | os.PathLike[str], kind: str, content: Mapping[str, Any]) -> None:
     if (suffix := atomic.output_path(path).suffix.lower()) in DOCUMENTS:
-        way = either("save its summary(), or one of its tables", "give that name to -o")
+        way = either("save one of its tables, such as coefficients()", "give that name to -o")
         raise BetahatError(f"A model is saved as JSON, not as {suffix}. For a document, {way}.")
     head = {"format": FORMAT, "version": VERSION, "written_by": __version__, "kind": kind}
     document = {**head, "checksum": _checksum(content), "content": content}
