@@ -26,7 +26,7 @@ MOST_TERMS = 62
 """A model is one 64-bit number."""
 _STACK_NUMBERS = 1 << 17
 _HELD = 1 << 16
-_NEGLIGIBLE = math.log(1e-14)
+_NEGLIGIBLE = math.log(1e-10)
 
 
 class TooMuchWorkError(Exception):
@@ -42,7 +42,10 @@ class _Nodes(NamedTuple):
     ranks: Any
 
     def some(self, which: Any) -> _Nodes:
-        return self if which is None else _Nodes(*(part[..., which] for part in self))
+        """Those of a slice or a mask, or all for None. Indexing by a mask would put the nodes' axis first in memory."""
+        if which is None:
+            return self
+        return _Nodes(*(part[..., which] if isinstance(which, slice) else part.compress(which, -1) for part in self))
 
 
 class _Moments(NamedTuple):
@@ -55,6 +58,10 @@ class _Moments(NamedTuple):
     variance: Floats
     """The mean of sigma²."""
 
+    @staticmethod
+    def none(columns: int, count: int) -> _Moments:
+        return _Moments(-math.inf, *(np.zeros((*[columns] * axes, count)) for axes in (0, 1, 2, 0)))
+
     def some(self, which: slice) -> _Moments:
         return _Moments(self.scale, *(part[..., which] for part in self[1:]))
 
@@ -62,10 +69,11 @@ class _Moments(NamedTuple):
         """With no weight for the nodes that were not `present`."""
         if present is None:
             return self
-        parts = [np.zeros((*part.shape[:-1], len(present))) for part in self[1:]]
-        for whole, part in zip(parts, self[1:], strict=True):
-            whole[..., present] = part
-        return _Moments(self.scale, *parts)
+        if not len(self.weights):
+            return _Moments.none(len(self.mean), len(present))
+        places = np.maximum(present.cumsum() - 1, 0)
+        weights, *others = (part.take(places, -1) for part in self[1:])
+        return _Moments(self.scale, weights * present, *others)
 
 
 def enumerated(space: Space, prior: Prior, top: int, most_work: float, report: Callable[[float], None]) -> Weighing:
@@ -117,14 +125,12 @@ class _Tree:
     def visit(self, depth: int, nodes: _Nodes) -> _Moments:
         size, _, count = nodes.factors.shape
         if not count:
-            return _Moments(
-                -math.inf, np.zeros(0), np.zeros((size - 1, 0)), np.zeros((size - 1, size - 1, 0)), np.zeros(0)
-            )
+            return _Moments.none(size - 1, 0)
         if depth == len(self.order):
             return self._leaves(nodes)
         if size > 4 and depth:
             # No model below a node fits better than all of its columns do, or has a smaller rank. Prior probabilities
-            # add up to 1, so all that is ever dropped here weighs less than 1e-14 of the best model.
+            # add up to 1, so all that is ever dropped here weighs less than 1e-10 of the best model.
             bounds = self.space.log_bayes_factor(np.square(nodes.factors[-1, -1]), nodes.ranks)
             alive = bounds > self.best + _NEGLIGIBLE - 1e-9 * abs(self.best)
             if np.count_nonzero(alive) < 0.9 * count:
@@ -240,4 +246,4 @@ def _mixed(without: _Moments, within: _Moments) -> _Moments:
     covariance *= share
     mean[rest] += without.mean * other
     covariance[rest, rest] += without.covariance * other
-    return _Moments(within.scale, weights, mean, covariance, within.variance * share + without.variance * other)
+    return _Moments(max(without.scale, within.scale), weights, mean, covariance, within.variance * share + without.variance * other)

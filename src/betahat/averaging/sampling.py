@@ -104,9 +104,11 @@ class _Sampler:
     def warm_up(self, steps: int) -> None:
         """Start the chains far apart, and then slow down the terms that only ever leave to come straight back."""
         problem, (dropped, returned) = self.problem, np.zeros((2, len(self.paces)))
+        # With far more columns than rows, a chain that starts large stays among models that only fit the noise.
+        most = min(problem.max_size - problem.kept.bit_count(), steps // 2, problem.n**2 // (4 * len(problem.vectors)))
         for chain, share in enumerate(np.linspace(0, 1, CHAINS)):
             model, last = problem.kept, -1
-            for _ in range(round(share * min(problem.max_size - model.bit_count(), steps // 2, problem.n // 2))):
+            for _ in range(round(share * most)):
                 model |= 1 << int(self.random.choice(problem.addable(model)))
             self.models.append(model)
             for model, _, term in self.walk(chain, steps):
