@@ -86,13 +86,27 @@ def test_no_intercept():
 
 
 def test_aliased_columns_count_once_and_have_no_estimate():
-    d = frame(3).assign(total=lambda d: d.x + 1000 * d.z, one=7.0, b=lambda d: (d.g == "b") * 1.0)
-    blocks = plain(d, ["x", "z", "total", "u", "one", "b", "g"])
-    result = bh.average("y ~ x + z + total + u + one + b + g", d)
+    d = frame(3).assign(total=lambda d: d.x + 1000 * d.z, b=lambda d: (d.g == "b") * 1.0)
+    blocks = plain(d, ["x", "z", "total", "u", "b", "g"])
+    result = bh.average("y ~ x + z + total + u + b + g", d)
     agree(result, BruteForce(blocks, d.y.to_numpy()), d, blocks)
-    assert [name for name, value in result.coef.items() if not math.isnan(value)] == ["u", "g[T.c]"]
-    broken = result.predict(d[:3].assign(total=d.total[:3] + np.array([0, 50, 0]), one=[7, 7, 8]))
-    assert np.isnan(broken["prediction"]).tolist() == np.isnan(broken["upper"]).tolist() == [False, True, True]
+    assert [name for name, value in result.coef.items() if not math.isnan(value)] == ["Intercept", "u", "g[T.c]"]
+    broken = result.predict(d[:3].assign(total=d.total[:3] + np.array([0, 50, 0])))
+    assert np.isnan(broken["prediction"]).tolist() == np.isnan(broken["upper"]).tolist() == [False, True, False]
+
+
+@pytest.mark.parametrize("options", [{}, {"max_size": 1}, {"method": "sample", "draws": 400}], ids=str)
+def test_a_constant_term_is_left_out(options):
+    d = frame(3).assign(one=7.0, sign=np.resize([-1, 1], 50))
+    result = bh.average("y ~ x + one + sign + I(sign^2) + u", d, **options)
+    without = bh.average("y ~ x + sign + u", d, **options)
+    assert result.inclusion == pytest.approx(
+        without.inclusion | {"one": 0, "I(sign^2)": 0}, abs=0.1 * (not result.exact) + 1e-12
+    )
+    assert result.prior_inclusion == pytest.approx(without.prior_inclusion | {"one": 0, "I(sign^2)": 0})
+    assert result.models["terms"].tolist() == without.models["terms"].tolist()
+    assert [name for name, value in result.coef.items() if math.isnan(value)] == ["one", "I(sign^2)"]
+    assert "never varying: one and I(sign^2)" in " ".join(result.notes)
 
 
 def test_more_terms_than_rows():

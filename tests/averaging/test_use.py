@@ -132,6 +132,7 @@ def test_the_command(tmp_path, monkeypatch):
         ("price ~ age", {"keep": "lot"}, "lot"),
         ("price ~ age", {"g": 0}, "g must be"),
         ("price ~ age", {"draws": 3}, "draws must be"),
+        ("price ~ age", {"method": "exact", "draws": 1000}, "samples nothing"),
         ("price ~ age", {"method": "best"}, "method"),
         ("price ~ (. - neighborhood - type)^2", {"method": "exact"}, "too many models"),
     ],

@@ -246,4 +246,6 @@ def _mixed(without: _Moments, within: _Moments) -> _Moments:
     covariance *= share
     mean[rest] += without.mean * other
     covariance[rest, rest] += without.covariance * other
-    return _Moments(max(without.scale, within.scale), weights, mean, covariance, within.variance * share + without.variance * other)
+    return _Moments(
+        max(without.scale, within.scale), weights, mean, covariance, within.variance * share + without.variance * other
+    )

@@ -54,6 +54,8 @@ class Settings:
             raise BetahatError(f"g must be a number from 1e-6 to 1e20, not {g!r}.")
         method = None if method is None else choose(method, ("exact", "sample"), "method")
         draws = None if draws is None else whole_number(draws, "draws", 50 * CHAINS, 10_000_000)
+        if method == "exact" and draws:
+            raise BetahatError(f"{option('method', 'exact')} samples nothing, so it takes no {option('draws')}.")
         return Settings(g and float(g), method, draws, whole_number(top, "top", 1, 65_536), entropy(seed))
 
 
@@ -99,16 +101,16 @@ def averaged(candidates: Candidates, settings: Settings) -> Averaged:
     prior = Prior.of(space.problem)
     weighing = _weighed(space, prior, settings)
     mixture, estimates = _summarised(space, weighing)
+    kept, constant = membership([problem.kept, space.constant], len(problem.columns))
     scores = (score(space.problem, model) for model in weighing.leading)
     errors = np.zeros(len(prior.inclusion)) if weighing.errors is None else weighing.errors
-    inclusion = np.where(membership([problem.kept], len(errors))[0], 1.0, weighing.inclusion)
     sample = few or full.estimate.sample
     result = Averaged(
         NewRows((few or full.estimate).design, full.source.label, full.conventions, sample.lows, sample.highs),
         mixture,
         estimates,
-        Inclusion(prior.inclusion, inclusion, errors),
-        tuple(Leader(model, max(1 - sse, 0.0), weighing.leading[model]) for model, sse, _ in scores),
+        Inclusion(*np.where(constant, 0.0, [prior.inclusion, np.where(kept, 1.0, weighing.inclusion), errors])),
+        tuple(Leader(model & ~space.constant, max(1 - sse, 0.0), weighing.leading[model]) for model, sse, _ in scores),
         prior.log_count,
         weighing.draws,
         (),
@@ -136,7 +138,7 @@ def _weighed(space: Space, prior: Prior, settings: Settings) -> Weighing:
 def _summarised(space: Space, weighing: Weighing) -> tuple[Mixture, Estimates]:
     columns = weighing.inclusion @ space.problem.widths
     places, weights = thinned(weighing.weights, int(np.clip(_MIXED_NUMBERS / (1 + columns) ** 2, 64, MOST_MIXED)))
-    mixture, df = Mixture(space, weighing.models[places], weights), space.df
+    mixture, df = Mixture(space, weighing.models[places] & ~space.constant, weights), space.df
     mean, variance, error = np.zeros((3, len(space.lengths) - 1 + space.problem.intercept))
     # A covariance matrix has the square of the columns' condition number; the mixture's own factors do not.
     exact_variance = weighing.moments is not None and space.condition**2 * EPS < 1e-6
@@ -164,9 +166,12 @@ def _notes(candidates: Candidates, result: Averaged, settings: Settings) -> Iter
             term.name for term, error in zip(design.terms, result.inclusion.error, strict=True) if error > UNMIXED
         )
         yield notes.SimulationError(CHAINS, result.draws, float(result.inclusion.error.max()), tuple(unmixed))
-    yield notes.Priors(space.g, settings.g is None, (problem.kept.bit_count(), problem.max_size), problem.has_hierarchy)
-    if problem.kept:
-        yield Caution("kept", candidates.names(problem.kept))
+    kept, most = problem.kept & ~space.constant, problem.max_size - space.constant.bit_count()
+    yield notes.Priors(space.g, settings.g is None, (kept.bit_count(), most), problem.has_hierarchy)
+    if kept:
+        yield Caution("kept", candidates.names(kept))
+    if space.constant:
+        yield notes.Remark("constant", (candidates.names(space.constant), bool(design.formula.absorbed)))
     if not candidates.df_resid:
         yield notes.Remark("saturated", (problem.rows,))
     _, sse, k = score(problem, result.leading[0].model)
@@ -176,7 +181,7 @@ def _notes(candidates: Candidates, result: Averaged, settings: Settings) -> Iter
         if factor > _TIGHT:
             f = (1 - sse) / (k - problem.intercept) / variance if variance else math.inf
             yield notes.TightPrior(factor, min(f, 1e20))
-    if (undetermined := result.undetermined[design.shown]).any():
+    if (undetermined := (result.undetermined & (result.column_inclusion > 0))[design.shown]).any():
         yield notes.Undetermined(tuple(np.array(design.names[design.shown], object)[undetermined]))
     if design.formula.absorbed:
         yield notes.Remark("absorbed")

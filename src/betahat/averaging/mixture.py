@@ -35,18 +35,15 @@ class Mixture:
         self.sse = np.zeros(len(models))
         self._groups: list[_Group] = []
         aliased, nulls = self._solve(np.arange(len(models)), space.tolerance), []
-        present, doubtful = self.weights @ self.live, np.zeros(self.live.shape[1])
         aliased = aliased[np.argsort(self.weights[aliased])]
         for place, mass in zip(aliased, self.weights[aliased].cumsum(), strict=True):
             projection = Projection.of(problem, int(models[place]))
             lost = np.setdiff1d(np.flatnonzero(self.live[place]), projection.live)
             self.live[place, lost] = False
-            null = np.zeros((len(lost), self.live.shape[1]))
-            null[:, list(projection.live)], null[np.arange(len(lost)), lost] = -projection.slopes[lost], 1.0
-            null /= np.linalg.norm(null, axis=1, keepdims=True)
-            doubtful += self.weights[place] * (np.abs(null) > space.tolerance).any(axis=0)
-            nulls += list(null) * bool(mass > _IGNORED)
-        self._aliased = (doubtful > _IGNORED * present) | ~problem.vectors[:-1].any(axis=1)
+            if mass > _IGNORED:
+                null = np.zeros((len(lost), self.live.shape[1]))
+                null[:, list(projection.live)], null[np.arange(len(lost)), lost] = -projection.slopes[lost], 1.0
+                nulls += list(null / np.linalg.norm(null, axis=1, keepdims=True))
         self._solve(aliased, 0.0)
         self._null = orth(np.transpose(nulls), space.tolerance) if nulls else np.zeros((self.live.shape[1], 0))
 
@@ -103,7 +100,8 @@ class Mixture:
 
     def undetermined_coefficients(self) -> Mask:
         intercept = self.undetermined(-self.space.means[None, :-1])[: self.space.problem.intercept]
-        return np.append(intercept, self._aliased)
+        empty = ~self.space.problem.vectors[:-1].any(axis=1)
+        return np.append(intercept, empty | (np.linalg.norm(self._null, axis=1) > self.space.tolerance))
 
     def undetermined(self, combinations: Floats) -> Mask:
         """Whether each combination is not estimable in the models that have aliased columns."""

@@ -45,5 +45,5 @@ class Undetermined(Note):
 
 
 class Remark(Note):
-    topic: Literal["intervals", "predictions", "saturated", "absorbed"]
+    topic: Literal["intervals", "predictions", "saturated", "absorbed", "constant"]
     details: tuple[object, ...] = ()

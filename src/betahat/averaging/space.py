@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ import numpy as np
 from betahat.arrays import EPS, Floats, Indices
 from betahat.errors import ModelError
 from betahat.selection.full_model import MOST_ERROR, Candidates
-from betahat.selection.problem import Problem
+from betahat.selection.problem import Problem, set_of
 
 _GREATEST_TOLERANCE = 1e-6
 
@@ -61,7 +62,17 @@ class Space:
             )
         tolerance = 0.0 if problem.independent else min(0.01 / condition, _GREATEST_TOLERANCE)
         unit = replace(problem, vectors=vectors, noise=noise + 16 * EPS * (not problem.independent), floor=0.0)
-        return Space(unit, lengths, means, estimate.total_weight, g or float(problem.rows), tolerance, condition)
+        space = Space(unit, lengths, means, estimate.total_weight, g or float(problem.rows), tolerance, condition)
+        # A constant term changes no fit. Held in every model, it changes no other term's prior either.
+        most = min(problem.max_size + (space.constant & ~problem.kept).bit_count(), len(problem.columns))
+        needs = tuple(0 if space.constant >> term & 1 else needed for term, needed in enumerate(problem.needs))
+        return replace(space, problem=replace(unit, kept=problem.kept | space.constant, needs=needs, max_size=most))
+
+    @cached_property
+    def constant(self) -> int:
+        """The terms that never vary."""
+        varying = self.problem.vectors.any(axis=1)
+        return set_of(term for term, columns in enumerate(self.problem.columns) if not varying[list(columns)].any())
 
     @property
     def df(self) -> int:

@@ -48,23 +48,22 @@ def _simulation_error(note: notes.SimulationError) -> str:
 @words(notes.TightPrior)
 def _tight_prior(note: notes.TightPrior) -> str:
     g = float(f"{note.g:.2g}")
-    widened = (
-        f"makes its intervals {note.factor:,.1f} times as wide as least squares would"
-        if math.isfinite(note.factor)
-        else "allows for errors, though it fits exactly"
+    width = (
+        f"{note.factor:,.1f} times the usual width" if math.isfinite(note.factor) else "all the width that they have"
     )
     return (
-        f"The leading model fits far more closely than this prior expects. The prior pulls it towards 0, {widened}, "
-        f"and can hide small terms. {option('g', round(g) if g < 1e9 else g)} suits so close a fit."
+        f"The leading model fits far more closely than this prior expects. The prior pulls "
+        f"its coefficients towards 0, can hide small terms, and gives its intervals {width}. "
+        f"{option('g', round(g) if g < 1e9 else g)} suits so close a fit."
     )
 
 
 @words(notes.Undetermined)
 def _undetermined(note: notes.Undetermined) -> str:
     return (
-        f"No estimate for {listing(note.coefficients)}: in models that carry weight, other columns duplicate these, or "
-        "they never vary. Duplicates share their evidence in the probabilities of inclusion. Leave out a term that the "
-        "others fix, write a set of 0/1 columns as one factor, or merge levels to fill an empty cell."
+        f"No estimate for {listing(note.coefficients)}: these never vary, or other columns duplicate them in models "
+        "that carry weight. Duplicates share their evidence in the probabilities of inclusion. Leave out a term that "
+        "the others fix, write a set of 0/1 columns as one factor, or merge levels to fill an empty cell."
     )
 
 
@@ -77,6 +76,9 @@ _REMARKS: dict[str, Any] = {
     "saturated": (
         "The terms together can fit the {:,} rows exactly, so the result rests on the priors more than usual, and "
         "only each predictor's own range is checked for extrapolation.".format
+    ),
+    "constant": lambda terms, absorbed: (
+        f"Left out of every model, for never varying{' within the absorbed levels' * absorbed}: {listing(terms)}."
     ),
     "absorbed": lambda: "The absorbed factors are in every model, with a flat prior on their effects.",
 }
