@@ -82,7 +82,10 @@ def test_the_hierarchy_keeps_the_prior_on_size_uniform(options, monkeypatch):
 def test_no_intercept():
     d = frame(2)
     blocks = plain(d, "xzu")
-    agree(bh.average("y ~ 0 + x + z + u", d), BruteForce(blocks, d.y.to_numpy(), intercept=False), d, blocks)
+    for y in (d.y, d.y - 0.44 * d.x):  # the second gives weight to the empty model, whose mean is exactly 0
+        result = bh.average("y ~ 0 + x + z + u", d.assign(y=y))
+        agree(result, BruteForce(blocks, y.to_numpy(), intercept=False), d, blocks)
+    assert "(none)" in result.models["terms"]
 
 
 def test_aliased_columns_count_once_and_have_no_estimate():

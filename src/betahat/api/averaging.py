@@ -227,6 +227,15 @@ class Average(Shown):
 
         return cls(decode(content))
 
+    def summary(self, level: float = 0.95) -> Shown:
+        """What printing the result shows, with intervals at `level`. It can be saved as a document.
+
+        >>> bh.average("price ~ area + age", bh.example("houses")).summary(0.9).save("average.md")
+        """
+        from betahat.render.summary import PrintedPage
+
+        return PrintedPage(self.page(level))
+
     def to_dict(self, level: float = 0.95) -> dict[str, Any]:
         """The whole result as plain data, with None for what is undefined.
 

@@ -24,7 +24,7 @@ from betahat.selection.projection import Projection
 
 MOST_TERMS = 62
 """A model is one 64-bit number."""
-_STACK_NUMBERS = 1 << 17
+_STACK_NUMBERS = 1 << 16
 _HELD = 1 << 16
 _NEGLIGIBLE = math.log(1e-10)
 

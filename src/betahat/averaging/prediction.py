@@ -93,6 +93,7 @@ class Predictor:
                 centres, squares = mixture.along(rows[piece])
                 centres -= mixture.weights @ centres  # the mean is known better than these few models give it
                 squares += mixture.noise[:, None] * (space.problem.intercept / space.total_weight)
+                squares = np.maximum(squares, 1e-20 * squares.max(axis=0))  # with no intercept, a model may say just 0
                 of_mean, of_case = np.sqrt(squares), np.sqrt(squares + np.outer(mixture.noise, variances[piece]))
                 found = []
                 for name in wanted:

@@ -84,7 +84,7 @@ class Space:
 
     def log_bayes_factor(self, sse: Any, rank: Any) -> Any:
         """`sse` is 1 - R², and `rank` does not count the intercept."""
-        return (self.df - rank) * (math.log1p(self.g) / 2) - self.df / 2 * np.log1p(self.g * sse)
+        return (self.df - rank) * (math.log1p(self.g) / 2) - self.df / 2 * np.log(1 + self.g * sse)
 
     def squares(self, sse: Any) -> Any:
         """S, as a share of the total sum of squares."""

@@ -11,7 +11,6 @@ import betahat
 from betahat.api.averaging import Average, average
 from betahat.api.pictures import save_figure
 from betahat.cli.common import json_option, level_option, show, with_fit
-from betahat.cli.series_options import plot_option
 from betahat.errors import ModelError
 from betahat.spelling import for_shell
 
@@ -42,22 +41,23 @@ def _loaded(path: str) -> Average:
 @click.option("--draws", type=int, help="The steps of all chains together, if it samples.")
 @click.option("--seed", type=int, help="The seed of the sampling.  [default: 0]")
 @level_option
-@plot_option
+@click.option("--plot", metavar="FILE", help="Draw a picture: png, svg or pdf.")
+@click.option("--kind", type=click.Choice(["inclusion", "models"]), default="inclusion", help="What --plot shows.")
 @click.option("--save", metavar="MODEL.json", help="Save the average, for 'betahat predict' and 'betahat score'.")
 @click.option("-o", "--output", metavar="FILE", help="Write the coefficient table: csv, xlsx, json, md, tex or html.")
 @json_option
 def command(
-    result: Average, level: float, plots: list[tuple[str, str]], save: str | None, output: str | None, as_json: bool
+    result: Average, level: float, plot: str | None, kind: str, save: str | None, output: str | None, as_json: bool
 ) -> None:
     """Average all submodels by their probabilities.
 
     It gives each term's probability of inclusion, and intervals that include the doubt about the model. A saved
-    average's path may stand in place of both FORMULA and DATA. The kinds of --plot are inclusion and models.
+    average's path may stand in place of both FORMULA and DATA.
 
     \b
     Examples:
       betahat average "body_mass_g ~ species * sex + island + flipper_length_mm" example:penguins
-      betahat average "log(price) ~ . - neighborhood" example:houses --keep area --plot inclusion terms.png
+      betahat average "log(price) ~ . - neighborhood" example:houses --keep area --plot terms.png
       betahat average "price ~ area + age + longitude" example:houses --save average.json
     """
     with for_shell(not as_json):  # JSON is the same data as the library gives
@@ -67,5 +67,5 @@ def command(
         result.save(save)
     if output:
         result.coefficients(level).save(output)
-    for kind, path in plots:
-        save_figure(result.plot(kind), path)
+    if plot:
+        save_figure(result.plot(kind), plot)
