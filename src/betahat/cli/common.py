@@ -148,8 +148,10 @@ def load_least_squares(path: str) -> Any:
     """A saved `Fit` or `ManyFits`."""
     found = load_fits(path)
     if hasattr(found, "_prediction_tables"):
-        takers = "'betahat predict' and 'betahat score'"
-        raise ModelError(f"{path!r} holds a penalised or an averaged fit, which only {takers} take.")
+        takers = "'betahat predict' or 'betahat score'"
+        raise ModelError(
+            f"{path!r} holds a penalised or an averaged fit, which this command does not take. Use {takers}."
+        )
     return found
 
 
