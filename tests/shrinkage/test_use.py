@@ -135,6 +135,14 @@ def test_a_file_gives_what_a_frame_does(tmp_path):
     assert files.dropped == frame.dropped == {"excluded": 1, "missing z": 9}
 
 
+def test_a_column_of_folds_is_no_predictor_and_they_are_a_fits_folds(tmp_path):
+    DATA[["x", "z", "y"]].assign(part=DATA.index % 4).to_csv(path := tmp_path / "d.csv", index=False)
+    assert list(bh.shrink("y ~ .", path, folds="part").coef) == ["Intercept", "x", "z"]
+    for folds in ("part", 5):
+        plain = bh.fit("y ~ x + z", path).cross_validate(folds, seed=4)
+        assert bh.shrink("y ~ x + z", path, penalty=0, folds=folds, seed=4).cv_rmse == pytest.approx(plain.rmse)
+
+
 def test_the_picture_shows_the_path(lasso):
     effects, errors = lasso.plot().axes
     assert errors.lines[0].get_ydata() == pytest.approx(lasso.path["rmse"])

@@ -69,9 +69,8 @@ def shrink(
     (('log(area)', 'age', 'type'), 0.7)
     """
     request = Request.checked(method, penalty, keep, rule, folds, seed, split)
-    plan, source = open_plan(
-        formula, data, weights, time, cluster, label=label, exclude=exclude, weighting=weighting, unit=unit
-    )
+    roles: dict[str, Any] = {"weighting": weighting, "unit": unit, "folds": folds if isinstance(folds, str) else None}
+    plan, source = open_plan(formula, data, weights, time, cluster, label=label, exclude=exclude, **roles)
     return Shrinkage(fit_penalised(plan, source, request))
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from betahat.arrays import Floats, Indices
+from betahat.arrays import Floats, Indices, Mask
 
 ROUNDING = 2e-14
 """What it may put into r, as a share of the sum of |b|."""
@@ -61,11 +61,7 @@ def _solve(gram: Floats, products: Floats, groups: Indices, bounds: Floats, t: F
         entering = np.where((t == 0) & (excess > allowed), excess, 0.0)
         entering[np.argsort(-entering, kind="stable")[_MOST_ENTERING:]] = 0.0
         free = np.flatnonzero(t + entering)
-        # The Hessian is R'(G - G(G + 1/t)⁻¹G)R, where each column of R has one group's part of r.
-        parts = r[:, None] * (groups[:, None] == free)
-        across = gram @ parts
-        inside = across[t[groups] > 0]
-        hessian = parts.T @ across - inside.T @ np.linalg.solve(system, inside)
+        hessian = _hessian(gram, r, system, groups, t, t + entering > 0)
         hessian.flat[:: len(free) + 1] += _DAMPING * squares[free]
         descent = (squares - bounds**2)[free] / 2
         # 1/|r| is nearly linear in t, so Newton's step for 1/|r| = 1/bound is the better one where it leads downhill.
@@ -84,6 +80,16 @@ def _solve(gram: Floats, products: Floats, groups: Indices, bounds: Floats, t: F
             break  # only rounding is left
         t, (b, r, system) = trial, found
     return b
+
+
+def _hessian(gram: Floats, r: Floats, system: Floats, groups: Indices, t: Floats, free: Mask) -> Floats:
+    """R'(G - G(G + 1/t)⁻¹G)R, where each column of R has one free group's part of r."""
+    columns = np.flatnonzero(free[groups])
+    starts, parts = np.flatnonzero(np.diff(groups[columns], prepend=-1)), r[columns, None]
+    across = np.add.reduceat(gram.take(columns, 0).take(columns, 1) * parts, starts).T
+    inside = across[t[groups[columns]] > 0]
+    result: Floats = np.add.reduceat(across * parts, starts) - inside.T @ np.linalg.solve(system, inside)
+    return result
 
 
 def _bounded_step(hessian: Floats, descent: Floats, t: Floats) -> Floats:

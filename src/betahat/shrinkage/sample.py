@@ -32,10 +32,12 @@ from betahat.estimation.planning import with_time
 from betahat.estimation.state import learn_state
 from betahat.formula.syntax import names_in
 from betahat.sources.base import Batch, Source
+from betahat.spelling import option
 from betahat.validation.folds import FOLD, Folds
 
 _ROWS_NOISE, _PRODUCTS_NOISE = 1e-12, 2e-6
 _MOST_DIGITS_LOST = 3
+_MOST_HELD, _SMALL_PRODUCTS = 1 << 27, 1 << 22  # numbers
 _LEAST_SIZE, _GREATEST_SIZE = 1e-120, 1e120
 
 
@@ -125,14 +127,8 @@ class Sample:
             dealer = Folds(plan, "rows", ("all",), 0, complete=complete)
         else:
             dealer = replace(Folds.of(plan, source, folds, seed, split, survey.n), complete=complete)
-        size, dealt = len(design.names) + 2, dealer.dealt(source)
-        far = _far_column(design, survey)
-        if far and survey.n * size > MOST_NUMBERS:
-            raise LimitError(
-                f"{far} varies too little beside its size to be summed over {survey.n:,} rows. Take a round number "
-                "near their middle off its columns, or wrap each in center()."
-            )
-        if far or survey.n <= size or (survey.n <= dealer.parts * size and dealer.parts * size**2 > 1 << 22):
+        dealt = dealer.dealt(source)
+        if _holds_rows(design, survey, dealer.parts):
             values, parts, shifts = _rows(design, dealt, survey.n)
         else:
             (values, shifts, _), parts = cross_products(design, dealt, FOLD, dealer.parts), None
@@ -176,6 +172,27 @@ def _checked(survey: Survey | None, source: Source) -> Survey:
     for key in compress(plan.numeric, (sizes > _GREATEST_SIZE) | ((sizes > 0) & (sizes < _LEAST_SIZE))):
         raise DataError(f"The values of {key!r} are too large or too small to be squared in a float64. Rescale them.")
     return survey
+
+
+def _holds_rows(design: Design, survey: Survey, parts: int) -> bool:
+    """Whether to hold the rows: if they are smaller than cross-products, or those are too large or too rough."""
+    n, size = survey.n, len(design.names) + 2
+    far, too_large = _far_column(design, survey), parts * size**2 > MOST_NUMBERS
+    if n * size <= _MOST_HELD:
+        return bool(far) or too_large or n <= size or (n <= parts * size and parts * size**2 > _SMALL_PRODUCTS)
+    if far:
+        raise LimitError(
+            f"{far} varies too little beside its size to be summed over {n:,} rows. Take a round number near their "
+            "middle off its columns, or wrap each in center()."
+        )
+    if too_large:
+        most = MOST_NUMBERS // size**2
+        fewer = f", or {option('folds', most)}"
+        raise LimitError(
+            f"{n:,} rows of {size - 2:,} columns are too large for {parts:,} folds. Use fewer terms, or at most "
+            f"{_MOST_HELD // size:,} rows{fewer * (most > 1)}."
+        )
+    return False
 
 
 def _far_column(design: Design, survey: Survey) -> str | None:
