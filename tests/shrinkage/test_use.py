@@ -108,6 +108,17 @@ def test_predictions_are_read_as_a_fits_are(lasso, penguins):
         lasso.predict(new, level=0.9)
 
 
+@pytest.mark.parametrize(("penalty", "terms"), [(0.3, ("x", "scale(z)")), (9, ())])
+def test_terms_that_are_left_out_need_no_values(penalty, terms):
+    fit = bh.shrink("y ~ g + log(u + 9) + x + scale(z)", DATA, penalty=penalty, weights="one")
+    b = fit.coef
+    expected = b["Intercept"] + b["x"] * DATA.x + b["scale(z)"] * (DATA.z - DATA.z.mean()) / DATA.z.std()
+    assert fit.terms == terms
+    for new in (DATA[["y", "x", "z"]], DATA.assign(g="unseen", u=np.nan)):
+        assert fit.predict(new)["prediction"] == pytest.approx(expected)
+        assert fit.score(new).rmse == pytest.approx(((DATA.y - expected) ** 2).mean() ** 0.5)
+
+
 def test_score(lasso, penguins):
     predicted, score = lasso.predict(penguins), lasso.score(penguins)
     assert score.rmse == pytest.approx(((np.log(penguins.body_mass_g) - predicted["prediction"]) ** 2).mean() ** 0.5)

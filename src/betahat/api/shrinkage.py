@@ -158,7 +158,8 @@ class Shrinkage(Shown):
     def predict(self, new: Any, *, on_error: str = "raise", level: None = None) -> Table:
         """One row for each row of `new`, read as `Fit.predict` reads it. There are no intervals, so no `level`.
 
-        For a response such as log(y), further columns give the median and the mean in the unit of y.
+        Terms that are left out need no values. For a response such as log(y), further columns give the median and the
+        mean in the unit of y.
 
         >>> lasso = bh.shrink("log(price) ~ log(area) + age", bh.example("houses"))
         >>> lasso.predict({"area": 1500, "age": 20})["price_median"].round(-3)
@@ -167,12 +168,12 @@ class Shrinkage(Shown):
         from betahat.inference.prediction import whole_table
 
         _refuse_level(level)
-        cases = self._fit.rows.cases(new)
-        return whole_table(self._fit.design, cases, self._fit.tables(cases, on_error))
+        cases = self._fit.reader.cases(new)
+        return whole_table(self._fit.reader.design, cases, self._fit.tables(cases, on_error))
 
     def _prediction_tables(self, new: Any, on_error: str = "raise", level: None = None) -> Iterator[Table]:
         _refuse_level(level)
-        return (table for _, table in self._fit.tables(self._fit.rows.cases(new), on_error))
+        return (table for _, table in self._fit.tables(self._fit.reader.cases(new), on_error))
 
     def score(self, new: Any, level: None = None) -> Score:
         """How well it predicts new rows that have the response, as `Fit.score` tells.
@@ -184,7 +185,7 @@ class Shrinkage(Shown):
         from betahat.api.validation import Score
 
         _refuse_level(level)
-        return Score.of(self._fit.scorer(), self._fit.rows.cases(new, observed=True))
+        return Score.of(self._fit.scorer(), self._fit.reader.cases(new, observed=True))
 
     def plot(self, kind: str = "both") -> Figure:
         """The terms' effects along the "path" of penalties, the cross-validated "error", or "both".

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from betahat.arrays import Floats, Mask
+from betahat.arrays import Floats, Indices, Mask
 from betahat.design.blocks import Block, Blocks
 from betahat.design.cases import Cases
 from betahat.design.design import Design
 from betahat.design.evaluate import RowError
+from betahat.design.plan import make_plan
 from betahat.errors import choose
 from betahat.estimation import saved
+from betahat.estimation.model import Absent
+from betahat.formula.terms import Term
 from betahat.inference.notes import ExtrapolatedRows, PastEndOfScale, Unanswered
 from betahat.inference.response import ResponseScale
 from betahat.inference.screening import ON_ERROR, refused_rows, screened
@@ -63,6 +66,20 @@ class NewRows:
     @cached_property
     def scale(self) -> ResponseScale | None:
         return ResponseScale.of(self.design, self.ranges)
+
+    def restricted(self, terms: Iterable[Term]) -> tuple[NewRows, Indices]:
+        """For these terms alone, which include their lower terms; and the places of their columns in this design."""
+        design, plan = self.design, self.design.plan
+        source = Absent(plan.formula.columns, plan.kinds, self.source)
+        text = plan.formula.rewritten(term.code for term in terms)
+        plan = make_plan(text, source, **plan.roles)
+        smaller = Design(plan, tuple(design.factors[factor] for factor in plan.factors), design.state, design.clock)
+        places = {column.key: j for j, column in enumerate(design.layout.columns)}
+        if any(column.key not in places for column in smaller.layout.columns):  # a factor would be coded otherwise
+            return self, np.arange(len(places))
+        lows, highs = np.transpose([self.ranges[key] for key in plan.numeric]).reshape(2, -1)
+        columns = np.array([places[column.key] for column in smaller.layout.columns], np.intp)
+        return replace(self, design=smaller, lows=lows, highs=highs), columns
 
     def cases(self, new: Any, observed: bool = False) -> Cases:
         return Cases(self.design, new, self.conventions, observed=observed)

@@ -30,6 +30,7 @@ from betahat.shrinkage.sample import Sample
 from betahat.shrinkage.standardising import Roles, Standardised
 from betahat.sources.base import Source
 from betahat.spelling import either, option
+from betahat.validation.notes import Caveat
 
 _POINTS = 100
 _FURTHER = np.geomspace(1, 0.01, 41)[1:]
@@ -207,6 +208,7 @@ def _choice_notes(sample: Sample, roles: Roles, path: Path, place: int | None) -
         yield PathEnd("falling" if _still_falling(path) else "level", bool(roles.kept_terms))
     if sample.folds:
         yield sample.folds.note
+        yield from [Caveat("lags")] * any(name.lag for name in sample.design.formula.inputs)
     if place:
         yield ErrorOfChoice()
 

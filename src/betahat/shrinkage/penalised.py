@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from betahat.arrays import Floats, Mask
+from betahat.arrays import Floats, Indices, Mask
 from betahat.design.blocks import Block
 from betahat.design.cases import Cases
 from betahat.design.design import Design
@@ -105,10 +107,24 @@ class Penalised:
         """Whether the mean of a transformed response is known. It takes the errors' variance, on unseen rows."""
         return bool(self.rows.scale and self.rows.scale.has_mean and (self.rows.scale.linear or self.error >= 0))
 
+    @cached_property
+    def _in_use(self) -> tuple[NewRows, Indices]:
+        """The design of the terms that are not left out, and the places of its columns."""
+        needed = terms_in(self.design, self.null[:-1].T).any(axis=0) | terms_in(self.design, self.coef)
+        if needed.all() or not (needed.any() or self.design.formula.intercept):
+            return self.rows, np.arange(len(self.coef))
+        return self.rows.restricted(compress(self.design.formula.terms, needed))
+
+    @property
+    def reader(self) -> NewRows:
+        """For new cases, which need no value for a term that is left out."""
+        return self._in_use[0]
+
     def _predicted(self, block: Block) -> dict[str, Any]:
-        centre, scale = block.times(self.coef) + block.offset, self.rows.scale
+        columns = self._in_use[1]
+        centre, scale = block.times(self.coef[columns]) + block.offset, self.rows.scale
         if self.null.size:
-            centre[(np.abs(block.times(self.null[:-1]) + self.null[-1]) > 1).any(axis=1)] = np.nan
+            centre[(np.abs(block.times(self.null[columns]) + self.null[-1]) > 1).any(axis=1)] = np.nan
         if not scale:
             return {"prediction": centre}
         mean = scale.mean(centre, np.nan_to_num(self.error))
@@ -122,16 +138,16 @@ class Penalised:
             names += map(scale.column, ["median", "mean"][: 1 + self.has_mean])
             notes.append(scale.note() if scale.linear or not scale.has_mean else UndoneScale(scale.name, self.has_mean))
         title = f"Predicted {self.design.formula.response_name}"
-        return self.rows.tables(cases, on_error, self._predicted, names, title, notes)
+        return self.reader.tables(cases, on_error, self._predicted, names, title, notes)
 
     def scorer(self) -> Scorer:
         from betahat.validation.scoring import Predicted, Scorer
 
         def predict(batch: Batch) -> Predicted:
-            centre = self.rows.by_row(self._predicted, ["prediction"], batch)["prediction"]
+            centre = self.reader.by_row(self._predicted, ["prediction"], batch)["prediction"]
             return Predicted(centre, variance=np.nan_to_num(self.error))
 
-        return Scorer(self.design, predict, self.rows.scale, self.centred, self.has_mean)
+        return Scorer(self.reader.design, predict, self.rows.scale, self.centred, self.has_mean)
 
     def encoded(self) -> dict[str, Any]:
         path, names = self.path, ("method", "rule", "kept", "n", "place", "null", "centred")
