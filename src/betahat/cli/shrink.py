@@ -42,7 +42,7 @@ def _folds(context: click.Context, option: click.Parameter, text: str) -> int | 
 @weighting_option
 @time_option
 @unit_option
-@click.option("--cluster", metavar="COLUMN", help="Hold its groups out whole.")
+@click.option("--cluster", multiple=True, metavar="COLUMN", help="Hold its groups out whole; of several, the first.")
 @exclude_option
 @label_option
 @click.option("--path", is_flag=True, help="Give the error at each penalty, in place of the coefficients.")

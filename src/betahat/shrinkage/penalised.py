@@ -176,7 +176,7 @@ class Penalised:
             float(saved.array(content["variance"], finite=False)),
         )
         method, rule, place = content["method"], content["rule"], saved.count(content["place"])
-        saved.require(method in METHODS and rule in (*RULES, None) and place < points)
+        saved.require(method in METHODS and rule in (*RULES, None) and place < points and not (path.errors < 0).any())
         dropped = {saved.texts([cause])[0]: saved.count(count) for cause, count in content["dropped"]}
         kept, notes, null = saved.texts(content["kept"]), saved.texts(content["notes"]), content["null"]
         facts = method, rule, kept, saved.count(content["n"]), dropped, bool(content["centred"])
