@@ -16,15 +16,9 @@ from betahat.posterior.derived import condition_probability, derived_draws, pred
 from betahat.posterior.draws import Draws, check_size
 from betahat.posterior.mixture import Mixture
 from betahat.posterior.prior import read_prior
-from betahat.posterior.sampling import (
-    Region,
-    Sampler,
-    correlation_table,
-    joint_region,
-    marginal,
-    marginal_table,
-    require_posterior,
-)
+from betahat.posterior.region import Region, joint_region
+from betahat.posterior.sampling import Sampler, require_posterior
+from betahat.posterior.summary import correlation_table, marginal, marginal_table
 from betahat.spelling import option
 from betahat.table import Page, Shown, Table
 

@@ -14,7 +14,7 @@ from betahat.errors import ModelError
 from betahat.inference.distributions import percent
 from betahat.plotting.regions import through_zero
 from betahat.posterior.draws import Draws
-from betahat.posterior.sampling import Region
+from betahat.posterior.region import Region
 from betahat.render.figures import marks
 from betahat.render.figures.style import BLUE, GREEN, INK, SIZE, VERMILION, Panel, label_axes, legend
 from betahat.table import number, p_value
