@@ -34,7 +34,7 @@ _HOMES = {
     "posterior.draws": ("Draws",),
     "effects.findings": ("Findings",),
     "inference.f_tests": ("FTest",),
-    "posterior.sampling": ("Region",),
+    "posterior.region": ("Region",),
     "render.equations": ("Equations",),
     "selection.noise": ("NoiseCheck",),
     "table": ("Table",),
@@ -61,7 +61,7 @@ if TYPE_CHECKING:
     from betahat.errors import BetahatError, DataError, FormulaError, LimitError, ModelError
     from betahat.inference.f_tests import FTest
     from betahat.posterior.draws import Draws
-    from betahat.posterior.sampling import Region
+    from betahat.posterior.region import Region
     from betahat.render.collinearity import Collinearity
     from betahat.render.equations import Equations
     from betahat.selection.noise import NoiseCheck
