@@ -90,7 +90,10 @@ def _impossible_weights(estimate: Estimate, batch: Batch, weighted: bool) -> Mas
     return np.asarray(batch.columns[name]) < 0 if weighted and name else np.zeros(batch.size, bool)
 
 
-def predictive_of(estimate: Estimate, whole: Batch, weighted: bool, refused: Mask) -> Predictive:
+def predictive_of(
+    estimate: Estimate, whole: Batch, weighted: bool, refused: Mask, mean_errors: bool = True
+) -> Predictive:
+    """Without `mean_errors`, which cost the most, those are NaN."""
     design = estimate.design
     centre, mean_error, factor = np.full((3, whole.size), np.nan)
     df = np.full(whole.size, np.nan) if isinstance(estimate.coef_df, np.ndarray) else None
@@ -109,7 +112,7 @@ def predictive_of(estimate: Estimate, whole: Batch, weighted: bool, refused: Mas
             rows: Any = block.span if block.kept is None else block.rows
             rows = rows if taken is None else taken[rows]
             with np.errstate(over="ignore", invalid="ignore"):
-                centre[rows], mean_error[rows], factor[rows] = _of_block(estimate, block)
+                centre[rows], mean_error[rows], factor[rows] = _of_block(estimate, block, mean_errors)
             if df is not None:
                 df[rows] = _by_piece(estimate, block, estimate.df_of)
             missing[rows] = False
@@ -142,9 +145,9 @@ def _by_piece(estimate: Estimate, block: Block, function: Callable[[Floats], Flo
     return np.concatenate([function(hat.whitened(estimate, block, rows)) for rows in hat.pieces(estimate, len(block))])
 
 
-def _of_block(estimate: Estimate, block: Block) -> tuple[Floats, Floats, Floats]:
+def _of_block(estimate: Estimate, block: Block, mean_errors: bool) -> tuple[Floats, Floats, Floats]:
     centre, factor = estimate.predicted(block), estimate.variance_factor(block)
-    if estimate.robust and estimate.absorbed:
+    if not mean_errors or (estimate.robust and estimate.absorbed):
         error = np.full(len(block), np.nan)
     elif estimate.robust:
         error = _by_piece(estimate, block, estimate.std_errors_of)
