@@ -30,7 +30,7 @@ from betahat.plotting.partial_residuals import NoEffect
 from betahat.plotting.response import own_unit
 from betahat.plotting.scatters import Scatters
 from betahat.posterior.draws import Draws
-from betahat.posterior.sampling import sources_of
+from betahat.posterior.summary import sources_of
 from betahat.render.figures import coefficients, effects, pairs, residuals
 from betahat.render.figures.events import event_caption, event_panel
 from betahat.render.figures.interaction import interaction_caption, interaction_panel

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from betahat.arrays import Floats
-from betahat.posterior.sampling import Region
+from betahat.posterior.region import Region
 
 
 def through_zero(region: Region) -> tuple[Floats, float]:
