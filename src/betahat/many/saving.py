@@ -89,17 +89,24 @@ def decode(content: Mapping[str, Any]) -> Fits:
     zones = [ZonedTimes(column, str(zone), bool(local)) for column, (zone, local) in common["zones"].items()]
     source = Absent(list(common["kinds"]), common["kinds"], str(common["source"]), zones)
     described = content["keys"]
-    names, kinds = (tuple(key[field] for key in described) for field in ("name", "kind"))
+    names, kinds = (saved.texts([key[field] for key in described]) for field in ("name", "kind"))
+    saved.require(set(kinds) <= set(get_args(Kind)))
     columns = tuple(decoded_key({"declared": False} | key) for key in described)
     keys = Keys(tuple(map(str, content["responses"])), names, kinds, columns)
-    window = content["window"] and Window(**content["window"])
+    window = None if content["window"] is None else Window(**content["window"])
+    if window:
+        saved.require(
+            saved.texts([window.unit, window.written]) and saved.count(window.size) + saved.count(window.step)
+        )
     saved.require(len(keys) and all(len(column) == keys.per_response for column in keys.columns))
     saved.require(
-        len(content["families"]) in (1, len(keys.responses)) and tuple(content["by"]) == names[: -1 if window else None]
+        len(content["families"]) in (1, len(keys.responses) or 1)
+        and tuple(content["by"]) == names[: -1 if window else None]
     )
     families = []
     for one in content["families"]:
         plan = make_plan(one["formula"], source, **common["roles"])
+        saved.require(plan.formula.response)
         family = _decoded_family(one, plan, common["cov"], source, len(keys) // len(content["families"]))
         if shared := content["shared"]:
             family.responses = Responses(tuple(shared["responses"]), keys.responses, shared["right"], plan)
@@ -118,6 +125,7 @@ def _decoded_family(content: Mapping[str, Any], plan: Plan, cov: str, source: Ab
     results.reasons = {int(fit): str(reason) for fit, reason in content["reasons"].items()}
     family = Family(design, cov, results, source, None, clocks=[clocks[place] for place in content["clock_of"]])
     family.singles = {int(fit): saved.decode(one).estimate for fit, one in content["singles"].items()}
+    saved.require(all(single.design.plan.weights == plan.weights for single in family.singles.values()))
     fits = [np.flatnonzero(results.route == route) for route in range(SINGLE + 1)]
     saved.require(sum(map(len, fits)) == size and len(family.clocks) == size * bool(plan.lags))
     saved.require(fits[NO_FIT].tolist() == sorted(results.reasons) and fits[SINGLE].tolist() == sorted(family.singles))

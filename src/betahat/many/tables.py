@@ -97,7 +97,8 @@ def statistics_table(fits: Fits, adjust: str | None) -> Table:
 def spread_table(fits: Fits) -> Table:
     """For each coefficient, how its estimates are spread over the fits in which it means the same."""
     size = fits.keys.per_response if fits.keys.columns else len(fits.keys)
-    estimates = np.where(fits.rebased, np.nan, fits.results.coef).reshape(len(fits.names), -1, size).swapaxes(0, 1)
+    shape = len(fits.names), len(fits.keys) // size, size
+    estimates = np.where(fits.rebased, np.nan, fits.results.coef).reshape(shape).swapaxes(0, 1)
     rows = [values[~np.isnan(values)] for values in estimates.reshape(-1, size)]
     quartiles = np.array([np.quantile(row, np.linspace(0, 1, 5)) if len(row) else [np.nan] * 5 for row in rows])
     columns: dict[str, Any] = {"term": fits.names * len(estimates), "fits": list(map(len, rows))}

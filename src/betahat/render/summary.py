@@ -139,7 +139,7 @@ def setting(estimate: Estimate) -> dict[str, Any]:
 
 def proportion(value: float) -> str:
     """Four decimals, or as many more as keep a value short of 1 from being printed as 1."""
-    if math.isnan(value):
+    if not math.isfinite(value):
         return "undefined"
     return f"{value:.{min(max(4, 1 - math.floor(math.log10(1 - value))), 12) if value < 1 else 4}f}"
 
