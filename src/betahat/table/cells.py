@@ -27,6 +27,7 @@ _DECIMALS = {
     **dict.fromkeys(("t", "z", "f", "aic", "bic", "vif", "aic_change", "ljung_box", "standardized", "studentized"), 2),
     **dict.fromkeys(("share", "cumulative_share", "correlation", "acf", "pacf", "band", "bartlett_band"), 3),
     **dict.fromkeys(("inclusion", "prior_inclusion", "inclusion_error"), 3),
+    **dict.fromkeys(("coverage", "naive_coverage", "seasonal_coverage", "mean_coverage"), 3),
     **dict.fromkeys(("vif_per_df", "se_factor"), 2),
     **dict.fromkeys(("peak", "trough", "peak_by", "trough_by"), 3),
     **dict.fromkeys(("r_squared", "adj_r_squared", "alone", "last", "lmg", "gain", "above_zero"), 4),
