@@ -14,12 +14,13 @@ from betahat.design.blocks import Block
 from betahat.design.cases import Cases
 from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator, RowError
-from betahat.design.transforms import knots
+from betahat.design.transforms import knots, transform_of
 from betahat.errors import choose
 from betahat.estimation import hat
 from betahat.estimation.autoregressive.forecast import carried
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
+from betahat.formula.syntax import names_in
 from betahat.inference.distributions import checked_level, percent, t_quantile
 from betahat.inference.notes import (
     CarriedForward,
@@ -101,7 +102,7 @@ def predictive_of(
     taken = np.flatnonzero(~refused) if np.count_nonzero(refused) else None
     batch = whole if taken is None else whole[taken]
     blocks = estimate.blocks(batch, fitting=False)
-    predictors = set(design.plan.predictors)
+    predictors = set(design.plan.predictors) - _seasonal_only(design)
     ranges = [(place, key) for place, key in enumerate(design.plan.numeric) if key in predictors]
     lows, highs = estimate.sample.lows, estimate.sample.highs
 
@@ -293,3 +294,13 @@ def joined_tables(tables: list[Table]) -> Table:
         return last
     columns = {name: np.concatenate([table[name] for table in tables]) for name in last}
     return type(last)(columns, last.title, notes_of(last))
+
+
+def _seasonal_only(design: Design) -> set[str]:
+    """The columns that enter only as seasons, as a date does in month(date). A later value of one is nothing new."""
+    seasonal: dict[str, bool] = {}
+    for variable in (*design.formula.variables, *design.formula.offsets):
+        function = transform_of(variable.expression)
+        periodic = function.calendar and (function.gives_factor or function.several)
+        seasonal |= {name.key: periodic and seasonal.get(name.key, True) for name in names_in(variable.expression)}
+    return {key for key, only in seasonal.items() if only}
