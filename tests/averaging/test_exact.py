@@ -82,7 +82,8 @@ def test_the_hierarchy_keeps_the_prior_on_size_uniform(options, monkeypatch):
 def test_no_intercept():
     d = frame(2)
     blocks = plain(d, "xzu")
-    for y in (d.y, d.y - 0.44 * d.x):  # the second gives weight to the empty model, whose mean is exactly 0
+    weak = d.y - 0.8 * bh.fit("y ~ 0 + x + z + u", d).fitted
+    for y in (d.y, weak):  # the second gives weight to the empty model, whose mean is exactly 0
         result = bh.average("y ~ 0 + x + z + u", d.assign(y=y))
         agree(result, BruteForce(blocks, y.to_numpy(), intercept=False), d, blocks)
     assert "(none)" in result.models["terms"]
@@ -121,6 +122,19 @@ def test_more_terms_than_rows():
     whole = bh.average("y ~ .", d, max_size=9)
     brute = BruteForce(blocks, d.y.to_numpy())
     assert whole.inclusion == pytest.approx(brute.inclusion(brute.posterior), abs=1e-10)
+
+
+def test_many_kept_terms_leave_it_exact():
+    random = np.random.default_rng(10)
+    x = random.normal(size=(120, 70))
+    d = pd.DataFrame(x, columns=[f"x{j}" for j in range(70)]).assign(y=x[:, 68] / 3 + random.normal(size=120))
+    blocks = {"kept": x[:, :67]} | plain(d, ["x67", "x68", "x69"])
+    brute = BruteForce(blocks, d.y.to_numpy(), lambda terms: "kept" in terms)
+    result = bh.average("y ~ .", d, d.columns[:67])
+    assert result.exact
+    assert list(result.inclusion.values())[66:] == pytest.approx(list(brute.inclusion(brute.posterior).values()))
+    with pytest.raises(bh.ModelError, match="one model"):
+        bh.average("y ~ .", d, max_size=0)
 
 
 def test_a_perfect_fit_is_finite_and_names_the_g_that_suits_it():

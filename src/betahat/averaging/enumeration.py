@@ -22,8 +22,9 @@ from betahat.selection.importance import without_leading
 from betahat.selection.problem import members
 from betahat.selection.projection import Projection
 
-MOST_TERMS = 62
-"""A model is one 64-bit number."""
+MOST_FREE_TERMS = 62
+MOST_TERMS = 200
+"""Each is a level of recursion."""
 _STACK_NUMBERS = 1 << 16
 _HELD = 1 << 16
 _NEGLIGIBLE = math.log(1e-10)
@@ -83,7 +84,8 @@ def enumerated(space: Space, prior: Prior, top: int, most_work: float, report: C
     factor = np.zeros((len(columns) + 1,) * 2)
     found = np.linalg.qr(problem.vectors[[*columns, -1]].T, mode="r")
     factor[: len(found)] = found
-    root = tree.visit(0, _Nodes(factor[..., None], np.array([problem.kept]), np.zeros(1)))
+    kept = np.array([problem.kept], np.int64 if len(problem.columns) < 63 else object)
+    root = tree.visit(0, _Nodes(factor[..., None], kept, np.zeros(1)))
     log_total, back = tree.log_total, np.argsort(columns)
     models, logs = map(np.concatenate, zip(*tree.held, strict=True))
     return Weighing(
@@ -200,9 +202,8 @@ class _Tree:
 
     def _leaves(self, nodes: _Nodes) -> _Moments:
         sse, count = np.square(nodes.factors[0, 0]), len(nodes.models)
-        logs = self.space.log_bayes_factor(sse, nodes.ranks) + self.prior.log_by_size.take(
-            np.bitwise_count(nodes.models)
-        )
+        sizes = np.bitwise_count(nodes.models).astype(np.intp)
+        logs = self.space.log_bayes_factor(sse, nodes.ranks) + self.prior.log_by_size.take(sizes)
         scale = float(logs.max())
         weights = np.exp(np.maximum(logs - scale, -600))  # which is slow where it underflows
         self.best = max(self.best, scale)
@@ -217,7 +218,7 @@ class _Tree:
         if good.any():
             found, found_logs = np.append(self.leading[0], models[good]), np.append(self.leading[1], logs[good])
             best = np.argpartition(-found_logs, min(self.top, len(found)) - 1)[: self.top]
-            best = best[np.lexsort((found[best], -found_logs[best]))]
+            best = best[np.argsort(-found_logs[best], kind="stable")]
             self.leading = found[best], found_logs[best]
         self.log_total = float(np.logaddexp(self.log_total, scale + math.log(weights.sum())))
         if self.held:

@@ -14,7 +14,7 @@ from betahat.arguments import entropy, finite_number, whole_number
 from betahat.arrays import EPS
 from betahat.averaging import notes
 from betahat.averaging.averaged import Averaged, Estimates, Inclusion, Leader
-from betahat.averaging.enumeration import MOST_TERMS, TooMuchWorkError, enumerated
+from betahat.averaging.enumeration import MOST_FREE_TERMS, MOST_TERMS, TooMuchWorkError, enumerated
 from betahat.averaging.mixture import Mixture, membership
 from betahat.averaging.prior import Prior
 from betahat.averaging.sampling import CHAINS, sampled, standard_error
@@ -122,11 +122,15 @@ def averaged(candidates: Candidates, settings: Settings) -> Averaged:
 def _weighed(space: Space, prior: Prior, settings: Settings) -> Weighing:
     """Exactly where that is feasible; otherwise by sampling."""
     terms, insisted = len(space.problem.columns), settings.method == "exact"
-    feasible = terms <= MOST_TERMS and prior.log_count <= (_MOST_EXACT_MODELS if insisted else _EXACT_MODELS)
+    feasible = terms <= MOST_TERMS and terms - space.problem.kept.bit_count() <= MOST_FREE_TERMS
+    feasible &= prior.log_count <= (_MOST_EXACT_MODELS if insisted else _EXACT_MODELS)
+    if not feasible and prior.log_count == 0:
+        raise ModelError(f"{option('keep')} and {option('max_size')} leave one model, so there is nothing to average.")
     if insisted and not feasible:
         raise LimitError(
-            f"The {terms:,} terms allow too many models to weigh one by one: the limits are {MOST_TERMS} terms and "
-            f"2^32 models. Use {option('method', 'sample')}, or set {option('keep')} or {option('max_size')}."
+            f"The {terms:,} terms allow too many models to weigh one by one: the limits are 2^32 models, and "
+            f"{MOST_TERMS} terms of which {MOST_FREE_TERMS} are not kept. Use {option('method', 'sample')}, or set "
+            f"{option('keep')} or {option('max_size')}."
         )
     if (feasible and settings.method != "sample") or prior.log_count == 0:
         with suppress(TooMuchWorkError), Progress("Weighing models", math.exp(prior.log_count)) as progress:

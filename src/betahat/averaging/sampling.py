@@ -85,7 +85,8 @@ def standard_error(by_chain: Floats) -> Floats:
 
 def _affordable_draws(problem: Problem) -> int:
     """By the size of the problem and not by the clock, so that the result can be repeated."""
-    cost = 1 + problem.vectors.size / 8000 + np.count_nonzero(problem.widths > 1) / (10 if problem.independent else 4)
+    cost = 1 + problem.vectors.size / 8000 + np.count_nonzero(problem.widths > 1) / 10
+    cost *= 1 if problem.independent else 2
     return 2000 << max(int(math.log2(128 / cost)), 0)
 
 

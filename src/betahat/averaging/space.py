@@ -71,7 +71,7 @@ class Space:
     @cached_property
     def constant(self) -> int:
         """The terms that never vary."""
-        varying = self.problem.vectors.any(axis=1)
+        varying = np.count_nonzero(self.problem.vectors, axis=1)
         return set_of(term for term, columns in enumerate(self.problem.columns) if not varying[list(columns)].any())
 
     @property
