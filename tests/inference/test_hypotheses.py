@@ -144,7 +144,7 @@ def test_other_weights_or_values_are_refused():
     paired_otherwise = complete.assign(x=complete["x"].to_numpy()[::-1])
     with pytest.raises(bh.BetahatError, match="not the same ones"):
         bh.compare(bh.fit("y ~ x", paired_otherwise), bh.fit("y ~ x + z", complete))
-    with pytest.raises(bh.BetahatError, match="takes fitted models"):
+    with pytest.raises(bh.BetahatError, match="takes least-squares fits"):
         bh.compare(big, "y ~ x")
 
 

@@ -100,3 +100,10 @@ def test_powers_of_values_of_both_signs():
 def test_which_differences_are_ratios(response, ratio_of, log_of_base):
     scale = response_scale(bh.fit(f"{response} ~ x", DATA)._estimate)
     assert (scale.ratio_of, scale.log_of_base) == (ratio_of, pytest.approx(log_of_base))
+
+
+def test_a_later_date_is_extrapolated_only_if_it_counts_as_more_than_a_season():
+    data = {"date": np.datetime64("2020-01-01") + np.arange(60), "y": np.random.default_rng(0).normal(size=60)}
+    later = {"date": np.array(["2021-01-04"], "M8[D]")}
+    terms = ["weekday(date)", "fourier(date, 7, 2)", "date + weekday(date)"]
+    assert [bh.fit(f"y ~ {term}", data).predict(later)["extrapolated"][0] for term in terms] == [False, False, True]

@@ -147,3 +147,20 @@ def test_the_command_gives_the_same_table(tmp_path, panel, fits):
         assert output.read_text("utf-8") == expected.to_latex()
     assert CliRunner().invoke(main, ["side-by-side", str(saved), str(saved), "--stars"]).exit_code == 0
     assert "DATA" in CliRunner().invoke(main, ["side-by-side", POOLED, WITHIN]).output
+
+
+def test_a_columns_label_serves_in_its_functions(panel):
+    fit = bh.fit("lwage ~ exper + I(exper^2) + log(hours) + I(exper * educ) + poly(educ, 2)", panel)
+    table = bh.side_by_side(fit, labels={"exper": "Experience", "hours": "Hours", "log": "x", "educ": "School"})
+    expected = ["Experience", "Experience²", "log(Hours)", "Experience*School", "poly(School,2): 1"]
+    assert [name.replace(" * ", "*").replace(", ", ",") for name in table["term"][1:6]] == expected
+
+
+def test_a_term_with_no_coefficient_is_not_said_to_be_included(panel):
+    notes = bh.side_by_side(bh.fit("lwage ~ union + married + educ | nr", panel), keep="union").notes
+    assert "Included but not shown: married." in notes
+
+
+def test_the_lag_of_hac_errors_is_shown():
+    fit = bh.fit("sunspots ~ year", bh.example("sunspots"), cov="HAC")
+    assert rows(bh.side_by_side(fit))["Standard errors"] == [f"HAC({int(4 * (fit.n / 100) ** (2 / 9))})"]

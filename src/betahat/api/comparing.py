@@ -30,7 +30,7 @@ def _model(value: Any, function: str) -> Model:
     """A fit, or the fit that a search or an autoregression holds."""
     found = getattr(value, "fit", value)
     if not isinstance(found, Fit):
-        raise BetahatError(f"{function}() takes fitted models, from fit() or load(), not a {type(value).__name__}.")
+        raise BetahatError(f"{function}() takes least-squares fits, as fit() gives, not a {type(value).__name__}.")
     return found._model
 
 

@@ -14,7 +14,10 @@ from betahat.design.transforms import lone_column
 from betahat.errors import BetahatError, suggestion
 from betahat.formula.syntax import names_in
 from betahat.formula.terms import Term, Variable
-from betahat.spelling import option
+from betahat.spelling import either, option
+
+_COLUMN = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|[^\W\d][\w.]*+(?![(]|=[^=])""")
+"""A column's name in a formula; or a quoted level, so that none is looked for inside it."""
 
 
 def plain_name(variable: Variable) -> str:
@@ -83,7 +86,9 @@ def chosen(
         for name in names:
             if not (found := named(name, every)) and _parts(name) not in map(_parts, factors):
                 known = list(dict.fromkeys([*(other for one in every for other in one.names[::-1]), *factors]))
-                raise BetahatError(f"{option(what, name)} is in none of the models. {suggestion(name, known, 'terms')}")
+                several = either("Give several as a list.", "Repeat the option for each term.")
+                way_out = several if "," in name and "(" not in name else suggestion(name, known, "terms")
+                raise BetahatError(f"{option(what, name)} is in none of the models. {way_out}")
             yield from found
 
     kept = sorted(every, key=lambda one: bool(one.term.variables)) if keep is None else list(matching(keep, "keep"))
@@ -114,7 +119,15 @@ class Labels:
         return name if found is None else found
 
     def variable(self, variable: Variable) -> str | None:
-        return self.find(variable.name, plain_name(variable))
+        """A function of labelled columns is written in their labels: log(Floor area), or Age² for I(age^2)."""
+        if (found := self.find(variable.name, plain_name(variable))) is not None:
+            return found
+        columns = {read.name: label for read in names_in(variable.expression) if (label := self.find(read.name))}
+        if not columns:
+            return None
+        text = variable.name[2:-1] if variable.name.startswith("I(") else variable.name
+        text = _COLUMN.sub(lambda match: columns.get(match[0].strip("`"), match[0]), text)
+        return re.sub(r"\^([23])(?![\d.])", lambda match: "²³"[int(match[1]) - 2], text)
 
     def term(self, term: Term) -> str:
         parts = [self.variable(variable) for variable in term.variables]

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from betahat.errors import counted, listing
+from betahat.estimation.covariance import lag_of
 from betahat.estimation.estimate import Estimate
 from betahat.formula.terms import Term
 from betahat.inference import statistics
@@ -211,10 +212,14 @@ def _yes_rows(
     return rows, unlisted
 
 
+def _kind_of_errors(fit: Estimate) -> str:
+    name = kind.name if (kind := fit.robust or fit.errors) else "classical"
+    return f"HAC({lag_of(name, fit.n)})" if name == "HAC" else name
+
+
 def _error_rows(fits: Mapping[str, Estimate], labels: Labels) -> Iterator[_Row]:
     if any(fit.robust or fit.errors for fit in fits.values()):
-        kinds = {m: kind.name if (kind := fit.robust or fit.errors) else "classical" for m, fit in fits.items()}
-        yield _Row.of(labels("Standard errors"), kinds)
+        yield _Row.of(labels("Standard errors"), {model: _kind_of_errors(fit) for model, fit in fits.items()})
     clusters = {
         model: "; ".join(f"{n:,} ({labels(way)})" for way, n in zip(ways, fit.robust.clusters.counts, strict=False))
         for model, fit in fits.items()
@@ -275,7 +280,9 @@ def _setting_notes(
         plan = fit.design.plan
         in_sight = [one for one in columns[model] if one.key in shown]
         terms = {one.term for one in in_sight}
-        others = (labels.coefficient(one) if one.term in terms else labels.term(one.term) for one in unlisted[model])
+        lacking = fit.aliased | fit.unidentified
+        included = [one for one in unlisted[model] if not lacking[one.place]]
+        others = (labels.coefficient(one) if one.term in terms else labels.term(one.term) for one in included)
         # A term inside a hidden interaction is still an effect at that interaction's baselines.
         wider = (term for term in plan.formula.terms if any(one.key and one.key <= term.key for one in terms))
         factors = {variable.name: variable for term in wider for variable in term.variables}
@@ -284,11 +291,10 @@ def _setting_notes(
             for name, level in baselines(fit).items()
             if name in factors
         ]
-        lacking = fit.aliased | fit.unidentified
         aliased = [labels.coefficient(one) for one in columns[model] if lacking[one.place]]
         weighting = {"precision": ", with sigma at weight 1"}.get(plan.weighting, f", as {plan.weighting} weights")
         for clause in (
-            unlisted[model] and f"included but not shown: {listing(dict.fromkeys(others), 20)}",
+            included and f"included but not shown: {listing(dict.fromkeys(others), 20)}",
             bases and f"baseline{'s' * (len(bases) > 1)}: {'; '.join(bases)}",
             plan.formula.offsets and f"the model includes {listing(labels(one.name) for one in plan.formula.offsets)}",
             plan.weights and f"weighted by {labels(plan.weights)}{weighting}",
