@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from betahat.arguments import switch
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
 from betahat.inference.statistics import aic, r_squared
@@ -15,7 +16,6 @@ from betahat.note import Note
 from betahat.selection import candidates
 from betahat.selection.additions import Additions, score_additions
 from betahat.selection.notes import Caution, NotScored, Unscorable
-from betahat.selection.options import switch
 from betahat.table import Table
 
 _COLUMNS = ("df", "n", "r_squared", "gain", "f", "p_value", "aic", "aic_change")
