@@ -145,10 +145,10 @@ def validated(plan: Plan, scorer: Scorer, folds: Folds, scores: dict[int, Scored
     by_fold = [scores[part] for part in folds.tested]
     total = sum(by_fold, Scored())
     if not total.errors.rows:
-        way_out = "Use fewer terms" if folds.split == "rows" else "Leave out the terms that tell the folds apart"
+        other = "more folds" if folds.split == "rows" else f"random folds, with {option('split', 'rows')}"
         raise ModelError(
             "No held-out row can be predicted: each has a level, or a combination of values, that the rows fitted for "
-            f"its fold lack. {way_out}, or use {option('folds') if folds.split == 'rows' else option('split', 'rows')}."
+            f"its fold lack. Use fewer terms, or {other}."
         )
     notes = [folds.note, *scorer.notes(total, in_folds=True), *_dominant(folds.labels, by_fold, total.errors)]
     if not folds.forward and (calls := _placed_by_rows(plan)):

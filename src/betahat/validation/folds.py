@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
@@ -69,7 +69,7 @@ class Folds:
                 has = counted(len(labels), "value")
                 raise error(f"A column of folds needs from 2 to {MOST_FOLDS:,} values, and {column!r} has {has}.")
             return cls(plan, "column", labels, seed, column, groups, np.argsort(order))
-        if np.ndim(folds):
+        if isinstance(folds, Iterable):
             raise ModelError("folds is a number, or the name of a column; put the rows' folds in the data as a column.")
         wanted = whole_number(folds, "folds", 2, MOST_FOLDS)
         kind, key = _split(plan, split)

@@ -97,6 +97,8 @@ class Scorer:
         weights = np.asarray(batch.columns.get(plan.weights or "", np.ones(batch.size)), np.float64)
         shares = np.ones(batch.size) if plan.weighting == "precision" else weights
         counts = weights if plan.by_frequency else np.ones(batch.size)
+        if plan.by_frequency and (broken := counts % 1 > 0).any():
+            raise RowError(f"The frequency {plan.weights!r} is not a whole number", int(broken.argmax()), ".")
 
         def sums(values: Floats, errors: Floats) -> ErrorSums:
             known = np.isfinite(errors)
