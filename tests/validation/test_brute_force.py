@@ -145,6 +145,10 @@ def test_a_polynomial_far_from_zero_and_a_wild_row():
     x[0] = 1e10  # the total less this row's fold would have no digits left
     found = bh.fit("y ~ x", {"x": x, "y": y, "fold": folds}).cross_validate("fold")
     assert found.rmse == pytest.approx(exact_rmse(x[None], y, 1, folds), rel=1e-7)
+    x[0] = 1e30
+    wild = pd.DataFrame({"x": x, "y": y, "fold": folds})
+    expected, _ = refitted(lambda d: bh.fit("y ~ x", d), wild, by_column(wild), y)
+    assert_allclose(rmses(bh.fit("y ~ x", wild).cross_validate("fold")), expected, rtol=1e-9)
     assert "Fold 0 has 100% of the squared error" in str(found.notes)
 
 
@@ -173,12 +177,15 @@ def test_searches(formula, options, wide, monkeypatch):
     data = D[:48] if "^3" in formula else D.dropna()
     if wide:
         monkeypatch.setattr(few_rows, "_LEAST_TERMS", 0)
-    found, searches = bh.select(formula, data, **options).cross_validate("fold"), []
+    chosen = bh.select(formula, data, **options)
+    found, searches = chosen.cross_validate("fold"), []
 
     def fitting(rows):
         searches.append(bh.select(formula, rows, **options))
         return searches[-1].fit
 
+    same = bh.fit(chosen.formula, data, **{name: options[name] for name in options if name.startswith("weight")})
+    assert chosen.fit.cross_validate().rmse == pytest.approx(same.cross_validate().rmse)
     expected, _ = refitted(fitting, data, by_column(data), data.y.to_numpy(), options.get("weights"))
     assert_allclose(rmses(found), expected, rtol=1e-9)
     assert found.chosen == {term: np.mean([term in one.terms for one in searches]) for term in found.chosen}

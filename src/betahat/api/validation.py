@@ -57,8 +57,8 @@ def score(fit: Fit, new: Any, level: float = 0.95) -> Score:
     (0.68, 0.67)
     """
     model, level = fit._model, checked_level(level)
-    absorbed = model.estimate.absorbed
-    cases = Cases(model.estimate.design, new, model.conventions, absorbed and absorbed.text_levels(), observed=True)
+    levels = model.estimate.absorbed.text_levels() if model.estimate.absorbed else None
+    cases = Cases(model.estimate.design, new, model.conventions, levels, observed=True)
     return Score.of(scoring.Scorer.of(model, level), cases, level)
 
 
@@ -240,7 +240,7 @@ class CrossValidation(Accuracy):
     def _terms(self) -> Table:
         shares, inside = self.chosen, {term.name for term in self._estimate.design.formula.terms}
         names = sorted((name for name in shares if shares[name] or name in inside), key=lambda name: -shares[name])
-        columns = {
+        columns: dict[str, Any] = {
             "term": names,
             "share": [shares[name] for name in names],
             "on_all_rows": [n in inside for n in names],

@@ -152,7 +152,10 @@ class PartSummaries:
         found, plan = summaries(recipe, *self._rows), recipe.design.plan
         inputs = [0, *(row for row, key in enumerate(plan.numeric, 1) if key != plan.weights)]
         squares = sum(part.moments[1, inputs] for part in found.values() if part.gram is not None)
-        if len(found) < count or not np.allclose(squares, self._moments[1, inputs], rtol=1e-9, atol=0):
+        fitted = self._moments[1, inputs]
+        with np.errstate(invalid="ignore"):  # an input that is only logged may be too large to square
+            differs = (np.abs(squares - fitted) > 1e-9 * fitted).any()
+        if differs or len(found) < count:
             raise rows_changed(source.label)
         return [found[part] for part in range(count)]
 
@@ -161,6 +164,11 @@ class PartSummaries:
             return None
         found = list(filter(None, (part_of_summary(self.recipe, part, design) for part in self.parts)))
         return (found[0][0], [part for _, part in found]) if found else None
+
+    def lies_far_off(self, summary: Summary) -> bool:
+        """Whether a wild value elsewhere has put the common origin so far from these rows that they lose digits."""
+        shifts, ranges = summary.shifts[1 : 1 + len(summary.lows)], summary.highs - summary.lows
+        return bool(((ranges > 0) & (np.abs(shifts - summary.lows) > 1e6 * ranges)).any())
 
     def solved(self, summary: Summary, rows: Callable[[], Source]) -> Estimate | None:
         """The fit to a sum of the `parts`; None if those have just been taken again, and must be added anew.

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,7 +65,9 @@ class Training:
     def __init__(self, model: Model, folds: Folds, wider: Training | None = None) -> None:
         """`wider` is that of a model with further terms."""
         self._model, self._folds, self._dealt = model, folds, folds.dealt(model.source)
-        self._summaries = PartSummaries(model, self._dealt, FOLD, folds.parts, wider and wider._summaries)
+        known = wider._summaries if wider else None
+        self._summaries: PartSummaries = PartSummaries(model, self._dealt, FOLD, folds.parts, known)
+        # Knots among times to come would leave a part of the curve with no rows.
         self._relearns = folds.forward and bool(_placed_by_rows(model.estimate.design.plan))
         response = model.estimate.design.formula.response
         if self._relearns and response and learning_calls(response.expression):
@@ -96,7 +98,7 @@ class Training:
     def _fitted(self, part: int, summary: Any) -> Estimate | None:
         design = self._model.estimate.design
         estimate: Estimate | None
-        if self._relearns:  # knots among times to come would leave a part of the curve with no rows
+        if self._relearns or self._summaries.lies_far_off(summary):
             plan = replace(design.plan, excluded=())
             estimate, _, _ = least_squares(plan, self._rows(part), design.clock, saturated=True)
         else:
@@ -121,7 +123,7 @@ class Training:
             return by_rows[part].of_complete(rows) if part in by_rows else Scored()
 
         passes = Passes(self._dealt, self._model.estimate.design.plan.columns)
-        rest = by_rows and passes.over(lambda batch: by_part(scored, FOLD, self._folds.parts, batch))
+        rest = passes.over(partial(by_part, scored, FOLD, self._folds.parts)) if by_rows else None
         return found | {part: rest.sums[part] for part in by_rows if rest}
 
 

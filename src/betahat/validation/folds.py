@@ -179,7 +179,7 @@ def _split(plan: Plan, split: Any) -> tuple[Split, str | None]:
             raise ModelError(f"{option('split', kind)} needs a model with {role}, and this one has none.")
         return next(pair for pair in offered.items() if pair[0] == kind)
     factors = (*plan.factors, *(variable for term in plan.formula.absorbed for variable in term.variables))
-    with_effects = {name.key for factor in factors if (name := lone_column(factor.expression))}
+    with_effects = {column.key for factor in factors if (column := lone_column(factor.expression))}
     for pair in offered.items():
         if pair[1] not in with_effects:
             return pair

@@ -154,7 +154,7 @@ class Scorer:
 def _predict(estimate: Estimate, level: float | None, batch: Batch) -> Predicted:
     plan = estimate.design.plan
     weighted = plan.weighting == "precision" and plan.weights in batch.columns
-    found = predictive_of(estimate, batch, weighted, np.zeros(batch.size, bool))
+    found = predictive_of(estimate, batch, weighted, np.zeros(batch.size, bool), mean_errors=level is not None)
     margin = np.nan if level is None else t_quantile(level, found.df) * found.scale
     return Predicted(found.centre, found.centre - margin, found.centre + margin, found.noise)
 

@@ -14,11 +14,13 @@ from betahat.render.figures.validation import panels
 from betahat.render.report.document import Gallery, Part, Pictures, Points
 from betahat.render.report.parts import NO_ROWS, share_words
 from betahat.selection.notes import Selected
+from betahat.spelling import either
 from betahat.table import number
 from betahat.validation.cross_validation import Validated, cross_validate, folds_of
 from betahat.validation.folds import USUAL_FOLDS
 
 _BELOW_ZERO = "below 0"
+_MOST_COLUMNS = 500
 
 
 class HeldOut(NamedTuple):
@@ -74,6 +76,9 @@ def held_out(model: Model, seed: int) -> HeldOut:
         return HeldOut(reason=f"The model {'fits exactly' if model.estimate.exact else 'has no predictors'}.")
     if any(isinstance(note, Selected) for note in model.remarks):
         return HeldOut(reason="These terms were chosen on all rows. The search's own report has the honest error.")
+    if len(model.estimate.design.names) > _MOST_COLUMNS:
+        way = either("cross_validate()", "'betahat cross-validate'")
+        return HeldOut(reason=f"The model is too large to fit again in each fold here. Use {way}.")
     try:
         return HeldOut(cross_validate(model, folds_of(model, USUAL_FOLDS, seed, None)))
     except (ModelError, LimitError) as reason:
