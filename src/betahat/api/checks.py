@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from betahat.arguments import seed_number
+from betahat.arguments import seed_number, switch
 from betahat.diagnostics import influence
-from betahat.errors import BetahatError
 from betahat.table import Table
 
 if TYPE_CHECKING:
@@ -28,9 +27,7 @@ def rows(fit: Fit, dfbetas: bool = False) -> Table:
     >>> rows.take(abs(rows["studentized"]) > 6)["row"]
     array([ 182, 1554])
     """
-    if not isinstance(dfbetas, bool):
-        raise BetahatError(f"dfbetas must be True or False, not {dfbetas!r:.40}.")
-    return influence.RowTables(fit._model, dfbetas).whole()
+    return influence.RowTables(fit._model, switch(dfbetas, "dfbetas")).whole()
 
 
 def collinearity(fit: Fit) -> Collinearity:

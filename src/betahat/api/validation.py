@@ -13,7 +13,7 @@ from betahat.estimation.estimate import Estimate
 from betahat.estimation.model import Model
 from betahat.inference.distributions import checked_level, percent
 from betahat.note import Note, worded
-from betahat.selection.notes import Selected
+from betahat.selection.notes import is_selected
 from betahat.table import Facts, Page, Shown, Table, number, plain
 from betahat.validation import cross_validation, scoring
 from betahat.validation.errors import ErrorSums, Scored
@@ -42,7 +42,7 @@ def cross_validate(fit: Fit, folds: int | str = 10, seed: int = 0, split: str | 
     """
     model = fit._model
     result = cross_validation.cross_validate(model, cross_validation.folds_of(model, folds, seed, split))
-    result.notes[:0] = [Caveat("selected") for note in model.remarks if isinstance(note, Selected)]
+    result.notes[:0] = [Caveat("selected")] * is_selected(model.remarks)
     return CrossValidation.of(result, model)
 
 

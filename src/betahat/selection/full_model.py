@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from betahat.arguments import several
+from betahat.arguments import several, switch
 from betahat.arrays import EPS, Floats
 from betahat.design.design import Design
 from betahat.design.plan import Plan, make_plan
@@ -21,7 +21,6 @@ from betahat.formula.terms import Formula, Term
 from betahat.inference.lookup import find_terms
 from betahat.selection.few_rows import FewRows, few_rows, within_span
 from betahat.selection.hierarchy import margins, needs, shared_margins, without_spanned
-from betahat.selection.options import switch
 from betahat.selection.problem import Problem, Score, members, set_of
 from betahat.sources.base import Source
 from betahat.spelling import either, option

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from betahat.arguments import seed_number
+from betahat.arguments import seed_number, switch
 from betahat.arrays import EPS, Floats, Indices
 from betahat.errors import ModelError
 from betahat.estimation.estimate import Estimate
@@ -20,7 +20,6 @@ from betahat.estimation.subsets import complement, extra_sum_of_squares, subset_
 from betahat.linalg.threads import single_threaded_blas
 from betahat.selection.hierarchy import margins, needs, shared_margins
 from betahat.selection.notes import Caution
-from betahat.selection.options import switch
 from betahat.selection.problem import members
 from betahat.table import Table
 

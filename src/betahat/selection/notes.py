@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Literal
 
 from betahat.note import Note
@@ -21,6 +22,10 @@ class Selected(Note):
     """For the chosen model's own printout."""
 
     search: Headline
+
+
+def is_selected(remarks: Iterable[Note | str]) -> bool:
+    return any(isinstance(remark, Selected) for remark in remarks)
 
 
 class Extent(Note):

@@ -1,23 +1,15 @@
-"""Checks of the options that searches, extensions and importance share."""
+"""Checks of the options that searches share."""
 
 from __future__ import annotations
 
 import math
 from typing import Any
 
-import numpy as np
-
 from betahat.arguments import finite_number
 from betahat.errors import BetahatError, choose
 from betahat.selection.criteria import LABELS
 
 _SPELLINGS = dict.fromkeys(("adjr2", "adj_r2", "adjusted_r2", "adjusted_r_squared"), "adj_r_squared")
-
-
-def switch(value: Any, name: str, way_out: str = "") -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise BetahatError(f"{name} must be True or False, not {value!r:.60}. {way_out}".strip())
-    return bool(value)
 
 
 def seconds(time_limit: Any) -> float:

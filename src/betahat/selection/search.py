@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from betahat.arguments import whole_number
+from betahat.arguments import switch, whole_number
 from betahat.errors import BetahatError, LimitError, ModelError, choose, counted
 from betahat.selection.best_so_far import BestSoFar
 from betahat.selection.branch_and_bound import MOST_COLUMNS, branch_and_bound
 from betahat.selection.criteria import LABELS, Criterion
 from betahat.selection.full_model import Candidates
 from betahat.selection.notes import Stop
-from betahat.selection.options import criterion_name, switch
+from betahat.selection.options import criterion_name
 from betahat.selection.problem import Problem, Score
 from betahat.selection.projection import score
 from betahat.selection.stepwise import SearchStep, walk

@@ -37,7 +37,7 @@ from betahat.render.report.parts import (
 from betahat.render.report.provenance import provenance
 from betahat.render.report.validation import HeldOut, held_out
 from betahat.selection.importance import importance_table
-from betahat.selection.notes import Selected
+from betahat.selection.notes import is_selected
 from betahat.spelling import for_shell
 from betahat.table import Table, notes_of
 from betahat.table.cells import cell_width
@@ -145,7 +145,7 @@ class FitSections:
         rows = self._rows if self._predictors else None
         caption += " The fitted values include the absorbed effects." * bool(self._estimate.absorbed)
         picture = Pictures([residuals.observed(rows)], f"{caption} {rows.note}") if rows else None
-        trusted = not self._warning() and not any(isinstance(note, Selected) for note in self._model.remarks)
+        trusted = not self._warning() and not is_selected(self._model.remarks)
         overall = opening.overall(self._estimate, self._settings.level, trusted)
         told = [] if self._by_luck else self._findings.sentences[:_MOST_SENTENCES]
         luck = [self._luck.sentence] if self._luck else []

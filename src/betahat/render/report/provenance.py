@@ -11,7 +11,7 @@ from betahat.estimation.model import Model
 from betahat.render.report.document import Listing, Part, Section
 from betahat.render.report.invocation import Invocation
 from betahat.render.summary import rows_used, setting
-from betahat.selection.notes import Selected
+from betahat.selection.notes import is_selected
 from betahat.table import Facts, Table, number
 
 _MOST_COLUMNS = 40
@@ -30,7 +30,7 @@ def provenance(invocation: Invocation) -> Section:
     others = [name.key for name in plan.also if name not in plan.formula.inputs]
     if invocation.command == "report" and others and model.has_rows:
         blocks.append(f"This model was held to the rows that also have {listing(others)}. Leave any others out first.")
-    if invocation.command == "report" and model.has_rows and any(isinstance(n, Selected) for n in model.remarks):
+    if invocation.command == "report" and model.has_rows and is_selected(model.remarks):
         blocks.append("That fits the chosen model alone. The selection's own report repeats the search too.")
     return Section("The data", blocks)
 

@@ -13,7 +13,7 @@ from betahat.render.figures.labels import short
 from betahat.render.figures.validation import panels
 from betahat.render.report.document import Gallery, Part, Pictures, Points
 from betahat.render.report.parts import NO_ROWS, share_words
-from betahat.selection.notes import Selected
+from betahat.selection.notes import is_selected
 from betahat.spelling import either
 from betahat.table import number
 from betahat.validation.cross_validation import Validated, cross_validate, folds_of
@@ -74,7 +74,7 @@ def held_out(model: Model, seed: int) -> HeldOut:
         return HeldOut(reason=NO_ROWS)
     if model.estimate.exact or not (model.estimate.df_model or model.estimate.absorbed):
         return HeldOut(reason=f"The model {'fits exactly' if model.estimate.exact else 'has no predictors'}.")
-    if any(isinstance(note, Selected) for note in model.remarks):
+    if is_selected(model.remarks):
         return HeldOut(reason="These terms were chosen on all rows. The search's own report has the honest error.")
     if len(model.estimate.design.names) > _MOST_COLUMNS:
         way = either("cross_validate()", "'betahat cross-validate'")
