@@ -267,11 +267,11 @@ class CrossValidation(Accuracy):
         return self._plain(*["chosen"] * (self._shares is not None))
 
     def page(self) -> Page:
-        rmse, r_squared = cross_validation.as_fitted(self._estimate)
-        fitted = not math.isnan(rmse)
+        rmse, r_squared = cross_validation.as_fitted(self._estimate, self._result.folds)
+        fitted, rows = not math.isnan(rmse), f"all {self._estimate.n:,}" if self.unpredicted else "the"
         facts = {
-            "RMSE": number(self.rmse) + f" (in the rows as fitted, {number(rmse)})" * fitted,
-            "R²": _share(self.r_squared) + f" (in the rows as fitted, {_share(r_squared)})" * fitted,
+            "RMSE": number(self.rmse) + f" (in {rows} rows as fitted, {number(rmse)})" * fitted,
+            "R²": _share(self.r_squared) + f" (in {rows} rows as fitted, {_share(r_squared)})" * fitted,
         }
         if own := self.own_unit:
             facts[f"In {own.name}"] = f"RMSE {number(own.rmse)}, R² {_share(own.r_squared)}"

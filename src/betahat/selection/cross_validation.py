@@ -42,7 +42,7 @@ def cross_validate_search(
     for terms in set(chosen.values()):
         training = Training(candidates.fitted(terms), folds, None if candidates.wide else full)
         scores |= training.scores(scorer, [part for part in chosen if chosen[part] == terms])
-    result = validated((candidates.few or candidates.full.estimate).design.plan, scorer, folds, scores)
+    result = validated(model.estimate, (candidates.few or candidates.full.estimate).design.plan, scorer, folds, scores)
     result.notes.extend([Caveat("stopped")] * stopped)
     counts = Counter(name for terms in chosen.values() for name in candidates.names(terms))
     return result, {term.name: counts[term.name] / len(chosen) for term in candidates.formula.terms}

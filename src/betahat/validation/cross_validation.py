@@ -14,7 +14,7 @@ import numpy as np
 from betahat.arrays import Indices
 from betahat.design.plan import Plan
 from betahat.design.transforms import learning_calls, transform_of
-from betahat.errors import BetahatError, ModelError
+from betahat.errors import BetahatError, ModelError, counted
 from betahat.estimation.estimate import Estimate
 from betahat.estimation.exclusion import Excluding
 from betahat.estimation.fitting import least_squares
@@ -52,9 +52,9 @@ def folds_of(model: Model, folds: Any, seed: Any, split: Any) -> Folds:
     return replace(found, complete=not estimate.sample.dropped)
 
 
-def as_fitted(estimate: Estimate) -> tuple[float, float]:
-    """RMSE and R² in the fitted rows. NaN under autoregressive errors, where they would be those of whitened rows."""
-    if estimate.errors:
+def as_fitted(estimate: Estimate, folds: Folds) -> tuple[float, float]:
+    """RMSE and R² in all rows as fitted. NaN forward in time, where the held-out rows are not like the others."""
+    if folds.forward:
         return math.nan, math.nan
     return math.sqrt(estimate.sse / estimate.total_weight), r_squared(estimate)
 
@@ -139,19 +139,17 @@ def in_fold(folds: Folds, part: int) -> Iterator[None]:
 
 def cross_validate(model: Model, folds: Folds) -> Validated:
     scorer = Scorer.of(model)
-    return validated(model.estimate.design.plan, scorer, folds, Training(model, folds).scores(scorer, folds.tested))
+    return validated(
+        model.estimate, model.estimate.design.plan, scorer, folds, Training(model, folds).scores(scorer, folds.tested)
+    )
 
 
-def validated(plan: Plan, scorer: Scorer, folds: Folds, scores: dict[int, Scored]) -> Validated:
-    """The folds' scores, put together."""
+def validated(estimate: Estimate, plan: Plan, scorer: Scorer, folds: Folds, scores: dict[int, Scored]) -> Validated:
+    """The folds' scores, put together. `estimate` is fitted to all rows, and `plan` has any candidates too."""
     by_fold = [scores[part] for part in folds.tested]
     total = sum(by_fold, Scored())
     if not total.errors.rows:
-        other = "more folds" if folds.split == "rows" else f"random folds, with {option('split', 'rows')}"
-        raise ModelError(
-            "No held-out row can be predicted: each has a level, or a combination of values, that the rows fitted for "
-            f"its fold lack. Use fewer terms, or {other}."
-        )
+        raise _nothing_predicted(estimate, folds)
     notes = [folds.note, *scorer.notes(total, in_folds=True), *_dominant(folds.labels, by_fold, total.errors)]
     if not folds.forward and (calls := _placed_by_rows(plan)):
         notes.append(SharedState(calls))
@@ -162,6 +160,19 @@ def validated(plan: Plan, scorer: Scorer, folds: Folds, scores: dict[int, Scored
     if plan.errors and plan.time:
         notes.append(Caveat("forecasts"))
     return Validated(scorer, folds, by_fold, total, notes)
+
+
+def _nothing_predicted(estimate: Estimate, folds: Folds) -> ModelError:
+    n, spare = estimate.n, estimate.df_resid
+    if folds.split == "rows" and n // folds.parts > spare:
+        cause = f"a training set has at most {counted(n - n // folds.parts, 'row')} for {n - spare:,} coefficients"
+        other = f", or {option('folds', math.ceil(n / spare))} or more" if spare else ""
+    else:
+        cause = "each has a level, or a combination of values, that the rows fitted for its fold lack"
+        other = {"rows": "", "column": ", or a number of folds in place of the column"}.get(
+            folds.split, f", or {option('split', 'rows')}" * (not estimate.errors)
+        )
+    return ModelError(f"No held-out row can be predicted: {cause}. Use fewer terms{other}.")
 
 
 def _placed_by_rows(plan: Plan) -> tuple[str, ...]:

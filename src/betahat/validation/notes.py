@@ -26,6 +26,8 @@ class Unpredicted(Note):
 
 class Incomplete(Note):
     rows: int
+    lags: bool
+    weights: bool
 
 
 class OwnUnit(Note):

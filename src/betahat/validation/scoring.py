@@ -142,7 +142,8 @@ class Scorer:
         if scored.unpredicted:
             yield Unpredicted(scored.unpredicted, predicted + scored.unpredicted, in_folds)
         if scored.incomplete:
-            yield Incomplete(scored.incomplete)
+            plan = self.design.plan
+            yield Incomplete(scored.incomplete, bool(plan.lags), bool(plan.weights))
         if (scale := self.scale) and not scale.linear:
             yield OwnUnit(scale.name, self.by_mean and scale.has_mean, predicted - scored.own_unit.rows)
         if not self.centred:

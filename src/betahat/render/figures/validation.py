@@ -18,7 +18,7 @@ _MOST_NAMED = 40
 def panels(result: Validated, estimate: Estimate, shares: Mapping[str, float] | None) -> list[Panel]:
     """`estimate` is fitted to all rows, and `shares` are a search's."""
     chosen = [term.name for term in estimate.design.formula.terms]
-    return [_fold_errors(result, as_fitted(estimate)[0]), *([_choices(shares, chosen)] if shares else [])]
+    return [_fold_errors(result, as_fitted(estimate, result.folds)[0]), *([_choices(shares, chosen)] if shares else [])]
 
 
 def _fold_errors(result: Validated, fitted_rmse: float) -> Panel:

@@ -32,6 +32,7 @@ _ENGLISH = """
 """The columns that are headed by their own names. Any other may be named by the user, and stays as it is."""
 _HEADINGS = {
     "std_error": "Std. error",
+    "short_run": "Short run",
     "p_value": "p",
     "t": "t",
     "df": "df",

@@ -34,7 +34,7 @@ class HeldOut(NamedTuple):
         if self.result is None:
             return []
         share, error = _figures(self.result)
-        return [(share, f"R² on unseen rows, with RMSE {error}")]
+        return [(share, f"R² on {'later' if self.result.folds.forward else 'unseen'} rows, with RMSE {error}")]
 
     def sentences(self, dependent: bool = False) -> list[str]:
         """`dependent` says that the checks found the rows not to be independent."""

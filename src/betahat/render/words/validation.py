@@ -39,7 +39,11 @@ def _unpredicted(note: notes.Unpredicted) -> str:
 
 @words(notes.Incomplete)
 def _incomplete(note: notes.Incomplete) -> str:
-    return f"Left out for a missing value, or a weight of zero: {counted(note.rows, 'row')}."
+    causes = listing(
+        ["a missing value", *["a missing lag"] * note.lags, *["a weight of zero"] * note.weights], last="or"
+    )
+    lags = " To supply the first lags, include as many earlier rows as the longest lag."
+    return f"Left out for {causes}: {counted(note.rows, 'row')}." + lags * note.lags
 
 
 @words(notes.OwnUnit)
