@@ -108,12 +108,13 @@ def test_the_own_unit_is_the_mean_that_predict_gives():
         ("y ~ x + ns(day, 3) + cut(z, 3)", {"time": "day"}),
         ("y ~ x + lag(y, 1) | firm", {"time": "t", "unit": "firm"}),
         ("y ~ x + lag(x, 2)", {}),
+        ("y ~ x", {"cov": "HAC"}),
         ("y ~ x", {"time": "day", "errors": "AR(1)"}),
         ("y ~ x", {"time": "t", "unit": "firm", "errors": "AR(2)"}),
     ],
 )
 def test_forward_in_time(formula, options):
-    data = D.sample(frac=1, random_state=1) if options else D
+    data = D.sample(frac=1, random_state=1) if "time" in options else D
     times = data[options.get("time", "day")].to_numpy()
     periods = np.unique(times[bh.fit(formula, data, **options).rows()["row"] - 1])
     later = periods[len(periods) - len(periods) // 2 :]

@@ -301,7 +301,8 @@ class Selection(Shown):
         from betahat.selection.cross_validation import cross_validate_search
         from betahat.validation.cross_validation import folds_of
 
-        model, dealt = self.fit._model, folds_of(self._candidates.full, folds, seed, split)
+        model = self.fit._model
+        dealt = folds_of(self._candidates.full, folds, seed, split, model)
         result, shares = cross_validate_search(self._candidates, self._search, model, dealt, seconds(time_limit))
         return CrossValidation.of(result, model, shares)
 

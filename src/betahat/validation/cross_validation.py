@@ -40,10 +40,12 @@ class Validated(NamedTuple):
     notes: list[Note]
 
 
-def folds_of(model: Model, folds: Any, seed: Any, split: Any) -> Folds:
+def folds_of(model: Model, folds: Any, seed: Any, split: Any, chosen: Model | None = None) -> Folds:
+    """For a search, `model` has its rows, and the `chosen` one its covariance."""
     model.source.check_unchanged()
-    estimate = model.estimate
-    found = Folds.of(estimate.design.plan, model.source, folds, seed, split, estimate.n)
+    estimate, robust = model.estimate, (chosen or model).estimate.robust
+    series = bool(robust and robust.name.startswith("HAC"))
+    found = Folds.of(estimate.design.plan, model.source, folds, seed, split, estimate.n, series)
     if estimate.errors and not found.forward:
         raise ModelError(
             f"With {estimate.errors.name} errors, rows can only be held out forward in time: "

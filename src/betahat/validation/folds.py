@@ -52,11 +52,19 @@ class Folds:
 
     @classmethod
     def of(
-        cls, plan: Plan, source: Source, folds: Any = USUAL_FOLDS, seed: Any = 0, split: Any = None, rows: int = 0
+        cls,
+        plan: Plan,
+        source: Source,
+        folds: Any = USUAL_FOLDS,
+        seed: Any = 0,
+        split: Any = None,
+        rows: int = 0,
+        series: bool = False,
     ) -> Folds:
         """`folds`, `seed` and `split` are as the user gave them. `rows` are the usable ones, if their number is known.
 
         `source` has the plan's lags and exclusions, and repeats the rows of frequency weights, as a model's does.
+        `series` says that the rows are in time order, although the plan does not show it.
         """
         seed = seed_number(seed)
         if isinstance(folds, str):
@@ -72,7 +80,7 @@ class Folds:
         if isinstance(folds, Iterable):
             raise ModelError("folds is a number, or the name of a column; put the rows' folds in the data as a column.")
         wanted = whole_number(folds, "folds", 2, MOST_FOLDS)
-        kind, key = _split(plan, split)
+        kind, key = _split(plan, split, series)
         if key is None:
             if not rows and kind == "time":
                 rows = Passes(source, plan.columns).over(partial(_usable_count, plan)) or 0
@@ -163,10 +171,10 @@ class _Dealt(Overlay):
             yield Batch(batch.size, batch.columns | {FOLD: codes})
 
 
-def _split(plan: Plan, split: Any) -> tuple[Split, str | None]:
+def _split(plan: Plan, split: Any, series: bool) -> tuple[Split, str | None]:
     """The kind of split, and the column that it follows."""
     offered: dict[Split, str | None] = {}
-    if plan.time or ((plan.lags or plan.errors) and not plan.unit):
+    if plan.time or ((plan.lags or plan.errors or series) and not plan.unit):
         offered["time"] = plan.time
     if plan.clusters or plan.unit:
         offered["clusters"] = plan.clusters[0] if plan.clusters else plan.unit

@@ -115,7 +115,7 @@ def _held_out(candidates: Candidates, search: Search, outcome: Outcome, fit: Mod
         way = either("cross_validate()", "--cross-validate")
         return HeldOut(reason=f"This search is too long to repeat in each fold here. Use {way}.")
     try:
-        folds = folds_of(candidates.full, USUAL_FOLDS, seed, None)
+        folds = folds_of(candidates.full, USUAL_FOLDS, seed, None, fit)
         return HeldOut(*cross_validate_search(candidates, search, fit, folds, math.inf))
     except (ModelError, LimitError) as reason:
         return HeldOut(reason=str(reason))
