@@ -23,8 +23,6 @@ from betahat.note import Note
 from betahat.posterior.conflict import Conflict
 from betahat.posterior.draws import check_size
 from betahat.posterior.mixture import Linear, Mixture
-from betahat.posterior.region import Region as Region
-from betahat.posterior.summary import sources_of as sources_of
 
 _TASK_NUMBERS = 1 << 16
 
