@@ -99,7 +99,8 @@ class LogVariance:
         cell = np.maximum(np.searchsorted(lefts, x) - 1, 0)
         part = self._areas(lefts[cell], np.clip(x - lefts[cell], 0, self._width))[1].sum(axis=-1)
         below: Floats = np.append(0, self._cell_areas.cumsum())[cell] + part
-        return (below / self._cell_areas.sum()).clip(max=1.0)
+        shares: Floats = np.minimum(below / self._cell_areas.sum(), 1.0)
+        return shares
 
     @cached_property
     def _table(self) -> tuple[Floats, Floats]:
