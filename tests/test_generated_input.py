@@ -160,3 +160,20 @@ def test_the_other_calls_that_take_a_formula(tmp_path, call, formula, options, d
         return
     ask(model, ["to_dict", *data.draw(questions(model))])
     check_round_trip(model.fit if call == "select" else model, tmp_path / "model.json")
+
+
+@pytest.mark.parametrize(
+    ("call", "formula"),
+    [
+        ("select", "y ~ lead(k, 2)"),
+        ("ar", "y ~ 0 + I(1 %in% [0])"),
+        ("groups", "y ~ x + k - k"),
+        ("responses", "y ~ x - k"),
+        ("windows", "sqrt(y) ~ 0 + offset(z)"),
+        ("average", "on ~ 0 + ns(lag(z), 2)"),
+    ],
+)
+def test_what_long_runs_have_found(tmp_path, call, formula):
+    model = CALLS[call](formula)
+    assert model.to_dict()
+    check_round_trip(model.fit if call == "select" else model, tmp_path / "model.json")

@@ -210,7 +210,8 @@ def _plan(content: Mapping[str, Any]) -> Plan:
     require(all(kind in get_args(Kind) for kind in content["kinds"].values()))
     columns = texts(content["columns"])  # only the columns that the formula reached are there for "." to find
     weights, time, cluster = (content[role] for role in ("weights", "time", "cluster"))
-    also = tuple(Name(texts([name])[0], count(lag)) for name, lag in content["also"])
+    also = tuple(Name(texts([name])[0], lag) for name, lag in content["also"])
+    require(all(type(name.lag) is int for name in also))  # a lead is a negative lag
     source, weighting = Absent(columns, content["kinds"], ""), content.get("weighting", "precision")
     require(weighting in get_args(Weighting))
     others = {"weighting": weighting, "unit": content.get("unit"), "errors": content.get("errors")}

@@ -46,8 +46,8 @@ class Origin:
         for j, (others, signs) in self.further.items():
             if shift[j]:
                 parts = rows[..., others]
-                total = sliced.matmul(parts.reshape(-1, len(others)), signs).reshape(*rounded(parts).shape[:-1])
-                anchors[..., shifted.searchsorted(j)] += total
+                total = sliced.matmul(parts.reshape(-1, len(others)), signs)
+                anchors[..., [shifted.searchsorted(j)]] += total.reshape(*rounded(parts).shape[:-1], 1)
         result = rows.copy()
         result[..., shifted] += anchors * shift[shifted]
         return result

@@ -49,6 +49,7 @@ def encode(fits: Fits) -> dict[str, Any]:
         "formula": fits.formula,
         "source": source.label,
         "kinds": {name: source.kind(name) for name in source.names},
+        "columns": list(dict.fromkeys(name for one in fits.families for name in one.design.formula.columns)),
         "roles": plan.roles,
         "cov": fits.families[0].cov,
         "zones": {one.column: [one.zone, one.local] for one in fits.conventions if isinstance(one, ZonedTimes)},
@@ -88,8 +89,12 @@ def decode(content: Mapping[str, Any]) -> Fits:
     saved.require(all(kind in get_args(Kind) for kind in common["kinds"].values()))
     zones = [ZonedTimes(column, str(zone), bool(local)) for column, (zone, local) in common["zones"].items()]
     source = Absent(list(common["kinds"]), common["kinds"], str(common["source"]), zones)
+    # A column that the formula only takes away, as in ". - id", was never read, and so has no kind.
+    named = Absent(
+        list(dict.fromkeys([*source.names, *saved.texts(common.get("columns", []))])), common["kinds"], "", zones
+    )
     described = content["keys"]
-    names, kinds = (saved.texts([key[field] for key in described]) for field in ("name", "kind"))
+    names, kinds = saved.texts([key["name"] for key in described]), tuple(key["kind"] for key in described)
     saved.require(set(kinds) <= set(get_args(Kind)))
     columns = tuple(decoded_key({"declared": False} | key) for key in described)
     keys = Keys(tuple(map(str, content["responses"])), names, kinds, columns)
@@ -105,7 +110,7 @@ def decode(content: Mapping[str, Any]) -> Fits:
     )
     families = []
     for one in content["families"]:
-        plan = make_plan(one["formula"], source, **common["roles"])
+        plan = make_plan(one["formula"], named, **common["roles"])
         saved.require(plan.formula.response)
         family = _decoded_family(one, plan, common["cov"], source, len(keys) // len(content["families"]))
         if shared := content["shared"]:

@@ -34,7 +34,7 @@ def lasting_columns(process: Process) -> dict[str, list[int]]:
 
 
 def _without_lag(term: Term) -> tuple[int, frozenset[str]]:
-    lag = min(name.lag for variable in term.variables for name in names_in(variable.expression))
+    lag = min((name.lag for variable in term.variables for name in names_in(variable.expression)), default=0)
     moved = (map_names(one.expression, lambda name: replace(name, lag=name.lag - lag)) for one in term.variables)
     return lag, frozenset(map(canonical, moved))
 
