@@ -1,8 +1,10 @@
 """What the import contract cannot state: where notes are worded, and what a plain fit may load."""
 
 import importlib
+import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import betahat
@@ -26,7 +28,10 @@ def test_each_note_is_worded_by_the_module_of_its_package():
 
 
 def test_a_plain_fit_loads_no_other_feature():
-    script = "import sys, betahat as bh; print(bh.fit('y ~ x', {'x': [1, 2, 4], 'y': [1, 3, 2]})); print(*sys.modules)"
+    script = (
+        "import sys, scipy.special; before = set(sys.modules); import betahat as bh; "
+        "print(bh.fit('y ~ x', {'x': [1, 2, 4], 'y': [1, 3, 2]})); print(*set(sys.modules) - before)"
+    )
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True, encoding="utf-8").split())
     features = (
         "design.calendar design.cases design.timeline design.transforms.calendar design.transforms.splines diagnostics "
@@ -35,3 +40,9 @@ def test_a_plain_fit_loads_no_other_feature():
     )
     assert "betahat.estimation.fitting" in loaded
     assert not loaded & {"scipy.linalg", "scipy.sparse", *(f"betahat.{name}" for name in features.split())}
+
+
+def test_each_class_name_has_one_meaning():
+    text = "".join(path.read_text("utf-8") for path in SOURCE.rglob("*.py"))
+    names = Counter(re.findall(r"^class ([A-Z]\w*)", text, re.MULTILINE))
+    assert [name for name, count in names.items() if count > 1] == []

@@ -120,7 +120,6 @@ def test_a_small_fit_imports_nothing_heavy():
     script = "import sys, betahat as bh; print(bh.fit('y ~ x', {'x': [1, 2, 4], 'y': [1, 3, 2]})); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True, encoding="utf-8").split())
     assert not loaded & {"polars", "pandas", "matplotlib", "numba", "jinja2", "dask", "scipy.stats", "scipy.optimize"}
-    assert not loaded & {"scipy.linalg", "betahat.effects", "betahat.diagnostics", "betahat.posterior"}
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGTERM")

@@ -139,7 +139,7 @@ def expected(kind):
     mean = np.average(X, axis=0, weights=w)
     sd_z, sd_y = (np.cov(values, aweights=w, ddof=0) ** 0.5 for values in (X[:, 2], Y))
     means = [book.t(np.r_[mean[:4], level])[:2] for level in ([0, 0], [1, 0], [0, 1])]
-    cells = np.unique(X, axis=0, return_inverse=True)[1]
+    cells = np.unique(X, axis=0, return_inverse=True)[1].ravel()
     pure, df_pure = book.sse_of(np.linalg.solve(book.root, np.eye(cells.max() + 1)[cells])), N - cells.max() - 1
     lack = (sse - pure) / (N - 6 - df_pure) / (pure / df_pure)
     centred = book.X[:, 1:] - np.outer(book.X[:, 0], np.linalg.lstsq(book.X[:, :1], book.X[:, 1:])[0])

@@ -14,7 +14,7 @@ from betahat.api.named import ByName
 from betahat.arguments import several, whole_number
 from betahat.averaging import fitting, tables
 from betahat.averaging.averaged import Averaged
-from betahat.averaging.notes import Headline
+from betahat.averaging.notes import AverageHeadline
 from betahat.estimation.covariance import parse_covariance
 from betahat.estimation.planning import open_plan
 from betahat.inference.distributions import checked_level
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from betahat.api.validation import Score
-    from betahat.averaging.prediction import Predictor
+    from betahat.averaging.prediction import AveragePredictor
 
 
 @entry_point
@@ -76,7 +76,7 @@ def average(
     >>> round(result.inclusion["species:sex"], 2), round(result.inclusion["island"], 2)
     (0.99, 0.01)
     """
-    settings = fitting.Settings.checked(g, method, draws, top, seed)
+    settings = fitting.AverageSettings.checked(g, method, draws, top, seed)
     most = None if max_size is None else whole_number(max_size, "max_size", 0)
     parse_covariance(cov, len(several(cluster)))
     roles = {"label": label, "exclude": exclude, "weighting": weighting, "unit": unit, "errors": errors}
@@ -185,10 +185,10 @@ class Average(Shown):
         return (table for _, table in self._predictor.tables(self._result.reader.cases(new), level, on_error))
 
     @cached_property
-    def _predictor(self) -> Predictor:
-        from betahat.averaging.prediction import Predictor
+    def _predictor(self) -> AveragePredictor:
+        from betahat.averaging.prediction import AveragePredictor
 
-        return Predictor(self._result)
+        return AveragePredictor(self._result)
 
     def score(self, new: Any, level: float = 0.95) -> Score:
         """The error, R² and the intervals' coverage on new rows that have the response.
@@ -249,5 +249,5 @@ class Average(Shown):
     def page(self, level: float = 0.95) -> Page:
         """The result, before it is set as text or HTML."""
         result = self._result
-        title = str(Headline(result.log_count, len(result.design.terms), result.draws))
+        title = str(AverageHeadline(result.log_count, len(result.design.terms), result.draws))
         return Page(title, [Code(self.formula), self.terms, self.coefficients(level), self.models, *self.notes])

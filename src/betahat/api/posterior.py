@@ -14,7 +14,7 @@ from betahat.estimation.model import Model
 from betahat.inference.lookup import flattened
 from betahat.posterior.derived import condition_probability, derived_draws, predictive_draws
 from betahat.posterior.draws import Draws, check_size
-from betahat.posterior.mixture import Mixture
+from betahat.posterior.mixture import SigmaMixture
 from betahat.posterior.prior import read_prior
 from betahat.posterior.region import Region, joint_region
 from betahat.posterior.sampling import Sampler, require_posterior
@@ -46,7 +46,7 @@ def posterior(fit: Fit, draws: int = 10_000, seed: Any = None, *, prior: Any = N
     count = whole_number(draws, "draws", 1)
     check_size(count, len(estimate.design.names) + 1, "Ask for fewer draws.")
     stated = read_prior(estimate, prior)
-    sampler = Sampler(estimate, count, entropy(seed), Mixture.of(estimate, stated) if stated else None)
+    sampler = Sampler(estimate, count, entropy(seed), SigmaMixture.of(estimate, stated) if stated else None)
     return Posterior(sampler, fit._model.without_rows())
 
 

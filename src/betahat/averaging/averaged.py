@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from betahat.arrays import Floats, Mask
-from betahat.averaging.mixture import Mixture
+from betahat.averaging.mixture import ModelMixture
 from betahat.averaging.quantiles import distribution, quantiles
 from betahat.design.design import Design
 from betahat.estimation.model import Model
@@ -42,7 +42,7 @@ class Leader(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Averaged:
     reader: NewRows
-    mixture: Mixture
+    mixture: ModelMixture
     estimates: Estimates
     inclusion: Inclusion
     leading: tuple[Leader, ...]

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from betahat.arrays import Floats, Mask
-from betahat.averaging.prior import Prior
+from betahat.averaging.prior import ModelPrior
 from betahat.averaging.space import Space
 from betahat.averaging.weighing import Weighing, sampled_under
 from betahat.selection.importance import without_leading
@@ -77,7 +77,9 @@ class _Moments(NamedTuple):
         return _Moments(self.scale, weights * present, *others)
 
 
-def enumerated(space: Space, prior: Prior, top: int, most_work: float, report: Callable[[float], None]) -> Weighing:
+def enumerated(
+    space: Space, prior: ModelPrior, top: int, most_work: float, report: Callable[[float], None]
+) -> Weighing:
     """Raises TooMuchWorkError past `most_work` operations on numbers, which wide factors can come to."""
     tree, problem = _Tree(space, prior, top, most_work, report), space.problem
     columns = [column for term in tree.order for column in problem.columns[term]]
@@ -98,7 +100,9 @@ def enumerated(space: Space, prior: Prior, top: int, most_work: float, report: C
 
 
 class _Tree:
-    def __init__(self, space: Space, prior: Prior, top: int, most_work: float, report: Callable[[float], None]) -> None:
+    def __init__(
+        self, space: Space, prior: ModelPrior, top: int, most_work: float, report: Callable[[float], None]
+    ) -> None:
         self.space, self.problem, self.prior = space, space.problem, prior
         self.top, self.most_work, self.report, self.work, self.done = top, most_work, report, 0.0, 0
         path, self.best = self._forward()

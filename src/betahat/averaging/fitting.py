@@ -15,8 +15,8 @@ from betahat.arrays import EPS
 from betahat.averaging import notes
 from betahat.averaging.averaged import Averaged, Estimates, Inclusion, Leader
 from betahat.averaging.enumeration import MOST_FREE_TERMS, MOST_TERMS, TooMuchWorkError, enumerated
-from betahat.averaging.mixture import Mixture, membership
-from betahat.averaging.prior import Prior
+from betahat.averaging.mixture import ModelMixture, membership
+from betahat.averaging.prior import ModelPrior
 from betahat.averaging.sampling import CHAINS, sampled, standard_error
 from betahat.averaging.space import Space
 from betahat.averaging.weighing import Weighing, thinned
@@ -41,7 +41,7 @@ _TIGHT = 1.25
 
 
 @dataclass(frozen=True)
-class Settings:
+class AverageSettings:
     g: float | None
     method: str | None
     draws: int | None
@@ -49,14 +49,14 @@ class Settings:
     seed: int
 
     @staticmethod
-    def checked(g: Any, method: Any, draws: Any, top: Any, seed: Any) -> Settings:
+    def checked(g: Any, method: Any, draws: Any, top: Any, seed: Any) -> AverageSettings:
         if g is not None and not 1e-6 <= finite_number(g, "g") <= 1e20:
             raise BetahatError(f"g must be a number from 1e-6 to 1e20, not {g!r}.")
         method = None if method is None else choose(method, ("exact", "sample"), "method")
         draws = None if draws is None else whole_number(draws, "draws", 50 * CHAINS, 10_000_000)
         if method == "exact" and draws:
             raise BetahatError(f"{option('method', 'exact')} samples nothing, so it takes no {option('draws')}.")
-        return Settings(g and float(g), method, draws, whole_number(top, "top", 1, 65_536), entropy(seed))
+        return AverageSettings(g and float(g), method, draws, whole_number(top, "top", 1, 65_536), entropy(seed))
 
 
 def check_plan(plan: Plan, cov: str) -> None:
@@ -88,7 +88,7 @@ def check_plan(plan: Plan, cov: str) -> None:
         )
 
 
-def averaged(candidates: Candidates, settings: Settings) -> Averaged:
+def averaged(candidates: Candidates, settings: AverageSettings) -> Averaged:
     problem, full, few = candidates.problem, candidates.full, candidates.few
     if problem.n - problem.intercept < 3:
         rows = counted(problem.rows, "usable row") + " and these absorbed factors" * bool(problem.absorbed_df)
@@ -98,7 +98,7 @@ def averaged(candidates: Candidates, settings: Settings) -> Averaged:
         most = min(problem.max_size, max(room, problem.kept.bit_count() + 1))
         candidates = replace(candidates, problem=replace(problem, max_size=most))
     space = Space.of(candidates, settings.g)
-    prior = Prior.of(space.problem)
+    prior = ModelPrior.of(space.problem)
     weighing = _weighed(space, prior, settings)
     mixture, estimates = _summarised(space, weighing)
     kept, constant = membership([problem.kept, space.constant], len(problem.columns))
@@ -119,7 +119,7 @@ def averaged(candidates: Candidates, settings: Settings) -> Averaged:
     return replace(result, notes=tuple(_notes(candidates, result, settings)))
 
 
-def _weighed(space: Space, prior: Prior, settings: Settings) -> Weighing:
+def _weighed(space: Space, prior: ModelPrior, settings: AverageSettings) -> Weighing:
     """Exactly where that is feasible; otherwise by sampling."""
     terms, insisted = len(space.problem.columns), settings.method == "exact"
     feasible = terms <= MOST_TERMS and terms - space.problem.kept.bit_count() <= MOST_FREE_TERMS
@@ -139,10 +139,10 @@ def _weighed(space: Space, prior: Prior, settings: Settings) -> Weighing:
         return sampled(space, prior, settings.top, settings.draws, settings.seed, progress.update)
 
 
-def _summarised(space: Space, weighing: Weighing) -> tuple[Mixture, Estimates]:
+def _summarised(space: Space, weighing: Weighing) -> tuple[ModelMixture, Estimates]:
     columns = weighing.inclusion @ space.problem.widths
     places, weights = thinned(weighing.weights, int(np.clip(_MIXED_NUMBERS / (1 + columns) ** 2, 64, MOST_MIXED)))
-    mixture, df = Mixture(space, weighing.models[places] & ~space.constant, weights), space.df
+    mixture, df = ModelMixture(space, weighing.models[places] & ~space.constant, weights), space.df
     mean, variance, error = np.zeros((3, len(space.lengths) - 1 + space.problem.intercept))
     # A covariance matrix has the square of the columns' condition number; the mixture's own factors do not.
     exact_variance = weighing.moments is not None and space.condition**2 * EPS < 1e-6
@@ -162,7 +162,7 @@ def _summarised(space: Space, weighing: Weighing) -> tuple[Mixture, Estimates]:
     return mixture, Estimates(mean, np.sqrt(np.maximum(variance, 0)), error)
 
 
-def _notes(candidates: Candidates, result: Averaged, settings: Settings) -> Iterator[Note | str]:
+def _notes(candidates: Candidates, result: Averaged, settings: AverageSettings) -> Iterator[Note | str]:
     space, design, sample = result.mixture.space, result.design, candidates.full.estimate.sample
     problem = space.problem
     if result.draws:

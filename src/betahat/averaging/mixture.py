@@ -26,7 +26,7 @@ class _Group(NamedTuple):
     """The rows of R⁻ᵀ, and last the least-squares coefficients."""
 
 
-class Mixture:
+class ModelMixture:
     def __init__(self, space: Space, models: Any, weights: Floats) -> None:
         problem = space.problem
         self.space, self.models, self.weights = space, models, weights / weights.sum()

@@ -7,7 +7,7 @@ from typing import Literal
 from betahat.note import Note
 
 
-class Headline(Note):
+class AverageHeadline(Note):
     """`log_count` is that of the allowed models, and `draws` is 0 for the exact average."""
 
     log_count: float

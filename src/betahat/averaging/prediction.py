@@ -10,7 +10,7 @@ import numpy as np
 
 from betahat.arrays import Floats, Mask
 from betahat.averaging.averaged import Averaged
-from betahat.averaging.mixture import Mixture
+from betahat.averaging.mixture import ModelMixture
 from betahat.averaging.notes import Remark
 from betahat.averaging.quantiles import quantiles
 from betahat.averaging.weighing import thinned
@@ -32,7 +32,7 @@ _MOST_MIXED = 1024
 _LIMITS = ("mean_lower", "mean_upper", "lower", "upper")
 
 
-class Predictor:
+class AveragePredictor:
     def __init__(self, result: Averaged) -> None:
         if result.design.formula.absorbed:
             raise ModelError(
@@ -42,7 +42,7 @@ class Predictor:
         self.result, self.space, whole = result, result.mixture.space, result.mixture
         places, weights = thinned(whole.weights, _MOST_MIXED)
         self.mixture = (
-            whole if len(places) == len(whole.weights) else Mixture(self.space, whole.models[places], weights)
+            whole if len(places) == len(whole.weights) else ModelMixture(self.space, whole.models[places], weights)
         )
 
     def tables(self, cases: Cases, level: float, on_error: str) -> Iterator[tuple[Batch, Table]]:

@@ -23,7 +23,7 @@ Needs = tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Prior:
+class ModelPrior:
     log_by_size: Floats
     """The log probability of one model, by its number of terms; -inf for a size that is not allowed."""
     inclusion: Floats
@@ -31,7 +31,7 @@ class Prior:
     """Of all the allowed models."""
 
     @staticmethod
-    def of(problem: Problem) -> Prior:
+    def of(problem: Problem) -> ModelPrior:
         counting, terms = _Counting(), len(problem.needs)
 
         def having(forced: int) -> Floats:
@@ -47,7 +47,7 @@ class Prior:
             if relations not in alike:
                 alike[relations] = np.exp(having(problem.kept | 1 << term | problem.needs[term]) - counts).mean()
             inclusion[term] = alike[relations]
-        return Prior(log_by_size, inclusion, float(np.logaddexp.reduce(counts)))
+        return ModelPrior(log_by_size, inclusion, float(np.logaddexp.reduce(counts)))
 
 
 class _Counting:

@@ -17,7 +17,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from betahat.arrays import Floats, Indices
-from betahat.averaging.prior import Prior
+from betahat.averaging.prior import ModelPrior
 from betahat.averaging.space import Space
 from betahat.averaging.weighing import Weighing
 from betahat.selection.problem import Problem, members
@@ -42,7 +42,7 @@ class _Visit(NamedTuple):
 
 
 def sampled(
-    space: Space, prior: Prior, top: int, draws: int | None, seed: int, report: Callable[[float], None]
+    space: Space, prior: ModelPrior, top: int, draws: int | None, seed: int, report: Callable[[float], None]
 ) -> Weighing:
     """Without a number of `draws`, they double until every inclusion has an error of 0.01, or the work is too much."""
     problem = space.problem
@@ -91,7 +91,7 @@ def _affordable_draws(problem: Problem) -> int:
 
 
 class _Sampler:
-    def __init__(self, space: Space, prior: Prior, seed: int, report: Callable[[float], None]) -> None:
+    def __init__(self, space: Space, prior: ModelPrior, seed: int, report: Callable[[float], None]) -> None:
         self.space, self.problem, self.prior, self.report = space, space.problem, prior, report
         self.random, self.draws = np.random.default_rng(seed), 0
         self.models: list[int] = []

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from betahat.averaging.averaged import Averaged, Estimates, Inclusion, Leader
-from betahat.averaging.mixture import Mixture
+from betahat.averaging.mixture import ModelMixture
 from betahat.averaging.space import Space
 from betahat.estimation.saved import array, require
 from betahat.estimation.saved_matrices import packed, unpacked
@@ -54,7 +54,7 @@ def decode(content: Mapping[str, Any]) -> Averaged:
     reach = content["greatest_reach"]
     return Averaged(
         reader,
-        Mixture(space, models, weights),
+        ModelMixture(space, models, weights),
         Estimates(*(array(content["estimates"][name], k) for name in Estimates._fields)),
         Inclusion(*(array(content["inclusion"][name], terms) for name in Inclusion._fields)),
         leading,

@@ -88,7 +88,7 @@ def summaries(recipe: Recipe, source: Source, key: str, parts: int) -> dict[int,
     return sums
 
 
-class CrossProducts(NamedTuple):
+class PartProducts(NamedTuple):
     grams: Floats
     """For each part, the weighted cross-products of the design's columns, the response and, last, the constant."""
     shifts: Floats
@@ -96,7 +96,7 @@ class CrossProducts(NamedTuple):
     rows: Indices
 
 
-def cross_products(design: Design, source: Source, key: str, parts: int) -> CrossProducts:
+def cross_products(design: Design, source: Source, key: str, parts: int) -> PartProducts:
     """For a method that needs no least-squares fit first. The response is less any offset."""
     layout, k = design.layout, len(design.names)
     firsts = (block for batch in source.batches(design.plan.columns) for block in _blocks(design, batch))
@@ -110,7 +110,7 @@ def cross_products(design: Design, source: Source, key: str, parts: int) -> Cros
     for part, summary in found.items():
         whole, rows[part] = rounded(summary.gram)[np.ix_(columns, columns)], summary.n
         grams[part] = others.from_working(others.from_working(whole).T) if others.shift.any() else whole
-    return CrossProducts(grams, np.append(origin.shift * plain, 0.0), rows)
+    return PartProducts(grams, np.append(origin.shift * plain, 0.0), rows)
 
 
 def _blocks(design: Design, batch: Batch) -> Any:

@@ -16,7 +16,7 @@ from betahat.errors import ModelError
 from betahat.estimation.estimate import Estimate
 from betahat.plotting.curves import curve
 from betahat.plotting.partial_residuals import MOST_GROUPS, commonest, held_at
-from betahat.plotting.response import OwnUnit, own_unit
+from betahat.plotting.response import OwnUnitAxis, own_unit
 
 _MOST_ACROSS = 15
 
@@ -27,7 +27,7 @@ class CellMeans(NamedTuple):
     levels: tuple[list[str], list[str]]
     curves: Floats
     """For each line: the marginal means, and their lower and upper limits, in the response's own unit."""
-    response: OwnUnit
+    response: OwnUnitAxis
     held: str
     cut: bool
     """Whether some levels were left out."""

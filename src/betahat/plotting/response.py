@@ -15,20 +15,20 @@ from betahat.inference.response import ResponseScale, response_scale
 from betahat.inference.statistics import r_squared, typical_error
 
 
-class OwnUnit(NamedTuple):
+class OwnUnitAxis(NamedTuple):
     name: str
     undo: Callable[[Any], Any]
     centre: str
     """What a fitted value is in that unit: the "mean" or the "median"."""
 
 
-def own_unit(model: Estimate | Design) -> OwnUnit:
+def own_unit(model: Estimate | Design) -> OwnUnitAxis:
     """A Design is that of a stated population."""
     design = model if isinstance(model, Design) else model.design
     scale = ResponseScale.of(model, None) if isinstance(model, Design) else response_scale(model)
     if scale is None:
-        return OwnUnit(design.formula.response_name, np.asarray, "mean")
-    return OwnUnit(scale.name, scale.undo, "mean" if scale.linear else "median")
+        return OwnUnitAxis(design.formula.response_name, np.asarray, "mean")
+    return OwnUnitAxis(scale.name, scale.undo, "mean" if scale.linear else "median")
 
 
 def explained(estimate: Estimate) -> float:

@@ -11,7 +11,7 @@ from scipy.special import chdtrc
 
 from betahat.arrays import Floats
 from betahat.note import Note
-from betahat.posterior.mixture import Mixture
+from betahat.posterior.mixture import SigmaMixture
 from betahat.posterior.notes import JointConflict, PriorConflict, PriorsAgree, SeveralPeaks
 from betahat.posterior.sigma import LogVariance
 from betahat.table import Table
@@ -24,12 +24,12 @@ FALSE_ALARMS = 0.05
 class Conflict:
     """The chance, under the priors, of each estimate lying so far from its prior's mean; and of all together."""
 
-    mixture: Mixture
+    mixture: SigmaMixture
     each: Floats
     joint: float
 
     @classmethod
-    def of(cls, mixture: Mixture) -> Conflict:
+    def of(cls, mixture: SigmaMixture) -> Conflict:
         """Given sigma, b - m is normal with the prior's covariance plus b's, so its quadratic form is chi-squared.
 
         That tail is averaged over sigma's reference posterior, which no conflict inflates. For tight priors it is

@@ -14,7 +14,7 @@ from scipy.linalg import qr, solve_triangular
 from scipy.special import logsumexp, ndtri, softmax
 
 from betahat.arrays import Floats
-from betahat.posterior.mixture import Linear, Mixture
+from betahat.posterior.mixture import Linear, SigmaMixture
 
 POINTS = 1 << 15
 MOST_COEFFICIENTS, HIGHEST_LEVEL = 100, 0.999
@@ -39,7 +39,7 @@ class Contours:
     """Lower triangular roots of the components' covariances."""
 
     @classmethod
-    def of(cls, mixture: Mixture, linear: Linear) -> Contours:
+    def of(cls, mixture: SigmaMixture, linear: Linear) -> Contours:
         x, weights = mixture.log_variance.nodes
         x, weights = x[weights > 1e-10], weights[weights > 1e-10]
         (means, sds), rest = mixture.given(x), _lower_root(linear.rest)

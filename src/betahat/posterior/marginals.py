@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from betahat.arrays import Floats
-from betahat.posterior.mixture import Mixture, inverse
+from betahat.posterior.mixture import SigmaMixture, inverse
 
 
 class _Sigma:
     """Sigma = s exp(x/2), with the methods of `Normals`."""
 
-    def __init__(self, mixture: Mixture) -> None:
+    def __init__(self, mixture: SigmaMixture) -> None:
         self._s, self._of_x = mixture.estimate.sigma, mixture.log_variance
 
     def pdf(self, sigma: Floats) -> Floats:
@@ -39,7 +39,7 @@ class _Sigma:
         return math.sqrt(weights @ (self._s * np.exp(x / 2) - self.mean()) ** 2)
 
 
-def mixture_columns(mixture: Mixture, level: float) -> dict[str, Floats]:
+def mixture_columns(mixture: SigmaMixture, level: float) -> dict[str, Floats]:
     """The median, standard deviation, limits and probability above 0 of each coefficient, and last of sigma."""
     coef, sigma = mixture.normals(mixture.coefficients), _Sigma(mixture)
     tails = np.array([1, 1 - level, 1 + level]) / 2
@@ -50,7 +50,7 @@ def mixture_columns(mixture: Mixture, level: float) -> dict[str, Floats]:
     return {"median": median, "sd": sd, "lower": lower, "upper": upper, "above_zero": np.append(coef.sf(0.0), 1.0)}
 
 
-def mixture_marginal(mixture: Mixture, column: int | None) -> Any:
+def mixture_marginal(mixture: SigmaMixture, column: int | None) -> Any:
     """SciPy's distribution of the coefficient in a column, or with None of sigma."""
     if column is None:
         return _scipy_family()(_Sigma(mixture), mixture.has_variance, 0.0)()

@@ -21,7 +21,7 @@ from scipy.special import ndtr
 
 from betahat.arrays import Floats
 from betahat.estimation.estimate import Estimate
-from betahat.posterior.prior import Prior
+from betahat.posterior.prior import NormalPrior
 from betahat.posterior.sigma import LogVariance
 
 
@@ -85,9 +85,9 @@ class Linear(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Mixture:
+class SigmaMixture:
     estimate: Estimate
-    prior: Prior
+    prior: NormalPrior
     _left: Floats
     """U"""
     _right: Floats
@@ -95,7 +95,7 @@ class Mixture:
     log_variance: LogVariance
 
     @classmethod
-    def of(cls, estimate: Estimate, prior: Prior) -> Mixture:
+    def of(cls, estimate: Estimate, prior: NormalPrior) -> SigmaMixture:
         rows = estimate.sigma * estimate.inverse_factor[prior.columns] / prior.sds[:, None]
         # Jacobi's method keeps the digits of the small singular values where one prior is far tighter than another.
         values, right, left, scaling = dgejsv(rows.T, joba=0, jobr=0)[:4]

@@ -21,7 +21,7 @@ _WIDEST, _FARTHEST = 1e70, 1e30
 
 
 @dataclass(frozen=True, eq=False)
-class Prior:
+class NormalPrior:
     """Independent normal distributions of the coefficients in these columns, in their own units."""
 
     columns: Indices
@@ -29,7 +29,7 @@ class Prior:
     sds: Floats
 
 
-def read_prior(estimate: Estimate, given: Any) -> Prior | None:
+def read_prior(estimate: Estimate, given: Any) -> NormalPrior | None:
     """From each name to its mean and standard deviation. None, or no names, is the reference prior."""
     example = either('prior={"age": (-1000, 200)}', "--prior 'age=-1000, 200'")
     if not isinstance(given, Mapping | None):
@@ -50,7 +50,7 @@ def read_prior(estimate: Estimate, given: Any) -> Prior | None:
             )
         stated[column] = _checked(name, pair, estimate.solution[column], estimate.std_errors[column])
     columns = sorted(stated)
-    return Prior(np.array(columns), *np.transpose([stated[j] for j in columns])) if stated else None
+    return NormalPrior(np.array(columns), *np.transpose([stated[j] for j in columns])) if stated else None
 
 
 def _checked(name: str, pair: Sequence[Any], value: float, error: float) -> tuple[float, float]:

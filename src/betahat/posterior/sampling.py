@@ -2,7 +2,7 @@
 
 Given the data, SSE/sigma² is chi-squared on n - k df, and given sigma the coefficients are normal about their estimate
 with covariance sigma² (X'WX)⁻¹. So they are multivariate t with scale s² (X'WX)⁻¹. With normal priors on some
-coefficients, the draws come from a `Mixture` instead.
+coefficients, the draws come from a `SigmaMixture` instead.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from betahat.linalg.threads import in_threads
 from betahat.note import Note
 from betahat.posterior.conflict import Conflict
 from betahat.posterior.draws import check_size
-from betahat.posterior.mixture import Linear, Mixture
+from betahat.posterior.mixture import Linear, SigmaMixture
 
 _TASK_NUMBERS = 1 << 16
 
@@ -41,7 +41,7 @@ class Sampler:
     estimate: Estimate
     draws: int
     entropy: int
-    mixture: Mixture | None = None
+    mixture: SigmaMixture | None = None
 
     @cached_property
     def conflict(self) -> Conflict | None:

@@ -36,7 +36,7 @@ def _spellings(term: Term) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True, eq=False)
-class Coefficient:
+class ModelColumn:
     """A column of one model's design. The intercept's term has no variables."""
 
     place: int
@@ -53,13 +53,13 @@ class Coefficient:
         return (self.column.name, *_spellings(self.term)) if self.term.variables else (self.column.name,)
 
 
-def coefficients(design: Design) -> list[Coefficient]:
+def coefficients(design: Design) -> list[ModelColumn]:
     terms = {place: term for term, span in design.terms.items() for place in range(span.start, span.stop)}
-    every = [Coefficient(j, column, terms.get(j, Term(()))) for j, column in enumerate(design.layout.columns)]
+    every = [ModelColumn(j, column, terms.get(j, Term(()))) for j, column in enumerate(design.layout.columns)]
     return every[design.shown]
 
 
-def named(name: str, among: Sequence[Coefficient]) -> list[Coefficient]:
+def named(name: str, among: Sequence[ModelColumn]) -> list[ModelColumn]:
     """By the name of a coefficient or of its term; failing that, by a pattern with *, or the one column it reads."""
     wanted = _parts(name)
     if found := [one for one in among if any(_parts(other) == wanted for other in one.names)]:
@@ -77,12 +77,12 @@ def _fits(text: str, pieces: list[str]) -> bool:
 
 
 def chosen(
-    every: Sequence[Coefficient], absorbed: Iterable[Term], keep: Sequence[str] | None, drop: Sequence[str]
-) -> list[Coefficient]:
+    every: Sequence[ModelColumn], absorbed: Iterable[Term], keep: Sequence[str] | None, drop: Sequence[str]
+) -> list[ModelColumn]:
     """In the order of `keep`, or else as the models have them, the intercept first."""
     factors = [name for term in absorbed for name in _spellings(term)]
 
-    def matching(names: Sequence[str], what: str) -> Iterator[Coefficient]:
+    def matching(names: Sequence[str], what: str) -> Iterator[ModelColumn]:
         for name in names:
             if not (found := named(name, every)) and _parts(name) not in map(_parts, factors):
                 known = list(dict.fromkeys([*(other for one in every for other in one.names[::-1]), *factors]))
@@ -134,7 +134,7 @@ class Labels:
         composed = [part or plain_name(variable) for part, variable in zip(parts, term.variables, strict=True)]
         return self.find(*_spellings(term)) or (" × " if any(parts) else ":").join(composed)
 
-    def coefficient(self, one: Coefficient) -> str:
+    def coefficient(self, one: ModelColumn) -> str:
         name, variables = one.column.name, one.term.variables
         parts = [self.variable(variable) for variable in variables]
         if (whole := self.find(name)) is not None:

@@ -15,7 +15,7 @@ from betahat.formula.terms import Term
 from betahat.inference import statistics
 from betahat.inference.comparing import same_total, why_not_comparable
 from betahat.inference.distributions import ratio, t_p_value
-from betahat.render.paper_rows import Coefficient, Labels, chosen, coefficients, named, plain_name
+from betahat.render.paper_rows import Labels, ModelColumn, chosen, coefficients, named, plain_name
 from betahat.render.summary import baselines, proportion
 from betahat.table import Table, number, printable
 from betahat.table.cells import Cells, Excerpt
@@ -125,8 +125,8 @@ def _arranged(models: list[str], sections: list[list[_Row]], corner: str, beneat
 
 def _estimate_rows(
     fits: Mapping[str, Estimate],
-    columns: Mapping[str, list[Coefficient]],
-    shown: list[Coefficient],
+    columns: Mapping[str, list[ModelColumn]],
+    shown: list[ModelColumn],
     labels: Labels,
     style: Style,
 ) -> Iterable[_Row]:
@@ -172,11 +172,11 @@ def _cell(value: float, error: float, p: float, style: Style) -> tuple[str, str,
 
 def _yes_rows(
     fits: Mapping[str, Estimate],
-    columns: Mapping[str, list[Coefficient]],
-    hidden: Mapping[str, list[Coefficient]],
+    columns: Mapping[str, list[ModelColumn]],
+    hidden: Mapping[str, list[ModelColumn]],
     labels: Labels,
     style: Style,
-) -> tuple[list[_Row], dict[str, list[Coefficient]]]:
+) -> tuple[list[_Row], dict[str, list[ModelColumn]]]:
     """A row for each factor that is absorbed or hidden, and each labelled pattern; and what else is hidden."""
     rows: list[_Row] = []
     unlisted = {model: [one for one in found if one.term.variables] for model, found in hidden.items()}
@@ -268,8 +268,8 @@ def _formulas(fits: Mapping[str, Estimate]) -> Iterator[str]:
 
 def _setting_notes(
     fits: Mapping[str, Estimate],
-    columns: Mapping[str, list[Coefficient]],
-    unlisted: Mapping[str, list[Coefficient]],
+    columns: Mapping[str, list[ModelColumn]],
+    unlisted: Mapping[str, list[ModelColumn]],
     shown: Collection[object],
     labels: Labels,
     selected: Collection[str],

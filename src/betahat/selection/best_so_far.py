@@ -6,7 +6,7 @@ import numpy as np
 
 from betahat.arrays import Floats, Indices
 from betahat.selection.criteria import Criterion
-from betahat.selection.problem import Score
+from betahat.selection.problem import ScoredModel
 from betahat.selection.projection import Moves, Projection
 
 
@@ -21,16 +21,16 @@ class BestSoFar:
         self.problem = criterion.problem
         self.count = count
         self.each_size = each_size
-        self.best: list[Score] = []
+        self.best: list[ScoredModel] = []
         self.seen: set[int] = set()
         self.changes = 0
-        self._by_size: dict[int, Score] = {}
+        self._by_size: dict[int, ScoredModel] = {}
         self._largest = self.problem.max_size
         self._bar = np.inf
         self._size_bars = np.full(len(self.problem.columns) + 1, np.inf if each_size else -np.inf)
 
     @property
-    def by_size(self) -> list[Score]:
+    def by_size(self) -> list[ScoredModel]:
         """The best of each size, up to the first exact fit."""
         return [score for size, score in sorted(self._by_size.items()) if size <= self._largest]
 
@@ -47,7 +47,7 @@ class BestSoFar:
                 break
             self.offer(score)
 
-    def offer(self, score: Score) -> None:
+    def offer(self, score: ScoredModel) -> None:
         criterion, size = self.criterion, score.model.bit_count()
         if score.model in self.seen or size > self.problem.max_size or score.k > self.problem.max_k:
             return
@@ -64,7 +64,7 @@ class BestSoFar:
             self.changes += 1
         self.seen.add(score.model)
 
-    def _lead_size(self, score: Score, size: int) -> None:
+    def _lead_size(self, score: ScoredModel, size: int) -> None:
         rivals = [self._by_size[size], score] if size in self._by_size else [score]
         leader = self._by_size[size] = self.criterion.ranked(rivals)[0]
         _, self._size_bars[size] = self.criterion.loss(leader)
@@ -72,7 +72,7 @@ class BestSoFar:
             self._largest = size
             self._size_bars[size + 1 :] = -np.inf
 
-    def _is_padded(self, score: Score) -> bool:
+    def _is_padded(self, score: ScoredModel) -> bool:
         problem = self.problem
         if not problem.has_aliased(score):
             return False

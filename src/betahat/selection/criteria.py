@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from betahat.arrays import Floats
 from betahat.errors import ModelError
-from betahat.selection.problem import Problem, Score, members
+from betahat.selection.problem import Problem, ScoredModel, members
 from betahat.spelling import option
 
 LABELS = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "cp": "Mallows' Cp", "adj_r_squared": "adjusted R²"}
@@ -66,7 +66,7 @@ class Criterion:
         sse = np.maximum(sse, self.problem.floor or _TINY)
         return self.scale[k] * (np.log(sse) if self.logarithmic else sse) + self.penalty[k]
 
-    def loss(self, score: Score) -> tuple[float, float]:
+    def loss(self, score: ScoredModel) -> tuple[float, float]:
         """One model's loss, at a tenth of the cost of `losses`, and the highest loss that ties with it."""
         sse, scale = max(score.sse, self.problem.floor or _TINY), self.scale.item(score.k)
         loss = scale * (math.log(sse) if self.logarithmic else sse) + self.penalty.item(score.k)
@@ -87,12 +87,12 @@ class Criterion:
         sse = np.exp(np.minimum(reach, math.log(most))) if self.logarithmic else np.minimum(reach, most)
         return np.where(allowed & (sse > problem.floor), sse, -most)
 
-    def ranked(self, scores: Sequence[Score]) -> list[Score]:
+    def ranked(self, scores: Sequence[ScoredModel]) -> list[ScoredModel]:
         """Best first. Ties go to fewer coefficients, then to fewer terms, then to the terms written first."""
         if len(scores) < 2:
             return list(scores)
         losses = [self.loss(score) for score in scores]
-        groups: list[list[Score]] = []
+        groups: list[list[ScoredModel]] = []
         reach = -math.inf
         for place in sorted(range(len(scores)), key=losses.__getitem__):
             if losses[place][0] > reach:
@@ -102,5 +102,5 @@ class Criterion:
         return [score for group in groups for score in (sorted(group, key=_simplicity) if group[1:] else group)]
 
 
-def _simplicity(score: Score) -> tuple[int, int, list[int]]:
+def _simplicity(score: ScoredModel) -> tuple[int, int, list[int]]:
     return score.k, score.model.bit_count(), members(score.model)

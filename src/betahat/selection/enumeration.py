@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from betahat.selection.problem import Problem, Score, set_of
+from betahat.selection.problem import Problem, ScoredModel, set_of
 from betahat.selection.projection import Projection
 
 MOST_MODELS = 65_536
@@ -22,7 +22,7 @@ def count_models(problem: Problem, most: int) -> int:
     return min(count, most + 1)
 
 
-def every_model(problem: Problem) -> Iterator[Score]:
+def every_model(problem: Problem) -> Iterator[ScoredModel]:
     """The score of every model, each once."""
     root = Projection.of(problem, problem.kept)
     yield root.score

@@ -21,7 +21,7 @@ from betahat.formula.terms import Formula, Term
 from betahat.inference.lookup import find_terms
 from betahat.selection.few_rows import FewRows, few_rows, within_span
 from betahat.selection.hierarchy import margins, needs, shared_margins, without_spanned
-from betahat.selection.problem import Problem, Score, members, set_of
+from betahat.selection.problem import Problem, ScoredModel, members, set_of
 from betahat.sources.base import Source
 from betahat.spelling import either, option
 
@@ -132,7 +132,7 @@ class Candidates:
         text = self.formula.rewritten(term.code for term in terms)
         return replace(refit(self.full, text) if self.wide else restrict(self.full, terms), reading=self.full.reading)
 
-    def rescored(self, scores: Sequence[Score]) -> list[Score]:
+    def rescored(self, scores: Sequence[ScoredModel]) -> list[ScoredModel]:
         """The scores, from fits of their own if those of the search are only rough."""
         if not self.beyond_precision:
             return list(scores)
@@ -143,7 +143,7 @@ class Candidates:
                 "one of two near twins."
             )
         fits = ((model, self.fitted(model).estimate) for model in models)
-        exact = {model: Score(model, estimate.sse, estimate.rank) for model, estimate in fits}
+        exact = {model: ScoredModel(model, estimate.sse, estimate.rank) for model, estimate in fits}
         return [exact[score.model] for score in scores]
 
 

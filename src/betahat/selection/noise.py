@@ -20,7 +20,7 @@ from betahat.linalg.threads import single_threaded_blas
 from betahat.progress import Progress
 from betahat.selection.criteria import Criterion
 from betahat.selection.notes import Caution, NoiseVerdict
-from betahat.selection.problem import Score
+from betahat.selection.problem import ScoredModel
 from betahat.selection.projection import Projection, score
 from betahat.selection.search import Outcome, Search
 from betahat.selection.tables import statistics
@@ -98,7 +98,9 @@ def noise_check(
     return NoiseCheck(padding, comparison, table, chance, str(verdict))
 
 
-def _padding(criterion: Criterion, chosen: Score, added: Sequence[int] | None, random: np.random.Generator) -> Table:
+def _padding(
+    criterion: Criterion, chosen: ScoredModel, added: Sequence[int] | None, random: np.random.Generator
+) -> Table:
     """With df residual degrees of freedom, q columns of noise leave a Beta((df - q)/2, q/2) share of SSE."""
     problem = criterion.problem
     n, df = problem.rows, problem.n - chosen.k
@@ -130,12 +132,12 @@ def _padding(criterion: Criterion, chosen: Score, added: Sequence[int] | None, r
 
 def _searches(
     search: Search, criterion: Criterion, df_resid: int, runs: int, random: np.random.Generator, seconds: float
-) -> list[tuple[Criterion, Score]]:
+) -> list[tuple[Criterion, ScoredModel]]:
     """The search on responses that the kept terms fit as they do the real one, with noise for their residuals."""
     problem, deadline = criterion.problem, time.monotonic() + seconds
     kept = Projection.of(problem, problem.kept)
     fitted = problem.vectors[-1] - kept.residuals[-1]
-    found: list[tuple[Criterion, Score]] = []
+    found: list[tuple[Criterion, ScoredModel]] = []
     with single_threaded_blas(), Progress("Searching in noise", runs) as progress:
         for _ in range(runs):
             residual = random.standard_normal(len(fitted))
@@ -156,7 +158,7 @@ def _searches(
     return found
 
 
-def _findings(criterion: Criterion, found: list[tuple[Criterion, Score]]) -> dict[str, Any]:
+def _findings(criterion: Criterion, found: list[tuple[Criterion, ScoredModel]]) -> dict[str, Any]:
     """Each selected model's size and R², and its gain and usual F test against the kept terms alone."""
     problem = criterion.problem
     smallest = score(problem, problem.kept)

@@ -27,7 +27,7 @@ def set_of(positions: Iterable[int]) -> int:
     return sum(1 << int(position) for position in set(positions))
 
 
-class Score(NamedTuple):
+class ScoredModel(NamedTuple):
     """A model, its residual sum of squares and the number of coefficients it estimates."""
 
     model: int
@@ -110,7 +110,7 @@ class Problem:
     def columns_of(self, terms: int) -> list[int]:
         return [column for term in members(terms) for column in self.columns[term]]
 
-    def has_aliased(self, score: Score) -> bool:
+    def has_aliased(self, score: ScoredModel) -> bool:
         return not self.independent and score.k < self.intercept + len(self.columns_of(score.model))
 
     def addable(self, model: int, among: int | None = None) -> list[int]:

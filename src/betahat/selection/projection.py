@@ -12,7 +12,7 @@ from scipy.linalg.blas import dgemm
 from scipy.linalg.lapack import dgeqrf, dorgqr, dtrtri
 
 from betahat.arrays import Floats, Indices, Mask
-from betahat.selection.problem import Problem, Score
+from betahat.selection.problem import Problem, ScoredModel
 
 _CANCELLED = 1e-2  # a difference this small beside its operands is computed again from the residuals
 
@@ -25,8 +25,8 @@ class Moves(NamedTuple):
     sse: Floats
     k: Indices
 
-    def score(self, move: int | np.intp) -> Score:
-        return Score(self.origin ^ 1 << self.terms.item(move), self.sse.item(move), self.k.item(move))
+    def score(self, move: int | np.intp) -> ScoredModel:
+        return ScoredModel(self.origin ^ 1 << self.terms.item(move), self.sse.item(move), self.k.item(move))
 
 
 class Basis(NamedTuple):
@@ -56,9 +56,9 @@ class Projection:
         return Projection(problem, 0, (), problem.vectors, np.empty((len(problem.vectors), 0))).including(model)
 
     @cached_property
-    def score(self) -> Score:
+    def score(self) -> ScoredModel:
         response = self.residuals[-1]
-        return Score(self.model, float(response @ response), len(self.live) + self.problem.intercept)
+        return ScoredModel(self.model, float(response @ response), len(self.live) + self.problem.intercept)
 
     def including(self, terms: int) -> Projection:
         """The projection on this model and `terms`."""
@@ -166,13 +166,13 @@ class Projection:
         return np.concatenate(effects)
 
 
-def score(problem: Problem, model: int) -> Score:
+def score(problem: Problem, model: int) -> ScoredModel:
     """The score of one model."""
     if not problem.independent:
         return Projection.of(problem, model).score
     columns = problem.columns_of(model)
     corner = dgeqrf(problem.vectors.take([*columns, -1], 0).T)[0][len(columns), -1]
-    return Score(model, float(corner) ** 2, len(columns) + problem.intercept)
+    return ScoredModel(model, float(corner) ** 2, len(columns) + problem.intercept)
 
 
 def _less_product(matrix: Floats, left: Floats, right: Floats) -> Floats:

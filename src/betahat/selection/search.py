@@ -16,7 +16,7 @@ from betahat.selection.criteria import LABELS, Criterion
 from betahat.selection.full_model import Candidates
 from betahat.selection.notes import Stop
 from betahat.selection.options import criterion_name
-from betahat.selection.problem import Problem, Score
+from betahat.selection.problem import Problem, ScoredModel
 from betahat.selection.projection import score
 from betahat.selection.stepwise import SearchStep, walk
 from betahat.spelling import either, option
@@ -32,9 +32,9 @@ class Outcome:
     """What a search found."""
 
     criterion: Criterion
-    best: list[Score]
+    best: list[ScoredModel]
     """The chosen model and, from the exact search, its runners-up."""
-    by_size: list[Score]
+    by_size: list[ScoredModel]
     steps: list[SearchStep]
     examined: int
     stopped: Stop

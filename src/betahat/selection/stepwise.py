@@ -9,7 +9,7 @@ import numpy as np
 
 from betahat.arrays import Mask
 from betahat.selection.criteria import Criterion
-from betahat.selection.problem import Score
+from betahat.selection.problem import ScoredModel
 from betahat.selection.projection import Moves, Projection
 
 
@@ -17,9 +17,9 @@ from betahat.selection.projection import Moves, Projection
 class SearchStep:
     """The moves that were tried from one model, and the model that was taken: None where the search stopped."""
 
-    origin: Score
+    origin: ScoredModel
     tried: tuple[Moves, ...]
-    taken: Score | None
+    taken: ScoredModel | None
 
 
 def walk(criterion: Criterion, method: str, *, to_the_end: bool = False) -> Iterator[SearchStep]:
@@ -50,7 +50,7 @@ def _only(moves: Moves, which: Mask) -> Moves:
     return Moves(moves.origin, moves.terms[which], moves.sse[which], moves.k[which])
 
 
-def _choice(criterion: Criterion, origin: Score, tried: list[Moves], to_the_end: bool) -> Score | None:
+def _choice(criterion: Criterion, origin: ScoredModel, tried: list[Moves], to_the_end: bool) -> ScoredModel | None:
     problem = criterion.problem
     too_large = origin.model.bit_count() > problem.max_size or criterion.penalty[origin.k] == np.inf
     options = [] if to_the_end or too_large else [origin]

@@ -11,7 +11,7 @@ from betahat.inference.distributions import f_p_value, ratio
 from betahat.note import Note
 from betahat.selection.criteria import Criterion
 from betahat.selection.full_model import Candidates
-from betahat.selection.problem import Problem, Score, members
+from betahat.selection.problem import Problem, ScoredModel, members
 from betahat.selection.search import Outcome
 from betahat.table import Table
 
@@ -19,7 +19,7 @@ NO_TERMS = "(none)"
 START, STOP = "start", "stop"
 
 
-def statistics(problem: Problem, scores: Sequence[Score]) -> dict[str, Any]:
+def statistics(problem: Problem, scores: Sequence[ScoredModel]) -> dict[str, Any]:
     """Each model's number of terms and of coefficients, SSE, R² and overall F."""
     k = np.array([score.k for score in scores], np.intp)
     sse = np.array([score.sse for score in scores], float)
@@ -36,12 +36,16 @@ def statistics(problem: Problem, scores: Sequence[Score]) -> dict[str, Any]:
     }
 
 
-def values(criterion: Criterion, scores: Sequence[Score]) -> Any:
+def values(criterion: Criterion, scores: Sequence[ScoredModel]) -> Any:
     return criterion.value([score.sse for score in scores], np.array([score.k for score in scores], np.intp))
 
 
 def model_table(
-    candidates: Candidates, criterion: Criterion, scores: Sequence[Score], title: str, notes: Iterable[Note | str] = ()
+    candidates: Candidates,
+    criterion: Criterion,
+    scores: Sequence[ScoredModel],
+    title: str,
+    notes: Iterable[Note | str] = (),
 ) -> Table:
     """One row for each model. `delta` is how much worse than the best of them it is."""
     problem, names = criterion.problem, [term.name for term in candidates.formula.terms]
@@ -66,7 +70,7 @@ def difference(value: Any, reference: Any) -> Any:
         return np.where(value == reference, 0.0, value - reference)
 
 
-def leading(outcome: Outcome, count: int) -> list[Score]:
+def leading(outcome: Outcome, count: int) -> list[ScoredModel]:
     """The chosen model, and the best of the others that were examined."""
     criterion, chosen = outcome.criterion, outcome.best[0]
     others = {score.model: score for score in outcome.best[1:]}
@@ -97,7 +101,7 @@ def trace_table(candidates: Candidates, outcome: Outcome) -> Table:
     return Table(columns, "What each step tried")
 
 
-def _tried(outcome: Outcome) -> Iterator[tuple[int, Score, Score]]:
+def _tried(outcome: Outcome) -> Iterator[tuple[int, ScoredModel, ScoredModel]]:
     for number, step in enumerate(outcome.steps, 1):
         options = [moves.score(move) for moves in step.tried for move in range(len(moves.terms))]
         for score in outcome.criterion.ranked([step.origin, *options]):
@@ -105,7 +109,7 @@ def _tried(outcome: Outcome) -> Iterator[tuple[int, Score, Score]]:
 
 
 def _move_columns(
-    candidates: Candidates, criterion: Criterion, moves: Sequence[tuple[int, Score, Score]], no_move: str
+    candidates: Candidates, criterion: Criterion, moves: Sequence[tuple[int, ScoredModel, ScoredModel]], no_move: str
 ) -> dict[str, Any]:
     names = ["", *(term.name for term in candidates.formula.terms)]
     before, after = [move[1] for move in moves], [move[2] for move in moves]

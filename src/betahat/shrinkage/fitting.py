@@ -23,10 +23,10 @@ from betahat.inference.new_rows import NewRows
 from betahat.linalg.threads import blas_for, in_threads
 from betahat.note import Note
 from betahat.selection.hierarchy import shared_margins
-from betahat.shrinkage.notes import ConstantTerms, ErrorOfChoice, NoTests, PathEnd, TiedTerms, Undetermined
-from betahat.shrinkage.paths import Problem, lasso_paths, ridge_path
+from betahat.shrinkage.notes import ConstantTerms, DependentTerms, ErrorOfChoice, NoTests, PathEnd, TiedTerms
+from betahat.shrinkage.paths import PenalisedProblem, lasso_paths, ridge_path
 from betahat.shrinkage.penalised import METHODS, RULES, Path, Penalised, terms_in
-from betahat.shrinkage.sample import Sample
+from betahat.shrinkage.sample import FoldedRows
 from betahat.shrinkage.standardising import Roles, Standardised
 from betahat.sources.base import Source
 from betahat.spelling import either, option
@@ -71,12 +71,12 @@ def fit_penalised(plan: Plan, source: Source, request: Request) -> Penalised:
     method, penalty, keep, rule, *folding = request
     plan = _penalisable(plan, source)
     kept = [term for text in several(keep) for term in find_terms(plan.formula, text)]
-    sample = Sample.read(plan, source, *folding)
+    sample = FoldedRows.read(plan, source, *folding)
     design, survey = sample.design, sample.survey
     with blas_for(min(sample.values.shape[-2:]), len(design.names)):
         whole = sample.whole()
         roles = Roles.of(sample, whole, kept)
-        full = Standardised(sample, roles, whole, Problem.tolerance)
+        full = Standardised(sample, roles, whole, PenalisedProblem.tolerance)
         _check(design, roles, full, penalty, survey.n)
         solve = partial(_solved, sample, roles, full, method)
         solutions, path = solve(_penalties(full.problem, method, survey.n, penalty))
@@ -134,7 +134,7 @@ def _check(design: Design, roles: Roles, full: Standardised, penalty: float | No
         )
 
 
-def _penalties(problem: Problem, method: str, n: int, given: float | None) -> Floats:
+def _penalties(problem: PenalisedProblem, method: str, n: int, given: float | None) -> Floats:
     """Falling evenly on a log scale from where nothing is left of the terms. The lasso's are glmnet's."""
     if method == "ridge":
         top, span = 1e3 * problem.spectrum[0].max(), 1e-9
@@ -158,7 +158,7 @@ def _can_extend(path: Path, method: str) -> bool:
     return bool(path.penalties[-1] > 2 * _LEAST_SPAN[method] * path.penalties[0])
 
 
-def _paths(method: str, problems: Sequence[Problem], penalties: Floats) -> list[Floats]:
+def _paths(method: str, problems: Sequence[PenalisedProblem], penalties: Floats) -> list[Floats]:
     if method == "ridge":
         return [ridge_path(problem, penalties) for problem in problems]
     paths = lasso_paths(problems, penalties[penalties > 0])
@@ -167,7 +167,9 @@ def _paths(method: str, problems: Sequence[Problem], penalties: Floats) -> list[
     return [np.vstack([path, ridge_path(one, penalties[-1:])]) for path, one in zip(paths, problems, strict=True)]
 
 
-def _solved(sample: Sample, roles: Roles, full: Standardised, method: str, penalties: Floats) -> tuple[Floats, Path]:
+def _solved(
+    sample: FoldedRows, roles: Roles, full: Standardised, method: str, penalties: Floats
+) -> tuple[Floats, Path]:
     """The solutions on all rows, and the path. As many folds as memory allows are solved together."""
     size = full.problem.x.size + len(penalties) * len(full.problem.groups)
     standardise = partial(Standardised, sample, roles, tolerance=_FOLD_TOLERANCE)
@@ -201,7 +203,7 @@ def _named(design: Design, columns: Mask) -> tuple[str, ...]:
     return tuple(term.name for term, has in zip(design.formula.terms, terms_in(design, columns), strict=True) if has)
 
 
-def _choice_notes(sample: Sample, roles: Roles, path: Path, place: int | None) -> Iterator[Note]:
+def _choice_notes(sample: FoldedRows, roles: Roles, path: Path, place: int | None) -> Iterator[Note]:
     if place == 0:
         yield PathEnd("largest", bool(roles.kept_terms))
     elif place == len(path.penalties) - 1:
@@ -218,7 +220,7 @@ def _column_notes(design: Design, roles: Roles, full: Standardised, dependent: I
     if (idle := roles.single[:k] & ~full.problem.x.any(axis=0) & (roles.constant == 0)).any():
         yield ConstantTerms(_named(design, idle), bool(roles.kept_terms))
     if columns := [j for own in dependent for j in own]:
-        yield Undetermined(_named(design, np.isin(np.arange(k), columns)))
+        yield DependentTerms(_named(design, np.isin(np.arange(k), columns)))
 
 
 def _ties(design: Design, full: Standardised, solution: Floats, penalty: float) -> Iterator[Note]:

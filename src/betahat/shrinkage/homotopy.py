@@ -22,7 +22,7 @@ def swept(gram: Floats, products: Floats, signs: Floats) -> Floats:
     """Sweep `gram` in place on its first columns, which have these signs; return the lines on which `follow` starts."""
     lines, a = np.array([products, np.zeros(len(products))]), len(signs)
     if a:
-        root = triangular.inverse(np.linalg.cholesky(gram[:a, :a], upper=True))
+        root = triangular.inverse(np.linalg.cholesky(gram[:a, :a], upper=True).astype(np.float64, copy=False))
         across, right = root.T @ gram[:a, a:], np.array([products[:a], signs])
         solved = right @ root @ root.T
         solved += (right - solved @ gram[:a, :a]) @ root @ root.T  # what an inverse loses, one refinement regains

@@ -34,7 +34,7 @@ class TiedTerms(Note):
     names: tuple[str, ...]
 
 
-class Undetermined(Note):
+class DependentTerms(Note):
     """Terms whose columns are not independent, as those of an interaction with an empty cell are not."""
 
     names: tuple[str, ...]

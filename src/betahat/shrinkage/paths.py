@@ -25,7 +25,7 @@ _SLACK = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class PenalisedProblem:
     """To minimise |y - x b|²/2 plus the penalty."""
 
     x: Floats
@@ -61,7 +61,7 @@ class Problem:
         return values[real], self.x.T @ vectors[:, real] if wide else vectors[:, real] * np.sqrt(values[real])
 
 
-def ridge_path(problem: Problem, penalties: Floats) -> Floats:
+def ridge_path(problem: PenalisedProblem, penalties: Floats) -> Floats:
     """(x'x + penalty)⁻¹x'y, a row for each penalty."""
     values, vectors = problem.spectrum
     solutions: Floats = (problem.products @ vectors / values / (values + penalties[:, None])) @ vectors.T
@@ -71,7 +71,7 @@ def ridge_path(problem: Problem, penalties: Floats) -> Floats:
 class _Progress:
     """A problem's lasso solutions so far, and the groups on which it works next."""
 
-    def __init__(self, problem: Problem, penalties: Floats) -> None:
+    def __init__(self, problem: PenalisedProblem, penalties: Floats) -> None:
         self.problem, self.penalties = problem, penalties
         self.solutions = np.zeros((len(penalties), len(problem.groups)))
         self.done = int(np.count_nonzero(penalties >= problem.largest_penalty * (1 - 1e-12)))
@@ -122,7 +122,7 @@ class _Progress:
             self.stuck = True
 
 
-def lasso_paths(problems: Sequence[Problem], penalties: Floats) -> list[Floats]:
+def lasso_paths(problems: Sequence[PenalisedProblem], penalties: Floats) -> list[Floats]:
     """For each problem, a row for each of the falling penalties."""
     everyone = [_Progress(problem, penalties) for problem in problems]
     while working := [one for one in everyone if one.done < len(penalties)]:

@@ -51,7 +51,7 @@ class Path:
     @property
     def rmse_std_errors(self) -> Floats:
         """By the delta method."""
-        return np.divide(self.std_errors, 2 * np.where(self.errors > 0, self.rmse, np.inf))
+        return self.std_errors / (2 * np.where(self.errors > 0, self.rmse, np.inf))
 
     @property
     def r_squared(self) -> Floats:

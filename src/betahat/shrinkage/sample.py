@@ -42,7 +42,7 @@ _LEAST_SIZE, _GREATEST_SIZE = 1e-120, 1e120
 
 
 @dataclass(frozen=True)
-class Survey:
+class RowFacts:
     """The usable rows' count, ranges and levels."""
 
     n: int
@@ -53,7 +53,7 @@ class Survey:
     plan: Plan
 
     @classmethod
-    def of(cls, plan: Plan, state: State, batch: Batch) -> Survey:
+    def of(cls, plan: Plan, state: State, batch: Batch) -> RowFacts:
         lows, highs = _ranges([batch.columns[key] for key in plan.numeric])
         clean = set(compress(plan.numeric, ~np.isnan(lows))) - {plan.weights}
         kept, dropped = usable_rows(plan, batch, [key for key in plan.columns if key not in clean])
@@ -72,10 +72,10 @@ class Survey:
             tallies.append(Tally.of(factor, column, counts[1:]))
         return cls(batch.size - dropped.total(), dropped, lows, highs, tallies, plan)
 
-    def __add__(self, other: Survey) -> Survey:
+    def __add__(self, other: RowFacts) -> RowFacts:
         tallies = list(map(Tally.merged, self.tallies, other.tallies, self.plan.factors))
         ranges = np.minimum(self.lows, other.lows), np.maximum(self.highs, other.highs)
-        return Survey(self.n + other.n, self.dropped + other.dropped, *ranges, tallies, self.plan)
+        return RowFacts(self.n + other.n, self.dropped + other.dropped, *ranges, tallies, self.plan)
 
 
 def _ranges(columns: list[Any]) -> Floats:
@@ -96,10 +96,10 @@ class Split(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class FoldedRows:
     design: Design
     source: Source
-    survey: Survey
+    survey: RowFacts
     folds: Folds | None
     values: Floats
     """The rows, or each part's cross-products."""
@@ -109,7 +109,7 @@ class Sample:
     """What was taken off each column."""
 
     @classmethod
-    def read(cls, plan: Plan, source: Source, folds: Any, seed: Any, split: Any) -> Sample:
+    def read(cls, plan: Plan, source: Source, folds: Any, seed: Any, split: Any) -> FoldedRows:
         """The last three are as the user gave them."""
         source, clock = with_time(plan, source)
         if plan.excluded:
@@ -118,7 +118,7 @@ class Sample:
             source = Repeated(source, plan.weights)
         passes = Passes(source, plan.columns)
         state = learn_state(plan, passes)
-        survey = _checked(passes.over(partial(Survey.of, plan, state)), source)
+        survey = _checked(passes.over(partial(RowFacts.of, plan, state)), source)
         levels = tuple(map(Tally.levels, survey.tallies, plan.factors))
         for factor, labels in zip(plan.factors, levels, strict=True):
             check_levels(plan, factor, labels)
@@ -158,7 +158,7 @@ class Sample:
             yield Split(self.values[np.append(rows, np.flatnonzero(self.parts == part))], len(rows))
 
 
-def _checked(survey: Survey | None, source: Source) -> Survey:
+def _checked(survey: RowFacts | None, source: Source) -> RowFacts:
     if survey is None or not (survey.n or survey.dropped):
         raise DataError(f"There are no rows in {source.label}.")
     plan = survey.plan
@@ -174,7 +174,7 @@ def _checked(survey: Survey | None, source: Source) -> Survey:
     return survey
 
 
-def _holds_rows(design: Design, survey: Survey, parts: int) -> bool:
+def _holds_rows(design: Design, survey: RowFacts, parts: int) -> bool:
     """Whether to hold the rows: if they are smaller than cross-products, or those are too large or too rough."""
     n, size = survey.n, len(design.names) + 2
     far, too_large = _far_column(design, survey), parts * size**2 > MOST_NUMBERS
@@ -195,7 +195,7 @@ def _holds_rows(design: Design, survey: Survey, parts: int) -> bool:
     return False
 
 
-def _far_column(design: Design, survey: Survey) -> str | None:
+def _far_column(design: Design, survey: RowFacts) -> str | None:
     """A column whose variation cross-products would lose. They centre only a plain column, and only on an intercept."""
     ranges = zip(design.plan.numeric, survey.lows.tolist(), survey.highs.tolist(), strict=True)
     lost = {key: math.log10(max(high, -low) / (high - low)) for key, low, high in ranges if high > low}

@@ -17,8 +17,8 @@ import numpy as np
 from betahat.arrays import EPS, Floats, Indices, Mask
 from betahat.design.design import Design
 from betahat.formula.terms import Term
-from betahat.shrinkage.paths import Problem
-from betahat.shrinkage.sample import Sample, Split
+from betahat.shrinkage.paths import PenalisedProblem
+from betahat.shrinkage.sample import FoldedRows, Split
 
 _EMPTY_SCALE = 1e150
 
@@ -43,7 +43,7 @@ class Roles:
     """The coefficients that make up the constant, which is never penalised; all 0 if none do."""
 
     @classmethod
-    def of(cls, sample: Sample, whole: Split, keep: Iterable[Term]) -> Roles:
+    def of(cls, sample: FoldedRows, whole: Split, keep: Iterable[Term]) -> Roles:
         design = sample.design
         k, spans, keep = len(design.names), design.terms, list(keep)
         kept = {*keep, *(lower for term in keep for lower in _lower_terms(design, term))}
@@ -110,9 +110,9 @@ def _singular(matrix: Floats) -> tuple[Floats, Floats]:
 
 
 class Standardised:
-    """A split as a `Problem`, with what is not penalised taken out; and the way back from its solutions."""
+    """A split as a `PenalisedProblem`, with what is not penalised taken out; and the way back from its solutions."""
 
-    def __init__(self, sample: Sample, roles: Roles, split: Split, tolerance: float) -> None:
+    def __init__(self, sample: FoldedRows, roles: Roles, split: Split, tolerance: float) -> None:
         """The split's matrix is used up."""
         matrix, n = split
         self.roles, self._shifts = roles, sample.shifts
@@ -160,7 +160,7 @@ class Standardised:
             matrix[:, left <= noise * self._scales + noise[roles.kept] @ np.abs(self._on_kept)] = 0.0
         self._response_scale = self._scales[-2]
         x, y = matrix[:, :-2], matrix[:, -2] * (self.varies[-2] or raw is not None)
-        self.problem = Problem(x[:n], y[:n], np.cumsum(starts[:-2]) - 1, tolerance)
+        self.problem = PenalisedProblem(x[:n], y[:n], np.cumsum(starts[:-2]) - 1, tolerance)
         self._x, self._y = x[n:], matrix[n:, -2]
 
     def squared_errors(self, solutions: Floats) -> Floats:

@@ -31,7 +31,7 @@ MOST_BRIDGED = 2_000
 
 
 @dataclass(frozen=True, eq=False)
-class Origin:
+class ForecastOrigin:
     """The last observed value is step 0."""
 
     values: Floats
@@ -81,7 +81,7 @@ def placed(column: Column, steps: Indices, first: int, last: int) -> Column:
     return Levels(result, column.labels) if isinstance(column, Levels) else result
 
 
-def origin_of(series: Series, reach: int, back: BackTransform) -> Origin:
+def origin_of(series: Series, reach: int, back: BackTransform) -> ForecastOrigin:
     """`reach` is the longest lag of the series in the model."""
     end = len(series.values) - 1 - int(np.argmax(series.present[::-1]))
     ticks = series.ticks
@@ -95,7 +95,7 @@ def origin_of(series: Series, reach: int, back: BackTransform) -> Origin:
     def until_now(part: Expression, start: int) -> Floats:
         return np.asarray(placed(series.part(part).values, steps, start, 0))
 
-    return Origin(
+    return ForecastOrigin(
         np.asarray(placed(series.values, steps, start, 0)),
         first,
         {
@@ -111,7 +111,7 @@ def origin_of(series: Series, reach: int, back: BackTransform) -> Origin:
     )
 
 
-def predictors_until(origin: Origin, model: Model, last: int, future: Any) -> dict[str, Column]:
+def predictors_until(origin: ForecastOrigin, model: Model, last: int, future: Any) -> dict[str, Column]:
     """Each other predictor from step `origin.first` to `last`; missing where neither the data nor `future` has it."""
     plan, steps = model.estimate.design.plan, np.arange(origin.first, last + 1)
     columns = {
@@ -131,7 +131,7 @@ def predictors_until(origin: Origin, model: Model, last: int, future: Any) -> di
     return columns
 
 
-def _future(origin: Origin, model: Model, last: int, future: Any) -> dict[str, Column]:
+def _future(origin: ForecastOrigin, model: Model, last: int, future: Any) -> dict[str, Column]:
     """Rows are placed by their time if they have the model's time column, and otherwise by their order."""
     plan, names = model.estimate.design.plan, list(origin.columns)
     kinds = {name: plan.kinds[name] for name in (*names, *filter(None, [plan.time]))}

@@ -34,7 +34,7 @@ from betahat.timeseries.order import (
     other_terms,
     score_orders,
 )
-from betahat.timeseries.origin import Origin, origin_of
+from betahat.timeseries.origin import ForecastOrigin, origin_of
 from betahat.timeseries.roots import UNIT_TOLERANCE, Complexes, usual_draws
 from betahat.timeseries.series import Series, in_time_order
 from betahat.timeseries.term_roles import Role, roles_of
@@ -58,7 +58,7 @@ class Parameters(NamedTuple):
 class Process:
     model: Model
     order: int
-    origin: Origin
+    origin: ForecastOrigin
     time_span: TimeSpan | str
     """Text after loading."""
     scores: Scores | None

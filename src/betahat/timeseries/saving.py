@@ -16,7 +16,7 @@ from betahat.sources.base import Column, Levels
 from betahat.table import plain
 from betahat.timeseries.back_transform import BackTransform
 from betahat.timeseries.order import CRITERIA, MAX_ORDER, Scores, check_linear, lag_columns
-from betahat.timeseries.origin import MAX_WINDOW, Origin, longest_lag, supplied_columns
+from betahat.timeseries.origin import MAX_WINDOW, ForecastOrigin, longest_lag, supplied_columns
 from betahat.timeseries.process import Process
 
 
@@ -54,7 +54,7 @@ def decode(content: Mapping[str, Any]) -> Process:
     return Process(model, order, origin, content["time"], scores, None, shares)
 
 
-def _encode_origin(origin: Origin) -> dict[str, Any]:
+def _encode_origin(origin: ForecastOrigin) -> dict[str, Any]:
     columns = {
         name: [column.labels[code] if code >= 0 else None for code in column.codes]
         if isinstance(column, Levels)
@@ -67,7 +67,7 @@ def _encode_origin(origin: Origin) -> dict[str, Any]:
     return content
 
 
-def _decode_origin(content: Mapping[str, Any], plan: Plan, reach: int) -> Origin:
+def _decode_origin(content: Mapping[str, Any], plan: Plan, reach: int) -> ForecastOrigin:
     values, times = saved.array(content["values"], -1, finite=False), saved.array(content["times"], -1)
     first, trend, trailing = content["first"], content["trend"], content["trailing"]
     saved.require(len(values) >= max(reach, MAX_WINDOW) and np.isfinite(values[-1]) and not np.isinf(values).any())
@@ -83,4 +83,4 @@ def _decode_origin(content: Mapping[str, Any], plan: Plan, reach: int) -> Origin
         else:
             codes = {str(label): code for code, label in enumerate(dict.fromkeys(x for x in listed if x is not None))}
             columns[name] = Levels(np.array([codes.get(label, -1) for label in listed], np.intp), tuple(codes))
-    return Origin(values, first, columns, clock, times, trend, trailing)
+    return ForecastOrigin(values, first, columns, clock, times, trend, trailing)

@@ -14,13 +14,13 @@ from betahat.formula.terms import Variable
 from betahat.sources.base import Column, Levels
 from betahat.timeseries.held_columns import TREND
 from betahat.timeseries.order import other_terms
-from betahat.timeseries.origin import Origin
+from betahat.timeseries.origin import ForecastOrigin
 
 Role = Literal["line", "trend", "season", "predictor"]
 """A line is a trend that is straight."""
 
 
-def roles_of(estimate: Estimate, origin: Origin) -> dict[Variable, Role]:
+def roles_of(estimate: Estimate, origin: ForecastOrigin) -> dict[Variable, Role]:
     """For each variable of the other terms."""
     plan = estimate.design.plan
     steady = {plan.time, TREND if origin.trend is not None else None}

@@ -30,7 +30,7 @@ class Incomplete(Note):
     weights: bool
 
 
-class OwnUnit(Note):
+class ErrorsInOwnUnit(Note):
     name: str
     by_mean: bool
     """Whether the prediction in that unit is the mean, and not the median."""

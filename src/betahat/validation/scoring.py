@@ -26,7 +26,7 @@ from betahat.inference.smearing import Errors, smearing
 from betahat.note import Note
 from betahat.sources.base import Batch
 from betahat.validation.errors import ErrorSums, Scored
-from betahat.validation.notes import Caveat, Incomplete, OwnUnit, Unpredicted
+from betahat.validation.notes import Caveat, ErrorsInOwnUnit, Incomplete, Unpredicted
 
 if TYPE_CHECKING:
     from betahat.estimation.absorbed.sweep import Absorbed
@@ -145,7 +145,7 @@ class Scorer:
             plan = self.design.plan
             yield Incomplete(scored.incomplete, bool(plan.lags), bool(plan.weights))
         if (scale := self.scale) and not scale.linear:
-            yield OwnUnit(scale.name, self.by_mean and scale.has_mean, predicted - scored.own_unit.rows)
+            yield ErrorsInOwnUnit(scale.name, self.by_mean and scale.has_mean, predicted - scored.own_unit.rows)
         if not self.centred:
             yield Caveat("uncentred")
         if self.design.formula.offsets:

@@ -35,7 +35,7 @@ from betahat.render.report.parts import (
     without,
 )
 from betahat.render.report.provenance import provenance
-from betahat.render.report.validation import HeldOut, held_out
+from betahat.render.report.validation import ValidationOutcome, held_out
 from betahat.selection.importance import importance_table
 from betahat.selection.notes import is_selected
 from betahat.spelling import for_shell
@@ -91,7 +91,7 @@ class FitSections:
         self,
         model: Model,
         settings: Settings,
-        unseen: HeldOut,
+        unseen: ValidationOutcome,
         search: Invocation | None = None,
         luck: Card | None = None,
     ) -> None:

@@ -13,7 +13,7 @@ from betahat.inference import statistics
 from betahat.plotting.response import explained
 from betahat.render.commands import has_given_weights
 from betahat.render.report.parts import rows_of, share_words, typical_error
-from betahat.render.report.validation import HeldOut
+from betahat.render.report.validation import ValidationOutcome
 from betahat.render.words.effects import interval_words
 from betahat.table import p_value
 
@@ -42,7 +42,7 @@ def method(model: Model) -> str:
     return "; ".join(parts)
 
 
-def highlights(estimate: Estimate, unseen: HeldOut) -> list[tuple[str, str]]:
+def highlights(estimate: Estimate, unseen: ValidationOutcome) -> list[tuple[str, str]]:
     dropped, used = sum(estimate.sample.dropped.values()), "cases" if estimate.design.plan.by_frequency else "rows used"
     label = "variation explained (R²)" if estimate.centred else "R², uncentred"
     shares = [

@@ -16,7 +16,7 @@ from betahat.render.report.fit import FitSections, Settings
 from betahat.render.report.invocation import Invocation
 from betahat.render.report.parts import first_rows
 from betahat.render.report.provenance import provenance
-from betahat.render.report.validation import HeldOut
+from betahat.render.report.validation import ValidationOutcome
 from betahat.selection import tables
 from betahat.selection.cautions import headline, search_notes, shared_notes
 from betahat.selection.cross_validation import cross_validate_search
@@ -110,15 +110,15 @@ def _is_too_long(outcome: Outcome, runs: int) -> bool:
     return bool(outcome.stopped) or outcome.examined * runs > _MOST_EXAMINED["stepwise" if outcome.steps else "best"]
 
 
-def _held_out(candidates: Candidates, search: Search, outcome: Outcome, fit: Model, seed: int) -> HeldOut:
+def _held_out(candidates: Candidates, search: Search, outcome: Outcome, fit: Model, seed: int) -> ValidationOutcome:
     if _is_too_long(outcome, USUAL_FOLDS):
         way = either("cross_validate()", "--cross-validate")
-        return HeldOut(reason=f"This search is too long to repeat in each fold here. Use {way}.")
+        return ValidationOutcome(reason=f"This search is too long to repeat in each fold here. Use {way}.")
     try:
         folds = folds_of(candidates.full, USUAL_FOLDS, seed, None, fit)
-        return HeldOut(*cross_validate_search(candidates, search, fit, folds, math.inf))
+        return ValidationOutcome(*cross_validate_search(candidates, search, fit, folds, math.inf))
     except (ModelError, LimitError) as reason:
-        return HeldOut(reason=str(reason))
+        return ValidationOutcome(reason=str(reason))
 
 
 def _noise(

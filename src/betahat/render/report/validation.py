@@ -23,7 +23,7 @@ _BELOW_ZERO = "below 0"
 _MOST_COLUMNS = 500
 
 
-class HeldOut(NamedTuple):
+class ValidationOutcome(NamedTuple):
     """The result, with a search's share of folds for each term; or the reason why there is none."""
 
     result: Validated | None = None
@@ -69,17 +69,19 @@ def _figures(result: Validated) -> tuple[str, str]:
     return _BELOW_ZERO if r_squared < 0 else share_words(r_squared), error
 
 
-def held_out(model: Model, seed: int) -> HeldOut:
+def held_out(model: Model, seed: int) -> ValidationOutcome:
     if not model.has_rows:
-        return HeldOut(reason=NO_ROWS)
+        return ValidationOutcome(reason=NO_ROWS)
     if model.estimate.exact or not (model.estimate.df_model or model.estimate.absorbed):
-        return HeldOut(reason=f"The model {'fits exactly' if model.estimate.exact else 'has no predictors'}.")
+        return ValidationOutcome(reason=f"The model {'fits exactly' if model.estimate.exact else 'has no predictors'}.")
     if is_selected(model.remarks):
-        return HeldOut(reason="These terms were chosen on all rows. The search's own report has the honest error.")
+        return ValidationOutcome(
+            reason="These terms were chosen on all rows. The search's own report has the honest error."
+        )
     if len(model.estimate.design.names) > _MOST_COLUMNS:
         way = either("cross_validate()", "'betahat cross-validate'")
-        return HeldOut(reason=f"The model is too large to fit again in each fold here. Use {way}.")
+        return ValidationOutcome(reason=f"The model is too large to fit again in each fold here. Use {way}.")
     try:
-        return HeldOut(cross_validate(model, folds_of(model, USUAL_FOLDS, seed, None)))
+        return ValidationOutcome(cross_validate(model, folds_of(model, USUAL_FOLDS, seed, None)))
     except (ModelError, LimitError) as reason:
-        return HeldOut(reason=str(reason))
+        return ValidationOutcome(reason=str(reason))

@@ -12,8 +12,8 @@ from betahat.spelling import option
 from betahat.table.cells import number
 
 
-@words(notes.Headline)
-def _headline(note: notes.Headline) -> str:
+@words(notes.AverageHeadline)
+def _headline(note: notes.AverageHeadline) -> str:
     digits = note.log_count / math.log(10)
     models = counted(round(10**digits), "model") if digits < 10 else f"about 10^{digits:.0f} models"
     return f"{'Sampled' if note.draws else 'Exact'} average over {models} of {counted(note.terms, 'term')}"

@@ -51,8 +51,8 @@ def _tied_terms(note: notes.TiedTerms) -> str:
     )
 
 
-@words(notes.Undetermined)
-def _undetermined(note: notes.Undetermined) -> str:
+@words(notes.DependentTerms)
+def _undetermined(note: notes.DependentTerms) -> str:
     return (
         f"The columns of {listing(note.names)} are not independent in the rows used, as happens with an empty cell, so "
         "other coefficients would give the same fit. A new case whose prediction would depend on that gets none."

@@ -46,8 +46,8 @@ def _incomplete(note: notes.Incomplete) -> str:
     return f"Left out for {causes}: {counted(note.rows, 'row')}." + lags * note.lags
 
 
-@words(notes.OwnUnit)
-def _own_unit(note: notes.OwnUnit) -> str:
+@words(notes.ErrorsInOwnUnit)
+def _own_unit(note: notes.ErrorsInOwnUnit) -> str:
     text = f"The errors in {note.name} are those of its predicted {'mean' if note.by_mean else 'median'}."
     return text + f" They leave out {counted(note.undefined, 'row')} for which that is infinite or undefined." * bool(
         note.undefined
