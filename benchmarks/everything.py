@@ -69,6 +69,7 @@ def _calls(job: Job) -> dict[str, tuple[Callable[[], Any], Callable[[], Any] | N
     fit.save(path)
     chosen = bh.select(formula, frame, "forward", weights="weight")
     few = "np.log(price) ~ age * kind + np.log(size) + place + v0"
+    averaged = bh.average(few, frame, weights="weight")
 
     absorbed, line = f"{formula.replace(' + place', '')} | place", bh.fit("np.log(price) ~ age", frame)
 
@@ -131,6 +132,8 @@ def _calls(job: Job) -> dict[str, tuple[Callable[[], Any], Callable[[], Any] | N
         "compare": (lambda: bh.compare(small, fit).p_value, lambda: anova_lm(theirs(smaller), theirs())),
         "side_by_side": (lambda: bh.side_by_side(small, fit), None),
         "posterior, derive": (lambda: fit.posterior(seed=0).derive("1 - exp(age)").hpd(), None),
+        "posterior, a prior": (lambda: str(fit.posterior(seed=0, prior={"age": (0, 0.01)})), None),
+        "to_latex, Word": (lambda: (fit.to_latex(), bh.side_by_side(small, fit).save(job.folder / "t.docx")), None),
         "population, simulate": (lambda: stated.simulate(frame, seed=0), None),
         "slopes, equations": (lambda: (fit.slopes("age", by="kind"), fit.equations("kind")), None),
         "vertex, difference": (lambda: (curved.vertex("age"), fit.difference({"age": 5}, {"age": 9})), None),
@@ -142,6 +145,13 @@ def _calls(job: Job) -> dict[str, tuple[Callable[[], Any], Callable[[], Any] | N
         "select, stepwise": (lambda: bh.select(formula, frame, "stepwise", weights="weight").fit, None),
         "submodels": (lambda: bh.submodels(few, frame, weights="weight"), None),
         "noise_check": (chosen.noise_check, None),
+        "cross_validate": (fit.cross_validate, None),
+        "cross_validate, a search": (chosen.cross_validate, None),
+        "score": (lambda: fit.score(frame), None),
+        "average": (lambda: bh.average(few, frame, weights="weight").table, None),
+        "average, predict": (lambda: averaged.predict(frame), None),
+        "shrink": (lambda: bh.shrink(formula, frame, weights="weight"), None),
+        "shrink, ridge": (lambda: bh.shrink(formula, frame, "ridge", weights="weight"), None),
         "rows, press": (lambda: (fit.rows(), fit.press), None),
         "collinearity": (fit.collinearity, their_inflation),
         "diagnose (the peer does 5 of the checks)": (fit.diagnose, their_checks),
@@ -174,6 +184,9 @@ def _commands(job: Job) -> dict[str, list[str]]:
         "probability": [model, "--event", "price > 50000", "--new", path, "-o", out],
         "population": ["y ~ age", path, "--coef", "1, 2", "--sigma", "1", "-o", out],
         "select": [*fitted, "--method", "stepwise"],
+        **dict.fromkeys(("cross-validate", "shrink", "side-by-side"), fitted),
+        "score": [model, path],
+        "average": ["np.log(price) ~ age * kind + np.log(size) + place + v0", *fitted[1:]],
         **dict.fromkeys(("diagnose", "collinearity"), fitted),
         "rows": [*fitted, "-o", out],
         "plot": [*fitted, "-o", str(job.folder / "plot.png")],

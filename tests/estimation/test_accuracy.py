@@ -8,6 +8,7 @@ import pytest
 
 import betahat as bh
 from betahat.estimation import fitting
+from betahat.linalg.reduction import Reduction
 
 NIST = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley", *(f"Wampler{i}" for i in range(1, 6))]
 
@@ -131,6 +132,12 @@ def test_a_few_weak_columns_keep_their_digits_in_one_cheap_pass(seed, monkeypatc
     fit = bh.fit("y ~ a + b + c + d" + " + C(g) * d" * bool(extra), data, weights="w" if seed % 2 else None)
     assert digits(fit, *exact.least_squares(columns + extra, data["y"], data["w"] if seed % 2 else None)) >= 13
     assert [recipe.reduction is not None for recipe in recipes] == [True]
+
+
+def test_columns_that_follow_near_twins_are_not_taken_for_weak():
+    x = np.random.default_rng(0).normal(size=(20, 500))
+    x[1] = x[0] + 1e-5 * x[1]
+    assert Reduction.of(np.linalg.inv(np.linalg.cholesky(x @ x.T).T), np.linalg.norm(x, axis=1)).weak.tolist() == [1]
 
 
 def test_a_sample_that_misjudges_the_weak_columns_costs_no_digits():

@@ -15,7 +15,7 @@ from betahat.linalg import sliced
 from betahat.linalg.doubled import Doubled
 
 _WEAK = 30
-"""A column is replaced if its combination cancels to less than one part in this."""
+"""A column is replaced if the earlier ones leave less of it than one part in this."""
 _MOST_COLUMNS = 12
 _MOST_CANCELLED = 4e6
 _ERROR = 2.0**-16
@@ -33,7 +33,7 @@ class Reduction:
     def of(cls, inverse: Floats, norms: Floats) -> Reduction | None:
         """From a sample's inverse Cholesky factor and its columns' norms; None if it would not pay or not suffice."""
         cancelled = np.linalg.norm(inverse * norms[:, None], axis=0)
-        weak = np.flatnonzero(cancelled > _WEAK)
+        weak = np.flatnonzero(inverse.diagonal() * norms > _WEAK)
         if not 0 < len(weak) <= _MOST_COLUMNS or cancelled.max() > _MOST_CANCELLED:
             return None
         return cls(weak, (inverse[:, weak] / inverse[weak, weak]).T)

@@ -1,7 +1,7 @@
 """Cholesky's factor and its inverse.
 
-Importing `scipy.linalg` takes longer than a small fit, so NumPy serves small matrices. It has no triangular inverse
-and copies more, so large ones go to SciPy.
+Importing `scipy.linalg` takes longer than a small fit, and its calls hold the GIL, so NumPy serves all but large
+matrices, on which its copies would cost too much.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ import numpy as np
 
 from betahat.arrays import Floats
 
-_LARGE = 100
+_SMALL, _LARGE = 48, 600
 
 
 def cholesky(matrix: Floats) -> Floats | None:
@@ -27,9 +27,15 @@ def cholesky(matrix: Floats) -> Floats | None:
 
 
 def inverse(factor: Floats) -> Floats:
-    """Of an upper triangle with no zero on its diagonal. Elimination finds no row to swap, so it only substitutes."""
-    if len(factor) < _LARGE:
+    """Of an upper triangle with no zero on its diagonal."""
+    if len(factor) < _SMALL:  # elimination finds no row to swap, so it only substitutes
         return np.linalg.inv(factor).astype(np.float64, copy=False)
+    if len(factor) < _LARGE:
+        half, halves = len(factor) // 2, np.zeros(factor.shape)
+        top = halves[:half, :half] = inverse(factor[:half, :half])
+        bottom = halves[half:, half:] = inverse(factor[half:, half:])
+        halves[:half, half:] = -top @ factor[:half, half:] @ bottom
+        return halves
     from scipy.linalg.lapack import dtrtri
 
     result: Floats = dtrtri(factor)[0]

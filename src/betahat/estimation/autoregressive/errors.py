@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg.lapack import dtrtri
 
 from betahat.arrays import Floats
 from betahat.design.blocks import Block
@@ -16,6 +15,7 @@ from betahat.design.groups import Groups
 from betahat.estimation.autoregressive.process import FOREVER, forecast_weights
 from betahat.estimation.estimate import Estimate
 from betahat.linalg.doubled import Doubled, rounded
+from betahat.linalg import triangular
 from betahat.linalg.factor import Factorisation
 from betahat.linalg.sliced import matmul
 
@@ -67,8 +67,7 @@ class ArErrors:
 
     @cached_property
     def inverse_root(self) -> Floats:
-        inverse: Floats = dtrtri(self.root)[0]
-        return inverse
+        return triangular.inverse(self.root)
 
     @property
     def residual_ss(self) -> float:

@@ -209,8 +209,9 @@ def first_recipe(design: Design, shifts: Floats, sample: Summary) -> Recipe:
         reduction = Reduction.of(solved.basis, np.sqrt(squares)) if is_dense else None
         worst = max(inflation, explained) * (100 if reduction else 1)  # with a reduction, more slices cost little
         return Recipe(design, shifts, None, _fewest_slices(worst, tolerance), reduction=reduction)
-    # Coefficients are worth taking off the response only where they explain most of it.
-    return Recipe(design, shifts, -residual[:-1] / residual[-1] if explained >= 4 else None)
+    # Taking a guess off the response costs a tenth of the pass, so that is done only where float64 might not suffice.
+    needs_guess = explained > 64 or (explained > 4 and explained * inflation > 128)
+    return Recipe(design, shifts, -residual[:-1] / residual[-1] if needs_guess else None)
 
 
 def _check_magnitudes(design: Design, summary: Summary, squares: Floats) -> None:
