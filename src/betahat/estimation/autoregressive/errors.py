@@ -14,8 +14,8 @@ from betahat.design.blocks import Block
 from betahat.design.groups import Groups
 from betahat.estimation.autoregressive.process import FOREVER, forecast_weights
 from betahat.estimation.estimate import Estimate
-from betahat.linalg.doubled import Doubled, rounded
 from betahat.linalg import triangular
+from betahat.linalg.doubled import Doubled, rounded
 from betahat.linalg.factor import Factorisation
 from betahat.linalg.sliced import matmul
 
