@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from betahat.arrays import Floats, Indices
 from betahat.errors import ModelError
 from betahat.linalg.threads import in_threads
 from betahat.shrinkage import homotopy
-from betahat.shrinkage.groups import ROUNDING, group_norms, group_path
+from betahat.shrinkage.groups import ROUNDING, group_norms, group_paths
 from betahat.spelling import option
 
 _STAGE = 16
@@ -32,16 +33,14 @@ class PenalisedProblem:
     y: Floats
     groups: Indices
     """The number of each column's group, from 0 and in order."""
+    roots: Floats
+    """Of each group's number of independent columns. Its other columns are zero."""
     tolerance: float = 1e-10
     """To which groups are solved, as a share of the penalty. Single columns are solved exactly."""
 
     @cached_property
     def products(self) -> Floats:
         return self.y @ self.x
-
-    @cached_property
-    def roots(self) -> Floats:
-        return np.sqrt(np.bincount(self.groups))
 
     def pulls(self, fitted: Floats) -> Floats:
         """For each row of fitted values, the least penalty at which its residual would leave each group at 0."""
@@ -86,6 +85,11 @@ class _Progress:
         size = np.count_nonzero(group_norms(self.last, self.problem.groups)) + self.spare
         return len(self.pulls) if 2 * size > len(self.pulls) else int(size)
 
+    @property
+    def groups(self) -> Indices:
+        """Those of the chosen columns, numbered anew."""
+        return np.unique(self.problem.groups[self.columns], return_inverse=True)[1]
+
     def choose(self, size: int, in_first: bool = False) -> tuple[Floats, Floats]:
         """Take the groups that are in, and those nearest to entering. Returns their x'x and x'y."""
         problem, chosen = self.problem, np.zeros(len(self.pulls), bool)
@@ -127,19 +131,38 @@ def lasso_paths(problems: Sequence[PenalisedProblem], penalties: Floats) -> list
     everyone = [_Progress(problem, penalties) for problem in problems]
     while working := [one for one in everyone if one.done < len(penalties)]:
         single = [one for one in working if len(one.pulls) == len(one.last) and not one.stuck]
-        for one in working:
-            if one not in single:
-                _by_newton(one)
+        _by_newton([one for one in working if one not in single])
         if single:
             _by_homotopy(single)
     return [one.solutions for one in everyone]
 
 
-def _by_newton(one: _Progress) -> None:
-    gram, products = one.choose(one.wanted)
-    groups = np.unique(one.problem.groups[one.columns], return_inverse=True)[1]
-    penalties = one.penalties[one.done :][: 1 if one.stuck else None if len(groups) == len(one.last) else _STAGE]
-    one.accept(group_path(gram, products, groups, one.last[one.columns], penalties, one.problem.tolerance))
+def _ahead(stack: Sequence[_Progress], length: int) -> Floats:
+    """Each problem's next penalties. One that is near the end repeats its last."""
+    done, penalties = [one.done for one in stack], stack[0].penalties
+    return penalties.take(np.add.outer(done, np.arange(min(length, len(penalties) - min(done)))), mode="clip")
+
+
+def _by_newton(working: Sequence[_Progress]) -> None:
+    """Problems whose chosen columns fall into the same groups are solved as a stack."""
+    stacks: dict[tuple[int, bytes], list[tuple[_Progress, Floats, Floats]]] = defaultdict(list)
+    for one in working:
+        gram, products = one.choose(one.wanted)
+        length = 1 if one.stuck else len(one.penalties) if len(products) == len(one.last) else _STAGE
+        stacks[length, one.groups.tobytes()].append((one, gram, products))
+
+    def solve(key: tuple[int, bytes]) -> None:
+        stack, grams, sums = zip(*stacks[key], strict=True)
+        starts = np.array([one.last[one.columns] for one in stack])
+        roots = np.array([one.problem.roots[np.unique(one.problem.groups[one.columns])] for one in stack])
+        bounds = _ahead(stack, key[0])[:, :, None] * roots[:, None]
+        tolerances = np.array([one.problem.tolerance for one in stack])
+        found = group_paths(np.array(grams), np.array(sums), stack[0].groups, starts, bounds, tolerances)
+        for one, solutions in zip(stack, found, strict=True):
+            one.accept(solutions)
+
+    mapped = in_threads if any(len(one.columns) >= _SPARE for one in working) else map
+    list(mapped(solve, list(stacks)))
 
 
 def _by_homotopy(stack: Sequence[_Progress]) -> None:
@@ -158,6 +181,5 @@ def _by_homotopy(stack: Sequence[_Progress]) -> None:
 
     mapped = in_threads if size >= _SPARE else map
     list(mapped(prepare, range(len(stack))))
-    ahead = penalties.take(np.add.outer([one.done for one in stack], np.arange(length)), mode="clip")
-    found = homotopy.follow(tableau, lines, signs, ahead, ROUNDING * stack[0].problem.largest_penalty)
+    found = homotopy.follow(tableau, lines, signs, _ahead(stack, length), ROUNDING * stack[0].problem.largest_penalty)
     list(mapped(lambda i: stack[i].accept(found[i, :, : len(stack[i].columns)]), range(len(stack))))

@@ -51,7 +51,8 @@ class Path:
     @property
     def rmse_std_errors(self) -> Floats:
         """By the delta method."""
-        return self.std_errors / (2 * np.where(self.errors > 0, self.rmse, np.inf))
+        errors: Floats = self.std_errors / (2 * np.where(self.errors > 0, self.rmse, np.inf))
+        return errors
 
     @property
     def r_squared(self) -> Floats:

@@ -147,9 +147,9 @@ class Standardised:
         matrix = matrix if raw is None else raw
         kept, made = matrix[:, roles.kept], [matrix[:, sources] @ mixing for _, sources, mixing in self._maps]
         matrix *= self._scales
-        starts = np.ones(len(sizes), bool)
-        for (places, _, _), values in zip(self._maps, made, strict=True):
-            matrix[:, places], starts[places[1:]] = values, False
+        starts, ranks = np.ones(len(sizes), bool), np.ones(len(sizes))
+        for (columns, _), (places, _, _), values in zip(roles.groups, self._maps, made, strict=True):
+            matrix[:, places], starts[columns[1:]], ranks[columns] = values, False, max(len(places), 1)
         self._on_kept = np.zeros((0, len(sizes)))
         if len(roles.kept):
             found = _Directions.of(kept, n, noise[roles.kept])
@@ -160,7 +160,9 @@ class Standardised:
             matrix[:, left <= noise * self._scales + noise[roles.kept] @ np.abs(self._on_kept)] = 0.0
         self._response_scale = self._scales[-2]
         x, y = matrix[:, :-2], matrix[:, -2] * (self.varies[-2] or raw is not None)
-        self.problem = PenalisedProblem(x[:n], y[:n], np.cumsum(starts[:-2]) - 1, tolerance)
+        self.problem = PenalisedProblem(
+            x[:n], y[:n], np.cumsum(starts[:-2]) - 1, np.sqrt(ranks[starts][:-2]), tolerance
+        )
         self._x, self._y = x[n:], matrix[n:, -2]
 
     def squared_errors(self, solutions: Floats) -> Floats:
