@@ -111,7 +111,7 @@ def _newton_step(
     grams: Floats, groups: Indices, now: _Ridge, free: Mask, squares: Floats, excess: Floats, descent: Floats
 ) -> Floats:
     """The Hessian is R'(G - G(G + 1/t)⁻¹G)R, where each column of R has one group's part of r."""
-    used, step = free.any(axis=0), np.zeros(free.shape)
+    used, step = np.logical_or.reduce(free), np.zeros(free.shape)
     columns = np.flatnonzero(used[groups])
     if not used.all():
         grams = grams.take(columns, 1).take(columns, 2)
