@@ -107,3 +107,9 @@ def test_a_later_date_is_extrapolated_only_if_it_counts_as_more_than_a_season():
     later = {"date": np.array(["2021-01-04"], "M8[D]")}
     terms = ["weekday(date)", "fourier(date, 7, 2)", "date + weekday(date)"]
     assert [bh.fit(f"y ~ {term}", data).predict(later)["extrapolated"][0] for term in terms] == [False, False, True]
+
+
+def test_a_case_of_weight_zero_has_a_mean_on_a_linear_scale():
+    data = {"x": [1, 2, 3, 5], "y": [2, 3, 7, 9], "w": [1, 2, 1, 3]}
+    found = bh.fit("I(y / 10) ~ x", data, "w").predict({"x": [4, 4], "w": [0, 1]})
+    assert found["y_mean"] == pytest.approx(10 * found["prediction"])

@@ -61,7 +61,7 @@ def command(
     output: str | None,
     as_json: bool,
 ) -> None:
-    """Give the posterior, with any priors, and what follows from it.
+    """Give the posterior, with any priors.
 
     \b
     Examples:

@@ -121,7 +121,9 @@ class ResponseScale:
         """The mean of `name`, if the response has this mean and variance. Its `errors` are normal unless given."""
         if not self.has_mean:
             return np.full(np.broadcast(values, variance).shape, np.nan)
-        if self.linear or (self.log_of_base and errors is None):
+        if self.linear:  # whatever the variance, which is infinite at a weight of 0
+            return self.undo(np.broadcast_arrays(values, variance)[0])
+        if self.log_of_base and errors is None:
             return self.undo(values + variance * self.log_of_base / 2)
         # E[y] = E[√y]² + Var[√y] for any errors, so a square is not cut off at 0 as its quantiles are.
         whole = [replace(step, inverse=np.square) if _is_square_root(step) else step for step in self.steps]
