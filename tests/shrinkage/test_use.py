@@ -175,3 +175,10 @@ def test_the_commands(lasso, tmp_path, monkeypatch):
     for command in ("anova", "fit", "diagnose"):
         refused = run(command, "m.json")
         assert refused.exit_code == 2 and "penalised" in refused.output
+
+
+@pytest.mark.parametrize("rows", [4, 400])
+def test_a_term_too_large_to_square_is_refused(rows):
+    data = dict(zip("yx", np.random.default_rng(0).normal(size=(2, rows)), strict=True))
+    with pytest.raises(bh.DataError, match="too large"):
+        bh.shrink("y ~ x + I(1e300)", data)

@@ -39,6 +39,7 @@ _ROWS_NOISE, _PRODUCTS_NOISE = 1e-12, 2e-6
 _MOST_DIGITS_LOST = 3
 _MOST_HELD, _SMALL_PRODUCTS = 1 << 27, 1 << 22  # numbers
 _LEAST_SIZE, _GREATEST_SIZE = 1e-120, 1e120
+_LARGEST_SQUARED = 1e140
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,8 @@ class FoldedRows:
             values, parts, shifts = _rows(design, dealt, survey.n)
         else:
             (values, shifts, _), parts = cross_products(design, dealt, FOLD, dealer.parts), None
-        if not np.isfinite(values).all():
+        largest = max(values.max(), -values.min()) ** (0.5 if parts is None else 1)
+        if not (largest < _LARGEST_SQUARED and np.abs(shifts).max() < _LARGEST_SQUARED):
             raise DataError("The squares of some of the model's columns are too large for a float64. Rescale them.")
         return cls(design, source, survey, None if folds is None else dealer, values, parts, shifts)
 
