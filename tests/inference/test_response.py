@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import integrate, special, stats
@@ -102,11 +104,18 @@ def test_which_differences_are_ratios(response, ratio_of, log_of_base):
     assert (scale.ratio_of, scale.log_of_base) == (ratio_of, pytest.approx(log_of_base))
 
 
-def test_a_later_date_is_extrapolated_only_if_it_counts_as_more_than_a_season():
-    data = {"date": np.datetime64("2020-01-01") + np.arange(60), "y": np.random.default_rng(0).normal(size=60)}
-    later = {"date": np.array(["2021-01-04"], "M8[D]")}
+@pytest.mark.parametrize(
+    "fitting", [bh.fit, bh.average, partial(bh.shrink, method="ridge"), partial(bh.fit_many, by="g")]
+)
+def test_a_later_date_is_extrapolated_only_if_it_counts_as_more_than_a_season(fitting):
+    data = {
+        "date": np.datetime64("2020-01-01") + np.arange(60),
+        "y": np.random.default_rng(0).normal(size=60),
+        "g": "a",
+    }
+    later = {"date": np.array(["2021-01-04"], "M8[D]"), "g": "a"}
     terms = ["weekday(date)", "fourier(date, 7, 2)", "date + weekday(date)"]
-    assert [bh.fit(f"y ~ {term}", data).predict(later)["extrapolated"][0] for term in terms] == [False, False, True]
+    assert [fitting(f"y ~ {term}", data).predict(later)["extrapolated"][0] for term in terms] == [False, False, True]
 
 
 def test_a_case_of_weight_zero_has_a_mean_on_a_linear_scale():

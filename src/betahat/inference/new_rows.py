@@ -104,7 +104,7 @@ class NewRows:
         self, cases: Cases, on_error: str, function: OfBlock, names: Sequence[str], title: str, notes: Sequence[Note]
     ) -> Iterator[tuple[Batch, Table]]:
         """Each batch's columns `names`, of which "extrapolated" is one. The notes count all rows so far."""
-        from betahat.inference.prediction import past_knots  # slow to import, and fitting does not need it
+        from betahat.inference.prediction import past_knots, ranged_inputs  # which fitting does not need
 
         counts: Counter[str] = Counter()
 
@@ -112,7 +112,7 @@ class NewRows:
             rows = np.flatnonzero(~refused) if refused.any() else None
             found = self.by_row(function, [*names, "cut", "combination"], batch, rows)
             read, outside = ~np.isnan(found["cut"]), np.zeros(batch.size, bool)
-            for key in {name.key for name in self.design.formula.predictors} & self.ranges.keys():
+            for _, key in ranged_inputs(self.design.plan):
                 values, (low, high) = np.asarray(batch.columns[key]), self.ranges[key]
                 outside |= read & ((values < low) | (values > high))
             past = past_knots(self.design, batch, np.isfinite(found["prediction"]))

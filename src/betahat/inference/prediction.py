@@ -14,6 +14,7 @@ from betahat.design.blocks import Block
 from betahat.design.cases import Cases
 from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator, RowError
+from betahat.design.plan import Plan
 from betahat.design.transforms import knots, transform_of
 from betahat.errors import choose
 from betahat.estimation import hat
@@ -102,8 +103,7 @@ def predictive_of(
     taken = np.flatnonzero(~refused) if np.count_nonzero(refused) else None
     batch = whole if taken is None else whole[taken]
     blocks = estimate.blocks(batch, fitting=False)
-    predictors = set(design.plan.predictors) - _seasonal_only(design)
-    ranges = [(place, key) for place, key in enumerate(design.plan.numeric) if key in predictors]
+    ranges = ranged_inputs(design.plan)
     lows, highs = estimate.sample.lows, estimate.sample.highs
 
     def task(first: int) -> None:
@@ -296,11 +296,15 @@ def joined_tables(tables: list[Table]) -> Table:
     return type(last)(columns, last.title, notes_of(last))
 
 
-def _seasonal_only(design: Design) -> set[str]:
-    """The columns that enter only as seasons, as a date does in month(date). A later value of one is nothing new."""
+def ranged_inputs(plan: Plan) -> list[tuple[int, str]]:
+    """The place and key of each numeric input that a new case can take out of its fitted range.
+
+    One that enters only as a season, as a date does in month(date), is not among them: a later value is nothing new.
+    """
     seasonal: dict[str, bool] = {}
-    for variable in (*design.formula.variables, *design.formula.offsets):
+    for variable in (*plan.formula.variables, *plan.formula.offsets):
         function = transform_of(variable.expression)
         periodic = function.calendar and (function.gives_factor or function.several)
         seasonal |= {name.key: periodic and seasonal.get(name.key, True) for name in names_in(variable.expression)}
-    return {key for key, only in seasonal.items() if only}
+    predictors = {key for key in plan.predictors if not seasonal.get(key)}
+    return [(place, key) for place, key in enumerate(plan.numeric) if key in predictors]

@@ -16,7 +16,7 @@ from betahat.design.transforms import learning_calls
 from betahat.errors import DataError
 from betahat.inference import notes as single
 from betahat.inference.distributions import checked_level, percent
-from betahat.inference.prediction import prediction_columns, predictive
+from betahat.inference.prediction import prediction_columns, predictive, ranged_inputs
 from betahat.inference.response import ResponseScale
 from betahat.linalg.doubled import rounded
 from betahat.many import notes
@@ -140,10 +140,9 @@ def _of_stack(family: Family, summaries: Summaries, spans: Spans, found: Floats)
         for first, codes in zip(columns.first_level, numbers.codes, strict=False):
             centre[sums.counts[first + codes, fit] == 0] = np.nan
         outside = np.zeros(len(fit), bool)
-        for name in plan.formula.predictors:
-            if name.key in plan.numeric:
-                row, values = plan.numeric.index(name.key), np.asarray(batch.columns[name.key])
-                outside |= (values < sums.lows[row, fit]) | (values > sums.highs[row, fit])
+        for row, key in ranged_inputs(plan):
+            values = np.asarray(batch.columns[key])
+            outside |= (values < sums.lows[row, fit]) | (values > sums.highs[row, fit])
         found[:, places] = centre + numbers.offset, errors + 0 * centre, outside, noise[fit]
     return stack.inflation > 1e8
 
