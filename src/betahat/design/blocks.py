@@ -25,7 +25,7 @@ from betahat.sources.base import Batch, Column, Levels
 from betahat.spelling import option
 
 EXCLUDED = "excluded"
-_BLOCK_NUMBERS = 3 << 17
+_BLOCK_NUMBERS = 5 << 17
 _MOST_BLOCK_NUMBERS = 1 << 22
 
 

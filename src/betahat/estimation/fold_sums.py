@@ -28,7 +28,7 @@ from betahat.linalg.threads import blas_for, in_threads
 from betahat.sources.base import Batch, Source
 from betahat.spelling import option
 
-_SORTED_NUMBERS = 1 << 20
+_SORTED_NUMBERS = 3 << 19
 _LEAST_RUN = 2048
 MOST_NUMBERS = 1 << 26
 

@@ -150,7 +150,13 @@ class Folds:
         skipped = start % self.parts
         stream = np.random.PCG64(entropy(self.seed)).advance(start - skipped)
         keys = stream.random_raw((-(-(skipped + size) // self.parts), self.parts))
-        order: Indices = keys.argsort(axis=1).ravel()
+        # A key's last bits are made its place, since NumPy sorts twice as fast as it argsorts.
+        places = np.uint64((1 << self.parts.bit_length()) - 1)
+        keys &= ~places
+        keys |= np.arange(self.parts, dtype=np.uint64)
+        keys.sort(axis=1)
+        keys &= places
+        order: Indices = keys.view(np.int64).ravel()
         return order[skipped : skipped + size]
 
 

@@ -110,7 +110,7 @@ def _in_tasks(recipe: Recipe, batch: Batch, totals: BatchTotals | None) -> Summa
     structure = layout.structure
     copies = 1 if recipe.reduction else recipe.slices
     numbers = batch.size * (structure.height + 4 * len(structure.coded)) * copies
-    tasks = min(numbers // _TASK_NUMBERS, numbers // (8 * structure.size**2), batch.size // 2048)
+    tasks = min(numbers // _TASK_NUMBERS, numbers // (40 * structure.size**2), batch.size // 2048)
     if totals:  # each task has sums for every level
         tasks = min(tasks, batch.size // (4 * totals.levels))
     with blas_for(structure.height * copies, batch.size):
