@@ -55,6 +55,12 @@ def missing(key: str) -> str:
     return f"missing {key}"
 
 
+def with_excluded(plan: Plan, dropped: Counter[str]) -> Counter[str]:
+    """Excluded rows reach a pass as rows with no response. This counts them under their own cause, and first."""
+    count = len(plan.excluded)
+    return Counter({EXCLUDED: count}) + (dropped - Counter({missing(plan.columns[0]): count}))
+
+
 def by_cause(dropped: Mapping[str, int]) -> str:
     """Rows that were left out, as in "2 excluded and 3 with missing age"."""
     return listing(f"{count:,} {cause if cause == EXCLUDED else f'with {cause}'}" for cause, count in dropped.items())

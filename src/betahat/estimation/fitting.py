@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from betahat.arrays import Floats
-from betahat.design.blocks import EXCLUDED, missing, usable_rows
+from betahat.design.blocks import usable_rows, with_excluded
 from betahat.design.design import Design
 from betahat.design.evaluate import RowError, State
 from betahat.design.frequencies import Repeated
@@ -49,11 +48,8 @@ def least_squares(
         summary = passes.over(_Reusing(recipe, first) if first else partial(summarise, recipe))
         assert summary is not None
         first = None
-        if plan.excluded:  # which reach the pass as rows with no response
-            count = len(plan.excluded)
-            summary.dropped = Counter({EXCLUDED: count}) + (
-                summary.dropped - Counter({missing(plan.columns[0]): count})
-            )
+        if plan.excluded:
+            summary.dropped = with_excluded(plan, summary.dropped)
         if not summary.n:
             if not summary.dropped:
                 raise DataError(f"There are no rows in {source.label}.")

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from betahat.arrays import Floats, Indices
-from betahat.design.blocks import EXCLUDED, Blocks, by_cause, check_finite, missing, usable_rows
+from betahat.design.blocks import Blocks, by_cause, check_finite, usable_rows, with_excluded
 from betahat.design.design import Design
 from betahat.design.evaluate import RowError, State
 from betahat.design.frequencies import Repeated
@@ -164,9 +164,8 @@ def _checked(survey: RowFacts | None, source: Source) -> RowFacts:
     if survey is None or not (survey.n or survey.dropped):
         raise DataError(f"There are no rows in {source.label}.")
     plan = survey.plan
-    if count := len(plan.excluded):  # which reach a pass as rows with no response
-        others = survey.dropped - Counter({missing(plan.columns[0]): count})
-        survey = replace(survey, dropped=Counter({EXCLUDED: count}) + others)
+    if plan.excluded:
+        survey = replace(survey, dropped=with_excluded(plan, survey.dropped))
     if not survey.n:
         raise DataError(f"No row of {source.label} can be used (dropped: {by_cause(survey.dropped)}).")
     source.check_ranges(plan.numeric, survey.lows, survey.highs)
